@@ -1,0 +1,17 @@
+//! Arrays whose element type is known at run time: views of any layout, and owned C-order arrays.
+
+mod copy;
+mod dtype;
+pub(crate) mod key;
+mod layout;
+mod owned;
+mod scalar;
+mod view;
+
+pub use dtype::{DType, Element};
+pub use layout::{Layout, MAX_AXES};
+pub use owned::Array;
+pub use scalar::Scalar;
+pub use view::{View, ViewMut};
+
+pub(crate) use layout::{Indices, shape_text};

@@ -1,0 +1,94 @@
+//! Arrays that own their memory.
+
+use super::{DType, Element, Layout, View, ViewMut, shape_text};
+use crate::{Error, Result};
+
+/// An owned array in C order and this machine's byte order.
+#[derive(Clone)]
+pub struct Array {
+    /// Words, so that every element type is aligned.
+    words: Vec<u64>,
+    layout: Layout,
+}
+
+impl Array {
+    /// An array of zeros. Fails if the system refuses the memory.
+    pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
+        let layout = Layout::c_order(dtype, shape)?;
+        let bytes = layout.len() * dtype.size();
+        let mut words = bytemuck::allocation::try_zeroed_vec(bytes.div_ceil(8)).map_err(|()| {
+            let (shape, gib) = (shape_text(shape), bytes as f64 / f64::from(1 << 30));
+            Error::Memory(format!("no memory for an array {shape} of {dtype} ({gib:.1} GiB); work from file to file"))
+        })?;
+        prefer_huge_pages(&mut words);
+        Ok(Self { words, layout })
+    }
+
+    /// A copy of `values`, taken in C order.
+    pub fn from_slice<T: Element>(values: &[T], shape: &[usize]) -> Result<Self> {
+        View::from_slice(values, shape)?.to_array()
+    }
+
+    /// The element type.
+    pub fn dtype(&self) -> DType {
+        self.layout.dtype
+    }
+
+    /// The length of each axis, slowest first.
+    pub fn shape(&self) -> &[usize] {
+        &self.layout.shape
+    }
+
+    /// A read-only view of the whole array.
+    pub fn view(&self) -> View<'_> {
+        View::from_bytes(self.as_bytes(), self.layout.clone()).expect("the words were sized for the layout")
+    }
+
+    /// A writable view of the whole array.
+    pub fn view_mut(&mut self) -> ViewMut<'_> {
+        let layout = self.layout.clone();
+        ViewMut::from_bytes(self.as_bytes_mut(), layout).expect("the words were sized for the layout")
+    }
+
+    /// The bytes of the elements.
+    pub fn as_bytes(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.words)[..self.layout.len() * self.dtype().size()]
+    }
+
+    /// The bytes of the elements, for writing.
+    pub fn as_bytes_mut(&mut self) -> &mut [u8] {
+        let len = self.layout.len() * self.dtype().size();
+        &mut bytemuck::cast_slice_mut(&mut self.words)[..len]
+    }
+
+    /// The elements, if they are of type `T`.
+    pub fn as_slice<T: Element>(&self) -> Option<&[T]> {
+        (T::DTYPE == self.dtype()).then(|| bytemuck::checked::try_cast_slice(self.as_bytes()).ok())?
+    }
+
+    /// An `ndarray` view of the elements, if they are of type `T`.
+    pub fn as_ndarray<T: Element>(&self) -> Option<ndarray::ArrayViewD<'_, T>> {
+        ndarray::ArrayViewD::from_shape(self.shape(), self.as_slice()?).ok()
+    }
+}
+
+impl std::fmt::Debug for Array {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Array({} of {})", shape_text(self.shape()), self.dtype())
+    }
+}
+
+/// Faulting in a large result through 4 KiB pages takes longer than most kernels.
+#[cfg(target_os = "linux")]
+fn prefer_huge_pages(words: &mut [u64]) {
+    const HUGE: usize = 2 << 20;
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(words);
+    let skip = bytes.as_ptr().align_offset(HUGE);
+    if let Some(aligned) = bytes.get_mut(skip..).filter(|aligned| aligned.len() >= HUGE) {
+        // SAFETY: the range is part of our own allocation, and this advice does not change its content.
+        unsafe { libc::madvise(aligned.as_mut_ptr().cast(), aligned.len() / HUGE * HUGE, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages(_: &mut [u64]) {}

@@ -1,0 +1,146 @@
+//! The vocabulary of statistics: names, rules and result types.
+
+pub(crate) mod quantile;
+
+use std::{fmt, str::FromStr};
+
+pub use quantile::Method;
+
+use crate::{DType, Error, Result, Scalar};
+
+/// A statistic of a set of values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Stat {
+    /// How many values take part.
+    Count,
+    /// Their sum; exact for integers.
+    Sum,
+    /// Their mean.
+    Mean,
+    /// Their variance.
+    Var,
+    /// Their standard deviation.
+    Std,
+    /// The smallest.
+    Min,
+    /// The largest.
+    Max,
+    /// The largest minus the smallest.
+    Range,
+    /// The 50th percentile.
+    Median,
+    /// A percentile from 0 to 100, as `numpy.percentile`.
+    Percentile(f64),
+    /// The 75th percentile minus the 25th.
+    Iqr,
+}
+
+const NAMES: [(&str, Stat); 10] = [
+    ("count", Stat::Count),
+    ("sum", Stat::Sum),
+    ("mean", Stat::Mean),
+    ("var", Stat::Var),
+    ("std", Stat::Std),
+    ("min", Stat::Min),
+    ("max", Stat::Max),
+    ("range", Stat::Range),
+    ("median", Stat::Median),
+    ("iqr", Stat::Iqr),
+];
+
+impl Stat {
+    /// The element type of this statistic's array result for an input of type `input`.
+    pub fn result_type(self, input: DType, method: Method) -> DType {
+        let input = input.widened();
+        let float = if input == DType::F32 || input.size() <= 2 { DType::F32 } else { DType::F64 };
+        match self {
+            Self::Count => DType::I64,
+            Self::Sum if input.is_signed_integer() || input == DType::Bool => DType::I64,
+            Self::Sum if !input.is_float() => DType::U64,
+            Self::Min | Self::Max => input,
+            Self::Median | Self::Percentile(_) if method.picks_element() => input,
+            _ => float,
+        }
+    }
+
+    /// The quantiles, from 0 to 1, that this statistic is made of.
+    pub(crate) fn quantiles(self) -> Vec<f64> {
+        match self {
+            Self::Median => vec![0.5],
+            Self::Percentile(percent) => vec![percent / 100.0],
+            Self::Iqr => vec![0.25, 0.75],
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn check(self) -> Result<Self> {
+        match self {
+            Self::Percentile(percent) if !(0.0..=100.0).contains(&percent) => {
+                Err(Error::argument("stat", format!("{self} is not a percentile; use p0 to p100")))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    /// The bits of what an empty window gets in a result of type `dtype`.
+    pub(crate) fn fill_bits(self, dtype: DType, fill: Option<Scalar>) -> Result<u64> {
+        let default = if dtype.is_float() { Scalar::Float(f64::NAN) } else { Scalar::Int(0) };
+        let fill = fill.filter(|_| self != Self::Count).unwrap_or(default);
+        fill.to_bits(dtype).ok_or_else(|| {
+            let remedy = "choose a value that fits, or convert the input to a wider or floating-point type";
+            Error::argument("fill", format!("{fill} does not fit the {dtype} result of {self}; {remedy}"))
+        })
+    }
+}
+
+impl fmt::Display for Stat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Percentile(percent) => write!(f, "p{percent}"),
+            _ => f.write_str(NAMES.iter().find(|(_, stat)| stat == self).map_or("", |(name, _)| name)),
+        }
+    }
+}
+
+impl FromStr for Stat {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let digits = text.strip_prefix('p').filter(|rest| rest.bytes().all(|b| b.is_ascii_digit() || b == b'.'));
+        if let Some(percent) = digits.and_then(|digits| digits.parse().ok()) {
+            return Self::Percentile(percent).check();
+        }
+        choose("stat", text, &NAMES).map_err(|_| {
+            let names = NAMES.map(|(name, _)| name).join(", ");
+            Error::argument("stat", format!("{text:?} is unknown; use {names} or a percentile from p0 to p100"))
+        })
+    }
+}
+
+/// What a NaN in the input does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum NanRule {
+    /// It takes no part, as if masked out.
+    #[default]
+    Omit,
+    /// It makes NaN of every result whose window holds it, but for the count, which includes it.
+    Propagate,
+}
+
+impl FromStr for NanRule {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        choose("nan", text, &[("omit", Self::Omit), ("propagate", Self::Propagate)])
+    }
+}
+
+/// Looks up the value of the argument `name` among named choices.
+pub(crate) fn choose<T: Copy>(name: &'static str, text: &str, choices: &[(&str, T)]) -> Result<T> {
+    choices.iter().find(|(choice, _)| *choice == text).map(|(_, value)| *value).ok_or_else(|| {
+        let names: Vec<&str> = choices.iter().map(|(choice, _)| *choice).collect();
+        Error::argument(name, format!("{text:?} is unknown; use one of {}", names.join(", ")))
+    })
+}
