@@ -1,0 +1,115 @@
+//! An open file that may be gzipped, and positioned reads and writes.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use voxlane::{Error, Result};
+
+use crate::gzip;
+
+/// A file to read.
+pub(crate) struct Input {
+    pub path: PathBuf,
+    pub file: File,
+    /// The size on disk.
+    pub len: u64,
+    pub gzipped: bool,
+}
+
+impl Input {
+    /// Opens a file, and finds from its first bytes whether it is gzipped.
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut input = Self::open_plain(path)?;
+        input.gzipped = input.head(gzip::SIGNATURE.len())? == gzip::SIGNATURE;
+        Ok(input)
+    }
+
+    /// Opens a file whose bytes are to be taken as they are.
+    pub fn open_plain(path: &Path) -> Result<Self> {
+        // Opening a pipe would wait for its writer, so look first.
+        let status = path.metadata().map_err(|error| Error::io(path, error))?;
+        if !status.is_file() {
+            let kind = if status.is_dir() { "a folder" } else { "a pipe or device" };
+            return Err(Error::format(path, format!("this is {kind}; name an ordinary file")));
+        }
+        let file = File::open(path).map_err(|error| Error::io(path, error))?;
+        Ok(Self { path: path.into(), file, len: status.len(), gzipped: false })
+    }
+
+    /// The content from its start, inflated if need be.
+    pub fn stream(&self) -> Box<dyn Read + '_> {
+        let bytes = At::new(&self.file, 0);
+        if self.gzipped { Box::new(gzip::Inflater::new(bytes)) } else { Box::new(bytes) }
+    }
+
+    /// The first `len` bytes of the content, or all of it if it is shorter.
+    pub fn head(&self, len: usize) -> Result<Vec<u8>> {
+        let mut head = Vec::new();
+        self.stream().take(len as u64).read_to_end(&mut head).map_err(|error| self.error(error))?;
+        Ok(head)
+    }
+
+    /// Checks that the content can be `needed` bytes long; `what` says who needs them.
+    pub fn check_holds(&self, needed: u128, what: &str) -> Result<()> {
+        let len = self.len;
+        let holds = match self.gzipped {
+            false if needed > len.into() => format!("the file has {len}"),
+            true if needed > u128::from(len) * gzip::MAX_RATIO => format!("{len} bytes of gzip cannot hold that"),
+            _ => return Ok(()),
+        };
+        Err(self.damaged(format!("the header claims {what}, which needs {needed} bytes, but {holds}")))
+    }
+
+    /// The error for content that cannot be right.
+    pub fn damaged(&self, problem: impl std::fmt::Display) -> Error {
+        Error::format(&self.path, format!("{problem}; the file is truncated or damaged, so copy or export it again"))
+    }
+
+    /// Tells damaged content from the system's failure to read it.
+    pub fn error(&self, error: io::Error) -> Error {
+        match error.kind() {
+            _ if error.raw_os_error().is_some() => Error::io(&self.path, error),
+            io::ErrorKind::UnexpectedEof => self.damaged("the data ends early"),
+            _ => self.damaged(error),
+        }
+    }
+}
+
+/// A position in a file that is independent of every other, so that threads can share the file.
+pub(crate) struct At<'a> {
+    file: &'a File,
+    offset: u64,
+}
+
+impl<'a> At<'a> {
+    pub fn new(file: &'a File, offset: u64) -> Self {
+        Self { file, offset }
+    }
+}
+
+impl Read for At<'_> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        #[cfg(unix)]
+        let len = std::os::unix::fs::FileExt::read_at(self.file, bytes, self.offset)?;
+        #[cfg(windows)]
+        let len = std::os::windows::fs::FileExt::seek_read(self.file, bytes, self.offset)?;
+        self.offset += len as u64;
+        Ok(len)
+    }
+}
+
+impl io::Write for At<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        #[cfg(unix)]
+        let len = std::os::unix::fs::FileExt::write_at(self.file, bytes, self.offset)?;
+        #[cfg(windows)]
+        let len = std::os::windows::fs::FileExt::seek_write(self.file, bytes, self.offset)?;
+        self.offset += len as u64;
+        Ok(len)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,48 @@
+//! Image and volume files for Voxlane.
+//!
+//! [`read`] and [`write()`] move whole arrays. [`open`] gives a [`voxlane::Source`] and [`create`] a
+//! [`voxlane::Sink`], through which a job streams files of any size.
+//!
+//! ```
+//! use voxlane::View;
+//! use voxlane_io::{Meta, WriteOptions};
+//!
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let path = folder.path().join("scan.nii.gz");
+//! let mut meta = Meta::plain(3);
+//! meta.spacing = vec![5.0, 0.5, 0.5];
+//! meta.unit = Some("mm".into());
+//! let voxels = View::from_slice(&[1i16, 2, 3, 4, 5, 6], &[1, 2, 3])?;
+//! voxlane_io::write(&path, &voxels, &meta, &WriteOptions::new())?;
+//!
+//! let image = voxlane_io::read(&path)?;
+//! assert_eq!(image.data.as_slice::<i16>(), Some(&[1, 2, 3, 4, 5, 6][..]));
+//! assert_eq!(image.meta.spacing, meta.spacing);
+//! # Ok::<(), voxlane::Error>(())
+//! ```
+
+mod dataset;
+mod format;
+mod gzip;
+mod input;
+mod meta;
+mod nifti;
+mod npy;
+mod raw;
+mod staging;
+mod stop;
+mod tiles;
+mod writer;
+
+pub use dataset::{Dataset, Image, open, read};
+pub use format::Format;
+pub use meta::Meta;
+pub use writer::{WriteOptions, Writer, commit_all, create, write};
+
+/// Shared with `voxlane-cli`, which pins this crate's exact version. Not part of the API: it may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::meta::convert_length;
+    pub use crate::staging::StagedFile;
+    pub use crate::writer::commit_all_with;
+}

@@ -1,0 +1,132 @@
+//! NIfTI's spacing, units and two transforms, to and from [`Meta`].
+
+use serde::{Deserialize, Serialize};
+
+use super::header::{DIM_INFO, FORM_CODES, Header, PIXDIM, QFORM, SFORM, TOFFSET, XYZT_UNITS};
+use crate::Meta;
+use crate::meta::convert_length;
+
+/// The letters of NIfTI's seven dimensions, slowest first.
+const AXES: &str = "qqctzyx";
+const SPACE_UNITS: &[(u8, &str)] = &[(1, "m"), (2, "mm"), (3, "um")];
+const TIME_UNITS: &[(u8, &str)] = &[(8, "s"), (16, "ms"), (24, "us"), (32, "Hz"), (40, "ppm"), (48, "rad/s")];
+/// The form code for "aligned to something else", which claims the least.
+const ALIGNED: f64 = 2.0;
+
+/// The fields that place a NIfTI array, as they were stored. All are finite.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Geometry {
+    pub(super) version2: bool,
+    /// The qform's handedness, and the spacing from x on.
+    pixdim: [f64; 8],
+    qform_code: f64,
+    /// The quaternion's b, c and d, and the origin.
+    qform: [f64; 6],
+    sform_code: f64,
+    sform: [f64; 12],
+    toffset: f64,
+    dim_info: f64,
+}
+
+/// The axes and geometry of an array of `ndim` axes, from 1 to 7.
+pub(super) fn read(header: &Header, ndim: usize) -> Meta {
+    fn form<const N: usize>(code: f64, numbers: [f64; N]) -> (f64, [f64; N]) {
+        if numbers.iter().all(|number| number.is_finite()) { (code, numbers) } else { (0.0, [0.0; N]) }
+    }
+    let finite = |number: f64| if number.is_finite() { number } else { 0.0 };
+    let [qform_code, sform_code] = header.get(FORM_CODES);
+    let (qform_code, qform) = form(qform_code, header.get(QFORM));
+    let (sform_code, sform) = form(sform_code, header.get(SFORM));
+    let ([toffset], [dim_info], [units]) =
+        (header.get(TOFFSET).map(finite), header.get(DIM_INFO), header.get(XYZT_UNITS));
+    let (version2, pixdim) = (header.version2, header.get(PIXDIM).map(finite));
+    let geometry = Geometry { version2, pixdim, qform_code, qform, sform_code, sform, toffset, dim_info };
+    let name = |units: &[(u8, &str)], code| units.iter().find(|unit| unit.0 == code).map(|unit| unit.1.to_owned());
+    Meta {
+        axes: AXES[AXES.len() - ndim..].into(),
+        spacing: (1..=ndim).rev().map(|dim| geometry.step(dim)).collect(),
+        unit: name(SPACE_UNITS, units as u8 & 0x07),
+        time_unit: name(TIME_UNITS, units as u8 & 0x38),
+        affine: geometry.affine(),
+        nifti: Some(geometry),
+    }
+}
+
+/// Stores the geometry of `meta`, which has been checked and has 1 to 7 axes.
+pub(super) fn write(header: &mut Header, meta: &Meta) {
+    // A length unit that NIfTI lacks becomes the next one that it has.
+    let given = meta.unit.as_deref().unwrap_or_default();
+    let unit = match given {
+        "m" | "mm" => given,
+        "cm" => "mm",
+        _ => convert_length(1.0, given, "um").map_or("", |_| "um"),
+    };
+    let length = |length: f64| convert_length(length, given, unit).unwrap_or(length);
+    let steps = meta.spacing.iter().rev().enumerate().map(|(i, &step)| if i < 3 { length(step) } else { step });
+    let steps: Vec<f64> = steps.collect();
+    let affine = meta.affine.map(|[x, y, z, last]| [x.map(length), y.map(length), z.map(length), last]);
+
+    let unchanged = |source: &&Geometry| {
+        source.affine() == affine && (1..=3).zip(&steps).all(|(dim, &step)| source.step(dim) == step)
+    };
+    let mut geometry = meta.nifti.as_ref().filter(unchanged).cloned().unwrap_or_else(|| Geometry {
+        pixdim: [1.0; 8],
+        sform_code: if affine.is_some() { ALIGNED } else { 0.0 },
+        sform: affine.map_or([0.0; 12], |rows| std::array::from_fn(|i| rows[i / 4][i % 4])),
+        ..Geometry::default()
+    });
+    for (dim, &step) in (1..).zip(&steps) {
+        if geometry.step(dim) != step {
+            geometry.pixdim[dim] = step;
+        }
+    }
+
+    let code = |units: &[(u8, &str)], name: &str| units.iter().find(|unit| unit.1 == name).map_or(0, |unit| unit.0);
+    let units = code(SPACE_UNITS, unit) | code(TIME_UNITS, meta.time_unit.as_deref().unwrap_or_default());
+    header.set(XYZT_UNITS, &[units.into()]);
+    header.set(PIXDIM, &geometry.pixdim);
+    header.set(FORM_CODES, &[geometry.qform_code, geometry.sform_code]);
+    header.set(QFORM, &geometry.qform);
+    header.set(SFORM, &geometry.sform);
+    header.set(TOFFSET, &[geometry.toffset]);
+    header.set(DIM_INFO, &[geometry.dim_info]);
+}
+
+impl Geometry {
+    /// The spacing of dimension `dim`, where x is 1.
+    fn step(&self, dim: usize) -> f64 {
+        if self.pixdim[dim] == 0.0 { 1.0 } else { self.pixdim[dim].abs() }
+    }
+
+    /// The sform if there is one, else the qform, as nibabel chooses.
+    fn affine(&self) -> Option<[[f64; 4]; 4]> {
+        let [x, y, z] = if self.sform_code > 0.0 {
+            std::array::from_fn(|row| std::array::from_fn(|column| self.sform[4 * row + column]))
+        } else if self.qform_code > 0.0 {
+            self.qform_rows()
+        } else {
+            return None;
+        };
+        Some([x, y, z, [0.0, 0.0, 0.0, 1.0]]).filter(|rows| rows.as_flattened().iter().all(|v| v.is_finite()))
+    }
+
+    /// The rotation by the unit quaternion (a, b, c, d), of steps whose z may be mirrored, and then the origin.
+    fn qform_rows(&self) -> [[f64; 4]; 3] {
+        let [b, c, d, origin @ ..] = self.qform;
+        // For a half turn a is 0, and the square root would magnify the rounding of the other three.
+        let rounding = 3.0 * if self.version2 { f64::EPSILON } else { f32::EPSILON.into() };
+        let rest = 1.0 - (b * b + c * c + d * d);
+        let a = if rest < rounding { 0.0 } else { rest.sqrt() };
+        let s = 2.0 / (a * a + b * b + c * c + d * d);
+        let rotation = [
+            [1.0 - s * (c * c + d * d), s * (b * c - a * d), s * (b * d + a * c)],
+            [s * (b * c + a * d), 1.0 - s * (b * b + d * d), s * (c * d - a * b)],
+            [s * (b * d - a * c), s * (c * d + a * b), 1.0 - s * (b * b + c * c)],
+        ];
+        let z_step = if self.pixdim[0] < 0.0 { -self.step(3) } else { self.step(3) };
+        std::array::from_fn(|row| {
+            let [x, y, z] = rotation[row];
+            [x * self.step(1), y * self.step(2), z * z_step, origin[row]]
+        })
+    }
+}

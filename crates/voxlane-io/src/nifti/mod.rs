@@ -1,0 +1,176 @@
+//! NIfTI-1 and NIfTI-2, as one file or as a `.hdr` and `.img` pair.
+
+mod geometry;
+mod header;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+pub(crate) use geometry::Geometry;
+use header::{BITPIX, DATATYPE, DIM, Header, SCALE, VOX_OFFSET};
+use voxlane::{DType, Error, Result};
+
+use crate::format::{Target, has_ending};
+use crate::input::Input;
+use crate::raw::{RawArray, RawReader, RawWriter, Scale};
+use crate::staging::StagedFile;
+use crate::writer::Encoder;
+use crate::{Dataset, Format};
+
+const MAX_DIMS: usize = 7;
+const TYPES: &[(i16, DType)] = &[
+    (2, DType::U8),
+    (4, DType::I16),
+    (8, DType::I32),
+    (16, DType::F32),
+    (64, DType::F64),
+    (256, DType::I8),
+    (512, DType::U16),
+    (768, DType::U32),
+    (1024, DType::I64),
+    (1280, DType::U64),
+];
+
+pub(crate) fn recognises(head: &[u8]) -> bool {
+    Header::kind(head).is_some()
+}
+
+/// Opens a file that starts with a header.
+pub(crate) fn open(input: Input, head: &[u8]) -> Result<Dataset> {
+    let header = Header::parse(head).ok_or_else(|| input.damaged("the NIfTI header ends early"))?;
+    match header.is_paired() {
+        Some(false) => dataset(&header, describe(&header, &input, header.padded_size())?, input),
+        Some(true) => {
+            let data = find_partner(&input.path, "img").ok_or_else(|| {
+                Error::format(&input.path, "this is only the header of a NIfTI pair; put its .img file beside it")
+            })?;
+            open_pair(&header, &input, &data)
+        }
+        None => Err(not_nifti(&input.path)),
+    }
+}
+
+/// Opens the pair whose `.img` file is `path`, if it is one.
+pub(crate) fn open_by_data_file(path: &Path) -> Result<Option<Dataset>> {
+    let named_so = has_ending(path, ".img") || has_ending(path, ".img.gz");
+    let Some(header_path) = named_so.then(|| find_partner(path, "hdr")).flatten() else { return Ok(None) };
+    let input = Input::open(&header_path)?;
+    let Some(header) = Header::parse(&input.head(1024)?) else { return Ok(None) };
+    match header.is_paired() {
+        Some(true) => open_pair(&header, &input, path).map(Some),
+        Some(false) => Ok(None),
+        None => Err(not_nifti(&header_path)),
+    }
+}
+
+fn not_nifti(path: &Path) -> Error {
+    Error::format(path, "the header lacks NIfTI's magic, so it is Analyze 7.5 or damaged; save the image as NIfTI")
+}
+
+fn open_pair(header: &Header, header_file: &Input, data: &Path) -> Result<Dataset> {
+    let array = describe(header, header_file, 0)?;
+    // Voxels may start like a gzip stream, so here only the name can tell.
+    let data = if has_ending(data, ".gz") { Input::open(data) } else { Input::open_plain(data) };
+    dataset(header, array, data?)
+}
+
+fn dataset(header: &Header, array: RawArray, data: Input) -> Result<Dataset> {
+    let format = if header.version2 { Format::Nifti2 } else { Format::Nifti1 };
+    let meta = geometry::read(header, array.shape.len());
+    Ok(Dataset::new(format, meta, RawReader::new(data, array)?))
+}
+
+/// The array that `header` describes, which cannot start before `first_offset`.
+fn describe(header: &Header, file: &Input, first_offset: usize) -> Result<RawArray> {
+    let [ndim, lengths @ ..] = header.get::<8>(DIM);
+    if !(1.0..=MAX_DIMS as f64).contains(&ndim) {
+        return Err(file.damaged(format!("the header claims {ndim} dimensions, where NIfTI has 1 to {MAX_DIMS}")));
+    }
+    let lengths = &lengths[..ndim as usize];
+    if let Some(len) = lengths.iter().find(|&&len| len < 1.0) {
+        return Err(file.damaged(format!("the header claims a dimension of length {len}")));
+    }
+    let shape = lengths.iter().rev().map(|&len| len as usize).collect();
+
+    let [code] = header.get(DATATYPE).map(|code| code as i16);
+    let Some(&(_, dtype)) = TYPES.iter().find(|(known, _)| *known == code) else {
+        let problem = match code {
+            128 | 2304 => "RGB voxels are not supported; save each colour as a volume of its own".into(),
+            32 | 1792 | 2048 => "complex voxels are not supported; save their magnitude or their parts".into(),
+            _ => format!("the NIfTI datatype {code} is not supported; save integers or reals of 8 to 64 bits"),
+        };
+        return Err(Error::format(&file.path, problem));
+    };
+
+    // Some writers leave the offset at 0 when the voxels follow the header directly.
+    let [offset] = header.get(VOX_OFFSET).map(|offset| if offset == 0.0 { first_offset as f64 } else { offset });
+    if !(first_offset as f64..u64::MAX as f64).contains(&offset) {
+        return Err(file.damaged(format!("the header claims that the voxels start at byte {offset:?}")));
+    }
+
+    let [slope, intercept] = header.get(SCALE).map(|number| if number.is_finite() { number } else { 0.0 });
+    let scale = (slope != 0.0 && (slope, intercept) != (1.0, 0.0)).then_some(Scale { slope, intercept });
+    Ok(RawArray { dtype, shape, offset: offset as u64, big_endian: header.big_endian, fortran_order: false, scale })
+}
+
+/// `path` with its extension replaced, in capitals if its own is.
+fn partner(path: &Path, extension: &str) -> PathBuf {
+    let capitals = path.extension().is_some_and(|own| own.to_ascii_uppercase() == own);
+    path.with_extension(if capitals { extension.to_uppercase() } else { extension.into() })
+}
+
+/// The other file of a pair, either of which may be gzipped.
+fn find_partner(path: &Path, extension: &str) -> Option<PathBuf> {
+    let gzipped = has_ending(path, ".gz");
+    let bare = if gzipped { path.with_extension("") } else { path.into() };
+    let mut extensions = [extension.to_owned(), format!("{extension}.gz")];
+    extensions.rotate_left(gzipped.into());
+    let spellings = |e: &String| [partner(&bare, e), bare.with_extension(e), bare.with_extension(e.to_uppercase())];
+    extensions.iter().flat_map(spellings).find(|candidate| candidate.is_file())
+}
+
+pub(crate) fn create(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
+    let (header, stored) = header_for(target, false)?;
+    let staged = StagedFile::create(target.path, target.options)?;
+    Ok(Box::new(RawWriter::new(staged, &header, stored, target.shape, has_ending(target.path, ".gz"))?))
+}
+
+pub(crate) fn create_pair(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
+    let (header, stored) = header_for(target, true)?;
+    let stage = |extension: &str| {
+        let path =
+            if has_ending(target.path, extension) { target.path.into() } else { partner(target.path, extension) };
+        StagedFile::create(path, target.options)
+    };
+    let mut header_file = stage("hdr")?;
+    header_file.write_all(&header).map_err(|error| Error::io(header_file.path(), error))?;
+    Ok(Box::new(RawWriter::new(stage("img")?, &[], stored, target.shape, false)?.with_detached(header_file)))
+}
+
+/// The header's bytes, and the type in which the voxels are stored.
+fn header_for(target: &Target<'_>, paired: bool) -> Result<(Vec<u8>, DType)> {
+    let Target { path, dtype, shape, meta, .. } = *target;
+    let stored = match dtype {
+        DType::Bool => DType::U8,
+        DType::F16 => DType::F32,
+        _ => dtype,
+    };
+    let code = TYPES.iter().find(|(_, known)| *known == stored).map(|(code, _)| *code);
+    let Some(code) = code.filter(|_| (1..=MAX_DIMS).contains(&shape.len()) && !shape.contains(&0)) else {
+        let rule = format!("NIfTI has 1 to {MAX_DIMS} axes, none of them empty");
+        return Err(Error::argument("path", format!("{path:?} cannot hold {shape:?} of {dtype}: {rule}; write .npy")));
+    };
+    let too_long = shape.iter().any(|&len| len > i16::MAX as usize);
+    let mut header = Header::new(too_long || meta.nifti.as_ref().is_some_and(|source| source.version2), paired);
+
+    let mut dim = [1.0; 8];
+    dim[0] = shape.len() as f64;
+    dim[1..].iter_mut().zip(shape.iter().rev()).for_each(|(field, &len)| *field = len as f64);
+    header.set(DIM, &dim);
+    header.set(DATATYPE, &[code.into()]);
+    header.set(BITPIX, &[8.0 * stored.size() as f64]);
+    header.set(VOX_OFFSET, &[if paired { 0.0 } else { header.padded_size() as f64 }]);
+    header.set(SCALE, &[1.0, 0.0]);
+    geometry::write(&mut header, meta);
+    Ok((header.into_bytes(), stored))
+}

@@ -1,0 +1,56 @@
+//! Cutting a box into smaller ones.
+
+use voxlane::{DType, Error, Result};
+
+/// A box within a larger one.
+pub(crate) struct Tile {
+    pub start: Vec<usize>,
+    pub shape: Vec<usize>,
+}
+
+impl Tile {
+    pub fn elements(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// The start in an array in which the larger box lies at `origin`.
+    pub fn start_from(&self, origin: &[usize]) -> Vec<usize> {
+        self.start.iter().zip(origin).map(|(start, origin)| start + origin).collect()
+    }
+}
+
+/// Covers `shape`, in C order, with tiles of at most `extent`.
+pub(crate) fn tiles(shape: &[usize], extent: Vec<usize>) -> impl Iterator<Item = Tile> + '_ {
+    let counts: Vec<usize> = shape.iter().zip(&extent).map(|(len, step)| len.div_ceil(*step)).collect();
+    (0..counts.iter().product()).map(move |mut number: usize| {
+        let mut tile = Tile { start: vec![0; shape.len()], shape: extent.clone() };
+        for axis in (0..shape.len()).rev() {
+            tile.start[axis] = number % counts[axis] * extent[axis];
+            tile.shape[axis] = extent[axis].min(shape[axis] - tile.start[axis]);
+            number /= counts[axis];
+        }
+        tile
+    })
+}
+
+/// Covers `shape` with tiles of at most `elements`, each of which continues the one before in C order.
+pub(crate) fn slabs(shape: &[usize], mut elements: usize) -> impl Iterator<Item = Tile> + '_ {
+    let mut extent = vec![1; shape.len()];
+    for (step, &len) in extent.iter_mut().zip(shape).rev() {
+        *step = len.min(elements).max(1);
+        elements /= len.max(1);
+    }
+    tiles(shape, extent)
+}
+
+/// Checks that a box of type `given` can be copied to or from an array of type `dtype` and shape `whole`.
+pub(crate) fn check_box(dtype: DType, whole: &[usize], given: DType, start: &[usize], shape: &[usize]) -> Result<()> {
+    if given != dtype {
+        return Err(Error::argument("dtype", format!("the box is {given} but the file is {dtype}; use {dtype}")));
+    }
+    let inside = |axis: usize| start[axis].checked_add(shape[axis]).is_some_and(|stop| stop <= whole[axis]);
+    if start.len() != whole.len() || shape.len() != whole.len() || !(0..whole.len()).all(inside) {
+        return Err(Error::argument("start", format!("the box {shape:?} at {start:?} leaves the array {whole:?}")));
+    }
+    Ok(())
+}
