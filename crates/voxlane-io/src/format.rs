@@ -1,6 +1,7 @@
 //! The list of formats: which module reads a file, and which writes a name.
 
-use std::{fmt, path::Path};
+use std::fmt;
+use std::path::{Path, PathBuf};
 
 use voxlane::{DType, Error, Result};
 
@@ -49,6 +50,11 @@ pub(crate) fn open(path: &Path) -> Result<Dataset> {
     } else {
         Err(Error::format(path, "the content is in no known format; Voxlane reads NIfTI and NPY"))
     }
+}
+
+/// The files on disk that the name `path` stands for: itself, and the other half of a pair.
+pub fn existing_files(path: &Path) -> Vec<PathBuf> {
+    [path.into()].into_iter().chain(nifti::other_half(path)).filter(|file| file.exists()).collect()
 }
 
 /// What a format's writer is asked to store.

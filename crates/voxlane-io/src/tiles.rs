@@ -3,12 +3,15 @@
 use voxlane::{DType, Error, Result};
 
 /// A box within a larger one.
-pub(crate) struct Tile {
+pub struct Tile {
+    /// Its first index in the larger box.
     pub start: Vec<usize>,
+    /// Its length along each axis.
     pub shape: Vec<usize>,
 }
 
 impl Tile {
+    /// How many elements it has.
     pub fn elements(&self) -> usize {
         self.shape.iter().product()
     }
@@ -34,7 +37,7 @@ pub(crate) fn tiles(shape: &[usize], extent: Vec<usize>) -> impl Iterator<Item =
 }
 
 /// Covers `shape` with tiles of at most `elements`, each of which continues the one before in C order.
-pub(crate) fn slabs(shape: &[usize], mut elements: usize) -> impl Iterator<Item = Tile> + '_ {
+pub fn slabs(shape: &[usize], mut elements: usize) -> impl Iterator<Item = Tile> + '_ {
     let mut extent = vec![1; shape.len()];
     for (step, &len) in extent.iter_mut().zip(shape).rev() {
         *step = len.min(elements).max(1);

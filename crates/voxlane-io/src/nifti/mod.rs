@@ -129,6 +129,13 @@ fn find_partner(path: &Path, extension: &str) -> Option<PathBuf> {
     extensions.iter().flat_map(spellings).find(|candidate| candidate.is_file())
 }
 
+/// The file that makes a pair with `path`, going by their names.
+pub(crate) fn other_half(path: &Path) -> Option<PathBuf> {
+    let named = |own: &str| has_ending(path, own) || has_ending(path, &format!("{own}.gz"));
+    let (_, other) = [(".hdr", "img"), (".img", "hdr")].into_iter().find(|(own, _)| named(own))?;
+    find_partner(path, other)
+}
+
 pub(crate) fn create(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
     let (header, stored) = header_for(target, false)?;
     let staged = StagedFile::create(target.path, target.options)?;
