@@ -50,6 +50,15 @@ impl Error {
         Self::Argument { name, problem: problem.into() }
     }
 
+    /// The budget is below the `needed` bytes that the smallest piece of a job takes.
+    pub(crate) fn too_little_memory(needed: usize) -> Self {
+        let needed = needed.div_ceil(1 << 20);
+        Self::argument(
+            "memory",
+            format!("too little for this window; allow {needed}M or more, or use a smaller window"),
+        )
+    }
+
     /// An [`Error::Format`].
     pub fn format(path: impl Into<PathBuf>, problem: impl Into<String>) -> Self {
         Self::Format { path: path.into(), problem: problem.into() }

@@ -1,13 +1,31 @@
-//! Exact statistics and filters for image stacks and volumes.
+//! Exact statistics and filters for image stacks and volumes, on SIMD CPUs and CUDA GPUs.
+//!
+//! ```
+//! use voxlane::{Local, Stat, View, Window};
+//!
+//! let voxels: Vec<i16> = (0..27).collect();
+//! let volume = View::from_slice(&voxels, &[3, 3, 3])?;
+//! let results = Local::new(Window::ball(1.0), &[Stat::Median, Stat::Max]).run(&volume)?;
+//! assert_eq!(results[0].as_slice::<f32>().unwrap()[13], 13.0);
+//! assert_eq!(results[1].as_slice::<i16>().unwrap()[13], 22);
+//! # Ok::<(), voxlane::Error>(())
+//! ```
+//!
+//! Axes run slowest first. Inputs are [`Source`]s and outputs [`Sink`]s: arrays in memory, or the files of the
+//! `voxlane-io` crate.
 
 mod array;
 mod cpu;
+mod cuda;
 mod error;
+mod local;
 mod run;
 mod stat;
 
-pub use array::{Array, DType, Element, Layout, MAX_AXES, Scalar, View, ViewMut};
+pub use array::{Array, Border, DType, Element, Layout, MAX_AXES, Scalar, View, ViewMut};
 pub use cpu::threads::in_pool;
+pub use cuda::{GpuArray, GpuStream, GpuView, add_library_root};
 pub use error::{Error, Result};
-pub use run::{Sink, Source};
+pub use local::{Local, Window};
+pub use run::{Device, DeviceInfo, Options, Progress, Sink, Source, devices, parse_bytes};
 pub use stat::{Method, NanRule, Stat};

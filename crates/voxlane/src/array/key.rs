@@ -28,9 +28,11 @@ pub(crate) trait Key:
     /// The low bits of `bits`.
     fn truncate(bits: u64) -> Self;
     fn widen(self) -> u64;
-    fn swap_bytes(self) -> Self;
     fn wrapping_sub(self, other: Self) -> Self;
     fn wrapping_add(self, other: Self) -> Self;
+    /// By fewer bits than the key has.
+    fn shift_left(self, bits: usize) -> Self;
+    fn shift_right(self, bits: usize) -> Self;
 }
 
 macro_rules! keys {
@@ -49,16 +51,20 @@ macro_rules! keys {
                 self.into()
             }
             #[inline(always)]
-            fn swap_bytes(self) -> Self {
-                <$t>::swap_bytes(self)
-            }
-            #[inline(always)]
             fn wrapping_sub(self, other: Self) -> Self {
                 <$t>::wrapping_sub(self, other)
             }
             #[inline(always)]
             fn wrapping_add(self, other: Self) -> Self {
                 <$t>::wrapping_add(self, other)
+            }
+            #[inline(always)]
+            fn shift_left(self, bits: usize) -> Self {
+                self.wrapping_shl(bits as u32)
+            }
+            #[inline(always)]
+            fn shift_right(self, bits: usize) -> Self {
+                self.wrapping_shr(bits as u32)
             }
         }
     )*};
@@ -75,6 +81,8 @@ pub(crate) struct Coding<K> {
 }
 
 impl<K: Key> Coding<K> {
+    pub const UNSIGNED: Self = Self { bias: K::ZERO, negative: K::ZERO };
+
     /// `dtype` must be as wide as `K`.
     pub fn new(dtype: DType) -> Self {
         let bias = if dtype.is_float() || dtype.is_signed_integer() { K::SIGN } else { K::ZERO };

@@ -127,6 +127,13 @@ impl Layout {
         (self.offset(start), Self { shape: shape.to_vec(), ..self.clone() })
     }
 
+    /// The same elements as an array of `shape`: axis `i` becomes `axes[i]`, and the other axes repeat it.
+    pub(crate) fn repeated(&self, axes: &[usize], shape: &[usize]) -> Self {
+        assert!(axes.iter().map(|&axis| shape[axis]).eq(self.shape.iter().copied()), "the axes keep their lengths");
+        let stride = |axis| axes.iter().position(|&own| own == axis).map_or(0, |i| self.strides[i]);
+        Self { shape: shape.to_vec(), strides: (0..shape.len()).map(stride).collect(), ..*self }
+    }
+
     /// Axis `i` of the result is axis `axes[i]` of `self`. Panics unless `axes` is a permutation.
     pub(crate) fn permuted(&self, axes: &[usize]) -> Self {
         let ndim = self.shape.len();

@@ -1,5 +1,6 @@
 //! Arrays whose element type is known at run time: views of any layout, and owned C-order arrays.
 
+mod border;
 mod copy;
 mod dtype;
 pub(crate) mod key;
@@ -8,6 +9,7 @@ mod owned;
 mod scalar;
 mod view;
 
+pub use border::Border;
 pub use dtype::{DType, Element};
 pub use layout::{Layout, MAX_AXES};
 pub use owned::Array;

@@ -105,6 +105,10 @@ impl<'a> View<'a> {
         Self { layout: self.layout.permuted(axes), ..*self }
     }
 
+    pub(crate) fn repeated(&self, axes: &[usize], shape: &[usize]) -> View<'a> {
+        Self { layout: self.layout.repeated(axes, shape), ..*self }
+    }
+
     /// One element. Panics if `index` is outside the array.
     pub fn get(&self, index: &[usize]) -> Scalar {
         let inside = index.len() == self.shape().len() && index.iter().zip(self.shape()).all(|(i, len)| i < len);

@@ -1,1 +1,8 @@
+//! The CPU back end: vector levels and threads.
+
+mod aligned;
+mod level;
 pub(crate) mod threads;
+
+pub(crate) use aligned::Aligned;
+pub(crate) use level::{Level, vectorized};

@@ -1,2 +1,73 @@
+//! The block runner: source, blocks with halos, kernel, sink.
+//!
+//! A job says what halo it needs and how to process one block on each device. Everything else is here, once, for all
+//! jobs: the choice of device, the memory budget, transfers, progress and cancelling.
+
+mod blocks;
+mod device;
 mod io;
+mod monitor;
+mod options;
+mod resident;
+mod stream;
+
+pub(crate) use blocks::Tiling;
+pub use device::{Device, DeviceInfo, devices};
 pub use io::{Sink, Source};
+pub(crate) use monitor::Monitor;
+pub use monitor::Progress;
+pub use options::{Options, parse_bytes};
+pub(crate) use resident::run_resident;
+pub(crate) use stream::{Mask, run};
+
+use crate::cpu::Level;
+use crate::cuda::{GpuView, Stream};
+use crate::{Result, View, ViewMut};
+
+/// A box of results to compute, and the input around it.
+///
+/// On each side, `input` reaches either a whole halo beyond the box or the edge of the array, so a job applies its
+/// border rule at the edges of `input` and never learns that there is more.
+pub(crate) struct Block<V> {
+    pub input: V,
+    /// Shaped as `input`.
+    pub mask: Option<V>,
+    /// Where the box starts in `input`.
+    pub start: Vec<usize>,
+    /// Where the box starts in the whole array.
+    pub origin: Vec<usize>,
+}
+
+/// What a job may use on the CPU. It is called inside the thread pool.
+pub(crate) struct Cpu<'a> {
+    pub level: Level,
+    /// Bytes of scratch memory, for all threads together.
+    pub scratch: usize,
+    pub monitor: &'a Monitor,
+}
+
+/// A job whose results have the input's shape, and depend on the input within a halo.
+pub(crate) trait Job: Sync {
+    /// How far a result looks along each axis.
+    fn halo(&self) -> &[usize];
+
+    /// Whether the halo continues at the array's opposite edge.
+    fn wraps(&self) -> bool;
+
+    /// Rough seconds per voxel on one CPU core, for choosing the device.
+    fn cpu_seconds(&self) -> f64;
+
+    /// Rough seconds per voxel on a large GPU, for choosing the device and keeping each launch short.
+    fn gpu_seconds(&self) -> f64;
+
+    /// Computes a block, reporting finished voxels to the monitor. No view is byte-swapped.
+    fn on_cpu(&self, block: &Block<View<'_>>, outputs: &mut [ViewMut<'_>], cpu: &Cpu<'_>) -> Result<()>;
+
+    /// Queues the work for a block of at most 2^30 voxels on `stream`.
+    fn on_gpu(&self, block: &Block<GpuView>, outputs: &[GpuView], stream: &Stream) -> Result<()>;
+}
+
+/// The most voxels to give the GPU at once: few enough to cancel soon, and for 32-bit indices.
+fn gpu_step(job: &dyn Job) -> usize {
+    ((0.05 / job.gpu_seconds()) as usize).clamp(1 << 14, 1 << 30)
+}

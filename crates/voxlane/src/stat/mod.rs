@@ -1,5 +1,6 @@
 //! The vocabulary of statistics: names, rules and result types.
 
+pub(crate) mod moments;
 pub(crate) mod quantile;
 
 use std::{fmt, str::FromStr};

@@ -83,3 +83,13 @@ pub(crate) fn between_integers<K: Key>(coding: Coding<K>, low: K, high: K, weigh
     let way = high.wrapping_sub(low).widen() as f64 * weight;
     coding.integer(low.wrapping_add(K::truncate(way as u64))) + (way - way.floor())
 }
+
+/// The distance from one quantile of integers up to another, each given as [`between_integers`] takes it.
+/// Measuring both from the lowest key keeps it exact for values of more than 53 bits.
+#[inline(always)]
+pub(crate) fn integer_spread<K: Key>(first: (K, K, f64), second: (K, K, f64)) -> f64 {
+    let from_lowest = |(low, high, weight): (K, K, f64)| {
+        between_integers(Coding::UNSIGNED, low.wrapping_sub(first.0), high.wrapping_sub(first.0), weight)
+    };
+    from_lowest(second) - from_lowest(first)
+}

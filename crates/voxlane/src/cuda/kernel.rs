@@ -1,0 +1,155 @@
+//! Kernels: specialising, compiling, loading and launching.
+
+use std::collections::HashMap;
+use std::fmt::{Display, Write};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
+
+use super::driver::call;
+use super::nvrtc::Nvrtc;
+use super::{Gpu, Stream, cache};
+use crate::{DType, Result};
+
+/// The generated header `config.h`, which specialises a kernel. It holds numbers and our own names, never users' text.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Config(String);
+
+impl Config {
+    /// Describes the input's element type to `keys.cuh`.
+    pub fn for_input(dtype: DType) -> Self {
+        let mut config = Self::default();
+        config.set("ELEMENT_BYTES", dtype.size()).flag("IS_FLOAT", dtype.is_float());
+        config.flag("IS_SIGNED", dtype.is_signed_integer()).flag("IS_BOOL", dtype == DType::Bool);
+        config
+    }
+
+    pub fn set(&mut self, name: &'static str, value: impl Display) -> &mut Self {
+        let _ = writeln!(self.0, "#define {name} {value}");
+        self
+    }
+
+    pub fn flag(&mut self, name: &'static str, value: bool) -> &mut Self {
+        self.set(name, u8::from(value))
+    }
+
+    /// Defines `name` as a comma-separated list, to initialise an array with.
+    pub fn list(&mut self, name: &'static str, values: impl IntoIterator<Item = impl Display>) -> &mut Self {
+        self.set(name, values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(", "))
+    }
+
+    /// Defines `name` as a run of macro calls, which the kernel turns into straight-line code.
+    pub fn steps(&mut self, name: &'static str, steps: &[(&'static str, Vec<i64>)]) -> &mut Self {
+        let mut text = String::new();
+        for (step, arguments) in steps {
+            let arguments: Vec<String> = arguments.iter().map(i64::to_string).collect();
+            let _ = write!(text, " \\\n  {step}({})", arguments.join(", "));
+        }
+        self.set(name, text)
+    }
+}
+
+/// All that is needed to build and launch one kernel, whose entry point is called `kernel`.
+#[derive(Clone, Debug)]
+pub(crate) struct Program {
+    /// Names and texts: the `.cu` file, then the job's headers.
+    pub files: Vec<(&'static str, &'static str)>,
+    pub config: Config,
+    pub threads: usize,
+    /// Bytes of dynamic shared memory per block.
+    pub shared: usize,
+}
+
+impl Program {
+    pub fn all_files(&self) -> Vec<(&str, &str)> {
+        let common = [
+            ("config.h", self.config.0.as_str()),
+            ("keys.cuh", include_str!("keys.cuh")),
+            ("border.cuh", include_str!("border.cuh")),
+            ("moments.cuh", include_str!("moments.cuh")),
+            ("quantile.cuh", include_str!("quantile.cuh")),
+        ];
+        self.files.iter().copied().chain(common).collect()
+    }
+}
+
+/// A kernel that is loaded on a GPU, and stays so until the process ends.
+#[derive(Clone, Copy)]
+pub(crate) struct Kernel {
+    function: usize,
+    threads: u32,
+    shared: u32,
+    /// How many blocks the whole GPU runs at once.
+    pub resident_blocks: usize,
+}
+
+/// A GPU's kernels by cache name. Each has a lock of its own, so different kernels compile side by side.
+#[derive(Default)]
+pub(super) struct Loaded(Mutex<HashMap<String, Arc<Mutex<Option<Kernel>>>>>);
+
+impl Kernel {
+    /// The kernel from this process, else from the disk cache, else from the compiler.
+    pub fn get(gpu: &Gpu, program: &Program) -> Result<Self> {
+        let (files, arch) = (program.all_files(), gpu.limits.arch);
+        let build = format!("{:?} {:?}", gpu.nvrtc.version, Nvrtc::options(arch));
+        let name = cache::name(files.iter().map(|file| file.1).chain([build.as_str()]));
+        let slot = gpu.loaded.0.lock().unwrap_or_else(PoisonError::into_inner).entry(name.clone()).or_default().clone();
+        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(kernel) = *slot {
+            return Ok(kernel);
+        }
+        let folder = cache::folder();
+        let code = match folder.as_ref().and_then(|folder| cache::load(folder, &name)) {
+            Some(code) => code,
+            None => {
+                let code = gpu.nvrtc.compile(&files, arch)?;
+                // A read-only or full cache must not fail the job.
+                let _ = folder.map(|folder| cache::store(&folder, &name, &code));
+                code
+            }
+        };
+        Ok(*slot.insert(Self::load(gpu, program, &code)?))
+    }
+
+    fn load(gpu: &Gpu, program: &Program, code: &[u8]) -> Result<Self> {
+        let _current = gpu.enter()?;
+        let (mut module, mut function, mut blocks) = (std::ptr::null_mut(), std::ptr::null_mut(), 0);
+        let (threads, shared) = (program.threads as i32, program.shared);
+        let shared_limit = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: `code` is a whole cubin, fresh from the compiler or checksummed, and the pointers are to locals.
+        unsafe {
+            call!(cuModuleLoadData(&mut module, code.as_ptr().cast()))?;
+            call!(cuModuleGetFunction(&mut function, module, c"kernel".as_ptr()))?;
+            call!(cuFuncSetAttribute(function, shared_limit, shared as i32))?;
+            call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, threads, shared))?;
+        }
+        let resident_blocks = blocks.max(1) as usize * gpu.limits.multiprocessors;
+        Ok(Self { function: function as usize, threads: threads as u32, shared: shared as u32, resident_blocks })
+    }
+
+    /// Queues `blocks` blocks, fewer than 2^31.
+    ///
+    /// # Safety
+    /// `T` must be laid out as the kernel's one parameter, and describe memory that stays valid until it has run.
+    pub unsafe fn launch<T>(&self, stream: &Stream, blocks: usize, parameter: &T) -> Result<()> {
+        let mut parameters = [std::ptr::from_ref(parameter).cast_mut().cast()];
+        let (function, no_extras) = (self.function as sys::CUfunction, std::ptr::null_mut());
+        let (blocks, list) = (blocks as u32, parameters.as_mut_ptr());
+        // SAFETY: the function is loaded, the driver only reads the parameter, and the caller vouches for its content.
+        unsafe {
+            call!(cuLaunchKernel(
+                function,
+                blocks,
+                1,
+                1,
+                self.threads,
+                1,
+                1,
+                self.shared,
+                stream.handle,
+                list,
+                no_extras
+            ))
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Device memory and pinned host memory, both pooled.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+
+use super::driver::{attribute, call};
+use super::{Gpu, GpuView, Stream};
+use crate::{Layout, Result};
+
+/// The most bytes that each pool keeps between jobs.
+const KEPT: usize = 256 << 20;
+
+/// A GPU's reusable memory.
+pub(super) struct Pools {
+    /// The driver's stream-ordered pool; some virtual GPUs have none.
+    device: Option<sys::CUmemoryPool>,
+    /// Pinning costs far more than a copy, so buffers are kept: address and size.
+    pinned: Mutex<Vec<(usize, usize)>>,
+}
+
+impl Pools {
+    pub fn new(device: sys::CUdevice) -> Result<Self> {
+        let pinned = Mutex::default();
+        if attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? == 0 {
+            return Ok(Self { device: None, pinned });
+        }
+        let properties = sys::CUmemPoolProps {
+            allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+            handleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
+            location: sys::CUmemLocation { type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: device },
+            win32SecurityAttributes: std::ptr::null_mut(),
+            reserved: [0; 64],
+        };
+        let (mut pool, mut kept) = (std::ptr::null_mut(), KEPT as u64);
+        let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        // SAFETY: the pointers are to locals, and the threshold is documented to be a `u64`.
+        unsafe {
+            call!(cuMemPoolCreate(&mut pool, &properties))?;
+            call!(cuMemPoolSetAttribute(pool, threshold, (&raw mut kept).cast()))?;
+        }
+        Ok(Self { device: Some(pool), pinned })
+    }
+}
+
+/// Device memory.
+pub(crate) struct Buffer {
+    gpu: &'static Gpu,
+    pub address: u64,
+    /// The stream in whose order it returns to the pool.
+    pooled: Option<usize>,
+}
+
+impl Buffer {
+    /// Memory from the pool, for work on `stream`. It must be dropped before the stream is.
+    pub fn pooled(stream: &Stream, bytes: usize) -> Result<Self> {
+        let gpu = stream.gpu();
+        let Some(pool) = gpu.pools.device else { return Self::lasting(gpu, bytes) };
+        let mut address = 0;
+        // SAFETY: the pool and the stream are live, and the pointer is to a local.
+        unsafe { call!(cuMemAllocFromPoolAsync(&mut address, bytes.max(1), pool, stream.handle)) }?;
+        Ok(Self { gpu, address, pooled: Some(stream.handle as usize) })
+    }
+
+    /// Memory for work on any stream. Dropping it waits for the whole GPU.
+    pub fn lasting(gpu: &'static Gpu, bytes: usize) -> Result<Self> {
+        let mut address = 0;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(cuMemAlloc_v2(&mut address, bytes.max(1))) }?;
+        Ok(Self { gpu, address, pooled: None })
+    }
+
+    /// A lasting copy of `values`, complete on return.
+    pub fn constant<T: bytemuck::NoUninit>(gpu: &'static Gpu, values: &[T]) -> Result<Self> {
+        let bytes: &[u8] = bytemuck::cast_slice(values);
+        let (buffer, stream) = (Self::lasting(gpu, bytes.len())?, Stream::new(gpu)?);
+        // SAFETY: both sides hold this many bytes, and outlive the copy, which is waited for.
+        unsafe { call!(cuMemcpyHtoDAsync_v2(buffer.address, bytes.as_ptr().cast(), bytes.len(), stream.handle)) }?;
+        stream.synchronize().map(|()| buffer)
+    }
+
+    /// Queues `work` with the address of a cleared 32-bit flag, waits, and tells whether it raised the flag.
+    pub fn with_flag(stream: &Stream, work: impl FnOnce(u64) -> Result<()>) -> Result<bool> {
+        let (buffer, mut flag) = (Self::pooled(stream, 4)?, 0u32);
+        // SAFETY: the buffer holds one word.
+        unsafe { call!(cuMemsetD32Async(buffer.address, 0, 1, stream.handle)) }?;
+        work(buffer.address)?;
+        // SAFETY: both sides hold one word, and a copy to pageable memory is complete on return.
+        unsafe { call!(cuMemcpyDtoHAsync_v2((&raw mut flag).cast(), buffer.address, 4, stream.handle)) }?;
+        stream.synchronize().map(|()| flag != 0)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        let Ok(_current) = self.gpu.enter() else { return };
+        // SAFETY: the memory is ours, and is freed after the work that may use it.
+        unsafe {
+            match self.pooled {
+                Some(stream) => sys::cuMemFreeAsync(self.address, stream as sys::CUstream),
+                None => {
+                    sys::cuCtxSynchronize();
+                    sys::cuMemFree_v2(self.address)
+                }
+            }
+        };
+    }
+}
+
+/// Page-locked host memory, which the GPU copies at the full speed of the bus.
+struct Pinned {
+    gpu: &'static Gpu,
+    address: usize,
+    bytes: usize,
+}
+
+impl Pinned {
+    fn new(gpu: &'static Gpu, bytes: usize) -> Result<Self> {
+        let mut kept = gpu.pools.pinned.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(best) = (0..kept.len()).filter(|&i| kept[i].1 >= bytes).min_by_key(|&i| kept[i].1) {
+            let (address, bytes) = kept.swap_remove(best);
+            return Ok(Self { gpu, address, bytes });
+        }
+        // What is kept is too small for this job, and would count against its budget.
+        for (address, _) in kept.drain(..) {
+            // SAFETY: the pool owned this buffer, and no copy uses it.
+            unsafe { sys::cuMemFreeHost(address as *mut _) };
+        }
+        drop(kept);
+        let mut pointer = std::ptr::null_mut();
+        // SAFETY: the pointer is to a local; on success it is to `bytes` writable bytes, which we initialise.
+        unsafe {
+            call!(cuMemHostAlloc(&mut pointer, bytes, 0))?;
+            pointer.write_bytes(0, bytes);
+        }
+        Ok(Self { gpu, address: pointer as usize, bytes })
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        let mut kept = self.gpu.pools.pinned.lock().unwrap_or_else(PoisonError::into_inner);
+        if kept.iter().map(|(_, bytes)| bytes).sum::<usize>() + self.bytes <= KEPT {
+            kept.push((self.address, self.bytes));
+        } else {
+            // SAFETY: the buffer is ours, and `Staging` waits for every copy that uses it.
+            unsafe { sys::cuMemFreeHost(self.address as *mut _) };
+        }
+    }
+}
+
+/// A pinned buffer, its twin on the device, and a stream between them.
+pub(crate) struct Staging {
+    // Fields drop in this order: the pooled buffer needs the stream.
+    device: Buffer,
+    host: Pinned,
+    stream: Stream,
+    bytes: usize,
+}
+
+impl Staging {
+    pub fn new(gpu: &'static Gpu, bytes: usize) -> Result<Self> {
+        let stream = Stream::new(gpu)?;
+        Ok(Self { device: Buffer::pooled(&stream, bytes)?, host: Pinned::new(gpu, bytes)?, stream, bytes })
+    }
+
+    pub fn host(&mut self) -> &mut [u8] {
+        // SAFETY: the pinned buffer holds this many initialised bytes, and no copy outlasts `round_trip`.
+        unsafe { std::slice::from_raw_parts_mut(self.host.address as *mut u8, self.bytes) }
+    }
+
+    /// The array that starts `offset` bytes into the device's buffer.
+    pub fn view(&self, offset: usize, layout: &Layout) -> GpuView {
+        assert!(offset as i128 + layout.extent().end <= self.bytes as i128, "the array lies within the buffer");
+        GpuView { address: self.device.address + offset as u64, layout: layout.clone() }
+    }
+
+    /// Uploads the bytes `up`, queues `work`, downloads the bytes `down`, and waits for it all.
+    pub fn round_trip(
+        &mut self,
+        up: Range<usize>,
+        work: impl FnOnce(&Stream) -> Result<()>,
+        down: Range<usize>,
+    ) -> Result<()> {
+        assert!(up.end.max(down.end) <= self.bytes, "the copies lie within the buffers");
+        let host = |at: usize| (self.host.address + at) as *mut std::ffi::c_void;
+        let device = |at: usize| self.device.address + at as u64;
+        let stream = self.stream.handle;
+        // SAFETY: the range lies within both buffers, which stay borrowed until the stream is waited for below.
+        let queued = unsafe { call!(cuMemcpyHtoDAsync_v2(device(up.start), host(up.start), up.len(), stream)) }
+            .and_then(|()| work(&self.stream))
+            // SAFETY: as above.
+            .and_then(|()| unsafe {
+                call!(cuMemcpyDtoHAsync_v2(host(down.start), device(down.start), down.len(), stream))
+            });
+        let waited = self.stream.synchronize();
+        queued.and(waited)
+    }
+}

@@ -1,0 +1,17 @@
+//! The CUDA back end. The driver and the compiler are loaded at run time, so one binary runs with or without them.
+
+mod cache;
+mod driver;
+mod kernel;
+mod memory;
+mod nvrtc;
+mod view;
+
+pub(crate) use driver::{Gpu, Limits, Stream};
+pub(crate) use kernel::{Config, Kernel, Program};
+pub(crate) use memory::{Buffer, Staging};
+pub use nvrtc::add_library_root;
+pub use view::{GpuArray, GpuStream, GpuView};
+
+#[cfg(test)]
+pub(crate) use nvrtc::Nvrtc;

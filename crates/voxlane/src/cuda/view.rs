@@ -1,0 +1,111 @@
+//! Arrays and streams that are shared with other CUDA code.
+
+use super::{Buffer, Gpu, Stream};
+use crate::{DType, Error, Layout, Result};
+
+/// An array in a GPU's memory, owned elsewhere.
+#[derive(Clone, Debug)]
+pub struct GpuView {
+    pub(crate) address: u64,
+    pub(crate) layout: Layout,
+}
+
+impl GpuView {
+    /// Views device memory. Fails unless the elements are aligned and in the machine's byte order.
+    ///
+    /// # Safety
+    /// Every element that `layout` places relative to `first` must be memory of the GPU that the view is used on,
+    /// writable if it is used as an output, until the work queued on it has finished.
+    pub unsafe fn from_raw_parts(first: u64, layout: Layout) -> Result<Self> {
+        let size = layout.dtype.size();
+        if layout.swapped || !first.is_multiple_of(size as u64) || layout.strides.iter().any(|s| s % size as isize != 0)
+        {
+            return Err(Error::argument("array", "its elements are misaligned or byte-swapped; pass a plain copy"));
+        }
+        Ok(Self { address: first, layout })
+    }
+
+    /// The element type.
+    pub fn dtype(&self) -> DType {
+        self.layout.dtype
+    }
+
+    /// The length of each axis, slowest first.
+    pub fn shape(&self) -> &[usize] {
+        &self.layout.shape
+    }
+
+    pub(crate) fn slice(&self, start: &[usize], shape: &[usize]) -> Self {
+        let (offset, layout) = self.layout.sliced(start, shape);
+        Self { address: self.address.wrapping_add_signed(offset as i64), layout }
+    }
+
+    pub(crate) fn repeated(&self, axes: &[usize], shape: &[usize]) -> Self {
+        Self { address: self.address, layout: self.layout.repeated(axes, shape) }
+    }
+
+    /// Whether the two arrays may have a byte in common.
+    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
+        let (own, its) = (self.layout.extent(), other.layout.extent());
+        let shift = i128::from(other.address) - i128::from(self.address);
+        !own.is_empty() && own.start < its.end + shift && its.start + shift < own.end
+    }
+}
+
+/// A CUDA stream owned elsewhere.
+#[derive(Clone, Copy, Debug)]
+pub struct GpuStream {
+    ordinal: usize,
+    handle: usize,
+}
+
+impl GpuStream {
+    /// The stream `handle` on the GPU with the number `ordinal`; 0 is the default stream.
+    ///
+    /// # Safety
+    /// `handle` must be a `CUstream` of that GPU's primary context for as long as the result is used.
+    pub unsafe fn from_raw(ordinal: usize, handle: usize) -> Self {
+        Self { ordinal, handle }
+    }
+
+    /// Waits for all that is queued.
+    pub fn synchronize(&self) -> Result<()> {
+        let stream = self.open()?;
+        let _current = stream.gpu().enter()?;
+        stream.synchronize()
+    }
+
+    pub(crate) fn ordinal(&self) -> usize {
+        self.ordinal
+    }
+
+    pub(crate) fn open(&self) -> Result<Stream> {
+        // SAFETY: `from_raw`'s caller vouched for the handle.
+        Ok(unsafe { Stream::borrow(Gpu::open(self.ordinal)?, self.handle) })
+    }
+}
+
+/// A C-order array that owns its GPU memory, for results that other CUDA code takes over.
+pub struct GpuArray {
+    buffer: Buffer,
+    layout: Layout,
+}
+
+impl GpuArray {
+    /// An array of unspecified content on the GPU with the number `ordinal`.
+    pub fn new(ordinal: usize, dtype: DType, shape: &[usize]) -> Result<Self> {
+        let (gpu, layout) = (Gpu::open(ordinal)?, Layout::c_order(dtype, shape)?);
+        let _current = gpu.enter()?;
+        Ok(Self { buffer: Buffer::lasting(gpu, layout.len() * dtype.size())?, layout })
+    }
+
+    /// The device address of the first element.
+    pub fn address(&self) -> u64 {
+        self.buffer.address
+    }
+
+    /// The type, shape and strides.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+}

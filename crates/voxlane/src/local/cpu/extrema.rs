@@ -1,0 +1,89 @@
+//! Min, max and range. The minimum is the maximum of the inverted keys, so that zero is the identity of both.
+
+use super::census::Row;
+use super::fold::Folder;
+use super::march::{self, Folds};
+use super::monoid::{Lanes, Max};
+use super::reader::VALID;
+use super::schedule::Schedule;
+use super::tiles::{Geometry, Scene, Tile};
+use super::writer::Writer;
+use crate::array::key::{Coding, Key};
+use crate::cpu::vectorized;
+use crate::local::plan::Family;
+use crate::{Result, Stat};
+
+pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
+    let schedule = Schedule::new(&scene.plan.footprint);
+    march::run::<K, Extrema<'_, K>>(scene, &schedule, super::tune("EXT", 16384) / K::BYTES, reports)
+}
+
+struct Extrema<'a, K: Lanes> {
+    scene: &'a Scene<'a>,
+    /// For the minimum and the maximum, where they are needed.
+    folders: [Option<Folder<'a, Max<K>>>; 2],
+}
+
+fn needed(scene: &Scene<'_>) -> [bool; 2] {
+    [Stat::Min, Stat::Max].map(|stat| scene.plan.wants(&[stat, Stat::Range]))
+}
+
+impl<'a, K: Lanes> Folds<'a, K> for Extrema<'a, K> {
+    const FAMILY: Family = Family::Extrema;
+
+    fn bytes(scene: &Scene<'_>, schedule: &Schedule, geometry: &Geometry) -> usize {
+        needed(scene).into_iter().map(usize::from).sum::<usize>() * Folder::<Max<K>>::bytes(schedule, geometry)
+    }
+
+    fn new(scene: &'a Scene<'a>, schedule: &'a Schedule, geometry: &Geometry) -> Self {
+        Self {
+            scene,
+            folders: needed(scene).map(|needed| needed.then(|| Folder::new(schedule, geometry, scene.cpu.level))),
+        }
+    }
+
+    fn push(&mut self, tile: &Tile, plane: usize, content: Option<(&[K], &[u8])>) {
+        for (folder, flip) in self.folders.iter_mut().zip([<K as Key>::MAX, K::ZERO]) {
+            let Some(folder) = folder else { continue };
+            if let (Some((keys, flags)), Some(input)) = (content, folder.input().next()) {
+                vectorized!(self.scene.cpu.level, {
+                    for ((slot, &key), &flag) in input.iter_mut().zip(keys).zip(flags) {
+                        *slot = if flag == VALID { key ^ flip } else { K::ZERO };
+                    }
+                });
+            }
+            folder.push(tile, plane, content.is_some());
+        }
+    }
+
+    #[inline(always)]
+    fn store(
+        &self,
+        output: usize,
+        tile: &Tile,
+        [z, y]: [usize; 2],
+        row: &Row<'_>,
+        writer: &mut Writer<'_>,
+    ) -> Result<()> {
+        let coding = Coding::<K>::new(self.scene.plan.dtype.widened());
+        let folded = |i: usize| self.folders[i].as_ref().map_or(&[][..], |folder| folder.row(0, tile, z, y)).iter();
+        let (lows, highs) = (folded(0).map(|&key| !key), folded(1).copied());
+        match self.scene.plan.outputs[output].stat {
+            Stat::Min => writer.bits(output, tile, row, lows.map(|key| coding.bits(key))),
+            Stat::Max => writer.bits(output, tile, row, highs.map(|key| coding.bits(key))),
+            _ if coding.is_float() => {
+                writer.reals(
+                    output,
+                    tile,
+                    row,
+                    lows.zip(highs).map(|(low, high)| coding.float(high) - coding.float(low)),
+                );
+            }
+            _ => {
+                let range = |(low, high): (K, K)| Coding::UNSIGNED.integer(Key::wrapping_sub(high, low));
+                writer.reals(output, tile, row, lows.zip(highs).map(range));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,181 @@
+//! Count, sum, mean, var and std. `stat/moments.rs` has the formulas.
+//!
+//! Integers of up to 16 bits are summed exactly, and so are their squares. Other types are summed in `f64`, those of
+//! 8 bytes in two halves, and get their variance from the [`Pivoted`] fold.
+
+use super::census::Row;
+use super::fold::Folder;
+use super::march::{self, Folds};
+use super::monoid::{Lanes, Monoid, Pivoted, Sum};
+use super::reader::VALID;
+use super::schedule::Schedule;
+use super::tiles::{Geometry, Scene, Tile};
+use super::writer::Writer;
+use crate::array::key::{Coding, Key};
+use crate::cpu::{Level, vectorized};
+use crate::local::plan::{Family, Plan};
+use crate::stat::moments::{self, HALF};
+use crate::{DType, Result, Stat};
+
+pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
+    let schedule = Schedule::new(&scene.plan.footprint);
+    let plane = super::tune("MOM", 4096);
+    march::run::<K, Moments<'_>>(scene, &schedule, plane, reports)
+}
+
+/// Which of the folds of [`Moments`] a plan needs, in the order of its fields.
+fn needed(plan: &Plan) -> [bool; 5] {
+    let (spread, size) = (plan.wants(&[Stat::Var, Stat::Std]), plan.dtype.widened().size());
+    let sum = plan.wants(&[Stat::Sum, Stat::Mean]) || (spread && size <= 2);
+    let narrow = plan.has_narrow_sums();
+    [sum && narrow, sum && !narrow, sum && size == 8, spread && size <= 2, spread && size > 2]
+}
+
+struct Moments<'a> {
+    scene: &'a Scene<'a>,
+    narrow: Option<Folder<'a, Sum<i32>>>,
+    /// The sums, or their low halves.
+    wide: Option<Folder<'a, Sum<f64>>>,
+    high: Option<Folder<'a, Sum<f64>>>,
+    squares: Option<Folder<'a, Sum<f64>>>,
+    pivoted: Option<Folder<'a, Pivoted>>,
+}
+
+/// Gives a folder its next plane, with `lift(part, key)` for each voxel that takes part.
+#[inline(always)]
+fn push<K: Key, M: Monoid>(
+    folder: &mut Option<Folder<'_, M>>,
+    (level, tile, plane, content): (Level, &Tile, usize, Option<(&[K], &[u8])>),
+    lift: impl Fn(usize, K) -> M::Part,
+) {
+    let Some(folder) = folder else { return };
+    if let Some((keys, flags)) = content {
+        for (part, input) in folder.input().enumerate() {
+            vectorized!(level, {
+                for ((slot, &key), &flag) in input.iter_mut().zip(keys).zip(flags) {
+                    let value = lift(part, key);
+                    *slot = if flag == VALID { value } else { bytemuck::Zeroable::zeroed() };
+                }
+            });
+        }
+    }
+    folder.push(tile, plane, content.is_some());
+}
+
+/// A row of one part of a fold, or nothing if it is not needed.
+#[inline(always)]
+fn folded<'f, M: Monoid>(
+    folder: &'f Option<Folder<'_, M>>,
+    part: usize,
+    tile: &Tile,
+    [z, y]: [usize; 2],
+) -> std::iter::Copied<std::slice::Iter<'f, M::Part>> {
+    folder.as_ref().map_or(&[][..], |folder| folder.row(part, tile, z, y)).iter().copied()
+}
+
+impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
+    const FAMILY: Family = Family::Moments;
+
+    fn bytes(scene: &Scene<'_>, schedule: &Schedule, geometry: &Geometry) -> usize {
+        let words: usize =
+            needed(scene.plan).iter().zip([1, 2, 2, 2, 8]).map(|(&needed, words)| usize::from(needed) * words).sum();
+        words * Folder::<Sum<i32>>::bytes(schedule, geometry)
+    }
+
+    fn new(scene: &'a Scene<'a>, schedule: &'a Schedule, geometry: &Geometry) -> Self {
+        let ([narrow, wide, high, squares, pivoted], level) = (needed(scene.plan), scene.cpu.level);
+        let sum = |needed: bool| needed.then(|| Folder::new(schedule, geometry, level));
+        Self {
+            scene,
+            narrow: narrow.then(|| Folder::new(schedule, geometry, level)),
+            wide: sum(wide),
+            high: sum(high),
+            squares: sum(squares),
+            pivoted: pivoted.then(|| Folder::new(schedule, geometry, level)),
+        }
+    }
+
+    fn push(&mut self, tile: &Tile, plane: usize, content: Option<(&[K], &[u8])>) {
+        let coding = Coding::<K>::new(self.scene.plan.dtype.widened());
+        let plane = (self.scene.cpu.level, tile, plane, content);
+        if K::BYTES <= 2 {
+            push(&mut self.narrow, plane, move |_, key| key.widen() as i32 - coding.bias.widen() as i32);
+            push(&mut self.wide, plane, move |_, key| coding.integer(key));
+            return push(&mut self.squares, plane, move |_, key| coding.integer(key) * coding.integer(key));
+        }
+        push(&mut self.wide, plane, move |_, key| moments::halves(coding, key)[1]);
+        push(&mut self.high, plane, move |_, key| moments::halves(coding, key)[0]);
+        push(&mut self.pivoted, plane, move |part, key| {
+            let (pivot, rest) = moments::pivot(coding, key);
+            match part {
+                0 => 1.0,
+                1 => pivot,
+                2 => rest,
+                _ => rest * rest,
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn store(&self, output: usize, tile: &Tile, at: [usize; 2], row: &Row<'_>, writer: &mut Writer<'_>) -> Result<()> {
+        let plan = self.scene.plan;
+        let (stat, dtype) = (plan.outputs[output].stat, plan.outputs[output].dtype);
+        let counts = row.counts.iter().map(|&count| f64::from(count));
+        let (narrow, wide) = (folded(&self.narrow, 0, tile, at), folded(&self.wide, 0, tile, at));
+        let (is_narrow, ddof) = (K::BYTES <= 2 && self.narrow.is_some(), f64::from(plan.ddof));
+        let halves = folded(&self.high, 0, tile, at).zip(wide.clone());
+        macro_rules! spread {
+            ($sums:expr, $squares:expr, $deviation:path) => {{
+                let moments = $sums.zip($squares).zip(counts);
+                let variances = moments
+                    .map(|((sum, squares), count)| moments::variance($deviation(count, sum, squares), count, ddof));
+                if stat == Stat::Var {
+                    writer.reals(output, tile, row, variances)
+                } else if K::BYTES <= 2 {
+                    // These variances fit an `f32`, whose root takes a third of the time.
+                    writer.reals(output, tile, row, variances.map(|variance| (variance as f32).sqrt().into()))
+                } else {
+                    writer.reals(output, tile, row, variances.map(f64::sqrt))
+                }
+            }};
+        }
+        match stat {
+            Stat::Count => writer.bits(output, tile, row, row.counts.iter().map(|&count| count as u64)),
+            Stat::Sum if is_narrow => writer.bits(output, tile, row, narrow.map(|sum| i64::from(sum) as u64)),
+            Stat::Sum if K::BYTES == 8 && dtype == DType::F64 => {
+                writer.reals(output, tile, row, halves.map(|(high, low)| high * HALF + low));
+            }
+            Stat::Sum if K::BYTES == 8 => {
+                let sums = halves.map(|(high, low)| (i128::from(high as i64) << 32) + i128::from(low as i64));
+                let fits =
+                    |sum| if dtype == DType::I64 { i64::try_from(sum).is_ok() } else { u64::try_from(sum).is_ok() };
+                if sums.clone().zip(row.counts).any(|(sum, &count)| count > 0 && !fits(sum)) {
+                    return Err(plan.overflow_error());
+                }
+                writer.bits(output, tile, row, sums.map(|sum| sum as u64));
+            }
+            Stat::Sum if dtype.is_float() => writer.reals(output, tile, row, wide),
+            Stat::Sum => writer.bits(output, tile, row, wide.map(|sum| sum as i64 as u64)),
+            Stat::Mean if is_narrow => {
+                writer.reals(output, tile, row, narrow.zip(counts).map(|(sum, n)| f64::from(sum) / n))
+            }
+            Stat::Mean if K::BYTES == 8 => {
+                writer.reals(output, tile, row, halves.zip(counts).map(|((high, low), n)| moments::mean(high, low, n)));
+            }
+            Stat::Mean => writer.reals(output, tile, row, wide.zip(counts).map(|(sum, n)| sum / n)),
+            _ if is_narrow => {
+                spread!(narrow.map(f64::from), folded(&self.squares, 0, tile, at), moments::integer_deviation)
+            }
+            _ if K::BYTES <= 2 => spread!(wide, folded(&self.squares, 0, tile, at), moments::integer_deviation),
+            _ => {
+                let (sums, squares) = (folded(&self.pivoted, 2, tile, at), folded(&self.pivoted, 3, tile, at));
+                if plan.dtype.is_float() {
+                    spread!(sums, squares, moments::float_deviation)
+                } else {
+                    spread!(sums, squares, moments::integer_deviation)
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+//! The steps that fold one plane: chords from shorter chords, then discs from chords.
+
+use std::collections::BTreeMap;
+
+use crate::local::footprint::Footprint;
+
+/// The fold of `len` neighbours along x, kept for every position of a plane at which it may start.
+pub(super) struct Chord {
+    /// Where in the window's box it starts first. Its plane is aligned for that use.
+    pub x: usize,
+    /// The earlier chords that it joins, each with its distance from the start.
+    pub pieces: Vec<(usize, usize)>,
+}
+
+/// The fold of one plane of the window.
+pub(super) struct Disc {
+    /// Chord, y and x.
+    pub runs: Vec<[usize; 3]>,
+    /// The planes of the window that have this shape.
+    pub zs: Vec<usize>,
+}
+
+pub(super) struct Schedule {
+    /// The first is the input itself.
+    pub chords: Vec<Chord>,
+    pub discs: Vec<Disc>,
+}
+
+impl Schedule {
+    pub fn new(footprint: &Footprint) -> Self {
+        let wanted: BTreeMap<usize, usize> = footprint.runs.iter().rev().map(|run| (run.len, run.x)).collect();
+        let mut chords = vec![Chord { x: 0, pieces: Vec::new() }];
+        let mut by_len = BTreeMap::from([(1, 0)]);
+        for (&len, &x) in &wanted {
+            while !by_len.contains_key(&len) {
+                // A chord that is far longer than all so far is reached by trebling.
+                let next = len.min(3 * by_len.keys().next_back().unwrap_or(&1));
+                let (mut pieces, mut covered) = (Vec::new(), 0);
+                while let Some((&piece, &chord)) = by_len.range(..=next - covered).next_back() {
+                    pieces.push((chord, covered));
+                    covered += piece;
+                }
+                by_len.insert(next, chords.len());
+                chords.push(Chord { x: if next == len { x } else { 0 }, pieces });
+            }
+        }
+        let disc = |(runs, zs): (Vec<_>, _)| Disc {
+            runs: runs.iter().map(|run: &crate::local::footprint::Run| [by_len[&run.len], run.y, run.x]).collect(),
+            zs,
+        };
+        Self { chords, discs: footprint.discs().into_iter().map(disc).collect() }
+    }
+}

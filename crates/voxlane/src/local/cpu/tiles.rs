@@ -1,0 +1,177 @@
+//! Cutting a block into tiles, and handing them to threads.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use crate::array::Indices;
+use crate::local::plan::Plan;
+use crate::run::{Block, Cpu, Tiling};
+use crate::{DType, Error, Layout, Result, View, ViewMut};
+
+/// An array of a block, by the kernels' axes.
+pub(super) struct Strided {
+    first: *mut u8,
+    pub dtype: DType,
+    /// Bytes between neighbours along z, y and x.
+    pub strides: [isize; 3],
+    batch: Vec<isize>,
+}
+
+// SAFETY: this only computes addresses. Those who use them read the input, or write within a tile of their own.
+unsafe impl Sync for Strided {}
+
+impl Strided {
+    fn new(plan: &Plan, first: *const u8, layout: &Layout) -> Self {
+        let (strides, batch) = (plan.zyx(&layout.strides, 0), plan.batched(&layout.strides));
+        Self { first: first.cast_mut(), dtype: layout.dtype, strides, batch }
+    }
+
+    /// The address of a voxel in the same batch item as `tile`.
+    #[inline(always)]
+    pub fn address(&self, tile: &Tile, position: [usize; 3]) -> *mut u8 {
+        let steps = tile.batch.iter().zip(&self.batch).chain(position.iter().zip(&self.strides));
+        self.first.wrapping_offset(steps.map(|(&index, stride)| index as isize * stride).sum())
+    }
+}
+
+/// A block as the passes see it.
+pub(super) struct Scene<'a> {
+    pub plan: &'a Plan,
+    pub cpu: &'a Cpu<'a>,
+    pub input: Strided,
+    pub mask: Option<Strided>,
+    pub outputs: Vec<Strided>,
+    /// The shape of the input.
+    pub size: [usize; 3],
+    /// Where the outputs start in the input.
+    pub start: [usize; 3],
+    /// The shape of the outputs.
+    shape: [usize; 3],
+    batch: Indices,
+}
+
+/// A box of results.
+pub(super) struct Tile {
+    batch: Vec<usize>,
+    /// Where it starts in the outputs.
+    pub start: [usize; 3],
+    pub shape: [usize; 3],
+}
+
+/// How the largest tile of a pass lies in flat planes.
+#[derive(Clone, Copy)]
+pub(super) struct Geometry {
+    pub tile: [usize; 3],
+    /// The tile with its halo.
+    pub padded: [usize; 3],
+    /// Elements from one row of a plane to the next.
+    pub pitch: usize,
+}
+
+impl Geometry {
+    fn new(plan: &Plan, tile: &[usize]) -> Self {
+        let tile = [tile[0], tile[1], tile[2]];
+        let padded: [usize; 3] = std::array::from_fn(|i| tile[i] + plan.footprint.size[i] - 1);
+        Self { tile, padded, pitch: padded[2].next_multiple_of(16) }
+    }
+
+    /// The elements of a plane with its halo.
+    pub fn plane(&self) -> usize {
+        self.padded[1] * self.pitch
+    }
+
+    /// The elements from the first result of a tile's plane to its last.
+    pub fn span(&self, shape: [usize; 3]) -> usize {
+        (shape[1] - 1) * self.pitch + shape[2]
+    }
+}
+
+/// The tiles of one pass, and the number of threads that have room to work on them.
+pub(super) struct Division {
+    pub geometry: Geometry,
+    tiling: Tiling,
+    workers: usize,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(plan: &'a Plan, block: &'a Block<View<'_>>, outputs: &'a mut [ViewMut<'_>], cpu: &'a Cpu<'a>) -> Self {
+        let batch_start = plan.batched(&block.start);
+        let source = |view: &View<'_>| {
+            let mut array = Strided::new(plan, view.ptr, &view.layout);
+            let skipped = batch_start.iter().zip(&array.batch).map(|(&index, stride)| index as isize * stride).sum();
+            array.first = array.first.wrapping_offset(skipped);
+            array
+        };
+        Self {
+            plan,
+            cpu,
+            input: source(&block.input),
+            mask: block.mask.as_ref().map(source),
+            outputs: outputs.iter().map(|output| Strided::new(plan, output.ptr, &output.layout)).collect(),
+            size: plan.zyx(block.input.shape(), 1),
+            start: plan.zyx(&block.start, 0),
+            shape: plan.zyx(outputs[0].shape(), 1),
+            batch: Indices(plan.batched(outputs[0].shape())),
+        }
+    }
+
+    /// A tile of about `plane` voxels in a plane and `depth` planes, but never small beside the window.
+    pub fn preferred_tile(&self, plane: usize, depth: usize) -> [usize; 3] {
+        let [deep, high, wide] = self.plan.footprint.size.map(|len| len - 1);
+        let rows = self.shape[1].min((2 * high).max(16));
+        let columns = self.shape[2].min((plane / rows).max(8 * wide).max(128));
+        [depth.max(4 * deep), rows.max(plane / columns), columns]
+    }
+
+    /// Shrinks the `preferred` tile until every thread has work, and room for the `bytes` that a tile takes.
+    /// Rather than let tiles become much smaller than the window, it leaves threads idle.
+    pub fn divide(&self, preferred: [usize; 3], bytes: impl Fn(&Geometry) -> usize) -> Result<Division> {
+        let (threads, scratch) = (rayon::current_num_threads(), self.cpu.scratch);
+        let halo: [usize; 3] = std::array::from_fn(|axis| self.plan.footprint.halo(axis));
+        let bytes = |tile: &[usize]| bytes(&Geometry::new(self.plan, tile));
+        let voxels = |tile: &[usize]| tile.iter().product::<usize>();
+        let mostly_halo = |tile: &[usize]| voxels(&Geometry::new(self.plan, tile).padded) > 12 * voxels(tile);
+        let share = (voxels(&self.shape) * self.batch.len() / (4 * threads)).max(1 << 14);
+        let mut tiling = Tiling::new(&self.shape, &preferred);
+        let suits = |tile: &[usize]| bytes(tile) * threads <= scratch && (threads == 1 || voxels(tile) <= share);
+        if !tiling.shrink_until(&halo, |tile| suits(tile) || (mostly_halo(tile) && bytes(tile) <= scratch))
+            && bytes(&tiling.tile) > scratch
+        {
+            return Err(Error::too_little_memory(2 * bytes(&tiling.tile)));
+        }
+        let tiling = Tiling::new(&self.shape, &tiling.tile);
+        let workers = threads.min(scratch / bytes(&tiling.tile).max(1)).min(tiling.len() * self.batch.len());
+        Ok(Division { geometry: Geometry::new(self.plan, &tiling.tile), tiling, workers })
+    }
+
+    /// Calls `work` for every tile, with a state that each thread makes once.
+    pub fn for_each_tile<W>(
+        &self,
+        division: &Division,
+        reports: bool,
+        state: impl Fn() -> W + Sync,
+        work: impl Fn(&mut W, &Tile) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let (next, per_item) = (AtomicUsize::new(0), division.tiling.len());
+        let total = per_item * self.batch.len();
+        (0..division.workers).into_par_iter().try_for_each(|_| {
+            let mut state = state();
+            loop {
+                let number = next.fetch_add(1, Relaxed);
+                if number >= total {
+                    return Ok(());
+                }
+                let (start, shape) = division.tiling.get(number % per_item);
+                let (start, shape) = ([start[0], start[1], start[2]], [shape[0], shape[1], shape[2]]);
+                let tile = Tile { batch: self.batch.get(number / per_item), start, shape };
+                self.cpu.monitor.check().and_then(|()| work(&mut state, &tile)).inspect_err(|_| {
+                    next.store(total, Relaxed);
+                })?;
+                if reports {
+                    self.cpu.monitor.advance(shape.iter().product());
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,194 @@
+//! Designs the kernels for moments and extrema.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::design::{Code, Design, Request, run_table};
+use crate::Border;
+use crate::cuda::Config;
+use crate::local::footprint::{Coverage, Run};
+
+/// The registers that running results and loads may take without spilling.
+const REGISTERS: usize = 190;
+/// Beyond this many register operations for a plane, compiling takes too long.
+const MOST_OPERATIONS: usize = 12_000;
+/// The results that a thread of the direct kernel shares runs between.
+const GROUP: usize = 8;
+
+/// The parts of the monoid in `monoid.cuh`.
+#[derive(Clone, Copy)]
+struct Parts {
+    count: bool,
+    sum: bool,
+    narrow: bool,
+    squares: bool,
+    pivot: bool,
+    min: bool,
+    max: bool,
+    /// Whether counts come from the summed-area table.
+    coverage: bool,
+    may_be_empty: bool,
+    key_bytes: usize,
+}
+
+impl Parts {
+    fn new(request: &Request, tiled: bool) -> Self {
+        let (footprint, key_bytes, is_float) = (&request.footprint, request.key_bytes(), request.dtype.is_float());
+        let [min, max] = [Code::Min, Code::Max].map(|code| request.has(&[code, Code::Range]));
+        let (is_extrema, spread) = (min || max, request.has(&[Code::Var, Code::Std]));
+        let has_centre = footprint.voxels().any(|voxel| voxel == footprint.centre);
+        let pivot = spread && key_bytes > 2;
+        let moments_count = pivot || is_float || request.mask.is_some() || request.has(&[Code::Count]) || !tiled;
+        let count = if is_extrema { !is_float && (!has_centre || !tiled) } else { moments_count };
+        Self {
+            count,
+            sum: request.has(&[Code::Sum, Code::Mean]) || (spread && key_bytes <= 2),
+            narrow: key_bytes <= 2 && footprint.count <= 1 << 15,
+            squares: spread && key_bytes <= 2,
+            pivot,
+            min,
+            max,
+            coverage: !is_extrema && !count && request.border == Border::Drop,
+            may_be_empty: is_float || !has_centre,
+            key_bytes,
+        }
+    }
+
+    fn config(self, request: &Request, pack: usize) -> Config {
+        let mut config = Config::for_input(request.dtype);
+        config.flag("HAS_COUNT", self.count).flag("HAS_SUM", self.sum).flag("NARROW_SUMS", self.narrow);
+        config.flag("HAS_SQUARES", self.squares).flag("HAS_PIVOT", self.pivot);
+        config.flag("HAS_MIN", self.min).flag("HAS_MAX", self.max).flag("HAS_COVERAGE", self.coverage);
+        config.flag("MAY_BE_EMPTY", self.may_be_empty).set("PACK", pack);
+        config
+    }
+
+    /// The registers of a value, and the bytes of a cell.
+    fn sizes(self) -> (usize, usize) {
+        let key = self.key_bytes.div_ceil(4);
+        let sum = if self.narrow { 1 } else { 2 * key };
+        let common = usize::from(self.count) + key * (usize::from(self.min) + usize::from(self.max));
+        let value = common + sum * usize::from(self.sum) + 2 * usize::from(self.squares) + 6 * usize::from(self.pivot);
+        let cell = common + sum * usize::from(self.sum || self.pivot);
+        (value, 4 * if cell > 1 { cell.next_multiple_of(2) } else { 1 })
+    }
+}
+
+/// Straight-line code, in the macros of `fold_tiled.cu`.
+#[derive(Default)]
+struct Steps {
+    steps: Vec<(&'static str, Vec<i64>)>,
+    /// The value of each chord that is made already, by row, x and length.
+    chords: BTreeMap<[usize; 3], usize>,
+}
+
+impl Steps {
+    /// Adds a step that defines a value, and returns its name.
+    fn define(&mut self, step: &'static str, a: usize, b: usize) -> usize {
+        let name = self.steps.len();
+        self.steps.push((step, vec![name as i64, a as i64, b as i64]));
+        name
+    }
+
+    /// A chord, grown from the longest other one of the window within it. Every row does so in the same way.
+    fn chord(&mut self, shapes: &BTreeSet<(usize, usize)>, row: usize, x: usize, len: usize) -> usize {
+        if let Some(&name) = self.chords.get(&[row, x, len]) {
+            return name;
+        }
+        let name = if len == 1 {
+            self.define("LOAD", row, x)
+        } else {
+            let within = |&&(own_len, own_x): &&(usize, usize)| own_x >= x && own_x + own_len <= x + len;
+            let (core_len, core_x) = shapes.range(..(len, 0)).rev().find(within).copied().unwrap_or((1, x));
+            let core = self.chord(shapes, row, core_x, core_len);
+            (x..core_x).chain(core_x + core_len..x + len).fold(core, |chord, x| {
+                let voxel = self.chord(shapes, row, x, 1);
+                self.define("JOIN", chord, voxel)
+            })
+        };
+        self.chords.insert([row, x, len], name);
+        name
+    }
+
+    /// The discs for `rows` results, one row of the input after the other.
+    fn new(discs: &[(Vec<Run>, Vec<usize>)], rows: usize) -> Self {
+        let shapes = discs.iter().flat_map(|(runs, _)| runs).map(|run| (run.len, run.x)).collect();
+        let mut uses = Vec::new();
+        for (disc, (runs, _)) in discs.iter().enumerate() {
+            uses.extend(runs.iter().flat_map(|run| (0..rows).map(move |row| (row + run.y, run.len, run.x, row, disc))));
+        }
+        uses.sort_unstable();
+        let (mut steps, mut folded) = (Self::default(), BTreeMap::new());
+        for (input_row, len, x, row, disc) in uses {
+            let chord = steps.chord(&shapes, input_row, x, len);
+            let name = folded.get(&(row, disc)).map_or(chord, |&so_far| steps.define("JOIN", so_far, chord));
+            folded.insert((row, disc), name);
+        }
+        let ends = folded.into_iter().map(|((row, disc), name)| ("DISC", vec![row as i64, disc as i64, name as i64]));
+        steps.steps.extend(ends);
+        steps
+    }
+}
+
+pub(super) fn design(request: &Request) -> Design {
+    let choices = [(256, super::tune("ROWS", 4)), (256, 2), (256, 1), (128, 1)];
+    choices
+        .into_iter()
+        .find_map(|(threads, rows)| tiled(request, super::tune("THREADS", threads), rows))
+        .unwrap_or_else(|| direct(request))
+}
+
+/// The marching kernel with `rows` results for each thread, if it fits the GPU.
+fn tiled(request: &Request, threads: usize, rows: usize) -> Option<Design> {
+    let (footprint, parts) = (&request.footprint, Parts::new(request, true));
+    let pack = if (parts.min || parts.max) && !parts.count { request.pack() } else { 1 };
+    let [high, wide] = request.threads(threads, rows * pack);
+    let (size, threads, (value, cell)) = (footprint.size, high * wide, parts.sizes());
+    let loads = ((wide + size[2] - 1) * (high * rows + size[1] - 1)).div_ceil(threads);
+    let shared = 2 * loads * threads * cell;
+    if rows * pack > request.extent[1] || loads * pack > 64 || shared > request.limits.shared || size[0] > REGISTERS {
+        return None;
+    }
+    let discs = footprint.discs();
+    let for_loads = loads * pack * (1 + request.key_bytes().div_ceil(4) + 2 * usize::from(request.mask.is_some()));
+    let registers = rows * value * (size[0] + discs.len()) + for_loads;
+    // With one row, spilling some registers is still far faster than the direct kernel.
+    if registers > if rows == 1 { 3 * REGISTERS } else { super::tune("REGS", REGISTERS) }
+        || footprint.runs.len() > MOST_OPERATIONS
+    {
+        return None;
+    }
+    let steps = Steps::new(&discs, rows).steps;
+    if steps.len() * (value + 6 * usize::from(parts.pivot)) > MOST_OPERATIONS {
+        return None;
+    }
+    let disc_at = |z| discs.iter().position(|(_, zs)| zs.contains(&z)).unwrap_or(discs.len());
+    let mut config = parts.config(request, pack);
+    config
+        .set("ROWS", rows)
+        .set("DISCS", discs.len())
+        .list("DISC_AT", (0..size[0]).map(disc_at))
+        .steps("FOLD_STEPS", &steps);
+    let file = ("fold_tiled.cu", include_str!("fold_tiled.cu"));
+    let mut design = request.build(file, config, [1, high * rows * pack, wide], threads);
+    (design.program.shared, design.marches) = (shared, true);
+    if parts.coverage {
+        design.table = Coverage::new(footprint).table;
+    }
+    Some(design)
+}
+
+fn direct(request: &Request) -> Design {
+    // Runs along x make a warp read far apart, so they must be much fewer to be chosen.
+    let turned = [0, 1, 2].map(|axis| (axis, request.footprint.along(axis)));
+    let price = |(axis, footprint): &(usize, crate::local::footprint::Footprint)| {
+        footprint.runs.len() * if *axis == 2 { 4 } else { 1 }
+    };
+    let (along, footprint) = turned.iter().min_by_key(|turned| price(turned)).expect("there are three axes");
+    let [high, wide] = request.threads(128, if *along == 1 { GROUP } else { 1 });
+    let mut tile = [1, high, wide];
+    tile[*along] *= GROUP;
+    let mut config = Parts::new(request, false).config(request, 1);
+    config.set("ALONG", along).set("GROUP", GROUP).set("RUNS", footprint.runs.len());
+    let design = request.build(("fold_direct.cu", include_str!("fold_direct.cu")), config, tile, high * wide);
+    Design { aligned: Some((*along, GROUP)), table: run_table(footprint, *along), ..design }
+}

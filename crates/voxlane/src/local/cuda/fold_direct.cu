@@ -1,0 +1,58 @@
+// Moments and extrema for windows too large for registers, read straight from the input.
+//
+// A thread has GROUP neighbouring results along the axis ALONG of the window's runs, and folds the part of each run
+// that they share only once. Groups are aligned to the whole array, so the order of a sum does not depend on blocks.
+#include "monoid.cuh"
+
+extern "C" __global__ __launch_bounds__(THREADS) void kernel(const Job job) {
+  constexpr int COLUMNS = ALONG == 2 ? TILE_X / GROUP : TILE_X;
+  const Place place(job);
+  Index first[3] = {0, Index(threadIdx.x / COLUMNS), Index(threadIdx.x % COLUMNS)};
+  first[ALONG] = first[ALONG] * GROUP - Index(job.phase);
+  first[0] += place.z, first[1] += place.y, first[2] += place.x;
+  if (!place.holds(first[0], first[1], first[2])) return;
+
+  Value values[GROUP] = {};
+  for (int number = 0; number < RUNS; number++) {
+    const int4 run = __ldg(reinterpret_cast<const int4*>(job.table) + number);
+    const int corner[] = {run.x, run.y, run.z}, len = run.w;
+    Index at[3];
+    for (int axis = 0; axis < 3; axis++) at[axis] = axis == ALONG ? 0 : place.source(axis, first[axis], corner[axis]);
+    const auto read = [&](int step) {
+      at[ALONG] = place.source(ALONG, first[ALONG], corner[ALONG] + step);
+      const Voxel voxel = read_voxel(place, at[0], at[1], at[2]);
+      return lift(make_cell(voxel, voxel));
+    };
+    if (len < GROUP) {
+      for (int step = 0; step < len + GROUP - 1; step++) {
+        const Value value = read(step);
+#pragma unroll
+        for (int j = 0; j < GROUP; j++) {
+          if (step >= j && step < j + len) values[j] = join(values[j], value);
+        }
+      }
+      continue;
+    }
+    Value head{}, tail{};
+#pragma unroll 4
+    for (int step = GROUP - 1; step < len; step++) head = join(head, read(step));
+#pragma unroll
+    for (int j = GROUP - 1; j >= 0; j--) {
+      if (j < GROUP - 1) head = join(head, read(j));
+      values[j] = join(values[j], head);
+    }
+#pragma unroll
+    for (int j = 1; j < GROUP; j++) {
+      tail = join(tail, read(len + j - 1));
+      values[j] = join(values[j], tail);
+    }
+  }
+#pragma unroll
+  for (int j = 0; j < GROUP; j++) {
+    Index at[] = {first[0], first[1], first[2]};
+    at[ALONG] += j;
+    if (at[ALONG] >= 0 && place.holds(at[0], at[1], at[2])) {
+      finish(place, at[0], at[1], at[2], values[j], 0, values[j].count, 1.0 / values[j].count);
+    }
+  }
+}

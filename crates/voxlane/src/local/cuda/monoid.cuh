@@ -1,0 +1,158 @@
+// What windows are folded into, and the results made of it. All zeros is the identity. The flags say which parts the
+// statistics need; cpu/moments.rs and cpu/extrema.rs explain them.
+#pragma once
+#include "job.cuh"
+#include "moments.cuh"
+#include "pack.cuh"
+
+#if NARROW_SUMS
+using Sum = int;
+#else
+using Sum = double;
+#endif
+
+// What is kept of a voxel in shared memory.
+struct Cell {
+#if HAS_SUM || HAS_PIVOT
+  Sum sum;
+#if KEY_BITS == 64
+  double high;
+#endif
+#endif
+#if HAS_MIN
+  Key inverse_min;
+#endif
+#if HAS_MAX
+  Key max;
+#endif
+#if HAS_COUNT
+  int count;
+#endif
+};
+
+// The parts that are not needed stay zero or unused, and the compiler drops them.
+struct Value {
+  int count;
+  Sum sum;
+  double high;
+  u64 squares;
+  double pivot, distances, squared_distances;
+  Key inverse_min, max;
+};
+
+INLINE Key extreme(Voxel voxel, Key flip) { return voxel.spreads ? KEY_MAX : voxel.counts ? voxel.key ^ flip : 0; }
+
+// `last` is the second voxel of a pair, and is ignored unless PACK is 2.
+INLINE Cell make_cell(Voxel voxel, Voxel last) {
+  Cell cell;
+#if NARROW_SUMS && HAS_SUM
+  cell.sum = voxel.counts ? int(voxel.key - BIAS) : 0;
+#elif HAS_SUM || HAS_PIVOT
+  const Halves value = voxel.counts ? halves(voxel.key) : Halves{};
+  cell.sum = value.low;
+#if KEY_BITS == 64
+  cell.high = value.high;
+#endif
+#endif
+#if HAS_MIN
+  cell.inverse_min = packed(extreme(voxel, KEY_MAX), extreme(last, KEY_MAX));
+#endif
+#if HAS_MAX
+  cell.max = packed(extreme(voxel, 0), extreme(last, 0));
+#endif
+#if HAS_COUNT
+  cell.count = voxel.counts;
+#endif
+  return cell;
+}
+
+INLINE Value lift(Cell cell) {
+  Value value{};
+#if HAS_SUM || HAS_PIVOT
+  value.sum = cell.sum;
+#if KEY_BITS == 64
+  value.high = cell.high;
+#endif
+  if (HAS_SQUARES) value.squares = i64(int(cell.sum)) * int(cell.sum);
+  value.pivot = KEY_BITS == 64 ? value.high * HALF + value.sum : value.sum;
+  value.distances = rest_of({value.high, double(value.sum)}, value.pivot);
+  value.squared_distances = IS_FLOAT ? value.distances : value.distances * value.distances;
+#endif
+#if HAS_MIN
+  value.inverse_min = cell.inverse_min;
+#endif
+#if HAS_MAX
+  value.max = cell.max;
+#endif
+#if HAS_COUNT
+  value.count = cell.count;
+#endif
+  return value;
+}
+
+INLINE Value join(const Value& a, const Value& b) {
+  Value value{};
+  if (HAS_COUNT) value.count = a.count + b.count;
+  if (HAS_SUM) value.sum = a.sum + b.sum;
+  if (HAS_SUM && KEY_BITS == 64) value.high = a.high + b.high;
+  if (HAS_SQUARES) value.squares = a.squares + b.squares;
+  if (HAS_PIVOT) {
+    value.pivot = a.count == 0 ? b.pivot : a.pivot;
+    const double step = b.pivot - value.pivot, moved = fma(double(b.count), step, b.distances);
+    value.distances = a.distances + moved;
+    value.squared_distances = a.squared_distances + fma(step, b.distances + moved, b.squared_distances);
+  }
+  if (HAS_MIN) value.inverse_min = packed_max(a.inverse_min, b.inverse_min);
+  if (HAS_MAX) value.max = packed_max(a.max, b.max);
+  return value;
+}
+
+INLINE void store_sum(const Place& place, int output, Index z, Index y, Index x, bool is_empty, const Value& value) {
+  if (IS_FLOAT) {
+    place.store_real(output, z, y, x, is_empty, KEY_BITS == 64 ? value.high * HALF + value.sum : value.sum);
+  } else if (KEY_BITS == 64) {
+    // The low half is not negative, so carrying from it leaves a high half that must fit 32 bits.
+    const i64 low = i64(value.sum), high = i64(value.high) + (low >> 32);
+    const bool fits = IS_SIGNED ? high == int(high) : high == u32(high);
+    if (!fits && !is_empty) atomicOr(reinterpret_cast<u32*>(place.job.overflow), 1);
+    place.store<u64>(output, z, y, x, is_empty, u64(high) << 32 | u32(low));
+  } else {
+    place.store<u64>(output, z, y, x, is_empty, i64(value.sum));
+  }
+}
+
+// Stores every result of a window of `count` values. `share` is 1 / count.
+INLINE void finish(const Place& place, Index z, Index y, Index x, const Value& value, int half, int count, double share) {
+  constexpr int stats[] = {STATS};
+  const Key low = unpacked(value.inverse_min, half) ^ KEY_MAX, high = unpacked(value.max, half);
+  // No float has the key 0 but a NaN, which is left out or given the highest.
+  const bool has_none = IS_FLOAT && (HAS_MIN || HAS_MAX) ? (HAS_MAX ? high == 0 : low == KEY_MAX) : count == 0;
+  const bool is_empty = (MAY_BE_EMPTY && has_none) || !place.is_wanted(z, y, x);
+  const double sum = HAS_PIVOT ? value.distances : value.sum;
+  const double squares = HAS_PIVOT ? value.squared_distances : double(value.squares);
+  const double spread = deviation(count, share, sum, squares), ddof = u32(place.job.ddof);
+  // The variance of a narrow integer fits a float, whose division and root are much faster.
+  const double clamped = spread < 0 ? 0 : spread;
+  const double variance = count <= ddof ? not_a_number()
+                          : KEY_BITS <= 16 ? float(clamped) / float(count - int(place.job.ddof))
+                                           : clamped / (count - ddof);
+#pragma unroll
+  for (int output = 0; output < OUTPUTS; output++) {
+    const int stat = stats[output];
+    if (stat == COUNT) place.store<u64>(output, z, y, x, is_empty, count);
+    if (stat == SUM) store_sum(place, output, z, y, x, is_empty, value);
+    if (stat == MEAN) {
+      const double mean = KEY_BITS == 64      ? mean_of({value.high, double(value.sum)}, count)
+                          : sizeof(Real) == 4 ? value.sum * share
+                                              : value.sum / double(count);
+      place.store_real<IS_FLOAT>(output, z, y, x, is_empty, mean);
+    }
+    if (stat == VAR) place.store_real(output, z, y, x, is_empty, variance);
+    if (stat == STD) place.store_real(output, z, y, x, is_empty, KEY_BITS <= 16 ? sqrtf(variance) : sqrt(variance));
+    if (stat == MIN) place.store_key(output, z, y, x, is_empty, low);
+    if (stat == MAX) place.store_key(output, z, y, x, is_empty, high);
+    if (stat == RANGE) {
+      place.store_real<IS_FLOAT>(output, z, y, x, is_empty, IS_FLOAT ? value_of(high) - value_of(low) : Real(high - low));
+    }
+  }
+}

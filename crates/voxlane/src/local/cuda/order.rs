@@ -1,0 +1,126 @@
+//! Designs the kernels for median, percentiles and iqr.
+
+use std::collections::BTreeMap;
+
+use super::design::{Design, Request, run_table};
+use crate::cuda::Config;
+
+/// The most words of candidates that a thread keeps in registers.
+const MOST_WORDS: usize = 210;
+
+pub(super) fn design(request: &Request) -> Design {
+    network(request).or_else(|| planes(request)).unwrap_or_else(|| direct(request))
+}
+
+fn config(request: &Request) -> Config {
+    let mut quantiles: Vec<u64> = request.stats.iter().flat_map(|(_, quantiles)| quantiles).copied().collect();
+    quantiles.sort_unstable();
+    quantiles.dedup();
+    let index = |bits: u64| quantiles.partition_point(|&known| known < bits);
+    let mut config = Config::for_input(request.dtype);
+    config.set("METHOD", request.method as u8).set("QUANTILE_COUNT", quantiles.len());
+    config.list("QUANTILES", quantiles.iter().map(|&bits| format!("{:e}", f64::from_bits(bits))));
+    config.list("FIRST_QUANTILES", request.stats.iter().map(|(_, own)| index(own[0])));
+    config.list("LAST_QUANTILES", request.stats.iter().map(|(_, own)| index(own[own.len() - 1])));
+    config
+}
+
+/// The comparisons of Batcher's merge exchange, which sorts any number of values.
+fn comparisons(count: usize) -> Vec<[usize; 2]> {
+    let (top, mut pairs) = (count.next_power_of_two() / 2, Vec::new());
+    for bit in std::iter::successors(Some(top), |bit| Some(bit / 2)).take_while(|&bit| bit > 0) {
+        let (mut distance, mut side, mut span) = (bit, 0, top);
+        loop {
+            pairs.extend((0..count - distance).filter(|i| i & bit == side).map(|i| [i, i + distance]));
+            if span == bit {
+                break;
+            }
+            (distance, side, span) = (span - bit, bit, span / 2);
+        }
+    }
+    pairs
+}
+
+fn network(request: &Request) -> Option<Design> {
+    let (footprint, pack) = (&request.footprint, request.pack());
+    if footprint.count > super::tune("NET", if request.key_bytes() == 8 { 40 } else { 64 }) {
+        return None;
+    }
+    let ([high, wide], size) = (request.threads(super::tune("THREADS", 256), pack), footprint.size);
+    let depth = if size[0] == 1 { request.extent[0].min(2) } else { super::tune("DEPTH", request.extent[0]) };
+    let cells = (wide + size[2] - 1) * (high + size[1] - 1);
+    let shared = cells * (depth + size[0] - 1) * (request.key_bytes().max(4) + 2);
+    if shared > request.limits.shared || cells.div_ceil(high * wide) * pack > 32 {
+        return None;
+    }
+    let step = |name, numbers: &[usize]| (name, numbers.iter().map(|&number| number as i64).collect());
+    let voxels: Vec<_> = footprint.voxels().enumerate().map(|(i, [z, y, x])| step("VOXEL", &[i, z, y, x])).collect();
+    let sorts: Vec<_> = comparisons(footprint.count).iter().map(|pair| step("SORT", pair)).collect();
+    let mut config = config(request);
+    config.set("PACK", pack).steps("VOXEL_STEPS", &voxels).steps("SORT_STEPS", &sorts);
+    let file = ("order_network.cu", include_str!("order_network.cu"));
+    let mut design = request.build(file, config, [depth, high * pack, wide], high * wide);
+    design.program.shared = shared;
+    Some(design)
+}
+
+fn planes(request: &Request) -> Option<Design> {
+    let footprint = &request.footprint;
+    if footprint.count > 32 * MOST_WORDS {
+        return None;
+    }
+    // The x of each row of the cross-section. With the longest first, nested cross-sections are prefixes.
+    let mut rows = BTreeMap::<[usize; 2], Vec<usize>>::new();
+    footprint.voxels().for_each(|[z, y, x]| rows.entry([z, y]).or_default().push(x));
+    let mut rows: Vec<_> = rows.into_iter().collect();
+    rows.sort_by_key(|(_, xs)| std::cmp::Reverse(xs.len()));
+    let mut words = BTreeMap::<[usize; 2], u32>::new();
+    for (i, (_, xs)) in rows.iter().enumerate() {
+        xs.iter().for_each(|&x| *words.entry([i / 32, x]).or_default() |= 1 << (i % 32));
+    }
+    let section = rows.len().div_ceil(32);
+    let planes = (8 * request.key_bytes()).min(16) + 1 + usize::from(request.propagate);
+    let offsets = (32 * section * (1 + usize::from(request.mask.is_some())) + 4) * if request.wide { 8 } else { 4 };
+    let shared = |threads: usize| offsets + 4 * section * (planes * (threads + footprint.size[2] - 1) + 1) + 8;
+    let threads = [super::tune("PT", 128), 64, 32]
+        .into_iter()
+        .find(|&threads| threads.min(128) <= request.extent[2] && shared(threads) <= request.limits.shared);
+    let threads = threads.filter(|_| words.len() <= MOST_WORDS)?;
+
+    let step = |(i, ([word, x], voxels)): (usize, (&[usize; 2], &u32))| {
+        ("WORD", vec![i as i64, *word as i64, *x as i64, (*voxels).into()])
+    };
+    let steps: Vec<_> = words.iter().enumerate().map(step).collect();
+    let mut config = config(request);
+    config.set("SECTION_WORDS", section).set("WINDOW_WORDS", words.len()).steps("WORD_STEPS", &steps);
+    let mut design =
+        request.build(("order_planes.cu", include_str!("order_planes.cu")), config, [1, 1, threads], threads);
+    design.program.shared = shared(threads);
+    // The last word is filled up with a row that no mask selects.
+    design.table = (0..32 * section).flat_map(|i| rows[i.min(rows.len() - 1)].0).map(|at| at as i32).collect();
+    Some(design)
+}
+
+fn direct(request: &Request) -> Design {
+    let [high, wide] = request.threads(128, 1);
+    let mut config = config(request);
+    config.set("RUNS", request.footprint.runs.len());
+    let design =
+        request.build(("order_direct.cu", include_str!("order_direct.cu")), config, [1, high, wide], high * wide);
+    Design { table: run_table(&request.footprint, 2), ..design }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_network_sorts_any_number_of_values() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for count in (1..=64).flat_map(|count| [count; 50]) {
+            let mut values: Vec<u8> = (0..count).map(|_| random.u8(..)).collect();
+            for [i, j] in super::comparisons(count) {
+                (values[i], values[j]) = (values[i].min(values[j]), values[i].max(values[j]));
+            }
+            assert!(values.is_sorted(), "{count} values");
+        }
+    }
+}

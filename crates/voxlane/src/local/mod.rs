@@ -1,0 +1,213 @@
+//! Statistics in a window around every voxel.
+
+mod cpu;
+mod cuda;
+mod footprint;
+mod plan;
+#[cfg(test)]
+mod reference;
+#[cfg(test)]
+mod tests;
+mod window;
+
+use plan::Plan;
+pub use window::Window;
+
+use crate::array::shape_text;
+use crate::run::{self, Mask};
+use crate::{Array, Border, DType, Device, Error, GpuStream, GpuView, Method, NanRule, Options, Result};
+use crate::{Scalar, Sink, Source, Stat};
+
+/// Statistics of the values in a [`Window`] around every voxel.
+///
+/// ```
+/// use voxlane::{Border, Local, Stat, View, Window};
+///
+/// let values = [1.0f32, 2.0, 30.0, 4.0];
+/// let job = Local::new(Window::ball(0.5), &[Stat::Median]).spacing(&[0.5]).border(Border::Nearest);
+/// let results = job.run(&View::from_slice(&values, &[4])?)?;
+/// assert_eq!(results[0].as_slice::<f32>().unwrap(), [1.0, 2.0, 4.0, 4.0]);
+/// # Ok::<(), voxlane::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Local<'a> {
+    window: Window,
+    stats: Vec<Stat>,
+    axes: Option<Vec<isize>>,
+    spacing: Option<Vec<f64>>,
+    mask: Option<&'a dyn Source>,
+    border: Border,
+    cval: Scalar,
+    nan: NanRule,
+    ddof: u32,
+    method: Method,
+    fill: Option<Scalar>,
+    options: Options<'a>,
+}
+
+impl<'a> Local<'a> {
+    /// A job with one result for each of `stats`. Arguments are checked when it runs.
+    pub fn new(window: Window, stats: &[Stat]) -> Self {
+        Self {
+            window,
+            stats: stats.to_vec(),
+            axes: None,
+            spacing: None,
+            mask: None,
+            border: Border::Drop,
+            cval: Scalar::Int(0),
+            nan: NanRule::default(),
+            ddof: 0,
+            method: Method::default(),
+            fill: None,
+            options: Options::new(),
+        }
+    }
+
+    /// The window's 1 to 3 axes, negative ones counted from the end; the others are a batch.
+    /// By default the last three, or as many as the window has.
+    pub fn axes(mut self, axes: &[isize]) -> Self {
+        self.axes = Some(axes.to_vec());
+        self
+    }
+
+    /// The distance between voxels, in the unit of a ball's radius: one value, one for each axis of the array, or
+    /// else one for each axis of the window.
+    pub fn spacing(mut self, spacing: &[f64]) -> Self {
+        self.spacing = Some(spacing.to_vec());
+        self
+    }
+
+    /// Only voxels where `mask` is not zero take part and get a result. It has the input's shape, or that of the
+    /// window's axes alone.
+    pub fn mask(mut self, mask: &'a dyn Source) -> Self {
+        self.mask = Some(mask);
+        self
+    }
+
+    /// What lies outside the array; by default nothing.
+    pub fn border(mut self, border: Border) -> Self {
+        self.border = border;
+        self
+    }
+
+    /// The value of a [`Border::Constant`]; by default 0. It must fit the input's type.
+    pub fn cval(mut self, cval: Scalar) -> Self {
+        self.cval = cval;
+        self
+    }
+
+    /// What a NaN does; by default it takes no part.
+    pub fn nan(mut self, nan: NanRule) -> Self {
+        self.nan = nan;
+        self
+    }
+
+    /// Variances divide by the count minus `ddof`, and are NaN unless that is positive.
+    pub fn ddof(mut self, ddof: u32) -> Self {
+        self.ddof = ddof;
+        self
+    }
+
+    /// How quantiles between two values are formed.
+    pub fn method(mut self, method: Method) -> Self {
+        self.method = method;
+        self
+    }
+
+    /// The result outside the mask and for an empty window; by default NaN, or 0 in an integer result.
+    pub fn fill(mut self, fill: Scalar) -> Self {
+        self.fill = Some(fill);
+        self
+    }
+
+    /// The device, limits and progress reports.
+    pub fn options(mut self, options: Options<'a>) -> Self {
+        self.options = options;
+        self
+    }
+
+    /// Checks the arguments against an input, and gives the type of each result.
+    pub fn result_types(&self, shape: &[usize], dtype: DType) -> Result<Vec<DType>> {
+        let plan = Plan::new(self, shape, dtype)?;
+        self.mask.map(|mask| mask_axes(&plan, mask.shape(), shape)).transpose()?;
+        Ok(plan.outputs.iter().map(|output| output.dtype).collect())
+    }
+
+    /// Computes the results into new arrays.
+    pub fn run(&self, input: &dyn Source) -> Result<Vec<Array>> {
+        let types = self.result_types(input.shape(), input.dtype())?;
+        let mut results = types.iter().map(|&dtype| Array::zeros(dtype, input.shape())).collect::<Result<Vec<_>>>()?;
+        let mut sinks: Vec<&mut dyn Sink> = results.iter_mut().map(|result| result as _).collect();
+        self.run_into(input, &mut sinks)?;
+        Ok(results)
+    }
+
+    /// Computes the results into `outputs`, which have the input's shape and the [result types](Self::result_types).
+    /// Returns the device that did the work.
+    pub fn run_into(&self, input: &dyn Source, outputs: &mut [&mut dyn Sink]) -> Result<Device> {
+        let shape = input.shape();
+        let plan = Plan::new(self, shape, input.dtype())?;
+        check_outputs(&plan, shape, outputs.iter().map(|output| (output.dtype(), output.shape())))?;
+        let mask = self.mask.map(|source| mask_axes(&plan, source.shape(), shape).map(|axes| Mask { source, axes }));
+        run::run(&plan, input, mask.transpose()?.as_ref(), outputs, &self.options)
+    }
+
+    /// Queues the job on `stream`, for arrays that are on its GPU. The mask is given here, not by [`Self::mask`].
+    pub fn run_on_gpu(
+        &self,
+        stream: &GpuStream,
+        input: &GpuView,
+        mask: Option<&GpuView>,
+        outputs: &[GpuView],
+    ) -> Result<()> {
+        if self.mask.is_some() {
+            return Err(Error::argument("mask", "it is in host memory, but the input is on a GPU; move it there"));
+        }
+        let shape = input.shape();
+        let plan = Plan::new(self, shape, input.dtype())?;
+        check_outputs(&plan, shape, outputs.iter().map(|output| (output.dtype(), output.shape())))?;
+        for (i, output) in outputs.iter().enumerate() {
+            let mut others = [input].into_iter().chain(mask).chain(&outputs[..i]);
+            if !output.layout.has_distinct_elements() || others.any(|other| other.may_overlap(output)) {
+                return Err(Error::argument("out", "it shares memory with another array of the call; pass its own"));
+            }
+        }
+        let mask = mask.map(|mask| mask_axes(&plan, mask.shape(), shape).map(|axes| mask.repeated(&axes, shape)));
+        run::run_resident(&plan, input, mask.transpose()?, outputs, stream, &self.options)
+    }
+}
+
+/// For each axis of a mask, the input's.
+fn mask_axes(plan: &Plan, mask: &[usize], shape: &[usize]) -> Result<Vec<usize>> {
+    if mask == shape {
+        return Ok((0..shape.len()).collect());
+    }
+    let mut axes = plan.window_axes.clone();
+    axes.sort_unstable();
+    let spatial: Vec<usize> = axes.iter().map(|&axis| shape[axis]).collect();
+    if mask == spatial {
+        return Ok(axes);
+    }
+    let also = if spatial == shape { String::new() } else { format!(" or, for all of it, {}", shape_text(&spatial)) };
+    let (mask, shape) = (shape_text(mask), shape_text(shape));
+    Err(Error::argument("mask", format!("its shape is {mask}; give one of the input's shape {shape}{also}")))
+}
+
+fn check_outputs<'s>(
+    plan: &Plan,
+    shape: &[usize],
+    given: impl ExactSizeIterator<Item = (DType, &'s [usize])>,
+) -> Result<()> {
+    if given.len() != plan.outputs.len() {
+        let problem = format!("{} arrays for {} statistics; give one for each", given.len(), plan.outputs.len());
+        return Err(Error::argument("out", problem));
+    }
+    for ((dtype, own), output) in given.zip(&plan.outputs) {
+        if (dtype, own) != (output.dtype, shape) {
+            let (own, shape, stat, wanted) = (shape_text(own), shape_text(shape), output.stat, output.dtype);
+            return Err(Error::argument("out", format!("it is {own} of {dtype}; {stat} needs {shape} of {wanted}")));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,263 @@
+//! Checks the arguments of a job against an input, and settles all that both back ends share.
+
+use std::sync::OnceLock;
+
+use super::Local;
+use super::footprint::{Coverage, Footprint};
+use crate::array::shape_text;
+use crate::cuda::{GpuView, Stream};
+use crate::run::{Block, Cpu, Job};
+use crate::{Border, DType, Error, Layout, Method, NanRule, Result, Stat, View, ViewMut};
+
+/// Statistics that one pass computes together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Family {
+    /// Count, sum, mean, var and std.
+    Moments,
+    /// Min, max and range.
+    Extrema,
+    /// Median, percentiles and iqr.
+    Order,
+}
+
+/// One result.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Output {
+    pub stat: Stat,
+    pub dtype: DType,
+    /// The bits that an empty window gets.
+    pub fill: u64,
+}
+
+impl Output {
+    pub fn family(&self) -> Family {
+        match self.stat {
+            Stat::Count | Stat::Sum | Stat::Mean | Stat::Var | Stat::Std => Family::Moments,
+            Stat::Min | Stat::Max | Stat::Range => Family::Extrema,
+            Stat::Median | Stat::Percentile(_) | Stat::Iqr => Family::Order,
+        }
+    }
+}
+
+/// A checked job on an input of one shape and type.
+///
+/// Kernels see three axes, called z, y and x, and a batch of all the others. Vector lanes run along x. The choice
+/// depends on the whole array's shape alone, so neither layout nor block size changes the order of a sum.
+pub(super) struct Plan {
+    pub dtype: DType,
+    /// The window's axes, in the user's order.
+    pub window_axes: Vec<usize>,
+    /// The array's axis for z, y and x; an array of fewer than three lacks some.
+    axes: [Option<usize>; 3],
+    pub batch: Vec<usize>,
+    /// The whole array's lengths along z, y and x.
+    pub shape: [usize; 3],
+    halo: Vec<usize>,
+    pub footprint: Footprint,
+    coverage: OnceLock<Coverage>,
+    pub border: Border,
+    /// The bits of a constant border, in the widened type.
+    pub cval: u64,
+    /// Whether a NaN spreads to the results; never for integers.
+    pub propagate: bool,
+    pub ddof: u32,
+    pub method: Method,
+    pub outputs: Vec<Output>,
+}
+
+/// The window's axes, as indices from 0.
+fn window_axes(job: &Local<'_>, shape: &[usize]) -> Result<Vec<usize>> {
+    let (ndim, text) = (shape.len(), shape_text(shape));
+    if ndim == 0 {
+        return Err(Error::argument("array", "it is a single number; pass an array with 1 or more axes"));
+    }
+    let Some(asked) = &job.axes else {
+        let count = job.window.ndim().unwrap_or(ndim.min(3));
+        if !(1..=ndim.min(3)).contains(&count) {
+            let problem = format!("it has {count} axes, but the array {text} allows 1 to {}", ndim.min(3));
+            return Err(Error::argument(job.window.name(), problem));
+        }
+        return Ok((ndim - count..ndim).collect());
+    };
+    let mut axes = Vec::new();
+    for &axis in asked {
+        if !(-(ndim as isize)..ndim as isize).contains(&axis) {
+            return Err(Error::argument("axes", format!("the array {text} has no axis {axis}; use 0 to {}", ndim - 1)));
+        }
+        axes.push(axis.rem_euclid(ndim as isize) as usize);
+    }
+    if !(1..=3).contains(&axes.len()) || (1..axes.len()).any(|i| axes[..i].contains(&axes[i])) {
+        return Err(Error::argument("axes", format!("{asked:?} will not do; name 1 to 3 different axes")));
+    }
+    match job.window.ndim() {
+        Some(count) if count != axes.len() => {
+            let problem = format!("it has {count} axes, but the window's axes are {asked:?}; make them agree");
+            Err(Error::argument(job.window.name(), problem))
+        }
+        _ => Ok(axes),
+    }
+}
+
+/// The spacing along each of the window's axes.
+fn spacing(given: Option<&[f64]>, axes: &[usize], ndim: usize) -> Result<Vec<f64>> {
+    let given = given.unwrap_or(&[1.0]);
+    let spacing: Vec<f64> = match given.len() {
+        1 => vec![given[0]; axes.len()],
+        len if len == ndim => axes.iter().map(|&axis| given[axis]).collect(),
+        len if len == axes.len() => given.to_vec(),
+        len => {
+            let remedy = format!("give one for each of the array's {ndim} axes, or of the window's {}", axes.len());
+            return Err(Error::argument("spacing", format!("{given:?} has {len} values; {remedy}")));
+        }
+    };
+    if !spacing.iter().all(|step| step.is_finite() && *step > 0.0) {
+        return Err(Error::argument("spacing", format!("{given:?} will not do; use finite numbers above 0")));
+    }
+    Ok(spacing)
+}
+
+/// Picks z, y and x: the window's axes and, if those are fewer than three, some of the batch.
+fn kernel_axes(shape: &[usize], window: &[usize]) -> [Option<usize>; 3] {
+    let mut axes = [None; 3];
+    for slot in (0..3).rev() {
+        let free: Vec<usize> = (0..shape.len()).filter(|&axis| !axes.contains(&Some(axis))).collect();
+        let own: Vec<usize> = free.iter().copied().filter(|axis| window.contains(axis)).collect();
+        let candidates = if own.is_empty() || (slot == 2 && own.len() < 3) { free } else { own };
+        // The last axis that fills a vector, or else the longest.
+        axes[slot] = candidates.into_iter().max_by_key(|&axis| (shape[axis].min(16), axis));
+    }
+    axes
+}
+
+fn outputs(job: &Local<'_>, dtype: DType) -> Result<Vec<Output>> {
+    if job.stats.is_empty() {
+        return Err(Error::argument("stat", "none was given; name at least one, such as median"));
+    }
+    let output = |(i, &stat): (usize, &Stat)| {
+        if job.stats[..i].contains(&stat.check()?) {
+            return Err(Error::argument("stat", format!("{stat} is asked for twice; name it once")));
+        }
+        let dtype = stat.result_type(dtype, job.method);
+        Ok(Output { stat, dtype, fill: stat.fill_bits(dtype, job.fill)? })
+    };
+    job.stats.iter().enumerate().map(output).collect()
+}
+
+impl Plan {
+    pub fn new(job: &Local<'_>, shape: &[usize], dtype: DType) -> Result<Self> {
+        Layout::c_order(DType::F64, shape)?;
+        let outputs = outputs(job, dtype)?;
+        let window_axes = window_axes(job, shape)?;
+        let spacing = spacing(job.spacing.as_deref(), &window_axes, shape.len())?;
+        let axes = kernel_axes(shape, &window_axes);
+        let lens = axes.map(|axis| axis.map_or(1, |axis| shape[axis]));
+        let slots = axes.map(|axis| window_axes.iter().position(|&own| Some(own) == axis));
+        let mut footprint = job.window.rasterize(&spacing, slots)?;
+        if job.border == Border::Drop {
+            footprint = footprint.clipped(lens);
+        }
+        let slot = |axis: usize| axes.iter().position(|&own| own == Some(axis));
+        let cval = if job.border == Border::Constant { job.cval.to_bits(dtype.widened()) } else { Some(0) };
+        let cval = cval.ok_or_else(|| {
+            let remedy = "choose a value that fits, or convert the input to a wider or floating-point type";
+            Error::argument("cval", format!("{} does not fit the input's type {dtype}; {remedy}", job.cval))
+        })?;
+        Ok(Self {
+            dtype,
+            window_axes,
+            axes,
+            batch: (0..shape.len()).filter(|&axis| slot(axis).is_none()).collect(),
+            shape: lens,
+            halo: (0..shape.len()).map(|axis| slot(axis).map_or(0, |slot| footprint.halo(slot))).collect(),
+            footprint,
+            coverage: OnceLock::new(),
+            border: job.border,
+            cval,
+            propagate: job.nan == NanRule::Propagate && dtype.is_float(),
+            ddof: job.ddof,
+            method: job.method,
+            outputs,
+        })
+    }
+
+    /// The entries of a list by axis that belong to z, y and x, or `missing` for an axis that the array lacks.
+    pub fn zyx<T: Copy>(&self, by_axis: &[T], missing: T) -> [T; 3] {
+        self.axes.map(|axis| axis.map_or(missing, |axis| by_axis[axis]))
+    }
+
+    /// The entries of a list by axis that belong to the batch.
+    pub fn batched<T: Copy>(&self, by_axis: &[T]) -> Vec<T> {
+        self.batch.iter().map(|&axis| by_axis[axis]).collect()
+    }
+
+    pub fn coverage(&self) -> &Coverage {
+        self.coverage.get_or_init(|| Coverage::new(&self.footprint))
+    }
+
+    /// The indices of the outputs in `family`.
+    pub fn members(&self, family: Family) -> Vec<usize> {
+        (0..self.outputs.len()).filter(|&i| self.outputs[i].family() == family).collect()
+    }
+
+    pub fn wants(&self, stats: &[Stat]) -> bool {
+        self.outputs.iter().any(|output| stats.contains(&output.stat))
+    }
+
+    /// The distinct quantiles that these outputs are made of.
+    pub fn quantiles(&self, members: &[usize]) -> Vec<f64> {
+        let mut quantiles: Vec<f64> = members.iter().flat_map(|&i| self.outputs[i].stat.quantiles()).collect();
+        quantiles.sort_by(f64::total_cmp);
+        quantiles.dedup();
+        quantiles
+    }
+
+    /// Whether sums of the input fit 32 bits.
+    pub fn has_narrow_sums(&self) -> bool {
+        !self.dtype.is_float() && self.dtype.size() <= 2 && self.footprint.count <= 1 << 15
+    }
+
+    pub fn overflow_error(&self) -> Error {
+        let problem =
+            format!("a window's sum does not fit {}; ask for the mean, or convert the input to f64", self.dtype);
+        Error::argument("stat", problem)
+    }
+
+    /// Per voxel: the runs that are folded, and the bits that order statistics look at.
+    fn work(&self) -> (f64, f64) {
+        let bytes = self.dtype.widened().size();
+        let quantiles = self.quantiles(&self.members(Family::Order)).len();
+        let folds = self.outputs.len() - self.members(Family::Order).len();
+        let (runs, count) = (self.footprint.runs.len(), self.footprint.count);
+        ((folds * bytes * (runs + 16)) as f64, (quantiles * 8 * bytes) as f64 * (count + 16) as f64)
+    }
+}
+
+impl Job for Plan {
+    fn halo(&self) -> &[usize] {
+        &self.halo
+    }
+
+    fn wraps(&self) -> bool {
+        self.border == Border::Wrap
+    }
+
+    fn cpu_seconds(&self) -> f64 {
+        let (runs, bits) = self.work();
+        1e-9 + runs * 1e-11 + bits * 4e-12
+    }
+
+    fn gpu_seconds(&self) -> f64 {
+        let (runs, bits) = self.work();
+        // Large windows take the kernels that read every voxel.
+        let slowdown = if self.footprint.count > 5000 { 10.0 } else { 1.0 };
+        2e-12 + (runs * 3e-14 + bits * 1.5e-14) * slowdown
+    }
+
+    fn on_cpu(&self, block: &Block<View<'_>>, outputs: &mut [ViewMut<'_>], cpu: &Cpu<'_>) -> Result<()> {
+        super::cpu::run(self, block, outputs, cpu)
+    }
+
+    fn on_gpu(&self, block: &Block<GpuView>, outputs: &[GpuView], stream: &Stream) -> Result<()> {
+        super::cuda::run(self, block, outputs, stream)
+    }
+}

@@ -1,0 +1,213 @@
+//! Seeded random jobs, and their check against the reference.
+
+use fastrand::Rng;
+
+use crate::array::Indices;
+use crate::local::reference::{Reference, agrees};
+use crate::{Array, Border, DType, Local, Method, NanRule, Options, Scalar, Stat, View, Window};
+
+#[derive(Debug)]
+pub(super) struct Case {
+    pub seed: u64,
+    pub input: Array,
+    pub mask: Option<Array>,
+    axes: Vec<usize>,
+    window: Window,
+    spacing: Vec<f64>,
+    pub stats: Vec<Stat>,
+    border: Border,
+    cval: Scalar,
+    nan: NanRule,
+    ddof: u32,
+    method: Method,
+    fill: Option<Scalar>,
+    /// The window's voxels, by axis of the window.
+    offsets: Offsets,
+}
+
+struct Offsets(Vec<Vec<isize>>);
+
+impl std::fmt::Debug for Offsets {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} voxels", self.0.len())
+    }
+}
+
+fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
+    choices[random.usize(..choices.len())]
+}
+
+fn array(dtype: DType, shape: &[usize], mut bits: impl FnMut(usize) -> u64) -> Array {
+    let mut array = Array::zeros(dtype, shape).unwrap();
+    for (i, element) in array.as_bytes_mut().chunks_mut(dtype.size()).enumerate() {
+        element.copy_from_slice(&bits(i).to_le_bytes()[..dtype.size()]);
+    }
+    array
+}
+
+/// The bits of an element: noise, few values, a narrow band far from zero, or the type's extremes.
+fn element(random: &mut Rng, dtype: DType, kind: u8, specials: bool) -> u64 {
+    if !dtype.is_float() {
+        let sign = 1u64 << (8 * dtype.size() - 1);
+        return match kind {
+            0 => random.u64(..),
+            1 => random.i64(-2..3) as u64,
+            2 => sign - 40 + random.u64(..30),
+            _ => pick(random, &[0, 1, sign - 1, sign, u64::MAX]),
+        };
+    }
+    let far = [1000.0, 1e6, 1e14][dtype.size() / 4];
+    let value = match kind {
+        _ if specials && random.u8(..) < 4 => {
+            pick(random, &[f64::NAN, -f64::NAN, f64::NAN, f64::INFINITY, -f64::INFINITY])
+        }
+        0 => (random.f64() - 0.5) * 2f64.powi(random.i32(-8..14)),
+        1 => pick(random, &[-1.0, -0.0, 0.0, 0.1, 2.0]),
+        2 => far + f64::from(random.i32(0..8)),
+        _ => pick(random, &[far * 60.0, -far, 1e-3, 1.0]),
+    };
+    Scalar::Float(value).to_bits(dtype).unwrap()
+}
+
+/// A ball, a box or a ragged footprint of about `voxels` voxels, with its offsets.
+fn window(random: &mut Rng, spacing: &[f64], voxels: usize) -> (Window, Offsets) {
+    let side = (voxels as f64).powf(1.0 / spacing.len() as f64);
+    let mut sizes: Vec<usize> = spacing.iter().map(|_| (side * (0.7 + 0.6 * random.f64())).ceil() as usize).collect();
+    let radius = side * (0.4 + 0.2 * random.f64());
+    let kind = random.u8(..4);
+    if kind < 2 {
+        sizes = spacing.iter().map(|step| 2 * (radius / step) as usize + 3).collect();
+    }
+    let centred =
+        |index: Vec<usize>| index.iter().zip(&sizes).map(|(&i, size)| i as isize - *size as isize / 2).collect();
+    let offsets: Vec<Vec<isize>> = Indices(sizes.clone()).iter().map(centred).collect();
+    let in_ball = |offset: &Vec<isize>| {
+        offset.iter().zip(spacing).map(|(&d, step)| (d as f64 * step / radius).powi(2)).sum::<f64>() <= 1.0 + 1e-6
+    };
+    let (density, one) = (pick(random, &[0.2, 0.6, 0.97]), random.usize(..offsets.len()));
+    let inside: Vec<bool> = match kind {
+        0 | 1 => offsets.iter().map(in_ball).collect(),
+        2 => vec![true; offsets.len()],
+        _ => (0..offsets.len()).map(|i| i == one || random.f64() < density).collect(),
+    };
+    let window = match kind {
+        0 | 1 => Window::ball(radius),
+        2 => Window::cuboid(&sizes),
+        _ => Window::footprint(&View::from_slice(&inside, &sizes).unwrap()).unwrap(),
+    };
+    (window, Offsets(offsets.into_iter().zip(inside).filter_map(|(offset, inside)| inside.then_some(offset)).collect()))
+}
+
+impl Case {
+    /// A job on about `voxels` voxels, with a window whose size lies about in `window_voxels`.
+    pub fn new(seed: u64, voxels: usize, window_voxels: std::ops::Range<usize>) -> Self {
+        use Stat::*;
+        let random = &mut Rng::with_seed(seed);
+        let dtype = DType::ALL[seed as usize % DType::ALL.len()];
+        let ndim = pick(random, &[1, 2, 2, 3, 3, 3, 3, 4, 5]);
+        let mut shares: Vec<f64> = (0..ndim).map(|_| pick(random, &[0.05, 0.7, 1.0, 1.0, 1.3])).collect();
+        let total: f64 = shares.iter().sum();
+        shares.iter_mut().for_each(|share| *share /= total);
+        let shape: Vec<usize> =
+            shares.iter().map(|&share| (voxels as f64).powf(share) as usize + random.usize(..2)).collect();
+        let mut axes: Vec<usize> = (0..ndim).rev().collect();
+        if random.bool() {
+            random.shuffle(&mut axes);
+        }
+        axes.truncate(pick(random, &[1, 2, 3, 3, 3]));
+        let by_axis: Vec<f64> = shape.iter().map(|_| pick(random, &[1.0, 1.0, 0.8, 1.25])).collect();
+        let window_voxels = random.usize(window_voxels);
+        let (window, offsets) =
+            window(random, &axes.iter().map(|&axis| by_axis[axis]).collect::<Vec<_>>(), window_voxels);
+
+        let (kind, specials) = (random.u8(..4), random.bool());
+        let input = array(dtype, &shape, |_| element(random, dtype, kind, specials));
+        let cval = Scalar::from_bits(dtype, element(random, dtype, kind, specials));
+        let mask = (random.u8(..3) == 0).then(|| {
+            let (dtype, density) = (pick(random, &[DType::Bool, DType::I16, DType::F32, DType::U64]), random.f64());
+            let (gap, zero) = (random.usize(..voxels), if dtype == DType::F32 { 1 << 31 } else { 0 });
+            array(dtype, &shape, |i| if i > gap / 2 && random.f64() < density { 128 } else { zero })
+        });
+        let percent = pick(random, &[0.0, 2.5, 10.0, 90.0, 100.0]);
+        let mut stats = vec![Count, Sum, Mean, Var, Std, Min, Max, Range, Median, Percentile(percent), Iqr];
+        // Sums of 64-bit integers overflow unless they are small.
+        stats.retain(|&stat| stat != Sum || dtype.is_float() || dtype.size() < 8 || (kind, dtype) == (1, DType::I64));
+        random.shuffle(&mut stats);
+        stats.truncate(pick(random, &[2, 4, 6, 11]));
+        let borders = [Border::Drop, Border::Reflect, Border::Mirror, Border::Nearest, Border::Wrap, Border::Constant];
+        let methods = [Method::Linear, Method::Lower, Method::Higher, Method::Nearest, Method::Midpoint];
+        Self {
+            seed,
+            input,
+            mask,
+            axes,
+            window,
+            spacing: by_axis,
+            stats,
+            border: borders[random.usize(..8).saturating_sub(2)],
+            cval,
+            nan: pick(random, &[NanRule::Omit, NanRule::Propagate]),
+            ddof: pick(random, &[0, 0, 1, 3]),
+            method: methods[random.usize(..7).saturating_sub(2)],
+            fill: random.bool().then_some(Scalar::Int(1)),
+            offsets,
+        }
+    }
+
+    pub fn job<'a>(&'a self, options: Options<'a>) -> Local<'a> {
+        let axes: Vec<isize> = self.axes.iter().map(|&axis| axis as isize).collect();
+        let job = Local::new(self.window.clone(), &self.stats).axes(&axes).spacing(&self.spacing).options(options);
+        let job = job.border(self.border).cval(self.cval).nan(self.nan).ddof(self.ddof).method(self.method);
+        Local { fill: self.fill, mask: self.mask.as_ref().map(|mask| mask as _), ..job }
+    }
+
+    pub fn run(&self, options: Options<'_>) -> Vec<Array> {
+        self.job(options).run(&self.input).unwrap_or_else(|error| panic!("{error} in {}", self.describe()))
+    }
+
+    pub fn describe(&self) -> String {
+        let text = format!("{self:?}");
+        text.replace("true, ", "").replace("false, ", "")
+    }
+
+    /// Checks the first and last voxel, and about `samples` others, of each back end's results.
+    pub fn check(&self, results: &[Vec<Array>], samples: usize) {
+        let widen = |offset: &Vec<isize>| {
+            let mut wide = vec![0; self.input.shape().len()];
+            self.axes.iter().zip(offset).for_each(|(&axis, &d)| wide[axis] = d);
+            wide
+        };
+        let reference = Reference {
+            input: self.input.view(),
+            mask: self.mask.as_ref().map(Array::view),
+            offsets: self.offsets.0.iter().map(widen).collect(),
+            border: self.border,
+            cval: self.cval,
+            nan: self.nan,
+            ddof: self.ddof,
+            method: self.method,
+        };
+        let (indices, mut random) = (Indices(self.input.shape().to_vec()), Rng::with_seed(self.seed));
+        let last = indices.len() - 1;
+        for number in (0..=last).filter(|&i| i == 0 || i == last || random.usize(..last) < samples) {
+            let (values, index) = (reference.window(number), indices.get(number));
+            for (i, &stat) in self.stats.iter().enumerate() {
+                let dtype = results[0][i].dtype();
+                let expected = match self.fill {
+                    _ if !values.is_empty() => reference.statistic(stat, &values),
+                    Some(fill) if stat != Stat::Count => (fill, 0.0),
+                    _ => (if dtype.is_float() { Scalar::Float(f64::NAN) } else { Scalar::Int(0) }, 0.0),
+                };
+                for (backend, results) in results.iter().enumerate() {
+                    let found = results[i].view().get(&index);
+                    let is_right = agrees(stat, dtype, found, expected);
+                    assert!(
+                        is_right,
+                        "back end {backend}: {stat} at {index:?} is {found}, not {expected:?}, in {}",
+                        self.describe()
+                    );
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Random jobs against the reference, and against each other.
+
+use std::ops::Range;
+
+use super::case::Case;
+use crate::{Array, Device, Options, Sink, Source, Stat};
+
+/// Runs `test` for each seed on all cores. `VOXLANE_TEST_SCALE` multiplies the number of seeds.
+fn for_seeds(first: u64, count: u64, test: impl Fn(u64) + Sync) {
+    let scale: f64 = std::env::var("VOXLANE_TEST_SCALE").map_or(1.0, |text| text.parse().unwrap());
+    let (seeds, threads) =
+        (first..first + (count as f64 * scale).ceil() as u64, crate::cpu::threads::count(None).unwrap());
+    std::thread::scope(|scope| {
+        for thread in 0..threads {
+            let (seeds, test) = (seeds.clone(), &test);
+            scope.spawn(move || seeds.skip(thread).step_by(threads).for_each(test));
+        }
+    });
+}
+
+/// Every back end agrees with the reference at some voxels, and everywhere with the CPU: to the bit, but for the
+/// floating-point sums of a GPU.
+fn agree(backends: &[Options<'_>], seeds: Range<u64>, voxels: usize, window: Range<usize>) {
+    for_seeds(seeds.start, seeds.end - seeds.start, |seed| {
+        let case = Case::new(seed, [voxels / 50, voxels][usize::from(seed % 5 > 0)], window.clone());
+        let results: Vec<Vec<Array>> = backends.iter().map(|&options| case.run(options)).collect();
+        case.check(&results, (150_000 / window.end).clamp(6, 1000));
+        let on_cpu = case.run(Options::new().device(Device::Cpu));
+        for (options, results) in backends.iter().zip(&results) {
+            for ((&stat, result), expected) in case.stats.iter().zip(results).zip(&on_cpu) {
+                let is_summed =
+                    matches!(stat, Stat::Sum | Stat::Mean | Stat::Var | Stat::Std) && result.dtype().is_float();
+                if is_summed && options.device != Device::Cpu {
+                    let signed = case.input.dtype().is_float() && matches!(stat, Stat::Sum | Stat::Mean);
+                    assert!(
+                        are_close(result, expected, if signed { 1e-3 } else { 0.0 }),
+                        "{stat} in {}",
+                        case.describe()
+                    );
+                } else {
+                    assert!(result.as_bytes() == expected.as_bytes(), "{stat} differs in {}", case.describe());
+                }
+            }
+        }
+    });
+}
+
+/// Equal to 1e-6, or within `floor` where terms of both signs cancel.
+fn are_close(a: &Array, b: &Array, floor: f64) -> bool {
+    let values = |array: &Array| match array.as_slice::<f32>() {
+        Some(values) => values.iter().map(|&value| f64::from(value)).collect(),
+        None => array.as_slice::<f64>().unwrap().to_vec(),
+    };
+    let close = |(a, b): (f64, f64)| a.to_bits() == b.to_bits() || (a - b).abs() <= floor.max(1e-6 * b.abs());
+    values(a).into_iter().zip(values(b)).all(close)
+}
+
+pub fn small_windows_agree_with_the_reference(backends: &[Options<'_>]) {
+    agree(backends, 0..120, 20_000, 1..50);
+}
+
+pub fn middling_windows_agree_with_the_reference(backends: &[Options<'_>]) {
+    agree(backends, 100_000..100_060, 30_000, 60..900);
+}
+
+pub fn large_windows_agree_with_the_reference(backends: &[Options<'_>]) {
+    agree(backends, 200_000..200_018, 8000, 2000..9000);
+    agree(backends, 300_000..300_012, 3000, 40_000..90_000);
+}
+
+/// Hides that an array is in memory, as a file would.
+struct Streamed<'a>(&'a Array);
+
+impl Source for Streamed<'_> {
+    fn shape(&self) -> &[usize] {
+        self.0.shape()
+    }
+
+    fn dtype(&self) -> crate::DType {
+        self.0.dtype()
+    }
+
+    fn read(&self, start: &[usize], into: &mut crate::ViewMut<'_>) -> crate::Result<()> {
+        self.0.read(start, into)
+    }
+}
+
+pub fn budget_and_threads_change_no_bit(backends: &[Options<'_>]) {
+    for_seeds(400_000, 24, |seed| {
+        let window = if seed % 4 == 0 { 3000..6000 } else { 5..150 };
+        let case = Case::new(seed, if seed % 4 == 0 { 20_000 } else { 150_000 }, window);
+        let whole = case.run(backends[0].threads(1));
+        let mut pieces: Vec<Array> =
+            whole.iter().map(|result| Array::zeros(result.dtype(), result.shape()).unwrap()).collect();
+        let mut sinks: Vec<&mut dyn Sink> = pieces.iter_mut().map(|piece| piece as _).collect();
+        // The smallest budget that the job accepts cuts it into the most blocks.
+        let mut run =
+            |bytes: u64| case.job(backends[0].threads(3).memory(bytes)).run_into(&Streamed(&case.input), &mut sinks);
+        let outcome = (17..28)
+            .map(|power| run(1 << power))
+            .find(|outcome| !matches!(outcome, Err(crate::Error::Argument { name: "memory", .. })));
+        outcome.unwrap().unwrap();
+        for ((stat, whole), pieces) in case.stats.iter().zip(&whole).zip(&pieces) {
+            assert!(whole.as_bytes() == pieces.as_bytes(), "{stat} differs in {}", case.describe());
+        }
+    });
+}

@@ -1,0 +1,133 @@
+//! Windows as users describe them.
+
+use super::footprint::Footprint;
+use crate::array::{Indices, shape_text};
+use crate::{Error, Result, View};
+
+/// The most voxels in a window.
+const MAX_VOXELS: usize = 1 << 21;
+/// The most voxels in the box around a window. Any ball or box within [`MAX_VOXELS`] keeps to it.
+const MAX_BOX: usize = 1 << 23;
+/// Lets a ball hold the voxels on its surface, though headers store spacings as `f32`.
+const SLACK: f64 = 1e-6;
+
+/// The neighbourhood of a voxel, in 1 to 3 dimensions and of at most 2^21 voxels.
+#[derive(Clone, Debug)]
+pub struct Window(Kind);
+
+#[derive(Clone, Debug)]
+enum Kind {
+    Ball(f64),
+    Ellipsoid(Vec<f64>),
+    Cube(usize),
+    Cuboid(Vec<usize>),
+    Footprint(Vec<usize>, Vec<bool>),
+}
+
+impl Window {
+    /// The offsets `d` with `sum((d[i] * spacing[i] / radius)^2) <= 1 + 1e-6`.
+    pub fn ball(radius: f64) -> Self {
+        Self(Kind::Ball(radius))
+    }
+
+    /// A ball with a radius for each of the window's axes. A radius of 0 keeps it flat along that axis.
+    pub fn ellipsoid(radii: &[f64]) -> Self {
+        Self(Kind::Ellipsoid(radii.to_vec()))
+    }
+
+    /// A box of `size` voxels along every axis. Its centre is at index `size / 2`.
+    pub fn cube(size: usize) -> Self {
+        Self(Kind::Cube(size))
+    }
+
+    /// A box with a size for each of the window's axes.
+    pub fn cuboid(sizes: &[usize]) -> Self {
+        Self(Kind::Cuboid(sizes.to_vec()))
+    }
+
+    /// The elements of `footprint` that are not zero. Its centre is at index `len / 2` of each axis.
+    pub fn footprint(footprint: &View<'_>) -> Result<Self> {
+        let shape = footprint.shape();
+        let problem = if !(1..=3).contains(&shape.len()) {
+            "it needs 1 to 3 axes"
+        } else if shape.iter().fold(1usize, |voxels, &len| voxels.saturating_mul(len)) > MAX_BOX {
+            "that is more than 2^23 elements; use a smaller one"
+        } else {
+            let indices = Indices(shape.to_vec());
+            let inside: Vec<bool> = indices.iter().map(|index| footprint.get(&index).to_f64() != 0.0).collect();
+            if inside.contains(&true) {
+                return Ok(Self(Kind::Footprint(shape.to_vec(), inside)));
+            }
+            "none of its elements is true; set at least one"
+        };
+        Err(Error::argument("footprint", format!("its shape is {}, and {problem}", shape_text(shape))))
+    }
+
+    /// The argument that describes this window.
+    pub(super) fn name(&self) -> &'static str {
+        match self.0 {
+            Kind::Ball(_) | Kind::Ellipsoid(_) => "radius",
+            Kind::Cube(_) | Kind::Cuboid(_) => "size",
+            Kind::Footprint(..) => "footprint",
+        }
+    }
+
+    /// The number of axes, unless the window suits any.
+    pub(super) fn ndim(&self) -> Option<usize> {
+        match &self.0 {
+            Kind::Ball(_) | Kind::Cube(_) => None,
+            Kind::Ellipsoid(radii) => Some(radii.len()),
+            Kind::Cuboid(shape) | Kind::Footprint(shape, _) => Some(shape.len()),
+        }
+    }
+
+    fn error(&self, problem: &str) -> Error {
+        let value = match &self.0 {
+            Kind::Ball(radius) => format!("{radius:?}"),
+            Kind::Ellipsoid(radii) => format!("{radii:?}"),
+            Kind::Cube(size) => size.to_string(),
+            Kind::Cuboid(sizes) => format!("{sizes:?}"),
+            Kind::Footprint(shape, _) => format!("the array {}", shape_text(shape)),
+        };
+        Error::argument(self.name(), format!("{value} {problem}"))
+    }
+
+    /// The window's voxels. `slots` says which of its axes, if any, runs along z, y and x.
+    pub(super) fn rasterize(&self, spacing: &[f64], slots: [Option<usize>; 3]) -> Result<Footprint> {
+        let too_large =
+            || self.error("gives a window of more than 2^21 voxels, a ball of radius 79; use a smaller one");
+        let bounded = |size: [usize; 3]| match size.iter().fold(1usize, |voxels, &len| voxels.saturating_mul(len)) {
+            0 => Err(self.error("gives an empty window; use 1 or more")),
+            1..=MAX_BOX => Ok(size),
+            _ => Err(too_large()),
+        };
+        let sizes = |size: &dyn Fn(usize) -> usize| bounded(slots.map(|slot| slot.map_or(1, size)));
+        let ball = |radius: &dyn Fn(usize) -> f64| {
+            if !(0..spacing.len()).all(|axis| radius(axis) >= 0.0) {
+                return Err(self.error("is not a length; use a number of 0 or more"));
+            }
+            let reach = |axis: usize| (radius(axis) / spacing[axis] * (1.0 + SLACK)) as usize;
+            let size = sizes(&|axis| reach(axis).saturating_mul(2).saturating_add(1))?;
+            let terms: [Vec<f64>; 3] = std::array::from_fn(|i| {
+                let term = |at: usize| match (slots[i], at.abs_diff(size[i] / 2)) {
+                    (Some(axis), offset @ 1..) => (offset as f64 * spacing[axis] / radius(axis)).powi(2),
+                    _ => 0.0,
+                };
+                (0..size[i]).map(term).collect()
+            });
+            Ok(Footprint::centred(size, |[z, y, x]| terms[0][z] + terms[1][y] + terms[2][x] <= 1.0 + SLACK))
+        };
+        let footprint = match &self.0 {
+            Kind::Ball(radius) => ball(&|_| *radius)?,
+            Kind::Ellipsoid(radii) => ball(&|axis| radii[axis])?,
+            Kind::Cube(size) => Footprint::centred(sizes(&|_| *size)?, |_| true),
+            Kind::Cuboid(size) => Footprint::centred(sizes(&|axis| size[axis])?, |_| true),
+            Kind::Footprint(shape, inside) => {
+                let steps = slots.map(|slot| slot.map_or(0, |axis| shape[axis + 1..].iter().product()));
+                let holds = |[z, y, x]: [usize; 3]| inside[z * steps[0] + y * steps[1] + x * steps[2]];
+                Footprint::centred(sizes(&|axis| shape[axis])?, holds)
+            }
+        };
+        if footprint.count > MAX_VOXELS { Err(too_large()) } else { Ok(footprint) }
+    }
+}

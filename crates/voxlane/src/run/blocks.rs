@@ -1,0 +1,80 @@
+//! Cutting an array into boxes, and finding the input that each box needs.
+
+use crate::array::Indices;
+
+/// An array cut into equal boxes, but for those at the far edges.
+#[derive(Clone, Debug)]
+pub(crate) struct Tiling {
+    whole: Vec<usize>,
+    /// The shape of a full box.
+    pub tile: Vec<usize>,
+}
+
+impl Tiling {
+    /// Boxes of at most `tile`, evened out so that the last along each axis is not a sliver.
+    pub fn new(whole: &[usize], tile: &[usize]) -> Self {
+        let even = |(&whole, &tile): (&usize, &usize)| whole.div_ceil(whole.div_ceil(tile.max(1)).max(1)).max(1);
+        Self { whole: whole.to_vec(), tile: whole.iter().zip(tile).map(even).collect() }
+    }
+
+    /// Halves the boxes until their shape `fits`, or returns `false` if not even one voxel does.
+    ///
+    /// Each cut goes where it adds the least halo, and keeps rows long.
+    pub fn shrink_until(&mut self, halo: &[usize], fits: impl Fn(&[usize]) -> bool) -> bool {
+        while !fits(&self.tile) {
+            let last = self.tile.len().saturating_sub(1);
+            let price = |axis: usize| {
+                let contiguity = if axis == last { 64.0 } else { 0.5f64.powi(4 * (last - axis) as i32) };
+                (2.0 * halo[axis] as f64 + contiguity) / self.tile[axis] as f64
+            };
+            let cuttable = (0..self.tile.len()).filter(|&axis| self.tile[axis] > 1);
+            let Some(axis) = cuttable.min_by(|&a, &b| price(a).total_cmp(&price(b))) else { return false };
+            self.tile[axis] = self.tile[axis].div_ceil(2);
+        }
+        true
+    }
+
+    fn grid(&self) -> Indices {
+        Indices(self.whole.iter().zip(&self.tile).map(|(whole, tile)| whole.div_ceil(*tile)).collect())
+    }
+
+    pub fn len(&self) -> usize {
+        self.grid().len()
+    }
+
+    /// The start and shape of a box. Boxes are numbered in C order.
+    pub fn get(&self, number: usize) -> (Vec<usize>, Vec<usize>) {
+        let start: Vec<usize> = self.grid().get(number).iter().zip(&self.tile).map(|(i, tile)| i * tile).collect();
+        let shape = (0..start.len()).map(|axis| self.tile[axis].min(self.whole[axis] - start[axis])).collect();
+        (start, shape)
+    }
+}
+
+/// The input that a box needs along one axis.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Span {
+    /// The first index in the array. A wrapping span continues at 0 after the array's end.
+    pub first: usize,
+    pub len: usize,
+    /// Where the box starts in the span.
+    pub start: usize,
+}
+
+impl Span {
+    pub fn around(start: usize, len: usize, halo: usize, whole: usize, wraps: bool) -> Self {
+        if !wraps {
+            let first = start.saturating_sub(halo);
+            Self { first, len: whole.min(start + len + halo) - first, start: start - first }
+        } else if len + 2 * halo < whole {
+            Self { first: (start + whole - halo) % whole, len: len + 2 * halo, start: halo }
+        } else {
+            Self { first: 0, len: whole, start }
+        }
+    }
+
+    /// The span as one or two unbroken pieces: index in the array, index in the span, length.
+    pub fn pieces(self, whole: usize) -> Vec<[usize; 3]> {
+        let head = self.len.min(whole - self.first);
+        [[self.first, 0, head], [0, head, self.len - head]].into_iter().filter(|piece| piece[2] > 0).collect()
+    }
+}

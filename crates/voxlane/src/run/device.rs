@@ -1,0 +1,91 @@
+//! Devices, and the choice between them.
+
+use std::{fmt, str::FromStr};
+
+use super::Job;
+use crate::cpu::{Level, threads};
+use crate::cuda::Gpu;
+use crate::{Error, Result};
+
+/// Where a job runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Device {
+    /// The first GPU if it is usable and the job is long enough to gain from it, else the CPU.
+    #[default]
+    Auto,
+    /// The CPU.
+    Cpu,
+    /// The NVIDIA GPU with this number.
+    Cuda(usize),
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => f.pad("auto"),
+            Self::Cpu => f.pad("cpu"),
+            Self::Cuda(ordinal) => f.pad(&format!("cuda:{ordinal}")),
+        }
+    }
+}
+
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "cpu" => Ok(Self::Cpu),
+            "cuda" => Ok(Self::Cuda(0)),
+            _ => text.strip_prefix("cuda:").and_then(|number| number.parse().ok()).map(Self::Cuda).ok_or_else(|| {
+                Error::argument("device", format!("{text:?} is unknown; use auto, cpu, cuda or cuda:N"))
+            }),
+        }
+    }
+}
+
+/// One entry of [`devices`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// What to pass to [`Options::device`](super::Options::device).
+    pub device: Device,
+    /// Whether jobs can run on it.
+    pub usable: bool,
+    /// The hardware; or why it is not usable, and the remedy.
+    pub description: String,
+}
+
+/// The CPU and every GPU. Where there is no GPU, an unusable `cuda:0` says why.
+pub fn devices() -> Vec<DeviceInfo> {
+    let info = |device, found: Result<String>| DeviceInfo {
+        device,
+        usable: found.is_ok(),
+        description: found.unwrap_or_else(|error| error.to_string()),
+    };
+    let cpu = || Ok(format!("{} threads, {} vectors", threads::count(None)?, Level::chosen()?.name()));
+    let gpus = (0..Gpu::count().unwrap_or(0).max(1)).map(|i| info(Device::Cuda(i), Gpu::describe(i)));
+    std::iter::once(info(Device::Cpu, cpu())).chain(gpus).collect()
+}
+
+/// The GPU to run `job` on, or `None` for the CPU. `bytes` would travel to the GPU and back.
+pub(super) fn choose(
+    asked: Device,
+    job: &dyn Job,
+    voxels: usize,
+    bytes: usize,
+    threads: usize,
+) -> Result<Option<&'static Gpu>> {
+    const BYTES_PER_SECOND: f64 = 10e9;
+    match asked {
+        Device::Cpu => Ok(None),
+        Device::Cuda(ordinal) => Gpu::open(ordinal).map(Some),
+        Device::Auto => {
+            let start = if Gpu::is_open(0) { 0.02 } else { 1.0 };
+            let gpu = start + bytes as f64 / BYTES_PER_SECOND + voxels as f64 * job.gpu_seconds();
+            let cpu = voxels as f64 * job.cpu_seconds() / threads as f64;
+            Ok(if gpu < cpu { Gpu::open(0).ok() } else { None })
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Progress and cancelling.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use super::options::Callback;
+use crate::{Error, Result};
+
+/// How far a job has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Voxels finished.
+    pub done: u64,
+    /// Voxels in all.
+    pub total: u64,
+}
+
+/// What the threads of a running job share with the thread that called it.
+pub(crate) struct Monitor {
+    done: AtomicU64,
+    total: u64,
+    cancelled: AtomicBool,
+}
+
+impl Monitor {
+    pub(super) fn new(total: usize) -> Self {
+        Self { done: AtomicU64::new(0), total: total as u64, cancelled: AtomicBool::new(false) }
+    }
+
+    pub fn advance(&self, voxels: usize) {
+        self.done.fetch_add(voxels as u64, Relaxed);
+    }
+
+    /// Fails once the job is cancelled. Workers call this at least every few tens of milliseconds.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Tells the user how far the job is, and cancels it if they say so.
+    pub(super) fn report(&self, callback: Option<Callback<'_>>) -> Result<()> {
+        let progress = Progress { done: self.done.load(Relaxed), total: self.total };
+        if self.check().is_ok() && callback.is_some_and(|callback| callback(progress).is_break()) {
+            self.cancelled.store(true, Relaxed);
+        }
+        self.check()
+    }
+
+    /// Reports progress until every worker has dropped its sender. The first failure stops the other workers.
+    pub(super) fn watch(&self, outcomes: Receiver<Result<()>>, callback: Option<Callback<'_>>) -> Result<()> {
+        let mut first = Ok(());
+        loop {
+            match outcomes.recv_timeout(Duration::from_millis(50)) {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => {
+                    self.cancelled.store(true, Relaxed);
+                    first = first.and(Err(error));
+                }
+                Err(RecvTimeoutError::Timeout) => first = first.and(self.report(callback)),
+                Err(RecvTimeoutError::Disconnected) => return first.and_then(|()| self.report(callback)),
+            }
+        }
+    }
+}

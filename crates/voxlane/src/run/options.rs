@@ -1,0 +1,85 @@
+//! The settings that all jobs share.
+
+use std::ops::ControlFlow;
+
+use super::{Device, Progress};
+use crate::cpu::Level;
+use crate::{Error, Result};
+
+/// Working memory when the user sets none. With stacks and tables, a call then stays within 256 MiB.
+const DEFAULT_MEMORY: u64 = 192 << 20;
+
+pub(super) type Callback<'a> = &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync);
+
+/// Where and within which limits a job runs. None of these changes the bits that a device computes.
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    pub(crate) device: Device,
+    pub(crate) threads: Option<usize>,
+    pub(crate) memory: Option<u64>,
+    pub(crate) progress: Option<Callback<'a>>,
+    /// Set by tests, which run every level in one process.
+    pub(crate) level: Option<Level>,
+}
+
+impl<'a> Options<'a> {
+    /// Any device, all cores, 192 MiB of working memory, no progress reports.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The device to run on.
+    pub fn device(mut self, device: Device) -> Self {
+        self.device = device;
+        self
+    }
+
+    /// The number of CPU threads, overriding `VOXLANE_THREADS`.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
+    /// Bytes of working memory, beyond arrays that are in memory already. It bounds the host and the GPU alike.
+    pub fn memory(mut self, bytes: u64) -> Self {
+        self.memory = Some(bytes);
+        self
+    }
+
+    /// Called on the calling thread about every 50 ms, and when the job is done. `Break` cancels the job.
+    pub fn progress(mut self, callback: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Self {
+        self.progress = Some(callback);
+        self
+    }
+
+    pub(super) fn budget(&self) -> usize {
+        usize::try_from(self.memory.unwrap_or(DEFAULT_MEMORY)).unwrap_or(usize::MAX)
+    }
+}
+
+/// Reads a size such as `2G`, `512 MiB` or `1.5GB`. Every prefix is a power of 1024.
+pub fn parse_bytes(text: &str) -> Result<u64> {
+    let lower = text.trim().to_ascii_lowercase();
+    let (number, unit) = lower.split_at(lower.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(lower.len()));
+    let unit = unit.trim_start();
+    let prefix = unit.strip_suffix("ib").or(unit.strip_suffix('b')).unwrap_or(unit);
+    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix);
+    let bytes = power.zip(number.parse::<f64>().ok()).map(|(power, number)| number * 1024f64.powi(power as i32));
+    let bytes = bytes.filter(|bytes| *bytes >= 1.0).map(|bytes| bytes as u64);
+    bytes.ok_or_else(|| Error::argument("memory", format!("{text:?} is not a size; write it like 512M or 2G")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_bytes;
+
+    #[test]
+    fn sizes_are_read_as_people_write_them() {
+        for (text, bytes) in [("2G", 2 << 30), ("512 MiB", 512 << 20), ("1.5kb", 1536), ("100", 100)] {
+            assert_eq!(parse_bytes(text).unwrap(), bytes);
+        }
+        for text in ["", "G", "-1G", "0", "2X", "nan", "1.2.3M"] {
+            assert!(parse_bytes(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Jobs on arrays that are on the GPU already.
+
+use super::{Block, Device, Job, Monitor, Options, Tiling, gpu_step};
+use crate::cuda::{GpuStream, GpuView};
+use crate::{Error, Result};
+
+/// Queues `job` on the user's stream. A short job returns at once; a long one goes in steps that it waits for,
+/// so that it can report progress and be cancelled.
+pub(crate) fn run_resident(
+    job: &dyn Job,
+    input: &GpuView,
+    mask: Option<GpuView>,
+    outputs: &[GpuView],
+    stream: &GpuStream,
+    options: &Options<'_>,
+) -> Result<()> {
+    let home = Device::Cuda(stream.ordinal());
+    if ![Device::Auto, home].contains(&options.device) {
+        let problem = format!("{} was asked for, but the input is on {home}; move it, or use auto", options.device);
+        return Err(Error::argument("device", problem));
+    }
+    let stream = stream.open()?;
+    let _current = stream.gpu().enter()?;
+    let shape = input.shape();
+    let monitor = Monitor::new(input.layout.len());
+    let mut steps = Tiling::new(shape, shape);
+    steps.shrink_until(job.halo(), |tile| tile.iter().product::<usize>() <= gpu_step(job));
+    for number in 0..steps.len() {
+        let (start, shape) = steps.get(number);
+        let outputs: Vec<GpuView> = outputs.iter().map(|output| output.slice(&start, &shape)).collect();
+        let block = Block { input: input.clone(), mask: mask.clone(), origin: start.clone(), start };
+        job.on_gpu(&block, &outputs, &stream)?;
+        if steps.len() > 1 {
+            stream.synchronize()?;
+        }
+        monitor.advance(shape.iter().product());
+        monitor.report(options.progress)?;
+    }
+    Ok(())
+}
