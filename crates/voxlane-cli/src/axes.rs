@@ -1,0 +1,69 @@
+//! A file's axes, as the command line names them.
+
+use voxlane::{Error, Result};
+use voxlane_io::Meta;
+
+use crate::text;
+
+pub(crate) fn letter(meta: &Meta, axis: usize) -> char {
+    meta.axes.as_bytes()[axis].into()
+}
+
+pub(crate) fn is_spatial(meta: &Meta, axis: usize) -> bool {
+    matches!(letter(meta, axis), 'z' | 'y' | 'x')
+}
+
+/// The spatial axes, slowest first.
+pub(crate) fn spatial(meta: &Meta) -> Vec<usize> {
+    (0..meta.axes.len()).filter(|&axis| is_spatial(meta, axis)).collect()
+}
+
+/// Their letters, as `z,y,x`.
+pub(crate) fn letters(meta: &Meta, axes: &[usize]) -> String {
+    text::join(axes.iter().map(|&axis| letter(meta, axis)), ",")
+}
+
+/// The axes that `--axes` names: by number, negative from the end, or by letter, with or without commas.
+pub(crate) fn resolve(meta: &Meta, list: &str) -> Result<Vec<usize>> {
+    let ndim = meta.axes.len();
+    let refuse = |name: &str, fault: &str| {
+        let known = format!("the file's axes are {:?}, numbered from 0", meta.axes);
+        Error::argument("axes", format!("{name:?} {fault}; {known}: name each once, by letter or number"))
+    };
+    let mut axes = Vec::new();
+    for word in list.split(',').map(str::trim) {
+        let are_letters = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphabetic());
+        let names = if are_letters { word.chars().map(String::from).collect() } else { vec![word.to_owned()] };
+        for name in names {
+            let found: Vec<usize> = match name.parse::<isize>() {
+                Ok(number) => {
+                    (0..ndim).filter(|&i| [i as isize, i as isize - ndim as isize].contains(&number)).collect()
+                }
+                Err(_) => (0..ndim).filter(|&i| name.eq_ignore_ascii_case(&meta.axes[i..=i])).collect(),
+            };
+            match found[..] {
+                [] => return Err(refuse(&name, "is not an axis")),
+                [axis] if axes.contains(&axis) => return Err(refuse(&name, "is named twice")),
+                [axis] => axes.push(axis),
+                _ => return Err(refuse(&name, "could be several axes")),
+            }
+        }
+    }
+    Ok(axes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn axes_are_named_by_letter_or_number() {
+        let meta = Meta::plain(5);
+        for list in ["y,x", "YX", "3, 4", "-2,-1", "y,4"] {
+            assert_eq!(resolve(&meta, list).unwrap(), [3, 4], "{list}");
+        }
+        for list in ["", "t", "q", "5", "-6", "x,4", "y,", "\u{e9}"] {
+            assert!(resolve(&meta, list).is_err(), "{list}");
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! `voxlane demo`: real command lines, run on a made-up scan.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io::ErrorKind};
+
+use clap::Parser;
+use voxlane::{Array, Device, Error, Result, Source};
+
+use super::{Cli, phantom};
+use crate::flags::{DeviceFlag, Shared};
+use crate::interrupt::Interrupt;
+use crate::task::Task;
+use crate::text;
+
+const PHANTOM: &str = "phantom.nii.gz";
+
+/// What each job shows, and its command line. A word that starts with `@` names a file in the demo's folder.
+const STEPS: &[(&str, &str)] = &[(
+    "The median and the spread within 3 mm of every voxel",
+    "local @phantom.nii.gz --radius 3mm --stat median,std -o @phantom_{stat}.nii.gz --preview @local.png",
+)];
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Where the files go: a new or empty folder, or that of an earlier demo
+    #[arg(default_value = "voxlane-demo")]
+    folder: PathBuf,
+
+    #[command(flatten)]
+    device: DeviceFlag,
+
+    #[command(flatten)]
+    shared: Shared,
+}
+
+pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
+    // A name that starts with a dash would be read as a flag.
+    let dashed = args.folder.as_os_str().as_encoded_bytes().starts_with(b"-");
+    let folder = if dashed { Path::new(".").join(&args.folder) } else { args.folder.clone() };
+    make_phantom(&folder, &args.shared, interrupt)?;
+
+    let flags = passed_on(args);
+    for (title, line) in STEPS {
+        let place = |word: &str| word.strip_prefix('@').map_or(word.into(), |name| folder.join(name).into_os_string());
+        let words = ["voxlane"].into_iter().chain(line.split(' ')).chain(flags.iter().map(String::as_str));
+        let words: Vec<_> = words.map(place).collect();
+        if !args.shared.quiet {
+            let quoted = words.iter().map(|word| quote(&word.to_string_lossy()));
+            text::answer(format_args!("\n{title}:\n\n  {}\n", text::join(quoted, " ")))?;
+        }
+        Cli::try_parse_from(words).map_err(|error| Error::argument("demo", error.to_string()))?.run(interrupt)?;
+    }
+    Ok(())
+}
+
+fn make_phantom(folder: &Path, flags: &Shared, interrupt: &Interrupt) -> Result<()> {
+    let task = Task::new("demo", flags, interrupt);
+    let (voxels, meta) = phantom::head()?;
+    if folder.is_file() {
+        return Err(Error::argument("folder", format!("{folder:?} is a file; name a folder")));
+    }
+    if !flags.force && !is_free(folder, &voxels)? {
+        let remedy = "name a new folder, or pass --force to write among them";
+        return Err(Error::argument("folder", format!("{folder:?} holds other files; {remedy}")));
+    }
+    fs::create_dir_all(folder).map_err(|error| Error::io(folder, error))?;
+    let (path, options) = (folder.join(PHANTOM), task.write_options().overwrite(true));
+    task.with_threads(|| voxlane_io::write(&path, &voxels.view(), &meta, &options))?;
+    task.finish(format_args!("made a noisy head of {}", text::shape(voxels.shape())), &[path]);
+    Ok(())
+}
+
+/// Whether `folder` is missing, empty, or an earlier demo's, which its phantom shows.
+fn is_free(folder: &Path, phantom: &Array) -> Result<bool> {
+    match folder.read_dir().map(|mut entries| entries.next().is_none()) {
+        Ok(true) => Ok(true),
+        Ok(false) => Ok(voxlane_io::open(folder.join(PHANTOM)).is_ok_and(|file| {
+            file.shape() == phantom.shape() && file.to_array().is_ok_and(|found| found.as_bytes() == phantom.as_bytes())
+        })),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(true),
+        Err(error) => Err(Error::io(folder, error)),
+    }
+}
+
+/// The demo's flags, for each step. `--force` lets the user run a printed line again.
+fn passed_on(args: &Args) -> Vec<String> {
+    let (device, shared) = (args.device.device, &args.shared);
+    let mut flags = vec!["--force".to_owned()];
+    flags.extend((device != Device::Auto).then(|| ["--device".into(), device.to_string()]).into_iter().flatten());
+    flags.extend(shared.threads.iter().flat_map(|threads| ["--threads".into(), threads.to_string()]));
+    flags.extend(shared.memory.iter().flat_map(|bytes| ["--memory".into(), bytes.to_string()]));
+    flags.extend(shared.quiet.then(|| "--quiet".into()));
+    flags
+}
+
+/// A word as a shell takes it. Commas need no quotes outside braces, and read better without.
+fn quote(word: &str) -> String {
+    let plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./,:".contains(c));
+    if plain { word.into() } else { shlex::try_quote(word).map_or_else(|_| word.into(), Into::into) }
+}

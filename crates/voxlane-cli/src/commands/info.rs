@@ -1,0 +1,66 @@
+//! `voxlane info`, which reads only the header.
+
+use std::path::PathBuf;
+
+use indicatif::HumanBytes;
+use voxlane::{Result, Source};
+use voxlane_io::Dataset;
+
+use crate::{axes, text};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The image
+    file: PathBuf,
+
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let file = voxlane_io::open(&args.file)?;
+    text::answer(if args.json { json(&file) } else { table(&file) })
+}
+
+fn json(file: &Dataset) -> String {
+    let meta = file.meta();
+    let object = serde_json::json!({
+        "format": file.format().to_string(),
+        "shape": file.shape(),
+        "dtype": file.dtype().name(),
+        "axes": meta.axes,
+        "spacing": meta.spacing,
+        "unit": meta.unit,
+        "time_unit": meta.time_unit,
+        "affine": meta.affine,
+    });
+    object.to_string()
+}
+
+fn table(file: &Dataset) -> String {
+    let meta = file.meta();
+    let step = |axis: usize| {
+        let unit = match axes::letter(meta, axis) {
+            't' => meta.time_unit.as_ref(),
+            _ => meta.unit.as_ref().filter(|_| axes::is_spatial(meta, axis)),
+        };
+        text::number(meta.spacing[axis], 6) + &unit.map(|unit| format!(" {unit}")).unwrap_or_default()
+    };
+    let bytes = file.shape().iter().fold(file.dtype().size() as u64, |bytes, &len| bytes.saturating_mul(len as u64));
+    let mut rows = vec![
+        ("format", file.format().to_string()),
+        ("axes", text::join(meta.axes.chars(), ", ")),
+        ("shape", text::shape(file.shape())),
+        ("spacing", text::join((0..meta.axes.len()).map(step), " x ")),
+        ("type", file.dtype().to_string()),
+        ("in memory", HumanBytes(bytes).to_string()),
+    ];
+    if let Some(affine) = meta.affine {
+        let cells = affine.map(|row| row.map(|value| text::number(value, 6)));
+        let width = cells.as_flattened().iter().map(String::len).max().unwrap_or(0);
+        let lines = cells.map(|row| text::join(row.map(|cell| format!("{cell:>width$}")), "  "));
+        rows.extend(["affine", "", "", ""].into_iter().zip(lines));
+    }
+    text::join(rows.iter().map(|(name, value)| format!("{name:<11}{value}")), "\n")
+}

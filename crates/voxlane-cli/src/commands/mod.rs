@@ -1,0 +1,58 @@
+//! The commands, a module each: its arguments and what it does.
+
+mod convert;
+mod demo;
+mod devices;
+mod info;
+mod local;
+mod phantom;
+
+use clap::{Parser, Subcommand};
+use voxlane::Result;
+
+use crate::interrupt::Interrupt;
+
+/// Exact statistics on image stacks and volumes, on the CPU or an NVIDIA GPU.
+#[derive(Parser)]
+#[command(name = "voxlane", bin_name = "voxlane", version, max_term_width = 110)]
+#[command(after_help = "Try `voxlane demo`. Exit status: 0, 1 for a failure, 2 for a wrong call.")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compute statistics of the neighbourhood of every voxel
+    Local(Box<local::Args>),
+    /// Show a file's shape, type and geometry
+    Info(info::Args),
+    /// Copy an image to another format
+    Convert(convert::Args),
+    /// List the devices that are usable, and why the rest are not
+    Devices,
+    /// Make a small phantom and run the jobs on it
+    Demo(demo::Args),
+}
+
+impl Cli {
+    pub fn run(&self, interrupt: &Interrupt) -> Result<()> {
+        match &self.command {
+            Command::Local(args) => local::run(args, interrupt),
+            Command::Info(args) => info::run(args),
+            Command::Convert(args) => convert::run(args, interrupt),
+            Command::Devices => devices::run(),
+            Command::Demo(args) => demo::run(args, interrupt),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_arguments_are_consistent() {
+        super::Cli::command().debug_assert();
+    }
+}

@@ -1,0 +1,59 @@
+//! The flags that several commands share.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::Args;
+use voxlane::{Device, Error};
+
+/// Flags of every command that writes files.
+#[derive(Args)]
+#[command(next_help_heading = "Shared options")]
+pub(crate) struct Shared {
+    /// CPU threads [default: VOXLANE_THREADS, or every core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+
+    /// Working memory, such as 512M or 2G; files may be larger
+    #[arg(long, value_name = "SIZE", value_parser = |text: &str| voxlane::parse_bytes(text).map_err(problem))]
+    pub memory: Option<u64>,
+
+    /// Replace outputs that exist
+    #[arg(short, long)]
+    pub force: bool,
+
+    /// Print only warnings and errors
+    #[arg(short, long)]
+    pub quiet: bool,
+}
+
+/// The flag of every command that computes.
+#[derive(Args)]
+#[command(next_help_heading = "Shared options")]
+pub(crate) struct DeviceFlag {
+    /// Where to compute: auto, cpu, cuda or cuda:N
+    #[arg(long, default_value = "auto", value_parser = parse::<Device>)]
+    pub device: Device,
+}
+
+/// The flag of every command that makes images.
+#[derive(Args)]
+#[command(next_help_heading = "Shared options")]
+pub(crate) struct PreviewFlag {
+    /// Also draw the central slices in this PNG file
+    #[arg(long, value_name = "FILE.png")]
+    pub preview: Option<PathBuf>,
+}
+
+/// Reads a flag's value with the library's own parser.
+pub(crate) fn parse<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {
+    text.trim().parse().map_err(problem)
+}
+
+/// The message without the argument's name, which clap prints itself.
+fn problem(error: Error) -> String {
+    match error {
+        Error::Argument { problem, .. } => problem,
+        other => other.to_string(),
+    }
+}

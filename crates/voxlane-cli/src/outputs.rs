@@ -1,0 +1,116 @@
+//! The files that a command makes: their names, and their appearing all together.
+
+use std::path::{Path, PathBuf};
+
+use voxlane::{DType, Error, Result, Sink, Stat, View};
+use voxlane_io::internal::{StagedFile, commit_all_with, existing_files};
+use voxlane_io::{Meta, Writer};
+
+use crate::preview::{self, Panel};
+use crate::task::Task;
+
+/// What stands for the statistic's name in `--output`.
+const PLACEHOLDER: &str = "{stat}";
+
+/// The file for each statistic.
+pub(crate) fn name_each(pattern: &Path, stats: &[Stat]) -> Result<Vec<PathBuf>> {
+    if let Some((_, stat)) = stats.iter().enumerate().find(|(i, stat)| stats[..*i].contains(stat)) {
+        return Err(Error::argument("stat", format!("{stat} is listed twice; list each statistic once")));
+    }
+    match pattern.to_str().filter(|text| text.contains(PLACEHOLDER)) {
+        Some(text) => Ok(stats.iter().map(|stat| text.replace(PLACEHOLDER, &stat.to_string()).into()).collect()),
+        None if stats.len() == 1 => Ok(vec![pattern.into()]),
+        None => {
+            let remedy = format!("put {PLACEHOLDER} in it, as in out_{PLACEHOLDER}.nii.gz");
+            Err(Error::argument("output", format!("{pattern:?} is one name for {} statistics; {remedy}", stats.len())))
+        }
+    }
+}
+
+/// Files in the making. Dropping it removes them.
+pub(crate) struct Outputs<'a> {
+    task: &'a Task<'a>,
+    /// The files that the command reads, with links resolved.
+    inputs: Vec<PathBuf>,
+    images: Vec<Output>,
+    preview: Option<StagedFile>,
+}
+
+/// An image in the making, whose central slices are kept if there is a preview.
+struct Output {
+    path: PathBuf,
+    writer: Writer,
+    panel: Option<Panel>,
+}
+
+fn resolved(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    existing_files(path).into_iter().filter_map(|file| file.canonicalize().ok())
+}
+
+impl<'a> Outputs<'a> {
+    /// Starts the outputs of a command that reads `inputs`.
+    pub fn new(task: &'a Task<'a>, inputs: &[&Path], preview: Option<&Path>) -> Result<Self> {
+        let inputs = inputs.iter().flat_map(|path| resolved(path)).collect();
+        let mut outputs = Self { task, inputs, images: Vec::new(), preview: None };
+        if let Some(path) = preview {
+            if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
+                return Err(Error::argument("preview", format!("{path:?} will be a PNG picture; end it in .png")));
+            }
+            outputs.check_is_no_input("preview", path)?;
+            outputs.preview = Some(StagedFile::create(path, &task.write_options())?);
+        }
+        Ok(outputs)
+    }
+
+    /// `--force` does not lift this: it is passed by habit, and an input may be the only copy.
+    fn check_is_no_input(&self, argument: &'static str, path: &Path) -> Result<()> {
+        if resolved(path).any(|file| self.inputs.contains(&file)) {
+            return Err(Error::argument(argument, format!("{path:?} would replace an input; choose another name")));
+        }
+        Ok(())
+    }
+
+    /// Starts an image. `panel` is its column in the preview.
+    pub fn add(&mut self, path: &Path, dtype: DType, shape: &[usize], meta: &Meta, panel: Option<Panel>) -> Result<()> {
+        self.check_is_no_input("path", path)?;
+        let writer = voxlane_io::create(path, dtype, shape, meta, &self.task.write_options())?;
+        self.images.push(Output { path: path.into(), writer, panel });
+        Ok(())
+    }
+
+    /// The images, in the order in which they were added.
+    pub fn sinks(&mut self) -> Vec<&mut dyn Sink> {
+        self.images.iter_mut().map(|image| image as &mut dyn Sink).collect()
+    }
+
+    /// Draws the preview, with `input` in its first column, and publishes every file. Returns their names.
+    pub fn commit(self, input: Option<&Panel>) -> Result<Vec<PathBuf>> {
+        let Self { task, images, mut preview, .. } = self;
+        task.show_step("writing");
+        let mut paths: Vec<PathBuf> = images.iter().map(|image| image.path.clone()).collect();
+        if let Some(file) = &mut preview {
+            let panels = input.into_iter().chain(images.iter().filter_map(|image| image.panel.as_ref()));
+            preview::draw(&Vec::from_iter(panels), file).map_err(|error| Error::io(file.path(), error))?;
+            paths.push(file.path().into());
+        }
+        let writers = images.into_iter().map(|image| image.writer).collect();
+        task.with_threads(|| commit_all_with(writers, Vec::from_iter(preview)))?;
+        Ok(paths)
+    }
+}
+
+impl Sink for Output {
+    fn shape(&self) -> &[usize] {
+        self.writer.shape()
+    }
+
+    fn dtype(&self) -> DType {
+        self.writer.dtype()
+    }
+
+    fn write(&mut self, start: &[usize], from: &View<'_>) -> Result<()> {
+        self.writer.write(start, from)?;
+        self.panel.iter().for_each(|panel| panel.record(start, from));
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+//! The central slices of one image, gathered from its blocks.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use voxlane::{DType, Result, Source, View, ViewMut};
+use voxlane_io::Meta;
+
+use super::Palette;
+use super::plane::{self, Plane, Side};
+
+/// One column of the preview.
+pub(crate) struct Panel {
+    pub(super) title: String,
+    pub(super) palette: Palette,
+    pub(super) planes: Vec<Plane>,
+    centre: Vec<usize>,
+    /// The pixels of each plane, row by row.
+    values: Mutex<Vec<Vec<f64>>>,
+}
+
+impl Panel {
+    pub fn new(title: &str, palette: Palette, shape: &[usize], meta: &Meta) -> Self {
+        let planes = plane::central(shape, meta);
+        let blank = |plane: &Plane| vec![f64::NAN; plane.rows.indices.len() * plane.columns.indices.len()];
+        let values = Mutex::new(planes.iter().map(blank).collect());
+        Self { title: title.into(), palette, planes, centre: shape.iter().map(|len| len / 2).collect(), values }
+    }
+
+    pub(super) fn values(&self) -> MutexGuard<'_, Vec<Vec<f64>>> {
+        self.values.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Keeps the voxels that the slices show of `block`, which lies at `start`.
+    pub fn record(&self, start: &[usize], block: &View<'_>) {
+        let within = |axis: usize, index: usize| index.checked_sub(start[axis]).filter(|&i| i < block.shape()[axis]);
+        // The pixels of a side that fall in the block, each with its index there.
+        let covered = |side: &Side| -> Vec<(usize, usize)> {
+            let place = |(pixel, &index)| Some((pixel, side.axis.map_or(Some(0), |axis| within(axis, index))?));
+            side.indices.iter().enumerate().filter_map(place).collect()
+        };
+        for (Plane { rows, columns, .. }, values) in self.planes.iter().zip(self.values().iter_mut()) {
+            let is_shown = |axis| [rows.axis, columns.axis].contains(&Some(axis));
+            let fixed =
+                (0..start.len()).map(|axis| if is_shown(axis) { Some(0) } else { within(axis, self.centre[axis]) });
+            let Some(mut index) = fixed.collect::<Option<Vec<usize>>>() else { continue };
+            let across = covered(columns);
+            for (row, down) in covered(rows) {
+                rows.axis.inspect(|&axis| index[axis] = down);
+                for &(column, along) in &across {
+                    columns.axis.inspect(|&axis| index[axis] = along);
+                    values[row * columns.indices.len() + column] = block.get(&index).to_f64();
+                }
+            }
+        }
+    }
+}
+
+/// A source whose central slices are kept as a job reads it.
+pub(crate) struct Watched<'a> {
+    pub source: &'a dyn Source,
+    pub panel: Option<Panel>,
+}
+
+impl Source for Watched<'_> {
+    fn shape(&self) -> &[usize] {
+        self.source.shape()
+    }
+
+    fn dtype(&self) -> DType {
+        self.source.dtype()
+    }
+
+    fn read(&self, start: &[usize], into: &mut ViewMut<'_>) -> Result<()> {
+        self.source.read(start, into)?;
+        self.panel.iter().for_each(|panel| panel.record(start, &into.view()));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use voxlane_io::internal::slabs;
+
+    use super::*;
+
+    #[test]
+    fn small_blocks_give_the_central_slices() {
+        let (shape, numbers) = ([4, 5, 8], Vec::from_iter(0..160u8));
+        let whole = View::from_slice(&numbers, &shape).unwrap();
+        let panel = Panel::new("", Palette::Grey, &shape, &Meta::plain(3));
+        slabs(&shape, 3).for_each(|slab| panel.record(&slab.start, &whole.slice(&slab.start, &slab.shape)));
+        let values = panel.values();
+        let corners = Vec::from_iter(values.iter().map(|plane| (plane[0], plane[plane.len() - 1])));
+        assert_eq!(corners, [(80.0, 119.0), (16.0, 143.0), (4.0, 156.0)]);
+        assert!(values.iter().flatten().all(|value| value.is_finite()));
+    }
+}

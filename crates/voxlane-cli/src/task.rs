@@ -1,0 +1,120 @@
+//! What surrounds a command's work: its limits, its progress bar, and stopping on request.
+
+use std::fmt::Display;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::{Arc, Once};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use voxlane::{Device, Error, Options, Progress, Result};
+use voxlane_io::{Dataset, WriteOptions};
+
+use crate::flags::Shared;
+use crate::interrupt::Interrupt;
+use crate::text;
+
+/// Work that ends sooner shows no bar.
+const BAR_DELAY: Duration = Duration::from_millis(500);
+
+/// One run of a command. Dropping it clears the progress bar.
+pub(crate) struct Task<'a> {
+    flags: &'a Shared,
+    pulse: Arc<Pulse>,
+}
+
+/// What long work calls every so often, from any thread.
+struct Pulse {
+    interrupt: Interrupt,
+    started: Instant,
+    bar: ProgressBar,
+    quiet: bool,
+    shown: Once,
+}
+
+impl Pulse {
+    /// Shows the bar once the work has proved long, and says whether to stop.
+    fn beat(&self) -> bool {
+        if !self.quiet && self.started.elapsed() > BAR_DELAY {
+            self.shown.call_once(|| {
+                // This target draws only on a terminal.
+                self.bar.set_draw_target(ProgressDrawTarget::stderr());
+                self.bar.enable_steady_tick(Duration::from_millis(100));
+            });
+        }
+        self.interrupt.has_arrived()
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the templates are valid").progress_chars("=> ").tick_chars("-\\|/ ")
+}
+
+impl<'a> Task<'a> {
+    pub fn new(name: &'static str, flags: &'a Shared, interrupt: &Interrupt) -> Self {
+        let bar = ProgressBar::with_draw_target(Some(1), ProgressDrawTarget::hidden())
+            .with_style(style("{prefix} [{wide_bar}] {percent:>3}%, {eta} left"))
+            .with_prefix(name);
+        let (interrupt, started) = (interrupt.clone(), Instant::now());
+        Self { flags, pulse: Arc::new(Pulse { interrupt, started, bar, quiet: flags.quiet, shown: Once::new() }) }
+    }
+
+    /// Opens a file whose reads stop on request.
+    pub fn open(&self, path: &Path) -> Result<Dataset> {
+        let pulse = self.pulse.clone();
+        Ok(voxlane_io::open(path)?.stop_when(move || pulse.beat()))
+    }
+
+    pub fn write_options(&self) -> WriteOptions {
+        let pulse = self.pulse.clone();
+        WriteOptions::new().overwrite(self.flags.force).stop_when(move || pulse.beat())
+    }
+
+    /// Gives `job` the library's options for these flags, which report to the bar.
+    pub fn compute<T>(&self, device: Device, job: impl FnOnce(Options<'_>) -> Result<T>) -> Result<T> {
+        let report = |progress: Progress| {
+            self.show_progress(progress.done, progress.total);
+            if self.pulse.beat() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let options = Options::new().device(device).progress(&report);
+        let options = self.flags.threads.map_or(options, |threads| options.threads(threads.into()));
+        job(self.flags.memory.map_or(options, |bytes| options.memory(bytes)))
+    }
+
+    /// Holds reading and writing outside a job to `--threads`.
+    pub fn with_threads<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let Some(threads) = self.flags.threads else { return work() };
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build();
+        pool.map_err(|error| Error::Device(format!("cannot start {threads} threads ({error}); lower --threads")))?
+            .install(work)
+    }
+
+    pub fn show_progress(&self, done: u64, total: u64) {
+        self.pulse.bar.set_length(total);
+        self.pulse.bar.set_position(done);
+    }
+
+    /// Replaces the bar for a step of unknown length.
+    pub fn show_step(&self, step: &str) {
+        self.pulse.bar.set_style(style(&format!("{{prefix}} {{spinner}} {step}")));
+    }
+
+    pub fn warn(&self, message: impl Display) {
+        self.pulse.bar.suspend(|| text::tell(format_args!("warning: {message}")));
+    }
+
+    /// Says what was done, how long it took and which files it made.
+    pub fn finish(&self, summary: impl Display, files: &[impl AsRef<Path>]) {
+        self.pulse.bar.finish_and_clear();
+        if !self.flags.quiet {
+            text::tell(format_args!("{summary} in {:.2} s", self.pulse.started.elapsed().as_secs_f64()));
+            files.iter().for_each(|file| text::tell(format_args!("wrote {}", file.as_ref().display())));
+        }
+    }
+}
+
+impl Drop for Task<'_> {
+    fn drop(&mut self) {
+        self.pulse.bar.finish_and_clear();
+    }
+}
