@@ -1,0 +1,32 @@
+//! Arrays as the Python layer describes them.
+
+use pyo3::prelude::*;
+use voxlane::{GpuView, Layout, Result, View, ViewMut};
+
+/// `voxlane._arrays.Described`: the address, the type's name, the shape, the strides in bytes, and whether the bytes
+/// are swapped. Whoever passes one keeps its array alive during the call, and passes an output only if it is writable
+/// and shares no memory with the call's other arrays.
+#[derive(FromPyObject, IntoPyObject)]
+pub(crate) struct Described(pub usize, pub String, pub Vec<usize>, pub Vec<isize>, pub bool);
+
+impl Described {
+    fn layout(&self) -> Result<Layout> {
+        Ok(Layout::strided(self.1.parse()?, &self.2, &self.3)?.byte_swapped(self.4))
+    }
+
+    pub fn view(&self) -> Result<View<'_>> {
+        // SAFETY: the Python layer took the description from a NumPy array that it holds until the call returns.
+        Ok(unsafe { View::from_raw_parts(self.0 as *const u8, self.layout()?) })
+    }
+
+    pub fn view_mut(&mut self) -> Result<ViewMut<'_>> {
+        // SAFETY: as above; it also checked that the array is writable and apart from the others.
+        unsafe { ViewMut::from_raw_parts(self.0 as *mut u8, self.layout()?) }
+    }
+
+    pub fn on_gpu(&self) -> Result<GpuView> {
+        // SAFETY: the Python layer took the description from an array on the job's GPU. Its owner frees memory in the
+        // order of the job's stream, or else the call waits for that stream.
+        unsafe { GpuView::from_raw_parts(self.0 as u64, self.layout()?) }
+    }
+}

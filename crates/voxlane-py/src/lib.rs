@@ -1,0 +1,43 @@
+//! `voxlane._native`. It is private: the Python layer checks types, allocates results and keeps arrays alive.
+
+mod arrays;
+mod dlpack;
+mod errors;
+mod files;
+mod local;
+mod settings;
+
+use pyo3::prelude::*;
+
+/// Each device's name, whether it is usable, and its description.
+#[pyfunction]
+fn devices(py: Python<'_>) -> Vec<(String, bool, String)> {
+    let devices = py.detach(voxlane::devices);
+    devices.into_iter().map(|info| (info.device.to_string(), info.usable, info.description)).collect()
+}
+
+#[pyfunction]
+fn add_library_roots(roots: Vec<std::path::PathBuf>) {
+    roots.into_iter().for_each(voxlane::add_library_root);
+}
+
+/// Runs the command line, and returns its exit status.
+#[pyfunction]
+fn command(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
+    py.detach(|| voxlane_cli::main(arguments))
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        add_library_roots, command, devices,
+        dlpack::{Borrowed, DeviceArray},
+        files::{Dataset, write},
+        local::LocalJob,
+        settings::Settings,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

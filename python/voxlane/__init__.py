@@ -1,0 +1,22 @@
+"""Exact statistics and filters for image stacks and volumes, on SIMD CPUs and CUDA GPUs.
+
+Axes run slowest first (``t, c, z, y, x``), indices start at 0, and a pixel's centre is at its integer index.
+
+>>> import numpy as np, voxlane as vl
+>>> vl.local(np.array([1, 2, 30, 4], np.int16), "median", radius=1)
+array([ 1.5,  2. ,  4. , 17. ], dtype=float32)
+"""
+
+import sys as _sys
+
+from . import _native
+from ._devices import DeviceInfo, devices
+from ._files import read, write
+from ._image import Image
+from ._local import local
+
+__all__ = ["DeviceInfo", "Image", "devices", "local", "read", "write"]
+__version__: str = _native.VERSION
+
+# NVIDIA's wheels put NVRTC into site-packages, where the system's loader does not look.
+_native.add_library_roots([root for root in (*_sys.path, _sys.prefix) if isinstance(root, str) and root])

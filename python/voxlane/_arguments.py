@@ -1,0 +1,89 @@
+"""Checks of the types of arguments. Their values are checked by the library."""
+
+import operator
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _native
+
+Progress: TypeAlias = bool | Callable[[int, int], object] | None
+
+
+def text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name}: {value!r} is not a string; pass one")
+    return value
+
+
+def path(name: str, value: Any) -> str:
+    if not isinstance(value, str | bytes | os.PathLike):
+        raise TypeError(f"{name}: it is of type {type(value).__name__}; pass a string or a Path")
+    return os.fsdecode(value)
+
+
+def is_sequence(value: object) -> bool:
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+
+
+def number(name: str, value: Any) -> float:
+    """An ``int`` if the value is one, so that no digit is lost, and otherwise a ``float``."""
+    try:
+        if isinstance(value, str | bytes | np.complexfloating) or is_sequence(value):
+            raise TypeError
+        return (
+            operator.index(value) if isinstance(value, int | np.integer) and -(2**64) < value < 2**64 else float(value)
+        )
+    except TypeError:
+        raise TypeError(f"{name}: {value!r} is not a real number; pass one") from None
+    except OverflowError:
+        raise ValueError(f"{name}: it is beyond 1e308; pass a smaller number") from None
+
+
+def numbers(name: str, value: Any) -> list[float]:
+    return [float(number(name, one)) for one in (value if is_sequence(value) else [value])]
+
+
+def integer(name: str, value: Any, lowest: int) -> int:
+    try:
+        whole = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name}: {value!r} is not an integer; pass one") from None
+    if not lowest <= whole < 2**31:
+        raise ValueError(f"{name}: {whole} is out of range; use {lowest} to {2**31 - 1}")
+    return whole
+
+
+def integers(name: str, value: Any, lowest: int) -> list[int]:
+    return [integer(name, one, lowest) for one in (value if is_sequence(value) else [value])]
+
+
+def stats(value: object) -> list[str]:
+    """The distinct names, in their order."""
+    names = value if isinstance(value, list | tuple) else [value]
+    return list(dict.fromkeys(text("stat", name) for name in names))
+
+
+def _printer() -> Callable[[int, int], None]:
+    start = time.monotonic()
+
+    def show(done: int, total: int) -> None:
+        line = f"\rvoxlane: {100 * done // max(total, 1):3}% after {time.monotonic() - start:.0f} s"
+        print(line, end="\n" if done == total else "", file=sys.stderr, flush=True)
+
+    return show
+
+
+def settings(device: object, threads: object, memory: object, progress: Progress) -> _native.Settings:
+    if not (progress is None or isinstance(progress, bool) or callable(progress)):
+        raise TypeError(f"progress: {progress!r} cannot be called; pass True, or a function of (done, total)")
+    return _native.Settings(
+        text("device", device),
+        None if threads is None else integer("threads", threads, 1),
+        memory if memory is None or isinstance(memory, str) else f"{number('memory', memory):.0f}",
+        _printer() if progress is True else progress or None,
+    )

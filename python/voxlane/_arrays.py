@@ -1,0 +1,56 @@
+"""Arrays in host memory."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+ArrayLike: TypeAlias = Any
+"""What NumPy can make an array of, or anything with DLPack."""
+
+Described: TypeAlias = tuple[int, str, Sequence[int], Sequence[int], bool]
+"""The address, the type's name, the shape, the strides in bytes, and whether the bytes are swapped."""
+
+# DLPack's numbers for CUDA's device memory and managed memory.
+_CUDA_KINDS = (2, 13)
+
+
+def gpu_of(value: Any) -> int | None:
+    """The number of the CUDA GPU that holds ``value``, if one does."""
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
+        return None
+    kind, ordinal = value.__dlpack_device__()
+    return int(ordinal) if kind in _CUDA_KINDS else None
+
+
+def _detached(value: Any) -> Any:
+    return value.detach() if getattr(value, "requires_grad", False) else value
+
+
+def on_host(name: str, value: Any) -> NDArray[Any]:
+    """``value`` as a NumPy array of a supported type, without a copy where possible."""
+    if (ordinal := gpu_of(value)) is not None:
+        raise ValueError(f"{name}: it is on cuda:{ordinal}, but is needed in host memory; move it there")
+    if hasattr(value, "recordmask") and isinstance(value, np.ndarray):
+        raise TypeError(f"{name}: a masked array would lose its mask; pass a.data with mask=~a.mask, or a.filled()")
+    if not hasattr(value, "__array__") and hasattr(value, "__dlpack__"):
+        array = np.from_dlpack(value)
+    else:
+        array = np.asarray(_detached(value))
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+        found = f"the type {array.dtype}" if array.ndim else f"a {type(value).__name__}"
+        raise TypeError(f"{name}: {found} is not supported; pass an array of bool, integers or floats up to 64 bits")
+    return array
+
+
+def to_host(name: str, value: Any) -> NDArray[Any]:
+    """As :func:`on_host`, but copies an array from the GPU."""
+    if gpu_of(value) is not None:
+        value = value.get() if hasattr(value, "get") else _detached(value).cpu() if hasattr(value, "cpu") else value
+        value = np.asarray(value)
+    return on_host(name, value)
+
+
+def describe(array: NDArray[Any]) -> Described:
+    return array.__array_interface__["data"][0], array.dtype.name, array.shape, array.strides, not array.dtype.isnative

@@ -1,0 +1,22 @@
+"""The devices that jobs can run on."""
+
+from dataclasses import dataclass
+
+from . import _native
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    """One entry of :func:`devices`."""
+
+    name: str
+    """What to pass as ``device=``: ``"cpu"``, ``"cuda:0"``, ..."""
+    usable: bool
+    """Whether jobs can run on it."""
+    description: str
+    """The hardware; or why it is not usable, and the remedy."""
+
+
+def devices() -> list[DeviceInfo]:
+    """List the CPU and every GPU. Where there is no GPU, an unusable ``cuda:0`` says why."""
+    return [DeviceInfo(*device) for device in _native.devices()]

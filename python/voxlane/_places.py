@@ -1,0 +1,157 @@
+"""Where a call's arrays live: in host memory, or on a GPU with the library that owns its input.
+
+A place describes arrays to the extension, keeps them alive during the call, and makes results of the input's kind.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import Described, describe, gpu_of, on_host
+
+# DLPack's, and CUDA's, number for the legacy default stream.
+_DEFAULT_STREAM = 1
+
+
+class Host:
+    """NumPy."""
+
+    def __init__(self) -> None:
+        self._outputs: list[Any] = []
+        self._inputs: list[Any] = []
+
+    def output(self, array: Any) -> Described:
+        """Describe an array to be written. Outputs come before inputs."""
+        if not isinstance(array, np.ndarray):
+            raise TypeError(f"out: it is of type {type(array).__name__}; pass a NumPy array for an input on the host")
+        if not array.flags.writeable:
+            raise ValueError("out: the array is read-only; pass a writable one")
+        if any(np.shares_memory(array, other) for other in self._outputs):
+            raise ValueError("out: two results share memory; pass an array of its own for each")
+        self._outputs.append(array)
+        return describe(on_host("out", array))
+
+    def input(self, name: str, value: Any) -> Described:
+        """Describe an array to be read, or a copy if an output would overwrite it."""
+        array = on_host(name, value)
+        if any(np.may_share_memory(array, output) for output in self._outputs):
+            array = array.copy()
+        self._inputs.append(array)
+        return describe(array)
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        return np.empty(shape, dtype)
+
+    def finish(self, result: Any) -> Any:
+        return result
+
+
+class Gpu:
+    """Any library with DLPack. The call waits for the GPU, as nothing is known about the library's streams."""
+
+    def __init__(self, like: Any, ordinal: int) -> None:
+        self._like = like
+        self._ordinal = ordinal
+        self._stream = _DEFAULT_STREAM
+        self._held: list[Any] = []
+        self._waits = False
+
+    @property
+    def queue(self) -> tuple[int, int, bool]:
+        """The GPU, the stream, and whether to wait for it."""
+        return self._ordinal, self._stream, self._waits
+
+    def _describe(self, name: str, array: Any) -> Described:
+        array = array.detach() if getattr(array, "requires_grad", False) else array
+        self._held.append(borrowed := _native.Borrowed(array.__dlpack__(stream=self._stream or _DEFAULT_STREAM)))
+        self._waits = True
+        return borrowed.describe()
+
+    def _upload(self, name: str, array: Any) -> Any:
+        if not hasattr(self._like, "__array_namespace__"):
+            raise ValueError(f"{name}: it is in host memory, but the input is on cuda:{self._ordinal}; move it there")
+        return self._like.__array_namespace__().asarray(array, device=self._like.device)
+
+    def output(self, array: Any) -> Described:
+        if gpu_of(array) != self._ordinal:
+            raise ValueError(f"out: it is not on cuda:{self._ordinal}, where the input is; pass an array that is")
+        return self._describe("out", array)
+
+    def input(self, name: str, value: Any) -> Described:
+        ordinal = self._ordinal if value is self._like else gpu_of(value)
+        if ordinal is None:
+            self._held.append(value := self._upload(name, on_host(name, value) != 0))
+        elif ordinal != self._ordinal:
+            raise ValueError(
+                f"{name}: it is on cuda:{ordinal}, but the input is on cuda:{self._ordinal}; move it there"
+            )
+        return self._describe(name, value)
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        return _native.DeviceArray(self._ordinal, shape, dtype)
+
+    def finish(self, result: Any) -> Any:
+        if isinstance(result, _native.DeviceArray) and hasattr(self._like, "__array_namespace__"):
+            return self._like.__array_namespace__().from_dlpack(result)
+        return result
+
+
+class CuPy(Gpu):
+    """Work is queued on CuPy's current stream."""
+
+    def __init__(self, like: Any, ordinal: int) -> None:
+        super().__init__(like, ordinal)
+        self._cupy = sys.modules["cupy"]
+        self._stream = self._cupy.cuda.get_current_stream(ordinal).ptr
+
+    def _describe(self, name: str, array: Any) -> Described:
+        if not isinstance(array, self._cupy.ndarray):
+            return super()._describe(name, array)
+        if array.dtype.kind not in "biuf":
+            raise TypeError(f"{name}: the type {array.dtype} is not supported; convert it to float32")
+        return array.data.ptr, array.dtype.name, array.shape, array.strides, not array.dtype.isnative
+
+    def _upload(self, name: str, array: Any) -> Any:
+        with self._like.device:
+            return self._cupy.asarray(array)
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        with self._like.device:
+            return self._cupy.empty(shape, dtype)
+
+
+class Torch(Gpu):
+    """Work is queued on PyTorch's current stream. Results have no gradient."""
+
+    def __init__(self, like: Any, ordinal: int) -> None:
+        super().__init__(like, ordinal)
+        self._torch = sys.modules["torch"]
+        self._stream = self._torch.cuda.current_stream(ordinal).cuda_stream
+
+    def _describe(self, name: str, array: Any) -> Described:
+        if not isinstance(array, self._torch.Tensor):
+            return super()._describe(name, array)
+        dtype = str(array.dtype).removeprefix("torch.")
+        if not dtype.startswith(("bool", "int", "uint", "float16", "float32", "float64")) or array.is_neg():
+            raise TypeError(f"{name}: this tensor of type {dtype} is not supported; pass a float32 copy")
+        strides = [stride * array.element_size() for stride in array.stride()]
+        return array.data_ptr(), dtype, tuple(array.shape), strides, False
+
+    def _upload(self, name: str, array: Any) -> Any:
+        return self._torch.as_tensor(array, device=self._like.device)
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        return self._torch.empty(tuple(shape), dtype=getattr(self._torch, dtype), device=self._like.device)
+
+
+def place_of(array: Any) -> Host | Gpu:
+    ordinal = gpu_of(array)
+    if ordinal is None:
+        return Host()
+    for module, kind, place in (("cupy", "ndarray", CuPy), ("torch", "Tensor", Torch)):
+        if isinstance(array, getattr(sys.modules.get(module), kind, ())):
+            return place(array, ordinal)
+    return Gpu(array, ordinal)

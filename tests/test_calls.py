@@ -1,0 +1,190 @@
+"""How calls take their arrays and arguments, and behave in a running program."""
+
+import doctest
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import voxlane as vl
+
+VALUES = np.random.default_rng(0).integers(-999, 999, (12, 20, 34)).astype("i2")
+
+
+def python(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", f"import numpy as np, voxlane as vl\n{code}"],
+        env={**os.environ, **environment},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def misaligned(values):
+    return np.frombuffer(b"\0" + values.tobytes(), values.dtype, offset=1).reshape(values.shape)
+
+
+LAYOUTS = {
+    "fortran": np.asfortranarray,
+    "reversed": lambda a: a[::-1, :, ::-1].copy()[::-1, :, ::-1],
+    "strided": lambda a: np.repeat(a, 3, 2)[:, :, ::3],
+    "swapped": lambda a: a.astype(a.dtype.newbyteorder()),
+    "misaligned": misaligned,
+    "repeated": lambda a: np.broadcast_to(a[:, :1], a.shape),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_any_layout_gives_the_same_bits(layout, device):
+    values, mask = LAYOUTS[layout](VALUES.astype("f4") / 7), LAYOUTS[layout](VALUES // 300)
+    results = vl.local(values, ["std", "median"], radius=2, mask=mask, device=device)
+    plain = vl.local(np.array(values, "=f4", order="C"), list(results), radius=2, mask=mask != 0, device=device)
+    for stat, result in results.items():
+        assert result.flags.c_contiguous
+        assert result.tobytes() == plain[stat].tobytes()
+
+
+def test_lists_memory_maps_and_dlpack(tmp_path):
+    class OnlyDLPack:
+        __dlpack__, __dlpack_device__ = VALUES.__dlpack__, VALUES.__dlpack_device__
+
+    np.save(tmp_path / "a.npy", VALUES)
+    for values in [VALUES.tolist(), np.load(tmp_path / "a.npy", mmap_mode="r"), OnlyDLPack()]:
+        assert_array_equal(vl.local(values, "max", radius=1), vl.local(VALUES, "max", radius=1))
+
+
+def test_out(device):
+    expected = vl.local(VALUES, ["max", "mean"], radius=2, device=device)
+    for out in [np.empty_like(VALUES, order="F"), np.empty((12, 20, 68), "i2")[..., ::2], VALUES.astype(">i2")]:
+        assert vl.local(VALUES, "max", radius=2, out=out, device=device) is out
+        assert_array_equal(out, expected["max"])
+    values = VALUES.copy()
+    results = vl.local(values, ["max", "mean"], radius=2, out={"max": values}, device=device)
+    assert results["max"] is values
+    for stat, result in results.items():
+        assert_array_equal(result, expected[stat])
+
+
+SHARED = np.empty_like(VALUES)
+
+
+@pytest.mark.parametrize(
+    ("error", "words", "arguments"),
+    [
+        (ValueError, "radius: -1.0", {"radius": -1}),
+        (ValueError, "radius: NaN", {"radius": np.nan}),
+        (ValueError, r"radius: .*2\^21", {"radius": 1e9}),
+        (TypeError, "radius: '3mm'", {"radius": "3mm"}),
+        (TypeError, "radius and size", {"size": 3}),
+        (TypeError, "got none", {"radius": None}),
+        (ValueError, "size: -3", {"radius": None, "size": -3}),
+        (TypeError, "size: 2.5", {"radius": None, "size": 2.5}),
+        (ValueError, "footprint: .*none of its", {"radius": None, "footprint": np.zeros((3, 3))}),
+        (ValueError, 'stat: "average".*mean', {"stat": "average"}),
+        (ValueError, "stat: p101", {"stat": "p101"}),
+        (ValueError, "stat: none", {"stat": []}),
+        (TypeError, "stat: ", {"stat": np.median}),
+        (ValueError, r"mask: .*\(20, 34\).*\(12, 20, 34\)", {"mask": VALUES[0]}),
+        (ValueError, "axes: .* 5", {"axes": 5}),
+        (ValueError, "spacing: ", {"spacing": (1, -1, 1)}),
+        (ValueError, 'border: "same".*reflect', {"border": "same"}),
+        (ValueError, "cval: 0.5", {"border": "constant", "cval": 0.5}),
+        (ValueError, "fill: NaN", {"fill": np.nan}),
+        (ValueError, "ddof: -1", {"ddof": -1}),
+        (ValueError, 'device: "gpu".*cuda', {"device": "gpu"}),
+        (RuntimeError, "CUDA is not usable", {"device": "cuda:99"}),
+        (ValueError, "memory: ", {"memory": "lots"}),
+        (ValueError, "threads: 0", {"threads": 0}),
+        (TypeError, "progress: ", {"progress": "yes"}),
+        (TypeError, "array: .*complex", {"array": VALUES * 1j}),
+        (TypeError, "array: a str", {"array": "scan.nii"}),
+        (TypeError, "array: a masked", {"array": np.ma.array(VALUES)}),
+        (ValueError, "array: .*single number", {"array": 3}),
+        (ValueError, "out: .*f32.*i16", {"out": VALUES.astype("f4")}),
+        (ValueError, "out: .*read-only", {"out": misaligned(VALUES)}),
+        (ValueError, "out: .*share", {"stat": ["min", "max"], "out": {"min": SHARED, "max": SHARED}}),
+        (ValueError, "out: .*mean", {"out": {"mean": SHARED}}),
+    ],
+)
+def test_wrong_arguments(error, words, arguments):
+    with pytest.raises(error, match=words):
+        vl.local(**{"array": VALUES, "stat": "max", "radius": 1, **arguments})
+
+
+def test_progress_counts_voxels_and_cancels(device, capsys):
+    calls = []
+    vl.local(VALUES, "mean", radius=1, device=device, progress=lambda *done: calls.append(done))
+    assert calls[-1] == (VALUES.size, VALUES.size)
+    vl.local(VALUES, "mean", radius=1, device=device, progress=True)
+    assert "100%" in capsys.readouterr().err
+    with pytest.raises(ZeroDivisionError):
+        vl.local(VALUES, "mean", radius=1, device=device, progress=lambda *_: 1 / 0)
+
+
+def test_ctrl_c_stops_a_job_of_hours():
+    """The timer's thread runs only if the call has released the GIL."""
+    code = """
+import signal, threading
+threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+try:
+    vl.local(np.broadcast_to(np.arange(500, dtype="u1"), (500,) * 3), "median", radius=60, device="cpu")
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert python(code) == "stopped"
+
+
+def test_many_threads_at_once(device):
+    def run(number):
+        return vl.local(VALUES + number, "median", radius=1 + number % 3, device=device) - number
+
+    with ThreadPoolExecutor(6) as pool:
+        for number, result in enumerate(pool.map(run, range(24))):
+            assert_array_equal(result, run(number % 3))
+
+
+def test_the_environment_chooses_vectors_and_threads():
+    code = "print(vl.devices()[0].description)"
+    assert python(code, VOXLANE_SIMD="baseline", VOXLANE_THREADS="3") == "3 threads, baseline vectors"
+    assert "VOXLANE_SIMD" in python(code, VOXLANE_SIMD="mmx")
+
+
+def test_without_a_gpu_auto_runs_and_cuda_says_why():
+    code = """
+print(vl.local(np.ones((99, 99, 99)), "median", radius=3).min(), vl.devices()[1].usable)
+try:
+    vl.local([1], "max", radius=1, device="cuda")
+except RuntimeError as error:
+    print(error)
+"""
+    result, reason = python(code, CUDA_VISIBLE_DEVICES="").splitlines()
+    assert result == "1.0 False"
+    assert "use the device cpu" in reason
+
+
+@pytest.mark.gpu
+def test_kernels_are_cached_and_a_damaged_cache_heals(tmp_path):
+    def run(_=None):
+        code = "print(vl.local(np.arange(999), 'sum', radius=1, device='cuda')[500])"
+        assert python(code, VOXLANE_CACHE=str(tmp_path)) == "1500"
+        return {path: path.stat().st_mtime_ns for path in (tmp_path / "kernels").iterdir()}
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(run, range(3)))
+    (entry,) = first = run()
+    assert run() == first
+    whole = entry.read_bytes()
+    entry.write_bytes(whole[:-100])
+    run()
+    assert len(entry.read_bytes()) == len(whole)
+
+
+def test_the_docstrings_examples_run():
+    assert doctest.testmod(vl) == (0, 2)

@@ -1,0 +1,142 @@
+"""`vl.local` against NumPy, SciPy and scikit-image."""
+
+import warnings
+
+import numpy as np
+import pytest
+import scipy.ndimage as ndi
+import skimage.filters.rank
+import skimage.morphology
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.testing import assert_allclose, assert_array_equal
+
+import voxlane as vl
+
+STATS = ["count", "sum", "mean", "var", "std", "min", "max", "range", "median", "p2.5", "iqr"]
+TYPES = ["bool", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
+
+
+def noise(shape, dtype="i2", seed=0):
+    random, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    if dtype.kind in "bf":
+        return (
+            (random.random(shape) < 0.5) if dtype.kind == "b" else (100 * random.standard_normal(shape)).astype(dtype)
+        )
+    limits = np.iinfo(dtype)
+    return random.integers(max(limits.min, -(2**40)), min(limits.max, 2**40), shape, dtype, endpoint=True)
+
+
+def ball(radius, spacing=(1, 1, 1)):
+    grids = np.meshgrid(*[np.arange(-int(radius / s), int(radius / s) + 1) * s for s in spacing], indexing="ij")
+    return sum(grid**2 for grid in grids) <= radius**2 * (1 + 1e-6)
+
+
+def windows(values, footprint):
+    """Every window along a last axis, with NaN outside the array."""
+    padded = np.pad(values.astype(float), [(n // 2, (n - 1) // 2) for n in footprint.shape], constant_values=np.nan)
+    return sliding_window_view(padded, footprint.shape)[..., footprint]
+
+
+def numpy_statistics(held, ddof=0, method="linear"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        low, p25, median, p75 = np.nanquantile(held, [0.025, 0.25, 0.5, 0.75], axis=-1, method=method)
+        least, most, var = np.nanmin(held, -1), np.nanmax(held, -1), np.nanvar(held, -1, ddof=ddof)
+        moments = [np.sum(~np.isnan(held), -1), np.nansum(held, -1), np.nanmean(held, -1), var, np.sqrt(var)]
+    return dict(zip(STATS, [*moments, least, most, most - least, median, low, p75 - p25], strict=True))
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_every_statistic_of_every_type(dtype, device):
+    values, spacing = noise((5, 9, 37), dtype), (2.0, 1.0, 0.7)
+    results = vl.local(values, STATS, radius=2.5, spacing=spacing, device=device)
+    assert list(results) == STATS
+    for stat, expected in numpy_statistics(windows(values, ball(2.5, spacing))).items():
+        assert_allclose(results[stat], expected, rtol=1e-6, err_msg=stat)
+
+    kept = np.dtype("f4" if dtype == "f2" else dtype)
+    real = "f4" if kept == "f4" or kept.itemsize <= 2 else "f8"
+    types = {"count": "i8", "sum": {"u": "u8", "f": real}.get(kept.kind, "i8"), "min": kept, "max": kept}
+    assert [result.dtype for result in results.values()] == [np.dtype(types.get(stat, real)) for stat in STATS]
+
+
+@pytest.mark.parametrize("method", ["linear", "lower", "higher", "nearest", "midpoint"])
+def test_mask_nan_ddof_and_method(method, device):
+    values, mask = noise((6, 7, 20), "f4"), noise((6, 7, 20), "u1", 1) > 60
+    values[noise(values.shape, "u1", 2) < 50] = np.nan
+    results = vl.local(values, STATS, radius=3, mask=mask, ddof=1, method=method, fill=-7, device=device)
+    for stat, expected in numpy_statistics(windows(np.where(mask, values, np.nan), ball(3)), 1, method).items():
+        assert_allclose(results[stat], np.where(mask, expected, 0 if stat == "count" else -7), rtol=1e-6, err_msg=stat)
+
+
+@pytest.mark.parametrize("border", ["reflect", "mirror", "nearest", "wrap", "constant"])
+def test_borders_and_footprints_are_scipys(border, device):
+    values, footprint = noise((9, 8, 33)), noise((4, 3, 5), "bool")
+    ours = {"footprint": footprint, "border": border, "cval": 77, "method": "higher", "device": device}
+    theirs = {"footprint": footprint, "mode": border, "cval": 77}
+    results = vl.local(values, ["median", "min", "sum"], **ours)
+    assert_array_equal(results["median"], ndi.median_filter(values, **theirs))
+    assert_array_equal(results["min"], ndi.minimum_filter(values, **theirs))
+    assert_array_equal(results["sum"], ndi.correlate(values.astype("i8"), footprint, mode=border, cval=77))
+
+
+@pytest.mark.parametrize(
+    ("border", "mode"), [("reflect", "symmetric"), ("mirror", "reflect"), ("nearest", "edge"), ("wrap", "wrap")]
+)
+def test_a_window_wider_than_the_array(border, mode, device):
+    values = noise((2, 3))
+    expected = sliding_window_view(np.pad(values, 8, mode), (17, 17)).sum((2, 3))
+    assert_array_equal(vl.local(values, "sum", size=17, border=border, device=device), expected)
+
+
+def test_a_dropped_border_is_scikit_images(device):
+    values, footprint = noise((20, 30, 40), "u1"), skimage.morphology.ball(3)
+    results = vl.local(values, ["max", "count", "median"], radius=3, method="higher", device=device)
+    assert_array_equal(results["max"], skimage.filters.rank.maximum(values, footprint))
+    assert_array_equal(results["count"], skimage.filters.rank.pop(values, footprint))
+    assert_array_equal(results["median"], skimage.filters.rank.median(values, footprint))
+
+
+@pytest.mark.parametrize("axes", [(0,), (3,), (1, 2), (3, 0), (0, 1, 2), None])
+def test_the_other_axes_are_a_batch(axes, device):
+    values, used = noise((5, 18, 6, 3)), axes or (1, 2, 3)
+    sizes = [3, 5, 2][: len(used)]
+    expected = ndi.maximum_filter(values, [sizes[used.index(i)] if i in used else 1 for i in range(4)], mode="wrap")
+    assert_array_equal(vl.local(values, "max", size=sizes, axes=axes, border="wrap", device=device), expected)
+
+
+def test_one_mask_serves_the_whole_batch(device):
+    values, mask = noise((3, 6, 7, 8)), noise((6, 7, 8), "bool")
+    expected = [vl.local(frame, "median", radius=1, mask=mask, device="cpu") for frame in values]
+    assert_array_equal(vl.local(values, "median", radius=1, mask=mask, device=device), expected)
+
+
+@pytest.mark.parametrize("radius", [13, 24, 40])
+def test_large_radii(radius, device):
+    values = noise((30, 40, 50))
+    results = vl.local(values, ["median", "std", "max"], radius=radius, device=device)
+    for centre in [(0, 0, 0), (15, 20, 25), (29, 3, 41)]:
+        held = values[
+            sum((grid - at) ** 2 for grid, at in zip(np.indices(values.shape), centre, strict=True)) <= radius**2
+        ]
+        found = [results[stat][centre] for stat in results]
+        assert found == [np.median(held), pytest.approx(held.std(), rel=1e-6), held.max()]
+
+
+def test_a_value_affects_only_its_own_windows(device):
+    values = np.ones((9, 9, 40), "f4")
+    values[4, 4, [5, 15, 25]] = np.nan, np.inf, 1e20
+    touched = ndi.binary_dilation(values != 1, ball(2))
+    results = vl.local(values, ["mean", "std", "max"], radius=2, nan="propagate", device=device)
+    for stat, clean in [("mean", 1), ("std", 0), ("max", 1)]:
+        assert_array_equal(results[stat] != clean, touched, err_msg=stat)
+    assert_array_equal(np.isnan(results["mean"]), ndi.binary_dilation(np.isnan(values), ball(2)))
+
+
+@pytest.mark.large
+def test_more_than_two_billion_voxels(device):
+    values = np.zeros((5000, 768, 768), "u1")
+    values[4998, 700, 700] = 9
+    result = vl.local(values, "max", radius=1, device=device)
+    assert np.count_nonzero(result) == 7
+    assert_array_equal(result[4997:, 699:702, 699:702], 9 * ball(1))
