@@ -2,15 +2,16 @@
 
 import doctest
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-
 import voxlane as vl
+from numpy.testing import assert_array_equal
 
 VALUES = np.random.default_rng(0).integers(-999, 999, (12, 20, 34)).astype("i2")
 
@@ -188,3 +189,14 @@ def test_kernels_are_cached_and_a_damaged_cache_heals(tmp_path):
 
 def test_the_docstrings_examples_run():
     assert doctest.testmod(vl) == (0, 2)
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    root = Path(__file__).parent.parent
+    monkeypatch.chdir(tmp_path)
+    vl.write("t1.nii.gz", VALUES, unit="mm")
+    for page in [root / "README.md", *sorted(root.glob("docs/*.md"))]:
+        for example in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+            exec(example, {})
+    assert_array_equal(vl.read("t1_median.nii.gz").data, vl.local(VALUES, "median", radius=3))
+    assert vl.read("smooth.nii.gz").spacing == (2, 0.5, 0.5)

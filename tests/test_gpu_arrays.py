@@ -4,9 +4,8 @@ import os
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-
 import voxlane as vl
+from numpy.testing import assert_array_equal
 
 pytestmark = pytest.mark.gpu
 

@@ -41,7 +41,7 @@ def _given_outputs(out: Any, stat: str | Sequence[str], names: list[str]) -> Map
 
 
 @overload
-def local(  # type: ignore[overload-overlap]
+def local(
     array: ArrayLike,
     stat: str,
     radius: float | Sequence[float] | None = None,

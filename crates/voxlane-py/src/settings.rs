@@ -41,7 +41,9 @@ impl Settings {
                     .iter()
                     .try_for_each(|callback| callback.call1(py, (progress.done, progress.total)).map(drop))
             });
-            told.map_or_else(|error| ControlFlow::Break(drop(raised.set(error))), ControlFlow::Continue)
+            let Err(error) = told else { return ControlFlow::Continue(()) };
+            raised.get_or_init(|| error);
+            ControlFlow::Break(())
         };
         let mut options = Options::new().device(self.device).progress(&report);
         options = self.threads.map_or(options, |threads| options.threads(threads));

@@ -211,11 +211,6 @@ impl Plan {
         quantiles
     }
 
-    /// Whether sums of the input fit 32 bits.
-    pub fn has_narrow_sums(&self) -> bool {
-        !self.dtype.is_float() && self.dtype.size() <= 2 && self.footprint.count <= 1 << 15
-    }
-
     pub fn overflow_error(&self) -> Error {
         let problem =
             format!("a window's sum does not fit {}; ask for the mean, or convert the input to f64", self.dtype);
@@ -243,14 +238,14 @@ impl Job for Plan {
 
     fn cpu_seconds(&self) -> f64 {
         let (runs, bits) = self.work();
-        1e-9 + runs * 1e-11 + bits * 4e-12
+        2e-9 + runs * 2e-11 + bits * 7e-12
     }
 
     fn gpu_seconds(&self) -> f64 {
         let (runs, bits) = self.work();
-        // Large windows take the kernels that read every voxel.
-        let slowdown = if self.footprint.count > 5000 { 10.0 } else { 1.0 };
-        2e-12 + (runs * 3e-14 + bits * 1.5e-14) * slowdown
+        // Large windows take the direct kernels.
+        let slowdown = |beyond: usize, factor: f64| if self.footprint.count > beyond { factor } else { 1.0 };
+        2e-12 + runs * 3e-14 * slowdown(30_000, 25.0) + bits * 2e-14 * slowdown(5000, 8.0)
     }
 
     fn on_cpu(&self, block: &Block<View<'_>>, outputs: &mut [ViewMut<'_>], cpu: &Cpu<'_>) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Sums, means and variances that keep their accuracy. `cuda/moments.cuh` mirrors this file.
 
+use crate::DType;
 use crate::array::key::{Coding, Key};
 
 /// The weight of the high half of a value of 8 bytes.
@@ -60,4 +61,10 @@ pub(crate) fn integer_deviation(count: f64, sum: f64, squares: f64) -> f64 {
 pub(crate) fn variance(deviation: f64, count: f64, ddof: f64) -> f64 {
     let variance = if deviation < 0.0 { 0.0 } else { deviation } / (count - ddof);
     if count > ddof { variance } else { f64::NAN }
+}
+
+/// Whether every sum of `count` values of `dtype` is an integer that fits an `i32`.
+pub(crate) fn sums_fit_i32(dtype: DType, count: usize) -> bool {
+    let bits = 8 * dtype.size() - usize::from(dtype.is_signed_integer());
+    !dtype.is_float() && dtype.size() <= 2 && count <= 1 << (31 - bits)
 }

@@ -2,9 +2,9 @@
 
 use super::census::Row;
 use super::fold::Folder;
-use super::march::{self, Folds};
+use super::march::{self, Content, Folds};
 use super::monoid::{Lanes, Max};
-use super::reader::VALID;
+use super::reader;
 use super::schedule::Schedule;
 use super::tiles::{Geometry, Scene, Tile};
 use super::writer::Writer;
@@ -15,13 +15,18 @@ use crate::{Result, Stat};
 
 pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
     let schedule = Schedule::new(&scene.plan.footprint);
-    march::run::<K, Extrema<'_, K>>(scene, &schedule, super::tune("EXT", 16384) / K::BYTES, reports)
+    march::run::<K, Extrema<'_, K>>(scene, &schedule, 32768 / K::BYTES, reports)
 }
 
 struct Extrema<'a, K: Lanes> {
     scene: &'a Scene<'a>,
     /// For the minimum and the maximum, where they are needed.
     folders: [Option<Folder<'a, Max<K>>>; 2],
+}
+
+#[inline(always)]
+fn lift<K: Key>(into: &mut [K], keys: &[K], flags: &[u8], flip: K) {
+    into.iter_mut().zip(keys).zip(flags).for_each(|((slot, &key), &flag)| *slot = (key ^ flip) & reader::kept(flag));
 }
 
 fn needed(scene: &Scene<'_>) -> [bool; 2] {
@@ -42,14 +47,12 @@ impl<'a, K: Lanes> Folds<'a, K> for Extrema<'a, K> {
         }
     }
 
-    fn push(&mut self, tile: &Tile, plane: usize, content: Option<(&[K], &[u8])>) {
+    fn push(&mut self, tile: &Tile, plane: usize, content: Content<'_, K>) {
         for (folder, flip) in self.folders.iter_mut().zip([<K as Key>::MAX, K::ZERO]) {
             let Some(folder) = folder else { continue };
             if let (Some((keys, flags)), Some(input)) = (content, folder.input().next()) {
                 vectorized!(self.scene.cpu.level, {
-                    for ((slot, &key), &flag) in input.iter_mut().zip(keys).zip(flags) {
-                        *slot = if flag == VALID { key ^ flip } else { K::ZERO };
-                    }
+                    lift(input, keys, flags, flip);
                 });
             }
             folder.push(tile, plane, content.is_some());

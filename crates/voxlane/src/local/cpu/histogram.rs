@@ -31,8 +31,8 @@ impl Slide {
 
     /// Rough cycles per voxel.
     pub fn cost(&self, plan: &Plan, quantiles: usize) -> f64 {
-        let ranking = if plan.dtype.widened().size() > 2 { 400 } else { 0 };
-        (ranking + 150 * quantiles + 8 * self.footprint.runs.len()) as f64
+        let ranking = if plan.dtype.widened().size() > 2 { 250 } else { 0 };
+        (ranking + 130 * quantiles + 15 * self.footprint.runs.len()) as f64
     }
 
     pub fn bytes<K: Key>(&self, geometry: &Geometry) -> usize {

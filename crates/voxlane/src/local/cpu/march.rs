@@ -10,6 +10,9 @@ use crate::array::key::Key;
 use crate::cpu::{Aligned, vectorized};
 use crate::local::plan::Family;
 
+/// The keys and flags of a plane, or `None` for one that is outside the array.
+pub(super) type Content<'a, K> = Option<(&'a [K], &'a [u8])>;
+
 /// One thread's folds for a family of statistics.
 pub(super) trait Folds<'a, K> {
     const FAMILY: Family;
@@ -18,8 +21,8 @@ pub(super) trait Folds<'a, K> {
 
     fn new(scene: &'a Scene<'a>, schedule: &'a Schedule, geometry: &Geometry) -> Self;
 
-    /// Takes the keys and flags of a plane of the padded tile, or `None` for one that is outside.
-    fn push(&mut self, tile: &Tile, plane: usize, content: Option<(&[K], &[u8])>);
+    /// Takes a plane of the padded tile.
+    fn push(&mut self, tile: &Tile, plane: usize, content: Content<'_, K>);
 
     /// Stores row `y` of plane `z` of one output. It must be inlined, to get the instructions of the vector level.
     fn store(&self, output: usize, tile: &Tile, at: [usize; 2], row: &Row<'_>, writer: &mut Writer<'_>) -> Result<()>;

@@ -50,7 +50,3 @@ fn passes<K: Lanes>(scene: &Scene<'_>) -> Result<()> {
     }
     Ok(())
 }
-
-pub(crate) fn tune(name: &str, default: usize) -> usize {
-    std::env::var(format!("TUNE_{name}")).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
-}

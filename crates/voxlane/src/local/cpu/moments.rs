@@ -5,7 +5,7 @@
 
 use super::census::Row;
 use super::fold::Folder;
-use super::march::{self, Folds};
+use super::march::{self, Content, Folds};
 use super::monoid::{Lanes, Monoid, Pivoted, Sum};
 use super::reader::VALID;
 use super::schedule::Schedule;
@@ -19,7 +19,7 @@ use crate::{DType, Result, Stat};
 
 pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
     let schedule = Schedule::new(&scene.plan.footprint);
-    let plane = super::tune("MOM", 4096);
+    let plane = if K::BYTES <= 2 { 16384 } else { 4096 };
     march::run::<K, Moments<'_>>(scene, &schedule, plane, reports)
 }
 
@@ -27,7 +27,7 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
 fn needed(plan: &Plan) -> [bool; 5] {
     let (spread, size) = (plan.wants(&[Stat::Var, Stat::Std]), plan.dtype.widened().size());
     let sum = plan.wants(&[Stat::Sum, Stat::Mean]) || (spread && size <= 2);
-    let narrow = plan.has_narrow_sums();
+    let narrow = moments::sums_fit_i32(plan.dtype, plan.footprint.count);
     [sum && narrow, sum && !narrow, sum && size == 8, spread && size <= 2, spread && size > 2]
 }
 
@@ -45,7 +45,7 @@ struct Moments<'a> {
 #[inline(always)]
 fn push<K: Key, M: Monoid>(
     folder: &mut Option<Folder<'_, M>>,
-    (level, tile, plane, content): (Level, &Tile, usize, Option<(&[K], &[u8])>),
+    (level, tile, plane, content): (Level, &Tile, usize, Content<'_, K>),
     lift: impl Fn(usize, K) -> M::Part,
 ) {
     let Some(folder) = folder else { return };
@@ -95,7 +95,7 @@ impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
         }
     }
 
-    fn push(&mut self, tile: &Tile, plane: usize, content: Option<(&[K], &[u8])>) {
+    fn push(&mut self, tile: &Tile, plane: usize, content: Content<'_, K>) {
         let coding = Coding::<K>::new(self.scene.plan.dtype.widened());
         let plane = (self.scene.cpu.level, tile, plane, content);
         if K::BYTES <= 2 {

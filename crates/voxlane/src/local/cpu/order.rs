@@ -57,9 +57,8 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
         tile + (geometry.span(geometry.tile) + SLACK) * per_result + Census::bytes(scene, &schedule, geometry)
     };
     let slide = super::histogram::Slide::new(&plan.footprint);
-    let preferred = scene.preferred_tile(super::tune("ORD", 8192), super::tune("ORDZ", 32));
-    let sliced = super::sliced::cost(plan, quantiles.len())
-        < slide.cost(plan, quantiles.len()) * super::tune("BIAS", 100) as f64 / 100.0;
+    let preferred = scene.preferred_tile(8192, 32);
+    let sliced = super::sliced::cost(plan, quantiles.len()) < slide.cost(plan, quantiles.len());
     let sliced =
         sliced.then(|| scene.divide(preferred, |geometry| shared(geometry) + Sliced::<K>::bytes(plan, geometry)));
     let (division, sliced) = match sliced {

@@ -14,6 +14,12 @@ pub(super) const MISSING: u8 = 2;
 /// A NaN that spreads.
 pub(super) const SPREADING: u8 = 4;
 
+/// All ones for a voxel that takes part, and else zero. Unlike a branch on the flag, this always vectorises.
+#[inline(always)]
+pub(super) fn kept<K: Key>(flag: u8) -> K {
+    K::truncate(u64::from(flag == VALID).wrapping_neg())
+}
+
 /// Stores `convert` of each of the elements that start at `from`, `stride` bytes apart.
 ///
 /// # Safety

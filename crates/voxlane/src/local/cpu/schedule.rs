@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::local::footprint::Footprint;
+use crate::local::footprint::{Footprint, Run};
 
 /// The fold of `len` neighbours along x, kept for every position of a plane at which it may start.
 pub(super) struct Chord {
@@ -45,7 +45,7 @@ impl Schedule {
             }
         }
         let disc = |(runs, zs): (Vec<_>, _)| Disc {
-            runs: runs.iter().map(|run: &crate::local::footprint::Run| [by_len[&run.len], run.y, run.x]).collect(),
+            runs: runs.iter().map(|run: &Run| [by_len[&run.len], run.y, run.x]).collect(),
             zs,
         };
         Self { chords, discs: footprint.discs().into_iter().map(disc).collect() }

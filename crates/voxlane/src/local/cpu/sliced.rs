@@ -21,7 +21,7 @@ const DIGITS: usize = 22;
 
 /// Rough cycles per voxel.
 pub(super) fn cost(plan: &Plan, quantiles: usize) -> f64 {
-    (quantiles * plan.footprint.count * plan.dtype.widened().size()) as f64 * 0.09
+    (quantiles * plan.footprint.count * plan.dtype.widened().size()) as f64 * 0.17
 }
 
 /// The bytes of one bit of the results of a plane, and of one bit of a padded plane.
@@ -192,13 +192,11 @@ impl<S: Simd> Tally<S> {
         }
         let (mut ones, mut twos, mut fours, mut eights) = (zero, zero, zero, zero);
         macro_rules! four {
-            ($group:ident, $i:expr) => {
-                add!(
-                    twos,
-                    add!(ones, one!($group[$i]), one!($group[$i + 1])),
-                    add!(ones, one!($group[$i + 2]), one!($group[$i + 3]))
-                )
-            };
+            ($group:ident, $i:expr) => {{
+                let first = add!(ones, one!($group[$i]), one!($group[$i + 1]));
+                let second = add!(ones, one!($group[$i + 2]), one!($group[$i + 3]));
+                add!(twos, first, second)
+            }};
         }
         let (low, high) = count.split_at_mut(4);
         high.fill(zero);
@@ -222,11 +220,9 @@ impl<S: Simd> Tally<S> {
             eights |= carry;
         }
         for group in groups {
-            sixteens!(add!(
-                eights,
-                add!(fours, four!(group, 0), four!(group, 4)),
-                add!(fours, four!(group, 8), four!(group, 12))
-            ));
+            let first = add!(fours, four!(group, 0), four!(group, 4));
+            let second = add!(fours, four!(group, 8), four!(group, 12));
+            sixteens!(add!(eights, first, second));
         }
         low.copy_from_slice(&[ones, twos, fours, eights]);
     }

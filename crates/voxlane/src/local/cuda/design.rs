@@ -1,7 +1,7 @@
 //! What a kernel is specialised to, and what the families' designs share. None of this needs a GPU.
 
 use crate::cuda::{Config, Limits, Program};
-use crate::local::footprint::Footprint;
+use crate::local::footprint::{Footprint, Run};
 use crate::local::plan::Plan;
 use crate::{Border, DType, Method, Stat};
 
@@ -101,7 +101,7 @@ impl Request {
 
     /// How many keys a register holds for minima and maxima. Before sm_90 the paired instructions are emulated.
     pub fn pack(&self) -> usize {
-        if self.key_bytes() <= 2 && self.limits.arch >= 90 && self.extent[1] > 1 { super::tune("PACK", 2) } else { 1 }
+        if self.key_bytes() <= 2 && self.limits.arch >= 90 && self.extent[1] > 1 { 2 } else { 1 }
     }
 
     /// The rows and columns of about `threads` threads that each take `rows` rows: a warp wide, unless rows are few.
@@ -131,6 +131,7 @@ impl Request {
         let files = vec![
             file,
             ("job.cuh", include_str!("job.cuh")),
+            ("line.cuh", include_str!("line.cuh")),
             ("monoid.cuh", include_str!("monoid.cuh")),
             ("order.cuh", include_str!("order.cuh")),
             ("pack.cuh", include_str!("pack.cuh")),
@@ -143,7 +144,7 @@ impl Request {
 
 /// The runs of `footprint`, whose axes `along` and x are exchanged, as z, y, x and length in the array's order.
 pub(super) fn run_table(footprint: &Footprint, along: usize) -> Vec<i32> {
-    let entry = |run: &crate::local::footprint::Run| {
+    let entry = |run: &Run| {
         let mut entry = [run.z, run.y, run.x, run.len].map(|value| value as i32);
         entry.swap(along, 2);
         entry

@@ -5,14 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::design::{Code, Design, Request, run_table};
 use crate::Border;
 use crate::cuda::Config;
-use crate::local::footprint::{Coverage, Run};
+use crate::local::footprint::{Coverage, Footprint, Run};
+use crate::stat::moments::sums_fit_i32;
 
 /// The registers that running results and loads may take without spilling.
 const REGISTERS: usize = 190;
 /// Beyond this many register operations for a plane, compiling takes too long.
-const MOST_OPERATIONS: usize = 12_000;
-/// The results that a thread of the direct kernel shares runs between.
-const GROUP: usize = 8;
+const MOST_OPERATIONS: usize = 10_000;
 
 /// The parts of the monoid in `monoid.cuh`.
 #[derive(Clone, Copy)]
@@ -42,7 +41,7 @@ impl Parts {
         Self {
             count,
             sum: request.has(&[Code::Sum, Code::Mean]) || (spread && key_bytes <= 2),
-            narrow: key_bytes <= 2 && footprint.count <= 1 << 15,
+            narrow: sums_fit_i32(request.dtype, footprint.count),
             squares: spread && key_bytes <= 2,
             pivot,
             min,
@@ -56,6 +55,7 @@ impl Parts {
     fn config(self, request: &Request, pack: usize) -> Config {
         let mut config = Config::for_input(request.dtype);
         config.flag("HAS_COUNT", self.count).flag("HAS_SUM", self.sum).flag("NARROW_SUMS", self.narrow);
+        config.flag("HAS_HIGH", self.sum && self.key_bytes == 8);
         config.flag("HAS_SQUARES", self.squares).flag("HAS_PIVOT", self.pivot);
         config.flag("HAS_MIN", self.min).flag("HAS_MAX", self.max).flag("HAS_COVERAGE", self.coverage);
         config.flag("MAY_BE_EMPTY", self.may_be_empty).set("PACK", pack);
@@ -68,7 +68,7 @@ impl Parts {
         let sum = if self.narrow { 1 } else { 2 * key };
         let common = usize::from(self.count) + key * (usize::from(self.min) + usize::from(self.max));
         let value = common + sum * usize::from(self.sum) + 2 * usize::from(self.squares) + 6 * usize::from(self.pivot);
-        let cell = common + sum * usize::from(self.sum || self.pivot);
+        let cell = if (self.sum || self.pivot) && !self.narrow { sum } else { common + usize::from(self.sum) };
         (value, 4 * if cell > 1 { cell.next_multiple_of(2) } else { 1 })
     }
 }
@@ -130,11 +130,9 @@ impl Steps {
 }
 
 pub(super) fn design(request: &Request) -> Design {
-    let choices = [(256, super::tune("ROWS", 4)), (256, 2), (256, 1), (128, 1)];
-    choices
-        .into_iter()
-        .find_map(|(threads, rows)| tiled(request, super::tune("THREADS", threads), rows))
-        .unwrap_or_else(|| direct(request))
+    // Threads and rows for each. More rows share more chords; more threads each load less of the halo.
+    let choices = [(128, 8), (128, 4), (256, 4), (128, 2), (256, 2), (256, 1), (128, 1)];
+    choices.into_iter().find_map(|(threads, rows)| tiled(request, threads, rows)).unwrap_or_else(|| direct(request))
 }
 
 /// The marching kernel with `rows` results for each thread, if it fits the GPU.
@@ -152,13 +150,11 @@ fn tiled(request: &Request, threads: usize, rows: usize) -> Option<Design> {
     let for_loads = loads * pack * (1 + request.key_bytes().div_ceil(4) + 2 * usize::from(request.mask.is_some()));
     let registers = rows * value * (size[0] + discs.len()) + for_loads;
     // With one row, spilling some registers is still far faster than the direct kernel.
-    if registers > if rows == 1 { 3 * REGISTERS } else { super::tune("REGS", REGISTERS) }
-        || footprint.runs.len() > MOST_OPERATIONS
-    {
+    if registers > if rows == 1 { 3 * REGISTERS } else { REGISTERS } || footprint.runs.len() > MOST_OPERATIONS {
         return None;
     }
     let steps = Steps::new(&discs, rows).steps;
-    if steps.len() * (value + 6 * usize::from(parts.pivot)) > MOST_OPERATIONS {
+    if steps.len() * (value + 6 * usize::from(parts.pivot)).max(2) > MOST_OPERATIONS {
         return None;
     }
     let disc_at = |z| discs.iter().position(|(_, zs)| zs.contains(&z)).unwrap_or(discs.len());
@@ -179,16 +175,19 @@ fn tiled(request: &Request, threads: usize, rows: usize) -> Option<Design> {
 
 fn direct(request: &Request) -> Design {
     // Runs along x make a warp read far apart, so they must be much fewer to be chosen.
-    let turned = [0, 1, 2].map(|axis| (axis, request.footprint.along(axis)));
-    let price = |(axis, footprint): &(usize, crate::local::footprint::Footprint)| {
-        footprint.runs.len() * if *axis == 2 { 4 } else { 1 }
-    };
+    let turned = [1, 0, 2].map(|axis| (axis, request.footprint.along(axis)));
+    let price = |(axis, footprint): &(usize, Footprint)| footprint.runs.len() * if *axis == 2 { 4 } else { 1 };
     let (along, footprint) = turned.iter().min_by_key(|turned| price(turned)).expect("there are three axes");
-    let [high, wide] = request.threads(128, if *along == 1 { GROUP } else { 1 });
+    let parts = Parts::new(request, false);
+    // The results that a thread shares runs between: as many as runs are long, and registers allow.
+    let group = (footprint.count / footprint.runs.len() / 2)
+        .next_power_of_two()
+        .clamp(4, if parts.sizes().0 > 4 { 8 } else { 16 });
+    let [high, wide] = request.threads(128, if *along == 1 { group } else { 1 });
     let mut tile = [1, high, wide];
-    tile[*along] *= GROUP;
-    let mut config = Parts::new(request, false).config(request, 1);
-    config.set("ALONG", along).set("GROUP", GROUP).set("RUNS", footprint.runs.len());
+    tile[*along] *= group;
+    let mut config = parts.config(request, 1);
+    config.set("ALONG", along).set("GROUP", group).set("RUNS", footprint.runs.len());
     let design = request.build(("fold_direct.cu", include_str!("fold_direct.cu")), config, tile, high * wide);
-    Design { aligned: Some((*along, GROUP)), table: run_table(footprint, *along), ..design }
+    Design { aligned: Some((*along, group)), table: run_table(footprint, *along), ..design }
 }

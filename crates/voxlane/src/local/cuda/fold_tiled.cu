@@ -19,7 +19,8 @@ INLINE int coverage(const Job& job, Index z, Index y, Index x) {
   int count = 0;
 #pragma unroll
   for (int corner = 0; corner < 8; corner++) {
-    const int index = (ends[0][corner >> 2] * (SIZE_Y + 1) + ends[1][corner >> 1 & 1]) * (SIZE_X + 1) + ends[2][corner & 1];
+    const int row = ends[0][corner >> 2] * (SIZE_Y + 1) + ends[1][corner >> 1 & 1];
+    const int index = row * (SIZE_X + 1) + ends[2][corner & 1];
     const int before = __ldg(reinterpret_cast<const int*>(job.table) + index);
     count += __popc(corner) % 2 ? before : -before;
   }
@@ -75,16 +76,23 @@ extern "C" __global__ __launch_bounds__(THREADS) void kernel(const Job job) {
         shares[row] = 1.0 / counts[row];
       }
     }
-#pragma unroll
-    for (int row = 0; row < ROWS; row++) {
+    const auto finish_row = [&](int row, bool is_held) {
       const Value& value = running[row][SIZE_Z - 1];
       const int count = HAS_COUNT ? value.count : HAS_COVERAGE ? counts[row] : WINDOW_VOXELS;
       const double share = HAS_COVERAGE ? shares[row] : 1.0 / count;
 #pragma unroll
       for (int half = 0; half < PACK; half++) {
         const Index at = y + row + half * HALF_ROWS;
-        if (place.holds(0, at, x)) finish(place, z, at, x, value, half, count, share);
+        if (is_held || place.holds(0, at, x)) finish(place, z, at, x, value, half, count, share);
       }
+    };
+    // Without a test for each row, their stores overlap.
+    if (place.holds(0, y + ROWS - 1 + (PACK - 1) * HALF_ROWS, x)) {
+#pragma unroll
+      for (int row = 0; row < ROWS; row++) finish_row(row, true);
+    } else {
+#pragma unroll
+      for (int row = 0; row < ROWS; row++) finish_row(row, false);
     }
   }
 }

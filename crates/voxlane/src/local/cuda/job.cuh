@@ -39,6 +39,16 @@ struct Job {
   u64 table, overflow;
 };
 
+// `first + offset` in one instruction; left to itself, the compiler reorders the sum into four.
+template <class T>
+INLINE T* advance(T* first, Index offset) {
+  if (WIDE_INDEX) return first + offset;
+  T* sum;
+  asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(sum) : "r"(int(offset)), "n"(int(sizeof(T))), "l"(first));
+  __builtin_assume(__isGlobal(sum));
+  return sum;
+}
+
 // The block's tile.
 struct Place {
   const Job& job;
@@ -96,7 +106,7 @@ struct Place {
   template <class Bits>
   INLINE void store(int output, Index z, Index y, Index x, bool is_empty, Bits bits) const {
     Bits* first = reinterpret_cast<Bits*>(job.outputs[output].address) + item[output];
-    first[offset(job.outputs[output], z, y, x)] = is_empty ? Bits(job.fills[output]) : bits;
+    *advance(first, offset(job.outputs[output], z, y, x)) = is_empty ? Bits(job.fills[output]) : bits;
   }
 
   // Every NaN gets the same bits, as on the CPU.
@@ -129,12 +139,4 @@ INLINE Voxel classify(const Job& job, Key element, MaskElement mask, bool is_ins
   const Key bits = is_constant ? Key(job.cval) : widen(element);
   const bool is_there = is_constant || ((BORDER != DROP || is_inside) && (!MASK_BYTES || Place::is_set(mask)));
   return {key_of(bits), is_there && (PROPAGATE || !is_nan(bits)), PROPAGATE && is_there && is_nan(bits)};
-}
-
-// The voxel at indices from `Place::source`.
-INLINE Voxel read_voxel(const Place& place, Index z, Index y, Index x) {
-  const bool is_inside = (z | y | x) >= 0;
-  const Key element = is_inside ? place.input[Place::offset(place.job.input, z, y, x)] : 0;
-  const MaskElement mask = MASK_BYTES && is_inside ? place.mask[Place::offset(place.job.mask, z, y, x)] : 0;
-  return classify(place.job, element, mask, is_inside);
 }

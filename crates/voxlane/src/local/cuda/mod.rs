@@ -8,16 +8,16 @@ mod parameter;
 mod tests;
 
 use std::collections::HashMap;
+use std::panic::resume_unwind;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use design::{Code, Request};
+use design::{Design, Request};
 use parameter::{MOST_OUTPUTS, Parameter};
 
-use super::cpu::tune;
 use super::plan::{Family, Plan};
-use crate::Result;
 use crate::cuda::{Buffer, Gpu, GpuView, Kernel, Stream};
 use crate::run::Block;
+use crate::{Result, Stat};
 
 /// A design that is loaded on a GPU.
 struct Loaded {
@@ -28,25 +28,38 @@ struct Loaded {
     aligned: Option<(usize, usize)>,
 }
 
+impl Loaded {
+    fn new(gpu: &'static Gpu, request: &Request) -> Result<Self> {
+        let Design { program, tile, marches, aligned, table } = request.design();
+        let _current = gpu.enter()?;
+        Ok(Self { kernel: Kernel::get(gpu, &program)?, table: Buffer::constant(gpu, &table)?, tile, marches, aligned })
+    }
+}
+
+/// The kernels for these requests; new ones are compiled side by side.
+///
 /// Designing a kernel and finding it by its text takes longer than running it, so recent ones are kept by request.
-fn load(gpu: &'static Gpu, request: Request) -> Result<Arc<Loaded>> {
+fn load(gpu: &'static Gpu, requests: Vec<Request>) -> Result<Vec<Arc<Loaded>>> {
     const KEPT: usize = 64;
     type Recent = HashMap<(usize, Request), Arc<Loaded>>;
     static RECENT: LazyLock<Mutex<Recent>> = LazyLock::new(Mutex::default);
     let recent = || RECENT.lock().unwrap_or_else(PoisonError::into_inner);
-    let key = (gpu.ordinal() + 100 * tune("GEN", 0), request);
-    if let Some(loaded) = recent().get(&key) {
-        return Ok(loaded.clone());
+    let keys: Vec<_> = requests.into_iter().map(|request| (gpu.ordinal(), request)).collect();
+    if let Some(known) = keys.iter().map(|key| recent().get(key).cloned()).collect() {
+        return Ok(known);
     }
-    let design = key.1.design();
-    let (kernel, table) = (Kernel::get(gpu, &design.program)?, Buffer::constant(gpu, &design.table)?);
-    let loaded =
-        Arc::new(Loaded { kernel, table, tile: design.tile, marches: design.marches, aligned: design.aligned });
+    let loaded: Vec<_> = std::thread::scope(|scope| {
+        let threads: Vec<_> = keys.iter().map(|key| scope.spawn(|| Loaded::new(gpu, &key.1).map(Arc::new))).collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+            .collect::<Result<_>>()
+    })?;
     let mut recent = recent();
     if recent.len() >= KEPT {
         recent.clear();
     }
-    Ok(recent.entry(key).or_insert(loaded).clone())
+    Ok(keys.into_iter().zip(loaded).map(|(key, loaded)| recent.entry(key).or_insert(loaded).clone()).collect())
 }
 
 /// The planes for each block of a marching kernel: few blocks idle in the last wave, and few planes are halo.
@@ -62,13 +75,15 @@ fn march_depth(planes: usize, halo: usize, columns: usize, resident: usize) -> u
 
 pub(super) fn run(plan: &Plan, block: &Block<GpuView>, outputs: &[GpuView], stream: &Stream) -> Result<()> {
     let families = [Family::Moments, Family::Extrema, Family::Order].map(|family| plan.members(family));
-    for members in families.iter().flat_map(|members| members.chunks(MOST_OUTPUTS)) {
-        let mut parameter = Parameter::new(plan, block, outputs, members);
-        let (gpu, mask) = (stream.gpu(), block.mask.as_ref().map(GpuView::dtype));
-        let request = Request::new(plan, members, gpu.limits, mask, parameter.needs_wide_indices());
-        let may_overflow = request.has(&[Code::Sum]) && plan.dtype.size() == 8 && !plan.dtype.is_float();
-        let loaded = load(gpu, request)?;
-
+    let groups: Vec<&[usize]> = families.iter().flat_map(|members| members.chunks(MOST_OUTPUTS)).collect();
+    let parameters: Vec<_> = groups.iter().map(|members| Parameter::new(plan, block, outputs, members)).collect();
+    let (gpu, mask) = (stream.gpu(), block.mask.as_ref().map(GpuView::dtype));
+    let wide = parameters.iter().any(Parameter::needs_wide_indices);
+    let kernels =
+        load(gpu, groups.iter().map(|members| Request::new(plan, members, gpu.limits, mask, wide)).collect())?;
+    for ((members, mut parameter), loaded) in groups.iter().zip(parameters).zip(kernels) {
+        let has_sum = members.iter().any(|&output| plan.outputs[output].stat == Stat::Sum);
+        let may_overflow = has_sum && plan.dtype.size() == 8 && !plan.dtype.is_float();
         let (mut tile, mut shape) = (loaded.tile, parameter.shape);
         if let Some((axis, multiple)) = loaded.aligned {
             parameter.phase = plan.zyx(&block.origin, 0)[axis] % multiple;
@@ -77,8 +92,7 @@ pub(super) fn run(plan: &Plan, block: &Block<GpuView>, outputs: &[GpuView], stre
         let items: usize = plan.batched(outputs[0].shape()).iter().product();
         let columns = items * shape[1].div_ceil(tile[1]) * shape[2].div_ceil(tile[2]);
         if loaded.marches {
-            let depth = march_depth(shape[0], plan.footprint.size[0] - 1, columns, loaded.kernel.resident_blocks);
-            tile[0] = tune("MARCH", depth);
+            tile[0] = march_depth(shape[0], plan.footprint.size[0] - 1, columns, loaded.kernel.resident_blocks);
         }
         parameter.tiles = std::array::from_fn(|axis| shape[axis].div_ceil(tile[axis]));
         (parameter.depth, parameter.table) = (tile[0], loaded.table.address);

@@ -11,6 +11,9 @@ using Sum = int;
 using Sum = double;
 #endif
 
+// A cell with a double needs no count: a voxel that does not count is -0 there, and any other zero is +0.
+#define COUNT_IN_SIGN ((HAS_SUM || HAS_PIVOT) && !NARROW_SUMS)
+
 // What is kept of a voxel in shared memory.
 struct Cell {
 #if HAS_SUM || HAS_PIVOT
@@ -25,19 +28,26 @@ struct Cell {
 #if HAS_MAX
   Key max;
 #endif
-#if HAS_COUNT
+#if HAS_COUNT && !COUNT_IN_SIGN
   int count;
 #endif
 };
 
-// The parts that are not needed stay zero or unused, and the compiler drops them.
+// Parts that are not needed are constants, as a small struct compiles several times faster.
+#define PART_0(Type, name) static constexpr Type name = 0;
+#define PART_1(Type, name) Type name;
+#define PART_IF(flag, Type, name) PART_##flag(Type, name)
+#define PART(flag, Type, name) PART_IF(flag, Type, name)
 struct Value {
-  int count;
-  Sum sum;
-  double high;
-  u64 squares;
-  double pivot, distances, squared_distances;
-  Key inverse_min, max;
+  PART(HAS_COUNT, int, count)
+  PART(HAS_SUM, Sum, sum)
+  PART(HAS_HIGH, double, high)
+  PART(HAS_SQUARES, u64, squares)
+  PART(HAS_PIVOT, double, pivot)
+  PART(HAS_PIVOT, double, distances)
+  PART(HAS_PIVOT, double, squared_distances)
+  PART(HAS_MIN, Key, inverse_min)
+  PART(HAS_MAX, Key, max)
 };
 
 INLINE Key extreme(Voxel voxel, Key flip) { return voxel.spreads ? KEY_MAX : voxel.counts ? voxel.key ^ flip : 0; }
@@ -49,7 +59,7 @@ INLINE Cell make_cell(Voxel voxel, Voxel last) {
   cell.sum = voxel.counts ? int(voxel.key - BIAS) : 0;
 #elif HAS_SUM || HAS_PIVOT
   const Halves value = voxel.counts ? halves(voxel.key) : Halves{};
-  cell.sum = value.low;
+  cell.sum = voxel.counts ? value.low + 0.0 : -0.0;
 #if KEY_BITS == 64
   cell.high = value.high;
 #endif
@@ -60,22 +70,31 @@ INLINE Cell make_cell(Voxel voxel, Voxel last) {
 #if HAS_MAX
   cell.max = packed(extreme(voxel, 0), extreme(last, 0));
 #endif
-#if HAS_COUNT
+#if HAS_COUNT && !COUNT_IN_SIGN
   cell.count = voxel.counts;
 #endif
   return cell;
 }
 
 INLINE Value lift(Cell cell) {
-  Value value{};
-#if HAS_SUM || HAS_PIVOT
+  Value value;
+#if HAS_SUM
   value.sum = cell.sum;
-#if KEY_BITS == 64
+#endif
+#if HAS_HIGH
   value.high = cell.high;
 #endif
-  if (HAS_SQUARES) value.squares = i64(int(cell.sum)) * int(cell.sum);
-  value.pivot = KEY_BITS == 64 ? value.high * HALF + value.sum : value.sum;
-  value.distances = rest_of({value.high, double(value.sum)}, value.pivot);
+#if HAS_SQUARES
+  value.squares = i64(int(cell.sum)) * int(cell.sum);
+#endif
+#if HAS_PIVOT
+#if KEY_BITS == 64
+  value.pivot = cell.high * HALF + cell.sum;
+  value.distances = rest_of({cell.high, cell.sum}, value.pivot);
+#else
+  value.pivot = cell.sum;
+  value.distances = rest_of({0, cell.sum}, value.pivot);
+#endif
   value.squared_distances = IS_FLOAT ? value.distances : value.distances * value.distances;
 #endif
 #if HAS_MIN
@@ -84,27 +103,41 @@ INLINE Value lift(Cell cell) {
 #if HAS_MAX
   value.max = cell.max;
 #endif
-#if HAS_COUNT
+#if HAS_COUNT && COUNT_IN_SIGN
+  value.count = KEY_BITS == 64 ? __double_as_longlong(cell.sum) != i64(1ull << 63)
+                               : __double2hiint(cell.sum) != int(1u << 31);
+#elif HAS_COUNT
   value.count = cell.count;
 #endif
   return value;
 }
 
-INLINE Value join(const Value& a, const Value& b) {
-  Value value{};
-  if (HAS_COUNT) value.count = a.count + b.count;
-  if (HAS_SUM) value.sum = a.sum + b.sum;
-  if (HAS_SUM && KEY_BITS == 64) value.high = a.high + b.high;
-  if (HAS_SQUARES) value.squares = a.squares + b.squares;
-  if (HAS_PIVOT) {
-    value.pivot = a.count == 0 ? b.pivot : a.pivot;
-    const double step = b.pivot - value.pivot, moved = fma(double(b.count), step, b.distances);
-    value.distances = a.distances + moved;
-    value.squared_distances = a.squared_distances + fma(step, b.distances + moved, b.squared_distances);
-  }
-  if (HAS_MIN) value.inverse_min = packed_max(a.inverse_min, b.inverse_min);
-  if (HAS_MAX) value.max = packed_max(a.max, b.max);
-  return value;
+INLINE Value join(Value a, Value b) {
+#if HAS_PIVOT
+  a.pivot = a.count == 0 ? b.pivot : a.pivot;
+  const double step = b.pivot - a.pivot, moved = fma(double(b.count), step, b.distances);
+  a.distances += moved;
+  a.squared_distances += fma(step, b.distances + moved, b.squared_distances);
+#endif
+#if HAS_COUNT
+  a.count += b.count;
+#endif
+#if HAS_SUM
+  a.sum += b.sum;
+#endif
+#if HAS_HIGH
+  a.high += b.high;
+#endif
+#if HAS_SQUARES
+  a.squares += b.squares;
+#endif
+#if HAS_MIN
+  a.inverse_min = packed_max(a.inverse_min, b.inverse_min);
+#endif
+#if HAS_MAX
+  a.max = packed_max(a.max, b.max);
+#endif
+  return a;
 }
 
 INLINE void store_sum(const Place& place, int output, Index z, Index y, Index x, bool is_empty, const Value& value) {
@@ -122,7 +155,8 @@ INLINE void store_sum(const Place& place, int output, Index z, Index y, Index x,
 }
 
 // Stores every result of a window of `count` values. `share` is 1 / count.
-INLINE void finish(const Place& place, Index z, Index y, Index x, const Value& value, int half, int count, double share) {
+INLINE void finish(const Place& place, Index z, Index y, Index x, const Value& value, int half, int count,
+                   double share) {
   constexpr int stats[] = {STATS};
   const Key low = unpacked(value.inverse_min, half) ^ KEY_MAX, high = unpacked(value.max, half);
   // No float has the key 0 but a NaN, which is left out or given the highest.
@@ -152,7 +186,8 @@ INLINE void finish(const Place& place, Index z, Index y, Index x, const Value& v
     if (stat == MIN) place.store_key(output, z, y, x, is_empty, low);
     if (stat == MAX) place.store_key(output, z, y, x, is_empty, high);
     if (stat == RANGE) {
-      place.store_real<IS_FLOAT>(output, z, y, x, is_empty, IS_FLOAT ? value_of(high) - value_of(low) : Real(high - low));
+      const Real range = IS_FLOAT ? Real(value_of(high) - value_of(low)) : Real(high - low);
+      place.store_real<IS_FLOAT>(output, z, y, x, is_empty, range);
     }
   }
 }

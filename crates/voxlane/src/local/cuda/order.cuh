@@ -42,7 +42,8 @@ struct Picks {
       }
       const double value = stats[output] == QUANTILE
           ? between(keys[2 * q], keys[2 * q + 1], positions[q].weight)
-          : spread(keys[2 * q], keys[2 * q + 1], positions[q].weight, keys[2 * r], keys[2 * r + 1], positions[r].weight);
+          : spread(keys[2 * q], keys[2 * q + 1], positions[q].weight,
+                   keys[2 * r], keys[2 * r + 1], positions[r].weight);
       place.store_real<IS_FLOAT>(output, z, y, x, is_empty, has_nan ? not_a_number() : value);
     }
   }

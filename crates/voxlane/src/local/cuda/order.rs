@@ -43,11 +43,11 @@ fn comparisons(count: usize) -> Vec<[usize; 2]> {
 
 fn network(request: &Request) -> Option<Design> {
     let (footprint, pack) = (&request.footprint, request.pack());
-    if footprint.count > super::tune("NET", if request.key_bytes() == 8 { 40 } else { 64 }) {
+    if footprint.count > if request.key_bytes() == 8 { 40 } else { 64 } {
         return None;
     }
-    let ([high, wide], size) = (request.threads(super::tune("THREADS", 256), pack), footprint.size);
-    let depth = if size[0] == 1 { request.extent[0].min(2) } else { super::tune("DEPTH", request.extent[0]) };
+    let ([high, wide], size) = (request.threads(256, pack), footprint.size);
+    let depth = if size[0] == 1 { request.extent[0].min(2) } else { request.extent[0] };
     let cells = (wide + size[2] - 1) * (high + size[1] - 1);
     let shared = cells * (depth + size[0] - 1) * (request.key_bytes().max(4) + 2);
     if shared > request.limits.shared || cells.div_ceil(high * wide) * pack > 32 {
@@ -79,25 +79,42 @@ fn planes(request: &Request) -> Option<Design> {
         xs.iter().for_each(|&x| *words.entry([i / 32, x]).or_default() |= 1 << (i % 32));
     }
     let section = rows.len().div_ceil(32);
-    let planes = (8 * request.key_bytes()).min(16) + 1 + usize::from(request.propagate);
     let offsets = (32 * section * (1 + usize::from(request.mask.is_some())) + 4) * if request.wide { 8 } else { 4 };
-    let shared = |threads: usize| offsets + 4 * section * (planes * (threads + footprint.size[2] - 1) + 1) + 8;
-    let threads = [super::tune("PT", 128), 64, 32]
-        .into_iter()
-        .find(|&threads| threads.min(128) <= request.extent[2] && shared(threads) <= request.limits.shared);
-    let threads = threads.filter(|_| words.len() <= MOST_WORDS)?;
+    let shared = |&(bits, threads): &(usize, usize)| {
+        let planes = bits + 1 + usize::from(request.propagate);
+        offsets + 4 * section * (planes * (threads + footprint.size[2] - 1) + 1) + 8 * threads + 32
+    };
+    // The planes of a stage and the threads; wide stages only while several blocks fit at once.
+    let key_bits = 8 * request.key_bytes();
+    let fits = |choice @ &(bits, threads): &(usize, usize)| {
+        let room = if bits > 16 { request.limits.shared / 4 } else { request.limits.shared };
+        bits <= key_bits && threads <= request.extent[2] && shared(choice) <= room
+    };
+    let choices = [(32, 128), (32, 64), (16, 128), (16, 64), (16, 32), (8, 128), (8, 64), (8, 32)];
+    let (bits, threads) = choices.into_iter().find(fits).filter(|_| words.len() <= MOST_WORDS)?;
 
     let step = |(i, ([word, x], voxels)): (usize, (&[usize; 2], &u32))| {
         ("WORD", vec![i as i64, *word as i64, *x as i64, (*voxels).into()])
     };
     let steps: Vec<_> = words.iter().enumerate().map(step).collect();
     let mut config = config(request);
+    config
+        .set("BITS", bits)
+        .set("KEPT_WORDS", MOST_WORDS.saturating_sub(words.len()))
+        .set("ADDERS", if words.len() > 32 { words.len() / 3 } else { 0 });
+    // Where shared memory allows few blocks, the compiler may as well give them all registers.
+    let blocks = request.limits.shared / shared(&(bits, threads));
+    config.set("LEAST_BLOCKS", if blocks <= 2 { 1 } else { 0 });
+    config.set("FEW", (words.len() / 3).min(32));
     config.set("SECTION_WORDS", section).set("WINDOW_WORDS", words.len()).steps("WORD_STEPS", &steps);
     let mut design =
         request.build(("order_planes.cu", include_str!("order_planes.cu")), config, [1, 1, threads], threads);
-    design.program.shared = shared(threads);
-    // The last word is filled up with a row that no mask selects.
+    design.program.shared = shared(&(bits, threads));
+    // The rows of the cross-section, and then the window's words; both padded with entries that select nothing.
     design.table = (0..32 * section).flat_map(|i| rows[i.min(rows.len() - 1)].0).map(|at| at as i32).collect();
+    let columns = threads + footprint.size[2] - 1;
+    design.table.extend(words.iter().flat_map(|([word, x], &voxels)| [(word * columns + x) as i32, voxels as i32]));
+    design.table.resize(design.table.len().next_multiple_of(64), 0);
     Some(design)
 }
 

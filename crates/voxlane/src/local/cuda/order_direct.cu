@@ -1,17 +1,27 @@
 // Order statistics of windows too large for shared memory: each thread reads its window once for every four bits of
 // a key, and counts the voxels under the bits found so far into 16 bins.
+#include "line.cuh"
 #include "order.cuh"
+
+template <bool IS_INSIDE, class Visit>
+INLINE void visit_run(const Line<2>& line, int len, Visit visit) {
+#pragma unroll 8
+  for (int step = 0; step < len; step++) {
+    const Voxel voxel = line.read<IS_INSIDE>(step);
+    if (voxel.counts) visit(voxel);
+  }
+}
 
 template <class Visit>
 INLINE void for_each_voxel(const Place& place, Index z, Index y, Index x, Visit visit) {
   for (int number = 0; number < RUNS; number++) {
     const int4 run = __ldg(reinterpret_cast<const int4*>(place.job.table) + number);
-    const Index source_z = place.source(0, z, run.x), source_y = place.source(1, y, run.y);
-    if (BORDER == DROP && (source_z | source_y) < 0) continue;
-#pragma unroll 4
-    for (int step = 0; step < run.w; step++) {
-      const Voxel voxel = read_voxel(place, source_z, source_y, place.source(2, x, run.z + step));
-      if (voxel.counts) visit(voxel);
+    const Line<2> line(place, {z, y, x}, {run.x, run.y, run.z}, run.w);
+    if (BORDER == DROP && !line.meets) continue;
+    if (__all_sync(__activemask(), line.is_inside)) {
+      visit_run<true>(line, run.w, visit);
+    } else {
+      visit_run<false>(line, run.w, visit);
     }
   }
 }

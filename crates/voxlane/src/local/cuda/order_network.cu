@@ -16,7 +16,8 @@ INLINE void select(const Place& place, Index z, Index y, Index x, const Key* cel
 #define VOXEL(i, z, y, x) keys[i] = cells[z * CELLS + y * PITCH + x];
   VOXEL_STEPS
 #undef VOXEL
-#define SORT(i, j) { const Key low = packed_min(keys[i], keys[j]); keys[j] = packed_max(keys[i], keys[j]); keys[i] = low; }
+#define SORT(i, j) \
+  { const Key low = packed_min(keys[i], keys[j]); keys[j] = packed_max(keys[i], keys[j]); keys[i] = low; }
   SORT_STEPS
 #pragma unroll
   for (int half = 0; half < PACK; half++) {
@@ -24,10 +25,11 @@ INLINE void select(const Place& place, Index z, Index y, Index x, const Key* cel
     Picks picks(count);
 #pragma unroll
     for (int pick = 0; pick < Picks::COUNT; pick++) {
-      const int rank = picks.rank(pick);
+      // Fewer voxels never raise a rank, so the network need not sort those above the next of a full window.
+      const int rank = picks.rank(pick), highest = Picks(WINDOW_VOXELS).rank(pick / 2 * 2) + 1;
       Key word = 0;
 #pragma unroll
-      for (int i = 0; i < WINDOW_VOXELS; i++) word = i == rank ? keys[i] : word;
+      for (int i = 0; i < WINDOW_VOXELS; i++) word = i == rank && i <= highest ? keys[i] : word;
       picks.keys[pick] = unpacked(word, half);
     }
     const Index row = y + half * HALF_ROWS;

@@ -3,18 +3,24 @@
 // A block has a row of results along x. For each x it packs the window's cross-section into words of 32 voxels, one
 // word for each bit of the keys, the voxels that most x share first. A window is then a few words under constant
 // masks, and the key at a rank is found from the top bit down with an and and a population count for each word.
-// Wide keys go through shared memory 16 bits at a time.
+// Where all planes of wide keys would crowd shared memory, they go through it in stages of BITS.
 #include "order.cuh"
 
-constexpr int BITS = KEY_BITS < 16 ? KEY_BITS : 16, STAGES = KEY_BITS / BITS;
+// The planes of a stage are transposed in groups of SIDE.
+constexpr int STAGES = KEY_BITS / BITS, SIDE = BITS < 16 ? BITS : 16;
 constexpr int COLUMNS = TILE_X + SIZE_X - 1, PLANE = SECTION_WORDS * COLUMNS, SECTION = 32 * SECTION_WORDS;
 // After the planes of the keys: which voxels count, and which are NaNs that spread.
 constexpr int COUNTS = BITS, SPREADS = BITS + 1;
+
+constexpr int WARPS = THREADS / 32;
 
 struct Shared {
   // The offset of each row of the cross-section in the input and the mask.
   Index rows[SECTION], mask_rows[MASK_BYTES ? SECTION : 4];
   u32 planes[BITS + 1 + PROPAGATE][PLANE];
+  // For a pick that few threads need: their ranks, which become their keys, and a bit for each of them.
+  Key picked[THREADS];
+  u32 needy[WARPS];
   u32 inside[SECTION_WORDS];
 };
 
@@ -42,17 +48,21 @@ INLINE void pack(const Place& place, Shared& shared, int shift) {
     u32 planes[BITS] = {}, counts = 0, spreads = 0;
 #pragma unroll
     for (int i = 0; i < 32; i++) {
-      const MaskElement set = MASK_BYTES && IS_TOP ? __ldg(mask + shared.mask_rows[32 * word + i]) : 0;
+      const MaskElement set = MASK_BYTES && IS_TOP ? __ldg(advance(mask, shared.mask_rows[32 * word + i])) : 0;
       const bool is_inside = BORDER != CONSTANT || (inside >> i & 1);
-      const Voxel voxel = classify(place.job, __ldg(input + shared.rows[32 * word + i]), set, is_inside);
+      const Voxel voxel = classify(place.job, __ldg(advance(input, shared.rows[32 * word + i])), set, is_inside);
       counts |= u32(voxel.counts) << i;
       spreads |= u32(voxel.spreads) << i;
       // An integer's bias is put back below, for a whole plane at once.
       const Key key = IS_FLOAT ? voxel.key : voxel.key ^ BIAS;
-      planes[i % BITS] += (STAGES == 1 ? u32(key) : u32(key >> shift) & 0xffff) << (i - i % BITS);
+#pragma unroll
+      for (int group = 0; group < BITS; group += SIDE) {
+        const u32 bits = KEY_BITS == SIDE ? u32(key) : u32(key >> (shift + group)) & ((1 << SIDE) - 1);
+        planes[group + i % SIDE] += bits << (i - i % SIDE);
+      }
     }
 #pragma unroll
-    for (int step = BITS / 2; step > 0; step /= 2) {
+    for (int step = SIDE / 2; step > 0; step /= 2) {
       const u32 low = 0xffffffffu / ((1u << step) + 1);
 #pragma unroll
       for (int i = 0; i < BITS; i++) {
@@ -70,31 +80,109 @@ INLINE void pack(const Place& place, Shared& shared, int shift) {
   }
 }
 
+// Any function of three words, bit by bit, in one instruction: 0x96 is their parity, and 0xe8 their majority.
+template <int TABLE>
+INLINE u32 lookup(u32 a, u32 b, u32 c) {
+  u32 result;
+  asm("lop3.b32 %0, %1, %2, %3, %4;" : "=r"(result) : "r"(a), "r"(b), "r"(c), "n"(TABLE));
+  return result;
+}
+
 // Appends the packed bits of the key at `rank` among the candidates to `key`, and narrows both down to them.
 INLINE void descend(const Shared& shared, u32 (&candidates)[WINDOW_WORDS], int& rank, Key& key) {
 #pragma unroll 1
   for (int bit = BITS - 1; bit >= 0; bit--) {
-    // A large window has no registers to keep the plane in, and reads it twice.
-#if WINDOW_WORDS > 96
-    const volatile u32* plane = shared.planes[bit] + threadIdx.x;
-#else
+    // The words for which there is no spare register are read twice.
     const u32* plane = shared.planes[bit] + threadIdx.x;
-#endif
-    int zeros = 0;
-#define WORD(i, word, x, voxels) zeros += __popc(candidates[i] & ~plane[word * COLUMNS + x]);
+    const auto read = [plane](int i, int at) {
+      return i < KEPT_WORDS ? plane[at] : static_cast<const volatile u32*>(plane)[at];
+    };
+    u32 zeros[WINDOW_WORDS];
+#define WORD(i, word, x, voxels) zeros[i] = candidates[i] & ~read(i, word * COLUMNS + x);
     WORD_STEPS
 #undef WORD
-    const bool is_one = rank >= zeros;
+    // A population count costs four other operations, so full adders turn some threes of words into two.
+    int ones = 0, twos = 0;
+#pragma unroll
+    for (int i = 0; i < WINDOW_WORDS; i++) {
+      if (i >= 3 * ADDERS) {
+        ones += __popc(zeros[i]);
+      } else if (i % 3 == 2) {
+        const u32 a = zeros[i - 2], b = zeros[i - 1], c = zeros[i];
+        ones += __popc(lookup<0x96>(a, b, c));
+        twos += __popc(lookup<0xe8>(a, b, c));
+      }
+    }
+    const int count = ones + 2 * twos;
+    const bool is_one = rank >= count;
     const u32 flip = is_one ? 0 : ~0u;
-    rank -= is_one ? zeros : 0;
+    rank -= is_one ? count : 0;
     key = 2 * key + is_one;
-#define WORD(i, word, x, voxels) candidates[i] &= plane[word * COLUMNS + x] ^ flip;
+#define WORD(i, word, x, voxels) candidates[i] &= read(i, word * COLUMNS + x) ^ flip;
     WORD_STEPS
 #undef WORD
   }
 }
 
-extern "C" __global__ __launch_bounds__(THREADS) void kernel(const Job job) {
+INLINE int warp_sum(int value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_add_sync(~0u, value);
+#else
+  for (int distance = 16; distance > 0; distance /= 2) value += __shfl_xor_sync(~0u, value, distance);
+  return value;
+#endif
+}
+
+// The key at `rank` in the window of one thread, found by a whole warp whose lanes share out the words.
+INLINE Key select_together(const Job& job, const Shared& shared, int thread, int rank) {
+  constexpr int SHARE = (WINDOW_WORDS + 31) / 32;
+  int at[SHARE];
+  u32 candidates[SHARE];
+#pragma unroll
+  for (int i = 0; i < SHARE; i++) {
+    const int2 word = __ldg(reinterpret_cast<const int2*>(job.table) + SECTION + 32 * i + threadIdx.x % 32);
+    at[i] = word.x + thread;
+    candidates[i] = word.y & shared.planes[COUNTS][at[i]];
+  }
+  Key key = 0;
+#pragma unroll 4
+  for (int bit = BITS - 1; bit >= 0; bit--) {
+    int zeros = 0;
+#pragma unroll
+    for (int i = 0; i < SHARE; i++) zeros += __popc(candidates[i] & ~shared.planes[bit][at[i]]);
+    zeros = warp_sum(zeros);
+    const bool is_one = rank >= zeros;
+    rank -= is_one ? zeros : 0;
+    key = 2 * key + is_one;
+#pragma unroll
+    for (int i = 0; i < SHARE; i++) candidates[i] &= shared.planes[bit][at[i]] ^ (is_one ? 0 : ~0u);
+  }
+  return key;
+}
+
+// A pick that few threads need, as at a dropped border or in a sparse mask. All warps take turns with them, so that
+// the block does not wait for one warp to descend alone.
+INLINE Key select_few(const Job& job, Shared& shared, int rank, bool needs) {
+  const u32 needy = __ballot_sync(~0u, needs);
+  if (threadIdx.x % 32 == 0) shared.needy[threadIdx.x / 32] = needy;
+  shared.picked[threadIdx.x] = rank;
+  __syncthreads();
+  int turn = 0;
+#pragma unroll 1
+  for (int warp = 0; warp < WARPS; warp++) {
+    for (u32 left = shared.needy[warp]; left != 0; left &= left - 1) {
+      if (turn++ % WARPS != threadIdx.x / 32) continue;
+      const int thread = 32 * warp + __ffs(left) - 1;
+      const Key key = select_together(job, shared, thread, int(shared.picked[thread]));
+      __syncwarp();
+      if (threadIdx.x % 32 == 0) shared.picked[thread] = key;
+    }
+  }
+  __syncthreads();
+  return shared.picked[threadIdx.x];
+}
+
+extern "C" __global__ __launch_bounds__(THREADS, LEAST_BLOCKS) void kernel(const Job job) {
   extern __shared__ __align__(16) u8 bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(bytes);
   const Place place(job);
@@ -122,8 +210,13 @@ extern "C" __global__ __launch_bounds__(THREADS) void kernel(const Job job) {
 #pragma unroll 1
   for (int pick = 0; pick < Picks::COUNT; pick++) {
     int rank = picks.rank(pick);
-    const bool is_needed = __any_sync(~0u, is_wanted && rank >= 0);
-    if (STAGES == 1 ? !is_needed : !__syncthreads_or(is_needed)) continue;
+    const bool needs = is_wanted && rank >= 0, is_needed = __any_sync(~0u, needs);
+    const int needy = __syncthreads_count(needs);
+    if (needy == 0) continue;
+    if (STAGES == 1 && needy <= FEW) {
+      picks.set(pick, select_few(job, shared, rank, needs));
+      continue;
+    }
     if (STAGES > 1 && pick > 0) {
       pack<true>(place, shared, KEY_BITS - BITS);
       __syncthreads();

@@ -45,8 +45,8 @@ struct PlaneReader {
     for (int load = 0; load < LOADS; load++) {
 #pragma unroll
       for (int half = 0; half < PACK; half++) {
-        elements[load][half] = __ldg(input + at[load][half]);
-        masks[load][half] = MASK_BYTES ? __ldg(mask + mask_at[load][half]) : 0;
+        elements[load][half] = __ldg(advance(input, at[load][half]));
+        masks[load][half] = MASK_BYTES ? __ldg(advance(mask, mask_at[load][half])) : 0;
       }
     }
   }

@@ -47,28 +47,3 @@ fn every_kernel_compiles_for_old_and_new_gpus() {
         assert_eq!(compiled, BTreeSet::from(all));
     }
 }
-
-#[test]
-#[ignore]
-fn dump() {
-    use Stat::*;
-    let nvrtc = Nvrtc::find(13, 90).unwrap();
-    for (name, dtype, stats) in [
-        ("mean", DType::I16, &[Mean][..]),
-        ("max", DType::I16, &[Max]),
-        ("std", DType::I16, &[Mean, Std]),
-        ("median", DType::I16, &[Median]),
-        ("fmedian", DType::F32, &[Median]),
-        ("fstd", DType::F32, &[Mean, Std]),
-    ] {
-        for r in [2, 5, 10, 20] {
-            let plan = Plan::new(&Local::new(Window::ball(r as f64), stats), &[512; 3], dtype).unwrap();
-            let limits = Limits { arch: 90, shared: 227 << 10, multiprocessors: 132 };
-            let d = Request::new(&plan, &(0..stats.len()).collect::<Vec<_>>(), limits, None, false).design();
-            let t = std::time::Instant::now();
-            let code = nvrtc.compile(&d.program.all_files(), 90).unwrap_or_else(|error| panic!("{error}"));
-            println!("{name} {r} {} {:?} smem {} {:?}", d.program.files[0].0, d.tile, d.program.shared, t.elapsed());
-            std::fs::write(format!("/tmp/k/{name}{r}.cubin"), code).unwrap();
-        }
-    }
-}

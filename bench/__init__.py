@@ -1,0 +1,1 @@
+"""Benchmarks of Voxlane and its peers."""

@@ -1,0 +1,44 @@
+"""Working memory and waiting times, each measured in a new process."""
+
+import os
+import subprocess
+import sys
+import tempfile
+
+MEMORY = """
+import resource
+peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+values = np.random.default_rng(0).integers(0, 4096, ({depth}, 512, 512), "i2")
+out = {{stat: np.ones(values.shape, "f4") for stat in {stats}}}
+vl.local(values[:1, :1], "max", radius=0, device="{device}")
+before = peak()
+vl.local(values, {stats}, radius={radius}, out=out, device="{device}")
+print(f"{{peak() - before:.0f}} MiB")
+"""
+FIRST_CALL = """
+values = np.zeros((128,) * 3, "i2")
+vl.local(values[:1, :1], "max", radius=0, device="cuda")
+start = time.perf_counter()
+vl.local(values, ["mean", "std", "max", "median"], radius={radius}, device="cuda")
+print(f"{{time.perf_counter() - start:.2f}} s")
+"""
+
+
+def _python(code: str, cache: str) -> str:
+    start = "import time, numpy as np\nstart = time.perf_counter()\nimport voxlane as vl\n"
+    environment = {**os.environ, "VOXLANE_CACHE": cache}
+    return subprocess.check_output([sys.executable, "-c", start + code], env=environment, text=True).strip()
+
+
+def report(device: str) -> None:
+    print("\n| Cost | Measured |\n| --- | ---: |")
+    with tempfile.TemporaryDirectory() as cache:
+        rows = [("`import voxlane` after NumPy", "print(f'{1e3 * (time.perf_counter() - start):.0f} ms')")]
+        for radius in (5, 10, 20) if device == "cuda" else ():
+            code = FIRST_CALL.format(radius=radius)
+            rows += [(f"first mean, std, max and median, r = {radius}", code), ("the same in a later process", code)]
+        for depth, stats, radius in [(256, ["median", "std"], 3), (128, ["mean"], 30)]:
+            code = MEMORY.format(depth=depth, stats=stats, radius=radius, device=device)
+            rows.append((f"host memory for {' and '.join(stats)} of {depth}x512x512, r = {radius}", code))
+        for name, code in rows:
+            print(f"| {name} | {_python(code, cache)} |", flush=True)
