@@ -6,14 +6,18 @@ import sys
 import tempfile
 
 MEMORY = """
-import resource
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+import os, threading
+resident = lambda: int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 values = np.random.default_rng(0).integers(0, 4096, ({depth}, 512, 512), "i2")
 out = {{stat: np.ones(values.shape, "f4") for stat in {stats}}}
 vl.local(values[:1, :1], "max", radius=0, device="{device}")
-before = peak()
-vl.local(values, {stats}, radius={radius}, out=out, device="{device}")
-print(f"{{peak() - before:.0f}} MiB")
+job = threading.Thread(target=lambda: vl.local(values, {stats}, radius={radius}, out=out, device="{device}"))
+samples = [resident()]
+job.start()
+while job.is_alive():
+    job.join(0.002)
+    samples.append(resident())
+print(f"{{max(samples) - samples[0]:.0f}} MiB")
 """
 FIRST_CALL = """
 values = np.zeros((128,) * 3, "i2")
@@ -26,7 +30,8 @@ print(f"{{time.perf_counter() - start:.2f}} s")
 
 def _python(code: str, cache: str) -> str:
     start = "import time, numpy as np\nstart = time.perf_counter()\nimport voxlane as vl\n"
-    environment = {**os.environ, "VOXLANE_CACHE": cache}
+    # NVRTC has a cache of its own, which would hide the cost of compiling.
+    environment = {**os.environ, "VOXLANE_CACHE": cache, "CUDA_CACHE_DISABLE": "1"}
     return subprocess.check_output([sys.executable, "-c", start + code], env=environment, text=True).strip()
 
 
@@ -37,7 +42,7 @@ def report(device: str) -> None:
         for radius in (5, 10, 20) if device == "cuda" else ():
             code = FIRST_CALL.format(radius=radius)
             rows += [(f"first mean, std, max and median, r = {radius}", code), ("the same in a later process", code)]
-        for depth, stats, radius in [(256, ["median", "std"], 3), (128, ["mean"], 30)]:
+        for depth, stats, radius in [(256, ["median", "std"], 3), (128, ["mean"], 30)] * (sys.platform == "linux"):
             code = MEMORY.format(depth=depth, stats=stats, radius=radius, device=device)
             rows.append((f"host memory for {' and '.join(stats)} of {depth}x512x512, r = {radius}", code))
         for name, code in rows:

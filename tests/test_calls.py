@@ -73,6 +73,13 @@ def test_out(device):
         assert_array_equal(result, expected[stat])
 
 
+def test_out_may_map_the_inputs_file(tmp_path):
+    np.save(tmp_path / "a.npy", VALUES)
+    out = np.load(tmp_path / "a.npy", mmap_mode="r+")
+    vl.local(np.load(tmp_path / "a.npy", mmap_mode="r"), "max", radius=2, out=out, threads=1, memory="200K")
+    assert_array_equal(out, vl.local(VALUES, "max", radius=2))
+
+
 SHARED = np.empty_like(VALUES)
 
 

@@ -1,6 +1,5 @@
 """`vl.read` and `vl.write`. The formats themselves are tested through the command."""
 
-import dataclasses
 import pickle
 
 import nibabel
@@ -42,7 +41,8 @@ def test_spacing_without_a_model(tmp_path, image):
     vl.write(tmp_path / "a.nii", VALUES[0], spacing=(3, 0.5, 0.25), unit="um")
     written = nibabel.load(tmp_path / "a.nii").header
     assert (written.get_zooms(), written.get_xyzt_units()[0]) == ((0.25, 0.5, 3), "micron")
-    vl.write(tmp_path / "b.nii", dataclasses.replace(image, spacing=(1, 4, 1, 0.5)))
+    vl.write(tmp_path / "b.nii", image, spacing=(1, 4, 1, 0.5))
+    assert_allclose(nibabel.load(tmp_path / "b.nii").affine, AFFINE * [2, 2, 2, 1])
     assert_allclose(vl.read(tmp_path / "b.nii").spacing, (1, 4, 1, 0.5))
 
 

@@ -122,6 +122,17 @@ def test_large_radii(radius, device):
         assert found == [np.median(held), pytest.approx(held.std(), rel=1e-6), held.max()]
 
 
+@pytest.mark.parametrize(
+    ("shape", "radii"), [((300, 310), (200, 200)), ((9000, 17), (4000, 0)), ((90, 99, 16), (40, 40, 0))]
+)
+def test_large_flat_windows(shape, radii, device):
+    values, centre = noise(shape, "f4"), tuple(n // 3 for n in shape)
+    results = vl.local(values, ["median", "std", "max"], radius=radii, device=device)
+    terms = zip(np.indices(shape), centre, radii, strict=True)
+    held = values[sum(((grid - at) / max(radius, 0.5)) ** 2 for grid, at, radius in terms) <= 1 + 1e-6].astype(float)
+    assert [result[centre] for result in results.values()] == pytest.approx([np.median(held), held.std(), held.max()])
+
+
 def test_a_value_affects_only_its_own_windows(device):
     values = np.ones((9, 9, 40), "f4")
     values[4, 4, [5, 15, 25]] = np.nan, np.inf, 1e20

@@ -57,7 +57,7 @@ def write(
         array: An array on the host or a GPU, or an :class:`Image`, which brings its own geometry.
         like: The image whose axes, spacing, units and affine the file gets. The array has its spatial shape.
         axes: A letter for each axis; by default the last three are ``zyx``.
-        spacing: One value, or one for each axis.
+        spacing: One value, or one for each axis. It scales the affine of ``like``.
         unit: The unit of ``spacing``, such as ``"mm"``.
         overwrite: Whether an existing file is replaced.
     """
@@ -66,16 +66,22 @@ def write(
     if like is not None and not isinstance(like, Image):
         raise TypeError(f"like: it is of type {type(like).__name__}; pass an Image from voxlane.read")
     data = to_host("array", array)
-    own_axes, own_spacing = _inherit(data.shape, like)
+    own_axes, inherited = _inherit(data.shape, like)
+    own_spacing = inherited
     if spacing is not None:
         own_spacing = _arguments.numbers("spacing", spacing)
         own_spacing *= data.ndim if len(own_spacing) == 1 else 1
+    affine = None if like is None or like.affine is None else np.array(like.affine, float)
+    if affine is not None and len(own_spacing) == data.ndim:
+        for letter, old, new in zip(own_axes, inherited, own_spacing, strict=False):
+            if letter in "xyz":
+                affine[:3, "xyz".index(letter)] *= new / old
     geometry = (
         own_axes if axes is None else _arguments.text("axes", axes),
         own_spacing,
         (like.unit if like else None) if unit is None else _arguments.text("unit", unit),
         like.time_unit if like else None,
-        np.asarray(like.affine, float).tolist() if like and like.affine is not None else None,
+        None if affine is None else affine.tolist(),
         like._details if like else None,
     )
     _native.write(_arguments.path("path", path), describe(data), geometry, bool(overwrite))

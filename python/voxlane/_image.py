@@ -9,10 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """What :func:`read` gives. Every job, and NumPy, takes it for its ``data``.
-
-    Use ``dataclasses.replace(image, spacing=...)`` to change a field.
-    """
+    """What :func:`read` gives. Every job, and NumPy, takes it for its ``data``."""
 
     data: NDArray[Any] = field(repr=False)
     """The voxels: C order, native byte order, any scale applied."""

@@ -5,7 +5,7 @@ from typing import Any, Literal, overload
 
 from . import _arguments, _native
 from ._arguments import Progress
-from ._arrays import ArrayLike, describe, on_host, to_host
+from ._arrays import ArrayLike, describe, to_host
 from ._places import Host, place_of
 
 Border = Literal["drop", "reflect", "mirror", "nearest", "wrap", "constant"]
@@ -166,8 +166,6 @@ def local(
     )
     settings = _arguments.settings(device, threads, memory, progress)
     place = place_of(array)
-    if isinstance(place, Host):
-        array = on_host("array", array)
     results = dict(_given_outputs(out, stat, names))
     outputs = {name: place.output(result) for name, result in results.items()}
     source = place.input("array", array)

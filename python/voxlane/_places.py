@@ -3,6 +3,7 @@
 A place describes arrays to the extension, keeps them alive during the call, and makes results of the input's kind.
 """
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,11 @@ from ._arrays import Described, describe, gpu_of, on_host
 
 # DLPack's, and CUDA's, number for the legacy default stream.
 _DEFAULT_STREAM = 1
+
+
+def _map_one_file(first: Any, second: Any) -> bool:
+    names = [array.filename for array in (first, second) if isinstance(array, np.memmap) and array.filename]
+    return len(names) == 2 and all(map(os.path.exists, names)) and os.path.samefile(*names)
 
 
 class Host:
@@ -37,7 +43,7 @@ class Host:
     def input(self, name: str, value: Any) -> Described:
         """Describe an array to be read, or a copy if an output would overwrite it."""
         array = on_host(name, value)
-        if any(np.may_share_memory(array, output) for output in self._outputs):
+        if any(np.may_share_memory(array, output) or _map_one_file(value, output) for output in self._outputs):
             array = array.copy()
         self._inputs.append(array)
         return describe(array)

@@ -39,6 +39,9 @@ impl Output {
     }
 }
 
+/// The array's axis for z, y and x; an array of fewer than three lacks some.
+type Axes = [Option<usize>; 3];
+
 /// A checked job on an input of one shape and type.
 ///
 /// Kernels see three axes, called z, y and x, and a batch of all the others. Vector lanes run along x. The choice
@@ -47,8 +50,7 @@ pub(super) struct Plan {
     pub dtype: DType,
     /// The window's axes, in the user's order.
     pub window_axes: Vec<usize>,
-    /// The array's axis for z, y and x; an array of fewer than three lacks some.
-    axes: [Option<usize>; 3],
+    axes: Axes,
     pub batch: Vec<usize>,
     /// The whole array's lengths along z, y and x.
     pub shape: [usize; 3],
@@ -117,7 +119,7 @@ fn spacing(given: Option<&[f64]>, axes: &[usize], ndim: usize) -> Result<Vec<f64
 }
 
 /// Picks z, y and x: the window's axes and, if those are fewer than three, some of the batch.
-fn kernel_axes(shape: &[usize], window: &[usize]) -> [Option<usize>; 3] {
+fn kernel_axes(shape: &[usize], window: &[usize]) -> Axes {
     let mut axes = [None; 3];
     for slot in (0..3).rev() {
         let free: Vec<usize> = (0..shape.len()).filter(|&axis| !axes.contains(&Some(axis))).collect();
@@ -127,6 +129,23 @@ fn kernel_axes(shape: &[usize], window: &[usize]) -> [Option<usize>; 3] {
         axes[slot] = candidates.into_iter().max_by_key(|&axis| (shape[axis].min(16), axis));
     }
     axes
+}
+
+/// Exchanges axes where a large window needs it, and gives the footprint that `place` makes for them.
+fn orient(mut axes: Axes, place: impl Fn(Axes) -> Result<Footprint>) -> Result<(Axes, Footprint)> {
+    let mut footprint = place(axes)?;
+    // A run costs little however long it is, which beyond some hundred runs repays reading across the array.
+    let longest = if footprint.size[0] > footprint.size[1] { 0 } else { 1 };
+    if footprint.runs.len() > 512 && footprint.size[longest] > 4 * footprint.size[2] {
+        axes.swap(longest, 2);
+        footprint = place(axes)?;
+    }
+    // Chords are kept for a whole plane, so a large flat window marches along its rows.
+    if footprint.size[0] == 1 && footprint.size[1] > 64 && footprint.size[2] > 1 {
+        axes.swap(0, 1);
+        footprint = place(axes)?;
+    }
+    Ok((axes, footprint))
 }
 
 fn outputs(job: &Local<'_>, dtype: DType) -> Result<Vec<Output>> {
@@ -149,13 +168,12 @@ impl Plan {
         let outputs = outputs(job, dtype)?;
         let window_axes = window_axes(job, shape)?;
         let spacing = spacing(job.spacing.as_deref(), &window_axes, shape.len())?;
-        let axes = kernel_axes(shape, &window_axes);
-        let lens = axes.map(|axis| axis.map_or(1, |axis| shape[axis]));
-        let slots = axes.map(|axis| window_axes.iter().position(|&own| Some(own) == axis));
-        let mut footprint = job.window.rasterize(&spacing, slots)?;
-        if job.border == Border::Drop {
-            footprint = footprint.clipped(lens);
-        }
+        let lens = |axes: Axes| axes.map(|axis| axis.map_or(1, |axis| shape[axis]));
+        let (axes, footprint) = orient(kernel_axes(shape, &window_axes), |axes| {
+            let slots = axes.map(|axis| window_axes.iter().position(|&own| Some(own) == axis));
+            let footprint = job.window.rasterize(&spacing, slots)?;
+            Ok(if job.border == Border::Drop { footprint.clipped(lens(axes)) } else { footprint })
+        })?;
         let slot = |axis: usize| axes.iter().position(|&own| own == Some(axis));
         let cval = if job.border == Border::Constant { job.cval.to_bits(dtype.widened()) } else { Some(0) };
         let cval = cval.ok_or_else(|| {
@@ -167,7 +185,7 @@ impl Plan {
             window_axes,
             axes,
             batch: (0..shape.len()).filter(|&axis| slot(axis).is_none()).collect(),
-            shape: lens,
+            shape: lens(axes),
             halo: (0..shape.len()).map(|axis| slot(axis).map_or(0, |slot| footprint.halo(slot))).collect(),
             footprint,
             coverage: OnceLock::new(),

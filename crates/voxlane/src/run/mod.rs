@@ -43,6 +43,8 @@ pub(crate) struct Cpu<'a> {
     pub level: Level,
     /// Bytes of scratch memory, for all threads together.
     pub scratch: usize,
+    /// What one thread may take for a window that `scratch` is far too small for.
+    pub most_scratch: usize,
     pub monitor: &'a Monitor,
 }
 

@@ -52,6 +52,11 @@ impl<'a> Options<'a> {
         self
     }
 
+    /// The most bytes for a huge window. Unlike a budget that the user set, the default gives way to it.
+    pub(super) fn ceiling(&self) -> usize {
+        if self.memory.is_some() { self.budget() } else { 16 * self.budget() }
+    }
+
     pub(super) fn budget(&self) -> usize {
         usize::try_from(self.memory.unwrap_or(DEFAULT_MEMORY)).unwrap_or(usize::MAX)
     }

@@ -56,7 +56,7 @@ pub(crate) fn run(
         return Ok(device);
     }
     let monitor = Monitor::new(voxels);
-    let mut cpu = Cpu { level, scratch: options.budget(), monitor: &monitor };
+    let mut cpu = Cpu { level, scratch: options.budget(), most_scratch: options.ceiling(), monitor: &monitor };
     let (sender, outcomes) = mpsc::channel();
 
     if gpu.is_none()
@@ -73,6 +73,7 @@ pub(crate) fn run(
     // On the CPU, half of the budget is for blocks and half for the kernels' scratch.
     let for_blocks = if gpu.is_some() { cpu.scratch } else { cpu.scratch / 2 };
     cpu.scratch -= for_blocks;
+    cpu.most_scratch -= for_blocks;
     let mut lanes = Lanes {
         job,
         input,

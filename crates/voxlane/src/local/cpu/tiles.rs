@@ -131,17 +131,19 @@ impl<'a> Scene<'a> {
         let halo: [usize; 3] = std::array::from_fn(|axis| self.plan.footprint.halo(axis));
         let bytes = |tile: &[usize]| bytes(&Geometry::new(self.plan, tile));
         let voxels = |tile: &[usize]| tile.iter().product::<usize>();
-        let mostly_halo = |tile: &[usize]| voxels(&Geometry::new(self.plan, tile).padded) > 12 * voxels(tile);
+        let halo_ratio = |tile: &[usize]| voxels(&Geometry::new(self.plan, tile).padded) / voxels(tile);
         let share = (voxels(&self.shape) * self.batch.len() / (4 * threads)).max(1 << 14);
         let mut tiling = Tiling::new(&self.shape, &preferred);
         let suits = |tile: &[usize]| bytes(tile) * threads <= scratch && (threads == 1 || voxels(tile) <= share);
-        if !tiling.shrink_until(&halo, |tile| suits(tile) || (mostly_halo(tile) && bytes(tile) <= scratch))
-            && bytes(&tiling.tile) > scratch
-        {
+        let is_small_enough = |tile: &[usize]| {
+            let room = if halo_ratio(tile) > 100 { self.cpu.most_scratch } else { scratch };
+            suits(tile) || (halo_ratio(tile) > 12 && bytes(tile) <= room)
+        };
+        if !tiling.shrink_until(&halo, is_small_enough) && bytes(&tiling.tile) > self.cpu.most_scratch {
             return Err(Error::too_little_memory(2 * bytes(&tiling.tile)));
         }
         let tiling = Tiling::new(&self.shape, &tiling.tile);
-        let workers = threads.min(scratch / bytes(&tiling.tile).max(1)).min(tiling.len() * self.batch.len());
+        let workers = (scratch / bytes(&tiling.tile).max(1)).clamp(1, threads).min(tiling.len() * self.batch.len());
         Ok(Division { geometry: Geometry::new(self.plan, &tiling.tile), tiling, workers })
     }
 

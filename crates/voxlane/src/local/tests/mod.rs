@@ -37,6 +37,7 @@ on_every_backend!(
     known::inputs_that_peers_get_wrong,
     known::extremes_keep_their_accuracy,
     known::a_sum_beyond_64_bits_is_refused,
+    properties::tiny_arrays_agree_with_the_reference,
     properties::small_windows_agree_with_the_reference,
     properties::middling_windows_agree_with_the_reference,
     properties::large_windows_agree_with_the_reference,

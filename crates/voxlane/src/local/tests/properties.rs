@@ -22,7 +22,7 @@ fn for_seeds(first: u64, count: u64, test: impl Fn(u64) + Sync) {
 /// floating-point sums of a GPU.
 fn agree(backends: &[Options<'_>], seeds: Range<u64>, voxels: usize, window: Range<usize>) {
     for_seeds(seeds.start, seeds.end - seeds.start, |seed| {
-        let case = Case::new(seed, [voxels / 50, voxels][usize::from(seed % 5 > 0)], window.clone());
+        let case = Case::new(seed, [voxels / 50 + 1, voxels][usize::from(seed % 5 > 0)], window.clone());
         let results: Vec<Vec<Array>> = backends.iter().map(|&options| case.run(options)).collect();
         case.check(&results, (150_000 / window.end).clamp(6, 1000));
         let on_cpu = case.run(Options::new().device(Device::Cpu));
@@ -53,6 +53,13 @@ fn are_close(a: &Array, b: &Array, floor: f64) -> bool {
     };
     let close = |(a, b): (f64, f64)| a.to_bits() == b.to_bits() || (a - b).abs() <= floor.max(1e-6 * b.abs());
     values(a).into_iter().zip(values(b)).all(close)
+}
+
+/// Little enough work for compute-sanitizer's racecheck.
+pub fn tiny_arrays_agree_with_the_reference(backends: &[Options<'_>]) {
+    agree(backends, 500_000..500_024, 600, 1..60);
+    agree(backends, 600_000..600_036, 400, 70..600);
+    agree(backends, 700_001..700_005, 30, 9000..12_000);
 }
 
 pub fn small_windows_agree_with_the_reference(backends: &[Options<'_>]) {
