@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::Args;
-use voxlane::{Device, Error};
+use voxlane::{DType, Device, Error};
+use voxlane_io::OpenOptions;
 
 /// Flags of every command that writes files.
 #[derive(Args)]
@@ -22,9 +23,53 @@ pub(crate) struct Shared {
     #[arg(short, long)]
     pub force: bool,
 
+    /// Continue an interrupted job whose outputs are Zarr
+    #[arg(long)]
+    pub resume: bool,
+
+    /// Compress TIFF and NRRD too; --compress=false leaves Zarr uncompressed
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    pub compress: Option<bool>,
+
+    /// Store the outputs as this type, such as u16 or f32
+    #[arg(long, value_name = "TYPE", value_parser = parse::<DType>)]
+    pub output_dtype: Option<DType>,
+
+    /// Round and clip values that the stored type cannot hold, rather than refuse
+    #[arg(long)]
+    pub lossy: bool,
+
     /// Print only warnings and errors
     #[arg(short, long)]
     pub quiet: bool,
+}
+
+/// The flags that describe an input without a header.
+#[derive(Args, Debug)]
+#[command(next_help_heading = "Raw input (a file, or - for standard input)")]
+pub(crate) struct RawFlags {
+    /// The shape, slowest first, as in 512,512; if the input holds several, they are frames
+    #[arg(long, requires = "dtype", value_delimiter = ',', action = clap::ArgAction::Set, allow_hyphen_values = true)]
+    shape: Vec<usize>,
+
+    /// The type of an element: u8, i8, u16, i16, u32, i32, u64, i64, f16, f32 or f64
+    #[arg(long, requires = "shape", value_name = "TYPE", value_parser = parse::<DType>)]
+    dtype: Option<DType>,
+
+    /// The bytes before the first element
+    #[arg(long, requires = "shape", value_name = "BYTES", allow_negative_numbers = true)]
+    offset: Option<u64>,
+
+    /// The elements are big-endian
+    #[arg(long, requires = "shape")]
+    big_endian: bool,
+}
+
+impl RawFlags {
+    pub fn options(&self) -> OpenOptions {
+        let options = OpenOptions::new().offset(self.offset.unwrap_or(0)).big_endian(self.big_endian);
+        self.dtype.iter().fold(options, |options, &dtype| options.raw(&self.shape, dtype))
+    }
 }
 
 /// The flag of every command that computes.

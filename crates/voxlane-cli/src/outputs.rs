@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use voxlane::{DType, Error, Result, Sink, Stat, View};
-use voxlane_io::internal::{StagedFile, commit_all_with, existing_files};
-use voxlane_io::{Meta, Writer};
+use voxlane_io::internal::{StagedFile, commit_all_with, existing_files, resumable};
+use voxlane_io::{Dataset, Meta, Writer};
 
 use crate::preview::{self, Panel};
 use crate::task::Task;
@@ -31,7 +31,9 @@ pub(crate) fn name_each(pattern: &Path, stats: &[Stat]) -> Result<Vec<PathBuf>> 
 pub(crate) struct Outputs<'a> {
     task: &'a Task<'a>,
     /// The files that the command reads, with links resolved.
-    inputs: Vec<PathBuf>,
+    read: Vec<PathBuf>,
+    inputs: Vec<(String, &'a Dataset)>,
+    parameters: String,
     images: Vec<Output>,
     preview: Option<StagedFile>,
 }
@@ -48,10 +50,18 @@ fn resolved(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 impl<'a> Outputs<'a> {
-    /// Starts the outputs of a command that reads `inputs`.
-    pub fn new(task: &'a Task<'a>, inputs: &[&Path], preview: Option<&Path>) -> Result<Self> {
-        let inputs = inputs.iter().flat_map(|path| resolved(path)).collect();
-        let mut outputs = Self { task, inputs, images: Vec::new(), preview: None };
+    /// Starts the outputs of a command that reads `inputs`, each under the name of its argument. `parameters` are
+    /// lines of the form `name: value` with all else that the results depend on.
+    pub fn new(
+        task: &'a Task<'a>,
+        inputs: &[(&str, &'a Dataset)],
+        parameters: String,
+        preview: Option<&Path>,
+    ) -> Result<Self> {
+        let inputs: Vec<(String, &Dataset)> = inputs.iter().map(|&(name, input)| (name.into(), input)).collect();
+        let read =
+            inputs.iter().flat_map(|(_, input)| input.files()).filter_map(|file| file.canonicalize().ok()).collect();
+        let mut outputs = Self { task, inputs, read, parameters, images: Vec::new(), preview: None };
         if let Some(path) = preview {
             if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
                 return Err(Error::argument("preview", format!("{path:?} will be a PNG picture; end it in .png")));
@@ -64,7 +74,7 @@ impl<'a> Outputs<'a> {
 
     /// `--force` does not lift this: it is passed by habit, and an input may be the only copy.
     fn check_is_no_input(&self, argument: &'static str, path: &Path) -> Result<()> {
-        if resolved(path).any(|file| self.inputs.contains(&file)) {
+        if resolved(path).any(|file| self.read.iter().any(|input| input.starts_with(&file))) {
             return Err(Error::argument(argument, format!("{path:?} would replace an input; choose another name")));
         }
         Ok(())
@@ -73,7 +83,10 @@ impl<'a> Outputs<'a> {
     /// Starts an image. `panel` is its column in the preview.
     pub fn add(&mut self, path: &Path, dtype: DType, shape: &[usize], meta: &Meta, panel: Option<Panel>) -> Result<()> {
         self.check_is_no_input("path", path)?;
-        let writer = voxlane_io::create(path, dtype, shape, meta, &self.task.write_options())?;
+        let inputs: Vec<(&str, &Dataset)> = self.inputs.iter().map(|(name, input)| (name.as_str(), *input)).collect();
+        let parameters = format!("{}\nresult: {}", self.parameters, self.images.len());
+        let options = resumable(self.task.write_options(), path, &inputs, &parameters)?;
+        let writer = voxlane_io::create(path, dtype, shape, meta, &options)?;
         self.images.push(Output { path: path.into(), writer, panel });
         Ok(())
     }
@@ -112,5 +125,14 @@ impl Sink for Output {
         self.writer.write(start, from)?;
         self.panel.iter().for_each(|panel| panel.record(start, from));
         Ok(())
+    }
+
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        self.writer.chunk_shape()
+    }
+
+    /// What the preview shows is computed again.
+    fn holds(&self, start: &[usize], shape: &[usize]) -> bool {
+        self.writer.holds(start, shape) && !self.panel.as_ref().is_some_and(|panel| panel.shows(start, shape))
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use voxlane::{Device, Error, Options, Progress, Result};
-use voxlane_io::{Dataset, WriteOptions};
+use voxlane_io::{Dataset, OpenOptions, WriteOptions};
 
 use crate::flags::Shared;
 use crate::interrupt::Interrupt;
@@ -61,13 +61,20 @@ impl<'a> Task<'a> {
 
     /// Opens a file whose reads stop on request.
     pub fn open(&self, path: &Path) -> Result<Dataset> {
+        self.open_with(path, OpenOptions::new())
+    }
+
+    pub fn open_with(&self, path: &Path, options: OpenOptions) -> Result<Dataset> {
         let pulse = self.pulse.clone();
-        Ok(voxlane_io::open(path)?.stop_when(move || pulse.beat()))
+        self.with_threads(|| options.stop_when(move || pulse.beat()).open(path))
     }
 
     pub fn write_options(&self) -> WriteOptions {
         let pulse = self.pulse.clone();
-        WriteOptions::new().overwrite(self.flags.force).stop_when(move || pulse.beat())
+        let Shared { force, resume, compress, output_dtype, lossy, .. } = *self.flags;
+        let options = WriteOptions::new().overwrite(force).resume(resume).lossy(lossy).stop_when(move || pulse.beat());
+        let options = compress.into_iter().fold(options, WriteOptions::compress);
+        output_dtype.into_iter().fold(options, WriteOptions::dtype)
     }
 
     /// Gives `job` the library's options for these flags, which report to the bar.

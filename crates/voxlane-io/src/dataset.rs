@@ -1,11 +1,13 @@
 //! Reading: an open file of any format.
 
-use std::{fmt, path::Path};
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
-use voxlane::{Array, DType, Result, Source, ViewMut};
+use voxlane::{Array, DType, Error, Result, Source, ViewMut};
 
 use crate::stop::Stop;
-use crate::{Format, Meta, format, tiles};
+use crate::{Format, Meta, OpenOptions, tiles};
 
 /// The part of a format that delivers voxels.
 pub(crate) trait Decoder: Send + Sync {
@@ -22,6 +24,7 @@ pub struct Dataset {
     format: Format,
     meta: Meta,
     decoder: Box<dyn Decoder>,
+    files: Vec<PathBuf>,
     stop: Stop,
 }
 
@@ -35,10 +38,10 @@ pub struct Image {
     pub meta: Meta,
 }
 
-/// Opens a file, which is recognised by its content. Reads only the header, and refuses one that claims more than the
-/// file can hold.
+/// Opens a file, which is recognised by its content, or a folder or pattern of files. Of a binary file it reads only
+/// the header, and refuses one that claims more than the file can hold. [`OpenOptions`] also opens raw data.
 pub fn open(path: impl AsRef<Path>) -> Result<Dataset> {
-    format::open(path.as_ref())
+    OpenOptions::new().open(path)
 }
 
 /// Reads a whole file into memory.
@@ -49,7 +52,47 @@ pub fn read(path: impl AsRef<Path>) -> Result<Image> {
 
 impl Dataset {
     pub(crate) fn new(format: Format, meta: Meta, decoder: impl Decoder + 'static) -> Self {
-        Self { format, meta, decoder: Box::new(decoder), stop: Stop::default() }
+        Self { format, meta, decoder: Box::new(decoder), files: Vec::new(), stop: Stop::default() }
+    }
+
+    /// Adds to the files and folders that the voxels come from.
+    pub(crate) fn with_files(mut self, files: impl IntoIterator<Item = PathBuf>) -> Self {
+        self.files.extend(files);
+        self
+    }
+
+    pub(crate) fn with_stop(self, stop: Stop) -> Self {
+        Self { stop, ..self }
+    }
+
+    /// The files and folders that it is read from; none for standard input.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Text that changes when the array does: its shape and type, and a hash of the name, size and time of change of
+    /// each of its files. It is `None` for standard input.
+    pub fn fingerprint(&self) -> Result<Option<String>> {
+        let mut pending: Vec<PathBuf> = self.files.clone();
+        let (mut hash, mut count) = (0u64, 0);
+        while let Some(path) = pending.pop() {
+            self.stop.check()?;
+            let failed = |error| Error::io(&path, error);
+            let status = path.metadata().map_err(failed)?;
+            if status.is_dir() {
+                for entry in path.read_dir().map_err(failed)? {
+                    pending.push(entry.map_err(failed)?.path());
+                }
+                continue;
+            }
+            let changed = status.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let text = format!("{name} {} {}", status.len(), changed.unwrap_or_default().as_nanos());
+            // FNV-1a, which stays the same across releases. The sum does not depend on the order of a folder.
+            let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+            (hash, count) = (hash.wrapping_add(text.bytes().fold(0xcbf2_9ce4_8422_2325, step)), count + 1);
+        }
+        Ok((count > 0).then(|| format!("{:?} of {} in {count} files, {hash:016x}", self.shape(), self.dtype())))
     }
 
     /// The axes and geometry.

@@ -37,6 +37,11 @@ impl Input {
         Ok(Self { path: path.into(), file, len: status.len(), gzipped: false })
     }
 
+    /// A temporary file with the plain content of `path`.
+    pub fn spooled(path: &Path, file: File) -> io::Result<Self> {
+        Ok(Self { path: path.into(), len: file.metadata()?.len(), file, gzipped: false })
+    }
+
     /// The content from its start, inflated if need be.
     pub fn stream(&self) -> Box<dyn Read + '_> {
         let bytes = At::new(&self.file, 0);

@@ -21,29 +21,49 @@
 //! # Ok::<(), voxlane::Error>(())
 //! ```
 
+mod arrange;
+mod cast;
+mod chunks;
 mod dataset;
+#[cfg(feature = "dicom")]
+mod dicom;
 mod format;
+mod frames;
+mod gather;
 mod gzip;
+mod headerless;
 mod input;
 mod meta;
+mod mrc;
 mod nifti;
 mod npy;
+mod nrrd;
+mod options;
+mod pictures;
 mod raw;
 mod staging;
 mod stop;
+pub mod table;
+mod text;
+mod tiff;
 mod tiles;
+mod video;
 mod writer;
+#[cfg(feature = "zarr")]
+mod zarr;
 
 pub use dataset::{Dataset, Image, open, read};
 pub use format::Format;
 pub use meta::Meta;
-pub use writer::{WriteOptions, Writer, commit_all, create, write};
+pub use options::{OpenOptions, WriteOptions};
+pub use writer::{Writer, commit_all, create, write};
 
 /// Shared with `voxlane-cli`, which pins this crate's exact version. Not part of the API: it may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::format::existing_files;
     pub use crate::meta::convert_length;
+    pub use crate::options::resumable;
     pub use crate::staging::StagedFile;
     pub use crate::tiles::{Tile, slabs};
     pub use crate::writer::commit_all_with;

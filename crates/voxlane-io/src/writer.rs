@@ -8,7 +8,7 @@ use voxlane::{DType, Error, Layout, Result, Sink, View};
 use crate::format::{self, Target};
 use crate::staging::{self, StagedFile};
 use crate::stop::Stop;
-use crate::{Meta, tiles};
+use crate::{Meta, WriteOptions, tiles};
 
 /// The part of a format that stores voxels.
 pub(crate) trait Encoder: Send {
@@ -17,30 +17,15 @@ pub(crate) trait Encoder: Send {
 
     /// Completes the files, and lists them in the order in which they should appear.
     fn finish(self: Box<Self>, stop: &Stop) -> Result<Vec<StagedFile>>;
-}
 
-/// How to write a file.
-#[derive(Clone, Debug, Default)]
-pub struct WriteOptions {
-    pub(crate) overwrite: bool,
-    stop: Stop,
-}
-
-impl WriteOptions {
-    /// The defaults: an existing file is an error.
-    pub fn new() -> Self {
-        Self::default()
+    /// As [`Sink::chunk_shape`]. A format that has chunks checks for itself, in `finish`, that it got them all.
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        None
     }
 
-    /// Whether an existing file is replaced. If not, it causes an [`Error::Io`] of the kind `AlreadyExists`.
-    pub fn overwrite(self, overwrite: bool) -> Self {
-        Self { overwrite, ..self }
-    }
-
-    /// Makes writing and committing fail with [`Error::Cancelled`] once `asked` returns true. It is called every few
-    /// megabytes.
-    pub fn stop_when(self, asked: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        Self { stop: Stop::when(asked), ..self }
+    /// As [`Sink::holds`].
+    fn holds(&self, _start: &[usize], _shape: &[usize]) -> bool {
+        false
     }
 }
 
@@ -87,7 +72,7 @@ pub fn commit_all(writers: Vec<Writer>) -> Result<()> {
 pub fn commit_all_with(writers: Vec<Writer>, others: Vec<StagedFile>) -> Result<()> {
     let mut files = Vec::new();
     for Writer { path, layout, missing, encoder, stop } in writers {
-        if missing > 0 {
+        if missing > 0 && encoder.chunk_shape().is_none() {
             let problem = format!("{path:?} lacks {missing} of its {} elements; write every box first", layout.len());
             return Err(Error::argument("writer", problem));
         }
@@ -119,6 +104,15 @@ impl Sink for Writer {
         self.encoder.write(start, from, &self.stop)?;
         self.missing = self.missing.saturating_sub(from.shape().iter().product());
         Ok(())
+    }
+
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        self.encoder.chunk_shape()
+    }
+
+    fn holds(&self, start: &[usize], shape: &[usize]) -> bool {
+        tiles::check_box(self.dtype(), self.shape(), self.dtype(), start, shape).is_ok()
+            && self.encoder.holds(start, shape)
     }
 }
 

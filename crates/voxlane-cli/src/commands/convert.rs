@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use voxlane::{Array, Layout, Result, Sink, Source, ViewMut};
 use voxlane_io::internal::slabs;
 
-use crate::flags::{PreviewFlag, Shared};
+use crate::flags::{PreviewFlag, RawFlags, Shared};
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
 use crate::preview::{Palette, Panel};
@@ -19,11 +19,14 @@ const MIN_BUFFER: u64 = 64 << 10;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The image to read
+    /// The image: a file, a folder, or a quoted pattern of frames
     input: PathBuf,
 
     /// The file to write, whose ending chooses the format
     output: PathBuf,
+
+    #[command(flatten)]
+    raw: RawFlags,
 
     #[command(flatten)]
     preview: PreviewFlag,
@@ -34,11 +37,12 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("convert", &args.shared, interrupt);
-    let input = task.open(&args.input)?;
+    let input = task.open_with(&args.input, args.raw.options())?;
     let (dtype, shape, meta) = (input.dtype(), input.shape(), input.meta());
 
     let preview = args.preview.preview.as_deref();
-    let mut outputs = Outputs::new(&task, &[&args.input], preview)?;
+    let mut outputs =
+        Outputs::new(&task, &[("input", &input)], format!("job: convert\nraw input: {:?}", args.raw), preview)?;
     let panel = preview.map(|_| Panel::new("image", Palette::Grey, shape, meta));
     outputs.add(&args.output, dtype, shape, meta, panel)?;
 

@@ -6,6 +6,8 @@ use indicatif::HumanBytes;
 use voxlane::{Result, Source};
 use voxlane_io::Dataset;
 
+use crate::flags::RawFlags;
+use crate::interrupt::Interrupt;
 use crate::{axes, text};
 
 #[derive(clap::Args)]
@@ -16,10 +18,14 @@ pub(super) struct Args {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    raw: RawFlags,
 }
 
-pub(super) fn run(args: &Args) -> Result<()> {
-    let file = voxlane_io::open(&args.file)?;
+pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
+    let interrupt = interrupt.clone();
+    let file = args.raw.options().stop_when(move || interrupt.has_arrived()).open(&args.file)?;
     text::answer(if args.json { json(&file) } else { table(&file) })
 }
 

@@ -1,12 +1,12 @@
 //! `voxlane local`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::ArgGroup;
 use voxlane::{Border, Error, Local, Method, NanRule, Result, Scalar, Source, Stat, Window};
 use voxlane_io::{Dataset, Meta};
 
-use crate::flags::{DeviceFlag, PreviewFlag, Shared, parse};
+use crate::flags::{DeviceFlag, PreviewFlag, RawFlags, Shared, parse};
 use crate::interrupt::Interrupt;
 use crate::outputs::{self, Outputs};
 use crate::preview::{Palette, Panel, Watched};
@@ -18,7 +18,7 @@ use crate::{axes, text};
 #[command(group(ArgGroup::new("window").required(true)))]
 #[command(after_help = "Example:\n  voxlane local t1.nii.gz --radius 3mm --stat median,std -o t1_{stat}.nii.gz")]
 pub(super) struct Args {
-    /// The image
+    /// The image: a file, a folder, or a quoted pattern of frames
     input: PathBuf,
 
     /// Statistics, with commas: count, sum, mean, var, std, min, max, range, median, iqr, p0 to p100
@@ -76,6 +76,9 @@ pub(super) struct Args {
     fill: Option<Scalar>,
 
     #[command(flatten)]
+    raw: RawFlags,
+
+    #[command(flatten)]
     device: DeviceFlag,
 
     #[command(flatten)]
@@ -92,19 +95,21 @@ fn parse_side(text: &str) -> Result<usize, &'static str> {
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("local", &args.shared, interrupt);
     let paths = outputs::name_each(&args.output, &args.stat)?;
-    let input = task.open(&args.input)?;
+    let input = task.open_with(&args.input, args.raw.options())?;
     let (shape, meta) = (input.shape(), input.meta());
     let mask = args.mask.as_deref().map(|path| task.open(path)).transpose()?;
-    let job = describe(args, &input, mask.as_ref(), &task)?;
+    let footprint = args.footprint.as_deref().map(|path| task.open(path)).transpose()?;
+    let job = describe(args, &input, mask.as_ref(), footprint.as_ref(), &task)?;
     let types = job.result_types(shape, input.dtype())?;
     if mask.as_ref().is_some_and(|mask| lie_apart(meta, mask.meta())) {
         task.warn("the mask's affine differs from the input's, and it is applied voxel by voxel; resample it first");
     }
 
-    let inputs: Vec<&Path> = [&args.input].into_iter().chain(&args.mask).chain(&args.footprint).map(|p| &**p).collect();
+    let inputs = [("input", Some(&input)), ("mask", mask.as_ref()), ("footprint", footprint.as_ref())];
+    let inputs: Vec<(&str, &Dataset)> = inputs.into_iter().filter_map(|(name, file)| Some((name, file?))).collect();
     let preview = args.preview.preview.as_deref();
     let panel = |title: &str, palette| preview.map(|_| Panel::new(title, palette, shape, meta));
-    let mut outputs = Outputs::new(&task, &inputs, preview)?;
+    let mut outputs = Outputs::new(&task, &inputs, format!("{job}\nraw input: {:?}", args.raw), preview)?;
     for ((path, dtype), &stat) in paths.iter().zip(types).zip(&args.stat) {
         outputs.add(path, dtype, shape, meta, panel(&stat.to_string(), Palette::of(stat)))?;
     }
@@ -118,7 +123,13 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
 }
 
 /// The library's job for these arguments.
-fn describe<'a>(args: &Args, input: &Dataset, mask: Option<&'a Dataset>, task: &Task<'_>) -> Result<Local<'a>> {
+fn describe<'a>(
+    args: &Args,
+    input: &Dataset,
+    mask: Option<&'a Dataset>,
+    footprint: Option<&Dataset>,
+    task: &Task<'_>,
+) -> Result<Local<'a>> {
     let meta = input.meta();
     let axes = args.axes.as_deref().map_or_else(|| Ok(axes::spatial(meta)), |list| axes::resolve(meta, list))?;
     for (name, count) in [("radius", args.radius.len()), ("size", args.size.len())] {
@@ -128,8 +139,8 @@ fn describe<'a>(args: &Args, input: &Dataset, mask: Option<&'a Dataset>, task: &
         }
     }
     let Radii { radii, spacing } = radius::resolve(&args.radius, &axes, input, task)?;
-    let window = match (&args.footprint, &args.size[..], &radii[..]) {
-        (Some(path), ..) => Window::footprint(&task.open(path)?.to_array()?.view())?,
+    let window = match (footprint, &args.size[..], &radii[..]) {
+        (Some(file), ..) => Window::footprint(&file.to_array()?.view())?,
         (_, [side], _) => Window::cube(*side),
         (_, [_, ..], _) => Window::cuboid(&args.size),
         (.., [radius]) => Window::ball(*radius),

@@ -39,7 +39,7 @@ impl Cli {
     pub fn run(&self, interrupt: &Interrupt) -> Result<()> {
         match &self.command {
             Command::Local(args) => local::run(args, interrupt),
-            Command::Info(args) => info::run(args),
+            Command::Info(args) => info::run(args, interrupt),
             Command::Convert(args) => convert::run(args, interrupt),
             Command::Devices => devices::run(),
             Command::Demo(args) => demo::run(args, interrupt),

@@ -30,6 +30,14 @@ impl Panel {
         self.values.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Whether a slice passes through the box at `start`.
+    pub fn shows(&self, start: &[usize], shape: &[usize]) -> bool {
+        self.planes.iter().any(|Plane { rows, columns, .. }| {
+            let is_cut = |axis: usize| (start[axis]..start[axis] + shape[axis]).contains(&self.centre[axis]);
+            (0..start.len()).all(|axis| [rows.axis, columns.axis].contains(&Some(axis)) || is_cut(axis))
+        })
+    }
+
     /// Keeps the voxels that the slices show of `block`, which lies at `start`.
     pub fn record(&self, start: &[usize], block: &View<'_>) {
         let within = |axis: usize, index: usize| index.checked_sub(start[axis]).filter(|&i| i < block.shape()[axis]);

@@ -136,6 +136,14 @@ pub(crate) fn other_half(path: &Path) -> Option<PathBuf> {
     find_partner(path, other)
 }
 
+pub(crate) fn stored_type(target: &Target<'_>) -> DType {
+    match target.dtype {
+        DType::Bool => DType::U8,
+        DType::F16 => DType::F32,
+        dtype => dtype,
+    }
+}
+
 pub(crate) fn create(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
     let (header, stored) = header_for(target, false)?;
     let staged = StagedFile::create(target.path, target.options)?;
@@ -157,11 +165,7 @@ pub(crate) fn create_pair(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
 /// The header's bytes, and the type in which the voxels are stored.
 fn header_for(target: &Target<'_>, paired: bool) -> Result<(Vec<u8>, DType)> {
     let Target { path, dtype, shape, meta, .. } = *target;
-    let stored = match dtype {
-        DType::Bool => DType::U8,
-        DType::F16 => DType::F32,
-        _ => dtype,
-    };
+    let stored = dtype;
     let code = TYPES.iter().find(|(_, known)| *known == stored).map(|(code, _)| *code);
     let Some(code) = code.filter(|_| (1..=MAX_DIMS).contains(&shape.len()) && !shape.contains(&0)) else {
         let rule = format!("NIfTI has 1 to {MAX_DIMS} axes, none of them empty");

@@ -5,8 +5,8 @@ mod values;
 mod write;
 
 pub(crate) use read::{RawArray, RawReader};
-pub(crate) use values::Scale;
-pub(crate) use write::RawWriter;
+pub(crate) use values::{Scale, swap_bytes};
+pub(crate) use write::{RawSink, RawWriter};
 
 use crate::tiles::{Tile, tiles};
 

@@ -216,6 +216,11 @@ impl RawReader {
 }
 
 impl RawArray {
+    /// An array at the start of its file, in C order and this machine's byte order.
+    pub fn native(dtype: DType, shape: Vec<usize>) -> Self {
+        Self { dtype, shape, offset: 0, big_endian: cfg!(target_endian = "big"), fortran_order: false, scale: None }
+    }
+
     /// Reorders one number per axis so that the file's slowest axis comes first, or back again.
     fn in_file_order(&self, numbers: &[usize]) -> Vec<usize> {
         if self.fortran_order { numbers.iter().rev().copied().collect() } else { numbers.to_vec() }

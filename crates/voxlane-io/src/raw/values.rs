@@ -13,12 +13,12 @@ pub(crate) struct Scale {
 
 impl Scale {
     /// The type of the values, for numbers stored as `stored`.
-    pub(super) fn result_type(stored: DType) -> DType {
+    pub(crate) fn result_type(stored: DType) -> DType {
         if stored.size() <= 2 || stored == DType::F32 { DType::F32 } else { DType::F64 }
     }
 
     /// Scales the elements of `from` in `f64`, and rounds them once to the [result type](Self::result_type).
-    pub(super) fn apply(self, stored: DType, from: &[u8], to: &mut [u8]) {
+    pub(crate) fn apply(self, stored: DType, from: &[u8], to: &mut [u8]) {
         let line = |number: f64| number * self.slope + self.intercept;
         match stored {
             DType::I8 => map(from, to, |n: i8| line(n.into()) as f32),
@@ -37,26 +37,12 @@ impl Scale {
 }
 
 /// Reverses the bytes of each element of `size` bytes.
-pub(super) fn swap_bytes(bytes: &mut [u8], size: usize) {
+pub(crate) fn swap_bytes(bytes: &mut [u8], size: usize) {
     match size {
         2 => bytes.as_chunks_mut().0.iter_mut().for_each(|e| *e = u16::from_be_bytes(*e).to_le_bytes()),
         4 => bytes.as_chunks_mut().0.iter_mut().for_each(|e| *e = u32::from_be_bytes(*e).to_le_bytes()),
         8 => bytes.as_chunks_mut().0.iter_mut().for_each(|e| *e = u64::from_be_bytes(*e).to_le_bytes()),
         _ => {}
-    }
-}
-
-/// The bytes to store for elements of type `dtype` in a file of type `stored`, if they differ: `f16` may be widened,
-/// and a true `bool` is 1.
-pub(super) fn for_storage(dtype: DType, stored: DType, bytes: &[u8]) -> Option<Vec<u8>> {
-    match (dtype, stored) {
-        (DType::Bool, _) => Some(bytes.iter().map(|&byte| u8::from(byte != 0)).collect()),
-        (DType::F16, DType::F32) => {
-            let mut wide = vec![0; 2 * bytes.len()];
-            map(bytes, &mut wide, f16::to_f32);
-            Some(wide)
-        }
-        _ => None,
     }
 }
 

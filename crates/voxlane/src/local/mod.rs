@@ -178,6 +178,18 @@ impl<'a> Local<'a> {
     }
 }
 
+/// Every argument that the results depend on, apart from the arrays, as lines of the form `name: value`.
+impl std::fmt::Display for Local<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { window, stats, axes, spacing, mask: _, border, cval, nan, ddof, method, fill, options: _ } = self;
+        let stats: Vec<String> = stats.iter().map(Stat::to_string).collect();
+        writeln!(f, "job: local\nstat: {}\n{}: {}", stats.join(","), window.name(), window.identity())?;
+        writeln!(f, "axes: {:?}\nspacing: {:?}", axes.as_deref().unwrap_or(&[]), spacing.as_deref().unwrap_or(&[1.0]))?;
+        writeln!(f, "border: {border:?}\ncval: {cval}\nnan: {nan:?}\nddof: {ddof}\nmethod: {method:?}")?;
+        write!(f, "fill: {}", fill.map_or("default".into(), |fill| fill.to_string()))
+    }
+}
+
 /// For each axis of a mask, the input's.
 fn mask_axes(plan: &Plan, mask: &[usize], shape: &[usize]) -> Result<Vec<usize>> {
     if mask == shape {

@@ -1,5 +1,7 @@
 //! Windows as users describe them.
 
+use sha2::{Digest, Sha256};
+
 use super::footprint::Footprint;
 use crate::array::{Indices, shape_text};
 use crate::{Error, Result, View};
@@ -81,15 +83,25 @@ impl Window {
         }
     }
 
-    fn error(&self, problem: &str) -> Error {
-        let value = match &self.0 {
+    fn value(&self) -> String {
+        match &self.0 {
             Kind::Ball(radius) => format!("{radius:?}"),
             Kind::Ellipsoid(radii) => format!("{radii:?}"),
             Kind::Cube(size) => size.to_string(),
             Kind::Cuboid(sizes) => format!("{sizes:?}"),
             Kind::Footprint(shape, _) => format!("the array {}", shape_text(shape)),
-        };
-        Error::argument(self.name(), format!("{value} {problem}"))
+        }
+    }
+
+    /// Text that differs between different windows.
+    pub(super) fn identity(&self) -> String {
+        let Kind::Footprint(_, inside) = &self.0 else { return self.value() };
+        let hash = Sha256::digest(bytemuck::cast_slice::<_, u8>(inside));
+        hash[..8].iter().fold(self.value() + " ", |text, byte| format!("{text}{byte:02x}"))
+    }
+
+    fn error(&self, problem: &str) -> Error {
+        Error::argument(self.name(), format!("{} {problem}", self.value()))
     }
 
     /// The window's voxels. `slots` says which of its axes, if any, runs along z, y and x.

@@ -41,6 +41,16 @@ pub trait Sink: Send {
     fn as_view_mut(&mut self) -> Option<ViewMut<'_>> {
         None
     }
+
+    /// The shape of the chunks that it stores best when they come whole. Jobs align their boxes to it where they can.
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        None
+    }
+
+    /// Whether it has this box from an earlier run of the job. A job skips the boxes that all of its sinks hold.
+    fn holds(&self, _start: &[usize], _shape: &[usize]) -> bool {
+        false
+    }
 }
 
 macro_rules! in_memory {

@@ -1,0 +1,18 @@
+use crate::{Dataset, OpenOptions, format::Target, input::Input, writer::Encoder};
+use std::path::{Path, PathBuf};
+use voxlane::{DType, Result};
+pub(crate) fn recognises(_head: &[u8]) -> bool {
+    false
+}
+pub(crate) fn open(_input: Input, _options: &OpenOptions) -> Result<Dataset> {
+    todo!()
+}
+pub(crate) fn stored_type(target: &Target<'_>) -> DType {
+    target.dtype
+}
+pub(crate) fn create(_target: &Target<'_>) -> Result<Box<dyn Encoder>> {
+    todo!()
+}
+pub(crate) fn written_data_file(_path: &Path) -> Option<PathBuf> {
+    None
+}

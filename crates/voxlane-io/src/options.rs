@@ -1,0 +1,135 @@
+//! How to open and how to write files.
+
+use std::path::Path;
+
+use voxlane::{DType, Error, Result};
+
+use crate::stop::Stop;
+use crate::{Dataset, format};
+
+/// How to open a file.
+#[derive(Clone, Debug, Default)]
+pub struct OpenOptions {
+    pub(crate) raw: Option<(Vec<usize>, DType)>,
+    pub(crate) offset: u64,
+    pub(crate) big_endian: bool,
+    pub(crate) stop: Stop,
+}
+
+impl OpenOptions {
+    /// The defaults: the file is recognised by its content.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes the file as bare elements in C order, and the name `-` as standard input. If it holds several arrays of
+    /// `shape`, they are frames along a new first axis.
+    pub fn raw(self, shape: &[usize], dtype: DType) -> Self {
+        Self { raw: Some((shape.to_vec(), dtype)), ..self }
+    }
+
+    /// The bytes before a raw file's first element.
+    pub fn offset(self, offset: u64) -> Self {
+        Self { offset, ..self }
+    }
+
+    /// Whether a raw file is big-endian; by default it is little-endian.
+    pub fn big_endian(self, big_endian: bool) -> Self {
+        Self { big_endian, ..self }
+    }
+
+    /// As [`Dataset::stop_when`], and for opening too, which reads all of a text file or of standard input.
+    pub fn stop_when(self, asked: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { stop: Stop::when(asked), ..self }
+    }
+
+    /// Opens a file, a folder, or the frames that a pattern such as `frame*.png` matches.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Dataset> {
+        Ok(format::open(path.as_ref(), self)?.with_stop(self.stop.clone()))
+    }
+}
+
+/// How to write a file.
+#[derive(Clone, Debug, Default)]
+pub struct WriteOptions {
+    pub(crate) overwrite: bool,
+    pub(crate) compress: Option<bool>,
+    pub(crate) dtype: Option<DType>,
+    pub(crate) lossy: bool,
+    pub(crate) job: Option<String>,
+    pub(crate) resume: bool,
+    pub(crate) stop: Stop,
+}
+
+impl WriteOptions {
+    /// The defaults: an existing file is an error, and so is a value that the format cannot hold.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether an existing file is replaced. If not, it causes an [`Error::Io`] of the kind
+    /// `AlreadyExists`.
+    pub fn overwrite(self, overwrite: bool) -> Self {
+        Self { overwrite, ..self }
+    }
+
+    /// Whether to compress, in formats whose name leaves that open. By default Zarr is compressed, and TIFF and NRRD
+    /// are not.
+    pub fn compress(self, compress: bool) -> Self {
+        Self { compress: Some(compress), ..self }
+    }
+
+    /// The type to store values as. By default it is the array's, or the nearest that the format has.
+    pub fn dtype(self, dtype: DType) -> Self {
+        Self { dtype: Some(dtype), ..self }
+    }
+
+    /// Whether values that the stored type cannot hold are rounded and clipped, and NaN is 0 in an integer type.
+    /// If not, the first such value is an error.
+    pub fn lossy(self, lossy: bool) -> Self {
+        Self { lossy, ..self }
+    }
+
+    /// Makes an unfinished Zarr output stay on disk, under another name, for a later run of the same `job`: lines of
+    /// the form `name: value` that hold everything that the values depend on, such as [`Dataset::fingerprint`].
+    pub fn resumable(self, job: impl Into<String>) -> Self {
+        Self { job: Some(job.into()), ..self }
+    }
+
+    /// Whether to continue the unfinished Zarr output of a [resumable](Self::resumable) job, if there is one.
+    /// It is an error if that was another job, or if the format is not Zarr.
+    pub fn resume(self, resume: bool) -> Self {
+        Self { resume, ..self }
+    }
+
+    /// Makes writing and committing fail with [`Error::Cancelled`] once `asked` returns
+    /// true. It is called every few megabytes.
+    pub fn stop_when(self, asked: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { stop: Stop::when(asked), ..self }
+    }
+}
+
+/// Makes `options` [resumable](WriteOptions::resumable) if `path` is Zarr and every named input can be recognised
+/// again. `parameters` are the job's other lines.
+pub fn resumable(
+    options: WriteOptions,
+    path: &Path,
+    inputs: &[(&str, &Dataset)],
+    parameters: &str,
+) -> Result<WriteOptions> {
+    if !format::has_ending(path, ".zarr") {
+        return Ok(options);
+    }
+    let mut job = String::new();
+    for (name, input) in inputs {
+        match input.fingerprint()? {
+            Some(fingerprint) => job += &format!("{name}: {fingerprint}\n"),
+            None if options.resume => {
+                return Err(Error::argument("resume", "standard input cannot be recognised again; save it to a file"));
+            }
+            None => return Ok(options),
+        }
+    }
+    let job = format!("{job}{parameters}\nlossy: {}", options.lossy);
+    Ok(options.resumable(job))
+}

@@ -1,0 +1,14 @@
+use crate::{Dataset, OpenOptions, format::Target, input::Input, writer::Encoder};
+use voxlane::{DType, Result};
+pub(crate) fn recognises(_head: &[u8]) -> bool {
+    false
+}
+pub(crate) fn open(_input: Input, _head: &[u8], _options: &OpenOptions) -> Result<Dataset> {
+    todo!()
+}
+pub(crate) fn stored_type(target: &Target<'_>) -> DType {
+    target.dtype
+}
+pub(crate) fn create_png(_target: &Target<'_>) -> Result<Box<dyn Encoder>> {
+    todo!()
+}
