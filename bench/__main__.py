@@ -8,7 +8,7 @@ from pathlib import Path
 
 import voxlane as vl
 
-from . import costs, local
+from . import costs, local, streaming
 from .timing import Backend, report
 
 
@@ -31,6 +31,8 @@ def main() -> int:
         simd = f" (VOXLANE_SIMD={os.environ['VOXLANE_SIMD']})" if os.environ.get("VOXLANE_SIMD") else ""
         print(f"\n{name}: {hardware}{simd}; copies at {backend.copy_rate / 1e9:.0f} GB/s\n")
         agreed &= report(backend, [row for row in local.rows(backend) if options.only in row.name])
+        if options.only in "streaming":
+            streaming.report(backend)
         if not options.only:
             costs.report(name)
     return 0 if agreed else 1

@@ -13,9 +13,10 @@ from . import _native
 from ._devices import DeviceInfo, devices
 from ._files import read, write
 from ._image import Image
+from ._lazy import LazyImage, open
 from ._local import local
 
-__all__ = ["DeviceInfo", "Image", "devices", "local", "read", "write"]
+__all__ = ["DeviceInfo", "Image", "LazyImage", "devices", "local", "open", "read", "write"]
 __version__: str = _native.VERSION
 
 # NVIDIA's wheels put NVRTC into site-packages, where the system's loader does not look.

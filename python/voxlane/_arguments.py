@@ -48,18 +48,31 @@ def numbers(name: str, value: Any) -> list[float]:
     return [float(number(name, one)) for one in (value if is_sequence(value) else [value])]
 
 
-def integer(name: str, value: Any, lowest: int) -> int:
+def integer(name: str, value: Any, lowest: int, beyond: int = 2**31) -> int:
     try:
         whole = operator.index(value)
     except TypeError:
         raise TypeError(f"{name}: {value!r} is not an integer; pass one") from None
-    if not lowest <= whole < 2**31:
-        raise ValueError(f"{name}: {whole} is out of range; use {lowest} to {2**31 - 1}")
+    if not lowest <= whole < beyond:
+        raise ValueError(f"{name}: {whole} is out of range; use {lowest} to {beyond - 1}")
     return whole
 
 
-def integers(name: str, value: Any, lowest: int) -> list[int]:
-    return [integer(name, one, lowest) for one in (value if is_sequence(value) else [value])]
+def integers(name: str, value: Any, lowest: int, beyond: int = 2**31) -> list[int]:
+    return [integer(name, one, lowest, beyond) for one in (value if is_sequence(value) else [value])]
+
+
+def dtype(name: str, value: Any) -> np.dtype[Any]:
+    """A NumPy type. The command line's names count bits and NumPy's bytes, so those that they share are refused."""
+    if isinstance(value, str) and value in ("u8", "i8", "f16"):
+        raise ValueError(f"{name}: {value!r} may count bits or bytes; write it out, such as 'uint8' or 'uint64'")
+    words = {"u": "uint", "i": "int", "f": "float"}
+    if isinstance(value, str) and value[:1] in words and value[1:] in ("16", "32", "64"):
+        value = words[value[0]] + value[1:]
+    try:
+        return np.dtype(value)
+    except TypeError:
+        raise TypeError(f"{name}: {value!r} is not a type; pass one such as 'uint16'") from None
 
 
 def stats(value: object) -> list[str]:

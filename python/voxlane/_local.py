@@ -1,12 +1,12 @@
 """Statistics in a window around every voxel."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, overload
 
-from . import _arguments, _native
+from . import _arguments, _call, _native
 from ._arguments import Progress
 from ._arrays import ArrayLike, describe, to_host
-from ._places import Host, place_of
 
 Border = Literal["drop", "reflect", "mirror", "nearest", "wrap", "constant"]
 Method = Literal["linear", "lower", "higher", "nearest", "midpoint"]
@@ -28,18 +28,6 @@ def _window(radius: Any, size: Any, footprint: Any) -> tuple[str, Any]:
     return "footprint", describe(footprint)
 
 
-def _given_outputs(out: Any, stat: str | Sequence[str], names: list[str]) -> Mapping[str, Any]:
-    if out is None:
-        return {}
-    if not isinstance(out, Mapping):
-        if not isinstance(stat, str):
-            raise TypeError(f"out: it is of type {type(out).__name__}; for a list of statistics pass a dict of arrays")
-        return {stat: out}
-    if unknown := [name for name in out if name not in names]:
-        raise ValueError(f"out: {unknown} are not among the statistics {names}; remove them")
-    return out
-
-
 @overload
 def local(
     array: ArrayLike,
@@ -58,6 +46,8 @@ def local(
     method: Method = "linear",
     fill: float | None = None,
     out: ArrayLike | None = None,
+    overwrite: bool = True,
+    resume: bool = False,
     device: str = "auto",
     threads: int | None = None,
     memory: int | str | None = None,
@@ -82,7 +72,9 @@ def local(
     ddof: int = 0,
     method: Method = "linear",
     fill: float | None = None,
-    out: Mapping[str, ArrayLike] | None = None,
+    out: Mapping[str, ArrayLike] | str | os.PathLike[str] | None = None,
+    overwrite: bool = True,
+    resume: bool = False,
     device: str = "auto",
     threads: int | None = None,
     memory: int | str | None = None,
@@ -107,6 +99,8 @@ def local(
     method: Method = "linear",
     fill: float | None = None,
     out: Any = None,
+    overwrite: bool = True,
+    resume: bool = False,
     device: str = "auto",
     threads: int | None = None,
     memory: int | str | None = None,
@@ -117,8 +111,8 @@ def local(
     Give one of ``radius``, ``size`` and ``footprint``. A window has 1 to 3 axes and at most 2^21 voxels.
 
     Args:
-        array: A NumPy array of any layout, an :class:`Image`, or anything with DLPack. An array on a GPU is read in
-            place, in the order of its library's current stream, and the results are of its kind.
+        array: A NumPy array of any layout, an :class:`Image` or :class:`LazyImage`, or anything with DLPack. An array
+            on a GPU is read in place, in the order of its library's current stream, and the results are of its kind.
         stat: ``count``, ``sum``, ``mean``, ``var``, ``std``, ``min``, ``max``, ``range``, ``median``, ``iqr``, or a
             percentile from ``p0`` to ``p100``; or a list of them, which share their passes.
         radius: A ball's radius in the unit of ``spacing``, or one for each axis of the window.
@@ -135,10 +129,14 @@ def local(
         ddof: ``var`` and ``std`` divide by the count minus this.
         method: How a quantile between two values is formed, as in ``numpy.quantile``.
         fill: The result outside the mask and for an empty window; by default NaN, or 0 in an integer result.
-        out: The array to write to, of the result's shape and type; for a list of statistics, a dict of them.
+        out: The array to write to, of the result's shape and type, or the path of a file, which gets the input's
+            geometry and is returned as a :class:`LazyImage`. For a list of statistics, a dict of them, or a path
+            with ``{stat}`` in it.
+        overwrite: Whether an existing file is replaced.
+        resume: Whether to continue an interrupted job from a :class:`LazyImage` to Zarr.
         device: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
         threads: The number of CPU threads; by default ``VOXLANE_THREADS``, or all cores.
-        memory: Working memory beyond the arrays, in bytes or like ``"2G"``; by default 192 MiB.
+        memory: Working memory beyond the arrays, in bytes or like ``"2G"``; by default 192 to 512 MiB.
         progress: ``True`` prints progress. A function gets ``(done, total)`` in voxels, and cancels by raising.
 
     Returns:
@@ -150,10 +148,9 @@ def local(
         ValueError, TypeError: An argument is wrong.
         RuntimeError: The device is missing or has failed.
     """
-    names = _arguments.stats(stat)
     footprint = None if footprint is None else to_host("footprint", footprint)
     job = _native.LocalJob(
-        names,
+        _arguments.stats(stat),
         *_window(radius, size, footprint),
         None if axes is None else _arguments.integers("axes", axes, -(2**31)),
         [1.0] if spacing is None else _arguments.numbers("spacing", spacing),
@@ -165,19 +162,4 @@ def local(
         None if fill is None else _arguments.number("fill", fill),
     )
     settings = _arguments.settings(device, threads, memory, progress)
-    place = place_of(array)
-    results = dict(_given_outputs(out, stat, names))
-    outputs = {name: place.output(result) for name, result in results.items()}
-    source = place.input("array", array)
-    where = None if mask is None else place.input("mask", mask)
-    for name, dtype in zip(names, job.result_types(source[2], source[1]), strict=True):
-        if name not in results:
-            results[name] = place.empty(source[2], dtype)
-            outputs[name] = place.output(results[name])
-    if isinstance(place, Host):
-        job.run(source, where, [outputs[name] for name in names], settings)
-    else:
-        job.run_on_gpu(place.queue, source, where, [outputs[name] for name in names], settings)
-    return (
-        place.finish(results[stat]) if isinstance(stat, str) else {name: place.finish(results[name]) for name in names}
-    )
+    return _call.run(job, stat, array, mask, out, bool(overwrite), bool(resume), settings)

@@ -55,6 +55,9 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
 fn explain(error: &Error) -> (u8, String) {
     match error {
         Error::Argument { name: "path", problem } => (WRONG_CALL, format!("output: {problem}")),
+        Error::Argument { name: "dtype", problem } if problem.starts_with("the format") => {
+            (WRONG_CALL, format!("--output-dtype: {problem}"))
+        }
         Error::Argument { name, problem } if is_flag(name) => (WRONG_CALL, format!("--{name}: {problem}")),
         Error::Argument { .. } => (WRONG_CALL, error.to_string()),
         Error::Io { path, source } if source.kind() == ErrorKind::AlreadyExists => {

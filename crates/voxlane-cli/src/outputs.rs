@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use voxlane::{DType, Error, Result, Sink, Stat, View};
-use voxlane_io::internal::{StagedFile, commit_all_with, existing_files, resumable};
+use voxlane_io::internal::{StagedFile, check_spares, commit_all_with, resumable};
 use voxlane_io::{Dataset, Meta, Writer};
 
 use crate::preview::{self, Panel};
@@ -30,9 +30,7 @@ pub(crate) fn name_each(pattern: &Path, stats: &[Stat]) -> Result<Vec<PathBuf>> 
 /// Files in the making. Dropping it removes them.
 pub(crate) struct Outputs<'a> {
     task: &'a Task<'a>,
-    /// The files that the command reads, with links resolved.
-    read: Vec<PathBuf>,
-    inputs: Vec<(String, &'a Dataset)>,
+    inputs: Vec<(&'static str, &'a Dataset)>,
     parameters: String,
     images: Vec<Output>,
     preview: Option<StagedFile>,
@@ -45,47 +43,31 @@ struct Output {
     panel: Option<Panel>,
 }
 
-fn resolved(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    existing_files(path).into_iter().filter_map(|file| file.canonicalize().ok())
-}
-
 impl<'a> Outputs<'a> {
     /// Starts the outputs of a command that reads `inputs`, each under the name of its argument. `parameters` are
     /// lines of the form `name: value` with all else that the results depend on.
     pub fn new(
         task: &'a Task<'a>,
-        inputs: &[(&str, &'a Dataset)],
+        inputs: &[(&'static str, &'a Dataset)],
         parameters: String,
         preview: Option<&Path>,
     ) -> Result<Self> {
-        let inputs: Vec<(String, &Dataset)> = inputs.iter().map(|&(name, input)| (name.into(), input)).collect();
-        let read =
-            inputs.iter().flat_map(|(_, input)| input.files()).filter_map(|file| file.canonicalize().ok()).collect();
-        let mut outputs = Self { task, inputs, read, parameters, images: Vec::new(), preview: None };
+        let mut outputs = Self { task, inputs: inputs.to_vec(), parameters, images: Vec::new(), preview: None };
         if let Some(path) = preview {
             if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
                 return Err(Error::argument("preview", format!("{path:?} will be a PNG picture; end it in .png")));
             }
-            outputs.check_is_no_input("preview", path)?;
+            check_spares("preview", path, inputs)?;
             outputs.preview = Some(StagedFile::create(path, &task.write_options())?);
         }
         Ok(outputs)
     }
 
-    /// `--force` does not lift this: it is passed by habit, and an input may be the only copy.
-    fn check_is_no_input(&self, argument: &'static str, path: &Path) -> Result<()> {
-        if resolved(path).any(|file| self.read.iter().any(|input| input.starts_with(&file))) {
-            return Err(Error::argument(argument, format!("{path:?} would replace an input; choose another name")));
-        }
-        Ok(())
-    }
-
     /// Starts an image. `panel` is its column in the preview.
     pub fn add(&mut self, path: &Path, dtype: DType, shape: &[usize], meta: &Meta, panel: Option<Panel>) -> Result<()> {
-        self.check_is_no_input("path", path)?;
-        let inputs: Vec<(&str, &Dataset)> = self.inputs.iter().map(|(name, input)| (name.as_str(), *input)).collect();
+        check_spares("path", path, &self.inputs)?;
         let parameters = format!("{}\nresult: {}", self.parameters, self.images.len());
-        let options = resumable(self.task.write_options(), path, &inputs, &parameters)?;
+        let options = resumable(self.task.write_options(), path, &self.inputs, &parameters)?;
         let writer = voxlane_io::create(path, dtype, shape, meta, &options)?;
         self.images.push(Output { path: path.into(), writer, panel });
         Ok(())

@@ -96,7 +96,7 @@ impl<'a> Task<'a> {
             .install(work)
     }
 
-    pub fn show_progress(&self, done: u64, total: u64) {
+    fn show_progress(&self, done: u64, total: u64) {
         self.pulse.bar.set_length(total);
         self.pulse.bar.set_position(done);
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use voxlane::{Array, DType, Error, Result, Source, ViewMut};
@@ -19,11 +20,12 @@ pub(crate) trait Decoder: Send + Sync {
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>, stop: &Stop) -> Result<()>;
 }
 
-/// An open file, whose voxels are read box by box through [`Source`], with any scale applied.
+/// An open file, whose voxels are read box by box through [`Source`], with any scale applied. Clones share it.
+#[derive(Clone)]
 pub struct Dataset {
     format: Format,
     meta: Meta,
-    decoder: Box<dyn Decoder>,
+    decoder: Arc<dyn Decoder>,
     files: Vec<PathBuf>,
     stop: Stop,
 }
@@ -52,7 +54,7 @@ pub fn read(path: impl AsRef<Path>) -> Result<Image> {
 
 impl Dataset {
     pub(crate) fn new(format: Format, meta: Meta, decoder: impl Decoder + 'static) -> Self {
-        Self { format, meta, decoder: Box::new(decoder), files: Vec::new(), stop: Stop::default() }
+        Self { format, meta, decoder: Arc::new(decoder), files: Vec::new(), stop: Stop::default() }
     }
 
     /// Adds to the files and folders that the voxels come from.

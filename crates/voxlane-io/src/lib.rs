@@ -61,10 +61,8 @@ pub use writer::{Writer, commit_all, create, write};
 /// Shared with `voxlane-cli`, which pins this crate's exact version. Not part of the API: it may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::format::existing_files;
     pub use crate::meta::convert_length;
-    pub use crate::options::resumable;
+    pub use crate::options::{check_spares, resumable};
     pub use crate::staging::StagedFile;
-    pub use crate::tiles::{Tile, slabs};
     pub use crate::writer::commit_all_with;
 }

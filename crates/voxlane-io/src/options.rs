@@ -133,3 +133,21 @@ pub fn resumable(
     let job = format!("{job}{parameters}\nlossy: {}", options.lossy);
     Ok(options.resumable(job))
 }
+
+/// Refuses an output, named by `argument`, that would replace an input or lie inside one that is Zarr. No option
+/// lifts this: overwriting is asked for by habit, and an input may be the only copy.
+pub fn check_spares(argument: &'static str, output: &Path, inputs: &[(&str, &Dataset)]) -> Result<()> {
+    let replaced: Vec<_> = format::existing_files(output).iter().filter_map(|file| file.canonicalize().ok()).collect();
+    let folder = std::path::absolute(output).ok().and_then(|output| output.parent()?.canonicalize().ok());
+    for file in inputs.iter().flat_map(|(_, input)| input.files()) {
+        // Resolving each of many frames is needed only where something is replaced.
+        let Some(file) = (!replaced.is_empty() || file.is_dir()).then(|| file.canonicalize().ok()).flatten() else {
+            continue;
+        };
+        let is_inside = format::is_zarr(&file) && folder.as_ref().is_some_and(|folder| folder.starts_with(&file));
+        if is_inside || replaced.iter().any(|old| file.starts_with(old)) {
+            return Err(Error::argument(argument, format!("{output:?} would replace an input; choose another name")));
+        }
+    }
+    Ok(())
+}

@@ -1,76 +1,140 @@
 //! Reading and writing files.
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pyo3::prelude::*;
-use voxlane::Source;
-use voxlane_io::{Meta, WriteOptions};
+use voxlane::{DType, Error, Result, Source};
+use voxlane_io::{Meta, OpenOptions, WriteOptions, Writer};
 
 use crate::arrays::Described;
 use crate::errors::Outcome;
-use crate::settings::interruptible;
+use crate::settings::{Settings, Stop};
 
 /// The axes, spacing, unit, time unit, affine, and as JSON the format's details.
 type Geometry = (String, Vec<f64>, Option<String>, Option<String>, Option<[[f64; 4]; 4]>, Option<String>);
 
-/// A flag, and a function that reads it.
-fn stop_flag() -> (Arc<AtomicBool>, impl Fn() -> bool + Send + Sync) {
-    let stop = Arc::new(AtomicBool::new(false));
-    (stop.clone(), move || stop.load(Relaxed))
-}
-
 /// An open file.
 #[pyclass(frozen, module = "voxlane._native")]
-pub(crate) struct Dataset {
-    file: voxlane_io::Dataset,
-    stop: Arc<AtomicBool>,
-}
+pub(crate) struct Dataset(voxlane_io::Dataset);
 
 #[pymethods]
 impl Dataset {
+    /// `raw` is the shape, type, offset, and whether it is big-endian.
     #[new]
-    fn new(py: Python<'_>, path: PathBuf) -> Outcome<Self> {
-        let (stop, is_stopped) = stop_flag();
-        Ok(Self { file: py.detach(|| voxlane_io::open(path))?.stop_when(is_stopped), stop })
+    fn new(py: Python<'_>, path: PathBuf, raw: Option<(Vec<usize>, String, u64, bool)>) -> Outcome<Self> {
+        let stop = Stop::default();
+        let mut options = OpenOptions::new().stop_when(stop.reader());
+        if let Some((shape, dtype, offset, big_endian)) = raw {
+            options = options.raw(&shape, dtype.parse()?).offset(offset).big_endian(big_endian);
+        }
+        stop.watching(py, || options.open(path)).map(Self)
     }
 
     #[getter]
     fn shape(&self) -> Vec<usize> {
-        self.file.shape().to_vec()
+        self.0.shape().to_vec()
     }
 
     #[getter]
     fn dtype(&self) -> &'static str {
-        self.file.dtype().numpy_name()
+        self.0.dtype().numpy_name()
+    }
+
+    #[getter]
+    fn format(&self) -> String {
+        self.0.format().to_string()
     }
 
     #[getter]
     fn geometry(&self) -> Geometry {
-        let (meta, details) = (self.file.meta().clone(), self.file.meta().to_json());
+        let (meta, details) = (self.0.meta().clone(), self.0.meta().to_json());
         (meta.axes, meta.spacing, meta.unit, meta.time_unit, meta.affine, Some(details))
     }
 
     fn read(&self, py: Python<'_>, start: Vec<usize>, mut into: Described) -> Outcome<()> {
-        let mut into = into.view_mut()?;
-        self.stop.store(false, Relaxed);
-        interruptible(py, &self.stop, || self.file.read(&start, &mut into))
+        let (mut into, stop) = (into.view_mut()?, Stop::default());
+        stop.watching(py, || self.0.clone().stop_when(stop.reader()).read(&start, &mut into))
+    }
+}
+
+/// What a job reads.
+#[derive(FromPyObject)]
+pub(crate) enum Input {
+    File(Py<Dataset>),
+    Array(Described),
+}
+
+impl Input {
+    pub fn source(&self, stop: &Stop) -> Result<Box<dyn Source + '_>> {
+        Ok(match self {
+            Self::File(file) => Box::new(file.get().0.clone().stop_when(stop.reader())),
+            Self::Array(array) => Box::new(array.view()?),
+        })
+    }
+}
+
+/// `voxlane._targets.Target`: a file to write.
+#[derive(FromPyObject)]
+pub(crate) struct Target {
+    path: PathBuf,
+    geometry: Geometry,
+    overwrite: bool,
+    resume: bool,
+    compress: Option<bool>,
+    dtype: Option<String>,
+    lossy: bool,
+}
+
+impl Target {
+    /// Starts the file for a job with these named `inputs`, whose other `parameters` are lines of text.
+    pub fn create(
+        &self,
+        (dtype, shape): (DType, &[usize]),
+        inputs: &[(&str, &Input)],
+        parameters: &str,
+        stop: &Stop,
+    ) -> Result<Writer> {
+        let (axes, spacing, unit, time_unit, affine, details) = self.geometry.clone();
+        let mut meta = details.map_or(Ok(Meta::plain(0)), |details| Meta::from_json(&details))?;
+        (meta.axes, meta.spacing, meta.unit, meta.time_unit, meta.affine) = (axes, spacing, unit, time_unit, affine);
+        let mut options = WriteOptions::new().overwrite(self.overwrite).resume(self.resume).lossy(self.lossy);
+        options = self.compress.into_iter().fold(options.stop_when(stop.reader()), WriteOptions::compress);
+        options = self.dtype.as_deref().map(str::parse).transpose()?.into_iter().fold(options, WriteOptions::dtype);
+
+        let files = inputs.iter().filter_map(|&(name, input)| match input {
+            Input::File(file) => Some((name, &file.get().0)),
+            Input::Array(_) => None,
+        });
+        let files: Vec<_> = files.collect();
+        voxlane_io::internal::check_spares("out", &self.path, &files)?;
+        if files.len() == inputs.len() {
+            options = voxlane_io::internal::resumable(options, &self.path, &files, parameters)?;
+        } else if self.resume {
+            return Err(Error::argument("resume", "an array cannot be recognised again; pass files from voxlane.open"));
+        }
+        voxlane_io::create(&self.path, dtype, shape, &meta, &options)
     }
 }
 
 #[pyfunction]
-pub(crate) fn write(
+pub(crate) fn write(py: Python<'_>, input: Input, target: Target, settings: &Settings) -> Outcome<()> {
+    let stop = Stop::default();
+    let source = input.source(&stop)?;
+    let create = || target.create((source.dtype(), source.shape()), &[("input", &input)], "job: write", &stop);
+    let mut writer = stop.watching(py, create)?;
+    settings.run(py, &stop, |options| voxlane::copy(&*source, &mut writer, options))?;
+    stop.watching(py, || writer.commit())
+}
+
+#[pyfunction]
+pub(crate) fn write_table(
     py: Python<'_>,
     path: PathBuf,
-    data: Described,
-    geometry: Geometry,
+    columns: Vec<(String, Described)>,
     overwrite: bool,
 ) -> Outcome<()> {
-    let mut meta = geometry.5.map_or(Ok(Meta::plain(0)), |details| Meta::from_json(&details))?;
-    (meta.axes, meta.spacing, meta.unit) = (geometry.0, geometry.1, geometry.2);
-    (meta.time_unit, meta.affine) = (geometry.3, geometry.4);
-    let ((stop, is_stopped), data) = (stop_flag(), data.view()?);
-    let options = WriteOptions::new().overwrite(overwrite).stop_when(is_stopped);
-    interruptible(py, &stop, || voxlane_io::write(path, &data, &meta, &options))
+    let stop = Stop::default();
+    let views = columns.iter().map(|(name, column)| Ok((name.as_str(), column.view()?))).collect::<Result<Vec<_>>>()?;
+    let options = WriteOptions::new().overwrite(overwrite).stop_when(stop.reader());
+    stop.watching(py, || voxlane_io::table::write(path, &views, &options))
 }

@@ -33,7 +33,7 @@ mod _native {
     use super::{
         add_library_roots, command, devices,
         dlpack::{Borrowed, DeviceArray},
-        files::{Dataset, write},
+        files::{Dataset, write, write_table},
         local::LocalJob,
         settings::Settings,
     };

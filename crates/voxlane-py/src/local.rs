@@ -1,11 +1,13 @@
 //! `local`.
 
 use pyo3::prelude::*;
-use voxlane::{GpuStream, Local, Scalar, Sink, Stat, Window};
+use voxlane::{GpuStream, Local, Scalar, Sink, Stat, ViewMut, Window};
+use voxlane_io::Writer;
 
 use crate::arrays::Described;
 use crate::errors::Outcome;
-use crate::settings::Settings;
+use crate::files::{Input, Target};
+use crate::settings::{Settings, Stop};
 
 #[derive(FromPyObject)]
 enum Number {
@@ -19,6 +21,32 @@ impl From<Number> for Scalar {
             Number::Int(value) => Self::Int(value),
             Number::Float(value) => Self::Float(value),
         }
+    }
+}
+
+/// Where a result goes.
+#[derive(FromPyObject)]
+#[expect(clippy::large_enum_variant, reason = "a call has a handful")]
+enum Output {
+    Array(Described),
+    File(Target),
+}
+
+enum Opened<'a> {
+    Array(ViewMut<'a>),
+    File(Writer),
+}
+
+impl Opened<'_> {
+    fn sink(&mut self) -> &mut dyn Sink {
+        match self {
+            Self::Array(view) => view,
+            Self::File(writer) => writer,
+        }
+    }
+
+    fn file(self) -> Option<Writer> {
+        if let Self::File(writer) = self { Some(writer) } else { None }
     }
 }
 
@@ -70,18 +98,33 @@ impl LocalJob {
     fn run(
         &self,
         py: Python<'_>,
-        input: Described,
-        mask: Option<Described>,
-        mut outputs: Vec<Described>,
+        input: Input,
+        mask: Option<Input>,
+        mut outputs: Vec<Output>,
         settings: &Settings,
     ) -> Outcome<()> {
-        let (input, mask) = (input.view()?, mask.as_ref().map(Described::view).transpose()?);
-        let mut outputs = outputs.iter_mut().map(Described::view_mut).collect::<Result<Vec<_>, _>>()?;
-        settings.run(py, |options| {
-            let job = mask.iter().fold(self.0.clone().options(options), |job, mask| job.mask(mask));
-            let mut sinks: Vec<&mut dyn Sink> = outputs.iter_mut().map(|output| output as _).collect();
-            job.run_into(&input, &mut sinks).map(drop)
-        })
+        let stop = Stop::default();
+        let (source, mask_source) = (input.source(&stop)?, mask.as_ref().map(|mask| mask.source(&stop)).transpose()?);
+        let job = mask_source.iter().fold(self.0.clone(), |job, mask| job.mask(&**mask));
+        let inputs: Vec<_> = [("input", &input)].into_iter().chain(mask.iter().map(|mask| ("mask", mask))).collect();
+        let mut opened = Vec::new();
+        for (i, output) in outputs.iter_mut().enumerate() {
+            opened.push(match output {
+                Output::Array(array) => Opened::Array(array.view_mut()?),
+                Output::File(target) => {
+                    let array = (job.result_types(source.shape(), source.dtype())?[i], source.shape());
+                    Opened::File(
+                        stop.watching(py, || target.create(array, &inputs, &format!("{job}\nresult: {i}"), &stop))?,
+                    )
+                }
+            });
+        }
+        settings.run(py, &stop, |options| {
+            let mut sinks: Vec<&mut dyn Sink> = opened.iter_mut().map(Opened::sink).collect();
+            job.options(options).run_into(&*source, &mut sinks)
+        })?;
+        let files: Vec<Writer> = opened.into_iter().filter_map(Opened::file).collect();
+        if files.is_empty() { Ok(()) } else { stop.watching(py, || voxlane_io::commit_all(files)) }
     }
 
     /// `queue` is the GPU's number, the stream, and whether to wait for it.
@@ -98,7 +141,7 @@ impl LocalJob {
         let outputs = outputs.iter().map(Described::on_gpu).collect::<Result<Vec<_>, _>>()?;
         // SAFETY: it is the current stream of the input's library on that GPU, or the default stream.
         let stream = unsafe { GpuStream::from_raw(queue.0, queue.1) };
-        settings.run(py, |options| {
+        settings.run(py, &Stop::default(), |options| {
             let queued = self.0.clone().options(options).run_on_gpu(&stream, &input, mask.as_ref(), &outputs);
             if queue.2 { queued.and(stream.synchronize()) } else { queued }
         })

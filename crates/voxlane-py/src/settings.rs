@@ -31,6 +31,7 @@ impl Settings {
     pub fn run<T: Send>(
         &self,
         py: Python<'_>,
+        stop: &Stop,
         job: impl FnOnce(Options<'_>) -> voxlane::Result<T> + Send,
     ) -> Outcome<T> {
         let raised = OnceLock::new();
@@ -43,6 +44,7 @@ impl Settings {
             });
             let Err(error) = told else { return ControlFlow::Continue(()) };
             raised.get_or_init(|| error);
+            stop.0.store(true, Relaxed);
             ControlFlow::Break(())
         };
         let mut options = Options::new().device(self.device).progress(&report);
@@ -53,20 +55,27 @@ impl Settings {
     }
 }
 
-/// Runs `work` on a thread of its own, while this one handles signals and raises `stop` if a handler raises.
-pub(crate) fn interruptible<T: Send>(
-    py: Python<'_>,
-    stop: &Arc<AtomicBool>,
-    work: impl FnOnce() -> voxlane::Result<T> + Send,
-) -> Outcome<T> {
-    py.detach(|| {
-        std::thread::scope(|scope| {
-            let (running, ended) = mpsc::channel::<()>();
-            let worker = scope.spawn(move || (work(), drop(running)).0);
-            while ended.recv_timeout(Duration::from_millis(50)) == Err(mpsc::RecvTimeoutError::Timeout) {
-                Python::attach(|py| py.check_signals()).inspect_err(|_| stop.store(true, Relaxed))?;
-            }
-            Ok(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+/// Tells the files of one call that it is given up.
+#[derive(Default)]
+pub(crate) struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    pub fn reader(&self) -> impl Fn() -> bool + Send + Sync + 'static {
+        let flag = self.0.clone();
+        move || flag.load(Relaxed)
+    }
+
+    /// Runs `work` on a thread of its own, while this one handles signals and stops it if a handler raises.
+    pub fn watching<T: Send>(&self, py: Python<'_>, work: impl FnOnce() -> voxlane::Result<T> + Send) -> Outcome<T> {
+        py.detach(|| {
+            std::thread::scope(|scope| {
+                let (running, ended) = mpsc::channel::<()>();
+                let worker = scope.spawn(move || (work(), drop(running)).0);
+                while ended.recv_timeout(Duration::from_millis(50)) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    Python::attach(|py| py.check_signals()).inspect_err(|_| self.0.store(true, Relaxed))?;
+                }
+                Ok(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+            })
         })
-    })
+    }
 }

@@ -27,5 +27,5 @@ pub use cpu::threads::in_pool;
 pub use cuda::{GpuArray, GpuStream, GpuView, add_library_root};
 pub use error::{Error, Result};
 pub use local::{Local, Window};
-pub use run::{Device, DeviceInfo, Options, Progress, Sink, Source, devices, parse_bytes};
+pub use run::{Device, DeviceInfo, Options, Progress, Sink, Source, copy, devices, parse_bytes};
 pub use stat::{Method, NanRule, Stat};

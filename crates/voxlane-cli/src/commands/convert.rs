@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use voxlane::{Array, Layout, Result, Sink, Source, ViewMut};
-use voxlane_io::internal::slabs;
+use voxlane::{Device, Result, Source};
 
 use crate::flags::{PreviewFlag, RawFlags, Shared};
 use crate::interrupt::Interrupt;
@@ -11,11 +10,6 @@ use crate::outputs::Outputs;
 use crate::preview::{Palette, Panel};
 use crate::task::Task;
 use crate::text;
-
-/// The bytes copied at a time without `--memory`. A gzipped file that fits is inflated straight into them.
-const DEFAULT_BUFFER: u64 = 128 << 20;
-/// Smaller pieces would save no memory worth having.
-const MIN_BUFFER: u64 = 64 << 10;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -46,24 +40,8 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let panel = preview.map(|_| Panel::new("image", Palette::Grey, shape, meta));
     outputs.add(&args.output, dtype, shape, meta, panel)?;
 
-    let buffer = args.shared.memory.unwrap_or(DEFAULT_BUFFER).clamp(MIN_BUFFER, isize::MAX as u64) as usize;
-    task.with_threads(|| copy(&input, outputs.sinks()[0], buffer, &task))?;
+    task.compute(Device::Cpu, |options| voxlane::copy(&input, outputs.sinks()[0], options))?;
     let files = outputs.commit(None)?;
     task.finish(format_args!("copied {} of {dtype}", text::shape(shape)), &files);
-    Ok(())
-}
-
-fn copy(from: &dyn Source, to: &mut dyn Sink, buffer_bytes: usize, task: &Task<'_>) -> Result<()> {
-    let (dtype, total) = (from.dtype(), from.shape().iter().product::<usize>());
-    let most = (buffer_bytes / dtype.size()).min(total);
-    let mut buffer = Array::zeros(dtype, &[most])?;
-    let mut done = 0;
-    for slab in slabs(from.shape(), most) {
-        let mut part = ViewMut::from_bytes(buffer.as_bytes_mut(), Layout::c_order(dtype, &slab.shape)?)?;
-        from.read(&slab.start, &mut part)?;
-        to.write(&slab.start, &part.view())?;
-        done += slab.elements();
-        task.show_progress(done as u64, total as u64);
-    }
     Ok(())
 }

@@ -2,11 +2,13 @@
 
 use rayon::prelude::*;
 
-use super::{Indices, View, ViewMut};
+use super::{Indices, View, ViewMut, uncached};
 use crate::cpu::threads;
 
 /// Bytes that one thread copies at a time.
-const PIECE: usize = 1 << 20;
+const PIECE: usize = 256 << 10;
+/// From this many bytes on, a copy's destination would not stay in the cache anyway.
+const UNCACHED: usize = 8 << 20;
 /// The side of the squares in which a transposing copy goes, so that both arrays use whole cache lines.
 const SQUARE: usize = 32;
 
@@ -52,6 +54,9 @@ pub(super) fn copy(from: &View<'_>, to: &mut ViewMut<'_>) {
     grid.extend([rows.len.div_ceil(piece_rows), columns.len.div_ceil(piece_columns)]);
     let grid = Indices(grid);
 
+    let is_dense = !swap && [columns.from, columns.to] == [size as isize; 2];
+    let is_uncached = is_dense && from.layout.len() * size >= UNCACHED && columns.len * size >= 16 << 10;
+
     let to = &*to;
     let piece = |number: usize| {
         let mut index = grid.get(number);
@@ -64,6 +69,14 @@ pub(super) fn copy(from: &View<'_>, to: &mut ViewMut<'_>) {
         }
         let rows = Axis { len: piece_rows.min(rows.len - index[outer.len()]), ..rows };
         let columns = Axis { len: piece_columns.min(columns.len - index[outer.len() + 1]), ..columns };
+        if is_uncached {
+            for row in 0..rows.len as isize {
+                let (source, target) = (source.wrapping_offset(row * rows.from), target.wrapping_offset(row * rows.to));
+                // SAFETY: the row is dense and lies within both arrays, and no other piece has its elements.
+                unsafe { uncached::copy(source, target, columns.len * size) };
+            }
+            return;
+        }
         let copy = match size {
             1 => rectangle::<1>,
             2 => rectangle::<2>,
@@ -73,7 +86,7 @@ pub(super) fn copy(from: &View<'_>, to: &mut ViewMut<'_>) {
         // SAFETY: the piece lies within both arrays, `to` is borrowed exclusively, and no two pieces share an element.
         unsafe { copy(source, target, rows, columns, transposing, swap) };
     };
-    if from.layout.len() * size < 2 * PIECE {
+    if from.layout.len() * size < 8 * PIECE {
         (0..grid.len()).for_each(piece);
     } else {
         threads::in_pool(|| (0..grid.len()).into_par_iter().for_each(piece));
@@ -119,6 +132,16 @@ unsafe fn rectangle<const N: usize>(
 mod tests {
     use crate::array::Indices;
     use crate::{Array, DType, Layout, View};
+
+    #[test]
+    fn large_copies_are_exact_at_any_alignment() {
+        let (shape, mut bytes) = ([129, 70_001], vec![0; 129 * 70_001 + 3]);
+        fastrand::Rng::with_seed(2).fill(&mut bytes);
+        let view = View::from_bytes(&bytes[3..], Layout::c_order(DType::U8, &shape).unwrap()).unwrap();
+        assert!(view.to_array().unwrap().as_bytes() == &bytes[3..]);
+        let rows = view.slice(&[0, 5], &[129, 69_990]).to_array().unwrap();
+        assert!(rows.as_bytes().chunks(69_990).eq(bytes[3..].chunks(70_001).map(|row| &row[5..69_995])));
+    }
 
     #[test]
     fn any_layout_copies_element_for_element() {

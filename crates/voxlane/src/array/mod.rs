@@ -7,6 +7,7 @@ pub(crate) mod key;
 mod layout;
 mod owned;
 mod scalar;
+mod uncached;
 mod view;
 
 pub use border::Border;

@@ -245,6 +245,24 @@ impl Stream {
         // SAFETY: the handle is a live stream.
         unsafe { call!(cuStreamSynchronize(self.handle)) }
     }
+
+    /// As [`Self::synchronize`], but asleep: a spinning thread would take a core from those that copy.
+    pub(super) fn sleep_until_done(&self) -> Result<()> {
+        use sys::CUevent_flags::{CU_EVENT_BLOCKING_SYNC, CU_EVENT_DISABLE_TIMING};
+        let mut event = std::ptr::null_mut();
+        // SAFETY: the stream is live, and the event is ours from its making to its end.
+        let slept = unsafe {
+            call!(cuEventCreate(&mut event, CU_EVENT_BLOCKING_SYNC as u32 | CU_EVENT_DISABLE_TIMING as u32)).and_then(
+                |()| {
+                    let waited =
+                        call!(cuEventRecord(event, self.handle)).and_then(|()| call!(cuEventSynchronize(event)));
+                    sys::cuEventDestroy_v2(event);
+                    waited
+                },
+            )
+        };
+        slept.or_else(|_| self.synchronize())
+    }
 }
 
 impl Drop for Stream {

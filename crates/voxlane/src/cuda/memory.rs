@@ -7,10 +7,10 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
 use super::driver::{attribute, call};
 use super::{Gpu, GpuView, Stream};
-use crate::{Layout, Result};
+use crate::{Error, Layout, Result};
 
 /// The most bytes that each pool keeps between jobs.
-const KEPT: usize = 256 << 20;
+const KEPT: usize = 512 << 20;
 
 /// A GPU's reusable memory.
 pub(super) struct Pools {
@@ -59,7 +59,14 @@ impl Buffer {
         let Some(pool) = gpu.pools.device else { return Self::lasting(gpu, bytes) };
         let mut address = 0;
         // SAFETY: the pool and the stream are live, and the pointer is to a local.
-        unsafe { call!(cuMemAllocFromPoolAsync(&mut address, bytes.max(1), pool, stream.handle)) }?;
+        let allocated = unsafe { call!(cuMemAllocFromPoolAsync(&mut address, bytes.max(1), pool, stream.handle)) };
+        if let Err(Error::Memory(_)) = allocated {
+            // The pool grows in steps of many megabytes, and may be holding on to pieces of the wrong size.
+            // SAFETY: the pool is live, and only memory that nobody uses is released.
+            unsafe { call!(cuCtxSynchronize()).and_then(|()| call!(cuMemPoolTrimTo(pool, 0))) }?;
+            return Self::lasting(gpu, bytes);
+        }
+        allocated?;
         Ok(Self { gpu, address, pooled: Some(stream.handle as usize) })
     }
 
@@ -159,6 +166,9 @@ pub(crate) struct Staging {
     bytes: usize,
 }
 
+// SAFETY: it owns its stream and buffers, which any thread that has entered the GPU may use.
+unsafe impl Send for Staging {}
+
 impl Staging {
     pub fn new(gpu: &'static Gpu, bytes: usize) -> Result<Self> {
         let stream = Stream::new(gpu)?;
@@ -194,7 +204,7 @@ impl Staging {
             .and_then(|()| unsafe {
                 call!(cuMemcpyDtoHAsync_v2(host(down.start), device(down.start), down.len(), stream))
             });
-        let waited = self.stream.synchronize();
+        let waited = self.stream.sleep_until_done();
         queued.and(waited)
     }
 }

@@ -17,19 +17,33 @@ impl Tiling {
         Self { whole: whole.to_vec(), tile: whole.iter().zip(tile).map(even).collect() }
     }
 
+    /// The largest boxes of whole chunks whose shape `fits`, if even one chunk does.
+    pub fn of_chunks(
+        whole: &[usize],
+        chunk: &[usize],
+        halo: &[usize],
+        fits: impl Fn(&[usize]) -> bool,
+    ) -> Option<Self> {
+        let mut tiling = Self::new(whole, whole);
+        tiling.shrink_in_steps(chunk, halo, fits).then_some(tiling)
+    }
+
     /// Halves the boxes until their shape `fits`, or returns `false` if not even one voxel does.
-    ///
-    /// Each cut goes where it adds the least halo, and keeps rows long.
     pub fn shrink_until(&mut self, halo: &[usize], fits: impl Fn(&[usize]) -> bool) -> bool {
+        self.shrink_in_steps(&vec![1; halo.len()], halo, fits)
+    }
+
+    /// Each cut goes where it adds the least halo, keeps rows long, and leaves a multiple of `step`.
+    fn shrink_in_steps(&mut self, step: &[usize], halo: &[usize], fits: impl Fn(&[usize]) -> bool) -> bool {
         while !fits(&self.tile) {
             let last = self.tile.len().saturating_sub(1);
             let price = |axis: usize| {
                 let contiguity = if axis == last { 64.0 } else { 0.5f64.powi(4 * (last - axis) as i32) };
                 (2.0 * halo[axis] as f64 + contiguity) / self.tile[axis] as f64
             };
-            let cuttable = (0..self.tile.len()).filter(|&axis| self.tile[axis] > 1);
+            let cuttable = (0..self.tile.len()).filter(|&axis| self.tile[axis] > step[axis]);
             let Some(axis) = cuttable.min_by(|&a, &b| price(a).total_cmp(&price(b))) else { return false };
-            self.tile[axis] = self.tile[axis].div_ceil(2);
+            self.tile[axis] = self.tile[axis].div_ceil(2 * step[axis]) * step[axis];
         }
         true
     }

@@ -47,7 +47,7 @@ pub trait Sink: Send {
         None
     }
 
-    /// Whether it has this box from an earlier run of the job. A job skips the boxes that all of its sinks hold.
+    /// Whether a sink with chunks has this box from an earlier run. A job skips the boxes that all its sinks hold.
     fn holds(&self, _start: &[usize], _shape: &[usize]) -> bool {
         false
     }

@@ -4,14 +4,20 @@
 //! jobs: the choice of device, the memory budget, transfers, progress and cancelling.
 
 mod blocks;
+mod budget;
+mod copy;
 mod device;
 mod io;
+mod lanes;
 mod monitor;
 mod options;
 mod resident;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use blocks::Tiling;
+pub use copy::copy;
 pub use device::{Device, DeviceInfo, devices};
 pub use io::{Sink, Source};
 pub(crate) use monitor::Monitor;

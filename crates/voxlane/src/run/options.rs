@@ -6,9 +6,6 @@ use super::{Device, Progress};
 use crate::cpu::Level;
 use crate::{Error, Result};
 
-/// Working memory when the user sets none. With stacks and tables, a call then stays within 256 MiB.
-const DEFAULT_MEMORY: u64 = 192 << 20;
-
 pub(super) type Callback<'a> = &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync);
 
 /// Where and within which limits a job runs. None of these changes the bits that a device computes.
@@ -23,7 +20,8 @@ pub struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    /// Any device, all cores, 192 MiB of working memory, no progress reports.
+    /// Any device, all cores, no progress reports. Working memory is 192 to 512 MiB, and at most a quarter of the
+    /// machine's or the container's.
     pub fn new() -> Self {
         Self::default()
     }
@@ -50,15 +48,6 @@ impl<'a> Options<'a> {
     pub fn progress(mut self, callback: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Self {
         self.progress = Some(callback);
         self
-    }
-
-    /// The most bytes for a huge window. Unlike a budget that the user set, the default gives way to it.
-    pub(super) fn ceiling(&self) -> usize {
-        if self.memory.is_some() { self.budget() } else { 16 * self.budget() }
-    }
-
-    pub(super) fn budget(&self) -> usize {
-        usize::try_from(self.memory.unwrap_or(DEFAULT_MEMORY)).unwrap_or(usize::MAX)
     }
 }
 

@@ -1,0 +1,62 @@
+"""Arrays that stream through the GPU, and files that stream through a job."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import voxlane as vl
+
+from .timing import Backend
+
+
+def _through_the_gpu(backend: Backend) -> None:
+    values = np.random.default_rng(0).integers(0, 4096, (2048, 512, 512), "i2")
+    out, on_gpu = np.zeros_like(values), backend.xp.asarray(values)
+
+    def plain_copies() -> None:
+        on_gpu.set(values)
+        on_gpu.get(out=out)
+
+    print("\n| 1 GiB of i16 from NumPy to NumPy | GB/s of input |\n| --- | ---: |")
+    for name, work in [
+        ("CuPy: a plain copy to the GPU and back", plain_copies),
+        ("max, r = 2, into a new array", partial(vl.local, values, "max", 2, device="cuda")),
+        ("max, r = 2, with `out=`", partial(vl.local, values, "max", 2, out=out, device="cuda")),
+    ]:
+        print(f"| {name} | {values.nbytes / backend.seconds(work) / 1e9:.1f} |", flush=True)
+    if not (out == vl.local(values, "max", 2, device="cpu")).all():
+        raise SystemExit("the streamed result DISAGREES with the CPU's")
+
+
+def _from_file_to_file(backend: Backend, folder: Path) -> None:
+    values = np.random.default_rng(0).integers(0, 4096, (1024, 512, 512), "i2")
+    vl.write(folder / "in.npy", values)
+    file, target = vl.open(folder / "in.npy"), folder / "out.npy"
+    print("\n| 512 MiB of i16 from NPY to NPY | I/O, s | Compute, s | Job, s | Over the longer |")
+    print("| --- | ---: | ---: | ---: | ---: |")
+    for stat, radius in [("max", 2), ("max", 10), ("median", 2)]:
+        job = partial(vl.local, stat=stat, radius=radius, device=backend.name)
+
+        def move(result: np.ndarray = job(values)) -> None:  # noqa: B008
+            file.read()
+            vl.write(target, result)
+            target.unlink()
+
+        def whole(job: partial[object] = job) -> None:
+            job(file, out=target)
+            target.unlink()
+
+        io, compute, both = map(backend.seconds, (move, partial(job, values), whole))
+        print(
+            f"| {stat}, r = {radius} | {io:.2f} | {compute:.2f} | {both:.2f} | {both / max(io, compute):.2f} |",
+            flush=True,
+        )
+
+
+def report(backend: Backend) -> None:
+    if backend.name == "cuda":
+        _through_the_gpu(backend)
+    with tempfile.TemporaryDirectory() as folder:
+        _from_file_to_file(backend, Path(folder))

@@ -1,0 +1,144 @@
+"""Images that stay in their files."""
+
+import operator
+import os
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _arguments, _native
+from ._arrays import describe
+from ._image import Image
+
+
+class LazyImage:
+    """What :func:`open` gives: an image of any size, whose voxels are read only when and where they are needed.
+
+    Jobs and :func:`write` stream it within their memory budget. Indexing with integers and slices reads that part.
+    ``axes``, ``spacing``, ``unit``, ``time_unit`` and ``affine`` are as in :class:`Image`.
+    """
+
+    def __init__(self, path: str, raw: tuple[list[int], str, int, bool] | None = None) -> None:
+        file = _native.Dataset(path, raw)
+        self._arguments = os.path.abspath(path), raw
+        self._open_file: _native.Dataset | None = file
+        self.shape: tuple[int, ...] = tuple(file.shape)
+        self.dtype: np.dtype[Any] = np.dtype(file.dtype)
+        self.format: str = file.format
+        self.axes, spacing, self.unit, self.time_unit, affine, self._details = file.geometry
+        self.spacing: tuple[float, ...] = tuple(spacing)
+        self.affine: NDArray[np.float64] | None = None if affine is None else np.array(affine)
+
+    @property
+    def _file(self) -> _native.Dataset:
+        if self._open_file is None:
+            raise ValueError(f"{self._arguments[0]}: the image is closed; open it again")
+        return self._open_file
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
+
+    def read(self) -> Image:
+        """Read all of it into memory."""
+        data = np.empty(self.shape, self.dtype)
+        self._file.read([0] * self.ndim, describe(data))
+        more: dict[str, Any] = {"time_unit": self.time_unit, "affine": self.affine, "_details": self._details}
+        return Image(data, self.axes, self.spacing, self.unit, **more)
+
+    def _ranges(self, key: Any) -> list[int | range]:
+        """What an index picks along each axis."""
+        parts = list(key) if isinstance(key, tuple) else [key]
+        gap = next((i for i, part in enumerate(parts) if part is Ellipsis), len(parts))
+        before, after = parts[:gap], parts[gap + 1 :]
+        if len(before) + len(after) > self.ndim:
+            raise IndexError(f"the index {key!r} has too many parts for the shape {self.shape}")
+        parts = before + [slice(None)] * (self.ndim - len(before) - len(after)) + after
+        try:
+            if any(isinstance(part, bool) for part in parts):
+                raise TypeError
+            picks = [part if isinstance(part, slice) else operator.index(part) for part in parts]
+            return [range(length)[pick] for length, pick in zip(self.shape, picks, strict=True)]
+        except TypeError:
+            raise TypeError(f"the index {key!r} is not made of integers and slices; index .read().data") from None
+        except IndexError:
+            raise IndexError(f"the index {key!r} is outside the shape {self.shape}") from None
+
+    def __getitem__(self, key: Any) -> Any:
+        picks = self._ranges(key)
+        ranges = [range(pick, pick + 1) if isinstance(pick, int) else pick for pick in picks]
+        result = np.empty([len(own) for own in ranges], self.dtype)
+        if result.size:
+            self._fill(result, ranges)
+        return result[tuple(0 if isinstance(pick, int) else slice(None) for pick in picks)]
+
+    def _fill(self, result: NDArray[Any], ranges: list[range]) -> None:
+        """Read the box around ``ranges``, in halves while it is large and mostly skipped."""
+        starts = [min(own[0], own[-1]) for own in ranges]
+        box = [abs(own[-1] - own[0]) + 1 for own in ranges]
+        if all(own.step == 1 or len(own) == 1 for own in ranges):
+            self._file.read(starts, describe(result))
+        elif np.prod(box, dtype=float) > 2**22:
+            axis = next(axis for axis, own in enumerate(ranges) if len(own) > 1)
+            for half in (slice(len(ranges[axis]) // 2), slice(len(ranges[axis]) // 2, None)):
+                halved = [own[half] if i == axis else own for i, own in enumerate(ranges)]
+                self._fill(result[(slice(None),) * axis + (half,)], halved)
+        else:
+            whole = np.empty(box, self.dtype)
+            self._file.read(starts, describe(whole))
+            result[...] = whole[tuple(slice(None, None, own.step) for own in ranges)]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("copy: a file cannot be an array without being read; leave copy out")
+        return np.asarray(self.read().data, dtype)
+
+    def close(self) -> None:
+        """Let go of the file, which otherwise happens when the image is no longer used."""
+        self._open_file = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LazyImage, self._arguments
+
+    def __repr__(self) -> str:
+        return f"LazyImage({self._arguments[0]!r}, {self.format}, {self.axes} {self.shape} of {self.dtype})"
+
+
+def open(
+    path: str | os.PathLike[str],
+    *,
+    shape: int | Sequence[int] | None = None,
+    dtype: DTypeLike | None = None,
+    offset: int = 0,
+) -> LazyImage:
+    """Open an image of any size without reading its voxels. The format is recognised by its content.
+
+    Args:
+        path: A file, a folder of Zarr, DICOM or frames, or a pattern of frames such as ``"run/*.png"``.
+        shape: For raw data, its shape. If the file holds several such arrays, they are frames along a new first axis.
+        dtype: For raw data, its type; ``">u2"`` is big-endian.
+        offset: For raw data, the bytes before the first element.
+
+    Raises:
+        OSError: The file cannot be read.
+        ValueError: It is damaged, or not in a supported format.
+    """
+    name = _arguments.path("path", path)
+    if shape is None and dtype is None and not offset:
+        return LazyImage(name)
+    if shape is None or dtype is None:
+        raise TypeError(f"shape and dtype: got {shape!r} and {dtype!r}; raw data needs both")
+    kind, skipped = _arguments.dtype("dtype", dtype), _arguments.integer("offset", offset, 0, 2**63)
+    return LazyImage(name, (_arguments.integers("shape", shape, 1, 2**63), kind.name, skipped, kind.str[0] == ">"))
