@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+
 import voxlane as vl
 
 from .timing import Backend, Contender, Row, optional

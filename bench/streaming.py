@@ -1,8 +1,10 @@
 """Arrays that stream through the GPU, and files that stream through a job."""
 
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,39 +22,45 @@ def _through_the_gpu(backend: Backend) -> None:
         on_gpu.get(out=out)
 
     print("\n| 1 GiB of i16 from NumPy to NumPy | GB/s of input |\n| --- | ---: |")
-    for name, work in [
-        ("CuPy: a plain copy to the GPU and back", plain_copies),
-        ("max, r = 2, into a new array", partial(vl.local, values, "max", 2, device="cuda")),
-        ("max, r = 2, with `out=`", partial(vl.local, values, "max", 2, out=out, device="cuda")),
-    ]:
+    rows: dict[str, Callable[[], object]] = {
+        "CuPy: a plain copy to the GPU and back": plain_copies,
+        "max, r = 2, into a new array": partial(vl.local, values, "max", 2, device="cuda"),
+        "max, r = 2, with `out=`": partial(vl.local, values, "max", 2, out=out, device="cuda"),
+    }
+    for name, work in rows.items():
         print(f"| {name} | {values.nbytes / backend.seconds(work) / 1e9:.1f} |", flush=True)
     if not (out == vl.local(values, "max", 2, device="cpu")).all():
         raise SystemExit("the streamed result DISAGREES with the CPU's")
 
 
+def _seconds_with_files(backend: Backend, values: Any, folder: Path, stat: str, radius: int) -> list[float]:
+    """The seconds to read and write alone, to compute alone, and for the job."""
+    job = partial(vl.local, stat=stat, radius=radius, device=backend.name)
+    file, target, result = vl.open(folder / "in.npy"), folder / "out.npy", job(values)
+    buffer = memoryview(bytearray(16 << 20))
+
+    def move() -> None:
+        with (folder / "in.npy").open("rb", buffering=0) as source:
+            while source.readinto(buffer):
+                pass
+        result.tofile(target)
+        target.unlink()
+
+    def whole() -> None:
+        job(file, out=target)
+        target.unlink()
+
+    return [backend.seconds(move), backend.seconds(lambda: job(values)), backend.seconds(whole)]
+
+
 def _from_file_to_file(backend: Backend, folder: Path) -> None:
     values = np.random.default_rng(0).integers(0, 4096, (1024, 512, 512), "i2")
     vl.write(folder / "in.npy", values)
-    file, target = vl.open(folder / "in.npy"), folder / "out.npy"
     print("\n| 512 MiB of i16 from NPY to NPY | I/O, s | Compute, s | Job, s | Over the longer |")
     print("| --- | ---: | ---: | ---: | ---: |")
     for stat, radius in [("max", 2), ("max", 10), ("median", 2)]:
-        job = partial(vl.local, stat=stat, radius=radius, device=backend.name)
-
-        def move(result: np.ndarray = job(values)) -> None:  # noqa: B008
-            file.read()
-            vl.write(target, result)
-            target.unlink()
-
-        def whole(job: partial[object] = job) -> None:
-            job(file, out=target)
-            target.unlink()
-
-        io, compute, both = map(backend.seconds, (move, partial(job, values), whole))
-        print(
-            f"| {stat}, r = {radius} | {io:.2f} | {compute:.2f} | {both:.2f} | {both / max(io, compute):.2f} |",
-            flush=True,
-        )
+        io, compute, job = _seconds_with_files(backend, values, folder, stat, radius)
+        print(f"| {stat}, r = {radius} | {io:.2f} | {compute:.2f} | {job:.2f} | {job / max(io, compute):.2f} |")
 
 
 def report(backend: Backend) -> None:

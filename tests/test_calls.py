@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import voxlane as vl
 from numpy.testing import assert_array_equal
+
+import voxlane as vl
 
 VALUES = np.random.default_rng(0).integers(-999, 999, (12, 20, 34)).astype("i2")
 

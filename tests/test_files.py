@@ -5,8 +5,9 @@ import pickle
 import nibabel
 import numpy as np
 import pytest
-import voxlane as vl
 from numpy.testing import assert_allclose, assert_array_equal
+
+import voxlane as vl
 
 AFFINE = np.array([[0, -0.5, 0, 10], [0.25, 0, 0, -3], [0, 0, 2, 7], [0, 0, 0, 1]])
 VALUES = np.arange(2 * 3 * 4 * 5, dtype="i2").reshape(2, 3, 4, 5)

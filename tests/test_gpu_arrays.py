@@ -4,8 +4,9 @@ import os
 
 import numpy as np
 import pytest
-import voxlane as vl
 from numpy.testing import assert_array_equal
+
+import voxlane as vl
 
 pytestmark = pytest.mark.gpu
 

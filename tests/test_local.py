@@ -7,9 +7,10 @@ import pytest
 import scipy.ndimage as ndi
 import skimage.filters.rank
 import skimage.morphology
-import voxlane as vl
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
+
+import voxlane as vl
 
 STATS = ["count", "sum", "mean", "var", "std", "min", "max", "range", "median", "p2.5", "iqr"]
 TYPES = ["bool", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]

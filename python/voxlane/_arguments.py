@@ -70,9 +70,10 @@ def dtype(name: str, value: Any) -> np.dtype[Any]:
     if isinstance(value, str) and value[:1] in words and value[1:] in ("16", "32", "64"):
         value = words[value[0]] + value[1:]
     try:
-        return np.dtype(value)
+        kind: np.dtype[Any] = np.dtype(value)
     except TypeError:
         raise TypeError(f"{name}: {value!r} is not a type; pass one such as 'uint16'") from None
+    return kind
 
 
 def stats(value: object) -> list[str]:

@@ -1,0 +1,95 @@
+"""Small files of every format, written by other programs: `python tests/samples.py FOLDER` makes a folder for each."""
+
+import gzip
+import sys
+from pathlib import Path
+
+import mrcfile
+import nibabel
+import nrrd
+import numpy as np
+import PIL.Image
+import pydicom
+import tifffile
+import zarr
+
+VALUES = np.arange(3 * 16 * 20).reshape(3, 16, 20).astype("u2")
+
+
+def nifti(folder):
+    nibabel.save(nibabel.Nifti1Image(VALUES[:, :4], np.eye(4)), folder / "a.nii")
+    nibabel.save(nibabel.Nifti2Image(VALUES[:, :4], np.eye(4)), folder / "b.nii")
+    nibabel.save(nibabel.Nifti1Image(VALUES, np.eye(4)), folder / "c.nii.gz")
+    np.save(folder / "d.npy", VALUES[:, :4].T)
+
+
+def tiff(folder):
+    small = VALUES[:, :4]
+    tifffile.imwrite(folder / "a.tif", small, imagej=True, resolution=(2, 2), metadata={"axes": "ZYX", "unit": "um"})
+    tifffile.imwrite(folder / "b.ome.tif", small, bigtiff=True, metadata={"axes": "CYX", "PhysicalSizeX": 2})
+    tifffile.imwrite(folder / "c.tif", VALUES, tile=(16, 16), compression="lzw", predictor=2, photometric="rgb")
+    tifffile.imwrite(folder / "d.tif", VALUES[0].astype(">f4"), compression="zlib", predictor=3, rowsperstrip=5)
+    tifffile.imwrite(folder / "e.tif", VALUES[0] % 3 == 0, compression="packbits")
+    tifffile.imwrite(folder / "f.tif", VALUES[:2], compression="zstd")
+
+
+def pictures(folder):
+    PIL.Image.fromarray(VALUES[0]).save(folder / "a.png")
+    colour = PIL.Image.fromarray(VALUES.T.astype("u1"))
+    colour.quantize(4).save(folder / "b.png")
+    colour.save(folder / "c.jpg")
+    colour.save(folder / "d.ppm")
+    (folder / "e.pgm").write_text("P2\n# a comment\n3 2\n999\n1 2 3\n4 5 6\n")
+
+
+def scans(folder):
+    header = {"space": "left-posterior-superior", "space directions": 2 * np.eye(3), "space origin": [1, 2, 3]}
+    for encoding in ["raw", "gzip", "ascii"]:
+        nrrd.write(str(folder / f"{encoding}.nrrd"), VALUES[:, :3, :3], {**header, "encoding": encoding})
+        # The comments hold the time of writing.
+        first, *lines = (folder / f"{encoding}.nrrd").read_bytes().split(b"\n")
+        kept = [line for i, line in enumerate(lines) if i > 5 or not line.startswith(b"#")]
+        (folder / f"{encoding}.nrrd").write_bytes(b"\n".join([first, *kept]))
+    mrcfile.write(folder / "a.mrc", VALUES[:, :4], voxel_size=1.5)
+
+
+def dicom(folder):
+    for name in ["native", "implicit", "rle"]:
+        scan = pydicom.Dataset()
+        scan.SOPClassUID, scan.SOPInstanceUID, scan.SeriesInstanceUID = pydicom.uid.CTImageStorage, "1.2.3", "1.2"
+        scan.ImagePositionPatient, scan.ImageOrientationPatient = [1, 2, 3], [1, 0, 0, 0, 1, 0]
+        scan.PixelSpacing, scan.RescaleSlope, scan.RescaleIntercept = [0.5, 0.5], 1, -1024
+        scan.set_pixel_data(
+            VALUES[:2, :4] if name == "rle" else VALUES[0, :4], "MONOCHROME2", 12, generate_instance_uid=False
+        )
+        if name == "rle":
+            scan.compress(pydicom.uid.RLELossless, generate_instance_uid=False)
+        if name == "implicit":
+            scan.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
+        scan.save_as(folder / f"{name}.dcm", enforce_file_format=True)
+
+
+def text(folder):
+    (folder / "a.csv").write_text('Title\r\n\r\na;"b;c";d\r\n1,5;2;\r\n-3e2;NA;4,25\r\n', "utf-8-sig")
+    (folder / "b.txt").write_text("# comment\n1\t2.5\n3\t4\n", "utf-16")
+    (folder / "c.txt.gz").write_bytes(gzip.compress(b"1 2 3\n4 5 6\n", mtime=0))
+
+
+def zarrs(folder):
+    zarr.create_array(folder / "a.zarr", data=VALUES, chunks=(2, 16, 20), zarr_format=2)
+    zarr.create_array(
+        folder / "b.zarr", data=VALUES, chunks=(1, 8, 20), shards=(3, 16, 20), dimension_names=list("zyx")
+    )
+    group = zarr.create_group(folder / "c.zarr")
+    group.create_array("0", data=VALUES)
+    level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [2, 1, 1]}]}
+    axes = [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"]
+    group.attrs["ome"] = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": [level]}]}
+
+
+WRITERS = {write.__name__: write for write in [nifti, tiff, pictures, scans, dicom, text, zarrs]}
+
+if __name__ == "__main__":
+    for name, write in WRITERS.items():
+        (place := Path(sys.argv[1], name)).mkdir(parents=True, exist_ok=True)
+        write(place)
