@@ -1,4 +1,4 @@
-//! Files that appear whole or not at all.
+//! Files and folders that appear whole or not at all.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -8,13 +8,22 @@ use tempfile::NamedTempFile;
 use voxlane::{Error, Result};
 
 use crate::WriteOptions;
+#[cfg(feature = "zarr")]
+use crate::zarr::StagedFolder;
+
+#[derive(Debug)]
+enum Temporary {
+    File(NamedTempFile),
+    #[cfg(feature = "zarr")]
+    Folder(StagedFolder),
+}
 
 /// A file of any content under a temporary name beside its target, such as a picture that goes with a result.
 ///
 /// [`commit_all_with`](crate::writer::commit_all_with) gives it its name; dropping it removes it.
 #[derive(Debug)]
 pub struct StagedFile {
-    temporary: NamedTempFile,
+    temporary: Temporary,
     target: PathBuf,
     overwrite: bool,
 }
@@ -26,11 +35,14 @@ impl StagedFile {
         is_replacing(target, options.overwrite)?;
         let open = |name: &Path| File::options().read(true).write(true).create_new(true).open(name);
         let temporary = tempfile::Builder::new().prefix(".voxlane-").suffix(".part").make_in(folder(target), open);
-        let temporary = temporary.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => refusal(target, ErrorKind::NotFound, "its folder does not exist; create it first"),
-            _ => Error::io(target, error),
-        })?;
+        let temporary = Temporary::File(temporary.map_err(|error| not_started(target, error))?);
         Ok(Self { temporary, target: target.into(), overwrite: options.overwrite })
+    }
+
+    /// Lets a complete folder be published together with files.
+    #[cfg(feature = "zarr")]
+    pub(crate) fn of_folder(folder: StagedFolder, target: PathBuf, overwrite: bool) -> Self {
+        Self { temporary: Temporary::Folder(folder), target, overwrite }
     }
 
     /// The name that the file will have.
@@ -39,7 +51,44 @@ impl StagedFile {
     }
 
     pub(crate) fn file(&self) -> &File {
-        self.temporary.as_file()
+        match &self.temporary {
+            Temporary::File(file) => file.as_file(),
+            #[cfg(feature = "zarr")]
+            Temporary::Folder(folder) => folder.journal(),
+        }
+    }
+
+    /// Whether publishing replaces something. If so, the content is first forced to the disk: a power cut must not
+    /// leave an empty file where a good one was.
+    fn prepare(&self) -> Result<bool> {
+        let failed = |error| Error::io(&self.target, error);
+        match &self.temporary {
+            Temporary::File(file) if is_replacing(&self.target, self.overwrite)? => {
+                file.as_file().sync_data().map(|()| true).map_err(failed)
+            }
+            #[cfg(feature = "zarr")]
+            Temporary::Folder(folder) if StagedFolder::is_replacing(&self.target, self.overwrite)? => {
+                folder.sync().map(|()| true).map_err(failed)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// Renames it, and returns the way to take back one that replaced nothing.
+    fn rename(self) -> Result<Box<dyn FnOnce() -> io::Result<()>>> {
+        let Self { temporary, target, overwrite } = self;
+        match temporary {
+            Temporary::File(file) => {
+                let renamed = if overwrite { file.persist(&target) } else { file.persist_noclobber(&target) };
+                renamed.map_err(|failure| Error::io(&target, failure.error))?;
+                Ok(Box::new(move || std::fs::remove_file(target)))
+            }
+            #[cfg(feature = "zarr")]
+            Temporary::Folder(folder) => {
+                folder.publish(&target, overwrite)?;
+                Ok(Box::new(move || folder.withdraw(&target)))
+            }
+        }
     }
 
     /// A nameless file on the same disk.
@@ -58,11 +107,20 @@ impl io::Write for StagedFile {
     }
 }
 
-fn folder(path: &Path) -> &Path {
+/// The folder that holds `path`.
+pub(crate) fn folder(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-fn refusal(path: &Path, kind: ErrorKind, problem: &str) -> Error {
+/// The error for a temporary file or folder that could not be made beside `target`.
+pub(crate) fn not_started(target: &Path, error: io::Error) -> Error {
+    match error.kind() {
+        ErrorKind::NotFound => refusal(target, ErrorKind::NotFound, "its folder does not exist; create it first"),
+        _ => Error::io(target, error),
+    }
+}
+
+pub(crate) fn refusal(path: &Path, kind: ErrorKind, problem: &str) -> Error {
     Error::io(path, io::Error::new(kind, problem))
 }
 
@@ -90,26 +148,22 @@ pub(crate) fn publish(files: Vec<StagedFile>) -> Result<()> {
             return Err(Error::argument("path", format!("two outputs are named {:?}; rename one", file.target)));
         }
         places.push(place);
-        let replacing = is_replacing(&file.target, file.overwrite)?;
-        if replacing {
-            // A power cut must not leave an empty file where a good one was.
-            file.file().sync_data().map_err(failed)?;
-        }
-        checked.push((replacing, file));
+        checked.push((file.prepare()?, file));
     }
     // Replacing cannot be undone, so it comes last.
     checked.sort_by_key(|(replacing, _)| *replacing);
     let mut new = Vec::new();
-    for (replacing, StagedFile { temporary, target, overwrite }) in checked {
-        let renamed = if overwrite { temporary.persist(&target) } else { temporary.persist_noclobber(&target) };
-        if let Err(failure) = renamed {
-            for path in new {
-                // The failed rename is the error to report.
-                let _ = std::fs::remove_file(path);
+    for (replacing, file) in checked {
+        match file.rename() {
+            Ok(take_back) => new.extend((!replacing).then_some(take_back)),
+            Err(error) => {
+                for take_back in new {
+                    // The failed rename is the error to report.
+                    let _ = take_back();
+                }
+                return Err(error);
             }
-            return Err(Error::io(target, failure.error));
         }
-        new.extend((!replacing).then_some(target));
     }
     Ok(())
 }

@@ -1,9 +1,38 @@
-use crate::{Dataset, OpenOptions, format::Target, input::Input, writer::Encoder};
-use std::path::{Path, PathBuf};
-use voxlane::{DType, Result};
-pub(crate) fn open(_path: &Path) -> Result<Dataset> {
-    todo!()
+//! Zarr of versions 2 and 3, and OME-Zarr.
+
+mod array;
+mod axes;
+mod codecs;
+mod folder;
+mod grid;
+mod group;
+mod journal;
+mod ome;
+mod partial;
+mod read;
+mod write;
+
+use std::fmt::Display;
+use std::path::Path;
+
+use voxlane::Error;
+
+pub(crate) use folder::StagedFolder;
+pub(crate) use group::open;
+pub(crate) use write::create;
+
+/// The attribute of an array that holds the JSON form of its [`Meta`](crate::Meta).
+const ATTRIBUTE: &str = "voxlane";
+
+fn damaged(file: &Path, problem: impl Display) -> Error {
+    Error::format(file, format!("{problem}; the file is truncated or damaged, so copy or export it again"))
 }
-pub(crate) fn create(_target: &Target<'_>) -> Result<Box<dyn Encoder>> {
-    todo!()
+
+/// A value from a file, cut to a length that suits a message.
+fn brief(value: impl Display) -> String {
+    let text = value.to_string();
+    match text.char_indices().nth(120) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
+    }
 }
