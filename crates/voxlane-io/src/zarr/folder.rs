@@ -25,6 +25,8 @@ pub(crate) struct StagedFolder {
     metadata: Vec<(PathBuf, PathBuf)>,
     /// Whether it holds work that a later run can continue.
     pub stays: bool,
+    /// Whether what it holds may be another run's, and is not ours to clear away.
+    is_foreign: bool,
 }
 
 fn remove(folder: &Path) -> io::Result<()> {
@@ -89,7 +91,7 @@ impl StagedFolder {
         let root = tempfile::Builder::new().prefix(".voxlane-").suffix(".part").tempdir_in(staging::folder(target));
         let root = root.map_err(|error| not_started(target, error))?;
         let journal = File::create(root.path().join(JOURNAL)).map_err(|error| Error::io(target, error))?;
-        Ok(Self { root: root.keep(), journal, metadata: Vec::new(), stays: false })
+        Ok(Self { root: root.keep(), journal, metadata: Vec::new(), stays: false, is_foreign: false })
     }
 
     /// Locks the one that every run for `target` uses, and changes nothing that it holds.
@@ -114,7 +116,7 @@ impl StagedFolder {
             let problem = "another job or output is writing it; wait for that to end, or choose another name";
             return Err(refusal(target, ErrorKind::ResourceBusy, problem));
         }
-        Ok(Self { root, journal, metadata: Vec::new(), stays: true })
+        Ok(Self { root, journal, metadata: Vec::new(), stays: true, is_foreign: true })
     }
 
     pub fn path(&self) -> &Path {
@@ -136,7 +138,8 @@ impl StagedFolder {
     }
 
     /// Clears away what an earlier run left, if need be with its chunks.
-    pub fn prepare(&self, keep_chunks: bool) -> io::Result<()> {
+    pub fn prepare(&mut self, keep_chunks: bool) -> io::Result<()> {
+        self.is_foreign = false;
         if !keep_chunks {
             remove(&self.chunks())?;
         }
@@ -185,6 +188,9 @@ impl StagedFolder {
 
 impl Drop for StagedFolder {
     fn drop(&mut self) {
+        if self.is_foreign {
+            return;
+        }
         // Nobody is left to hear of a failure. Metadata goes first, so that half a replaced output never opens, and
         // the journal last, so that a later run knows the rest as ours.
         let replaced = self.scratch("whole");

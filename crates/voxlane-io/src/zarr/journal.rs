@@ -71,7 +71,7 @@ pub(super) fn begin(folder: &mut StagedFolder, job: &str, options: &WriteOptions
     let failed = |error| Error::io(&path, error);
     let (head, entries) = read(folder.journal()).map_err(failed)?;
     let is_newer = head["version"].as_u64().is_some_and(|version| version > VERSION);
-    let has_work = (is_newer || !entries.is_empty()) && folder.chunks().exists();
+    let has_work = is_newer || (!entries.is_empty() && folder.chunks().exists());
     let anew = "or start again with --force and without --resume";
     if has_work && options.resume {
         let problem = match head["job"].as_str() {
@@ -90,8 +90,9 @@ pub(super) fn begin(folder: &mut StagedFolder, job: &str, options: &WriteOptions
         return Err(Error::argument("path", format!("{path:?} holds the work of an unfinished job; {remedy}")));
     }
     folder.stays = false;
+    folder.prepare(false).map_err(failed)?;
     let mut journal = folder.journal();
-    journal.set_len(0).and_then(|()| journal.rewind()).and_then(|()| folder.prepare(false)).map_err(failed)?;
+    journal.set_len(0).and_then(|()| journal.rewind()).map_err(failed)?;
     journal.write_all(json!({"version": VERSION, "job": job}).to_string().as_bytes()).map_err(failed)?;
     Ok(Vec::new())
 }

@@ -10,6 +10,8 @@ mod journal;
 mod ome;
 mod partial;
 mod read;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::fmt::Display;

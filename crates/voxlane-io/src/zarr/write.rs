@@ -73,7 +73,7 @@ impl ArrayWriter {
             let claimed = journal::begin(&mut folder, &job, options)?;
             (folder, claimed)
         } else {
-            let folder = StagedFolder::temporary(&path)?;
+            let mut folder = StagedFolder::temporary(&path)?;
             folder.prepare(false).map_err(|error| Error::io(&path, error))?;
             (folder, Vec::new())
         };
