@@ -184,7 +184,7 @@ impl Parser<'_> {
 
     fn sharding(&self, settings: &Value, shard: &[usize], chunk: &[usize]) -> Result<Sharding> {
         let counts: Vec<usize> = shard.iter().zip(chunk).map(|(shard, chunk)| shard / chunk).collect();
-        if shard.iter().zip(chunk).any(|(shard, chunk)| shard % chunk != 0) {
+        if shard.iter().zip(chunk).any(|(shard, &chunk)| !shard.is_multiple_of(chunk)) {
             return Err(damaged(self.0, format!("chunks of {chunk:?} do not divide shards of {shard:?}")));
         }
         if counts.iter().fold(1usize, |total, &count| total.saturating_mul(count)) > MAX_SHARD {
