@@ -41,6 +41,7 @@ mod nrrd;
 mod options;
 mod pictures;
 mod raw;
+mod spool;
 mod staging;
 mod stop;
 pub mod table;
