@@ -1,9 +1,122 @@
-use crate::{Dataset, OpenOptions, format::Target, input::Input, writer::Encoder};
-use voxlane::{DType, Result};
-pub(crate) const ENDINGS: &[&str] = &[".csv"];
-pub(crate) fn stored_type(target: &Target<'_>) -> DType {
-    target.dtype
+//! Tables of numbers, as CSV, TSV or Parquet.
+
+mod delimited;
+mod matrix;
+#[cfg(feature = "parquet")]
+mod parquet;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use voxlane::{DType, Error, Result, View};
+
+use crate::WriteOptions;
+use crate::format::has_ending;
+use crate::staging::{self, StagedFile};
+use crate::stop::Stop;
+pub(crate) use matrix::{create_matrix, stored_type};
+
+pub(crate) const ENDINGS: &[&str] = &[".csv", ".tsv", ".txt", ".parquet"];
+
+/// The cells in a batch of rows, which in Parquet is a row group.
+const BATCH: usize = 1 << 21;
+
+/// Writes named columns, which are 1-D and equally long, in the format that the name's ending asks for: `.csv`,
+/// `.tsv`, `.txt` (as `.csv`) or `.parquet`. The file appears whole or not at all.
+///
+/// Every value is kept exactly, and Parquet keeps the types. In text the names are quoted, and one that a spreadsheet
+/// would run as a formula gets a leading `'`.
+///
+/// ```
+/// use voxlane::View;
+/// use voxlane_io::{WriteOptions, table};
+///
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("cells.csv");
+/// let columns = [("label", View::from_slice(&[1u8, 2], &[2])?), ("mean", View::from_slice(&[0.5f64, 7.0], &[2])?)];
+/// table::write(&path, &columns, &WriteOptions::new())?;
+/// assert_eq!(std::fs::read_to_string(&path).unwrap(), "\"label\",\"mean\"\n1,0.5\n2,7.0\n");
+/// # Ok::<(), voxlane::Error>(())
+/// ```
+pub fn write(path: impl AsRef<Path>, columns: &[(&str, View<'_>)], options: &WriteOptions) -> Result<()> {
+    let (path, rows) = (path.as_ref(), count_rows(columns)?);
+    let kind = Kind::of(path)?;
+    let mut staged = StagedFile::create(path, options)?;
+    let schema: Vec<_> = columns.iter().map(|(name, values)| (*name, values.dtype())).collect();
+    let mut writer = kind.start(&mut staged, &schema)?;
+    let step = (BATCH / columns.len()).max(1);
+    for start in (0..rows).step_by(step) {
+        let len = step.min(rows - start);
+        let batch: Vec<_> = columns.iter().map(|(_, values)| values.slice(&[start], &[len])).collect();
+        writer.write(&batch, &options.stop)?;
+    }
+    writer.finish()?;
+    options.stop.check()?;
+    staging::publish(vec![staged])
 }
-pub(crate) fn create_matrix(_target: &Target<'_>) -> Result<Box<dyn Encoder>> {
-    todo!()
+
+/// Checks that `columns` make a table.
+fn count_rows(columns: &[(&str, View<'_>)]) -> Result<usize> {
+    let refuse = |problem: String| Err(Error::argument("columns", problem));
+    let Some((first, model)) = columns.first() else { return refuse("there are none; give at least one".into()) };
+    let mut names = HashSet::new();
+    for (name, values) in columns {
+        let shape = values.shape();
+        if shape.len() != 1 {
+            return refuse(format!("{name:?} has the shape {shape:?}; give arrays of one axis"));
+        }
+        if shape != model.shape() {
+            let (len, wanted) = (shape[0], model.shape()[0]);
+            return refuse(format!("{name:?} has {len} rows but {first:?} has {wanted}; make them equally long"));
+        }
+        if !names.insert(name) {
+            return refuse(format!("two are named {name:?}; rename one"));
+        }
+    }
+    Ok(model.shape()[0])
+}
+
+/// A table in the making.
+pub(crate) trait RowWriter {
+    /// Appends rows, given as equally long 1-D columns of the table's types.
+    fn write(&mut self, columns: &[View<'_>], stop: &Stop) -> Result<()>;
+
+    /// Completes the file, which is then ready to be published.
+    fn finish(self: Box<Self>) -> Result<()>;
+}
+
+/// The format of a table.
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    /// Text with this separator.
+    Delimited(u8),
+    #[cfg(feature = "parquet")]
+    Parquet,
+}
+
+impl Kind {
+    /// The one that the name's ending asks for.
+    pub fn of(path: &Path) -> Result<Self> {
+        match ENDINGS.iter().copied().find(|ending| has_ending(path, ending)) {
+            Some(".tsv") => Ok(Self::Delimited(b'\t')),
+            #[cfg(feature = "parquet")]
+            Some(".parquet") => Ok(Self::Parquet),
+            #[cfg(not(feature = "parquet"))]
+            Some(".parquet") => Err(crate::format::left_out(path, "parquet")),
+            Some(_) => Ok(Self::Delimited(b',')),
+            None => {
+                let problem = format!("{path:?} names no format for tables; end it in one of {}", ENDINGS.join(", "));
+                Err(Error::argument("path", problem))
+            }
+        }
+    }
+
+    /// Starts a table whose columns have these names and types.
+    pub fn start<'a>(self, file: &'a mut StagedFile, columns: &[(&str, DType)]) -> Result<Box<dyn RowWriter + 'a>> {
+        Ok(match self {
+            Self::Delimited(separator) => Box::new(delimited::Writer::with_header(file, separator, columns)?),
+            #[cfg(feature = "parquet")]
+            Self::Parquet => Box::new(parquet::Writer::new(file, columns)?),
+        })
+    }
 }

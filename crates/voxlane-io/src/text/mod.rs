@@ -1,8 +1,43 @@
-use crate::{Dataset, OpenOptions, format::Target, input::Input, writer::Encoder};
+//! Numbers as text, as programs and spreadsheets save them.
+//!
+//! [`lines`] decodes the file, [`dialect`] finds its separator, [`records`] cuts it into cells and [`number`] reads a
+//! cell. None of them knows about matrices, which are the job of [`matrix`] and [`heading`].
+
+mod dialect;
+mod heading;
+mod lines;
+mod matrix;
+mod number;
+mod records;
+
 use voxlane::{DType, Result};
-pub(crate) fn recognises(_head: &[u8]) -> bool {
-    false
+
+use crate::format::HEAD;
+use crate::input::Input;
+use crate::raw::{RawArray, RawReader};
+use crate::{Dataset, Format, Meta, OpenOptions};
+
+/// Whether `head` is text, other than markup, that holds a number or may lead up to one.
+pub(crate) fn recognises(head: &[u8]) -> bool {
+    let (text, ..) = lines::encoding(head).decode(head);
+    let is_binary = |letter: char| letter.is_ascii_control() && !"\t\n\r\x0c\x1a".contains(letter);
+    let has_number = text.contains(|letter: char| letter.is_ascii_digit())
+        || text
+            .split(|letter: char| !letter.is_alphabetic())
+            .any(|word| !word.is_empty() && number::read(word).is_some());
+    !text.contains(is_binary) && !text.trim_start().starts_with(['<', '{']) && (has_number || head.len() >= HEAD)
 }
-pub(crate) fn open(_input: Input, _options: &OpenOptions) -> Result<Dataset> {
-    todo!()
+
+pub(crate) fn open(input: Input, options: &OpenOptions) -> Result<Dataset> {
+    let (values, shape) = matrix::read(&input, &options.stop)?;
+    let reader = RawReader::new(values, RawArray::native(DType::F64, shape.to_vec()))?;
+    Ok(Dataset::new(Format::Text, Meta::plain(2), reader))
+}
+
+/// The start of `text` in quotes, for a message.
+fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(40) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
 }
