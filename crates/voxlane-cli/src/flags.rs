@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use clap::Args;
 use voxlane::{DType, Device, Error};
-use voxlane_io::OpenOptions;
+use voxlane_io::{OpenOptions, WriteOptions};
 
 /// Flags of every command that writes files.
 #[derive(Args)]
@@ -23,6 +23,15 @@ pub(crate) struct Shared {
     #[arg(short, long)]
     pub force: bool,
 
+    /// Print only warnings and errors
+    #[arg(short, long)]
+    pub quiet: bool,
+}
+
+/// Flags of every command that writes images.
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = "Output files")]
+pub(crate) struct OutputFlags {
     /// Continue an interrupted job whose outputs are Zarr
     #[arg(long)]
     pub resume: bool,
@@ -38,10 +47,13 @@ pub(crate) struct Shared {
     /// Round and clip values that the stored type cannot hold, rather than refuse
     #[arg(long)]
     pub lossy: bool,
+}
 
-    /// Print only warnings and errors
-    #[arg(short, long)]
-    pub quiet: bool,
+impl OutputFlags {
+    pub fn apply(self, options: WriteOptions) -> WriteOptions {
+        let options = self.compress.into_iter().fold(options.resume(self.resume), WriteOptions::compress);
+        self.output_dtype.into_iter().fold(options.lossy(self.lossy), WriteOptions::dtype)
+    }
 }
 
 /// The flags that describe an input without a header.

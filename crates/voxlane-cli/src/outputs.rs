@@ -6,6 +6,7 @@ use voxlane::{DType, Error, Result, Sink, Stat, View};
 use voxlane_io::internal::{StagedFile, check_spares, commit_all_with, resumable};
 use voxlane_io::{Dataset, Meta, Writer};
 
+use crate::flags::OutputFlags;
 use crate::preview::{self, Panel};
 use crate::task::Task;
 
@@ -30,6 +31,7 @@ pub(crate) fn name_each(pattern: &Path, stats: &[Stat]) -> Result<Vec<PathBuf>> 
 /// Files in the making. Dropping it removes them.
 pub(crate) struct Outputs<'a> {
     task: &'a Task<'a>,
+    flags: OutputFlags,
     inputs: Vec<(&'static str, &'a Dataset)>,
     parameters: String,
     images: Vec<Output>,
@@ -48,11 +50,12 @@ impl<'a> Outputs<'a> {
     /// lines of the form `name: value` with all else that the results depend on.
     pub fn new(
         task: &'a Task<'a>,
+        flags: OutputFlags,
         inputs: &[(&'static str, &'a Dataset)],
         parameters: String,
         preview: Option<&Path>,
     ) -> Result<Self> {
-        let mut outputs = Self { task, inputs: inputs.to_vec(), parameters, images: Vec::new(), preview: None };
+        let mut outputs = Self { task, flags, inputs: inputs.to_vec(), parameters, images: Vec::new(), preview: None };
         if let Some(path) = preview {
             if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
                 return Err(Error::argument("preview", format!("{path:?} will be a PNG picture; end it in .png")));
@@ -67,7 +70,7 @@ impl<'a> Outputs<'a> {
     pub fn add(&mut self, path: &Path, dtype: DType, shape: &[usize], meta: &Meta, panel: Option<Panel>) -> Result<()> {
         check_spares("path", path, &self.inputs)?;
         let parameters = format!("{}\nresult: {}", self.parameters, self.images.len());
-        let options = resumable(self.task.write_options(), path, &self.inputs, &parameters)?;
+        let options = resumable(self.flags.apply(self.task.write_options()), path, &self.inputs, &parameters)?;
         let writer = voxlane_io::create(path, dtype, shape, meta, &options)?;
         self.images.push(Output { path: path.into(), writer, panel });
         Ok(())

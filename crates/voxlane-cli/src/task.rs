@@ -71,10 +71,7 @@ impl<'a> Task<'a> {
 
     pub fn write_options(&self) -> WriteOptions {
         let pulse = self.pulse.clone();
-        let Shared { force, resume, compress, output_dtype, lossy, .. } = *self.flags;
-        let options = WriteOptions::new().overwrite(force).resume(resume).lossy(lossy).stop_when(move || pulse.beat());
-        let options = compress.into_iter().fold(options, WriteOptions::compress);
-        output_dtype.into_iter().fold(options, WriteOptions::dtype)
+        WriteOptions::new().overwrite(self.flags.force).stop_when(move || pulse.beat())
     }
 
     /// Gives `job` the library's options for these flags, which report to the bar.

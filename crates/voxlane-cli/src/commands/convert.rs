@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use voxlane::{Device, Result, Source};
 
-use crate::flags::{PreviewFlag, RawFlags, Shared};
+use crate::flags::{OutputFlags, PreviewFlag, RawFlags, Shared};
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
 use crate::preview::{Palette, Panel};
@@ -23,6 +23,9 @@ pub(super) struct Args {
     raw: RawFlags,
 
     #[command(flatten)]
+    files: OutputFlags,
+
+    #[command(flatten)]
     preview: PreviewFlag,
 
     #[command(flatten)]
@@ -35,8 +38,13 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let (dtype, shape, meta) = (input.dtype(), input.shape(), input.meta());
 
     let preview = args.preview.preview.as_deref();
-    let mut outputs =
-        Outputs::new(&task, &[("input", &input)], format!("job: convert\nraw input: {:?}", args.raw), preview)?;
+    let mut outputs = Outputs::new(
+        &task,
+        args.files,
+        &[("input", &input)],
+        format!("job: convert\nraw input: {:?}", args.raw),
+        preview,
+    )?;
     let panel = preview.map(|_| Panel::new("image", Palette::Grey, shape, meta));
     outputs.add(&args.output, dtype, shape, meta, panel)?;
 

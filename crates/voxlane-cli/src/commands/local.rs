@@ -6,7 +6,7 @@ use clap::ArgGroup;
 use voxlane::{Border, Error, Local, Method, NanRule, Result, Scalar, Source, Stat, Window};
 use voxlane_io::{Dataset, Meta};
 
-use crate::flags::{DeviceFlag, PreviewFlag, RawFlags, Shared, parse};
+use crate::flags::{DeviceFlag, OutputFlags, PreviewFlag, RawFlags, Shared, parse};
 use crate::interrupt::Interrupt;
 use crate::outputs::{self, Outputs};
 use crate::preview::{Palette, Panel, Watched};
@@ -79,6 +79,9 @@ pub(super) struct Args {
     raw: RawFlags,
 
     #[command(flatten)]
+    files: OutputFlags,
+
+    #[command(flatten)]
     device: DeviceFlag,
 
     #[command(flatten)]
@@ -109,7 +112,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let inputs: Vec<(&str, &Dataset)> = inputs.into_iter().filter_map(|(name, file)| Some((name, file?))).collect();
     let preview = args.preview.preview.as_deref();
     let panel = |title: &str, palette| preview.map(|_| Panel::new(title, palette, shape, meta));
-    let mut outputs = Outputs::new(&task, &inputs, format!("{job}\nraw input: {:?}", args.raw), preview)?;
+    let mut outputs = Outputs::new(&task, args.files, &inputs, format!("{job}\nraw input: {:?}", args.raw), preview)?;
     for ((path, dtype), &stat) in paths.iter().zip(types).zip(&args.stat) {
         outputs.add(path, dtype, shape, meta, panel(&stat.to_string(), Palette::of(stat)))?;
     }
