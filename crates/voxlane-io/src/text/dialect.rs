@@ -83,7 +83,7 @@ impl Dialect {
     }
 }
 
-/// How many of the first cells of `line` are numbers or missing, and how many are not; none if `separator` cuts nothing.
+/// How many of the first cells of `line` are numbers, and how many are not; none if `separator` cuts nothing.
 fn judge(line: &str, separator: Separator) -> (usize, usize) {
     let end = (0..=SAMPLE_LINE.min(line.len())).rfind(|&end| line.is_char_boundary(end)).unwrap_or(0);
     let mut cells: Vec<&str> = Cells::new(&line[..end], separator).collect();

@@ -55,7 +55,7 @@ impl Summary {
     fn resembles_row(&self, width: usize) -> bool {
         let fits = self.filled.len() == width || (self.cells == width && self.starts_with_digit);
         match self.numbers {
-            0 => width == 1 && self.starts_with_digit,
+            0 => fits && self.starts_with_digit,
             numbers => fits || numbers >= width || (self.starts_with_digit && numbers > self.words),
         }
     }

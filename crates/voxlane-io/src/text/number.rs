@@ -4,7 +4,7 @@ use super::excerpt;
 
 /// What spreadsheets show for a failed formula.
 pub(super) const FAILURES: [&str; 7] = ["#N/A", "#DIV/0!", "#NUM!", "#VALUE!", "#REF!", "#NAME?", "#NULL!"];
-const MISSING: [&str; 7] = ["", "NA", "N/A", "<NA>", "null", "none", "-"];
+const MISSING: [&str; 6] = ["", "NA", "N/A", "<NA>", "null", "none"];
 /// `%f` spells the largest `f64` in 316 characters.
 const MAX_LEN: usize = 1100;
 /// Marks that stand between thousands, and never before decimals.
@@ -138,7 +138,8 @@ impl Marks {
         let (unclear, mark) = match (&self.certain, &self.ambiguous) {
             ([Some(point), Some(comma)], _) => {
                 let problem = format!(
-                    "has {}, which needs a decimal comma, but line {} has {}, which needs a decimal point; use one mark",
+                    "has {}, which needs a decimal comma, but line {} has {}, which needs a decimal point; \
+                     use one mark",
                     comma.cell, point.line, point.cell
                 );
                 return Err((comma.line, problem));

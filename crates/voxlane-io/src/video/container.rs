@@ -17,7 +17,7 @@ pub(super) fn demuxer(head: &[u8]) -> Option<&'static str> {
         _ if has(0, b"YUV4MPEG2 ") => "yuv4mpegpipe",
         _ if has(0, b"GIF87a") || has(0, b"GIF89a") => "gif",
         _ if !is_binary && !has(0, b"\x1a\x45\xdf\xa3") => return None,
-        _ if [b"ftyp", b"moov", b"mdat", b"wide", b"free"].iter().any(|atom| has(4, *atom) && head[0] != b'#') => "mov",
+        _ if [b"ftyp", b"moov", b"mdat", b"wide", b"free"].iter().any(|atom| has(4, *atom)) => "mov",
         _ if has(0, b"RIFF") && has(8, b"AVI ") => "avi",
         [0x1a, 0x45, 0xdf, 0xa3, ..] => "matroska",
         [0, 0, 1, 0xba, ..] => "mpeg",
