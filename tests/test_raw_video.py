@@ -133,6 +133,16 @@ def test_a_truncated_video_is_refused(tmp_path, name, flags):
 
 
 @needs_ffmpeg
+def test_a_video_that_changes_size_is_refused(tmp_path):
+    encode(tmp_path / "large", "gray", "-f mjpeg")
+    encode(tmp_path / "small", "gray", "-s 32x32 -f mjpeg")
+    pictures = (tmp_path / "large").read_bytes() + (tmp_path / "small").read_bytes()
+    line = "ffmpeg -v error -f mjpeg -i - -c copy a.avi"
+    subprocess.run(line.split(), cwd=tmp_path, input=pictures, timeout=60, check=True)
+    refused(tmp_path, "convert a.avi out.npy", 1, "a.avi", "changes its size")
+
+
+@needs_ffmpeg
 def test_a_playlist_is_not_followed(tmp_path):
     encode(tmp_path / "a.y4m", "gray", "")
     (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile a.y4m\n")

@@ -71,6 +71,11 @@ impl Process {
             failure = (!status.success()).then(|| status.to_string());
         }
         let Some(cause) = self.complaint.get().or(failure.as_ref()) else { return Ok(piece) };
+        // The time stamps come from a filter that counts frames, and starts again when they change their form.
+        if cause.contains("non monotonically increasing dts to muxer") {
+            let problem = "the video changes its size or pixel format midway; export each part on its own";
+            return Err(Error::format(&self.path, problem));
+        }
         let remedy = "the video is truncated or damaged, or this ffmpeg cannot decode it, so copy or export it again";
         Err(Error::format(&self.path, format!("{} reports {cause:?}; {remedy}", self.program)))
     }
