@@ -15,6 +15,8 @@ pub(crate) struct Input {
     /// The size on disk.
     pub len: u64,
     pub gzipped: bool,
+    /// Where the gzip stream starts.
+    gzip_start: u64,
 }
 
 impl Input {
@@ -34,17 +36,22 @@ impl Input {
             return Err(Error::format(path, format!("this is {kind}; name an ordinary file")));
         }
         let file = File::open(path).map_err(|error| Error::io(path, error))?;
-        Ok(Self { path: path.into(), file, len: status.len(), gzipped: false })
+        Ok(Self { path: path.into(), file, len: status.len(), gzipped: false, gzip_start: 0 })
     }
 
     /// A temporary file with the plain content of `path`.
     pub fn spooled(path: &Path, file: File) -> io::Result<Self> {
-        Ok(Self { path: path.into(), len: file.metadata()?.len(), file, gzipped: false })
+        Ok(Self { path: path.into(), len: file.metadata()?.len(), file, gzipped: false, gzip_start: 0 })
+    }
+
+    /// Takes the gzip stream that starts `offset` bytes into the file as the content.
+    pub fn gzipped_from(self, offset: u64) -> Self {
+        Self { len: self.len.saturating_sub(offset), gzipped: true, gzip_start: offset, ..self }
     }
 
     /// The content from its start, inflated if need be.
     pub fn stream(&self) -> Box<dyn Read + '_> {
-        let bytes = At::new(&self.file, 0);
+        let bytes = At::new(&self.file, self.gzip_start);
         if self.gzipped { Box::new(gzip::Inflater::new(bytes)) } else { Box::new(bytes) }
     }
 

@@ -68,6 +68,11 @@ impl Meta {
         Ok(Self { axes, spacing, unit, time_unit, affine, nifti })
     }
 
+    /// The spacing along the axis `letter`, or 1 if there is no such axis.
+    pub(crate) fn step(&self, letter: char) -> f64 {
+        self.axes.find(letter).map_or(1.0, |axis| self.spacing[axis])
+    }
+
     /// Checks that this can describe an array of `ndim` axes.
     pub(crate) fn check(&self, ndim: usize) -> Result<()> {
         let Self { axes, spacing, affine, .. } = self;
@@ -90,7 +95,8 @@ impl Meta {
     }
 }
 
-/// Converts a length between two of the units `m`, `cm`, `mm`, `um` (or `µm`) and `nm`; `None` for any other unit.
+/// Converts a length between two of the units `m`, `cm`, `mm`, `um` (or `µm`), `nm` and `angstrom`; `None` for any
+/// other unit.
 pub fn convert_length(length: f64, from: &str, to: &str) -> Option<f64> {
     let exponent = |unit: &str| match unit {
         "m" => Some(0i32),
@@ -98,10 +104,49 @@ pub fn convert_length(length: f64, from: &str, to: &str) -> Option<f64> {
         "mm" => Some(-3),
         "um" | "\u{b5}m" | "\u{3bc}m" => Some(-6),
         "nm" => Some(-9),
+        "angstrom" => Some(-10),
         _ => None,
     };
     let shift = exponent(from)? - exponent(to)?;
     // Positive powers of ten are exact, so the result is rounded once.
-    let factor = f64::from(10u32.pow(shift.unsigned_abs()));
+    let factor = 10u64.pow(shift.unsigned_abs()) as f64;
     Some(if shift < 0 { length / factor } else { length * factor })
+}
+
+/// A point or a step in the world.
+pub(crate) type Vector = [f64; 3];
+
+pub(crate) fn dot(a: Vector, b: Vector) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+pub(crate) fn norm(a: Vector) -> f64 {
+    dot(a, a).sqrt()
+}
+
+/// The unit vector at right angles to both, by the right hand; not finite if they are parallel.
+pub(crate) fn normal(a: Vector, b: Vector) -> Vector {
+    let cross = [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
+    cross.map(|value| value / norm(cross))
+}
+
+/// Turns LPS into RAS, or RAS into LPS. Subtracting from zero avoids a negative zero.
+pub(crate) fn flip_lps([x, y, z]: Vector) -> Vector {
+    [0.0 - x, 0.0 - y, z]
+}
+
+/// The affine of the steps along x, y and z and the origin, if they are finite.
+pub(crate) fn affine_of(columns: [Vector; 4]) -> Option<[[f64; 4]; 4]> {
+    let row = |i: usize| columns.map(|column| column[i]);
+    columns.as_flattened().iter().all(|v| v.is_finite()).then(|| [row(0), row(1), row(2), [0.0, 0.0, 0.0, 1.0]])
+}
+
+/// The steps along x, y and z, and the origin.
+pub(crate) fn columns_of(affine: [[f64; 4]; 4]) -> [Vector; 4] {
+    std::array::from_fn(|i| [affine[0][i], affine[1][i], affine[2][i]])
+}
+
+/// `step` if it can be a spacing.
+pub(crate) fn valid_step(step: f64) -> Option<f64> {
+    (step.is_finite() && step > 0.0).then_some(step)
 }

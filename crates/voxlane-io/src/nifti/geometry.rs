@@ -52,6 +52,25 @@ pub(super) fn read(header: &Header, ndim: usize) -> Meta {
     }
 }
 
+/// The axes of a file for an array with `axes`: each named one in NIfTI's place for it, and each unknown one in the
+/// next free place. Too many axes are left as they are.
+pub(super) fn letters(axes: &str) -> String {
+    let names: Vec<char> = AXES.chars().rev().collect();
+    let mut places: Vec<Option<char>> =
+        names.iter().map(|&name| (name != 'q' && axes.contains(name)).then_some(name)).collect();
+    let mut next = 0;
+    for letter in axes.chars().rev() {
+        let place = match letter {
+            'q' => (next..names.len()).chain(0..next).find(|&place| places[place].is_none()),
+            _ => names.iter().position(|&name| name == letter),
+        };
+        let Some(place) = place else { return axes.into() };
+        (places[place], next) = (Some(letter), place + 1);
+    }
+    let used = places.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+    (0..used).rev().map(|place| places[place].unwrap_or(names[place])).collect()
+}
+
 /// Stores the geometry of `meta`, which has been checked and has 1 to 7 axes.
 pub(super) fn write(header: &mut Header, meta: &Meta) {
     // A length unit that NIfTI lacks becomes the next one that it has.

@@ -15,7 +15,7 @@ use crate::input::Input;
 use crate::raw::{RawArray, RawReader, RawWriter, Scale};
 use crate::staging::StagedFile;
 use crate::writer::Encoder;
-use crate::{Dataset, Format};
+use crate::{Dataset, Format, arrange};
 
 const MAX_DIMS: usize = 7;
 const TYPES: &[(i16, DType)] = &[
@@ -145,12 +145,20 @@ pub(crate) fn stored_type(target: &Target<'_>) -> DType {
 }
 
 pub(crate) fn create(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
+    arrange::create(target, &geometry::letters(&target.meta.axes), write_single)
+}
+
+pub(crate) fn create_pair(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
+    arrange::create(target, &geometry::letters(&target.meta.axes), write_pair)
+}
+
+fn write_single(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
     let (header, stored) = header_for(target, false)?;
     let staged = StagedFile::create(target.path, target.options)?;
     Ok(Box::new(RawWriter::new(staged, &header, stored, target.shape, has_ending(target.path, ".gz"))?))
 }
 
-pub(crate) fn create_pair(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
+fn write_pair(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
     let (header, stored) = header_for(target, true)?;
     let stage = |extension: &str| {
         let path =

@@ -78,6 +78,12 @@ impl RawWriter {
         Ok(Self { staged, plain, detached: None, sink: RawSink::new(dtype, shape, header.len() as u64), len })
     }
 
+    /// As [`RawWriter::new`] with `gzipped`, but only the array is compressed.
+    pub fn gzipped_after(mut staged: StagedFile, header: &[u8], dtype: DType, shape: &[usize]) -> Result<Self> {
+        staged.write_all(header).map_err(|error| Error::io(staged.path(), error))?;
+        Self::new(staged, &[], dtype, shape, true)
+    }
+
     /// Publishes `header` after the array.
     pub fn with_detached(self, header: StagedFile) -> Self {
         Self { detached: Some(header), ..self }

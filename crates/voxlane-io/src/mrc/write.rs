@@ -1,0 +1,145 @@
+//! Writes MRC2014, whose header holds statistics of the voxels and therefore comes last.
+
+use std::io::Write;
+
+use bytemuck::{Pod, pod_read_unaligned};
+use half::f16;
+use voxlane::{DType, Error, Result, View};
+
+use super::UNIT;
+use super::header::{ANGLES, CELL, DEVIATION, Header, LEN, MODE, MODES, ORIGIN, RANGE, SAMPLES, SIZE, SPACE_GROUP};
+use crate::arrange;
+use crate::format::{Target, has_ending};
+use crate::input::At;
+use crate::meta::{columns_of, convert_length, dot, norm};
+use crate::raw::RawSink;
+use crate::staging::StagedFile;
+use crate::stop::Stop;
+use crate::tiles::slabs;
+use crate::writer::Encoder;
+
+/// The most elements that are summarised at a time.
+const SLAB: usize = 1 << 20;
+
+pub(crate) fn stored_type(target: &Target<'_>) -> DType {
+    match target.dtype {
+        DType::Bool => DType::I8,
+        DType::U8 => DType::U16,
+        dtype @ (DType::I8 | DType::I16 | DType::U16 | DType::F16) => dtype,
+        _ => DType::F32,
+    }
+}
+
+/// MRC holds an image or a volume, or a stack of either along one other axis.
+pub(crate) fn create(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
+    let axes = &target.meta.axes;
+    let others = axes.chars().zip(target.shape).filter(|(letter, _)| !"zyx".contains(*letter));
+    let stack = others.max_by_key(|(_, len)| **len).map(|(letter, _)| letter);
+    let letters: String = stack.into_iter().chain(axes.contains('z').then_some('z')).chain(['y', 'x']).collect();
+    arrange::create(target, &letters, |target| {
+        let (header, staged) = (header_for(target)?, StagedFile::create(target.path, target.options)?);
+        let sink = RawSink::new(target.dtype, target.shape, LEN as u64);
+        Ok(Box::new(MrcWriter { staged, header, sink, summary: Summary::EMPTY }))
+    })
+}
+
+fn header_for(target: &Target<'_>) -> Result<Header> {
+    let Target { path, dtype, shape, meta, .. } = *target;
+    let (outer, image) = shape.split_at(shape.len() - 2);
+    let size = [image[1], image[0], outer.iter().product()].map(|len| i32::try_from(len).ok().filter(|&len| len > 0));
+    let (Some(&(mode, _)), [Some(nx), Some(ny), Some(nz)]) = (MODES.iter().find(|mode| mode.1 == dtype), size) else {
+        let rule = "MRC has 1 to 2147483647 columns, rows and sections";
+        return Err(Error::argument("path", format!("{path:?} cannot hold {shape:?} of {dtype}: {rule}; write .npy")));
+    };
+    let (group, depth) = match outer {
+        [_, depth] => (401, *depth as i32),
+        [_] if meta.axes == "zyx" && !has_ending(path, ".mrcs") => (1, nz),
+        _ => (0, 1),
+    };
+    let mut header = Header::new();
+    header.set_integers(SIZE, &[nx, ny, nz]);
+    header.set_integers(MODE, &[mode]);
+    header.set_integers(SAMPLES, &[nx, ny, depth]);
+    header.set_integers(SPACE_GROUP, &[group]);
+    header.set_reals(ANGLES, &[90.0; 3]);
+
+    let length = |length: f64| convert_length(length, meta.unit.as_deref().unwrap_or(UNIT), UNIT).unwrap_or(length);
+    let steps = ['x', 'y', 'z'].map(|letter| meta.step(letter));
+    // A cell of zeros says that the spacing is unknown.
+    if meta.unit.is_some() || meta.affine.is_some() || steps != [1.0; 3] {
+        header.set_reals(CELL, &[0, 1, 2].map(|i| length(steps[i]) * f64::from([nx, ny, depth][i])));
+    }
+    if let Some([x, y, z, origin]) = meta.affine.map(columns_of) {
+        let angles = [(y, z), (x, z), (x, y)].map(|(a, b)| (dot(a, b) / (norm(a) * norm(b))).acos().to_degrees());
+        header.set_reals(ANGLES, &angles.map(|angle| if (angle - 90.0).abs() > 1e-3 { angle } else { 90.0 }));
+        header.set_reals(ORIGIN, &origin.map(length));
+    }
+    Ok(header)
+}
+
+/// The statistics of the voxels so far.
+struct Summary {
+    count: f64,
+    min: f64,
+    max: f64,
+    mean: f64,
+    /// The sum of squared distances from the mean.
+    squares: f64,
+}
+
+impl Summary {
+    const EMPTY: Self = Self { count: 0.0, min: f64::INFINITY, max: f64::NEG_INFINITY, mean: 0.0, squares: 0.0 };
+
+    fn add<T: Pod + Into<f64>>(&mut self, bytes: &[u8]) {
+        let values = || bytes.chunks_exact(size_of::<T>()).map(|element| pod_read_unaligned::<T>(element).into());
+        let count = (bytes.len() / size_of::<T>()) as f64;
+        let mean = values().sum::<f64>() / count;
+        let (mut min, mut max, mut squares) = (self.min, self.max, self.squares);
+        for value in values() {
+            (min, max) = (if value < min { value } else { min }, if value > max { value } else { max });
+            squares += (value - mean) * (value - mean);
+        }
+        let (shift, share) = (mean - self.mean, count / (self.count + count));
+        squares += shift * shift * self.count * share;
+        *self = Self { count: self.count + count, min, max, mean: self.mean + shift * share, squares };
+    }
+}
+
+struct MrcWriter {
+    staged: StagedFile,
+    header: Header,
+    sink: RawSink,
+    summary: Summary,
+}
+
+impl Encoder for MrcWriter {
+    fn write(&mut self, start: &[usize], from: &View<'_>, stop: &Stop) -> Result<()> {
+        for slab in slabs(from.shape(), SLAB) {
+            let part = from.slice(&slab.start, &slab.shape);
+            let copy = part.as_bytes().is_none().then(|| part.to_array()).transpose()?;
+            let dense = copy.as_ref().map_or(part, |copy| copy.view());
+            let bytes = dense.as_bytes().expect("the view is dense");
+            match from.dtype() {
+                _ if bytes.is_empty() => continue,
+                DType::I8 => self.summary.add::<i8>(bytes),
+                DType::I16 => self.summary.add::<i16>(bytes),
+                DType::U16 => self.summary.add::<u16>(bytes),
+                DType::F16 => self.summary.add::<f16>(bytes),
+                _ => self.summary.add::<f32>(bytes),
+            }
+            self.sink.write(self.staged.file(), self.staged.path(), &slab.start_from(start), &dense, stop)?;
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, _stop: &Stop) -> Result<Vec<StagedFile>> {
+        let Self { staged, mut header, summary: Summary { count, min, max, mean, squares }, .. } = *self;
+        // Statistics that contradict each other are MRC's way to say that there are none.
+        let (range, deviation) =
+            if squares.is_finite() { ([min, max, mean], (squares / count).sqrt()) } else { ([0.0, -1.0, -2.0], -1.0) };
+        header.set_reals(RANGE, &range);
+        header.set_reals(DEVIATION, &[deviation]);
+        At::new(staged.file(), 0).write_all(&header.bytes).map_err(|error| Error::io(staged.path(), error))?;
+        Ok(vec![staged])
+    }
+}
