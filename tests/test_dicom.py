@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import struct
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -134,6 +135,20 @@ def test_colour(tmp_path, planar):
     dataset = image(array, colours="RGB", PlanarConfiguration=planar, PixelData=stored.tobytes())
     (tmp_path / "a").write_bytes(encoded(dataset))
     check(tmp_path, "a", dataset.pixel_array, "u1")
+
+
+def test_bytes_in_big_endian_words(tmp_path):
+    dataset = image(np.zeros((1, 3), "u1"), uid.ExplicitVRBigEndian, PixelData=bytes([2, 1, 0, 3]))
+    dataset["PixelData"].VR = "OW"
+    (tmp_path / "a").write_bytes(encoded(dataset))
+    check(tmp_path, "a", np.array([[1, 2, 3]]), "u1")
+
+
+def test_lossy_jpeg_without_a_colour_transform(tmp_path):
+    source = Path(pydicom.__file__).parent / "data/test_files/SC_jpeg_no_color_transform.dcm"
+    pytest.importorskip("PIL")
+    voxlane(tmp_path, "convert", source, "out.npy")
+    np.testing.assert_allclose(np.load(tmp_path / "out.npy").astype(int), pydicom.dcmread(source).pixel_array, atol=1)
 
 
 @pytest.mark.parametrize(("dtype", "expected"), [("u2", [4095, 2048, 1, 2047]), ("i2", [-1, -2048, 1, 2047])])

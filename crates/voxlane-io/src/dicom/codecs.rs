@@ -92,7 +92,7 @@ fn jpeg_frame(bytes: &[u8]) -> Option<(bool, u8, [usize; 3])> {
     }
 }
 
-fn jpeg(bytes: Vec<u8>, grid: &Grid) -> std::result::Result<Vec<u8>, String> {
+fn jpeg(mut bytes: Vec<u8>, grid: &Grid) -> std::result::Result<Vec<u8>, String> {
     // The decoder allocates what the stream claims, so that must agree with the file's header first.
     let fits = |(_, bits, size): &(bool, u8, [usize; 3])| {
         *size == [grid.rows, grid.columns, grid.samples] && usize::from(*bits) <= 8 * grid.dtype.size().min(2)
@@ -105,6 +105,14 @@ fn jpeg(bytes: Vec<u8>, grid: &Grid) -> std::result::Result<Vec<u8>, String> {
     // The decoder fills a stream that ends early with grey.
     if !bytes.windows(2).rev().any(|marker| marker == [0xff, 0xd9]) {
         return Err(format!("the JPEG data ends early; {DAMAGED}"));
+    }
+    // The decoder does not start its predictions afresh at a restart marker.
+    if lossless && bytes.windows(6).any(|marker| marker[..4] == [0xff, 0xdd, 0, 4] && marker[4..] != [0, 0]) {
+        return Err(format!("the encoding lossless JPEG with restart markers is not supported; {DECOMPRESS}"));
+    }
+    if grid.is_rgb {
+        // Adobe's marker for "no colour transform", without which a stream that says nothing is taken as YCbCr.
+        bytes.splice(2..2, *b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0\0");
     }
     let size = if bits == 8 { 1 } else { 2 };
     let short = |tag, number: usize| DataElement::new(tag, VR::US, PrimitiveValue::from(number as u16));

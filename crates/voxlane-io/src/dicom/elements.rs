@@ -101,6 +101,8 @@ struct Element {
     len: Option<u64>,
     /// That of its content.
     syntax: Syntax,
+    /// Whether it is marked as 16-bit words.
+    is_words: bool,
 }
 
 /// How the pixels lie in the file.
@@ -117,6 +119,8 @@ pub(super) enum PixelData {
 pub(super) struct Elements {
     pub syntax: String,
     pub big_endian: bool,
+    /// Whether the pixels are big-endian words, which swaps those of 8 bits in pairs.
+    pub swapped_words: bool,
     /// Where a deflated file's stream starts.
     pub deflated: Option<u64>,
     pub top: Values,
@@ -161,6 +165,7 @@ impl Elements {
             let element = walker.parse(&bytes, syntax)?;
             match element.tag {
                 tags::PIXEL_DATA | tags::FLOAT_PIXEL_DATA | tags::DOUBLE_FLOAT_PIXEL_DATA => {
+                    found.swapped_words = found.big_endian && element.is_words;
                     found.pixels = Some(walker.pixels(&element)?);
                     break;
                 }
@@ -199,7 +204,7 @@ impl Walker<'_> {
         };
         let tag = Tag(number(&bytes[..2]) as u16, number(&bytes[2..4]) as u16);
         self.count += 1;
-        if self.count > MAX_ELEMENTS || bytes == &[0; 8] {
+        if self.count > MAX_ELEMENTS || *bytes == [0; 8] {
             return Err(self.damaged("the elements stop making sense"));
         }
         let len = match &bytes[4..6] {
@@ -213,7 +218,7 @@ impl Walker<'_> {
             }
             _ => number(&bytes[6..]),
         };
-        Ok(Element { tag, len: (len != u32::MAX).then_some(len.into()), syntax })
+        Ok(Element { tag, len: (len != u32::MAX).then_some(len.into()), syntax, is_words: bytes[4..6] == *b"OW" })
     }
 
     /// Gives `work` each element inside `outer`, which ends after its length or at the delimiter `last`.

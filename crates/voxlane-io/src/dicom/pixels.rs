@@ -99,6 +99,10 @@ impl Chunks for Pixels {
         if (*big_endian && *codec == Codec::Native) != cfg!(target_endian = "big") {
             swap_bytes(&mut cells, size);
         }
+        if grid.swapped_pairs {
+            swap_bytes(&mut cells, 2);
+            cells.truncate(grid.bytes() as usize);
+        }
         if grid.planar {
             let planes: Vec<&[u8]> = cells.chunks_exact(cells.len() / grid.samples).collect();
             let pixel = |i: usize| planes.iter().flat_map(move |plane| &plane[i * size..][..size]);

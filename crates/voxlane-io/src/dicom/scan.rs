@@ -25,6 +25,10 @@ pub(super) struct Grid {
     pub shift: u32,
     /// Whether each colour has a plane of its own.
     pub planar: bool,
+    /// Whether the stored colours are red, green and blue.
+    pub is_rgb: bool,
+    /// Whether cells of 8 bits are swapped in pairs.
+    pub swapped_pairs: bool,
 }
 
 impl Grid {
@@ -93,7 +97,14 @@ impl Scan {
         let count = top.text(tags::NUMBER_OF_FRAMES).unwrap_or("1".into());
         let count = (count.parse::<usize>().ok().filter(|&count| count <= MAX_FRAMES))
             .ok_or_else(|| damaged(path, format!("the header claims {count:.20} frames")))?;
-        let parts = split(pixels, count.max(1), grid.bytes(), codec).map_err(|problem| damaged(path, problem))?;
+        let size = grid.bytes().next_multiple_of(if grid.swapped_pairs { 2 } else { 1 });
+        if count > 1 && size != grid.bytes() {
+            return Err(Error::format(
+                path,
+                "big-endian frames of an odd size are not supported; save them as little-endian",
+            ));
+        }
+        let parts = split(pixels, count.max(1), size, codec).map_err(|problem| damaged(path, problem))?;
 
         let none = Values::default();
         let group = |index: usize| [per_frame.get(index).unwrap_or(&none), shared, top];
@@ -204,7 +215,9 @@ fn grid(path: &Path, elements: &Elements, codec: Codec) -> Result<Grid> {
     let high = short(tags::HIGH_BIT).filter(|&high| high < allocated && codec != Codec::Jpeg);
     let shift = high.map_or(0, |high| (high + 1).saturating_sub(bits));
     let planar = codec == Codec::Native && short(tags::PLANAR_CONFIGURATION) == Some(1);
-    Ok(Grid { rows, columns, samples: samples as usize, dtype, bits, shift, planar })
+    let (is_rgb, swapped_pairs) =
+        (colours == "RGB", elements.swapped_words && allocated == 8 && codec == Codec::Native);
+    Ok(Grid { rows, columns, samples: samples as usize, dtype, bits, shift, planar, is_rgb, swapped_pairs })
 }
 
 /// The stretches of the file that hold each of `count` frames of `size` bytes, or why there are none.

@@ -140,8 +140,8 @@ fn by_position(slices: &mut [Slice<'_>], up: Vector) -> Checked<Vector> {
     let gaps: Vec<f64> = slices.windows(2).map(|pair| height(&pair[1]) - height(&pair[0])).collect();
     let pair = |i: usize| format!("{} and {}", slices[i].name(), slices[i + 1].name());
     if let Some(i) = gaps.iter().position(|&gap| gap < SAME_PLACE) {
-        let cause = "they are duplicates, or different echoes or times";
-        return Err(format!("{} are at the same position, so {cause}; {PICK}", pair(i)));
+        let remedy = "move duplicates away, or convert a series of several echoes or times with dcm2niix";
+        return Err(format!("{} are at the same position; {remedy}", pair(i)));
     }
     let mut sorted = gaps.clone();
     sorted.sort_by(f64::total_cmp);

@@ -22,7 +22,7 @@ pub(super) fn to_binary(text: &Input, array: &RawArray, stop: &Stop) -> Result<I
     io::copy(&mut stream.by_ref().take(array.offset), &mut io::sink()).map_err(|error| text.error(error))?;
     let (mut bytes, mut word) = (stream.bytes(), String::new());
     for done in 0..count {
-        if done % (1 << 16) == 0 {
+        if done.is_multiple_of(1 << 16) {
             stop.check()?;
         }
         word.clear();
