@@ -28,7 +28,7 @@ pub(crate) fn list(path: &Path) -> Result<Option<Vec<PathBuf>>> {
     let pattern = path.to_str().filter(|text| text.contains(['*', '?', '[']) && path.symlink_metadata().is_err());
     let (mut files, lack): (Vec<PathBuf>, _) = if let Some(pattern) = pattern {
         let invalid = |error| Error::format(path, format!("no file has this name, and it is no pattern ({error})"));
-        let unreadable = |error: glob::GlobError| Error::io(error.path().to_owned(), error.into_error());
+        let unreadable = |error: glob::GlobError| Error::io(error.path().to_owned(), error.into());
         let matches = glob::glob(pattern).map_err(invalid)?.collect::<Result<_, _>>().map_err(unreadable)?;
         (matches, "no image file matches this pattern; check the folder and the ending")
     } else if path.is_dir() {
