@@ -73,7 +73,7 @@ def test_codecs(tmp_path, layout, dtype, compression, predictor):
         ((5, 6, 7), {"metadata": {"axes": "TYX"}}, "tyx"),
         ((2, 3, 20, 40), {**RGB, "planarconfig": "separate", "tile": (16, 16)}, "zcyx"),
         ((20, 1), {"tile": (16, 16)}, "yx"),
-        ((9,), {}, "x"),
+        ((9,), {"photometric": None}, "x"),
         ((2, 5, 4, 6, 7), {"imagej": True}, "tzcyx"),
         ((2, 6, 7, 3), {**RGB, "imagej": True}, "cyxq"),
         ((2, 1, 5, 6, 7), {"ome": True, "metadata": {"axes": "CTZYX"}}, "czyx"),

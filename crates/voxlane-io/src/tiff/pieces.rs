@@ -15,6 +15,8 @@ use crate::stop::Stop;
 const BAND: usize = 60 << 10;
 /// No codec makes a piece longer than twice its size and this.
 const OVERHEAD: usize = 4096;
+/// The most that is decoded of the rows below a page's edge, in search of the checksum.
+const MAX_PADDING: usize = 4 << 20;
 
 /// For each of a page's four axes, the one of `shape` that it is; none for one of length 1. The result is `None` if
 /// `shape` does not end in the page's, leaving aside axes of length 1.
@@ -85,7 +87,7 @@ impl Pieces {
         if page.is_reversed {
             stored.iter_mut().for_each(|byte| *byte = byte.reverse_bits());
         }
-        page.codec.decode(&stored, into, whole - into.len())
+        page.codec.decode(&stored, into, (whole - into.len()).min(MAX_PADDING))
     }
 
     /// Fills `into` with the first `rows` of a piece.
