@@ -26,7 +26,7 @@ impl FromStr for Length {
         let refuse = |problem| Err(Error::argument("radius", problem));
         match number.trim_end().parse::<f64>() {
             Ok(_) if unit.is_some_and(|unit| convert_length(1.0, unit, "m").is_none()) => {
-                refuse(format!("{text:?} has an unknown unit; use m, cm, mm, um or nm, or none for voxels"))
+                refuse(format!("{text:?} has an unknown unit; use m, cm, mm, um, nm or angstrom, or none for voxels"))
             }
             Ok(value) if value.is_finite() && value >= 0.0 => Ok(Self { value, unit: unit.map(Into::into) }),
             _ => refuse(format!("{text:?} is not a length; give a finite number from 0 up, such as 3 or 2.5mm")),

@@ -87,8 +87,6 @@ impl Source for Watched<'_> {
 
 #[cfg(test)]
 mod tests {
-    use voxlane_io::internal::slabs;
-
     use super::*;
 
     #[test]
@@ -96,7 +94,9 @@ mod tests {
         let (shape, numbers) = ([4, 5, 8], Vec::from_iter(0..160u8));
         let whole = View::from_slice(&numbers, &shape).unwrap();
         let panel = Panel::new("", Palette::Grey, &shape, &Meta::plain(3));
-        slabs(&shape, 3).for_each(|slab| panel.record(&slab.start, &whole.slice(&slab.start, &slab.shape)));
+        for start in (0..80).map(|number| [number / 20, number / 4 % 5, number % 4 * 2]) {
+            panel.record(&start, &whole.slice(&start, &[1, 1, 2]));
+        }
         let values = panel.values();
         let corners = Vec::from_iter(values.iter().map(|plane| (plane[0], plane[plane.len() - 1])));
         assert_eq!(corners, [(80.0, 119.0), (16.0, 143.0), (4.0, 156.0)]);

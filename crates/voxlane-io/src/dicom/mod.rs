@@ -43,7 +43,8 @@ pub(crate) fn open_series(path: &Path, files: &[PathBuf], options: &OpenOptions)
         return Ok(None);
     }
     let read = |(file, is_dicom): (&PathBuf, bool)| {
-        let is_named_so = has_ending(file, ".dcm") && file.file_name().is_some_and(|n| n.as_encoded_bytes()[0] != b'.');
+        let is_named_so =
+            has_ending(file, ".dcm") && !file.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".");
         let scan = if is_dicom { Scan::read(file, &options.stop)? } else { None };
         if is_named_so && !is_dicom {
             return Err(Error::format(
