@@ -29,10 +29,7 @@ def assert_same(found, expected):
 
 
 def assert_jpeg_matches(folder, path):
-    """JPEG leaves the rounding to the decoder."""
-    found, expected = read(folder, path), np.asarray(Image.open(path))
-    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
-    np.testing.assert_allclose(found.astype(int), expected, rtol=0, atol=5)
+    assert_same(read(folder, path), np.asarray(Image.open(path)))
 
 
 def test_real_files(tmp_path, data_dir):
