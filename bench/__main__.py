@@ -30,7 +30,8 @@ def main() -> int:
         hardware = usable[name].description + (f", {processor()}" if name == "cpu" else "")
         simd = f" (VOXLANE_SIMD={os.environ['VOXLANE_SIMD']})" if os.environ.get("VOXLANE_SIMD") else ""
         print(f"\n{name}: {hardware}{simd}; copies at {backend.copy_rate / 1e9:.0f} GB/s\n")
-        agreed &= report(backend, [row for row in local.rows(backend) if options.only in row.name])
+        if rows := [row for row in local.rows(backend) if options.only in row.name]:
+            agreed &= report(backend, rows)
         if options.only in "streaming":
             streaming.report(backend)
         if not options.only:

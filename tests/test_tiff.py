@@ -250,3 +250,12 @@ def test_bigtiff_is_written_when_needed(tmp_path):
         assert (file.is_bigtiff, file.series[0].shape) == (True, values.shape)
         np.testing.assert_array_equal(file.pages[-1].asarray(), last)
     assert info(tmp_path)["shape"] == list(values.shape)
+
+
+@pytest.mark.parametrize("shape", [(5, 6, 7), (3, 2, 6, 7)])
+def test_frames_written_in_a_loop_are_all_read(tmp_path, shape):
+    values = np.arange(np.prod(shape), dtype="u2").reshape(shape)
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        for frame in values:
+            file.write(frame)
+    assert_reads(tmp_path, values)

@@ -75,7 +75,12 @@ fn shaped(clues: &Clues<'_>) -> Option<Series> {
             (0..shape.len()).map(letter).collect()
         }
     };
-    series.axes = letters.into_iter().zip(shape).collect();
+    // A loop that writes frame by frame describes each alone. Taking only the first would lose the rest unnoticed.
+    let product = |lens: &[usize]| lens.iter().fold(1usize, |product, &len| product.saturating_mul(len));
+    let described = (product(&shape) / product(&clues.grid.shape()).max(1)).max(1);
+    let is_repeated = clues.pages > described && clues.pages.is_multiple_of(described) && shape.len() < MAX_AXES;
+    let repeats = is_repeated.then_some(('i', clues.pages / described));
+    series.axes = repeats.into_iter().chain(letters.into_iter().zip(shape)).collect();
     series.steps[0] = json["finterval"].as_f64().unwrap_or(1.0);
     series.steps[1] = json["spacing"].as_f64().unwrap_or(1.0);
     if let Some(unit) = json["unit"].as_str() {
