@@ -1,6 +1,7 @@
 """Small files of every format, written by other programs: `python tests/samples.py FOLDER` makes a folder for each."""
 
 import gzip
+import shutil
 import sys
 from pathlib import Path
 
@@ -93,3 +94,9 @@ if __name__ == "__main__":
     for name, write in WRITERS.items():
         (place := Path(sys.argv[1], name)).mkdir(parents=True, exist_ok=True)
         write(place)
+        # The fuzzer takes a store as one file: its metadata, that of its level, and the first chunk.
+        for store in list(place.glob("*.zarr")):
+            parts = [(".zarray", "zarr.json"), ("0/zarr.json",), ("0.0.0", "c/0/0/0", "0/c/0/0/0")]
+            found = [b"".join((store / n).read_bytes() for n in names if (store / n).exists()) for names in parts]
+            store.with_suffix(".seed").write_bytes(b"\0".join(found))
+            shutil.rmtree(store)

@@ -2,13 +2,14 @@
 
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pyarrow.parquet
 import pytest
-from command import COMMAND
+from command import COMMAND, voxlane
 from numpy.testing import assert_array_equal
 
 import voxlane as vl
@@ -180,3 +181,55 @@ result = vl.local(values, "max", radius=2, device="cuda", memory="1G")
 print((result == vl.local(values, "max", radius=2, device="cpu")).all())
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "True"
+
+
+def test_a_lazy_image_outlasts_the_working_folder_but_not_its_own(tmp_path, monkeypatch):
+    (folder := tmp_path / "run [1]").mkdir()
+    monkeypatch.chdir(folder)
+    vl.write("a.zarr", VALUES)
+    for number in range(2):
+        vl.write(f"frame{number}.png", VALUES[number])
+    store, unread, frames = vl.open("a.zarr"), vl.open("a.zarr"), vl.open("frame*.png")
+    monkeypatch.chdir(tmp_path)
+    assert_array_equal(store[:2], frames[:])
+    shutil.rmtree(folder)
+    with pytest.raises(FileNotFoundError, match=r"a\.zarr"):
+        unread.read()
+
+
+def test_a_memory_maps_file_is_not_replaced(tmp_path):
+    np.save(tmp_path / "a.npy", VALUES)
+    with pytest.raises(ValueError, match="replace an input"):
+        vl.local(np.load(tmp_path / "a.npy", mmap_mode="r"), "mean", radius=1, out=tmp_path / "a.npy")
+
+
+def test_channels_are_not_mixed_or_mismatched_unnoticed(tmp_path):
+    vl.write(tmp_path / "a.zarr", VALUES[:4].reshape(2, 2, 70, 90), axes="czyx")
+    image = vl.open(tmp_path / "a.zarr")
+    vl.write(tmp_path / "b.tif", image)
+    reordered = vl.open(tmp_path / "b.tif")
+    with pytest.warns(UserWarning, match="axes='zyx'"):
+        vl.local(reordered, "max", radius=1)
+    assert_array_equal(vl.local(reordered, "max", 1, axes="zyx").swapaxes(0, 1), vl.local(image, "max", 1))
+    with pytest.raises(ValueError, match=r"mask: .*zcyx.*czyx"):
+        vl.local(image, "max", radius=1, mask=reordered)
+    voxlane(tmp_path, "local a.zarr -r 1 -s max --mask b.tif -o c.npy", status=2)
+    here, there = (vl.Image(VALUES, "zyx", (1, 1, 1), affine=np.diag([sign, 1, 1, 1])) for sign in (1, -1))
+    with pytest.warns(UserWarning, match="affine"):
+        vl.local(here, "max", radius=1, mask=there)
+
+
+def test_a_folder_of_slices_becomes_a_volume(tmp_path):
+    (tmp_path / "slices").mkdir()
+    for z in range(5):
+        vl.write(tmp_path / f"slices/{z}.png", VALUES[z])
+    voxlane(tmp_path, "local slices --input-axes zyx --spacing 0.002mm,0.5,0.5um -r 2um -s max -o out.nrrd")
+    result = vl.read(tmp_path / "out.nrrd")
+    assert (result.axes, result.spacing, result.unit) == ("zyx", (2, 0.5, 0.5), "um")
+    assert_array_equal(result.data, vl.local(VALUES[:5], "max", radius=2, spacing=result.spacing))
+    for flags, words in [
+        ("--input-axes zy", "--input-axes"),
+        ("--spacing 1,2,3um", "spatial axes"),
+        ("--spacing 0", "positive"),
+    ]:
+        assert words in voxlane(tmp_path, f"info slices {flags}", status=2).stderr

@@ -1,16 +1,37 @@
-//! Opens any bytes as a file, and reads them whole and in part. Errors are fine; panics, hangs and huge allocations are not.
+//! Opens any bytes, and reads them whole and in part. Errors are fine; panics, hangs and huge allocations are not.
 #![no_main]
 
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use voxlane::{Array, Source};
 
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().expect("a temporary folder"));
 
+/// Writes the bytes as one file; or, if they start like JSON, as a Zarr folder whose files they hold between NULs:
+/// its metadata, that of its level `0`, and a chunk.
+fn store(bytes: &[u8]) -> std::io::Result<PathBuf> {
+    if !bytes.starts_with(b"{") {
+        return std::fs::write(FOLDER.path().join("file"), bytes).map(|()| FOLDER.path().join("file"));
+    }
+    let (root, mut parts) = (FOLDER.path().join("store"), bytes.splitn(3, |&byte| byte == 0));
+    let [top, level, chunk] = [(); 3].map(|()| parts.next().unwrap_or_default());
+    let _ = std::fs::remove_dir_all(&root);
+    let is_second_version = top.windows(12).any(|word| word == b"\"compressor\"");
+    let files = match (is_second_version, level.is_empty()) {
+        (true, _) => vec![(".zarray", top), ("0.0.0", chunk)],
+        (false, true) => vec![("zarr.json", top), ("c/0/0/0", chunk)],
+        (false, false) => vec![("zarr.json", top), ("0/zarr.json", level), ("0/c/0/0/0", chunk)],
+    };
+    for (name, content) in files {
+        std::fs::create_dir_all(root.join(name).parent().unwrap_or(&root))?;
+        std::fs::write(root.join(name), content)?;
+    }
+    Ok(root)
+}
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let path = FOLDER.path().join("file");
-    std::fs::write(&path, bytes).expect("room in the temporary folder");
-    let Ok(file) = voxlane_io::open(&path) else { return };
+    let Ok(file) = voxlane_io::open(store(bytes).expect("room in the temporary folder")) else { return };
     if file.shape().iter().product::<usize>() <= 1 << 20 {
         let _ = file.to_array();
     }

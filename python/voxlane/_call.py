@@ -1,13 +1,16 @@
 """The inputs and results of a job whose results have the input's shape."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from . import _arguments, _lazy, _native
 from ._image import Image
 from ._lazy import LazyImage
-from ._places import Host, place_of
+from ._places import Host, are_one_file, place_of
 from ._targets import Target, geometry
 
 PLACEHOLDER = "{stat}"
@@ -35,6 +38,18 @@ def _by_name(out: Any, names: list[str], is_single: bool) -> dict[str, Any]:
     return {names[0]: out}
 
 
+def _check_mask(array: Any, mask: Any) -> None:
+    """A mask is applied voxel by voxel, which is wrong for one that its file places otherwise."""
+    if not (isinstance(array, Image | LazyImage) and isinstance(mask, Image | LazyImage)):
+        return
+    if mask.axes != array.axes and sorted(mask.axes) == sorted(array.axes):
+        raise ValueError(f"mask: its axes are {mask.axes}, but the input's are {array.axes}; transpose its data")
+    if array.affine is not None and mask.affine is not None and array.unit == mask.unit:
+        step = np.linalg.norm(array.affine[:3, :3], axis=0).min()
+        if np.abs(array.affine - mask.affine).max() > 1e-3 * step:
+            warnings.warn("mask: its affine differs from the input's; resample it first", stacklevel=4)
+
+
 def _opened(path: str) -> Any:
     return path if path.lower().endswith(".parquet") else _lazy.open(path)
 
@@ -55,6 +70,10 @@ def run(
     paths = {name: _arguments.path("out", given) for name, given in results.items() if _is_path(given)}
     if paths and not isinstance(place, Host):
         raise ValueError("out: a path needs an input on the host; pass the result on the GPU to voxlane.write")
+    for path in paths.values():
+        if are_one_file(array, path) or are_one_file(mask, path):
+            raise ValueError(f"out: {path!r} would replace an input; choose another name")
+    _check_mask(array, mask)
     if resume and len(paths) < len(names):
         raise ValueError("resume: only results in files can be continued; give out= a path that ends in .zarr")
     outputs: dict[str, Any] = {name: place.output(given) for name, given in results.items() if name not in paths}

@@ -1,5 +1,6 @@
 """Images that stay in their files."""
 
+import glob
 import operator
 import os
 from collections.abc import Sequence
@@ -13,6 +14,14 @@ from ._arrays import describe
 from ._image import Image
 
 
+def _anchored(path: str) -> str:
+    """The name or pattern in a form that outlasts a change of the working folder."""
+    if path == "-" or os.path.isabs(path):
+        return path
+    is_pattern = not os.path.lexists(path) and any(mark in path for mark in "*?[")
+    return os.path.join(glob.escape(os.getcwd()) if is_pattern else os.getcwd(), path)
+
+
 class LazyImage:
     """What :func:`open` gives: an image of any size, whose voxels are read only when and where they are needed.
 
@@ -21,8 +30,8 @@ class LazyImage:
     """
 
     def __init__(self, path: str, raw: tuple[list[int], str, int, bool] | None = None) -> None:
-        file = _native.Dataset(path, raw)
-        self._arguments = os.path.abspath(path), raw
+        self._arguments = _anchored(path), raw
+        file = _native.Dataset(*self._arguments)
         self._open_file: _native.Dataset | None = file
         self.shape: tuple[int, ...] = tuple(file.shape)
         self.dtype: np.dtype[Any] = np.dtype(file.dtype)

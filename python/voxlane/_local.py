@@ -1,12 +1,15 @@
 """Statistics in a window around every voxel."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, overload
 
 from . import _arguments, _call, _native
 from ._arguments import Progress
 from ._arrays import ArrayLike, describe, to_host
+from ._image import Image
+from ._lazy import LazyImage
 
 Border = Literal["drop", "reflect", "mirror", "nearest", "wrap", "constant"]
 Method = Literal["linear", "lower", "higher", "nearest", "midpoint"]
@@ -28,6 +31,22 @@ def _window(radius: Any, size: Any, footprint: Any) -> tuple[str, Any]:
     return "footprint", describe(footprint)
 
 
+def _axes(axes: Any, array: Any, window: tuple[str, Any]) -> list[int] | None:
+    letters = array.axes if isinstance(array, Image | LazyImage) else ""
+    if isinstance(axes, str):
+        if not all(letters.count(letter) == 1 for letter in axes):
+            own = f"the image's are {letters}" if letters else "an array's have no letters"
+            raise ValueError(f"axes: {axes!r} was given, but {own}; name axes that it has, or give numbers")
+        return [letters.index(letter) for letter in axes]
+    if axes is not None:
+        return _arguments.integers("axes", axes, -(2**31))
+    if window[0] in ("ball", "cube") and {"t", "c"} & set(letters[-3:]):
+        spatial = "".join(letter for letter in letters if letter in "zyx")
+        mixing = f"axes: by default the window spans {letters[-3:]}, which mixes channels or time points"
+        warnings.warn(f"{mixing}; pass axes={spatial!r} to keep them apart", stacklevel=3)
+    return None
+
+
 @overload
 def local(
     array: ArrayLike,
@@ -37,7 +56,7 @@ def local(
     size: int | Sequence[int] | None = None,
     footprint: ArrayLike | None = None,
     spacing: float | Sequence[float] | None = None,
-    axes: int | Sequence[int] | None = None,
+    axes: int | str | Sequence[int] | None = None,
     mask: ArrayLike | None = None,
     border: Border = "drop",
     cval: float = 0,
@@ -64,7 +83,7 @@ def local(
     size: int | Sequence[int] | None = None,
     footprint: ArrayLike | None = None,
     spacing: float | Sequence[float] | None = None,
-    axes: int | Sequence[int] | None = None,
+    axes: int | str | Sequence[int] | None = None,
     mask: ArrayLike | None = None,
     border: Border = "drop",
     cval: float = 0,
@@ -90,7 +109,7 @@ def local(
     size: int | Sequence[int] | None = None,
     footprint: ArrayLike | None = None,
     spacing: float | Sequence[float] | None = None,
-    axes: int | Sequence[int] | None = None,
+    axes: int | str | Sequence[int] | None = None,
     mask: ArrayLike | None = None,
     border: Border = "drop",
     cval: float = 0,
@@ -121,6 +140,7 @@ def local(
         spacing: The distance between voxels: one value, one for each axis of the array, or else one for each axis of
             the window. It is 1 by default, also for an :class:`Image`.
         axes: The window's axes; by default the last three, or as many as the window has. The rest are a batch.
+            For an image they may be letters, such as ``"yx"``.
         mask: Only voxels where it is true take part and get a result. It has the shape of the array, or of the
             window's axes alone.
         border: What lies outside the array: nothing (``drop``), or what SciPy's mode of that name puts there.
@@ -149,10 +169,11 @@ def local(
         RuntimeError: The device is missing or has failed.
     """
     footprint = None if footprint is None else to_host("footprint", footprint)
+    window = _window(radius, size, footprint)
     job = _native.LocalJob(
         _arguments.stats(stat),
-        *_window(radius, size, footprint),
-        None if axes is None else _arguments.integers("axes", axes, -(2**31)),
+        *window,
+        _axes(axes, array, window),
         [1.0] if spacing is None else _arguments.numbers("spacing", spacing),
         _arguments.text("border", border),
         _arguments.number("cval", cval),

@@ -17,8 +17,10 @@ from ._arrays import Described, describe, gpu_of, on_host
 _DEFAULT_STREAM = 1
 
 
-def _map_one_file(first: Any, second: Any) -> bool:
-    names = [array.filename for array in (first, second) if isinstance(array, np.memmap) and array.filename]
+def are_one_file(first: Any, second: Any) -> bool:
+    """Whether both are the same file, each as a memory map or a name."""
+    files = [value.filename if isinstance(value, np.memmap) else value for value in (first, second)]
+    names = [name for name in files if isinstance(name, str | os.PathLike)]
     return len(names) == 2 and all(map(os.path.exists, names)) and os.path.samefile(*names)
 
 
@@ -43,7 +45,7 @@ class Host:
     def input(self, name: str, value: Any) -> Described:
         """Describe an array to be read, or a copy if an output would overwrite it."""
         array = on_host(name, value)
-        if any(np.may_share_memory(array, output) or _map_one_file(value, output) for output in self._outputs):
+        if any(np.may_share_memory(array, output) or are_one_file(value, output) for output in self._outputs):
             array = array.copy()
         self._inputs.append(array)
         return describe(array)

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use clap::Args;
 use voxlane::{DType, Device, Error};
-use voxlane_io::{OpenOptions, WriteOptions};
+use voxlane_io::WriteOptions;
 
 /// Flags of every command that writes files.
 #[derive(Args)]
@@ -53,34 +53,6 @@ impl OutputFlags {
     pub fn apply(self, options: WriteOptions) -> WriteOptions {
         let options = self.compress.into_iter().fold(options.resume(self.resume), WriteOptions::compress);
         self.output_dtype.into_iter().fold(options.lossy(self.lossy), WriteOptions::dtype)
-    }
-}
-
-/// The flags that describe an input without a header.
-#[derive(Args, Debug)]
-#[command(next_help_heading = "Raw input (a file, or - for standard input)")]
-pub(crate) struct RawFlags {
-    /// The shape, slowest first, as in 512,512; if the input holds several, they are frames
-    #[arg(long, requires = "dtype", value_delimiter = ',', action = clap::ArgAction::Set, allow_hyphen_values = true)]
-    shape: Vec<usize>,
-
-    /// The type of an element: u8, i8, u16, i16, u32, i32, u64, i64, f16, f32 or f64
-    #[arg(long, requires = "shape", value_name = "TYPE", value_parser = parse::<DType>)]
-    dtype: Option<DType>,
-
-    /// The bytes before the first element
-    #[arg(long, requires = "shape", value_name = "BYTES", allow_negative_numbers = true)]
-    offset: Option<u64>,
-
-    /// The elements are big-endian
-    #[arg(long, requires = "shape")]
-    big_endian: bool,
-}
-
-impl RawFlags {
-    pub fn options(&self) -> OpenOptions {
-        let options = OpenOptions::new().offset(self.offset.unwrap_or(0)).big_endian(self.big_endian);
-        self.dtype.iter().fold(options, |options, &dtype| options.raw(&self.shape, dtype))
     }
 }
 

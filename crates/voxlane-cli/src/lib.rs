@@ -3,6 +3,7 @@
 mod axes;
 mod commands;
 mod flags;
+mod input;
 mod interrupt;
 mod outputs;
 mod preview;

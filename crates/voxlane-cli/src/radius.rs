@@ -12,9 +12,9 @@ use crate::{axes, text};
 /// A length that is finite and not negative.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Length {
-    value: f64,
+    pub value: f64,
     /// `None` for voxels.
-    unit: Option<String>,
+    pub unit: Option<String>,
 }
 
 impl FromStr for Length {
@@ -76,8 +76,18 @@ pub(crate) fn resolve(lengths: &[Length], axes: &[usize], file: &Dataset, task: 
             task.warn(format_args!("the file names no unit, so its spacing of {steps} is taken to be in mm"));
             "mm"
         }
-        (None, _) => return Err(refuse("is a length, but the file has no unit; give a bare number, in voxels")),
+        (None, _) => {
+            return Err(refuse("is a length, but the file has no unit; give --spacing, or a bare number, in voxels"));
+        }
     };
+    // A TIFF may give the size of a pixel and leave out the step between its pages.
+    let step = |letter| meta.axes.find(letter).filter(|axis| axes.contains(axis)).map(|axis| meta.spacing[axis]);
+    if matches!(file.format(), Format::Tiff | Format::OmeTiff | Format::Frames)
+        && step('z') == Some(1.0)
+        && step('x') != Some(1.0)
+    {
+        task.warn(format_args!("the step along z is 1 {file_unit}, as when a file gives none; if so, give --spacing"));
+    }
     let convert = |length: &Length| match &length.unit {
         None => Ok(length.value),
         Some(unit) => convert_length(length.value, unit, file_unit)

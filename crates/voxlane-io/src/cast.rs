@@ -113,7 +113,7 @@ impl Encoder for Casting {
                     "{:?} is stored as {}, which turns the value {value} into {stored}",
                     self.path, self.stored
                 );
-                let remedy = "choose another format or type, or set this option to round and clip";
+                let remedy = "choose another format, or name the type to store (u8 for a photograph) and set this option to round and clip";
                 return Err(Error::argument("lossy", format!("{loss}; {remedy}")));
             }
         }

@@ -102,6 +102,12 @@ impl Dataset {
         &self.meta
     }
 
+    /// The same voxels with other axes or geometry, for a file that lacks them or has them wrong.
+    pub fn with_meta(self, meta: Meta) -> Result<Self> {
+        meta.check(self.shape().len())?;
+        Ok(Self { meta, ..self })
+    }
+
     /// The file's format.
     pub fn format(&self) -> Format {
         self.format

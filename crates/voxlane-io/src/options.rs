@@ -56,6 +56,7 @@ pub struct WriteOptions {
     pub(crate) compress: Option<bool>,
     pub(crate) dtype: Option<DType>,
     pub(crate) lossy: bool,
+    #[cfg_attr(not(feature = "zarr"), allow(dead_code))]
     pub(crate) job: Option<String>,
     pub(crate) resume: bool,
     pub(crate) stop: Stop,

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use voxlane::{Device, Result, Source};
 
-use crate::flags::{OutputFlags, PreviewFlag, RawFlags, Shared};
+use crate::flags::{OutputFlags, PreviewFlag, Shared};
+use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
 use crate::preview::{Palette, Panel};
@@ -20,7 +21,7 @@ pub(super) struct Args {
     output: PathBuf,
 
     #[command(flatten)]
-    raw: RawFlags,
+    described: InputFlags,
 
     #[command(flatten)]
     files: OutputFlags,
@@ -34,7 +35,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("convert", &args.shared, interrupt);
-    let input = task.open_with(&args.input, args.raw.options())?;
+    let input = args.described.relabel(task.open_with(&args.input, args.described.options())?)?;
     let (dtype, shape, meta) = (input.dtype(), input.shape(), input.meta());
 
     let preview = args.preview.preview.as_deref();
@@ -42,7 +43,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         &task,
         args.files,
         &[("input", &input)],
-        format!("job: convert\nraw input: {:?}", args.raw),
+        format!("job: convert\ninput flags: {:?}", args.described),
         preview,
     )?;
     let panel = preview.map(|_| Panel::new("image", Palette::Grey, shape, meta));

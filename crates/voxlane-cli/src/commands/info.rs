@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 use voxlane::{Result, Source};
 use voxlane_io::Dataset;
 
-use crate::flags::RawFlags;
+use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::{axes, text};
 
@@ -20,12 +20,13 @@ pub(super) struct Args {
     json: bool,
 
     #[command(flatten)]
-    raw: RawFlags,
+    described: InputFlags,
 }
 
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let interrupt = interrupt.clone();
-    let file = args.raw.options().stop_when(move || interrupt.has_arrived()).open(&args.file)?;
+    let file = args.described.options().stop_when(move || interrupt.has_arrived()).open(&args.file)?;
+    let file = args.described.relabel(file)?;
     text::answer(if args.json { json(&file) } else { table(&file) })
 }
 

@@ -6,7 +6,8 @@ use clap::ArgGroup;
 use voxlane::{Border, Error, Local, Method, NanRule, Result, Scalar, Source, Stat, Window};
 use voxlane_io::{Dataset, Meta};
 
-use crate::flags::{DeviceFlag, OutputFlags, PreviewFlag, RawFlags, Shared, parse};
+use crate::flags::{DeviceFlag, OutputFlags, PreviewFlag, Shared, parse};
+use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::{self, Outputs};
 use crate::preview::{Palette, Panel, Watched};
@@ -76,7 +77,7 @@ pub(super) struct Args {
     fill: Option<Scalar>,
 
     #[command(flatten)]
-    raw: RawFlags,
+    described: InputFlags,
 
     #[command(flatten)]
     files: OutputFlags,
@@ -98,11 +99,15 @@ fn parse_side(text: &str) -> Result<usize, &'static str> {
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("local", &args.shared, interrupt);
     let paths = outputs::name_each(&args.output, &args.stat)?;
-    let input = task.open_with(&args.input, args.raw.options())?;
+    let input = args.described.relabel(task.open_with(&args.input, args.described.options())?)?;
     let (shape, meta) = (input.shape(), input.meta());
     let mask = args.mask.as_deref().map(|path| task.open(path)).transpose()?;
     let footprint = args.footprint.as_deref().map(|path| task.open(path)).transpose()?;
     let job = describe(args, &input, mask.as_ref(), footprint.as_ref(), &task)?;
+    if let Some(own) = mask.as_ref().map(|mask| &mask.meta().axes).filter(|own| is_reordering(own, &meta.axes)) {
+        let problem = format!("its axes are {own}, but the input's are {}; save it in that order", meta.axes);
+        return Err(Error::argument("mask", problem));
+    }
     let types = job.result_types(shape, input.dtype())?;
     if mask.as_ref().is_some_and(|mask| lie_apart(meta, mask.meta())) {
         task.warn("the mask's affine differs from the input's, and it is applied voxel by voxel; resample it first");
@@ -112,7 +117,8 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let inputs: Vec<(&str, &Dataset)> = inputs.into_iter().filter_map(|(name, file)| Some((name, file?))).collect();
     let preview = args.preview.preview.as_deref();
     let panel = |title: &str, palette| preview.map(|_| Panel::new(title, palette, shape, meta));
-    let mut outputs = Outputs::new(&task, args.files, &inputs, format!("{job}\nraw input: {:?}", args.raw), preview)?;
+    let mut outputs =
+        Outputs::new(&task, args.files, &inputs, format!("{job}\ninput flags: {:?}", args.described), preview)?;
     for ((path, dtype), &stat) in paths.iter().zip(types).zip(&args.stat) {
         outputs.add(path, dtype, shape, meta, panel(&stat.to_string(), Palette::of(stat)))?;
     }
@@ -163,6 +169,11 @@ fn describe<'a>(
         Some(cval) => Err(Error::argument("cval", format!("{cval} would have no effect; add --border constant"))),
         None => Ok(job),
     }
+}
+
+/// Whether two files have the same axes in different orders.
+fn is_reordering(a: &str, b: &str) -> bool {
+    a != b && a.len() == b.len() && a.chars().all(|letter| a.matches(letter).count() == b.matches(letter).count())
 }
 
 /// Whether both files are placed in the world, and differently by more than a header's rounding.

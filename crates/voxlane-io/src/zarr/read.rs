@@ -11,6 +11,7 @@ use voxlane::{Array, Error, Layout, Result, View};
 use super::array::{Description, Sharding};
 use super::{codecs, damaged};
 use crate::chunks::{ChunkReader, Chunks};
+use crate::format::is_zarr;
 use crate::input::At;
 use crate::stop::Stop;
 
@@ -46,9 +47,12 @@ struct Piece {
 }
 
 impl Piece {
-    fn open(path: PathBuf) -> Result<Option<Self>> {
+    /// A missing file stands for the fill value, unless the array's whole `folder` is gone.
+    fn open(folder: &Path, path: PathBuf) -> Result<Option<Self>> {
         let len = match path.metadata() {
-            Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => return Ok(None),
+            Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() && is_zarr(folder) => {
+                return Ok(None);
+            }
             Err(error) => return Err(Error::io(path, error)),
             Ok(status) if !status.is_file() => return Err(damaged(&path, "this chunk is a folder, pipe or device")),
             Ok(status) => status.len(),
@@ -96,7 +100,7 @@ impl Store {
             Some(sharding) => index.iter().zip(&sharding.counts).map(|(place, count)| place / count).collect(),
             None => index.to_vec(),
         };
-        let Some(piece) = Piece::open(self.folder.join(self.array.key(&outer)))? else { return Ok(None) };
+        let Some(piece) = Piece::open(&self.folder, self.folder.join(self.array.key(&outer)))? else { return Ok(None) };
         let place = match sharding {
             Some(sharding) => self.locate(&piece, sharding, index)?,
             None => Some((0, piece.len)),
