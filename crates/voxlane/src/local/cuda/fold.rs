@@ -11,7 +11,7 @@ use crate::stat::moments::sums_fit_i32;
 /// The registers that running results and loads may take without spilling.
 const REGISTERS: usize = 190;
 /// Beyond this many register operations for a plane, compiling takes too long.
-const MOST_OPERATIONS: usize = 10_000;
+const MOST_OPERATIONS: usize = 7000;
 
 /// The parts of the monoid in `monoid.cuh`.
 #[derive(Clone, Copy)]
@@ -154,7 +154,7 @@ fn tiled(request: &Request, threads: usize, rows: usize) -> Option<Design> {
         return None;
     }
     let steps = Steps::new(&discs, rows).steps;
-    if steps.len() * (value + 6 * usize::from(parts.pivot)).max(2) > MOST_OPERATIONS {
+    if steps.len() * (value + usize::from(parts.pivot)).max(2) > MOST_OPERATIONS {
         return None;
     }
     let disc_at = |z| discs.iter().position(|(_, zs)| zs.contains(&z)).unwrap_or(discs.len());
