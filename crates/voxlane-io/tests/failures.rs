@@ -129,7 +129,7 @@ fn unfinished_and_refused_writes_leave_nothing() {
 
     let data = ramp(&[2, 2]);
     assert!(matches!(write(&path, &data.view(), &Meta::plain(3), &options), Err(Error::Argument { name: "axes", .. })));
-    assert!(write(folder.path().join("a.txt"), &data.view(), &Meta::plain(2), &options).is_err());
+    assert!(write(folder.path().join("a.doc"), &data.view(), &Meta::plain(2), &options).is_err());
     assert!(write(&path, &ramp(&[1; 8]).view(), &Meta::plain(8), &options).is_err());
     assert!(matches!(write(&path, &data.view(), &Meta::plain(2), &options.stop_when(|| true)), Err(Error::Cancelled)));
     assert_eq!(names(folder.path()), [""; 0]);
