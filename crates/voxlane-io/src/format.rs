@@ -144,7 +144,7 @@ pub(crate) fn open_file(path: &Path, options: &OpenOptions) -> Result<Dataset> {
 }
 
 /// The files on disk that the name `path` stands for: itself, and the other half of a pair.
-pub fn existing_files(path: &Path) -> Vec<PathBuf> {
+pub(crate) fn existing_files(path: &Path) -> Vec<PathBuf> {
     let others = nifti::other_half(path).into_iter().chain(nrrd::written_data_file(path));
     [path.into()].into_iter().chain(others).filter(|file| file.exists()).collect()
 }

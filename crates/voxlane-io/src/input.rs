@@ -8,6 +8,11 @@ use voxlane::{Error, Result};
 
 use crate::gzip;
 
+/// The error for content that cannot be right.
+pub(crate) fn damaged(path: &Path, problem: impl std::fmt::Display) -> Error {
+    Error::format(path, format!("{problem}; the file is truncated or damaged, so copy or export it again"))
+}
+
 /// A file to read.
 pub(crate) struct Input {
     pub path: PathBuf,
@@ -73,9 +78,9 @@ impl Input {
         Err(self.damaged(format!("the header claims {what}, which needs {needed} bytes, but {holds}")))
     }
 
-    /// The error for content that cannot be right.
+    /// [`damaged`] for this file.
     pub fn damaged(&self, problem: impl std::fmt::Display) -> Error {
-        Error::format(&self.path, format!("{problem}; the file is truncated or damaged, so copy or export it again"))
+        damaged(&self.path, problem)
     }
 
     /// Tells damaged content from the system's failure to read it.

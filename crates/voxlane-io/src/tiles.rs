@@ -3,7 +3,7 @@
 use voxlane::{DType, Error, Result};
 
 /// A box within a larger one.
-pub struct Tile {
+pub(crate) struct Tile {
     /// Its first index in the larger box.
     pub start: Vec<usize>,
     /// Its length along each axis.
@@ -37,7 +37,7 @@ pub(crate) fn tiles(shape: &[usize], extent: Vec<usize>) -> impl Iterator<Item =
 }
 
 /// Covers `shape` with tiles of at most `elements`, each of which continues the one before in C order.
-pub fn slabs(shape: &[usize], mut elements: usize) -> impl Iterator<Item = Tile> + '_ {
+pub(crate) fn slabs(shape: &[usize], mut elements: usize) -> impl Iterator<Item = Tile> + '_ {
     let mut extent = vec![1; shape.len()];
     for (step, &len) in extent.iter_mut().zip(shape).rev() {
         *step = len.min(elements).max(1);

@@ -9,6 +9,7 @@ use voxlane::{DType, Error, Result};
 
 use super::codecs::Codec;
 use super::elements::{Elements, MAX_FRAMES, PixelData, Values};
+use crate::input::damaged;
 use crate::meta::{Vector, normal, valid_step};
 use crate::stop::Stop;
 
@@ -67,10 +68,6 @@ pub(super) struct Scan {
     pub frames: Vec<Frame>,
 }
 
-fn damaged(path: &Path, problem: String) -> Error {
-    Error::format(path, format!("{problem}; the file is truncated or damaged, so copy or export it again"))
-}
-
 /// The finite numbers of a value that is text.
 fn numbers(values: &Values, tag: Tag) -> Option<Vec<f64>> {
     let number = |word: &str| word.trim().parse().ok().filter(|number: &f64| number.is_finite());
@@ -89,7 +86,7 @@ impl Scan {
         let Elements { top, shared, per_frame, .. } = &elements;
         let Some(pixels) = &elements.pixels else {
             let has_size = top.bytes(tags::ROWS).is_some();
-            return if has_size { Err(damaged(path, "the image has no pixels".into())) } else { Ok(None) };
+            return if has_size { Err(damaged(path, "the image has no pixels")) } else { Ok(None) };
         };
         let is_native = matches!(pixels, PixelData::Native { .. });
         let codec = if is_native { Codec::Native } else { Codec::of(path, &elements.syntax)? };

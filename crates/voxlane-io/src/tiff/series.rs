@@ -7,6 +7,7 @@ use voxlane::{Error, MAX_AXES, Result};
 
 use super::page::Grid;
 use super::{imagej, ome, pieces};
+use crate::input::damaged;
 use crate::meta::convert_length;
 use crate::{Format, Meta};
 
@@ -25,7 +26,7 @@ pub(super) struct Clues<'a> {
 
 impl Clues<'_> {
     pub fn damaged(&self, problem: impl std::fmt::Display) -> Error {
-        Error::format(self.path, format!("{problem}; the file is truncated or damaged, so copy or export it again"))
+        damaged(self.path, problem)
     }
 }
 

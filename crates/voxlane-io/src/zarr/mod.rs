@@ -15,9 +15,8 @@ mod tests;
 mod write;
 
 use std::fmt::Display;
-use std::path::Path;
 
-use voxlane::Error;
+use crate::input::damaged;
 
 pub(crate) use folder::StagedFolder;
 pub(crate) use group::open;
@@ -25,10 +24,6 @@ pub(crate) use write::create;
 
 /// The attribute of an array that holds the JSON form of its [`Meta`](crate::Meta).
 const ATTRIBUTE: &str = "voxlane";
-
-fn damaged(file: &Path, problem: impl Display) -> Error {
-    Error::format(file, format!("{problem}; the file is truncated or damaged, so copy or export it again"))
-}
 
 /// A value from a file, cut to a length that suits a message.
 fn brief(value: impl Display) -> String {
