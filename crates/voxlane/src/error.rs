@@ -59,6 +59,16 @@ impl Error {
         )
     }
 
+    /// A job on a GPU's arrays was given its mask by the builder.
+    pub(crate) fn mask_on_host() -> Self {
+        Self::argument("mask", "it is in host memory, but the input is on a GPU; move it there")
+    }
+
+    /// Two passes over the argument `name` saw different values.
+    pub(crate) fn changed(name: &'static str) -> Self {
+        Self::argument(name, "it changed while it was read; leave it alone during the call")
+    }
+
     /// An [`Error::Format`].
     pub fn format(path: impl Into<PathBuf>, problem: impl Into<String>) -> Self {
         Self::Format { path: path.into(), problem: problem.into() }

@@ -18,14 +18,23 @@ mod array;
 mod cpu;
 mod cuda;
 mod error;
+mod group;
 mod local;
+mod reduce;
+mod regions;
 mod run;
 mod stat;
+mod table;
+#[cfg(test)]
+mod testing;
 
 pub use array::{Array, Border, DType, Element, Layout, MAX_AXES, Scalar, View, ViewMut};
 pub use cpu::threads::in_pool;
 pub use cuda::{GpuArray, GpuStream, GpuView, add_library_root};
 pub use error::{Error, Result};
 pub use local::{Local, Window};
+pub use reduce::Reduce;
+pub use regions::{Feature, Partition, Regions};
 pub use run::{Device, DeviceInfo, Options, Progress, Sink, Source, copy, devices, parse_bytes};
 pub use stat::{Method, NanRule, Stat};
+pub use table::Table;

@@ -122,6 +122,12 @@ impl<K: Key> Coding<K> {
         }
     }
 
+    /// The value of a key of either kind.
+    #[inline(always)]
+    pub fn value(self, key: K) -> f64 {
+        if self.is_float() { self.float(key) } else { self.integer(key) }
+    }
+
     /// Whether a float's key is that of a NaN.
     #[inline(always)]
     pub fn is_nan(key: K) -> bool {

@@ -143,6 +143,16 @@ impl Layout {
     }
 }
 
+/// How far a flat index in C order moves with a step along each axis.
+pub(crate) fn flat_steps(shape: &[usize]) -> Vec<usize> {
+    (0..shape.len()).map(|axis| shape[axis + 1..].iter().product()).collect()
+}
+
+/// The entries of a list by axis that belong to `axes`.
+pub(crate) fn pick<T: Copy>(all: &[T], axes: &[usize]) -> Vec<T> {
+    axes.iter().map(|&axis| all[axis]).collect()
+}
+
 /// A shape as Python prints it.
 pub(crate) fn shape_text(shape: &[usize]) -> String {
     let lens: Vec<String> = shape.iter().map(usize::to_string).collect();

@@ -1,5 +1,6 @@
 //! Arrays whose element type is known at run time: views of any layout, and owned C-order arrays.
 
+pub(crate) mod axes;
 mod border;
 mod copy;
 mod dtype;
@@ -17,4 +18,4 @@ pub use owned::Array;
 pub use scalar::Scalar;
 pub use view::{View, ViewMut};
 
-pub(crate) use layout::{Indices, shape_text};
+pub(crate) use layout::{Indices, flat_steps, pick, shape_text};

@@ -3,6 +3,8 @@
 mod aligned;
 mod level;
 pub(crate) mod threads;
+mod vectors;
 
 pub(crate) use aligned::Aligned;
 pub(crate) use level::{Level, vectorized};
+pub(crate) use vectors::{Lanes, Number, prefetch};

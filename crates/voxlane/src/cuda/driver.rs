@@ -223,7 +223,7 @@ pub(crate) struct Stream {
 
 impl Stream {
     /// A new stream, which does not wait for the default stream.
-    pub(super) fn new(gpu: &'static Gpu) -> Result<Self> {
+    pub fn new(gpu: &'static Gpu) -> Result<Self> {
         let mut handle = std::ptr::null_mut();
         // SAFETY: the pointer is to a local.
         unsafe { call!(cuStreamCreate(&mut handle, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)) }?;

@@ -12,7 +12,7 @@ use super::{Gpu, Stream, cache};
 use crate::{DType, Result};
 
 /// The generated header `config.h`, which specialises a kernel. It holds numbers and our own names, never users' text.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Config(String);
 
 impl Config {
@@ -22,6 +22,11 @@ impl Config {
         config.set("ELEMENT_BYTES", dtype.size()).flag("IS_FLOAT", dtype.is_float());
         config.flag("IS_SIGNED", dtype.is_signed_integer()).flag("IS_BOOL", dtype == DType::Bool);
         config
+    }
+
+    /// Describes a mask's element type to `mask.cuh`.
+    pub fn mask(&mut self, dtype: Option<DType>) -> &mut Self {
+        self.set("MASK_BYTES", dtype.map_or(0, DType::size)).flag("MASK_IS_FLOAT", dtype.is_some_and(DType::is_float))
     }
 
     pub fn set(&mut self, name: &'static str, value: impl Display) -> &mut Self {
@@ -68,6 +73,9 @@ impl Program {
             ("border.cuh", include_str!("border.cuh")),
             ("moments.cuh", include_str!("moments.cuh")),
             ("quantile.cuh", include_str!("quantile.cuh")),
+            ("mask.cuh", include_str!("mask.cuh")),
+            ("digits.cuh", include_str!("digits.cuh")),
+            ("team.cuh", include_str!("team.cuh")),
         ];
         self.files.iter().copied().chain(common).collect()
     }
@@ -83,21 +91,24 @@ pub(crate) struct Kernel {
     pub resident_blocks: usize,
 }
 
-/// A GPU's kernels by cache name. Each has a lock of its own, so different kernels compile side by side.
+/// A GPU's kernels by the name of their `.cu` file and their configuration. Each has a lock of its own, so different kernels compile side by side.
 #[derive(Default)]
-pub(super) struct Loaded(Mutex<HashMap<String, Arc<Mutex<Option<Kernel>>>>>);
+pub(super) struct Loaded(Mutex<HashMap<(&'static str, Config), Slot>>);
+
+type Slot = Arc<Mutex<Option<Kernel>>>;
 
 impl Kernel {
     /// The kernel from this process, else from the disk cache, else from the compiler.
     pub fn get(gpu: &Gpu, program: &Program) -> Result<Self> {
-        let (files, arch) = (program.all_files(), gpu.limits.arch);
-        let build = format!("{:?} {:?}", gpu.nvrtc.version, Nvrtc::options(arch));
-        let name = cache::name(files.iter().map(|file| file.1).chain([build.as_str()]));
-        let slot = gpu.loaded.0.lock().unwrap_or_else(PoisonError::into_inner).entry(name.clone()).or_default().clone();
+        let key = (program.files[0].0, program.config.clone());
+        let slot = gpu.loaded.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(kernel) = *slot {
             return Ok(kernel);
         }
+        let (files, arch) = (program.all_files(), gpu.limits.arch);
+        let build = format!("{:?} {:?}", gpu.nvrtc.version, Nvrtc::options(arch));
+        let name = cache::name(files.iter().map(|file| file.1).chain([build.as_str()]));
         let folder = cache::folder();
         let code = match folder.as_ref().and_then(|folder| cache::load(folder, &name)) {
             Some(code) => code,

@@ -87,15 +87,49 @@ impl Buffer {
         stream.synchronize().map(|()| buffer)
     }
 
+    /// Memory from the pool that is cleared in the order of `stream`.
+    pub fn zeros(stream: &Stream, bytes: usize) -> Result<Self> {
+        let buffer = Self::pooled(stream, bytes)?;
+        // SAFETY: the buffer holds this many bytes.
+        unsafe { stream.clear(buffer.address, bytes) }.map(|()| buffer)
+    }
+
+    /// A copy of `values` in memory from the pool, for work on `stream`.
+    pub fn filled<T: bytemuck::NoUninit>(stream: &Stream, values: &[T]) -> Result<Self> {
+        let bytes: &[u8] = bytemuck::cast_slice(values);
+        let buffer = Self::pooled(stream, bytes.len())?;
+        // SAFETY: both sides hold this many bytes, and pageable memory has been read on return.
+        unsafe { call!(cuMemcpyHtoDAsync_v2(buffer.address, bytes.as_ptr().cast(), bytes.len(), stream.handle)) }?;
+        Ok(buffer)
+    }
+
     /// Queues `work` with the address of a cleared 32-bit flag, waits, and tells whether it raised the flag.
     pub fn with_flag(stream: &Stream, work: impl FnOnce(u64) -> Result<()>) -> Result<bool> {
-        let (buffer, mut flag) = (Self::pooled(stream, 4)?, 0u32);
-        // SAFETY: the buffer holds one word.
-        unsafe { call!(cuMemsetD32Async(buffer.address, 0, 1, stream.handle)) }?;
+        let (buffer, mut flag) = (Self::zeros(stream, 4)?, [0u32]);
         work(buffer.address)?;
-        // SAFETY: both sides hold one word, and a copy to pageable memory is complete on return.
-        unsafe { call!(cuMemcpyDtoHAsync_v2((&raw mut flag).cast(), buffer.address, 4, stream.handle)) }?;
-        stream.synchronize().map(|()| flag != 0)
+        // SAFETY: the buffer holds one word.
+        unsafe { stream.download(buffer.address, &mut flag) }.map(|()| flag != [0])
+    }
+}
+
+impl Stream {
+    /// Queues the clearing of `bytes` bytes at `address`.
+    ///
+    /// # Safety
+    /// They must be writable memory of this GPU.
+    pub unsafe fn clear(&self, address: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the memory.
+        unsafe { call!(cuMemsetD8Async(address, 0, bytes, self.handle)) }
+    }
+
+    /// Waits for all that is queued, and fills `into` from `address`.
+    ///
+    /// # Safety
+    /// That many bytes must be memory of this GPU.
+    pub unsafe fn download<T: bytemuck::Pod>(&self, address: u64, into: &mut [T]) -> Result<()> {
+        // SAFETY: the caller vouches for the source, and `into` is borrowed until the copy has been waited for.
+        unsafe { call!(cuMemcpyDtoHAsync_v2(into.as_mut_ptr().cast(), address, size_of_val(into), self.handle)) }?;
+        self.synchronize()
     }
 }
 

@@ -5,16 +5,20 @@
 enum Method { LINEAR, LOWER, HIGHER, NEAREST, MIDPOINT };
 
 // The rank of a quantile's lower value, and the weight of the next higher one.
-struct Position {
-  int rank;
+template <class Rank>
+struct PositionOf {
+  Rank rank;
   double weight;
 };
 
-INLINE Position position(int method, double q, int count) {
-  const double exact = double(max(count, 1) - 1) * q, below = floor(exact);
-  if (method == LINEAR) return {int(below), exact - below};
-  if (method == MIDPOINT) return {int(below), exact > below ? 0.5 : 0.0};
-  return {int(method == LOWER ? below : method == HIGHER ? ceil(exact) : rint(exact)), 0.0};
+using Position = PositionOf<int>;
+
+template <class Rank>
+INLINE PositionOf<Rank> position(int method, double q, Rank count) {
+  const double exact = double(max(count, Rank(1)) - 1) * q, below = floor(exact);
+  if (method == LINEAR) return {Rank(below), exact - below};
+  if (method == MIDPOINT) return {Rank(below), exact > below ? 0.5 : 0.0};
+  return {Rank(method == LOWER ? below : method == HIGHER ? ceil(exact) : rint(exact)), 0.0};
 }
 
 // The point `weight` of the way between the values with two keys. With weight 0, `high_key` is ignored.

@@ -44,8 +44,19 @@ impl GpuView {
         Self { address: self.address, layout: self.layout.repeated(axes, shape) }
     }
 
+    /// Checks that a job's outputs share no memory with each other or with its inputs.
+    pub(crate) fn check_apart(outputs: &[Self], input: &Self, mask: Option<&Self>) -> Result<()> {
+        for (i, output) in outputs.iter().enumerate() {
+            let mut others = [input].into_iter().chain(mask).chain(&outputs[..i]);
+            if !output.layout.has_distinct_elements() || others.any(|other| other.may_overlap(output)) {
+                return Err(Error::argument("out", "it shares memory with another array of the call; pass its own"));
+            }
+        }
+        Ok(())
+    }
+
     /// Whether the two arrays may have a byte in common.
-    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
+    fn may_overlap(&self, other: &Self) -> bool {
         let (own, its) = (self.layout.extent(), other.layout.extent());
         let shift = i128::from(other.address) - i128::from(self.address);
         !own.is_empty() && own.start < its.end + shift && its.start + shift < own.end

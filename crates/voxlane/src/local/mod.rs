@@ -162,17 +162,12 @@ impl<'a> Local<'a> {
         outputs: &[GpuView],
     ) -> Result<()> {
         if self.mask.is_some() {
-            return Err(Error::argument("mask", "it is in host memory, but the input is on a GPU; move it there"));
+            return Err(Error::mask_on_host());
         }
         let shape = input.shape();
         let plan = Plan::new(self, shape, input.dtype())?;
         check_outputs(&plan, shape, outputs.iter().map(|output| (output.dtype(), output.shape())))?;
-        for (i, output) in outputs.iter().enumerate() {
-            let mut others = [input].into_iter().chain(mask).chain(&outputs[..i]);
-            if !output.layout.has_distinct_elements() || others.any(|other| other.may_overlap(output)) {
-                return Err(Error::argument("out", "it shares memory with another array of the call; pass its own"));
-            }
-        }
+        GpuView::check_apart(outputs, input, mask)?;
         let mask = mask.map(|mask| mask_axes(&plan, mask.shape(), shape).map(|axes| mask.repeated(&axes, shape)));
         run::run_resident(&plan, input, mask.transpose()?, outputs, stream, &self.options)
     }
@@ -211,15 +206,5 @@ fn check_outputs<'s>(
     shape: &[usize],
     given: impl ExactSizeIterator<Item = (DType, &'s [usize])>,
 ) -> Result<()> {
-    if given.len() != plan.outputs.len() {
-        let problem = format!("{} arrays for {} statistics; give one for each", given.len(), plan.outputs.len());
-        return Err(Error::argument("out", problem));
-    }
-    for ((dtype, own), output) in given.zip(&plan.outputs) {
-        if (dtype, own) != (output.dtype, shape) {
-            let (own, shape, stat, wanted) = (shape_text(own), shape_text(shape), output.stat, output.dtype);
-            return Err(Error::argument("out", format!("it is {own} of {dtype}; {stat} needs {shape} of {wanted}")));
-        }
-    }
-    Ok(())
+    crate::stat::check_results(plan.outputs.iter().map(|output| (output.stat, output.dtype)), shape, given)
 }

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use super::Local;
 use super::footprint::{Coverage, Footprint};
+use crate::array::axes::{axis_numbers, spacing};
 use crate::array::shape_text;
 use crate::cuda::{GpuView, Stream};
 use crate::run::{Block, Cpu, Job};
@@ -24,17 +25,22 @@ pub(super) enum Family {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Output {
     pub stat: Stat,
+    family: Family,
     pub dtype: DType,
     /// The bits that an empty window gets.
     pub fill: u64,
 }
 
-impl Output {
-    pub fn family(&self) -> Family {
-        match self.stat {
-            Stat::Count | Stat::Sum | Stat::Mean | Stat::Var | Stat::Std => Family::Moments,
-            Stat::Min | Stat::Max | Stat::Range => Family::Extrema,
-            Stat::Median | Stat::Percentile(_) | Stat::Iqr => Family::Order,
+impl Family {
+    fn of(stat: Stat) -> Result<Self> {
+        match stat {
+            Stat::Count | Stat::Sum | Stat::Mean | Stat::Var | Stat::Std => Ok(Self::Moments),
+            Stat::Min | Stat::Max | Stat::Range => Ok(Self::Extrema),
+            Stat::Median | Stat::Percentile(_) | Stat::Iqr => Ok(Self::Order),
+            _ => {
+                let known = "count, sum, mean, var, std, min, max, range, median, iqr or a percentile";
+                Err(Error::argument("stat", format!("{stat} is for reduce and regions; local has {known}")))
+            }
         }
     }
 }
@@ -81,13 +87,7 @@ fn window_axes(job: &Local<'_>, shape: &[usize]) -> Result<Vec<usize>> {
         }
         return Ok((ndim - count..ndim).collect());
     };
-    let mut axes = Vec::new();
-    for &axis in asked {
-        if !(-(ndim as isize)..ndim as isize).contains(&axis) {
-            return Err(Error::argument("axes", format!("the array {text} has no axis {axis}; use 0 to {}", ndim - 1)));
-        }
-        axes.push(axis.rem_euclid(ndim as isize) as usize);
-    }
+    let axes = axis_numbers("axes", asked, shape)?;
     if !(1..=3).contains(&axes.len()) || (1..axes.len()).any(|i| axes[..i].contains(&axes[i])) {
         return Err(Error::argument("axes", format!("{asked:?} will not do; name 1 to 3 different axes")));
     }
@@ -98,24 +98,6 @@ fn window_axes(job: &Local<'_>, shape: &[usize]) -> Result<Vec<usize>> {
         }
         _ => Ok(axes),
     }
-}
-
-/// The spacing along each of the window's axes.
-fn spacing(given: Option<&[f64]>, axes: &[usize], ndim: usize) -> Result<Vec<f64>> {
-    let given = given.unwrap_or(&[1.0]);
-    let spacing: Vec<f64> = match given.len() {
-        1 => vec![given[0]; axes.len()],
-        len if len == ndim => axes.iter().map(|&axis| given[axis]).collect(),
-        len if len == axes.len() => given.to_vec(),
-        len => {
-            let remedy = format!("give one for each of the array's {ndim} axes, or of the window's {}", axes.len());
-            return Err(Error::argument("spacing", format!("{given:?} has {len} values; {remedy}")));
-        }
-    };
-    if !spacing.iter().all(|step| step.is_finite() && *step > 0.0) {
-        return Err(Error::argument("spacing", format!("{given:?} will not do; use finite numbers above 0")));
-    }
-    Ok(spacing)
 }
 
 /// Picks z, y and x: the window's axes and, if those are fewer than three, some of the batch.
@@ -149,17 +131,12 @@ fn orient(mut axes: Axes, place: impl Fn(Axes) -> Result<Footprint>) -> Result<(
 }
 
 fn outputs(job: &Local<'_>, dtype: DType) -> Result<Vec<Output>> {
-    if job.stats.is_empty() {
-        return Err(Error::argument("stat", "none was given; name at least one, such as median"));
-    }
-    let output = |(i, &stat): (usize, &Stat)| {
-        if job.stats[..i].contains(&stat.check()?) {
-            return Err(Error::argument("stat", format!("{stat} is asked for twice; name it once")));
-        }
+    Stat::check_list(&job.stats)?;
+    let output = |&stat: &Stat| {
         let dtype = stat.result_type(dtype, job.method);
-        Ok(Output { stat, dtype, fill: stat.fill_bits(dtype, job.fill)? })
+        Ok(Output { stat, family: Family::of(stat)?, dtype, fill: stat.fill_bits(dtype, job.fill)? })
     };
-    job.stats.iter().enumerate().map(output).collect()
+    job.stats.iter().map(output).collect()
 }
 
 impl Plan {
@@ -214,7 +191,7 @@ impl Plan {
 
     /// The indices of the outputs in `family`.
     pub fn members(&self, family: Family) -> Vec<usize> {
-        (0..self.outputs.len()).filter(|&i| self.outputs[i].family() == family).collect()
+        (0..self.outputs.len()).filter(|&i| self.outputs[i].family == family).collect()
     }
 
     pub fn wants(&self, stats: &[Stat]) -> bool {

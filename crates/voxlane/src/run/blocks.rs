@@ -28,6 +28,20 @@ impl Tiling {
         tiling.shrink_in_steps(chunk, halo, fits).then_some(tiling)
     }
 
+    /// The largest boxes that fit, of whole chunks if they can be; at the least, boxes of the shape `least`.
+    pub fn fitting(whole: &[usize], chunk: &[usize], least: &[usize], fits: impl Fn(&[usize]) -> bool) -> Self {
+        let halo = vec![0; whole.len()];
+        let chunk: Vec<usize> = chunk.iter().zip(least).map(|(&chunk, &least)| chunk.max(least)).collect();
+        let mut tiling = Self::new(whole, whole);
+        let _ = tiling.shrink_in_steps(&chunk, &halo, &fits) || tiling.shrink_in_steps(least, &halo, &fits);
+        tiling
+    }
+
+    /// The start and shape of each box, in C order.
+    pub fn iter(&self) -> impl Iterator<Item = (Vec<usize>, Vec<usize>)> + '_ {
+        (0..self.len()).map(|number| self.get(number))
+    }
+
     /// Halves the boxes until their shape `fits`, or returns `false` if not even one voxel does.
     pub fn shrink_until(&mut self, halo: &[usize], fits: impl Fn(&[usize]) -> bool) -> bool {
         self.shrink_in_steps(&vec![1; halo.len()], halo, fits)

@@ -2,9 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
-use super::Job;
 use crate::cpu::{Level, threads};
-use crate::cuda::Gpu;
+use crate::cuda::{Gpu, GpuStream, Stream};
 use crate::{Error, Result};
 
 /// Where a job runs.
@@ -69,23 +68,37 @@ pub fn devices() -> Vec<DeviceInfo> {
     std::iter::once(info(Device::Cpu, cpu())).chain(gpus).collect()
 }
 
-/// The GPU to run `job` on, or `None` for the CPU. `bytes` would travel to the GPU and back.
-pub(super) fn choose(
-    asked: Device,
-    job: &dyn Job,
-    voxels: usize,
-    bytes: usize,
-    threads: usize,
-) -> Result<Option<&'static Gpu>> {
+/// A rough estimate of a whole job.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cost {
+    /// On one CPU core.
+    pub cpu_seconds: f64,
+    /// On a large GPU.
+    pub gpu_seconds: f64,
+    /// What would travel to the GPU and back.
+    pub bytes: usize,
+}
+
+/// The GPU to run a job on, or `None` for the CPU.
+pub(super) fn choose(asked: Device, cost: Cost, threads: usize) -> Result<Option<&'static Gpu>> {
     const BYTES_PER_SECOND: f64 = 10e9;
     match asked {
         Device::Cpu => Ok(None),
         Device::Cuda(ordinal) => Gpu::open(ordinal).map(Some),
         Device::Auto => {
             let start = if Gpu::is_open(0) { 0.02 } else { 1.0 };
-            let gpu = start + bytes as f64 / BYTES_PER_SECOND + voxels as f64 * job.gpu_seconds();
-            let cpu = voxels as f64 * job.cpu_seconds() / threads as f64;
-            Ok(if gpu < cpu { Gpu::open(0).ok() } else { None })
+            let gpu = start + cost.bytes as f64 / BYTES_PER_SECOND + cost.gpu_seconds;
+            Ok(if gpu < cost.cpu_seconds / threads as f64 { Gpu::open(0).ok() } else { None })
         }
     }
+}
+
+/// Opens the stream of arrays that are on a GPU, unless another device was asked for.
+pub(super) fn open_home(asked: Device, stream: &GpuStream) -> Result<Stream> {
+    let home = Device::Cuda(stream.ordinal());
+    if ![Device::Auto, home].contains(&asked) {
+        let problem = format!("{asked} was asked for, but the input is on {home}; move it, or use auto");
+        return Err(Error::argument("device", problem));
+    }
+    stream.open()
 }

@@ -18,6 +18,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// The shape of the boxes that it decodes whole, if it has such. Jobs then avoid reading them in many parts.
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        None
+    }
+
     /// Reads the whole array into memory.
     fn to_array(&self) -> Result<Array> {
         let mut array = Array::zeros(self.dtype(), self.shape())?;

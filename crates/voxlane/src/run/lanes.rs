@@ -8,7 +8,7 @@ use rayon::ThreadPool;
 
 use super::blocks::Span;
 use super::{Block, Cpu, Job, Mask, Options, Sink, Source, Tiling, gpu_step};
-use crate::array::Indices;
+use crate::array::{Indices, pick};
 use crate::cpu::threads;
 use crate::cuda::{Gpu, GpuView, Staging};
 use crate::{Array, DType, Error, Layout, Result, ViewMut};
@@ -199,10 +199,6 @@ impl<'a, 's> Lanes<'a, 's> {
         let arrays = carve(buffers.host(), &layouts)?;
         self.sinks.iter().zip(&arrays[inputs..]).try_for_each(|(sink, array)| lock(sink).write(&origin, &array.view()))
     }
-}
-
-fn pick<T: Copy>(all: &[T], axes: &[usize]) -> Vec<T> {
-    axes.iter().map(|&axis| all[axis]).collect()
 }
 
 /// Reads a box that may wrap around the edges of `source`.

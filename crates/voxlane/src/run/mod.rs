@@ -1,29 +1,35 @@
 //! The block runner: source, blocks with halos, kernel, sink.
 //!
 //! A job says what halo it needs and how to process one block on each device. Everything else is here, once, for all
-//! jobs: the choice of device, the memory budget, transfers, progress and cancelling.
+//! jobs: the choice of device, the memory budget, transfers, progress and cancelling. A job that must choose its own
+//! blocks, or pass over them several times, gets the same through a [`Session`] and its [`Feed`]s.
 
 mod blocks;
 mod budget;
 mod copy;
 mod device;
+mod feed;
 mod io;
 mod lanes;
 mod monitor;
 mod options;
 mod resident;
+mod session;
 mod stream;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use blocks::Tiling;
 pub use copy::copy;
+pub(crate) use device::Cost;
 pub use device::{Device, DeviceInfo, devices};
+pub(crate) use feed::{Feed, Input, Resident, check_broadcast};
 pub use io::{Sink, Source};
 pub(crate) use monitor::Monitor;
 pub use monitor::Progress;
 pub use options::{Options, parse_bytes};
 pub(crate) use resident::run_resident;
+pub(crate) use session::{Engine, Memory, Session};
 pub(crate) use stream::{Mask, run};
 
 use crate::cpu::Level;

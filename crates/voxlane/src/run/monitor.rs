@@ -33,6 +33,16 @@ impl Monitor {
         self.done.fetch_add(voxels as u64, Relaxed);
     }
 
+    /// Moves on by a share of the whole job, but never to its end.
+    pub(super) fn advance_by(&self, share: f64) {
+        let done = self.done.load(Relaxed) + (share * self.total as f64) as u64;
+        self.done.store(done.min(self.total.saturating_sub(1)), Relaxed);
+    }
+
+    pub(super) fn complete(&self) {
+        self.done.store(self.total, Relaxed);
+    }
+
     /// Fails once the job is cancelled. Workers call this at least every few tens of milliseconds.
     #[inline]
     pub fn check(&self) -> Result<()> {

@@ -1,8 +1,8 @@
 //! Jobs on arrays that are on the GPU already.
 
-use super::{Block, Device, Job, Monitor, Options, Tiling, gpu_step};
+use super::{Block, Job, Monitor, Options, Tiling, device, gpu_step};
+use crate::Result;
 use crate::cuda::{GpuStream, GpuView};
-use crate::{Error, Result};
 
 /// Queues `job` on the user's stream. A short job returns at once; a long one goes in steps that it waits for,
 /// so that it can report progress and be cancelled.
@@ -14,12 +14,7 @@ pub(crate) fn run_resident(
     stream: &GpuStream,
     options: &Options<'_>,
 ) -> Result<()> {
-    let home = Device::Cuda(stream.ordinal());
-    if ![Device::Auto, home].contains(&options.device) {
-        let problem = format!("{} was asked for, but the input is on {home}; move it, or use auto", options.device);
-        return Err(Error::argument("device", problem));
-    }
-    let stream = stream.open()?;
+    let stream = device::open_home(options.device, stream)?;
     let _current = stream.gpu().enter()?;
     let shape = input.shape();
     let monitor = Monitor::new(input.layout.len());

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 
 use super::budget::Budget;
 use super::lanes::Lanes;
-use super::{Block, Cpu, Device, Job, Monitor, Options, Sink, Source, device};
+use super::{Block, Cost, Cpu, Device, Job, Monitor, Options, Sink, Source, device};
 use crate::cpu::{Level, threads};
 use crate::{DType, Layout, Result, View, ViewMut};
 
@@ -38,7 +38,8 @@ pub(crate) fn run(
     let voxels = Layout::c_order(DType::F64, shape)?.len();
     let bytes =
         voxels.saturating_mul(sinks.iter().map(|sink| sink.dtype().size()).sum::<usize>() + input.dtype().size());
-    let gpu = device::choose(options.device, job, voxels, bytes, pool.current_num_threads())?;
+    let [cpu_seconds, gpu_seconds] = [job.cpu_seconds(), job.gpu_seconds()].map(|each| each * voxels as f64);
+    let gpu = device::choose(options.device, Cost { cpu_seconds, gpu_seconds, bytes }, pool.current_num_threads())?;
     let device = gpu.map_or(Device::Cpu, |gpu| Device::Cuda(gpu.ordinal()));
     if voxels == 0 {
         return Ok(device);

@@ -1,12 +1,15 @@
 //! The vocabulary of statistics: names, rules and result types.
 
+pub(crate) mod digits;
 pub(crate) mod moments;
+pub(crate) mod network;
 pub(crate) mod quantile;
 
 use std::{fmt, str::FromStr};
 
 pub use quantile::Method;
 
+use crate::array::shape_text;
 use crate::{DType, Error, Result, Scalar};
 
 /// A statistic of a set of values.
@@ -35,9 +38,27 @@ pub enum Stat {
     Percentile(f64),
     /// The 75th percentile minus the 25th.
     Iqr,
+    /// The median of the distances from the median, unscaled.
+    Mad,
+    /// The skewness, biased; 0 for constant values.
+    Skew,
+    /// The excess kurtosis, biased; 0 for constant values.
+    Kurtosis,
+    /// The smallest of the most frequent values.
+    Mode,
+    /// The entropy in bits, over distinct values or over bins.
+    Entropy,
+    /// The lowest index of the smallest value, or -1 if there is none.
+    ArgMin,
+    /// The lowest index of the largest value, or -1 if there is none.
+    ArgMax,
+    /// The value with the lowest index.
+    First,
+    /// The value with the highest index.
+    Last,
 }
 
-const NAMES: [(&str, Stat); 10] = [
+const NAMES: [(&str, Stat); 19] = [
     ("count", Stat::Count),
     ("sum", Stat::Sum),
     ("mean", Stat::Mean),
@@ -48,20 +69,34 @@ const NAMES: [(&str, Stat); 10] = [
     ("range", Stat::Range),
     ("median", Stat::Median),
     ("iqr", Stat::Iqr),
+    ("mad", Stat::Mad),
+    ("skew", Stat::Skew),
+    ("kurtosis", Stat::Kurtosis),
+    ("mode", Stat::Mode),
+    ("entropy", Stat::Entropy),
+    ("argmin", Stat::ArgMin),
+    ("argmax", Stat::ArgMax),
+    ("first", Stat::First),
+    ("last", Stat::Last),
 ];
 
 impl Stat {
     /// The element type of this statistic's array result for an input of type `input`.
     pub fn result_type(self, input: DType, method: Method) -> DType {
+        let is_narrow = input == DType::F32 || input.size() <= 2;
+        self.type_with(input, method, if is_narrow { DType::F32 } else { DType::F64 })
+    }
+
+    /// The result's type, where `real` is that of a result that is neither an element nor an integer.
+    pub(crate) fn type_with(self, input: DType, method: Method, real: DType) -> DType {
         let input = input.widened();
-        let float = if input == DType::F32 || input.size() <= 2 { DType::F32 } else { DType::F64 };
         match self {
-            Self::Count => DType::I64,
+            Self::Count | Self::ArgMin | Self::ArgMax => DType::I64,
             Self::Sum if input.is_signed_integer() || input == DType::Bool => DType::I64,
             Self::Sum if !input.is_float() => DType::U64,
-            Self::Min | Self::Max => input,
+            Self::Min | Self::Max | Self::Mode | Self::First | Self::Last => input,
             Self::Median | Self::Percentile(_) if method.picks_element() => input,
-            _ => float,
+            _ => real,
         }
     }
 
@@ -75,7 +110,20 @@ impl Stat {
         }
     }
 
-    pub(crate) fn check(self) -> Result<Self> {
+    /// Checks that a job's list has a statistic, only valid ones, and none twice.
+    pub(crate) fn check_list(stats: &[Self]) -> Result<()> {
+        if stats.is_empty() {
+            return Err(Error::argument("stat", "none was given; name at least one, such as median"));
+        }
+        for (i, stat) in stats.iter().enumerate() {
+            if stats[..i].contains(&stat.check()?) {
+                return Err(Error::argument("stat", format!("{stat} is asked for twice; name it once")));
+            }
+        }
+        Ok(())
+    }
+
+    fn check(self) -> Result<Self> {
         match self {
             Self::Percentile(percent) if !(0.0..=100.0).contains(&percent) => {
                 Err(Error::argument("stat", format!("{self} is not a percentile; use p0 to p100")))
@@ -86,6 +134,9 @@ impl Stat {
 
     /// The bits of what an empty window gets in a result of type `dtype`.
     pub(crate) fn fill_bits(self, dtype: DType, fill: Option<Scalar>) -> Result<u64> {
+        if matches!(self, Self::ArgMin | Self::ArgMax) {
+            return Ok(u64::MAX);
+        }
         let default = if dtype.is_float() { Scalar::Float(f64::NAN) } else { Scalar::Int(0) };
         let fill = fill.filter(|_| self != Self::Count).unwrap_or(default);
         fill.to_bits(dtype).ok_or_else(|| {
@@ -136,6 +187,25 @@ impl FromStr for NanRule {
     fn from_str(text: &str) -> Result<Self> {
         choose("nan", text, &[("omit", Self::Omit), ("propagate", Self::Propagate)])
     }
+}
+
+/// Checks the types and shapes of the arrays that are `given` for the `wanted` results, which all have `shape`.
+pub(crate) fn check_results<'s>(
+    wanted: impl ExactSizeIterator<Item = (Stat, DType)>,
+    shape: &[usize],
+    given: impl ExactSizeIterator<Item = (DType, &'s [usize])>,
+) -> Result<()> {
+    if given.len() != wanted.len() {
+        let problem = format!("{} arrays for {} statistics; give one for each", given.len(), wanted.len());
+        return Err(Error::argument("out", problem));
+    }
+    for ((dtype, own), (stat, wanted)) in given.zip(wanted) {
+        if (dtype, own) != (wanted, shape) {
+            let (own, shape) = (shape_text(own), shape_text(shape));
+            return Err(Error::argument("out", format!("it is {own} of {dtype}; {stat} needs {shape} of {wanted}")));
+        }
+    }
+    Ok(())
 }
 
 /// Looks up the value of the argument `name` among named choices.

@@ -32,17 +32,28 @@ impl Method {
     /// The rank of the lower value of quantile `q` among `count` values, and the weight of the next higher one.
     #[inline(always)]
     pub(crate) fn position(self, q: f64, count: u32) -> (u32, f64) {
-        let exact = f64::from(count.max(1) as i32 - 1) * q;
+        let (rank, weight) = self.split(f64::from(count.max(1) as i32 - 1) * q);
+        // The sum's low mantissa bits are the rank; unlike a saturating cast, this vectorises.
+        ((rank + (1u64 << 52) as f64).to_bits() as u32, weight)
+    }
+
+    /// As [`Self::position`], for any count.
+    #[inline(always)]
+    pub(crate) fn far_position(self, q: f64, count: u64) -> (u64, f64) {
+        let (rank, weight) = self.split((count.max(1) - 1) as f64 * q);
+        (rank as u64, weight)
+    }
+
+    #[inline(always)]
+    fn split(self, exact: f64) -> (f64, f64) {
         let floor = exact.floor();
-        let (rank, weight) = match self {
+        match self {
             Self::Linear => (floor, exact - floor),
             Self::Lower => (floor, 0.0),
             Self::Higher => (exact.ceil(), 0.0),
             Self::Nearest => (exact.round_ties_even(), 0.0),
             Self::Midpoint => (floor, if exact > floor { 0.5 } else { 0.0 }),
-        };
-        // The sum's low mantissa bits are the rank; unlike a saturating cast, this vectorises.
-        ((rank + (1u64 << 52) as f64).to_bits() as u32, weight)
+        }
     }
 }
 
@@ -82,6 +93,16 @@ pub(crate) fn between_integers<K: Key>(coding: Coding<K>, low: K, high: K, weigh
     // Whole steps are taken before rounding to 53 bits.
     let way = high.wrapping_sub(low).widen() as f64 * weight;
     coding.integer(low.wrapping_add(K::truncate(way as u64))) + (way - way.floor())
+}
+
+/// The point `weight` of the way between the values with keys `low` and `high`.
+#[inline(always)]
+pub(crate) fn between<K: Key>(coding: Coding<K>, low: K, high: K, weight: f64) -> f64 {
+    if coding.is_float() {
+        between_floats(coding.float(low), coding.float(high), weight)
+    } else {
+        between_integers(coding, low, high, weight)
+    }
 }
 
 /// The distance from one quantile of integers up to another, each given as [`between_integers`] takes it.

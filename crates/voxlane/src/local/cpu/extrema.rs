@@ -3,12 +3,13 @@
 use super::census::Row;
 use super::fold::Folder;
 use super::march::{self, Content, Folds};
-use super::monoid::{Lanes, Max};
+use super::monoid::Max;
 use super::reader;
 use super::schedule::Schedule;
 use super::tiles::{Geometry, Scene, Tile};
 use super::writer::Writer;
 use crate::array::key::{Coding, Key};
+use crate::cpu::Lanes;
 use crate::cpu::vectorized;
 use crate::local::plan::Family;
 use crate::{Result, Stat};

@@ -8,9 +8,10 @@ use std::ops::Range;
 
 use fearless_simd::{Simd, SimdBase};
 
-use super::monoid::{Monoid, Number, Quad};
+use super::monoid::{Monoid, Quad};
 use super::schedule::Schedule;
 use super::tiles::{Geometry, Tile};
+use crate::cpu::Number;
 use crate::cpu::{Aligned, Level, vectorized};
 
 /// The most elements that one round of the vector loop covers, and the margin on both sides of each plane.

@@ -19,10 +19,10 @@ mod sliced;
 mod tiles;
 mod writer;
 
-use monoid::Lanes;
 use tiles::Scene;
 
 use super::plan::{Family, Plan};
+use crate::cpu::Lanes;
 use crate::run::{Block, Cpu};
 use crate::{Result, View, ViewMut};
 

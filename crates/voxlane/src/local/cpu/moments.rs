@@ -6,12 +6,13 @@
 use super::census::Row;
 use super::fold::Folder;
 use super::march::{self, Content, Folds};
-use super::monoid::{Lanes, Monoid, Pivoted, Sum};
+use super::monoid::{Monoid, Pivoted, Sum};
 use super::reader::VALID;
 use super::schedule::Schedule;
 use super::tiles::{Geometry, Scene, Tile};
 use super::writer::Writer;
 use crate::array::key::{Coding, Key};
+use crate::cpu::Lanes;
 use crate::cpu::{Level, vectorized};
 use crate::local::plan::{Family, Plan};
 use crate::stat::moments::{self, HALF};

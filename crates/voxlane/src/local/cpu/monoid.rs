@@ -2,27 +2,9 @@
 
 use std::marker::PhantomData;
 
-use fearless_simd::{Select, Simd, SimdBase, SimdElement};
+use fearless_simd::{Select, Simd, SimdBase};
 
-use crate::array::key::Key;
-
-/// A number with a native vector type at every level.
-pub(super) trait Number: bytemuck::Pod + SimdElement {
-    type Vector<S: Simd>: SimdBase<S, Element = Self> + std::ops::Add<Output = Self::Vector<S>>;
-}
-
-macro_rules! numbers {
-    ($($t:ty => $vector:ident),*) => {$(
-        impl Number for $t {
-            type Vector<S: Simd> = S::$vector;
-        }
-    )*};
-}
-numbers!(u8 => u8s, u16 => u16s, u32 => u32s, u64 => u64s, i32 => i32s, f64 => f64s);
-
-/// A key that has vectors.
-pub(super) trait Lanes: Key + Number {}
-impl<K: Key + Number> Lanes for K {}
+use crate::cpu::Number;
 
 /// Four vectors: neighbours in a plane, or the four parts of one vector of values.
 pub(super) type Quad<M, S> = [<<M as Monoid>::Part as Number>::Vector<S>; 4];

@@ -5,13 +5,13 @@
 
 use super::census::{Census, Row};
 use super::histogram::Histogram;
-use super::monoid::Lanes;
 use super::reader::{self, OUTSIDE, VALID};
 use super::schedule::Schedule;
 use super::sliced::Sliced;
 use super::tiles::{Geometry, Scene, Tile};
 use super::writer::Writer;
 use crate::array::key::{Coding, Key};
+use crate::cpu::Lanes;
 use crate::cpu::{Aligned, vectorized};
 use crate::local::plan::Family;
 use crate::stat::quantile::{between_floats, between_integers};

@@ -7,13 +7,13 @@
 
 use fearless_simd::{Simd, SimdBase};
 
-use super::monoid::{Lanes, Number};
 use super::order::{Keys, Query, SLACK, Selector};
 use super::planes::{CHUNK, slice, unslice};
 use super::tiles::{Geometry, Scene};
 use crate::Result;
 use crate::array::key::Key;
 use crate::cpu::{Aligned, vectorized};
+use crate::cpu::{Lanes, Number};
 use crate::local::plan::Plan;
 
 /// The most binary digits of a count.

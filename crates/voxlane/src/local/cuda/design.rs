@@ -65,6 +65,7 @@ impl Request {
                 Stat::Range => Code::Range,
                 Stat::Median | Stat::Percentile(_) => Code::Quantile,
                 Stat::Iqr => Code::Iqr,
+                _ => unreachable!("the plan has refused {stat}"),
             };
             (code, stat.quantiles().into_iter().map(f64::to_bits).collect())
         };
@@ -123,9 +124,7 @@ impl Request {
         config.set("SIZE_Z", footprint.size[0]).set("SIZE_Y", footprint.size[1]).set("SIZE_X", footprint.size[2]);
         config.list("CENTRE", footprint.centre).set("WINDOW_VOXELS", footprint.count);
         config.set("BORDER", self.border as u8).flag("PROPAGATE", self.propagate).flag("WIDE_INDEX", self.wide);
-        config
-            .set("MASK_BYTES", self.mask.map_or(0, DType::size))
-            .flag("MASK_IS_FLOAT", self.mask.is_some_and(DType::is_float));
+        config.mask(self.mask);
         config.set("OUTPUTS", self.stats.len()).list("STATS", self.stats.iter().map(|(code, _)| *code as u8));
         config.set("BATCH_AXES", self.batch_axes);
         let files = vec![

@@ -1,22 +1,13 @@
 // What every kernel of `local` shares: its parameter, its place in the arrays, and reading and writing voxels.
 #pragma once
 #include "border.cuh"
+#include "mask.cuh"
 
 // Coordinates and offsets within one item of the batch.
 #if WIDE_INDEX
 using Index = i64;
 #else
 using Index = int;
-#endif
-
-#if MASK_BYTES == 8
-using MaskElement = u64;
-#elif MASK_BYTES == 4
-using MaskElement = u32;
-#elif MASK_BYTES == 2
-using MaskElement = u16;
-#else
-using MaskElement = u8;
 #endif
 
 enum Stat { COUNT, SUM, MEAN, VAR, STD, MIN, MAX, RANGE, QUANTILE, IQR };
@@ -90,9 +81,6 @@ struct Place {
     return z * Index(array.stride[0]) + y * Index(array.stride[1]) + x * Index(array.stride[2]);
   }
 
-  // A float's sign is left out, so that -0 is zero.
-  static INLINE bool is_set(MaskElement element) { return MaskElement(element << MASK_IS_FLOAT) != 0; }
-
   INLINE bool holds(Index z, Index y, Index x) const {
     return z < Index(job.shape[0]) && y < Index(job.shape[1]) && x < Index(job.shape[2]);
   }
@@ -137,6 +125,6 @@ struct Voxel {
 INLINE Voxel classify(const Job& job, Key element, MaskElement mask, bool is_inside) {
   const bool is_constant = BORDER == CONSTANT && !is_inside;
   const Key bits = is_constant ? Key(job.cval) : widen(element);
-  const bool is_there = is_constant || ((BORDER != DROP || is_inside) && (!MASK_BYTES || Place::is_set(mask)));
+  const bool is_there = is_constant || ((BORDER != DROP || is_inside) && (!MASK_BYTES || is_set(mask)));
   return {key_of(bits), is_there && (PROPAGATE || !is_nan(bits)), PROPAGATE && is_there && is_nan(bits)};
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::design::{Design, Request, run_table};
 use crate::cuda::Config;
+use crate::stat::network::comparisons;
 
 /// The most words of candidates that a thread keeps in registers.
 const MOST_WORDS: usize = 210;
@@ -23,22 +24,6 @@ fn config(request: &Request) -> Config {
     config.list("FIRST_QUANTILES", request.stats.iter().map(|(_, own)| index(own[0])));
     config.list("LAST_QUANTILES", request.stats.iter().map(|(_, own)| index(own[own.len() - 1])));
     config
-}
-
-/// The comparisons of Batcher's merge exchange, which sorts any number of values.
-fn comparisons(count: usize) -> Vec<[usize; 2]> {
-    let (top, mut pairs) = (count.next_power_of_two() / 2, Vec::new());
-    for bit in std::iter::successors(Some(top), |bit| Some(bit / 2)).take_while(|&bit| bit > 0) {
-        let (mut distance, mut side, mut span) = (bit, 0, top);
-        loop {
-            pairs.extend((0..count - distance).filter(|i| i & bit == side).map(|i| [i, i + distance]));
-            if span == bit {
-                break;
-            }
-            (distance, side, span) = (span - bit, bit, span / 2);
-        }
-    }
-    pairs
 }
 
 fn network(request: &Request) -> Option<Design> {
@@ -125,19 +110,4 @@ fn direct(request: &Request) -> Design {
     let design =
         request.build(("order_direct.cu", include_str!("order_direct.cu")), config, [1, high, wide], high * wide);
     Design { table: run_table(&request.footprint, 2), ..design }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_network_sorts_any_number_of_values() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for count in (1..=64).flat_map(|count| [count; 50]) {
-            let mut values: Vec<u8> = (0..count).map(|_| random.u8(..)).collect();
-            for [i, j] in super::comparisons(count) {
-                (values[i], values[j]) = (values[i].min(values[j]), values[i].max(values[j]));
-            }
-            assert!(values.is_sorted(), "{count} values");
-        }
-    }
 }

@@ -1,0 +1,34 @@
+//! Groups on the CPU.
+//!
+//! Values are loaded as keys, a *piece* at a time: a run of one group, or rows with a lane for each of many. Every
+//! statistic but the quantiles and the census is a fold over either kind.
+
+mod census;
+mod finish;
+mod narrow;
+mod piece;
+mod reader;
+mod select;
+mod short;
+mod sweep;
+mod tally;
+mod whole;
+
+pub(super) use sweep::state;
+pub(super) use whole::{takes_whole, whole};
+
+/// Calls a generic function with the key of this many bytes.
+macro_rules! by_width {
+    ($bytes:expr, $function:ident($($argument:expr),*)) => {
+        match $bytes {
+            1 => $function::<u8>($($argument),*),
+            2 => $function::<u16>($($argument),*),
+            4 => $function::<u32>($($argument),*),
+            _ => $function::<u64>($($argument),*),
+        }
+    };
+}
+use by_width;
+
+/// The most keys in a vector. Buffers have this many to spare at their end.
+const SPARE: usize = 64;

@@ -1,0 +1,140 @@
+//! The window of keys around one quantile of one group. `cuda/sweep_step.cu` mirrors its steps.
+
+use fearless_simd::{Simd, SimdBase, SimdMask};
+
+use super::SPARE;
+use super::select::{Selector, keep, tighten, vectors};
+use crate::cpu::{Lanes, Level, vectorized};
+use crate::group::Sizing;
+
+/// What the next pass does with the keys inside a window.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Count,
+    Collect,
+    Done,
+}
+
+#[derive(Clone)]
+pub(super) struct Window<K> {
+    low: K,
+    high: K,
+    mode: Mode,
+    below: u64,
+    /// The extremes inside, and the distance from `high + 1` to the nearest key above.
+    least: K,
+    most: K,
+    above: K,
+    bins: Vec<u64>,
+    collected: Vec<K>,
+}
+
+impl<K: Lanes> Window<K> {
+    pub fn new(low: K, high: K) -> Self {
+        let (bins, collected) = (Vec::new(), Vec::new());
+        Self { low, high, mode: Mode::Count, below: 0, least: K::MAX, most: K::ZERO, above: K::MAX, bins, collected }
+    }
+
+    /// The same window, with nothing seen.
+    pub fn fresh(&self) -> Self {
+        Self { mode: self.mode, ..Self::new(self.low, self.high) }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.mode == Mode::Done
+    }
+
+    /// A bin has two to the power of this many keys.
+    fn shift(&self, sizing: &Sizing) -> usize {
+        (64 - self.high.wrapping_sub(self.low).widen().leading_zeros()).saturating_sub(sizing.bits) as usize
+    }
+
+    /// Adds the first `len` keys, which are followed by [`SPARE`] of the largest. `inside` has room for as many.
+    pub fn scan(&mut self, level: Level, sizing: &Sizing, keys: &[K], len: usize, inside: &mut [K]) {
+        let len = vectorized!(level, simd => self.sift(simd, keys, len, inside));
+        if self.mode == Mode::Collect {
+            let room = sizing.capacity.saturating_sub(self.collected.len());
+            return self.collected.extend(&inside[..len.min(room)]);
+        }
+        self.bins.resize(1 << sizing.bits, 0);
+        let (shift, low, bins) = (self.shift(sizing), self.low, &mut self.bins[..]);
+        let bin = |key: K| key.wrapping_sub(low).shift_right(shift).widen() as usize;
+        if len > 0 && bin(self.least) == bin(self.most) {
+            bins[bin(self.least)] += len as u64;
+        } else {
+            inside[..len].iter().for_each(|&key| bins[bin(key)] += 1);
+        }
+    }
+
+    /// Copies out the keys inside the window, and gives their number.
+    #[inline(always)]
+    fn sift<S: Simd>(&mut self, simd: S, keys: &[K], len: usize, inside: &mut [K]) -> usize {
+        let splat = |key: K| K::Keys::<S>::splat(simd, key);
+        let (low, width) = (splat(self.low), splat(self.high.wrapping_sub(self.low)));
+        let (beyond, mut above, mut kept, mut below) =
+            (splat(self.high.wrapping_add(K::truncate(1))), splat(self.above), 0, 0);
+        for vector in vectors(simd, keys, len) {
+            below += u64::from(vector.simd_lt(low).to_bitmask().count_ones());
+            above = above.min(vector - beyond);
+            keep::<S, K>(vector, low, width, inside, &mut kept);
+        }
+        // The padding comes last, if the window reaches the top.
+        kept -= if self.high == K::MAX { len.next_multiple_of(K::Keys::<S>::LEN) - len } else { 0 };
+        (self.below, self.above) = (self.below + below, above.reduce_min());
+        if kept > 0 {
+            let (least, most) = tighten(simd, inside, kept);
+            (self.least, self.most) = (self.least.min(least), self.most.max(most));
+        }
+        kept
+    }
+
+    pub fn join(&mut self, other: &Self) {
+        (self.below, self.above) = (self.below + other.below, self.above.min(other.above));
+        (self.least, self.most) = (self.least.min(other.least), self.most.max(other.most));
+        self.bins.resize(self.bins.len().max(other.bins.len()), 0);
+        self.bins.iter_mut().zip(&other.bins).for_each(|(own, other)| *own += other);
+        self.collected.extend(&other.collected);
+    }
+
+    pub fn close(&mut self) {
+        *self = Self { mode: Mode::Done, ..self.fresh() };
+    }
+
+    /// Ends a pass: gives the keys of `rank` and of the next, or else moves the window.
+    pub fn settle(&mut self, sizing: &Sizing, rank: u64, selector: &mut Selector<K>) -> Option<(K, K)> {
+        let (one, inside) = (K::truncate(1), self.bins.iter().sum::<u64>() + self.collected.len() as u64);
+        let Some(mut rank) = rank.checked_sub(self.below) else {
+            *self = Self::new(K::ZERO, self.low.wrapping_sub(one));
+            return None;
+        };
+        if rank >= inside {
+            *self = Self::new(self.high.wrapping_add(one), K::MAX);
+            return None;
+        }
+        let (is_last, beyond) = (rank + 1 == inside, self.high.wrapping_add(one).wrapping_add(self.above));
+        let (key, next) = if self.least == self.most {
+            (self.least, self.least)
+        } else if self.mode == Mode::Collect {
+            let len = self.collected.len().min(sizing.capacity);
+            self.collected.resize(len + SPARE, K::MAX);
+            selector.select(&mut self.collected, len, (rank as usize).min(len - 1), !is_last)
+        } else {
+            let mut bin = 0;
+            while rank >= self.bins[bin] {
+                (rank, bin) = (rank - self.bins[bin], bin + 1);
+            }
+            let shift = self.shift(sizing);
+            let start = |bin: usize| self.low.wrapping_add(K::truncate(bin as u64).shift_left(shift));
+            if shift > 0 {
+                let reach = K::truncate((1 << shift) - 1).min(self.most.wrapping_sub(start(bin)));
+                let mode = if self.bins[bin] <= sizing.capacity as u64 { Mode::Collect } else { Mode::Count };
+                *self = Self { mode, ..Self::new(start(bin).max(self.least), start(bin).wrapping_add(reach)) };
+                return None;
+            }
+            let next = (bin..self.bins.len()).find(|&next| self.bins[next] > if next == bin { rank + 1 } else { 0 });
+            (start(bin), start(next.unwrap_or(bin)))
+        };
+        self.close();
+        Some((key, if is_last { beyond } else { next }))
+    }
+}

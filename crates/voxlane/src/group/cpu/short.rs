@@ -1,0 +1,103 @@
+//! The quantiles of short columns: a sorting network on rows, with a lane for each column.
+
+use fearless_simd::{Simd, SimdBase};
+
+use super::tally::{Picks, Tally};
+use crate::cpu::{Lanes, Level, vectorized};
+use crate::group::Spec;
+use crate::stat::network::comparisons;
+
+/// The comparisons for columns of one length.
+pub(super) struct Network {
+    level: Level,
+    rows: usize,
+    all: Vec<[usize; 2]>,
+    /// Those that the quantiles depend on if every value takes part.
+    needed: Vec<[usize; 2]>,
+}
+
+impl Network {
+    pub fn new(level: Level, spec: &Spec, rows: usize) -> Self {
+        let mut matters = vec![false; rows + 2];
+        for pick in 0..spec.picks() {
+            let (q, method) = spec.quantile(pick);
+            let (rank, weight) = method.far_position(q, rows as u64);
+            matters[rank as usize..][..1 + usize::from(weight > 0.0)].fill(true);
+        }
+        let (all, mut needed) = (comparisons(rows), Vec::new());
+        for &[i, j] in all.iter().rev() {
+            if matters[i] || matters[j] {
+                (matters[i], matters[j]) = (true, true);
+                needed.push([i, j]);
+            }
+        }
+        needed.reverse();
+        Self { level, rows, all, needed }
+    }
+
+    /// Fills the picks of `width` lanes from their keys, which lie in rows `pitch` apart and are overwritten.
+    pub fn pick<K: Lanes>(
+        &self,
+        spec: &Spec,
+        keys: &mut [K],
+        (width, pitch): (usize, usize),
+        is_clean: bool,
+        tally: &mut Tally<K>,
+    ) {
+        self.sort(keys, width, pitch, is_clean);
+        for pick in 0..spec.picks() {
+            if let Some(median) = spec.mad.filter(|_| pick == spec.quantiles.len()) {
+                for lane in 0..width {
+                    let median = tally.median(median, lane);
+                    let column = keys[lane..].iter_mut().step_by(pitch).take(tally.count[0][lane] as usize);
+                    column.for_each(|key| *key = median.distance(*key));
+                }
+                self.sort(keys, width, pitch, is_clean);
+            }
+            let ((q, method), Picks { low, high, weight }) = (spec.quantile(pick), &mut tally.picks[pick]);
+            let locate = |count: u64| {
+                let (rank, weight) = method.far_position(q, count);
+                (rank as usize * pitch, (rank as usize + usize::from(weight > 0.0)) * pitch, weight)
+            };
+            if is_clean {
+                let (lower, higher, share) = locate(self.rows as u64);
+                low[..width].copy_from_slice(&keys[lower..][..width]);
+                high[..width].copy_from_slice(&keys[higher..][..width]);
+                weight[..width].fill(share);
+                continue;
+            }
+            let by_count: Vec<_> = (0..=self.rows as u64).map(locate).collect();
+            for lane in 0..width {
+                let (lower, higher, share) = by_count[tally.count[0][lane] as usize];
+                (low[lane], high[lane], weight[lane]) = (keys[lower + lane], keys[higher + lane], share);
+            }
+        }
+    }
+
+    fn sort<K: Lanes>(&self, keys: &mut [K], width: usize, pitch: usize, is_clean: bool) {
+        let pairs = if is_clean { &self.needed } else { &self.all };
+        vectorized!(self.level, simd => sort(simd, pairs, keys, (self.rows, width, pitch)));
+    }
+}
+
+/// Takes four vectors of each row at a time, which keeps all rows in the first cache.
+#[inline(always)]
+fn sort<S: Simd, K: Lanes>(_: S, pairs: &[[usize; 2]], keys: &mut [K], (rows, width, pitch): (usize, usize, usize)) {
+    let lanes = 4 * K::Keys::<S>::LEN;
+    assert!(width.next_multiple_of(lanes) <= pitch && rows * pitch <= keys.len());
+    for first in (0..width).step_by(lanes) {
+        for &[i, j] in pairs {
+            // SAFETY: the pairs are below `rows`, so both lie within the keys, as checked. A vector is an array of keys.
+            unsafe {
+                let row = |row: usize, keys: *mut K| keys.add(row * pitch + first).cast::<K::Keys<S>>();
+                let start = keys.as_mut_ptr();
+                let (lower, higher) = (row(i, start), row(j, start));
+                for part in 0..4 {
+                    let (a, b) = (lower.add(part).read_unaligned(), higher.add(part).read_unaligned());
+                    lower.add(part).write_unaligned(a.min(b));
+                    higher.add(part).write_unaligned(a.max(b));
+                }
+            }
+        }
+    }
+}

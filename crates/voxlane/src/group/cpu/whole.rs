@@ -1,0 +1,230 @@
+//! Groups that a thread finishes in its cache.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::census::Census;
+use super::finish::{Results, finish};
+use super::piece::transpose;
+use super::reader::{Reader, Strip};
+use super::select::{Selector, drop_missing};
+use super::short::Network;
+use super::tally::Tally;
+use super::{SPARE, by_width};
+use crate::Result;
+use crate::cpu::{Aligned, Lanes, Level, threads};
+use crate::group::{Groups, Spec, Task};
+
+/// The longest columns for a sorting network.
+const SHORT: usize = 128;
+/// From this many quantiles on, sorting a group is faster than selecting each.
+const MANY_PICKS: usize = 24;
+
+pub(in crate::group) fn takes_whole(task: &Task<'_>, groups: &Groups<'_>, threads: usize) -> bool {
+    let (spec, longest) = (task.spec, groups.longest);
+    let room = (task.scratch / threads).max(1 << 20);
+    let limit = match (groups.is_across(), spec.has_census() || spec.picks() > 1, spec.picks() > 0) {
+        (true, true, _) => (room / 128).min(1 << 18),
+        (true, _, true) => (room / 128).min(1 << 15),
+        (true, ..) => 1 << 11,
+        (false, true, _) if groups.range.len() >= threads => (room / 64).min(1 << 20),
+        (false, ..) => (room / 64).min(1 << 17),
+    };
+    longest <= limit
+}
+
+pub(in crate::group) fn whole(task: &Task<'_>, groups: &Groups<'_>, level: Level) -> Result<()> {
+    by_width!(task.spec.key_bytes(), run(task, groups, level))
+}
+
+/// How groups are dealt out and loaded.
+#[derive(Clone, Copy)]
+struct Cut {
+    is_across: bool,
+    /// The groups of a strip.
+    width: usize,
+    /// The rows of a piece across groups, and their distance.
+    rows: usize,
+    pitch: usize,
+    /// The distance between the copies of the columns, or 0 if none are made.
+    stride: usize,
+}
+
+impl Cut {
+    fn new(spec: &Spec, groups: &Groups<'_>) -> Self {
+        let (size, len) = (spec.key_bytes(), groups.longest);
+        if !groups.is_across() {
+            return Self { is_across: false, width: (8192 / (len + 1)).clamp(1, 256), rows: 0, pitch: 0, stride: 0 };
+        }
+        let is_copied = spec.has_census() || (spec.picks() > 0 && len > SHORT);
+        // Long rows are read fastest, but a strip should stay in the second cache.
+        let bytes = ((256 << 10) / len.max(1)).clamp(if is_copied { 64 } else { 1024 }, 2048) / 64 * 64;
+        let width = (bytes / size).min(groups.range.len());
+        let rows = if len <= SHORT { len.max(1) } else { 64 };
+        // A line more keeps rows from competing for one set of the cache.
+        let (pitch, stride) =
+            (width.next_multiple_of(256 / size) + 64 / size, len.next_multiple_of(SPARE) + SPARE + 64 / size);
+        Self { is_across: true, width, rows, pitch, stride: if is_copied { stride } else { 0 } }
+    }
+}
+
+fn run<K: Lanes>(task: &Task<'_>, groups: &Groups<'_>, level: Level) -> Result<()> {
+    let (spec, monitor, cut) = (task.spec, task.session.monitor, Cut::new(task.spec, groups));
+    let is_short = cut.is_across && spec.picks() > 0 && (1..=SHORT).contains(&groups.longest);
+    let network = is_short.then(|| Network::new(level, spec, groups.longest));
+    // A thread takes neighbouring strips, which share cache lines and pages.
+    let batch = cut.width * ((1 << 16) / (cut.width * (groups.longest + 8))).max(1);
+    let (next, results) = (AtomicUsize::new(groups.range.start), Results::of(task));
+    let work = || {
+        let mut worker = Worker::<K>::new(level, spec, groups, cut, network.as_ref());
+        for first in
+            std::iter::repeat_with(|| next.fetch_add(batch, Relaxed)).take_while(|first| *first < groups.range.end)
+        {
+            monitor.check()?;
+            let end = groups.range.end.min(first + batch);
+            for first in (first..end).step_by(cut.width) {
+                let numbers = first..end.min(first + cut.width);
+                worker.tally.clear();
+                if cut.is_across {
+                    worker.across(numbers.clone())
+                } else {
+                    worker.along(numbers.clone())
+                }
+                finish(results, &worker.tally, groups, numbers)?;
+            }
+        }
+        Ok(())
+    };
+    match groups.range.len().div_ceil(batch) {
+        1 => work(),
+        batches => {
+            threads::in_pool(|| (0..batches.min(rayon::current_num_threads())).into_par_iter().try_for_each(|_| work()))
+        }
+    }
+}
+
+/// One thread's memory.
+struct Worker<'a, K> {
+    spec: &'a Spec,
+    groups: &'a Groups<'a>,
+    cut: Cut,
+    network: Option<&'a Network>,
+    reader: Reader<K>,
+    tally: Tally<K>,
+    columns: Aligned<K>,
+    order: Order<K>,
+}
+
+impl<'a, K: Lanes> Worker<'a, K> {
+    fn new(level: Level, spec: &'a Spec, groups: &'a Groups<'a>, cut: Cut, network: Option<&'a Network>) -> Self {
+        let (side, longest) = (64 / K::BYTES, groups.longest);
+        let (len, line) = if cut.is_across {
+            (cut.rows.next_multiple_of(side) * cut.pitch, cut.pitch.max(cut.rows))
+        } else {
+            (longest, longest)
+        };
+        let selector = (spec.picks() > 0 && network.is_none()).then(|| Selector::new(level, longest));
+        Self {
+            spec,
+            groups,
+            cut,
+            network,
+            reader: Reader::new(level, spec, len, line),
+            tally: Tally::new(level, spec, cut.width),
+            columns: Aligned::zeros(cut.width.next_multiple_of(side) * cut.stride),
+            order: Order { level, selector, census: Census::default() },
+        }
+    }
+
+    fn along(&mut self, numbers: Range<usize>) {
+        let spec = self.spec;
+        for (lane, number) in numbers.enumerate() {
+            let place = self.groups.locate(number);
+            self.reader.along(self.groups, &place, 0..place.len, lane);
+            self.tally.survey(spec, &self.reader.piece());
+            if spec.has_sums() || spec.has_places() {
+                self.tally.prepare(spec, lane..lane + 1);
+                self.second_look();
+            }
+            self.order.take(spec, &mut self.reader.keys, place.len, &mut self.tally, lane);
+        }
+    }
+
+    fn across(&mut self, numbers: Range<usize>) {
+        let (spec, len, Cut { rows, pitch, stride, .. }) = (self.spec, self.groups.longest, self.cut);
+        let strip = Strip::new(self.groups, numbers);
+        let pieces = (0..len).step_by(rows).map(|first| first..len.min(first + rows));
+        for piece in pieces.clone() {
+            self.reader.across(self.groups, &strip, piece.clone(), pitch);
+            self.tally.survey(spec, &self.reader.piece());
+            if stride > 0 {
+                let into = &mut self.columns[piece.start..];
+                transpose(self.order.level, &self.reader.keys, (piece.len(), strip.width, pitch), into, stride);
+            }
+        }
+        if spec.has_sums() || spec.has_places() {
+            self.tally.prepare(spec, 0..strip.width);
+            for piece in pieces {
+                if len > rows {
+                    self.reader.across(self.groups, &strip, piece, pitch);
+                }
+                self.second_look();
+            }
+        }
+        if let Some(network) = self.network {
+            let is_clean = self.reader.piece().is_clean;
+            network.pick(spec, &mut self.reader.keys, (strip.width, pitch), is_clean, &mut self.tally);
+        }
+        for lane in (0..strip.width).filter(|_| stride > 0) {
+            self.order.take(spec, &mut self.columns[lane * stride..][..stride], len, &mut self.tally, lane);
+        }
+    }
+
+    fn second_look(&mut self) {
+        self.tally.sums(self.spec, &self.reader.piece());
+        self.tally.places(self.spec, &self.reader.piece());
+    }
+}
+
+/// What needs all the values of a group side by side.
+struct Order<K> {
+    level: Level,
+    selector: Option<Selector<K>>,
+    census: Census,
+}
+
+impl<K: Lanes> Order<K> {
+    /// Settles the census and the quantiles of a lane from its first `len` keys, which it overwrites.
+    fn take(&mut self, spec: &Spec, keys: &mut [K], len: usize, tally: &mut Tally<K>, lane: usize) {
+        let count = tally.count[0][lane] as usize;
+        if count == 0 || (self.selector.is_none() && !spec.has_census()) {
+            return;
+        }
+        drop_missing(self.level, keys, len, len - count);
+        if spec.has_census() {
+            self.census.take(spec, &mut keys[..count], tally, lane);
+        }
+        let Some(selector) = &mut self.selector else { return };
+        let mut is_sorted = spec.picks() >= MANY_PICKS;
+        if is_sorted {
+            keys[..count].sort_unstable();
+        }
+        for pick in 0..spec.picks() {
+            if let Some(median) = spec.mad.filter(|_| pick == spec.quantiles.len()) {
+                tally.median(median, lane).measure(self.level, &mut keys[..count]);
+                is_sorted = false;
+            }
+            let (q, method) = spec.quantile(pick);
+            let (rank, weight) = method.far_position(q, count as u64);
+            let (rank, with_next, picks) = (rank as usize, weight > 0.0, &mut tally.picks[pick]);
+            (picks.low[lane], picks.high[lane]) = if is_sorted {
+                (keys[rank], keys[rank + usize::from(with_next)])
+            } else {
+                selector.select(keys, count, rank, with_next)
+            };
+            picks.weight[lane] = weight;
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The parameter that all kernels on groups begin with. It mirrors `groups.cuh` and `tally.cuh`.
+
+use crate::cuda::{Buffer, Stream};
+use crate::group::{Axis, Groups, Task};
+use crate::{MAX_AXES, Result, Stat};
+
+/// A statistic as `tally.cuh` numbers it.
+pub(super) fn code(stat: Stat) -> u64 {
+    use Stat::*;
+    let order = [
+        Count, Sum, Mean, Var, Std, Min, Max, Range, Median, Iqr, Mad, Skew, Kurtosis, Mode, Entropy, ArgMin, ArgMax,
+        First, Last,
+    ];
+    let stat = if let Percentile(_) = stat { Median } else { stat };
+    order.iter().position(|&known| known == stat).expect("every statistic is listed") as u64
+}
+
+/// A task's outputs and quantiles, on the GPU.
+pub(super) struct Tables {
+    buffer: Buffer,
+    outputs: usize,
+    ddof: f64,
+    bin_width: f64,
+}
+
+/// The words of `tally.cuh`'s `Output`.
+const OUTPUT_WORDS: usize = 6;
+
+impl Tables {
+    pub fn new(task: &Task<'_>, stream: &Stream) -> Result<Self> {
+        let (spec, mut words) = (task.spec, Vec::new());
+        for (output, &address) in spec.outputs.iter().zip(task.outputs) {
+            let is_element = match output.stat {
+                Stat::Median | Stat::Percentile(_) => spec.quantiles[output.quantiles[0]].1.picks_element(),
+                stat => matches!(stat, Stat::Min | Stat::Max | Stat::Mode | Stat::First | Stat::Last),
+            };
+            let real_bytes = if output.dtype.is_float() && !is_element { output.dtype.size() as u64 } else { 0 };
+            let [first, second] = output.quantiles.map(|number| number as u64);
+            words.extend::<[u64; OUTPUT_WORDS]>([address, output.fill, code(output.stat), real_bytes, first, second]);
+        }
+        words.extend(
+            (0..spec.picks()).map(|pick| spec.quantile(pick)).flat_map(|(q, method)| [q.to_bits(), method as u64]),
+        );
+        Ok(Self {
+            buffer: Buffer::filled(stream, &words)?,
+            outputs: spec.outputs.len(),
+            ddof: spec.ddof,
+            bin_width: spec.bin_width,
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Layout {
+    data: u64,
+    mask: u64,
+    indices: u64,
+    corners: u64,
+    rows: u64,
+    boxes: usize,
+    first_slot: usize,
+    first_index: usize,
+    first: usize,
+    count: usize,
+    batch: [Axis; MAX_AXES],
+    inner: [Axis; MAX_AXES],
+}
+
+/// Groups whose boxes are on the GPU.
+pub(super) struct Placed {
+    layout: Layout,
+    _boxes: Vec<Buffer>,
+}
+
+impl Placed {
+    pub fn new(groups: &Groups<'_>, stream: &Stream) -> Result<Self> {
+        let buffers = match groups.boxes.map(|boxes| (boxes, boxes.rows)) {
+            None => Vec::new(),
+            Some((boxes, None)) => vec![Buffer::filled(stream, boxes.corners)?],
+            Some((boxes, Some(rows))) => {
+                let mut corners = Vec::with_capacity(2 * boxes.ndim * rows.len());
+                rows.iter().for_each(|row| corners.extend(&boxes.corners[2 * boxes.ndim * row..][..2 * boxes.ndim]));
+                vec![Buffer::filled::<i64>(stream, &corners)?, Buffer::filled(stream, rows)?]
+            }
+        };
+        let axes = |axes: &[Axis]| std::array::from_fn(|i| axes.get(i).copied().unwrap_or_default());
+        let [corners, rows] = [0, 1].map(|i| buffers.get(i).map_or(0, |buffer| buffer.address));
+        let layout = Layout {
+            data: groups.data,
+            mask: groups.mask.map_or(0, |(address, _)| address),
+            indices: groups.indices.unwrap_or(0),
+            corners,
+            rows,
+            boxes: groups.boxes.map_or(1, |boxes| boxes.len()),
+            first_slot: groups.first_slot,
+            first_index: groups.first_index,
+            first: groups.range.start,
+            count: groups.range.len(),
+            batch: axes(&groups.batch),
+            inner: axes(&groups.inner),
+        };
+        Ok(Self { layout, _boxes: buffers })
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Job {
+    groups: Layout,
+    outputs: u64,
+    quantiles: u64,
+    output_count: usize,
+    ddof: f64,
+    bin_width: f64,
+    pub flag: u64,
+}
+
+impl Job {
+    pub fn new(tables: &Tables, groups: &Placed, flag: u64) -> Self {
+        let Tables { ref buffer, outputs, ddof, bin_width } = *tables;
+        let quantiles = buffer.address + (8 * OUTPUT_WORDS * outputs) as u64;
+        Self { groups: groups.layout, outputs: buffer.address, quantiles, output_count: outputs, ddof, bin_width, flag }
+    }
+}

@@ -1,0 +1,116 @@
+//! Chooses and specialises the kernels. Lengths, strides and quantiles are parameters, so few variants are compiled.
+
+use super::launch::code;
+use crate::cuda::{Config, Program};
+use crate::group::{Groups, Sizing, Spec};
+use crate::stat::network::comparisons;
+
+/// A phase as `sweep_scan.cu` numbers it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scan {
+    Survey,
+    Sums,
+    Places,
+    Narrow,
+    NarrowDistances,
+    Census,
+}
+
+fn program(file: (&'static str, &'static str), spec: &Spec, groups: &Groups<'_>, threads: usize) -> Program {
+    let (mut config, needs) = (Config::for_input(spec.dtype), spec.needs);
+    // A walk goes up to one round of loads beyond its group.
+    let is_far = |stride: isize| stride.unsigned_abs() >= 1 << 31;
+    let wide = groups.longest >= 1 << 30 || groups.inner.iter().any(|axis| is_far(axis.data) || is_far(axis.mask));
+    config.mask(groups.mask.map(|(_, dtype)| dtype)).flag("WIDE", wide).flag("HAS_BOXES", groups.boxes.is_some());
+    config.set("BATCH_AXES", groups.batch.len()).set("INNER_AXES", groups.inner.len()).set("THREADS", threads);
+    config.set("WANTED", spec.outputs.iter().fold(0u32, |wanted, output| wanted | 1 << code(output.stat)));
+    config.flag("PROPAGATE", spec.propagate).flag("EXTREMES", needs.extremes).flag("KEY_SUM", needs.key_sum);
+    config.flag("DIGIT_SUM", needs.digit_sum).set("POWERS", needs.powers).flag("ENDS", needs.ends);
+    config.flag("VALUES", needs.values).flag("BINS", needs.bins).set("QUANTILES", spec.quantiles.len());
+    config.set("MEDIAN_PICK", spec.mad.map_or(-1, |pick| pick as i64));
+    let headers = [
+        ("groups.cuh", include_str!("groups.cuh")),
+        ("tally.cuh", include_str!("tally.cuh")),
+        ("census.cuh", include_str!("census.cuh")),
+        ("sweep.cuh", include_str!("sweep.cuh")),
+    ];
+    Program { files: [file].into_iter().chain(headers).collect(), config, threads, shared: 0 }
+}
+
+/// The kernel for groups of at most 16384 values, or 2048 with a census, and how many a block takes.
+pub(super) fn whole(spec: &Spec, groups: &Groups<'_>) -> (Program, usize) {
+    let (len, is_across) = (groups.longest, groups.is_across());
+    let alone = if spec.has_census() || spec.key_bytes() == 8 || !is_across { 32 } else { 64 };
+    let each = [2, 4, 8, 16, 32, 48, 64].into_iter().find(|&each| len <= each && each <= alone);
+    let (team, each) = each.map_or((len.div_ceil(32).next_power_of_two(), 32), |each| (1, each));
+    let threads = match (spec.has_census(), is_across) {
+        (true, _) => 64,
+        (_, true) => (team * (32 / spec.dtype.size()).max(8)).clamp(128, 512),
+        _ => team.max(128),
+    };
+    let mut program = program(("whole.cu", include_str!("whole.cu")), spec, groups, threads);
+    let pairs = if team == 1 && spec.picks() > 0 { comparisons(each) } else { Vec::new() };
+    let steps: Vec<_> = pairs.iter().map(|pair| ("SORT", pair.map(|i| i as i64).to_vec())).collect();
+    let entries = (2 * team * each).next_power_of_two();
+    program.config.set("TEAM", team).set("EACH", each).flag("ACROSS", is_across).set("ENTRIES", entries);
+    program.config.steps("SORT_STEPS", &steps);
+    program.shared = if spec.has_census() { 12 * (entries + 1) * (threads / team) } else { 0 };
+    (program, threads / team)
+}
+
+/// A kernel that scans, with the groups of a block and the picks of a launch.
+pub(super) struct Scanner {
+    pub program: Program,
+    pub columns: usize,
+    pub windows: usize,
+}
+
+pub(super) fn scan(spec: &Spec, groups: &Groups<'_>, sizing: &Sizing, phase: Scan, shared: usize) -> Scanner {
+    // A histogram of each window of each column must fit shared memory.
+    let room = (shared - (8 << 10)).min(96 << 10) / (4 << sizing.bits);
+    let is_narrow = matches!(phase, Scan::Narrow | Scan::NarrowDistances);
+    let most_columns = if is_narrow { 1 << room.min(32).ilog2() } else { 32 };
+    let columns = if groups.is_across() { groups.range.len().next_power_of_two().min(most_columns) } else { 1 };
+    let windows = if phase == Scan::Narrow { spec.quantiles.len().min(room / columns).min(4) } else { 1 };
+    let mut program = program(("sweep_scan.cu", include_str!("sweep_scan.cu")), spec, groups, 512);
+    let in_flight = if phase == Scan::Census {
+        2
+    } else if spec.dtype.size() <= 2 {
+        16
+    } else {
+        8
+    };
+    program
+        .config
+        .set("PHASE", phase as u8)
+        .set("COLUMNS", columns)
+        .set("WINDOWS", windows)
+        .set("IN_FLIGHT", in_flight);
+    program.shared = if is_narrow { (4 * windows * columns) << sizing.bits } else { 0 };
+    // Kernels are told apart by their configuration.
+    program.config.set("SHARED", program.shared);
+    Scanner { program, columns, windows }
+}
+
+pub(super) fn step(spec: &Spec, groups: &Groups<'_>, sizing: &Sizing) -> Program {
+    let threads = if sizing.entries > 1 << 16 {
+        512
+    } else if sizing.bits > 8 || sizing.entries > 0 {
+        256
+    } else {
+        32
+    };
+    program(("sweep_step.cu", include_str!("sweep_step.cu")), spec, groups, threads)
+}
+
+/// Every kernel that these groups could need, whatever their length.
+#[cfg(test)]
+pub(crate) fn to_test(spec: &Spec, groups: &Groups<'_>, shared: usize) -> Vec<Program> {
+    if super::takes_whole(spec, groups) {
+        return vec![whole(spec, groups).0];
+    }
+    let sizing = Sizing::new(spec, groups.longest, groups.is_across(), 1 << 28);
+    let phases = [Scan::Survey, Scan::Sums, Scan::Places, Scan::Narrow, Scan::NarrowDistances, Scan::Census];
+    let scans = phases.map(|phase| scan(spec, groups, &sizing, phase, shared).program);
+    scans.into_iter().chain([step(spec, groups, &sizing)]).collect()
+}

@@ -1,0 +1,193 @@
+// What is known of a group, and the results that follow from it. Mirrors cpu/tally.rs and cpu/finish.rs.
+#pragma once
+#include "digits.cuh"
+#include "groups.cuh"
+#include "quantile.cuh"
+
+enum Stat { COUNT, SUM, MEAN, VAR, STD, MIN, MAX, RANGE, QUANTILE, IQR, MAD, SKEW, KURTOSIS, MODE, ENTROPY, ARG_MIN,
+            ARG_MAX, FIRST, LAST };
+
+constexpr int PICKS = QUANTILES + (MEDIAN_PICK >= 0);
+
+// Mirrors launch.rs.
+struct Output {
+  u64 address, fill;
+  i64 stat, real_bytes, first, second;
+};
+
+struct Quantile {
+  double q;
+  i64 method;
+};
+
+struct Job {
+  Groups groups;
+  const Output *outputs;
+  const Quantile *quantiles;
+  i64 output_count;
+  double ddof, bin_width;
+  // Raised when a sum does not fit, a pass must be repeated, or a table is full.
+  u32 *flag;
+};
+
+// Every quantity starts at zero, so a minimum is kept as the maximum of the complements.
+struct Tally {
+  u64 count, not_min, max, key_sum, not_first_at, last_at, first, last, not_min_at, not_max_at;
+  // Two digits for the sum, and for each power.
+  u64 digits[10];
+  u64 mode_times, mode, entropy;
+  // How far the centre of the powers has moved, and whether they must be summed again.
+  double shift;
+
+  INLINE Key least() const { return ~not_min & KEY_MAX; }
+  INLINE Key most() const { return max; }
+  INLINE bool is_spoiled() const { return PROPAGATE && most() == KEY_MAX; }
+  INLINE bool is_finite() const { return isfinite(value_of(least())) && isfinite(value_of(most())); }
+  INLINE double moment(int power) const { return total(digits + 2 * power, count) / double(count); }
+};
+
+// Adds values to the digits of the sum and of the powers.
+struct Sums {
+  Rounders rounders;
+  SpreadScale spread;
+  double scale;
+  Key least;
+
+  INLINE Sums(const Tally &tally)
+      : rounders(tally.count), spread(tally.least(), tally.most()), scale(sum_scale(tally.least(), tally.most())),
+        least(tally.least()) {
+    spread.centre += tally.shift;
+  }
+
+  static INLINE constexpr bool has_digit(int digit) { return digit < 2 ? DIGIT_SUM : digit < 2 + 2 * POWERS; }
+
+  INLINE void add(u64 *digits, Key key) const {
+    if (DIGIT_SUM) rounders.add(digits, value_of(key) * scale);
+    const double distance = measured(key, least) * spread.scale - spread.centre, square = distance * distance;
+    if (POWERS >= 2) rounders.add(digits + 2, distance), rounders.add(digits + 4, square);
+    if (POWERS >= 4) rounders.add(digits + 6, distance * square), rounders.add(digits + 8, square * square);
+  }
+};
+
+// A quantile: the keys on both sides, which are the same if the higher has no weight.
+struct Pick {
+  Key low, high;
+  double weight;
+
+  INLINE double value() const { return between(low, high, weight); }
+};
+
+// Gives keys in the order of the distances from a median.
+struct Distances {
+  Pick median;
+  double centre;
+
+  INLINE Distances(Pick median) : median(median), centre(IS_FLOAT ? median.value() : 0) {}
+
+  INLINE Key of(Key key) const {
+    if (!IS_FLOAT) return key >= median.high ? key - median.high : median.low - key;
+    const double distance = fabs(value_of(key) - centre);
+    return Key(KEY_BITS == 32 ? __float_as_uint(float(distance)) : to_bits(distance)) | SIGN;
+  }
+};
+
+INLINE double mad_of(Pick median, Pick distance) {
+  if (IS_FLOAT) return isfinite(median.value()) ? distance.value() : not_a_number();
+  const double way = double(distance.high - distance.low) * distance.weight;
+  return double(distance.low + Key(way)) + (way - floor(way)) + double(median.high - median.low) * 0.5;
+}
+
+// What a key is counted as in a census: itself, or the bits of its bin's number.
+INLINE u64 census_id(const Job &job, bool bins, Key key) {
+  return bins ? to_bits(floor(value_of(key) / job.bin_width) + 0.0) : key;
+}
+
+INLINE u64 hash(u64 id) {
+  const u64 mixed = id * 0x9e3779b97f4a7c15;
+  return (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93;
+}
+
+// The results of one group.
+struct Results {
+  const Job &job;
+  const Tally &tally;
+  const Pick *picks;
+
+  INLINE void write(i64 slot) const {
+#pragma unroll 1
+    for (int i = 0; i < job.output_count; i++) {
+      const Output output = job.outputs[i];
+      const int bytes = output.real_bytes ? output.real_bytes : is_index(output.stat) ? 8 : KEY_BITS / 8;
+      const u64 bits = tally.count == 0 ? output.fill : output.real_bytes ? real_bits(output) : exact_bits(output);
+      if (bytes == 8) reinterpret_cast<u64 *>(output.address)[slot] = bits;
+      else if (bytes == 4) reinterpret_cast<u32 *>(output.address)[slot] = bits;
+      else reinterpret_cast<Widened *>(output.address)[slot] = bits;
+    }
+  }
+
+ private:
+  // A statistic that no output has is not compiled.
+  static INLINE bool is(i64 stat, Stat which) { return (WANTED >> which & 1) && stat == which; }
+  static INLINE bool is_index(i64 stat) { return is(stat, COUNT) || is(stat, SUM) || is(stat, ARG_MIN) || is(stat, ARG_MAX); }
+
+  INLINE Pick pick(i64 number) const { return picks[PICKS > 1 ? number : 0]; }
+
+  INLINE u64 whole_sum() const { return tally.key_sum - tally.count * BIAS; }
+  INLINE double whole_value() const { return IS_SIGNED ? double(i64(whole_sum())) : double(whole_sum()); }
+  INLINE bool sum_fits() const { return !IS_FLOAT && (!DIGIT_SUM || fabs(divided_sum(1) - whole_value()) < 9e18); }
+
+  INLINE double divided_sum(double divisor) const {
+    if (!tally.is_finite()) return value_of(tally.least()) + value_of(tally.most());
+    return total(tally.digits, tally.count) / divisor / sum_scale(tally.least(), tally.most());
+  }
+
+  INLINE u64 exact_bits(const Output &output) const {
+    const i64 stat = output.stat;
+    if (is(stat, COUNT)) return tally.count;
+    if (is(stat, ARG_MIN)) return ~tally.not_min_at;
+    if (is(stat, ARG_MAX)) return ~tally.not_max_at;
+    if (is(stat, SUM) && !IS_FLOAT) {
+      if (!sum_fits()) *job.flag = 1;
+      return whole_sum();
+    }
+    const Key key = is(stat, MIN) ? tally.least() : is(stat, MAX) ? tally.most() : is(stat, MODE) ? Key(tally.mode)
+                  : is(stat, FIRST) ? Key(tally.first) : is(stat, LAST) ? Key(tally.last)
+                  : is(stat, QUANTILE) ? pick(output.first).low : 0;
+    return bits_of(tally.is_spoiled() ? KEY_MAX : key);
+  }
+
+  INLINE u64 real_bits(const Output &output) const {
+    const double value = real(output);
+    const bool is_number = !isnan(value) && !tally.is_spoiled();
+    if (output.real_bytes == 4) return is_number ? __float_as_uint(float(value)) : 0x7fc00000;
+    return to_bits(is_number ? value : not_a_number());
+  }
+
+  INLINE double real(const Output &output) const {
+    const i64 stat = output.stat;
+    const double count = double(tally.count);
+    if (is(stat, QUANTILE)) return pick(output.first).value();
+    if (is(stat, SUM)) return divided_sum(1);
+    if (is(stat, MEAN)) {
+      if (sum_fits()) return whole_value() / count;
+      return tally.least() == tally.most() ? value_of(tally.least()) : divided_sum(count);
+    }
+    if (is(stat, RANGE)) return measured(tally.most(), tally.least()) - measured(tally.least(), tally.least());
+    if (is(stat, IQR)) {
+      const Pick low = pick(output.first), high = pick(output.second);
+      return spread(low.low, low.high, low.weight, high.low, high.high, high.weight);
+    }
+    if (is(stat, MAD)) return mad_of(pick(MEDIAN_PICK), pick(QUANTILES));
+    if (is(stat, ENTROPY)) return double(tally.entropy) * ENTROPY_UNIT;
+    if (POWERS == 0) return 0;
+
+    const bool is_spread = is(stat, VAR) || is(stat, STD);
+    if (!tally.is_finite() || (is_spread && !(count > job.ddof))) return not_a_number();
+    if (tally.least() == tally.most()) return 0;
+    const Central central(tally.moment(1), tally.moment(2), POWERS > 2 ? tally.moment(3) : 0, POWERS > 2 ? tally.moment(4) : 0);
+    if (is(stat, SKEW)) return central.third / (central.second * sqrt(central.second));
+    if (is(stat, KURTOSIS)) return central.fourth / (central.second * central.second) - 3;
+    const double scaled = central.second * (count / (count - job.ddof)), scale = SpreadScale(tally.least(), tally.most()).scale;
+    return is(stat, VAR) ? scaled / scale / scale : sqrt(scaled) / scale;
+  }
+};

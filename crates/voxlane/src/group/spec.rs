@@ -1,0 +1,160 @@
+//! The results that are wanted of each group, and what must be gathered for them.
+
+use super::Rules;
+use crate::run::Cost;
+use crate::{DType, Error, Method, NanRule, Result, Stat};
+
+/// One result.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Output {
+    pub stat: Stat,
+    pub dtype: DType,
+    /// The bits that an empty group gets.
+    pub fill: u64,
+    /// The first and last of [`Spec::quantiles`] that it is made of.
+    pub quantiles: [usize; 2],
+}
+
+/// What is gathered of a group, beside its count.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Needs {
+    /// The smallest and the largest key.
+    pub extremes: bool,
+    /// The wrapping sum of the keys.
+    pub key_sum: bool,
+    /// The sum in digits: of floats, and of integers whose sum may not fit 64 bits.
+    pub digit_sum: bool,
+    /// The sums of this many powers of the distances from a centre: 0, 2 or 4.
+    pub powers: usize,
+    /// The indices of the extremes.
+    pub args: bool,
+    /// The first and the last value.
+    pub ends: bool,
+    /// How often each value occurs.
+    pub values: bool,
+    /// How often each bin occurs.
+    pub bins: bool,
+}
+
+/// The checked statistics of an input of one type.
+#[derive(Clone, Debug)]
+pub(crate) struct Spec {
+    pub dtype: DType,
+    pub outputs: Vec<Output>,
+    pub(super) quantiles: Vec<(f64, Method)>,
+    /// Which of them is the median that the mad measures from.
+    pub(super) mad: Option<usize>,
+    pub(super) needs: Needs,
+    /// Whether a NaN spreads to the results; never for integers.
+    pub(super) propagate: bool,
+    pub(super) ddof: f64,
+    pub(super) bin_width: f64,
+}
+
+impl Spec {
+    /// For groups of at most `longest` values. In a table, every real result is an `f64`.
+    pub fn new(stats: &[Stat], rules: &Rules, dtype: DType, longest: usize, in_table: bool) -> Result<Self> {
+        use Stat::*;
+        let wants = |any: &[Stat]| stats.iter().any(|stat| any.contains(stat));
+        match rules.bin_width {
+            Some(width) if !(width.is_finite() && width > 0.0) => {
+                return Err(Error::argument("bin_width", format!("{width} will not do; use a finite number above 0")));
+            }
+            Some(width) if !wants(&[Entropy]) => {
+                let problem = format!("{width} would have no effect, as only entropy has bins; leave it out");
+                return Err(Error::argument("bin_width", problem));
+            }
+            _ => {}
+        }
+        let mut quantiles = Vec::new();
+        let mut number = |quantile: (f64, Method)| {
+            quantiles.iter().position(|known| *known == quantile).unwrap_or_else(|| {
+                quantiles.push(quantile);
+                quantiles.len() - 1
+            })
+        };
+        let mad = wants(&[Mad]).then(|| number((0.5, Method::Linear)));
+        let output = |&stat: &Stat| {
+            let own: Vec<usize> = stat.quantiles().into_iter().map(|q| number((q, rules.method))).collect();
+            let dtype = if in_table {
+                stat.type_with(dtype, rules.method, DType::F64)
+            } else {
+                stat.result_type(dtype, rules.method)
+            };
+            let quantiles = [own.first(), own.last()].map(|number| number.copied().unwrap_or(0));
+            Ok(Output { stat, dtype, fill: stat.fill_bits(dtype, rules.fill)?, quantiles })
+        };
+        let outputs = stats.iter().map(output).collect::<Result<_>>()?;
+
+        let propagate = rules.nan == NanRule::Propagate && dtype.is_float();
+        let may_overflow = (longest as u128) << (8 * dtype.size()) >= 1 << 63;
+        let digit_sum = wants(&[Sum, Mean]) && (dtype.is_float() || may_overflow);
+        let powers = if wants(&[Skew, Kurtosis]) { 4 } else { 2 * usize::from(wants(&[Var, Std])) };
+        let needs = Needs {
+            extremes: propagate || digit_sum || powers > 0 || wants(&[Min, Max, Range, ArgMin, ArgMax]),
+            key_sum: wants(&[Sum, Mean]) && !dtype.is_float(),
+            digit_sum,
+            powers,
+            args: wants(&[ArgMin, ArgMax]),
+            ends: wants(&[First, Last]),
+            values: wants(&[Mode]) || (wants(&[Entropy]) && rules.bin_width.is_none()),
+            bins: rules.bin_width.is_some(),
+        };
+        let (ddof, bin_width) = (rules.ddof.into(), rules.bin_width.unwrap_or(0.0));
+        Ok(Self { dtype, outputs, quantiles, mad, needs, propagate, ddof, bin_width })
+    }
+
+    pub(super) fn key_bytes(&self) -> usize {
+        self.dtype.widened().size()
+    }
+
+    /// The quantiles to select: those of the values, and then the median of the distances.
+    pub(super) fn picks(&self) -> usize {
+        self.quantiles.len() + usize::from(self.mad.is_some())
+    }
+
+    /// The picks among the values, or among their distances from the median.
+    pub(super) fn pick_range(&self, distances: bool) -> std::ops::Range<usize> {
+        if distances { self.quantiles.len()..self.picks() } else { 0..self.quantiles.len() }
+    }
+
+    pub(super) fn quantile(&self, pick: usize) -> (f64, Method) {
+        self.quantiles.get(pick).copied().unwrap_or((0.5, Method::Linear))
+    }
+
+    pub(super) fn has_sums(&self) -> bool {
+        self.needs.digit_sum || self.needs.powers > 0
+    }
+
+    pub(super) fn has_census(&self) -> bool {
+        self.needs.values || self.needs.bins
+    }
+
+    /// Whether a result depends on the values' indices.
+    pub fn has_places(&self) -> bool {
+        self.needs.args || self.needs.ends
+    }
+
+    /// The bytes of one group's results.
+    pub fn result_bytes(&self) -> usize {
+        self.outputs.iter().map(|output| output.dtype.size()).sum()
+    }
+
+    /// The estimate for this many values.
+    pub fn cost(&self, values: usize) -> Cost {
+        let census = if self.has_census() { 12.0 } else { 0.0 };
+        let nanoseconds = values as f64 * (0.5 + 0.5 * self.picks() as f64 + 0.3 * self.needs.powers as f64 + census);
+        let bytes = values.saturating_mul(self.dtype.size());
+        Cost { cpu_seconds: nanoseconds * 1e-9, gpu_seconds: nanoseconds * 1e-11, bytes }
+    }
+
+    /// Whether a sum of integers is wanted that may not fit.
+    pub(super) fn may_overflow(&self) -> bool {
+        self.needs.key_sum && self.needs.digit_sum && self.outputs.iter().any(|output| output.stat == Stat::Sum)
+    }
+
+    pub(super) fn overflow_error(&self) -> Error {
+        let wide = Stat::Sum.result_type(self.dtype, Method::Linear);
+        Error::argument("stat", format!("a sum does not fit {wide}; ask for the mean, or convert the input to f64"))
+    }
+}

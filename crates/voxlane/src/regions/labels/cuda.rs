@@ -1,0 +1,123 @@
+//! Labels on CUDA.
+
+use super::cpu::Fault;
+use super::segments::{Axes, Axis, Block, Segments};
+use crate::array::Indices;
+use crate::cuda::{Buffer, Config, Kernel, Program, Stream};
+use crate::run::Resident;
+use crate::{DType, MAX_AXES, Result};
+
+const THREADS: usize = 256;
+
+/// Mirrors `labels.cu`.
+#[derive(Default)]
+#[repr(C)]
+struct Parameter {
+    axes: [Axis; MAX_AXES],
+    labels: u64,
+    voxels: usize,
+    table: u64,
+    entries: usize,
+    flip: u64,
+    frames: u64,
+    frame_count: usize,
+    first_index: usize,
+    segments: [u64; 3],
+    len: usize,
+}
+
+/// The census, or else the gathering of values of one type under a mask of another.
+fn program(labels: DType, ndim: usize, with_shapes: bool, gathered: Option<(DType, Option<DType>)>) -> Program {
+    let mut config = Config::for_input(labels);
+    config.set("THREADS", THREADS).set("AXES", ndim).flag("SHAPES", with_shapes).flag("GATHERS", gathered.is_some());
+    config.set("VALUE_BYTES", gathered.map_or(1, |(dtype, _)| dtype.size())).mask(gathered.and_then(|(_, mask)| mask));
+    Program { files: vec![("labels.cu", include_str!("labels.cu"))], config, threads: THREADS, shared: 0 }
+}
+
+#[cfg(test)]
+pub(crate) fn programs_to_test() -> Vec<Program> {
+    use DType::*;
+    vec![program(F32, 3, true, None), program(I8, 1, false, None), program(U64, 2, false, Some((I16, Some(F32))))]
+}
+
+/// The [census](super::census) of a block of at most 2^30 voxels, or its first fault.
+pub(super) fn census(labels: &Resident<'_>, with_shapes: bool, stream: &Stream) -> Result<Result<Vec<u64>, Fault>> {
+    let (axes, dtype) = (Axes::of_labels(labels, with_shapes), labels.layout.dtype);
+    let kernel = Kernel::get(stream.gpu(), &program(dtype, axes.ndim, with_shapes, None))?;
+    let (voxels, entry) = (axes.voxels(), 2 + if with_shapes { 3 * axes.ndim } else { 0 });
+    let mut entries = (2 * voxels).next_power_of_two().clamp(64, 1 << 14);
+    loop {
+        let mut words = vec![0u64; 2 + entries * entry];
+        let table = Buffer::zeros(stream, 8 * words.len())?;
+        let parameter = Parameter {
+            axes: axes.all,
+            labels: labels.address,
+            voxels,
+            table: table.address,
+            entries,
+            ..Parameter::default()
+        };
+        // A large table is fetched only once it is known to have been large enough.
+        let known = if entries > 1 << 14 { 2 } else { words.len() };
+        // SAFETY: `Parameter` mirrors the kernel's, the labels are resident, and the table has these words.
+        unsafe {
+            kernel.launch(stream, voxels.div_ceil(THREADS), &parameter)?;
+            stream.download(table.address, &mut words[..known])?;
+            if words[1] != 0 {
+                let (number, mut bytes) = (!words[1] as usize, [0; 8]);
+                let offset = labels.layout.offset(&Indices(labels.layout.shape.clone()).get(number));
+                stream.download(labels.address.wrapping_add(offset as u64), &mut bytes[..dtype.size()])?;
+                return Ok(Err((number, u64::from_le_bytes(bytes))));
+            }
+            if words[0] != 0 {
+                entries *= 4;
+                continue;
+            }
+            if known < words.len() {
+                stream.download(table.address, &mut words)?;
+            }
+        }
+        return Ok(Ok(words[2..].chunks_exact(entry).filter(|entry| entry[0] != 0).flatten().copied().collect()));
+    }
+}
+
+/// Where the next value of each segment goes.
+pub(super) struct Cursors<'a> {
+    stream: &'a Stream,
+    table: Buffer,
+    labels: usize,
+    flip: u64,
+    end: usize,
+}
+
+impl<'a> Cursors<'a> {
+    pub fn new(labels: &[u64], ends: &[usize], flip: u64, stream: &'a Stream) -> Result<Self> {
+        let places = ends[..labels.len()].iter().chain(&ends[1..]).map(|&place| place as u64);
+        let table = Buffer::filled(stream, &Vec::from_iter(labels.iter().copied().chain(places)))?;
+        Ok(Self { stream, table, labels: labels.len(), flip, end: ends[labels.len()] })
+    }
+
+    pub fn gather(&self, block: &Block<'_>, into: &Segments) -> Result<()> {
+        assert!(self.end <= into.len, "the segments lie within the buffer");
+        let (axes, frames) = (block.axes(), block.frames());
+        let gathered = (block.data.layout.dtype, block.mask.as_ref().map(|mask| mask.layout.dtype));
+        let kernel =
+            Kernel::get(self.stream.gpu(), &program(block.labels.layout.dtype, axes.ndim, false, Some(gathered)))?;
+        let addresses = Buffer::filled(self.stream, &frames)?;
+        let parameter = Parameter {
+            axes: axes.all,
+            labels: block.labels.address,
+            voxels: axes.voxels(),
+            table: self.table.address,
+            entries: self.labels,
+            flip: self.flip,
+            frames: addresses.address,
+            frame_count: frames.len(),
+            first_index: block.first_index(),
+            segments: into.addresses,
+            len: into.len,
+        };
+        // SAFETY: `Parameter` mirrors the kernel's, the block is resident, and no place lies beyond its segment's end.
+        unsafe { kernel.launch(self.stream, axes.voxels().div_ceil(THREADS), &parameter) }
+    }
+}

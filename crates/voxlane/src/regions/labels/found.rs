@@ -1,0 +1,126 @@
+//! The regions of a label image, in the order of their labels.
+
+use std::ops::Range;
+
+use crate::regions::columns::{Shapes, numbers};
+use crate::{Array, DType, Result};
+
+struct Region {
+    /// Its bits as a 64-bit integer, flipped so that they sort as unsigned.
+    code: u64,
+    voxels: usize,
+    /// From the first block that has it to the last.
+    blocks: Range<usize>,
+    /// Where its extents start.
+    extents: usize,
+}
+
+/// A region along one axis.
+#[derive(Clone, Copy)]
+struct Extent {
+    /// Of the indices of its voxels.
+    sum: u128,
+    least: u64,
+    most: u64,
+}
+
+pub(in crate::regions) struct Found {
+    is_unsigned: bool,
+    /// The axes for which there are extents: all or none.
+    ndim: usize,
+    regions: Vec<Region>,
+    extents: Vec<Extent>,
+    /// How many regions there were when they were last sorted and joined.
+    settled: usize,
+}
+
+impl Found {
+    pub(super) fn new(dtype: DType, ndim: usize) -> Self {
+        Self { is_unsigned: dtype == DType::U64, ndim, regions: Vec::new(), extents: Vec::new(), settled: 0 }
+    }
+
+    /// What to flip in the bits of labels so that they sort as unsigned.
+    pub(super) fn flip(&self) -> u64 {
+        if self.is_unsigned { 0 } else { 1 << 63 }
+    }
+
+    /// Adds the [census](super::census) of the block with this number, which lies at `start`.
+    pub(super) fn add(&mut self, census: &[u64], start: &[usize], block: usize) {
+        if self.regions.len() > 2 * self.settled.max(1 << 12) {
+            self.settle();
+        }
+        for entry in census.chunks_exact(2 + 3 * self.ndim) {
+            let (code, voxels) = (entry[0] ^ self.flip(), entry[1] as usize);
+            self.regions.push(Region { code, voxels, blocks: block..block + 1, extents: self.extents.len() });
+            self.extents.extend(entry[2..].chunks_exact(3).zip(start).map(|(own, &start)| Extent {
+                sum: u128::from(own[0]) + start as u128 * voxels as u128,
+                least: !own[1] + start as u64,
+                most: own[2] + start as u64,
+            }));
+        }
+    }
+
+    /// Sorts the regions, and joins those of one label.
+    pub(super) fn settle(&mut self) {
+        let (ndim, extents) = (self.ndim, &mut self.extents);
+        self.regions.sort_unstable_by_key(|region| region.code);
+        self.regions.dedup_by(|next, kept| {
+            if next.code == kept.code {
+                kept.voxels += next.voxels;
+                kept.blocks = kept.blocks.start.min(next.blocks.start)..kept.blocks.end.max(next.blocks.end);
+                for axis in 0..ndim {
+                    let (a, b) = (extents[kept.extents + axis], extents[next.extents + axis]);
+                    extents[kept.extents + axis] =
+                        Extent { sum: a.sum + b.sum, least: a.least.min(b.least), most: a.most.max(b.most) };
+                }
+            }
+            next.code == kept.code
+        });
+        let mut kept = Vec::with_capacity(self.regions.len() * ndim);
+        for region in &mut self.regions {
+            kept.extend(&extents[std::mem::replace(&mut region.extents, kept.len())..][..ndim]);
+        }
+        (self.extents, self.settled) = (kept, self.regions.len());
+    }
+
+    pub fn len(&self) -> usize {
+        self.regions.len()
+    }
+
+    /// The bits of a region's label, as a 64-bit integer.
+    pub(super) fn label(&self, region: usize) -> u64 {
+        self.regions[region].code ^ self.flip()
+    }
+
+    pub(super) fn voxels_of(&self, region: usize) -> usize {
+        self.regions[region].voxels
+    }
+
+    pub(super) fn blocks_of(&self, region: usize) -> Range<usize> {
+        self.regions[region].blocks.clone()
+    }
+
+    /// The labels, as `i64` unless they are `u64`.
+    pub fn column(&self) -> Result<Array> {
+        if self.is_unsigned {
+            numbers(self.len(), |region| self.label(region))
+        } else {
+            numbers(self.len(), |region| self.label(region) as i64)
+        }
+    }
+}
+
+impl Shapes for Found {
+    fn voxels(&self, region: usize) -> usize {
+        self.voxels_of(region)
+    }
+
+    fn centroid(&self, region: usize, axis: usize) -> f64 {
+        self.extents[region * self.ndim + axis].sum as f64 / self.voxels_of(region) as f64
+    }
+
+    fn extent(&self, region: usize, axis: usize) -> [i64; 2] {
+        let Extent { least, most, .. } = self.extents[region * self.ndim + axis];
+        [least as i64, most as i64 + 1]
+    }
+}

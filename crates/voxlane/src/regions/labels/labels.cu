@@ -1,0 +1,125 @@
+// The two passes over a block of labels: their census, or with GATHERS the sorting of values by label.
+//
+// A warp takes 32 voxels in C order, and only the first thread of each run of equal labels goes to the tables.
+#include "mask.cuh"
+
+// Mirrors segments.rs and cuda.rs. Strides count bytes.
+struct Axis {
+  i64 len, label, data, mask, weight;
+};
+
+struct Job {
+  Axis axes[8];
+  u64 labels;
+  i64 voxels;
+  // For the census: two flags, and then a hash table of so many entries, each as `census` in mod.rs describes.
+  // For gathering: so many labels, which rise once `flip` is flipped; where each goes on; and where each must end.
+  u64 *table;
+  i64 entries;
+  u64 flip;
+  // The addresses of each frame's values and mask.
+  const u64 *frames;
+  i64 frame_count, first_index;
+  // The segments, which are `len` long for each frame.
+  u64 data, mask, indices;
+  i64 len;
+};
+
+constexpr int ENTRY = 2 + 3 * AXES * SHAPES;
+
+// Stores the bits of a label as a 64-bit integer, unless it is a float that is not a whole number that fits.
+INLINE bool label_of(Element element, u64 &label) {
+  const Key bits = widen(element);
+  if (!IS_FLOAT) {
+    label = IS_SIGNED ? u64(i64(u64(bits) << (64 - KEY_BITS)) >> (64 - KEY_BITS)) : bits;
+    return true;
+  }
+  const double value = float_from(bits);
+  const bool is_whole = value >= -0x1p63 && value < 0x1p63 && value == floor(value);
+  label = is_whole ? i64(value) : 0;
+  return is_whole;
+}
+
+INLINE void count(const Job &job, u64 label, const u32 *at, u64 len) {
+  const u64 mixed = label * 0x9e3779b97f4a7c15;
+  u64 *entry;
+  for (u64 i = mixed >> __clzll(job.entries - 1), tries = 0;; i = (i + 1) & (job.entries - 1)) {
+    entry = job.table + 2 + i * ENTRY;
+    // A label, once there, stays; so a plain load, which is cached, mostly does.
+    u64 found = *entry;
+    if (found == 0) found = atomicCAS(entry, 0, label);
+    if (found == 0 || found == label) break;
+    if (++tries == 64) {
+      job.table[0] = 1;
+      return;
+    }
+  }
+  atomicAdd(entry + 1, len);
+#pragma unroll
+  for (int axis = 0; axis < AXES * SHAPES; axis++) {
+    const u64 first = at[axis], reach = axis == AXES - 1 ? len - 1 : 0;
+    u64 *own = entry + 2 + 3 * axis;
+    atomicAdd(own, (2 * first + reach) * len / 2);
+    if (own[1] < ~first) atomicMax(own + 1, ~first);
+    if (own[2] < first + reach) atomicMax(own + 2, first + reach);
+  }
+}
+
+// Where a run goes, or -1 if its label is not wanted.
+INLINE i64 reserve(const Job &job, u64 label, u64 len) {
+  const u64 *labels = job.table;
+  // Labels often have no gaps.
+  i64 low = min(label - __ldg(labels), u64(job.entries - 1));
+  if (__ldg(labels + low) != label) {
+    low = 0;
+    for (i64 left = job.entries; left > 1; left -= left / 2)
+      if ((__ldg(labels + low + left / 2) ^ job.flip) <= (label ^ job.flip)) low += left / 2;
+    if (__ldg(labels + low) != label) return -1;
+  }
+  const u64 place = atomicAdd(job.table + job.entries + low, len);
+  return place + len <= __ldg(labels + 2 * job.entries + low) ? place : -1;
+}
+
+template <int BYTES> struct Bits { using Type = u64; };
+template <> struct Bits<4> { using Type = u32; };
+template <> struct Bits<2> { using Type = u16; };
+template <> struct Bits<1> { using Type = u8; };
+
+INLINE void copy(const Job &job, const u32 *at, i64 place) {
+  using Value = Bits<VALUE_BYTES>::Type;
+  i64 data = 0, mask = 0, index = job.first_index;
+#pragma unroll
+  for (int axis = 0; axis < AXES; axis++)
+    data += at[axis] * job.axes[axis].data, mask += at[axis] * job.axes[axis].mask, index += at[axis] * job.axes[axis].weight;
+  if (job.indices) reinterpret_cast<u64 *>(job.indices)[place] = index;
+  for (i64 frame = 0; frame < job.frame_count; frame++, place += job.len) {
+    reinterpret_cast<Value *>(job.data)[place] = __ldg(reinterpret_cast<const Value *>(job.frames[2 * frame] + data));
+    if (MASK_BYTES)
+      reinterpret_cast<u8 *>(job.mask)[place] = is_set(__ldg(reinterpret_cast<const MaskElement *>(job.frames[2 * frame + 1] + mask)));
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Job job) {
+  const u32 number = blockIdx.x * THREADS + threadIdx.x, lane = threadIdx.x % 32;
+  u32 at[AXES], rest = number;
+  i64 offset = 0;
+#pragma unroll
+  for (int axis = AXES - 1; axis >= 0; axis--) {
+    at[axis] = axis > 0 ? rest % u32(job.axes[axis].len) : rest;
+    rest /= u32(job.axes[axis].len);
+    offset += at[axis] * job.axes[axis].label;
+  }
+  u64 label = 0;
+  if (number < job.voxels && !label_of(__ldg(reinterpret_cast<const Element *>(job.labels + offset)), label) && !GATHERS)
+    atomicMax(job.table + 1, ~u64(number));
+
+  const bool is_head = __shfl_up_sync(~0u, label, 1) != label || lane == 0 || (SHAPES && at[AXES - 1] == 0);
+  const u32 heads = __ballot_sync(~0u, is_head), later = heads >> lane >> 1;
+  const u32 len = later ? __ffs(later) : 32 - lane, head = 31 - __clz(heads << (31 - lane) >> (31 - lane));
+  if (!GATHERS) {
+    if (is_head && label != 0 && job.table[0] == 0) count(job, label, at, len);
+    return;
+  }
+  const i64 place = __shfl_sync(~0u, is_head && label != 0 ? reserve(job, label, len) : -1, head);
+  if (place >= 0) copy(job, at, place + lane - head);
+}

@@ -1,0 +1,244 @@
+//! Regions by label.
+//!
+//! A first pass over the labels finds them, with their sizes and shapes. Then the values are *gathered*: sorted by
+//! label into a buffer, where each region is one segment. The order within a segment is left to chance, as no result
+//! depends on it. What does not fit the buffer at once goes in batches, each of which reads only the blocks that have
+//! its labels; and large regions are swept, with each block gathered in its turn.
+
+mod cpu;
+mod cuda;
+mod found;
+mod segments;
+
+use std::ops::Range;
+
+use found::Found;
+use segments::{Block, Gatherer, Segments};
+
+#[cfg(test)]
+pub(crate) use cuda::programs_to_test;
+
+use crate::array::{Indices, flat_steps, shape_text};
+use crate::group::{Sizing, Spec, Task, Values, sweep};
+use crate::run::{Engine, Feed, Input, Resident, Session, Tiling};
+use crate::{Error, Result, Scalar};
+
+/// The share of a job that finding the labels stands for.
+const SURVEY_SHARE: f64 = 0.2;
+/// From this many bytes on, a region is swept unless all regions fit the buffer.
+const LARGE: usize = 1 << 20;
+
+/// A label image, and the regions in it.
+pub(super) struct Labels<'a> {
+    session: &'a Session<'a>,
+    feed: Feed<'a>,
+    /// The input's lengths before the labels' axes.
+    frames: &'a [usize],
+    shape: &'a [usize],
+    blocks: Tiling,
+    /// Bytes for the blocks, and for the gathered values.
+    rooms: [usize; 2],
+    pub found: Found,
+}
+
+/// For each label of a block but 0, in any order and perhaps several times: its bits as a 64-bit integer, its voxels,
+/// and if `with_shapes`, for each axis the sum of their indices, the complement of the least, and the most.
+fn census(session: &Session<'_>, labels: &Resident<'_>, start: &[usize], with_shapes: bool) -> Result<Vec<u64>> {
+    let found = match session.engine {
+        Engine::Cpu(level, _) => cpu::census(labels, with_shapes, level, session.monitor),
+        Engine::Gpu(stream) => cuda::census(labels, with_shapes, stream),
+    }?;
+    found.map_err(|(number, bits)| {
+        let index: Vec<usize> =
+            Indices(labels.layout.shape.clone()).get(number).iter().zip(start).map(|(a, b)| a + b).collect();
+        let (value, index) = (Scalar::from_bits(labels.layout.dtype, bits), shape_text(&index));
+        let remedy = "give whole numbers: resample labels by nearest neighbour, or round them";
+        Error::argument("labels", format!("the voxel {index} has {value}, which is no label; {remedy}"))
+    })
+}
+
+impl<'a> Labels<'a> {
+    /// Finds the regions of `labels`, which cover the last axes of values of the shape `whole`.
+    pub fn survey(
+        session: &'a Session<'a>,
+        labels: Input<'a>,
+        (spec, values): (&Spec, &Values<'_>),
+        whole: &'a [usize],
+        with_shapes: bool,
+    ) -> Result<Self> {
+        let (frames, shape) = whole.split_at(whole.len() - labels.shape().len());
+        let (mut feed, single) = (Feed::new(session, labels), vec![1; frames.len()]);
+        let bytes = |tile: &[usize]| feed.bytes(tile) + values.bytes(&[&single, tile].concat());
+        let for_blocks = if bytes(shape) == 0 { 0 } else { session.budget * 3 / 8 };
+        let rooms = [for_blocks, session.budget * 3 / 4 - for_blocks];
+        // A sweep gathers a whole block.
+        let most_voxels = (rooms[1] / Segments::bytes(spec, values, 1)).min(1 << 30);
+        let fits = |tile: &[usize]| bytes(tile) <= for_blocks && tile.iter().product::<usize>() <= most_voxels;
+        let blocks = Tiling::fitting(shape, &values.chunk()[frames.len()..], &vec![1; shape.len()], fits);
+        let mut found = Found::new(labels.dtype(), if with_shapes { shape.len() } else { 0 });
+        for (number, (start, shape)) in blocks.iter().enumerate() {
+            found.add(&census(session, &feed.load(&start, &shape)?, &start, with_shapes)?, &start, number);
+            session.advance(SURVEY_SHARE / blocks.len() as f64)?;
+        }
+        found.settle();
+        Ok(Self { session, feed, frames, shape, blocks, rooms, found })
+    }
+
+    /// Computes the statistics. `weights` are those of the input's axes.
+    pub fn measure(&mut self, task: &Task<'_>, values: &mut Values<'_>, weights: &[usize]) -> Result<()> {
+        let (each, room) = (Segments::bytes(task.spec, values, 1), self.rooms[1]);
+        let all: usize = (0..self.found.len()).map(|region| self.found.voxels_of(region)).sum();
+        let mut job = Job { task, values, weights, all, corners: vec![0; 2 * self.found.len()] };
+        let bytes = |voxels: usize| voxels * each;
+        if bytes(all) <= room {
+            return self.gather_batch(&mut job, None);
+        }
+        let is_large = |&region: &usize| bytes(self.found.voxels_of(region)) > LARGE.min(room / 4);
+        let (mut large, mut small): (Vec<usize>, Vec<usize>) = (0..self.found.len()).partition(is_large);
+        for regions in [&mut large, &mut small] {
+            regions.sort_by_key(|&region| self.found.blocks_of(region).start);
+        }
+        let mut rest = &mut small[..];
+        while !rest.is_empty() {
+            let mut voxels = 0;
+            let fits = |region: &&usize| {
+                voxels += self.found.voxels_of(**region);
+                bytes(voxels) <= room
+            };
+            let len = rest.iter().take_while(fits).count().max(1);
+            let batch = rest.split_off_mut(..len).expect("it is part of the rest");
+            batch.sort_unstable();
+            self.gather_batch(&mut job, Some(batch))?;
+        }
+        let longest = large.iter().map(|&region| self.found.voxels_of(region)).max().unwrap_or(0);
+        let sizing = Sizing::new(task.spec, longest, false, task.scratch);
+        large.chunks_mut(sizing.groups).try_for_each(|batch| {
+            batch.sort_unstable();
+            self.sweep_batch(&mut job, batch, sizing)
+        })
+    }
+
+    /// The blocks from the first to the last that has any of these regions.
+    fn blocks_with(&self, regions: impl Iterator<Item = usize>) -> Range<usize> {
+        let ranges = regions.map(|region| self.found.blocks_of(region));
+        ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
+    }
+
+    /// As many frames at once as fit, with so many gathered values of each and at most so many frames.
+    fn frame_tiling(&self, job: &Job<'_, '_>, voxels: usize, most: usize) -> Tiling {
+        let values = &*job.values;
+        Tiling::fitting(self.frames, &values.chunk()[..self.frames.len()], &vec![1; self.frames.len()], |tile| {
+            let (frames, block) = (tile.iter().product::<usize>(), values.bytes(&[tile, &self.blocks.tile].concat()));
+            frames <= most
+                && voxels * Segments::bytes(job.task.spec, values, frames) <= self.rooms[1]
+                && block + self.feed.bytes(&self.blocks.tile) <= self.rooms[0]
+        })
+    }
+
+    /// Gathers some frames of one block.
+    fn gather(
+        &mut self,
+        values: &mut Values<'_>,
+        gatherer: &Gatherer<'_>,
+        into: &Segments,
+        number: usize,
+    ) -> Result<()> {
+        let (start, shape) = self.blocks.get(number);
+        let (data, mask) = values.load(&[&into.first[..], &start].concat(), &[&into.frames[..], &shape].concat())?;
+        let block = Block {
+            labels: self.feed.load(&start, &shape)?,
+            data,
+            mask,
+            start: &start,
+            weights: &flat_steps(self.shape),
+        };
+        gatherer.gather(self.session, &block, into)?;
+        self.session.advance(0.0)
+    }
+
+    /// Gathers and measures some regions, in rising order, or all.
+    fn gather_batch(&mut self, job: &mut Job<'_, '_>, rows: Option<&[usize]>) -> Result<()> {
+        let regions = (0..rows.map_or(self.found.len(), <[usize]>::len)).map(|i| rows.map_or(i, |rows| rows[i]));
+        let labels: Vec<u64> = regions.clone().map(|region| self.found.label(region)).collect();
+        let ends = job.lay_out(regions.clone().map(|region| (region, self.found.voxels_of(region))));
+        let voxels = ends[labels.len()];
+        let frames = self.frame_tiling(job, voxels, usize::MAX);
+        for frame in frames.iter() {
+            let segments = Segments::new(job.task, job.values.has_mask(), frame, voxels)?;
+            let gatherer = Gatherer::new(self.session, &labels, &ends, self.found.flip())?;
+            for number in self.blocks_with(regions.clone()) {
+                self.gather(job.values, &gatherer, &segments, number)?;
+            }
+            gatherer.check_full()?;
+            let share = (1.0 - SURVEY_SHARE) * voxels as f64 / (job.all * frames.len()) as f64;
+            job.task.summarize(&segments.groups(job.weights, &job.corners, rows)?, share)?;
+        }
+        Ok(())
+    }
+
+    /// Sweeps some regions, in rising order.
+    fn sweep_batch(&mut self, job: &mut Job<'_, '_>, rows: &[usize], sizing: Sizing) -> Result<()> {
+        let labels: Vec<u64> = rows.iter().map(|&region| self.found.label(region)).collect();
+        let (blocks, flip, task) = (self.blocks_with(rows.iter().copied()), self.found.flip(), job.task);
+        // The ends of the segments in each block.
+        let mut all_ends = Vec::new();
+        for (start, shape) in blocks.clone().map(|number| self.blocks.get(number)) {
+            let mut ends = vec![0; labels.len() + 1];
+            for entry in census(self.session, &self.feed.load(&start, &shape)?, &start, false)?.chunks_exact(2) {
+                labels
+                    .binary_search_by_key(&(entry[0] ^ flip), |label| label ^ flip)
+                    .iter()
+                    .for_each(|&i| ends[i + 1] += entry[1] as usize);
+            }
+            (1..ends.len()).for_each(|i| ends[i] += ends[i - 1]);
+            all_ends.push(ends);
+        }
+        let most = all_ends.iter().map(|ends| ends[labels.len()]).max().unwrap_or(0);
+        let frames = self.frame_tiling(job, most, sizing.groups / rows.len());
+        let voxels: usize = rows.iter().map(|&region| self.found.voxels_of(region)).sum();
+        let share = (1.0 - SURVEY_SHARE) * voxels as f64 / (job.all * frames.len()) as f64;
+        let empty = vec![0; job.corners.len()];
+        for frame in frames.iter() {
+            let segments = Segments::new(task, job.values.has_mask(), frame, most)?;
+            let outline = segments.groups(job.weights, &empty, Some(rows))?;
+            sweep(task, sizing, &outline, false, share, &mut |scan| {
+                for (number, ends) in blocks.clone().zip(&all_ends).filter(|(_, ends)| ends[labels.len()] > 0) {
+                    let gatherer = Gatherer::new(self.session, &labels, ends, flip)?;
+                    self.gather(job.values, &gatherer, &segments, number)?;
+                    gatherer.check_full()?;
+                    job.lay_out(rows.iter().copied().zip(ends.windows(2).map(|pair| pair[1] - pair[0])));
+                    scan(
+                        &segments.groups(job.weights, &job.corners, Some(rows))?,
+                        ends[labels.len()] as f64 / voxels as f64,
+                    )?;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// What the batches of one job share.
+struct Job<'a, 'v> {
+    task: &'a Task<'a>,
+    values: &'a mut Values<'v>,
+    weights: &'a [usize],
+    /// The labelled voxels of a frame.
+    all: usize,
+    /// For each region of the batch at hand, the start and the stop of its segment.
+    corners: Vec<i64>,
+}
+
+impl Job<'_, '_> {
+    /// Puts regions with so many voxels one after another. Gives 0, and the end of each.
+    fn lay_out(&mut self, regions: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {
+        let mut ends = vec![0];
+        for (region, voxels) in regions {
+            let start = ends[ends.len() - 1];
+            self.corners[2 * region..][..2].copy_from_slice(&[start as i64, (start + voxels) as i64]);
+            ends.push(start + voxels);
+        }
+        ends
+    }
+}

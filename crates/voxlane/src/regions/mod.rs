@@ -1,0 +1,285 @@
+//! Statistics of labelled regions and of boxes.
+
+mod boxes;
+mod columns;
+mod corners;
+mod feature;
+pub(crate) mod labels;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+
+use columns::{Shapes, repeat};
+pub use feature::Feature;
+use labels::Labels;
+
+use crate::array::{axes, flat_steps, shape_text};
+use crate::group::{Boxes, Rules, Spec, Task, Values, rule_setters};
+use crate::run::{Input, Memory, Session, check_broadcast};
+use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Source, Stat, Table, View};
+
+/// How the last axes of an input are cut into regions. The axes before them are frames, which share the regions.
+#[non_exhaustive]
+pub enum Partition<'a, A: ?Sized> {
+    /// An array of integers, or of floats that hold whole numbers. Each value but 0 is a region.
+    Labels(&'a A),
+    /// An array with a row for each box: all its starts, then all its stops. Boxes may overlap and may be empty.
+    Boxes(View<'a>),
+    /// Windows that start at the multiples of `step`, up to the first that reaches the edge, where it is clipped.
+    Grid {
+        /// A window's length along each axis.
+        size: &'a [usize],
+        /// The distance between windows along each axis.
+        step: &'a [usize],
+    },
+}
+
+/// A table with a row for each region and frame.
+///
+/// Rows run frame by frame. The first columns are `frame`, if there are axes before the regions'; and `label`, in
+/// rising order, or the number of the `box`, or that of the `window` with its starts.
+///
+/// ```
+/// use voxlane::{Feature, Partition, Regions, Stat, View};
+///
+/// let (values, labels) = ([65i8, 70, 3, 9], [7u32, 7, 0, 2]);
+/// let (values, labels) = (View::from_slice(&values, &[4])?, View::from_slice(&labels, &[4])?);
+/// let table = Regions::new(&[Stat::Median.into(), Feature::Centroid]).run(&values, Partition::Labels(&labels))?;
+/// assert_eq!(table.column("label").unwrap().as_slice::<i64>().unwrap(), [2, 7]);
+/// assert_eq!(table.column("median").unwrap().as_slice::<f64>().unwrap(), [9.0, 67.5]);
+/// assert_eq!(table.column("centroid_x").unwrap().as_slice::<f64>().unwrap(), [3.0, 0.5]);
+/// # Ok::<(), voxlane::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Regions<'a> {
+    features: Vec<Feature>,
+    spacing: Option<Vec<f64>>,
+    mask: Option<&'a dyn Source>,
+    rules: Rules,
+    options: Options<'a>,
+}
+
+/// A checked partition.
+enum Cut<'a> {
+    Labels(Input<'a>),
+    /// The corners, and the name of the column that numbers the boxes.
+    Boxes(Cow<'a, [i64]>, &'static str),
+}
+
+/// A checked job on an input.
+struct Plan<'a> {
+    features: &'a [Feature],
+    spec: Spec,
+    input: Input<'a>,
+    mask: Option<Input<'a>>,
+    cut: Cut<'a>,
+    /// The number of the regions' axes.
+    ndim: usize,
+    voxel_volume: f64,
+    /// The fewest and the most voxels that a region may have.
+    sizes: (usize, usize),
+    /// The values to read, in all.
+    work: usize,
+}
+
+impl<'a> Regions<'a> {
+    /// A job with the columns of each of `features`. Arguments are checked when it runs.
+    pub fn new(features: &[Feature]) -> Self {
+        Self {
+            features: features.to_vec(),
+            spacing: None,
+            mask: None,
+            rules: Rules::default(),
+            options: Options::new(),
+        }
+    }
+
+    /// The size of a voxel, for [`Feature::Volume`]: one value, one for each axis of the input, or else one for each
+    /// axis of the regions.
+    pub fn spacing(mut self, spacing: &[f64]) -> Self {
+        self.spacing = Some(spacing.to_vec());
+        self
+    }
+
+    rule_setters!('a);
+
+    /// Computes the table. The arg statistics count the voxels of a frame in C order.
+    pub fn run(&self, input: &dyn Source, by: Partition<'_, dyn Source + '_>) -> Result<Table> {
+        let plan = self.plan(Input::Host(input), self.mask.map(Input::Host), by, |labels| Input::Host(labels))?;
+        let labels = if let Cut::Labels(Input::Host(labels)) = plan.cut { Some(labels) } else { None };
+        let in_memory = [input].into_iter().chain(self.mask).chain(labels).all(|source| source.as_view().is_some());
+        let mut cost = plan.spec.cost(plan.work);
+        cost.cpu_seconds += labels.map_or(0.0, |labels| 3e-9 * labels.shape().iter().product::<usize>() as f64);
+        cost.bytes = input
+            .shape()
+            .iter()
+            .product::<usize>()
+            .saturating_mul(input.dtype().size() + labels.map_or(0, |labels| labels.dtype().size()));
+        let (columns, device) =
+            Session::on_host(&self.options, (plan.work, cost, in_memory), |session| plan.run(session))?;
+        Ok(Table { columns, device })
+    }
+
+    /// As [`Self::run`], on `stream`, for arrays that are on its GPU; it waits for the results. The mask is given
+    /// here, not by [`Self::mask`].
+    pub fn run_on_gpu(
+        &self,
+        stream: &GpuStream,
+        input: &GpuView,
+        mask: Option<&GpuView>,
+        by: Partition<'_, GpuView>,
+    ) -> Result<Table> {
+        if self.mask.is_some() {
+            return Err(Error::mask_on_host());
+        }
+        let plan = self.plan(Input::Gpu(input), mask.map(Input::Gpu), by, Input::Gpu)?;
+        let bytes = input.layout.len() * input.dtype().size();
+        let columns = Session::on_gpu(&self.options, stream, (plan.work, bytes), |session| plan.run(session))?;
+        Ok(Table { columns, device: Device::Cuda(stream.ordinal()) })
+    }
+
+    fn stats(&self) -> Result<Vec<Stat>> {
+        let stats: Vec<Stat> = self
+            .features
+            .iter()
+            .filter_map(|feature| if let Feature::Stat(stat) = feature { Some(*stat) } else { None })
+            .collect();
+        if !stats.is_empty() || self.features.is_empty() {
+            Stat::check_list(&stats)?;
+        }
+        match (1..self.features.len()).find(|&i| self.features[..i].contains(&self.features[i])) {
+            Some(i) => Err(Error::argument("stat", format!("{} is asked for twice; name it once", self.features[i]))),
+            None => Ok(stats),
+        }
+    }
+
+    fn plan<'p, A: ?Sized>(
+        &'p self,
+        input: Input<'p>,
+        mask: Option<Input<'p>>,
+        by: Partition<'p, A>,
+        as_input: impl Fn(&'p A) -> Input<'p>,
+    ) -> Result<Plan<'p>> {
+        let (shape, stats) = (input.shape(), self.stats()?);
+        Layout::c_order(DType::F64, shape)?;
+        mask.map(|mask| check_broadcast("mask", mask.shape(), shape)).transpose()?;
+        let (cut, ndim) = match by {
+            Partition::Labels(labels) => {
+                let labels = as_input(labels);
+                if labels.shape().is_empty() || !shape.ends_with(labels.shape()) {
+                    let (own, shape) = (shape_text(labels.shape()), shape_text(shape));
+                    let problem =
+                        format!("its shape is {own}; give one of the input's shape {shape}, or of its last axes");
+                    return Err(Error::argument("labels", problem));
+                }
+                (Cut::Labels(labels), labels.shape().len())
+            }
+            Partition::Boxes(array) => (Cut::Boxes(corners::read(&array, shape)?, "box"), array.shape()[1] / 2),
+            Partition::Grid { size, step } => {
+                (Cut::Boxes(corners::grid(size, step, shape)?.into(), "window"), size.len())
+            }
+        };
+        let (frames, region) = shape.split_at(shape.len() - ndim);
+        let (sizes, voxels) = match &cut {
+            Cut::Labels(_) => ((0, region.iter().product()), region.iter().product()),
+            Cut::Boxes(corners, _) => corners::check(corners, region)?,
+        };
+        let spacing = axes::spacing(self.spacing.as_deref(), &Vec::from_iter(frames.len()..shape.len()), shape.len())?;
+        let spec = Spec::new(&stats, &self.rules, input.dtype(), sizes.1, true)?;
+        let work = frames.iter().product::<usize>().saturating_mul(voxels);
+        Ok(Plan {
+            features: &self.features,
+            spec,
+            input,
+            mask,
+            cut,
+            ndim,
+            voxel_volume: spacing.iter().product(),
+            sizes,
+            work,
+        })
+    }
+}
+
+impl Plan<'_> {
+    /// The lengths of the frames' axes and of the regions'.
+    fn split(&self) -> (&[usize], &[usize]) {
+        self.input.shape().split_at(self.input.shape().len() - self.ndim)
+    }
+
+    /// What a step along each axis adds to the row of a table of so many regions, or to the index of a value.
+    fn weights(&self, regions: usize) -> Vec<usize> {
+        let (frames, region) = self.split();
+        flat_steps(frames).iter().map(|step| step * regions).chain(flat_steps(region)).collect()
+    }
+
+    fn run(&self, session: &Session<'_>) -> Result<Vec<(String, Array)>> {
+        let values = &mut Values::new(session, self.input, self.mask);
+        match &self.cut {
+            Cut::Labels(labels) => {
+                let with_shapes =
+                    self.features.iter().any(|feature| matches!(feature, Feature::Centroid | Feature::BoundingBox));
+                let mut labels =
+                    Labels::survey(session, *labels, (&self.spec, values), self.input.shape(), with_shapes)?;
+                let weights = self.weights(labels.found.len());
+                let results =
+                    self.measure(session, labels.found.len(), |task| labels.measure(task, values, &weights))?;
+                self.table(("label", labels.found.column()?), &labels.found, results)
+            }
+            Cut::Boxes(corners, name) => {
+                let boxes = Boxes { corners, ndim: self.ndim, rows: None };
+                let results = self.measure(session, boxes.len(), |task| boxes::measure(task, self, values, boxes))?;
+                self.table((name, columns::numbers(boxes.len(), |row| row as i64)?), &boxes, results)
+            }
+        }
+    }
+
+    /// The columns of the statistics, which `work` fills for so many regions in every frame.
+    fn measure(
+        &self,
+        session: &Session<'_>,
+        regions: usize,
+        work: impl FnOnce(&Task<'_>) -> Result<()>,
+    ) -> Result<Vec<Array>> {
+        let rows = Layout::c_order(DType::F64, &[self.split().0.iter().product(), regions])?.len();
+        let types = self.spec.outputs.iter().map(|output| output.dtype);
+        let mut columns = types.clone().map(|dtype| session.allocate(dtype, rows)).collect::<Result<Vec<_>>>()?;
+        let addresses: Vec<u64> = columns.iter_mut().map(Memory::address).collect();
+        if rows > 0 && !addresses.is_empty() {
+            // SAFETY: the weights give each region of each frame a row of its own.
+            work(&unsafe { Task::new(session, &self.spec, &addresses, session.budget / 4) })?;
+        }
+        // SAFETY: each was allocated with this type and length.
+        columns.into_iter().zip(types).map(|(column, dtype)| unsafe { session.fetch(column, dtype, rows) }).collect()
+    }
+
+    fn table(
+        &self,
+        (name, ids): (&str, Array),
+        shapes: &dyn Shapes,
+        results: Vec<Array>,
+    ) -> Result<Vec<(String, Array)>> {
+        let (frames, regions, mut results) =
+            (self.split().0.iter().product::<usize>(), ids.shape()[0], results.into_iter());
+        let mut table = Vec::new();
+        if !self.split().0.is_empty() {
+            table.push(("frame".into(), columns::numbers(frames * regions, |row| (row / regions) as i64)?));
+        }
+        table.push((name.into(), repeat(ids, frames)?));
+        let of_shapes = |feature: Feature| -> Result<Vec<(String, Array)>> {
+            let columns = columns::of_shapes(feature, shapes, (regions, self.ndim), self.voxel_volume)?;
+            columns.into_iter().map(|(name, column)| Ok((name, repeat(column, frames)?))).collect()
+        };
+        if name == "window" && !self.features.contains(&Feature::BoundingBox) {
+            table.extend(of_shapes(Feature::BoundingBox)?.into_iter().take(self.ndim));
+        }
+        for &feature in self.features {
+            match feature {
+                Feature::Stat(stat) => table.extend(results.next().map(|column| (stat.to_string(), column))),
+                _ => table.extend(of_shapes(feature)?),
+            }
+        }
+        Ok(table)
+    }
+}

@@ -1,0 +1,130 @@
+//! A device, a budget and a monitor, for a job that drives its own blocks.
+
+use std::sync::mpsc;
+
+use super::budget::Budget;
+use super::options::Callback;
+use super::{Cost, Device, Monitor, Options, device};
+use crate::cpu::{Level, threads};
+use crate::cuda::{Buffer, Gpu, GpuStream, Stream};
+use crate::{Array, DType, Result};
+
+/// Work on arrays in memory that is thought to end sooner runs on the caller's thread, and reports between its steps.
+const BRIEF_SECONDS: f64 = 0.01;
+/// A smaller budget would only make a job crawl.
+const LEAST_BUDGET: usize = 16 << 10;
+
+/// What computes.
+#[derive(Clone, Copy)]
+pub(crate) enum Engine<'a> {
+    /// With this many threads, which [`in_pool`](crate::in_pool) leads to.
+    Cpu(Level, usize),
+    Gpu(&'a Stream),
+}
+
+/// One run of a job.
+pub(crate) struct Session<'a> {
+    pub engine: Engine<'a>,
+    /// Bytes of working memory.
+    pub budget: usize,
+    pub monitor: &'a Monitor,
+    /// Present if the job runs on the caller's thread.
+    callback: Option<Callback<'a>>,
+}
+
+/// Memory that the engine reads and writes.
+pub(crate) enum Memory {
+    Host(Array),
+    Device(Buffer),
+}
+
+impl Memory {
+    pub fn address(&mut self) -> u64 {
+        match self {
+            Self::Host(array) => array.as_bytes_mut().as_mut_ptr() as u64,
+            Self::Device(buffer) => buffer.address,
+        }
+    }
+}
+
+impl Session<'_> {
+    /// Runs `work` on `voxels` voxels that are in files or, if `in_memory`, on the host. Returns the device too.
+    pub fn on_host<T: Send>(
+        options: &Options<'_>,
+        (voxels, cost, in_memory): (usize, Cost, bool),
+        work: impl FnOnce(&Session<'_>) -> Result<T> + Send,
+    ) -> Result<(T, Device)> {
+        let (level, threads) = (options.level.map_or_else(Level::chosen, Ok)?, threads::count(options.threads)?);
+        let (pool, gpu) = (threads::pool(threads)?, device::choose(options.device, cost, threads)?);
+        let budget = Budget::new(options.memory, in_memory.then_some(cost.bytes)).usual.max(LEAST_BUDGET);
+        let monitor = &Monitor::new(voxels);
+        let run = |callback| {
+            let _current = gpu.map(Gpu::enter).transpose()?;
+            let stream = gpu.map(Stream::new).transpose()?;
+            let engine = stream.as_ref().map_or(Engine::Cpu(level, threads), Engine::Gpu);
+            let result = threads::using(&pool, || work(&Session { engine, budget, monitor, callback }))?;
+            monitor.complete();
+            Ok((result, gpu.map_or(Device::Cpu, |gpu| Device::Cuda(gpu.ordinal()))))
+        };
+        if in_memory && cost.cpu_seconds < BRIEF_SECONDS {
+            return run(options.progress).and_then(|result| monitor.report(options.progress).map(|()| result));
+        }
+        let (sender, outcomes) = mpsc::channel();
+        std::thread::scope(|scope| {
+            let worker = scope.spawn(move || (run(None), drop(sender)).0);
+            // A caller that is one of the pool's threads must help, or a pool of one would never start.
+            while pool.current_thread_index().is_some() && !worker.is_finished() {
+                pool.yield_now();
+            }
+            let watched = monitor.watch(outcomes, options.progress);
+            let result = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            watched.map(|()| result)
+        })
+    }
+
+    /// Runs `work` on `voxels` voxels of `bytes` bytes that are on the GPU of `stream`.
+    pub fn on_gpu<T>(
+        options: &Options<'_>,
+        stream: &GpuStream,
+        (voxels, bytes): (usize, usize),
+        work: impl FnOnce(&Session<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let stream = device::open_home(options.device, stream)?;
+        let _current = stream.gpu().enter()?;
+        let (budget, monitor) =
+            (Budget::new(options.memory, Some(bytes)).usual.max(LEAST_BUDGET), &Monitor::new(voxels));
+        let result = work(&Session { engine: Engine::Gpu(&stream), budget, monitor, callback: options.progress })?;
+        monitor.complete();
+        monitor.report(options.progress).map(|()| result)
+    }
+
+    /// Notes that `share` of the job is done, and fails if it is cancelled.
+    pub fn advance(&self, share: f64) -> Result<()> {
+        self.monitor.advance_by(share);
+        self.monitor.report(self.callback)
+    }
+
+    /// Room for `len` elements, of unspecified content.
+    pub fn allocate(&self, dtype: DType, len: usize) -> Result<Memory> {
+        match self.engine {
+            Engine::Cpu(..) => Array::zeros(dtype, &[len]).map(Memory::Host),
+            Engine::Gpu(stream) => Buffer::pooled(stream, len.saturating_mul(dtype.size())).map(Memory::Device),
+        }
+    }
+
+    /// Brings memory to the host, once the engine has finished with it.
+    ///
+    /// # Safety
+    /// It must come from [`Self::allocate`] with this type and length.
+    pub unsafe fn fetch(&self, memory: Memory, dtype: DType, len: usize) -> Result<Array> {
+        match (memory, self.engine) {
+            (Memory::Device(buffer), Engine::Gpu(stream)) => {
+                let mut array = Array::zeros(dtype, &[len])?;
+                // SAFETY: the caller vouches for the buffer's size.
+                unsafe { stream.download(buffer.address, array.as_bytes_mut()) }.map(|()| array)
+            }
+            (Memory::Host(array), _) => Ok(array),
+            (Memory::Device(_), Engine::Cpu(..)) => unreachable!("the CPU's memory is on the host"),
+        }
+    }
+}
