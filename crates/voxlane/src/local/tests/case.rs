@@ -3,7 +3,9 @@
 use fastrand::Rng;
 
 use crate::array::Indices;
-use crate::local::reference::{Reference, agrees};
+use crate::local::reference::Reference;
+use crate::testing::reference::{Meaning, agrees};
+use crate::testing::{array, element, pick};
 use crate::{Array, Border, DType, Local, Method, NanRule, Options, Scalar, Stat, View, Window};
 
 #[derive(Debug)]
@@ -31,42 +33,6 @@ impl std::fmt::Debug for Offsets {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} voxels", self.0.len())
     }
-}
-
-fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
-    choices[random.usize(..choices.len())]
-}
-
-fn array(dtype: DType, shape: &[usize], mut bits: impl FnMut(usize) -> u64) -> Array {
-    let mut array = Array::zeros(dtype, shape).unwrap();
-    for (i, element) in array.as_bytes_mut().chunks_mut(dtype.size()).enumerate() {
-        element.copy_from_slice(&bits(i).to_le_bytes()[..dtype.size()]);
-    }
-    array
-}
-
-/// The bits of an element: noise, few values, a narrow band far from zero, or the type's extremes.
-fn element(random: &mut Rng, dtype: DType, kind: u8, specials: bool) -> u64 {
-    if !dtype.is_float() {
-        let sign = 1u64 << (8 * dtype.size() - 1);
-        return match kind {
-            0 => random.u64(..),
-            1 => random.i64(-2..3) as u64,
-            2 => sign - 40 + random.u64(..30),
-            _ => pick(random, &[0, 1, sign - 1, sign, u64::MAX]),
-        };
-    }
-    let far = [1000.0, 1e6, 1e14][dtype.size() / 4];
-    let value = match kind {
-        _ if specials && random.u8(..) < 4 => {
-            pick(random, &[f64::NAN, -f64::NAN, f64::NAN, f64::INFINITY, -f64::INFINITY])
-        }
-        0 => (random.f64() - 0.5) * 2f64.powi(random.i32(-8..14)),
-        1 => pick(random, &[-1.0, -0.0, 0.0, 0.1, 2.0]),
-        2 => far + f64::from(random.i32(0..8)),
-        _ => pick(random, &[far * 60.0, -far, 1e-3, 1.0]),
-    };
-    Scalar::Float(value).to_bits(dtype).unwrap()
 }
 
 /// A ball, a box or a ragged footprint of about `voxels` voxels, with its offsets.
@@ -184,9 +150,8 @@ impl Case {
             border: self.border,
             cval: self.cval,
             nan: self.nan,
-            ddof: self.ddof,
-            method: self.method,
         };
+        let meaning = Meaning { dtype: self.input.dtype(), ddof: self.ddof, method: self.method, bin_width: None };
         let (indices, mut random) = (Indices(self.input.shape().to_vec()), Rng::with_seed(self.seed));
         let last = indices.len() - 1;
         for number in (0..=last).filter(|&i| i == 0 || i == last || random.usize(..last) < samples) {
@@ -194,7 +159,7 @@ impl Case {
             for (i, &stat) in self.stats.iter().enumerate() {
                 let dtype = results[0][i].dtype();
                 let expected = match self.fill {
-                    _ if !values.is_empty() => reference.statistic(stat, &values),
+                    _ if !values.is_empty() => meaning.statistic(stat, &values),
                     Some(fill) if stat != Stat::Count => (fill, 0.0),
                     _ => (if dtype.is_float() { Scalar::Float(f64::NAN) } else { Scalar::Int(0) }, 0.0),
                 };

@@ -3,20 +3,8 @@
 use std::ops::Range;
 
 use super::case::Case;
+use crate::testing::for_seeds;
 use crate::{Array, Device, Options, Sink, Source, Stat};
-
-/// Runs `test` for each seed on all cores. `VOXLANE_TEST_SCALE` multiplies the number of seeds.
-fn for_seeds(first: u64, count: u64, test: impl Fn(u64) + Sync) {
-    let scale: f64 = std::env::var("VOXLANE_TEST_SCALE").map_or(1.0, |text| text.parse().unwrap());
-    let (seeds, threads) =
-        (first..first + (count as f64 * scale).ceil() as u64, crate::cpu::threads::count(None).unwrap());
-    std::thread::scope(|scope| {
-        for thread in 0..threads {
-            let (seeds, test) = (seeds.clone(), &test);
-            scope.spawn(move || seeds.skip(thread).step_by(threads).for_each(test));
-        }
-    });
-}
 
 /// Every back end agrees with the reference at some voxels, and everywhere with the CPU: to the bit, but for the
 /// floating-point sums of a GPU.
