@@ -2,7 +2,7 @@
 #pragma once
 #include "mask.cuh"
 
-// Holds the lengths and strides within a group. A product of two narrow numbers is one instruction.
+// Counts within a group.
 #if WIDE
 using Index = i64;
 #else
@@ -25,13 +25,13 @@ struct Groups {
 struct Group {
   u64 data, mask;
   i64 slot, index;
-  // The first is 0 in an empty group, and no other is.
-  Index lens[INNER_AXES];
+  // The number of values, and the lengths along the inner axes, which are at least 1.
+  Index len = 1, lens[INNER_AXES];
 
   // The group with this number among those that are meant; an empty one beyond them.
   INLINE Group(const Groups &groups, i64 number)
       : data(groups.data), mask(groups.mask), slot(groups.first_slot), index(groups.first_index) {
-    bool is_empty = number >= groups.count;
+    const bool is_empty = number >= groups.count;
     number = groups.first + (is_empty ? 0 : number);
     const i64 box = !HAS_BOXES ? 0 : BATCH_AXES > 0 ? number % groups.boxes : number;
     if (HAS_BOXES) {
@@ -40,14 +40,13 @@ struct Group {
     }
 #pragma unroll
     for (int axis = 0; axis < INNER_AXES; axis++) {
-      i64 len = groups.inner[axis].len;
+      i64 own = groups.inner[axis].len;
       if (HAS_BOXES) {
         const i64 *corner = groups.corners + 2 * INNER_AXES * box + axis;
         index += step(groups.inner[axis], corner[0]);
-        len = corner[INNER_AXES] - corner[0];
+        own = corner[INNER_AXES] - corner[0];
       }
-      is_empty |= len == 0;
-      lens[axis] = max(len, 1ll);
+      len *= own, lens[axis] = max(own, 1ll);
     }
 #pragma unroll
     for (int axis = BATCH_AXES - 1; axis >= 0; axis--) {
@@ -55,7 +54,7 @@ struct Group {
       slot += step(groups.batch[axis], number - rest * groups.batch[axis].len);
       number = rest;
     }
-    if (is_empty) lens[0] = 0;
+    if (is_empty) len = 0;
   }
 
  private:
@@ -70,7 +69,6 @@ struct Group {
 struct Loaded {
   Element element;
   MaskElement mask;
-  bool is_inside;
 
   // The largest for a NaN; that of 0 for -0.
   INLINE Key key() const {
@@ -83,46 +81,48 @@ struct Loaded {
   }
 
   INLINE bool takes_part() const {
-    return is_inside && (!MASK_BYTES || is_set(mask)) && (!IS_FLOAT || PROPAGATE || key() != KEY_MAX);
+    return (!MASK_BYTES || is_set(mask)) && (!IS_FLOAT || PROPAGATE || key() != KEY_MAX);
   }
 };
 
 // Walks over every `stride`-th value of a group, in C order.
 struct Walk {
   Index at[INNER_AXES], steps[INNER_AXES];
+  // The addresses of the value and its mask, and how far they move in a step without a carry.
+  u64 data, mask;
+  i64 data_step = 0, mask_step = 0;
+  // How many values it meets.
+  Index len;
 
-  INLINE Walk(const Group &group, Index first, Index stride) {
+  INLINE Walk(const Groups &groups, const Group &group, Index first, Index stride)
+      : data(group.data), mask(group.mask), len(first < group.len ? (group.len - 1 - first) / stride + 1 : 0) {
 #pragma unroll
-    for (int axis = INNER_AXES - 1; axis > 0; axis--) {
-      at[axis] = first % group.lens[axis], first /= group.lens[axis];
-      steps[axis] = stride % group.lens[axis], stride /= group.lens[axis];
+    for (int axis = INNER_AXES - 1; axis >= 0; axis--) {
+      at[axis] = axis > 0 ? first % group.lens[axis] : first, first /= group.lens[axis];
+      steps[axis] = axis > 0 ? stride % group.lens[axis] : stride, stride /= group.lens[axis];
+      const Axis &own = groups.inner[axis];
+      data += at[axis] * own.data, mask += at[axis] * own.mask;
+      data_step += steps[axis] * own.data, mask_step += steps[axis] * own.mask;
     }
-    at[0] = first, steps[0] = stride;
   }
 
-  INLINE bool is_inside(const Group &group) const { return at[0] < group.lens[0]; }
-
-  INLINE void advance(const Group &group) {
+  INLINE void advance(const Groups &groups, const Group &group) {
+    data += data_step, mask += mask_step;
     bool carry = false;
 #pragma unroll
     for (int axis = INNER_AXES - 1; axis > 0; axis--) {
       at[axis] += steps[axis] + carry;
       carry = at[axis] >= group.lens[axis];
-      if (carry) at[axis] -= group.lens[axis];
+      const Axis &own = groups.inner[axis], &slower = groups.inner[axis - 1];
+      const i64 data_back = slower.data - group.lens[axis] * own.data, mask_back = slower.mask - group.lens[axis] * own.mask;
+      if (carry) at[axis] -= group.lens[axis], data += data_back, mask += mask_back;
     }
     at[0] += steps[0] + carry;
   }
 
-  INLINE Loaded load(const Groups &groups, const Group &group) const {
-    u64 data = group.data, mask = group.mask;
-#pragma unroll
-    for (int axis = 0; axis < INNER_AXES; axis++) {
-      data += at[axis] * i64(Index(groups.inner[axis].data));
-      mask += at[axis] * i64(Index(groups.inner[axis].mask));
-    }
-    const bool inside = is_inside(group);
-    return {inside ? __ldg(reinterpret_cast<const Element *>(data)) : Element(0),
-            MASK_BYTES && inside ? __ldg(reinterpret_cast<const MaskElement *>(mask)) : MaskElement(0), inside};
+  INLINE Loaded load() const {
+    return {__ldg(reinterpret_cast<const Element *>(data)),
+            MASK_BYTES ? __ldg(reinterpret_cast<const MaskElement *>(mask)) : MaskElement(0)};
   }
 
   INLINE u64 index(const Groups &groups, const Group &group) const {

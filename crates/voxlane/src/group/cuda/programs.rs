@@ -18,9 +18,8 @@ pub(super) enum Scan {
 
 fn program(file: (&'static str, &'static str), spec: &Spec, groups: &Groups<'_>, threads: usize) -> Program {
     let (mut config, needs) = (Config::for_input(spec.dtype), spec.needs);
-    // A walk goes up to one round of loads beyond its group.
-    let is_far = |stride: isize| stride.unsigned_abs() >= 1 << 31;
-    let wide = groups.longest >= 1 << 30 || groups.inner.iter().any(|axis| is_far(axis.data) || is_far(axis.mask));
+    // A walk ends a step beyond its group.
+    let wide = groups.longest >= 1 << 30;
     config.mask(groups.mask.map(|(_, dtype)| dtype)).flag("WIDE", wide).flag("HAS_BOXES", groups.boxes.is_some());
     config.set("BATCH_AXES", groups.batch.len()).set("INNER_AXES", groups.inner.len()).set("THREADS", threads);
     config.set("WANTED", spec.outputs.iter().fold(0u32, |wanted, output| wanted | 1 << code(output.stat)));
@@ -73,9 +72,7 @@ pub(super) fn scan(spec: &Spec, groups: &Groups<'_>, sizing: &Sizing, phase: Sca
     let columns = if groups.is_across() { groups.range.len().next_power_of_two().min(most_columns) } else { 1 };
     let windows = if phase == Scan::Narrow { spec.quantiles.len().min(room / columns).min(4) } else { 1 };
     let mut program = program(("sweep_scan.cu", include_str!("sweep_scan.cu")), spec, groups, 512);
-    let in_flight = if phase == Scan::Census {
-        2
-    } else if spec.dtype.size() <= 2 {
+    let in_flight = if phase == Scan::Census { 4 } else if spec.dtype.size() <= 2 {
         16
     } else {
         8

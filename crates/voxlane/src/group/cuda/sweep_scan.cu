@@ -24,17 +24,25 @@ struct Share {
   // Calls `each` with the key of every value that takes part, and the walk that is at it.
   template <class Each>
   INLINE void for_each(Each each) const {
-    Walk walk(group, Index(blockIdx.x / strips) * Crew::SIZE + Crew::member(), Index(gridDim.x / strips) * Crew::SIZE);
-    while (walk.is_inside(group)) {
-      Walk again = walk;
-      Loaded loaded[IN_FLIGHT];
+    const Index first = Index(blockIdx.x / strips) * Crew::SIZE + Crew::member();
+    Walk walk(groups, group, first, Index(gridDim.x / strips) * Crew::SIZE);
+    Index left = walk.len;
+    for (; left >= IN_FLIGHT; left -= IN_FLIGHT) take<IN_FLIGHT>(walk, each);
+    for (; left >= 4; left -= 4) take<4>(walk, each);
+    for (; left > 0; left--) take<1>(walk, each);
+  }
+
+  // Loads several values before it uses any.
+  template <int LEN, class Each>
+  INLINE void take(Walk &walk, Each &each) const {
+    Walk again = walk;
+    Loaded loaded[LEN];
 #pragma unroll
-      for (int i = 0; i < IN_FLIGHT; i++) loaded[i] = walk.load(groups, group), walk.advance(group);
+    for (int i = 0; i < LEN; i++) loaded[i] = walk.load(), walk.advance(groups, group);
 #pragma unroll
-      for (int i = 0; i < IN_FLIGHT; i++) {
-        if (loaded[i].takes_part()) each(loaded[i].key(), again);
-        again.advance(group);
-      }
+    for (int i = 0; i < LEN; i++) {
+      if (loaded[i].takes_part()) each(loaded[i].key(), again);
+      again.advance(groups, group);
     }
   }
 
@@ -71,7 +79,7 @@ INLINE void survey(const Share &share, Tally &tally) {
 INLINE void add_sums(const Sweep &sweep, Share &share, Tally &tally) {
   const Sums sums(tally);
   u64 digits[10] = {};
-  if (sweep.step && tally.shift == 0) share.group.lens[0] = 0;
+  if (sweep.step && tally.shift == 0) share.group.len = 0;
   share.for_each([&](Key key, const Walk &) { sums.add(digits, key); });
 #pragma unroll
   for (int digit = 0; digit < 10; digit++)
@@ -119,7 +127,7 @@ INLINE void narrow(const Sweep &sweep, Share &share, Tally &tally) {
   for (int i = threadIdx.x; i < all_bins; i += THREADS) bins[i] = 0;
   __syncthreads();
 
-  if (!is_open) share.group.lens[0] = 0;
+  if (!is_open) share.group.len = 0;
   const Distances distances(sweep.picks[first - sweep.first_pick + max(MEDIAN_PICK, 0)]);
   u32 count = 0;
   share.for_each([&](Key key, const Walk &) {

@@ -17,18 +17,20 @@ using Flags = u32;
 // A thread's values: value `i` is number `i * TEAM + member` of the group. One that takes no part has the largest key.
 struct Held {
   Key keys[EACH];
-  Flags kept = 0;
+  Flags kept;
 
   INLINE Held(const Groups &groups, const Group &group, int member) {
-    Walk walk(group, member, TEAM);
+    Walk walk(groups, group, member, TEAM);
+    // What stands beyond the group has the largest key, unless it is a bool.
+    const Loaded nothing{Element(~0ull >> (64 - 8 * ELEMENT_BYTES + (IS_FLOAT || IS_SIGNED))), 0};
     Loaded loaded[EACH];
 #pragma unroll
-    for (int i = 0; i < EACH; i++) loaded[i] = walk.load(groups, group), walk.advance(group);
+    for (int i = 0; i < EACH; i++) loaded[i] = i < walk.len ? walk.load() : nothing, walk.advance(groups, group);
+    kept = walk.len == 0 ? 0 : ~Flags(0) >> (8 * sizeof(Flags) - walk.len);
 #pragma unroll
     for (int i = 0; i < EACH; i++) {
-      const bool takes_part = loaded[i].takes_part();
-      keys[i] = takes_part ? loaded[i].key() : KEY_MAX;
-      kept |= Flags(takes_part) << i;
+      if (!loaded[i].takes_part()) kept &= ~(Flags(1) << i);
+      keys[i] = (MASK_BYTES || IS_BOOL) && !has(i) ? KEY_MAX : loaded[i].key();
     }
   }
 
@@ -85,7 +87,7 @@ struct Found {
   INLINE Found(const Groups &groups, const Group &group, Flags among, bool lowest) {
     for (; among; among &= among - 1) {
       const int i = __ffsll(among) - 1;
-      const u64 index = Walk(group, i * TEAM + Crew::member(), 0).index(groups, group), own = lowest ? ~index : index + 1;
+      const u64 index = Walk(groups, group, i * TEAM + Crew::member(), 1).index(groups, group), own = lowest ? ~index : index + 1;
       if (own > mark) mark = own, number = i;
     }
   }
