@@ -216,11 +216,25 @@ impl<'a> Groups<'a> {
         Some(classes)
     }
 
+    /// The rows of many boxes, in an order that keeps neighbours together, so that they find each other's cache lines
+    /// and pages; none if that would gain nothing.
+    pub(super) fn nearby_rows(&self) -> Option<Vec<usize>> {
+        let boxes = self.boxes.filter(|boxes| boxes.ndim > 1 && boxes.len() >= 256)?;
+        let band = |row: usize| {
+            let starts = boxes.corners(row).0.iter().zip(&self.inner);
+            starts.fold(0, |band: usize, (&start, axis)| band * axis.len.div_ceil(64).max(1) + start as usize / 64)
+        };
+        let mut rows: Vec<(usize, usize)> =
+            (0..boxes.len()).map(|i| boxes.row(i)).map(|row| (band(row), row)).collect();
+        rows.sort_unstable_by_key(|(band, _)| *band);
+        Some(rows.into_iter().map(|(_, row)| row).collect())
+    }
+
     /// Whether a value's neighbour in memory belongs to the next group, so that vector lanes should run across groups.
     pub fn is_across(&self) -> bool {
         let within = self.inner[self.inner.len() - 1].data.unsigned_abs();
         let is_nearer = |axis: &Axis| axis.len >= 8 && axis.data.unsigned_abs() < within;
-        self.boxes.is_none() && self.batch.last().is_some_and(|axis| self.longest <= 32 || is_nearer(axis))
+        self.boxes.is_none() && self.batch.last().is_some_and(|axis| self.longest <= 64 || is_nearer(axis))
     }
 
     /// About `len` evenly spread values of each group, with the group's number from 0 as its slot.

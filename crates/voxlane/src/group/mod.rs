@@ -49,6 +49,8 @@ impl<'a> Task<'a> {
         if self.spec.outputs.is_empty() || groups.range.is_empty() {
             return Ok(());
         }
+        let rows = if let Engine::Cpu(..) = self.session.engine { groups.nearby_rows() } else { None };
+        let groups = &rows.as_ref().map_or_else(|| groups.clone(), |rows| groups.with_rows(rows, groups.longest));
         let Some(classes) = groups.size_classes() else { return self.summarize_alike(groups, share) };
         let work = |(rows, longest): &(Vec<usize>, usize)| rows.len() as f64 * (*longest + 1) as f64;
         let all: f64 = classes.iter().map(work).sum();
@@ -59,12 +61,14 @@ impl<'a> Task<'a> {
 
     fn summarize_alike(&self, groups: &Groups<'_>, share: f64) -> Result<()> {
         // A step is short enough to report progress and to be cancelled soon.
-        let (is_whole, step) = match self.session.engine {
-            Engine::Cpu(_, threads) => (cpu::takes_whole(self, groups, threads), threads << 26),
-            Engine::Gpu(_) => (cuda::takes_whole(self.spec, groups), 1 << 33),
+        let (is_whole, step, swept) = match self.session.engine {
+            Engine::Cpu(_, threads) => {
+                (cpu::takes_whole(self, groups, threads), threads << 26, cpu::swept_at_once(self.spec, groups, threads))
+            }
+            Engine::Gpu(_) => (cuda::takes_whole(self.spec, groups), 1 << 33, usize::MAX),
         };
         let sizing = Sizing::new(self.spec, groups.longest, groups.is_across(), self.scratch);
-        let most = if is_whole { (step / (groups.longest + 16)).max(1024) } else { sizing.groups };
+        let most = if is_whole { (step / (groups.longest + 16)).max(1024) } else { sizing.groups.min(swept) };
         let most = groups.range.len().div_ceil(groups.range.len().div_ceil(most)).next_multiple_of(64).min(most);
         for first in groups.range.clone().step_by(most) {
             let part = groups.part(first..groups.range.end.min(first + most));

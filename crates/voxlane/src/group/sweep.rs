@@ -4,7 +4,7 @@
 //! second need. Quantiles go on beside these. Each has a window of keys, at first around that quantile of a sample. A
 //! pass counts the values below the window and makes a histogram of those inside, and the window shrinks to the bin
 //! that holds the rank, or moves to the side that does. It ends at a single key, or once its values are few enough to
-//! be collected. The result is exact whatever the sample was: two passes are usual.
+//! be collected. The result is exact whatever the sample was; one or two passes are usual.
 
 use std::ops::RangeInclusive;
 
@@ -30,8 +30,8 @@ pub(super) enum Phase {
 
 /// The state of the groups of a sweep, by their number from the first.
 pub(super) trait State {
-    /// Starts each quantile's window at two arrays of elements.
-    fn seed(&mut self, bounds: &[u64]) -> Result<()>;
+    /// Starts each quantile's window at two arrays of elements, between which about `share` of the values lie.
+    fn seed(&mut self, bounds: &[u64], share: f64) -> Result<()>;
 
     /// Adds a piece of each group.
     fn scan(&mut self, phases: &[Phase], piece: &Groups<'_>) -> Result<()>;
@@ -165,10 +165,9 @@ fn follow(spec: &Spec, phase: &Phase, repeats: bool, next: &mut Vec<Phase>) {
 fn seed(task: &Task<'_>, groups: &Groups<'_>, state: &mut dyn State) -> Result<()> {
     let sample = groups.sample((groups.longest / 32).clamp(128, if groups.is_across() { 1024 } else { 8192 }));
     let len = sample.longest as f64;
-    let around = |&(q, _): &(f64, Method)| {
-        let margin = 4.5 * (q * (1.0 - q) / len).sqrt() + 2.0 / len;
-        [q - margin, q + margin].map(|q| Stat::Percentile(100.0 * q.clamp(0.0, 1.0)))
-    };
+    let margin = |q: f64| 4.5 * (q * (1.0 - q) / len).sqrt() + 2.0 / len;
+    let around =
+        |&(q, _): &(f64, Method)| [q - margin(q), q + margin(q)].map(|q| Stat::Percentile(100.0 * q.clamp(0.0, 1.0)));
     let stats: Vec<Stat> = task.spec.quantiles.iter().flat_map(around).collect();
     let rules = Rules { method: Method::Nearest, ..Rules::default() };
     let spec = Spec::new(&stats, &rules, task.spec.dtype, sample.longest, false)?;
@@ -177,7 +176,7 @@ fn seed(task: &Task<'_>, groups: &Groups<'_>, state: &mut dyn State) -> Result<(
     let addresses: Vec<u64> = bounds.iter_mut().map(Memory::address).collect();
     // SAFETY: the sample's slots number its groups, and each array has an element for each.
     unsafe { Task::new(task.session, &spec, &addresses, task.scratch) }.whole(&sample)?;
-    state.seed(&addresses)
+    state.seed(&addresses, 2.0 * margin(0.5))
 }
 
 /// The hash by which a census is cut into parts, and its tables are indexed. No two ids share one.

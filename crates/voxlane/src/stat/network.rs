@@ -1,19 +1,17 @@
 //! Sorting networks.
 
-/// The comparisons of Batcher's merge exchange, which sorts any number of values.
+/// The comparisons of Batcher's odd-even merge sort, which sorts any number of values. Each puts the lesser first.
 pub(crate) fn comparisons(count: usize) -> Vec<[usize; 2]> {
-    let (top, mut pairs) = (count.next_power_of_two() / 2, Vec::new());
-    for bit in std::iter::successors(Some(top), |bit| Some(bit / 2)).take_while(|&bit| bit > 0) {
-        let (mut distance, mut side, mut span) = (bit, 0, top);
-        loop {
-            pairs.extend((0..count - distance).filter(|i| i & bit == side).map(|i| [i, i + distance]));
-            if span == bit {
-                break;
-            }
-            (distance, side, span) = (span - bit, bit, span / 2);
-        }
-    }
-    pairs
+    (0..count.next_power_of_two().ilog2()).flat_map(|level| merges(count, 1 << level)).collect()
+}
+
+/// The comparisons that merge sorted runs of `run` values, a power of two, in pairs.
+pub(crate) fn merges(count: usize, run: usize) -> impl Iterator<Item = [usize; 2]> {
+    (0..=run.ilog2()).rev().flat_map(move |step| {
+        let distance = 1 << step;
+        let is_compared = move |&i: &usize| (i & distance == 0) == (distance == run) && (i ^ (i + distance)) < 2 * run;
+        (0..count.saturating_sub(distance)).filter(is_compared).map(move |i| [i, i + distance])
+    })
 }
 
 #[cfg(test)]

@@ -20,8 +20,8 @@ pub(super) struct Census {
 }
 
 impl Census {
-    /// Calls `each` with keys and how often they occur, with the same key perhaps more than once unless it is short.
-    pub fn condense<K: Key>(&mut self, keys: &[K], mut each: impl FnMut(K, u64)) {
+    /// Calls `each` with every distinct key and how often it occurs. Keys of more than 16 bits must be sorted.
+    fn condense<K: Key>(&mut self, keys: &[K], mut each: impl FnMut(K, u64)) {
         if K::BYTES > 2 {
             return keys.chunk_by(K::eq).for_each(|run| each(run[0], run.len() as u64));
         }

@@ -144,11 +144,28 @@ impl<K: Key> Column<'_, K> {
 
     #[inline(always)]
     fn reals(&self, value: impl Fn(usize) -> f64) {
-        let value = |lane| Some(value(lane)).filter(|value| !value.is_nan() && !self.tally.is_spoiled(self.spec, lane));
-        if self.output.dtype == DType::F32 {
-            self.store(|lane| value(lane).map_or(f32::NAN, |value| value as f32).to_bits());
-        } else {
-            self.store(|lane| value(lane).unwrap_or(f64::NAN).to_bits());
+        let (fill, is_narrow) = (self.output.fill, self.output.dtype == DType::F32);
+        for (lane, (&slot, &count)) in self.slots.iter().zip(&self.tally.count[0]).enumerate() {
+            let value = if count == 0 || self.tally.is_spoiled(self.spec, lane) { f64::NAN } else { value(lane) };
+            let missing = if count == 0 {
+                fill
+            } else if is_narrow {
+                f32::NAN.to_bits().into()
+            } else {
+                f64::NAN.to_bits()
+            };
+            // SAFETY: as in `store`.
+            unsafe {
+                if is_narrow {
+                    (self.address as *mut u32).add(slot).write(if value.is_nan() {
+                        missing as u32
+                    } else {
+                        (value as f32).to_bits()
+                    });
+                } else {
+                    (self.address as *mut u64).add(slot).write(if value.is_nan() { missing } else { value.to_bits() });
+                }
+            }
         }
     }
 

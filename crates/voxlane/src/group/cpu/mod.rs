@@ -4,6 +4,7 @@
 //! statistic but the quantiles and the census is a fold over either kind.
 
 mod census;
+mod counts;
 mod finish;
 mod narrow;
 mod piece;
@@ -14,7 +15,7 @@ mod sweep;
 mod tally;
 mod whole;
 
-pub(super) use sweep::state;
+pub(super) use sweep::{state, swept_at_once};
 pub(super) use whole::{takes_whole, whole};
 
 /// Calls a generic function with the key of this many bytes.

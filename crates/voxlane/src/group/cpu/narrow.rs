@@ -11,7 +11,8 @@ use crate::group::Sizing;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
     Count,
-    Collect,
+    /// Up to so many.
+    Collect(usize),
     Done,
 }
 
@@ -21,6 +22,7 @@ pub(super) struct Window<K> {
     high: K,
     mode: Mode,
     below: u64,
+    inside: u64,
     /// The extremes inside, and the distance from `high + 1` to the nearest key above.
     least: K,
     most: K,
@@ -32,7 +34,23 @@ pub(super) struct Window<K> {
 impl<K: Lanes> Window<K> {
     pub fn new(low: K, high: K) -> Self {
         let (bins, collected) = (Vec::new(), Vec::new());
-        Self { low, high, mode: Mode::Count, below: 0, least: K::MAX, most: K::ZERO, above: K::MAX, bins, collected }
+        Self {
+            low,
+            high,
+            mode: Mode::Count,
+            below: 0,
+            inside: 0,
+            least: K::MAX,
+            most: K::ZERO,
+            above: K::MAX,
+            bins,
+            collected,
+        }
+    }
+
+    /// The same window, whose keys are collected unless a histogram would settle it.
+    pub fn collecting(self, sizing: &Sizing, most: usize) -> Self {
+        if self.shift(sizing) > 0 { Self { mode: Mode::Collect(most), ..self } } else { self }
     }
 
     /// The same window, with nothing seen.
@@ -52,9 +70,13 @@ impl<K: Lanes> Window<K> {
     /// Adds the first `len` keys, which are followed by [`SPARE`] of the largest. `inside` has room for as many.
     pub fn scan(&mut self, level: Level, sizing: &Sizing, keys: &[K], len: usize, inside: &mut [K]) {
         let len = vectorized!(level, simd => self.sift(simd, keys, len, inside));
-        if self.mode == Mode::Collect {
-            let room = sizing.capacity.saturating_sub(self.collected.len());
-            return self.collected.extend(&inside[..len.min(room)]);
+        self.inside += len as u64;
+        if let Mode::Collect(most) = self.mode {
+            if len > 0 && self.inside <= most as u64 {
+                self.collected.reserve_exact((most + SPARE) * usize::from(self.collected.is_empty()));
+                self.collected.extend_from_slice(&inside[..len]);
+            }
+            return;
         }
         self.bins.resize(1 << sizing.bits, 0);
         let (shift, low, bins) = (self.shift(sizing), self.low, &mut self.bins[..]);
@@ -93,6 +115,7 @@ impl<K: Lanes> Window<K> {
         (self.least, self.most) = (self.least.min(other.least), self.most.max(other.most));
         self.bins.resize(self.bins.len().max(other.bins.len()), 0);
         self.bins.iter_mut().zip(&other.bins).for_each(|(own, other)| *own += other);
+        self.inside += other.inside;
         self.collected.extend(&other.collected);
     }
 
@@ -102,7 +125,7 @@ impl<K: Lanes> Window<K> {
 
     /// Ends a pass: gives the keys of `rank` and of the next, or else moves the window.
     pub fn settle(&mut self, sizing: &Sizing, rank: u64, selector: &mut Selector<K>) -> Option<(K, K)> {
-        let (one, inside) = (K::truncate(1), self.bins.iter().sum::<u64>() + self.collected.len() as u64);
+        let (one, inside) = (K::truncate(1), self.inside);
         let Some(mut rank) = rank.checked_sub(self.below) else {
             *self = Self::new(K::ZERO, self.low.wrapping_sub(one));
             return None;
@@ -114,10 +137,14 @@ impl<K: Lanes> Window<K> {
         let (is_last, beyond) = (rank + 1 == inside, self.high.wrapping_add(one).wrapping_add(self.above));
         let (key, next) = if self.least == self.most {
             (self.least, self.least)
-        } else if self.mode == Mode::Collect {
-            let len = self.collected.len().min(sizing.capacity);
+        } else if self.mode != Mode::Count {
+            let len = self.collected.len();
+            if (len as u64) < inside {
+                *self = Self::new(self.least, self.most);
+                return None;
+            }
             self.collected.resize(len + SPARE, K::MAX);
-            selector.select(&mut self.collected, len, (rank as usize).min(len - 1), !is_last)
+            selector.select(&mut self.collected, len, rank as usize, !is_last)
         } else {
             let mut bin = 0;
             while rank >= self.bins[bin] {
@@ -127,7 +154,8 @@ impl<K: Lanes> Window<K> {
             let start = |bin: usize| self.low.wrapping_add(K::truncate(bin as u64).shift_left(shift));
             if shift > 0 {
                 let reach = K::truncate((1 << shift) - 1).min(self.most.wrapping_sub(start(bin)));
-                let mode = if self.bins[bin] <= sizing.capacity as u64 { Mode::Collect } else { Mode::Count };
+                let mode =
+                    if self.bins[bin] <= sizing.capacity as u64 { Mode::Collect(sizing.capacity) } else { Mode::Count };
                 *self = Self { mode, ..Self::new(start(bin).max(self.least), start(bin).wrapping_add(reach)) };
                 return None;
             }

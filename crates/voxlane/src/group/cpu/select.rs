@@ -17,14 +17,16 @@ pub(super) struct Selector<K> {
 }
 
 impl<K: Lanes> Selector<K> {
-    /// For up to `len` keys.
-    pub fn new(level: Level, len: usize) -> Self {
-        Self { level, spare: [(); 2].map(|()| Aligned::zeros(len + 2 * SPARE)) }
+    pub fn new(level: Level) -> Self {
+        Self { level, spare: [(); 2].map(|()| Aligned::zeros(0)) }
     }
 
     /// The key of `rank` among the first `len`, and if `with_next` that of the next rank. It overwrites up to
     /// [`SPARE`] keys after them.
     pub fn select(&mut self, keys: &mut [K], len: usize, rank: usize, with_next: bool) -> (K, K) {
+        if self.spare[0].len() < len + 2 * SPARE {
+            self.spare = [(); 2].map(|()| Aligned::zeros(len + len / 4 + 2 * SPARE));
+        }
         let [first, second] = &mut self.spare;
         vectorized!(self.level, simd => select(simd, keys, len, (rank, with_next), [&mut first[..], &mut second[..]]))
     }

@@ -5,9 +5,12 @@ use fearless_simd::{Simd, SimdBase};
 use super::tally::{Picks, Tally};
 use crate::cpu::{Lanes, Level, vectorized};
 use crate::group::Spec;
-use crate::stat::network::comparisons;
+use crate::stat::network::{comparisons, merges};
 
-/// The comparisons for columns of one length.
+/// Rows are first sorted in blocks of so many, in registers.
+const BLOCK: usize = 16;
+
+/// The comparisons for columns of one length, once their whole blocks are sorted.
 pub(super) struct Network {
     level: Level,
     rows: usize,
@@ -24,7 +27,9 @@ impl Network {
             let (rank, weight) = method.far_position(q, rows as u64);
             matters[rank as usize..][..1 + usize::from(weight > 0.0)].fill(true);
         }
-        let (all, mut needed) = (comparisons(rows), Vec::new());
+        let rest = comparisons(rows % BLOCK).into_iter().map(|pair| pair.map(|i| i + rows / BLOCK * BLOCK));
+        let runs = (BLOCK.ilog2()..rows.next_power_of_two().ilog2()).flat_map(|level| merges(rows, 1 << level));
+        let (all, mut needed) = (rest.chain(runs).collect::<Vec<_>>(), Vec::new());
         for &[i, j] in all.iter().rev() {
             if matters[i] || matters[j] {
                 (matters[i], matters[j]) = (true, true);
@@ -82,10 +87,13 @@ impl Network {
 
 /// Takes four vectors of each row at a time, which keeps all rows in the first cache.
 #[inline(always)]
-fn sort<S: Simd, K: Lanes>(_: S, pairs: &[[usize; 2]], keys: &mut [K], (rows, width, pitch): (usize, usize, usize)) {
+fn sort<S: Simd, K: Lanes>(simd: S, pairs: &[[usize; 2]], keys: &mut [K], (rows, width, pitch): (usize, usize, usize)) {
     let lanes = 4 * K::Keys::<S>::LEN;
     assert!(width.next_multiple_of(lanes) <= pitch && rows * pitch <= keys.len());
     for first in (0..width).step_by(lanes) {
+        for (block, lane) in (0..rows / BLOCK).flat_map(|block| (0..4).map(move |part| (block, part * lanes / 4))) {
+            sort_block::<S, K>(simd, &mut keys[block * BLOCK * pitch + first + lane..], pitch);
+        }
         for &[i, j] in pairs {
             // SAFETY: the pairs are below `rows`, so both lie within the keys, as checked. A vector is an array of keys.
             unsafe {
@@ -99,5 +107,30 @@ fn sort<S: Simd, K: Lanes>(_: S, pairs: &[[usize; 2]], keys: &mut [K], (rows, wi
                 }
             }
         }
+    }
+}
+
+/// Sorts the first vectors of [`BLOCK`] rows.
+#[inline(always)]
+fn sort_block<S: Simd, K: Lanes>(simd: S, keys: &mut [K], pitch: usize) {
+    let lanes = K::Keys::<S>::LEN;
+    let mut rows = [K::Keys::<S>::splat(simd, K::ZERO); BLOCK];
+    for (i, row) in rows.iter_mut().enumerate() {
+        *row = K::Keys::<S>::from_slice(simd, &keys[i * pitch..][..lanes]);
+    }
+    // Written out, so that the rows stay in registers: each row named is compared with the one so far on.
+    macro_rules! layers {
+        ($($distance:literal: $($i:literal)*;)*) => {$($(
+            (rows[$i], rows[$i + $distance]) = (rows[$i].min(rows[$i + $distance]), rows[$i].max(rows[$i + $distance]));
+        )*)*};
+    }
+    layers! {
+        1: 0 2 4 6 8 10 12 14;
+        2: 0 1 4 5 8 9 12 13; 1: 1 5 9 13;
+        4: 0 1 2 3 8 9 10 11; 2: 2 3 10 11; 1: 1 3 5 9 11 13;
+        8: 0 1 2 3 4 5 6 7; 4: 4 5 6 7; 2: 2 3 6 7 10 11; 1: 1 3 5 7 9 11 13;
+    }
+    for (i, row) in rows.iter().enumerate() {
+        row.store_slice(&mut keys[i * pitch..][..lanes]);
     }
 }

@@ -3,12 +3,10 @@
 //! Groups are dealt out in strips. Where those are too few for the threads, each strip has several copies that take a
 //! share of the values each, and are joined after the pass.
 
-use std::collections::HashMap;
-
-use foldhash::fast::FixedState;
 use rayon::prelude::*;
 
-use super::census::{Census, Notes, id};
+use super::census::Notes;
+use super::counts::Counts;
 use super::finish::{Results, finish};
 use super::narrow::Window;
 use super::piece::{Shape, transpose};
@@ -18,12 +16,20 @@ use super::tally::Tally;
 use super::{SPARE, by_width};
 use crate::Result;
 use crate::cpu::{Aligned, Lanes, Level, threads};
-use crate::group::sweep::{Phase, State, hash};
+use crate::group::sweep::{Phase, State};
 use crate::group::{Groups, Sizing, Spec, Task};
 use crate::run::Monitor;
 
 /// The values of a piece along one group.
 const PIECE: usize = 4096;
+/// The bytes of a row of a strip whose quantiles are wanted. Each row is on another page, which costs as much as
+/// reading half of these.
+const STRIP_BYTES: usize = 1024;
+
+/// How many groups to sweep together: a strip a thread, where what they collect should stay in the cache.
+pub(in crate::group) fn swept_at_once(spec: &Spec, groups: &Groups<'_>, threads: usize) -> usize {
+    if spec.picks() > 0 && groups.is_across() { threads * STRIP_BYTES / spec.key_bytes() } else { usize::MAX }
+}
 
 pub(in crate::group) fn state<'a>(
     task: &Task<'a>,
@@ -41,16 +47,16 @@ pub(in crate::group) fn state<'a>(
     ) -> Box<dyn State + 'a> {
         let (spec, count) = (task.spec, groups.range.len());
         let is_copied = spec.picks() > 0 || spec.has_census();
-        let (bytes, rows) = if is_copied { (512, 256) } else { (4096, 8) };
+        let (bytes, rows) = if is_copied { (STRIP_BYTES, 128) } else { (4096, 8) };
         let width = if groups.is_across() { (bytes / K::BYTES).min(count) } else { 1 };
         let strips = count.div_ceil(width);
-        let copies = (4 * threads / strips)
+        let copies = (if strips.is_multiple_of(threads) { 1 } else { 4 * threads / strips })
             .min(sizing.longest * width / (16 * PIECE))
             .min(task.scratch / (count * sizing.bytes));
         let copies = if threads == 1 { 1 } else { copies.clamp(1, threads) };
         let part = |number: usize| {
             let lanes = width.min(count - number / copies * width);
-            let tables = vec![Table::default(); if spec.has_census() { 2 * lanes } else { 0 }];
+            let tables = vec![Counts::default(); if spec.has_census() { 2 * lanes } else { 0 }];
             let windows = vec![Window::new(K::ZERO, K::MAX); lanes * spec.picks()];
             Part {
                 tally: Tally::new(level, spec, lanes),
@@ -61,7 +67,7 @@ pub(in crate::group) fn state<'a>(
                 is_summing: true,
             }
         };
-        let most_ids = sizing.entries.min(task.scratch / (16 * count * copies)).max(2) / 2;
+        let room = task.scratch / (count * copies);
         let rows = if is_copied { rows } else { (rows * bytes / (width * K::BYTES)).min(512) };
         let plan = Plan {
             results: Results::of(task),
@@ -72,7 +78,7 @@ pub(in crate::group) fn state<'a>(
             width,
             rows,
             copies,
-            most_ids,
+            room,
         };
         Box::new(Sweep::<K> { plan, parts: (0..strips * copies).map(part).collect() })
     }
@@ -89,11 +95,9 @@ struct Plan<'a> {
     width: usize,
     rows: usize,
     copies: usize,
-    /// In one table of one copy.
-    most_ids: usize,
+    /// Bytes for one copy of one group.
+    room: usize,
 }
-
-type Table = HashMap<u64, u64, FixedState>;
 
 /// One copy of one strip.
 struct Part<K> {
@@ -102,7 +106,7 @@ struct Part<K> {
     /// By lane, then by pick.
     windows: Vec<Window<K>>,
     /// By lane: that of the values, then that of the bins.
-    tables: Vec<Table>,
+    tables: Vec<Counts>,
     is_full: [bool; 2],
     is_summing: bool,
 }
@@ -120,7 +124,6 @@ struct Scanner<K> {
     columns: Aligned<K>,
     stride: usize,
     inside: Aligned<K>,
-    census: Census,
 }
 
 impl<K: Lanes> Scanner<K> {
@@ -130,7 +133,7 @@ impl<K: Lanes> Scanner<K> {
         let (len, line) = if plan.width > 1 { (plan.rows * pitch, pitch.max(plan.rows)) } else { (PIECE, PIECE) };
         let columns = Aligned::zeros(if is_copied && plan.width > 1 { pitch * stride } else { 0 });
         let (reader, inside) = (Reader::new(plan.level, plan.spec, len, line), Aligned::zeros(PIECE + 2 * SPARE));
-        Self { reader, pitch, columns, stride, inside, census: Census::default() }
+        Self { reader, pitch, columns, stride, inside }
     }
 
     /// Adds the share of the strip's values that falls to this copy.
@@ -195,13 +198,7 @@ impl<K: Lanes> Scanner<K> {
                 let Phase::Census { bins, hashes } = phase else { continue };
                 let (table, is_full) =
                     (&mut part.tables[2 * lane + usize::from(*bins)], &mut part.is_full[usize::from(*bins)]);
-                self.census.condense(&keys[..if *is_full { 0 } else { len }], |key, times| {
-                    let id = id(spec, *bins, key);
-                    if !*is_full && hashes.contains(&hash(id)) {
-                        let has_room = table.len() < plan.most_ids || table.contains_key(&id);
-                        if has_room { *table.entry(id).or_default() += times } else { *is_full = true }
-                    }
-                });
+                *is_full = *is_full || !table.add(spec, *bins, hashes, &keys[..len], plan.room);
             }
             for phase in phases {
                 let &Phase::Narrow { distances } = phase else { continue };
@@ -247,7 +244,7 @@ impl<K: Lanes> Part<K> {
             }
             Phase::Places => others.iter().for_each(|other| self.tally.join_places(&other.tally)),
             Phase::Narrow { distances } => {
-                let mut selector = Selector::new(plan.level, plan.sizing.capacity);
+                let mut selector = Selector::new(plan.level);
                 for (lane, pick) in
                     (0..self.lanes).flat_map(|lane| plan.spec.pick_range(distances).map(move |pick| (lane, pick)))
                 {
@@ -269,11 +266,9 @@ impl<K: Lanes> Part<K> {
             Phase::Census { bins, .. } => {
                 for lane in 0..self.lanes {
                     let at = 2 * lane + usize::from(bins);
-                    for (id, times) in others.iter_mut().flat_map(|other| std::mem::take(&mut other.tables[at])) {
-                        *self.tables[at].entry(id).or_default() += times;
-                    }
-                    let mut notes = Notes::new(spec, bins, &mut self.tally, lane);
-                    std::mem::take(&mut self.tables[at]).into_iter().for_each(|(id, times)| notes.add(id, times));
+                    let copies = others.iter_mut().map(|other| std::mem::take(&mut other.tables[at]));
+                    let counts = copies.fold(std::mem::take(&mut self.tables[at]), Counts::join);
+                    counts.drain::<K>(spec, bins, &mut Notes::new(spec, bins, &mut self.tally, lane));
                 }
             }
         }
@@ -286,8 +281,14 @@ impl<K: Lanes> Part<K> {
 }
 
 impl<K: Lanes> State for Sweep<'_, K> {
-    fn seed(&mut self, bounds: &[u64]) -> Result<()> {
-        let Plan { spec, width, copies, .. } = self.plan;
+    fn seed(&mut self, bounds: &[u64], share: f64) -> Result<()> {
+        let Plan { spec, sizing, width, copies, room, .. } = self.plan;
+        // Collecting the whole window at once saves a pass. Joining the copies and selecting need room as well.
+        let most = (1.5 * share * sizing.longest as f64) as usize / copies + 64;
+        let collects = most * K::BYTES * (spec.quantiles.len() * copies.min(2) + 2 / width) <= room;
+        let window = |low, high| {
+            if collects { Window::new(low, high).collecting(&sizing, most) } else { Window::new(low, high) }
+        };
         for (number, part) in self.parts.iter_mut().enumerate() {
             for (lane, windows) in part.windows.chunks_mut(spec.picks()).enumerate() {
                 // SAFETY: each array has an element for each group.
@@ -297,7 +298,7 @@ impl<K: Lanes> State for Sweep<'_, K> {
                 windows
                     .iter_mut()
                     .zip(bounds.chunks(2))
-                    .for_each(|(window, ends)| *window = Window::new(key(ends[0]), key(ends[1])));
+                    .for_each(|(own, ends)| *own = window(key(ends[0]), key(ends[1])));
             }
         }
         Ok(())
@@ -315,7 +316,7 @@ impl<K: Lanes> State for Sweep<'_, K> {
             && parts.iter().any(|part| part.is_full[usize::from(bins)])
         {
             for part in parts {
-                part.tables.iter_mut().skip(bins.into()).step_by(2).for_each(Table::clear);
+                part.tables.iter_mut().skip(bins.into()).step_by(2).for_each(|table| *table = Counts::default());
                 part.is_full[usize::from(bins)] = false;
             }
             return Ok(true);

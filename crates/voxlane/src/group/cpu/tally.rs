@@ -53,7 +53,8 @@ fn join<A: Copy>(own: &mut [Vec<A>], other: &[Vec<A>], with: impl Fn(A, A) -> A)
 }
 
 fn clear<A: bytemuck::Zeroable + Copy>(arrays: &mut [Vec<A>]) {
-    arrays.iter_mut().for_each(|array| array.fill(A::zeroed()));
+    // Clearing no bytes at an address that is not mapped takes some processors longer than a thousand.
+    arrays.iter_mut().filter(|array| !array.is_empty()).for_each(|array| array.fill(A::zeroed()));
 }
 
 /// `term` if the value takes part, and else 0.
@@ -99,8 +100,10 @@ impl<K: Key> Tally<K> {
         [&mut self.count[..], &mut self.key_sum, &mut self.span, &mut self.args].into_iter().for_each(clear);
         [&mut self.extremes[..], &mut self.ends].into_iter().for_each(clear);
         self.clear_sums();
-        self.mode.fill((0, K::ZERO));
-        self.entropy.fill(0);
+        if !self.mode.is_empty() {
+            self.mode.fill((0, K::ZERO));
+            self.entropy.fill(0);
+        }
     }
 
     fn clear_sums(&mut self) {

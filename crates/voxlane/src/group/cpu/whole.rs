@@ -25,12 +25,11 @@ const MANY_PICKS: usize = 24;
 pub(in crate::group) fn takes_whole(task: &Task<'_>, groups: &Groups<'_>, threads: usize) -> bool {
     let (spec, longest) = (task.spec, groups.longest);
     let room = (task.scratch / threads).max(1 << 20);
-    let limit = match (groups.is_across(), spec.has_census() || spec.picks() > 1, spec.picks() > 0) {
-        (true, true, _) => (room / 128).min(1 << 18),
-        (true, _, true) => (room / 128).min(1 << 15),
-        (true, ..) => 1 << 11,
-        (false, true, _) if groups.range.len() >= threads => (room / 64).min(1 << 20),
-        (false, ..) => (room / 64).min(1 << 17),
+    let limit = match (groups.is_across(), spec.has_census() || spec.picks() > 1) {
+        (true, true) if spec.has_census() || spec.picks() > 3 => (room / 512).min(1 << 17),
+        (true, _) => 1 << 11,
+        (false, true) if groups.range.len() >= threads => (room / 64).min(1 << 20),
+        (false, _) => (room / 64).min(1 << 17),
     };
     longest <= limit
 }
@@ -60,7 +59,17 @@ impl Cut {
         }
         let is_copied = spec.has_census() || (spec.picks() > 0 && len > SHORT);
         // Long rows are read fastest, but a strip should stay in the second cache.
-        let bytes = ((256 << 10) / len.max(1)).clamp(if is_copied { 64 } else { 1024 }, 2048) / 64 * 64;
+        let bytes = ((256 << 10) / len.max(1)).clamp(
+            if !is_copied {
+                1024
+            } else if len <= 1 << 13 {
+                512
+            } else {
+                256
+            },
+            2048,
+        ) / 64
+            * 64;
         let width = (bytes / size).min(groups.range.len());
         let rows = if len <= SHORT { len.max(1) } else { 64 };
         // A line more keeps rows from competing for one set of the cache.
@@ -125,7 +134,7 @@ impl<'a, K: Lanes> Worker<'a, K> {
         } else {
             (longest, longest)
         };
-        let selector = (spec.picks() > 0 && network.is_none()).then(|| Selector::new(level, longest));
+        let selector = (spec.picks() > 0 && network.is_none()).then(|| Selector::new(level));
         Self {
             spec,
             groups,

@@ -72,7 +72,9 @@ pub(super) fn scan(spec: &Spec, groups: &Groups<'_>, sizing: &Sizing, phase: Sca
     let columns = if groups.is_across() { groups.range.len().next_power_of_two().min(most_columns) } else { 1 };
     let windows = if phase == Scan::Narrow { spec.quantiles.len().min(room / columns).min(4) } else { 1 };
     let mut program = program(("sweep_scan.cu", include_str!("sweep_scan.cu")), spec, groups, 512);
-    let in_flight = if phase == Scan::Census { 4 } else if spec.dtype.size() <= 2 {
+    let in_flight = if phase == Scan::Census {
+        4
+    } else if spec.dtype.size() <= 2 {
         16
     } else {
         8

@@ -140,7 +140,7 @@ impl<'a> Sweep<'a> {
 }
 
 impl State for Sweep<'_> {
-    fn seed(&mut self, bounds: &[u64]) -> Result<()> {
+    fn seed(&mut self, bounds: &[u64], _: f64) -> Result<()> {
         let bounds = Buffer::filled(self.stream, bounds)?;
         self.step(Step::Seed, Parameter { bounds: bounds.address, ..self.parameter })
     }
