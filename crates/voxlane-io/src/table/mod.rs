@@ -8,18 +8,38 @@ mod parquet;
 use std::collections::HashSet;
 use std::path::Path;
 
-use voxlane::{DType, Error, Result, View};
+use voxlane::{Array, DType, Error, Result, View};
 
 use crate::WriteOptions;
 use crate::format::has_ending;
 use crate::staging::{self, StagedFile};
 use crate::stop::Stop;
+pub use crate::text::Boxes;
 pub(crate) use matrix::{create_matrix, stored_type};
 
 pub(crate) const ENDINGS: &[&str] = &[".csv", ".tsv", ".txt", ".parquet"];
 
 /// The cells in a batch of rows, which in Parquet is a row group.
 const BATCH: usize = 1 << 21;
+
+/// Reads a text file with a line for each box, as an `i64` array of the shape `(n, 2 * ndim)`: all starts, slowest
+/// axis first, and then all stops, which are exclusive.
+///
+/// Without a header the file has that order too. A header may name the columns in any order, as `start_y` and
+/// `stop_y`, `y0` and `y1`, `ymin` and `ymax`, `min_row`, `bbox-0`, or `y` and `height`; other columns are ignored.
+/// [`Boxes::read`] also gives the boxes' names and lines.
+///
+/// ```
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("boxes.csv");
+/// std::fs::write(&path, "name;x;y;width;height\ncell;20;10;4;3\n").unwrap();
+/// let boxes = voxlane_io::table::read_boxes(&path)?;
+/// assert_eq!(boxes.as_slice::<i64>(), Some(&[10, 20, 13, 24][..]));
+/// # Ok::<(), voxlane::Error>(())
+/// ```
+pub fn read_boxes(path: impl AsRef<Path>) -> Result<Array> {
+    Ok(Boxes::read(path)?.corners)
+}
 
 /// Writes named columns, which are 1-D and equally long, in the format that the name's ending asks for: `.csv`,
 /// `.tsv`, `.txt` (as `.csv`) or `.parquet`. The file appears whole or not at all.

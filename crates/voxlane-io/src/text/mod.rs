@@ -1,8 +1,11 @@
 //! Numbers as text, as programs and spreadsheets save them.
 //!
 //! [`lines`] decodes the file, [`dialect`] finds its separator, [`records`] cuts it into cells and [`number`] reads a
-//! cell. None of them knows about matrices, which are the job of [`matrix`] and [`heading`].
+//! cell. None of them knows about matrices, which are the job of [`matrix`] and [`heading`], or about boxes, which
+//! are that of [`boxes`] and [`box_columns`].
 
+mod box_columns;
+mod boxes;
 mod dialect;
 mod heading;
 mod lines;
@@ -16,16 +19,22 @@ use crate::format::HEAD;
 use crate::input::Input;
 use crate::raw::{RawArray, RawReader};
 use crate::{Dataset, Format, Meta, OpenOptions};
+pub use boxes::Boxes;
+
+/// Whether `head` is free of the control characters that text lacks.
+fn is_text(head: &[u8]) -> bool {
+    let (text, ..) = lines::encoding(head).decode(head);
+    !text.contains(|letter: char| letter.is_ascii_control() && !"\t\n\r\x0c\x1a".contains(letter))
+}
 
 /// Whether `head` is text, other than markup, that holds a number or may lead up to one.
 pub(crate) fn recognises(head: &[u8]) -> bool {
     let (text, ..) = lines::encoding(head).decode(head);
-    let is_binary = |letter: char| letter.is_ascii_control() && !"\t\n\r\x0c\x1a".contains(letter);
     let has_number = text.contains(|letter: char| letter.is_ascii_digit())
         || text
             .split(|letter: char| !letter.is_alphabetic())
             .any(|word| !word.is_empty() && number::read(word).is_some());
-    !text.contains(is_binary) && !text.trim_start().starts_with(['<', '{']) && (has_number || head.len() >= HEAD)
+    is_text(head) && !text.trim_start().starts_with(['<', '{']) && (has_number || head.len() >= HEAD)
 }
 
 pub(crate) fn open(input: Input, options: &OpenOptions) -> Result<Dataset> {
