@@ -121,6 +121,10 @@ impl<C: Chunks> Decoder for ChunkReader<C> {
         self.layout.dtype()
     }
 
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        Some(self.chunk.iter().zip(self.shape()).map(|(&side, &len)| side.min(len).max(1)).collect())
+    }
+
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>, stop: &Stop) -> Result<()> {
         if into.shape().contains(&0) {
             return Ok(());

@@ -18,6 +18,11 @@ pub(crate) trait Decoder: Send + Sync {
 
     /// As [`Source::read`]. The box lies inside the array, and `into` has the right type.
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>, stop: &Stop) -> Result<()>;
+
+    /// As [`Source::chunk_shape`]. Data that is decoded once into a temporary file, as gzip and video are, has none.
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        None
+    }
 }
 
 /// An open file, whose voxels are read box by box through [`Source`], with any scale applied. Clones share it.
@@ -132,6 +137,10 @@ impl Source for Dataset {
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>) -> Result<()> {
         tiles::check_box(self.dtype(), self.shape(), into.dtype(), start, into.shape())?;
         self.decoder.read(start, into, &self.stop)
+    }
+
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        self.decoder.chunk_shape()
     }
 }
 

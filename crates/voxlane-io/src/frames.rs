@@ -91,7 +91,8 @@ pub(crate) fn open(path: &Path, files: Vec<PathBuf>, options: &OpenOptions) -> R
     let (dtype, shape) = (first.dtype(), [&[files.len()], first.shape()].concat());
     Layout::c_order(dtype, &shape)?;
 
-    let frames = Frames { files: files.clone(), options: options.clone(), dtype, shape: shape.clone() };
+    let piece = first.chunk_shape().map(|piece| [&[1], &piece[..]].concat());
+    let frames = Frames { files: files.clone(), options: options.clone(), dtype, shape: shape.clone(), piece };
     for number in (1..files.len()).rev().step_by(files.len().div_ceil(SAMPLED)) {
         frames.open(number, &options.stop)?;
     }
@@ -109,6 +110,8 @@ struct Frames {
     options: OpenOptions,
     dtype: DType,
     shape: Vec<usize>,
+    /// What the first file decodes whole.
+    piece: Option<Vec<usize>>,
 }
 
 impl Frames {
@@ -142,6 +145,10 @@ impl Decoder for Frames {
 
     fn dtype(&self) -> DType {
         self.dtype
+    }
+
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        self.piece.clone()
     }
 
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>, stop: &Stop) -> Result<()> {

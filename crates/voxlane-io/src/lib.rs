@@ -27,6 +27,7 @@ mod chunks;
 mod dataset;
 #[cfg(feature = "dicom")]
 mod dicom;
+mod difference;
 mod format;
 mod frames;
 mod gather;
@@ -54,6 +55,7 @@ mod writer;
 mod zarr;
 
 pub use dataset::{Dataset, Image, open, read};
+pub use difference::Difference;
 pub use format::Format;
 pub use meta::Meta;
 pub use options::{OpenOptions, WriteOptions};
@@ -65,5 +67,6 @@ pub mod internal {
     pub use crate::meta::convert_length;
     pub use crate::options::{check_spares, resumable};
     pub use crate::staging::StagedFile;
+    pub use crate::table::staged::{StagedTable, is_table, print_table};
     pub use crate::writer::commit_all_with;
 }

@@ -68,6 +68,29 @@ impl Meta {
         Ok(Self { axes, spacing, unit, time_unit, affine, nifti })
     }
 
+    /// That of an array which has only these axes, in this order, such as a projection or a mean over time.
+    ///
+    /// If a spatial axis is left out, the others become `yx` or `x`, as in any picture or line. They keep their
+    /// spacing, and the affine places them where the first slice was. It panics if there is no such axis.
+    pub fn select(&self, axes: &[usize]) -> Self {
+        let mut meta = self.clone();
+        meta.axes = axes.iter().map(|&axis| char::from(self.axes.as_bytes()[axis])).collect();
+        meta.spacing = axes.iter().map(|&axis| self.spacing[axis]).collect();
+        meta.time_unit = meta.time_unit.filter(|_| meta.axes.contains('t'));
+        // The affine's columns for the spatial axes that are kept, and then for the rest.
+        let mut columns: Vec<usize> = meta.axes.chars().rev().filter_map(|letter| "xyz".find(letter)).collect();
+        if columns.is_empty() {
+            (meta.unit, meta.affine, meta.nifti) = (None, None, None);
+        } else if columns.len() < self.axes.matches(['z', 'y', 'x']).count() {
+            let mut names = "zyx"[3 - columns.len()..].chars();
+            let rename = |letter| if "zyx".contains(letter) { names.next().unwrap_or(letter) } else { letter };
+            meta.axes = meta.axes.chars().map(rename).collect();
+            columns.extend(Vec::from_iter((0..4).filter(|column| !columns.contains(column))));
+            meta.affine = self.affine.map(|rows| rows.map(|row| std::array::from_fn(|i| row[columns[i]])));
+        }
+        meta
+    }
+
     /// The spacing along the axis `letter`, or 1 if there is no such axis.
     pub(crate) fn step(&self, letter: char) -> f64 {
         self.axes.find(letter).map_or(1.0, |axis| self.spacing[axis])

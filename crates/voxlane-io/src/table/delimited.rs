@@ -1,20 +1,22 @@
 //! Tables as text.
 
 use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
 
 use bytemuck::pod_read_unaligned as read;
 use half::f16;
-use voxlane::{DType, Error, Result, View};
+use voxlane::{Array, DType, Error, Result};
 
-use super::RowWriter;
-use crate::staging::StagedFile;
+use super::{Column, RowWriter};
 use crate::stop::Stop;
 
 /// Cells between two looks at the request to stop.
 const CELLS_PER_CHECK: usize = 1 << 16;
 
 pub(super) struct Writer<'a> {
-    file: BufWriter<&'a mut StagedFile>,
+    file: BufWriter<&'a mut dyn Write>,
+    /// The name of `file` in an error.
+    path: PathBuf,
     separator: u8,
     width: usize,
     /// How many cells have been written.
@@ -23,54 +25,75 @@ pub(super) struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     /// Starts a table of `width` columns without names.
-    pub fn new(file: &'a mut StagedFile, separator: u8, width: usize) -> Self {
-        Self { file: BufWriter::with_capacity(256 << 10, file), separator, width, cells: 0 }
+    pub fn new(file: &'a mut dyn Write, path: PathBuf, separator: u8, width: usize) -> Self {
+        Self { file: BufWriter::with_capacity(256 << 10, file), path, separator, width, cells: 0 }
     }
 
-    pub fn with_header(file: &'a mut StagedFile, separator: u8, columns: &[(&str, DType)]) -> Result<Self> {
-        let mut writer = Self::new(file, separator, columns.len());
-        writer.write_header(columns).map_err(|error| writer.error(error))?;
+    pub fn with_header(
+        file: &'a mut dyn Write,
+        path: PathBuf,
+        separator: u8,
+        columns: &[(&str, Option<DType>)],
+    ) -> Result<Self> {
+        let mut writer = Self::new(file, path, separator, columns.len());
+        columns.iter().try_for_each(|(name, _)| writer.write_text(name, &Stop::default()))?;
         Ok(writer)
     }
 
-    fn write_header(&mut self, columns: &[(&str, DType)]) -> io::Result<()> {
-        let mut style = csv::WriterBuilder::new();
-        let mut header =
-            style.delimiter(self.separator).quote_style(csv::QuoteStyle::Always).from_writer(&mut self.file);
-        header.write_record(columns.iter().map(|(name, _)| defused(name)))?;
-        header.flush()
+    /// Appends one element as the next cell.
+    pub fn write_cell(&mut self, dtype: DType, element: &[u8], stop: &Stop) -> Result<()> {
+        self.append(stop, |file| spell(file, dtype, element))
     }
 
-    /// Appends one element as the next cell, and ends the row if that fills it.
-    pub fn write_cell(&mut self, dtype: DType, element: &[u8], stop: &Stop) -> Result<()> {
+    fn write_text(&mut self, text: &str, stop: &Stop) -> Result<()> {
+        self.append(stop, |file| write!(file, "\"{}\"", defused(text).replace('"', "\"\"")))
+    }
+
+    /// Appends the cell that `write` spells, and ends the row if that fills it.
+    fn append(
+        &mut self,
+        stop: &Stop,
+        write: impl FnOnce(&mut BufWriter<&'a mut dyn Write>) -> io::Result<()>,
+    ) -> Result<()> {
         if self.cells.is_multiple_of(CELLS_PER_CHECK) {
             stop.check()?;
         }
         self.cells += 1;
         let end = if self.cells.is_multiple_of(self.width) { b'\n' } else { self.separator };
-        let written = spell(&mut self.file, dtype, element).and_then(|()| self.file.write_all(&[end]));
-        written.map_err(|error| self.error(error))
-    }
-
-    fn error(&self, error: io::Error) -> Error {
-        Error::io(self.file.get_ref().path(), error)
+        let written = write(&mut self.file).and_then(|()| self.file.write_all(&[end]));
+        written.map_err(|error| Error::io(&self.path, error))
     }
 }
 
+/// A column whose cells are quick to reach.
+enum Dense<'a> {
+    Numbers(Array),
+    Text(&'a [&'a str]),
+}
+
 impl RowWriter for Writer<'_> {
-    fn write(&mut self, columns: &[View<'_>], stop: &Stop) -> Result<()> {
-        let columns = columns.iter().map(View::to_array).collect::<Result<Vec<_>>>()?;
+    fn write(&mut self, columns: &[Column<'_>], stop: &Stop) -> Result<()> {
+        let dense = columns.iter().map(|column| match column {
+            Column::Numbers(values) => values.to_array().map(Dense::Numbers),
+            Column::Text(cells) => Ok(Dense::Text(cells)),
+        });
+        let dense = dense.collect::<Result<Vec<_>>>()?;
         for row in 0..columns.first().map_or(0, |column| column.shape()[0]) {
-            for column in &columns {
-                let size = column.dtype().size();
-                self.write_cell(column.dtype(), &column.as_bytes()[row * size..][..size], stop)?;
+            for column in &dense {
+                match column {
+                    Dense::Numbers(values) => {
+                        let size = values.dtype().size();
+                        self.write_cell(values.dtype(), &values.as_bytes()[row * size..][..size], stop)?;
+                    }
+                    Dense::Text(cells) => self.write_text(cells[row], stop)?,
+                }
             }
         }
         Ok(())
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {
-        self.file.flush().map_err(|error| self.error(error))
+        self.file.flush().map_err(|error| Error::io(&self.path, error))
     }
 }
 

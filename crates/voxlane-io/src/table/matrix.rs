@@ -56,7 +56,8 @@ fn batches(array: &dyn Source) -> impl Iterator<Item = Result<Array>> {
 
 fn write_text(array: &dyn Source, width: usize, separator: u8, file: &mut StagedFile, stop: &Stop) -> Result<()> {
     let dtype = array.dtype();
-    let mut writer = Box::new(delimited::Writer::new(file, separator, width));
+    let path = file.path().to_owned();
+    let mut writer = Box::new(delimited::Writer::new(file, path, separator, width));
     for batch in batches(array) {
         batch?.as_bytes().chunks_exact(dtype.size()).try_for_each(|element| writer.write_cell(dtype, element, stop))?;
     }
@@ -69,14 +70,14 @@ fn write_parquet(array: &dyn Source, width: usize, file: &mut StagedFile, stop: 
 
     let (dtype, size) = (array.dtype(), array.dtype().size());
     let names: Vec<String> = (0..width).map(|column| format!("c{column}")).collect();
-    let schema: Vec<_> = names.iter().map(|name| (name.as_str(), dtype)).collect();
+    let schema: Vec<_> = names.iter().map(|name| (name.as_str(), Some(dtype))).collect();
     let mut writer = Kind::Parquet.start(file, &schema)?;
     for batch in batches(array) {
         let batch = batch?;
         let (bytes, row) = (batch.as_bytes(), width * size);
         let column = |index: usize| {
             let layout = Layout::strided(dtype, &[bytes.len() / row], &[row as isize])?;
-            View::from_bytes(&bytes[index * size..][..bytes.len() - row + size], layout)
+            View::from_bytes(&bytes[index * size..][..bytes.len() - row + size], layout).map(super::Column::Numbers)
         };
         writer.write(&(0..width).map(column).collect::<Result<Vec<_>>>()?, stop)?;
     }

@@ -1,11 +1,12 @@
-//! Tables of numbers, as CSV, TSV or Parquet.
+//! Tables, as CSV, TSV or Parquet.
 
+mod column;
 mod delimited;
 mod matrix;
 #[cfg(feature = "parquet")]
 mod parquet;
+pub(crate) mod staged;
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use voxlane::{Array, DType, Error, Result, View};
@@ -15,7 +16,9 @@ use crate::format::has_ending;
 use crate::staging::{self, StagedFile};
 use crate::stop::Stop;
 pub use crate::text::Boxes;
+pub use column::Column;
 pub(crate) use matrix::{create_matrix, stored_type};
+use staged::StagedTable;
 
 pub(crate) const ENDINGS: &[&str] = &[".csv", ".tsv", ".txt", ".parquet"];
 
@@ -59,47 +62,20 @@ pub fn read_boxes(path: impl AsRef<Path>) -> Result<Array> {
 /// # Ok::<(), voxlane::Error>(())
 /// ```
 pub fn write(path: impl AsRef<Path>, columns: &[(&str, View<'_>)], options: &WriteOptions) -> Result<()> {
-    let (path, rows) = (path.as_ref(), count_rows(columns)?);
-    let kind = Kind::of(path)?;
-    let mut staged = StagedFile::create(path, options)?;
-    let schema: Vec<_> = columns.iter().map(|(name, values)| (*name, values.dtype())).collect();
-    let mut writer = kind.start(&mut staged, &schema)?;
-    let step = (BATCH / columns.len()).max(1);
-    for start in (0..rows).step_by(step) {
-        let len = step.min(rows - start);
-        let batch: Vec<_> = columns.iter().map(|(_, values)| values.slice(&[start], &[len])).collect();
-        writer.write(&batch, &options.stop)?;
-    }
-    writer.finish()?;
-    options.stop.check()?;
-    staging::publish(vec![staged])
+    let columns: Vec<_> = columns.iter().map(|(name, values)| (*name, Column::Numbers(values.clone()))).collect();
+    write_columns(path, &columns, options)
 }
 
-/// Checks that `columns` make a table.
-fn count_rows(columns: &[(&str, View<'_>)]) -> Result<usize> {
-    let refuse = |problem: String| Err(Error::argument("columns", problem));
-    let Some((first, model)) = columns.first() else { return refuse("there are none; give at least one".into()) };
-    let mut names = HashSet::new();
-    for (name, values) in columns {
-        let shape = values.shape();
-        if shape.len() != 1 {
-            return refuse(format!("{name:?} has the shape {shape:?}; give arrays of one axis"));
-        }
-        if shape != model.shape() {
-            let (len, wanted) = (shape[0], model.shape()[0]);
-            return refuse(format!("{name:?} has {len} rows but {first:?} has {wanted}; make them equally long"));
-        }
-        if !names.insert(name) {
-            return refuse(format!("two are named {name:?}; rename one"));
-        }
-    }
-    Ok(model.shape()[0])
+/// As [`write()`], for a table that may have columns of text. In CSV and TSV their cells are treated like the names.
+pub fn write_columns(path: impl AsRef<Path>, columns: &[(&str, Column<'_>)], options: &WriteOptions) -> Result<()> {
+    column::count_rows(columns)?;
+    staging::publish(vec![StagedTable::create(path.as_ref(), options)?.fill(columns)?])
 }
 
 /// A table in the making.
 pub(crate) trait RowWriter {
     /// Appends rows, given as equally long 1-D columns of the table's types.
-    fn write(&mut self, columns: &[View<'_>], stop: &Stop) -> Result<()>;
+    fn write(&mut self, columns: &[Column<'_>], stop: &Stop) -> Result<()>;
 
     /// Completes the file, which is then ready to be published.
     fn finish(self: Box<Self>) -> Result<()>;
@@ -131,10 +107,17 @@ impl Kind {
         }
     }
 
-    /// Starts a table whose columns have these names and types.
-    pub fn start<'a>(self, file: &'a mut StagedFile, columns: &[(&str, DType)]) -> Result<Box<dyn RowWriter + 'a>> {
+    /// Starts a table whose columns have these names and types; text has none.
+    pub fn start<'a>(
+        self,
+        file: &'a mut StagedFile,
+        columns: &[(&str, Option<DType>)],
+    ) -> Result<Box<dyn RowWriter + 'a>> {
         Ok(match self {
-            Self::Delimited(separator) => Box::new(delimited::Writer::with_header(file, separator, columns)?),
+            Self::Delimited(separator) => {
+                let path = file.path().to_owned();
+                Box::new(delimited::Writer::with_header(file, path, separator, columns)?)
+            }
             #[cfg(feature = "parquet")]
             Self::Parquet => Box::new(parquet::Writer::new(file, columns)?),
         })

@@ -6,14 +6,16 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, pod_read_unaligned};
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
-use parquet::data_type::{BoolType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type};
+use parquet::data_type::{
+    BoolType, ByteArray, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type,
+};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type;
-use voxlane::{DType, Error, Result, View};
+use voxlane::{DType, Error, Result};
 
-use super::RowWriter;
+use super::{Column, RowWriter};
 use crate::staging::StagedFile;
 use crate::stop::Stop;
 
@@ -23,7 +25,7 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(file: &'a mut StagedFile, columns: &[(&str, DType)]) -> Result<Self> {
+    pub fn new(file: &'a mut StagedFile, columns: &[(&str, Option<DType>)]) -> Result<Self> {
         let path = file.path().to_owned();
         let start = || {
             let fields = columns.iter().map(|&(name, dtype)| field(name, dtype).map(Arc::new));
@@ -36,14 +38,18 @@ impl<'a> Writer<'a> {
 }
 
 impl RowWriter for Writer<'_> {
-    fn write(&mut self, columns: &[View<'_>], stop: &Stop) -> Result<()> {
+    fn write(&mut self, columns: &[Column<'_>], stop: &Stop) -> Result<()> {
         let failed = |error| failure(&self.path, error);
         let mut group = self.file.next_row_group().map_err(failed)?;
         for values in columns {
             stop.check()?;
             let column = group.next_column().map_err(failed)?;
             let column = column.ok_or_else(|| Error::argument("columns", "the batch has more than the table"))?;
-            write_column(column, values.dtype(), values.to_array()?.as_bytes()).map_err(failed)?;
+            let written = match values {
+                Column::Numbers(values) => write_column(column, values.dtype(), values.to_array()?.as_bytes()),
+                Column::Text(cells) => write_text(column, cells),
+            };
+            written.map_err(failed)?;
         }
         group.close().map(drop).map_err(failed)
     }
@@ -54,7 +60,11 @@ impl RowWriter for Writer<'_> {
     }
 }
 
-fn field(name: &str, dtype: DType) -> Result<Type, ParquetError> {
+fn field(name: &str, dtype: Option<DType>) -> Result<Type, ParquetError> {
+    let required = |physical| Type::primitive_type_builder(name, physical).with_repetition(Repetition::REQUIRED);
+    let Some(dtype) = dtype else {
+        return required(Physical::BYTE_ARRAY).with_logical_type(Some(LogicalType::String)).build();
+    };
     let integer = Some(LogicalType::integer(8 * dtype.size() as i8, dtype.is_signed_integer()));
     let (physical, logical) = match dtype {
         DType::Bool => (Physical::BOOLEAN, None),
@@ -64,8 +74,7 @@ fn field(name: &str, dtype: DType) -> Result<Type, ParquetError> {
         DType::U64 | DType::I64 => (Physical::INT64, integer),
         _ => (Physical::INT32, integer),
     };
-    let field = Type::primitive_type_builder(name, physical).with_repetition(Repetition::REQUIRED);
-    field.with_logical_type(logical).with_length(if dtype == DType::F16 { 2 } else { -1 }).build()
+    required(physical).with_logical_type(logical).with_length(if dtype == DType::F16 { 2 } else { -1 }).build()
 }
 
 /// Unsigned integers of 32 and 64 bits are stored as the signed ones with the same bits.
@@ -82,6 +91,12 @@ fn write_column(column: SerializedColumnWriter<'_>, dtype: DType, bytes: &[u8]) 
         DType::F64 => store::<DoubleType, f64>(column, bytes, |value| value),
         _ => store::<Int32Type, u8>(column, bytes, i32::from),
     }
+}
+
+fn write_text(mut column: SerializedColumnWriter<'_>, cells: &[&str]) -> Result<(), ParquetError> {
+    let values: Vec<ByteArray> = cells.iter().map(|&cell| cell.into()).collect();
+    column.typed::<ByteArrayType>().write_batch(&values, None, None)?;
+    column.close()
 }
 
 fn store<D: DataType, E: Pod>(

@@ -1,0 +1,64 @@
+//! A table whose place is settled before its rows are known.
+
+use std::io::Write;
+use std::path::Path;
+
+use voxlane::{DType, Result};
+
+use super::column::{Column, count_rows};
+use super::{BATCH, ENDINGS, Kind, RowWriter, delimited};
+use crate::WriteOptions;
+use crate::format::has_ending;
+use crate::staging::StagedFile;
+use crate::stop::Stop;
+
+/// Whether the name's ending asks for a table.
+pub fn is_table(path: &Path) -> bool {
+    ENDINGS.iter().any(|ending| has_ending(path, ending))
+}
+
+/// A table's file, still empty and under a temporary name. Dropping it removes it.
+pub struct StagedTable {
+    kind: Kind,
+    file: StagedFile,
+    stop: Stop,
+}
+
+impl StagedTable {
+    /// Fails at once if the name is not that of a table, or could not be published.
+    pub fn create(path: &Path, options: &WriteOptions) -> Result<Self> {
+        Ok(Self { kind: Kind::of(path)?, file: StagedFile::create(path, options)?, stop: options.stop.clone() })
+    }
+
+    /// Writes the table, which is then ready to be published.
+    pub fn fill(mut self, columns: &[(&str, Column<'_>)]) -> Result<StagedFile> {
+        write_rows(self.kind.start(&mut self.file, &schema(columns))?, columns, &self.stop)?;
+        Ok(self.file)
+    }
+}
+
+/// Writes CSV to a stream, which has this `name` in errors.
+pub fn print_table(
+    to: &mut dyn Write,
+    name: &str,
+    columns: &[(&str, Column<'_>)],
+    options: &WriteOptions,
+) -> Result<()> {
+    let writer = delimited::Writer::with_header(to, name.into(), b',', &schema(columns))?;
+    write_rows(Box::new(writer), columns, &options.stop)
+}
+
+fn schema<'a>(columns: &[(&'a str, Column<'_>)]) -> Vec<(&'a str, Option<DType>)> {
+    columns.iter().map(|(name, values)| (*name, values.dtype())).collect()
+}
+
+fn write_rows(mut writer: Box<dyn RowWriter + '_>, columns: &[(&str, Column<'_>)], stop: &Stop) -> Result<()> {
+    let rows = count_rows(columns)?;
+    let step = (BATCH / columns.len()).max(1);
+    for start in (0..rows).step_by(step) {
+        let batch: Vec<_> = columns.iter().map(|(_, values)| values.slice(start, step.min(rows - start))).collect();
+        writer.write(&batch, stop)?;
+    }
+    writer.finish()?;
+    stop.check()
+}
