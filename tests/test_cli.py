@@ -230,7 +230,9 @@ def test_the_demo_prints_a_command_that_repeats_it(tmp_path):
     printed = voxlane(tmp_path, "demo", "my demo").stdout
     folder = tmp_path / "my demo"
     made = contents(folder)
-    assert sorted(made) == ["local.png", "phantom.nii.gz", "phantom_median.nii.gz", "phantom_std.nii.gz"]
+    assert {"local.png", "reduce.png", "regions.png", "phantom_std.nii.gz", "projection_median.tif"} < set(made)
+    medians = np.loadtxt(folder / "parts.csv", delimiter=",", skiprows=1)[:, 1]
+    np.testing.assert_allclose(medians, [1000, 200, -150, -150, 600, 450, -1000], atol=20)
     air = np.s_[:4, :10, :10]
     assert load(folder / "phantom_median.nii.gz")[air].std() < load(folder / "phantom.nii.gz")[air].std() / 3
 

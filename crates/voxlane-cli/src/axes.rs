@@ -23,12 +23,20 @@ pub(crate) fn letters(meta: &Meta, axes: &[usize]) -> String {
     text::join(axes.iter().map(|&axis| letter(meta, axis)), ",")
 }
 
-/// The axes that `--axes` names: by number, negative from the end, or by letter, with or without commas.
-pub(crate) fn resolve(meta: &Meta, list: &str) -> Result<Vec<usize>> {
+/// What a table calls an axis: its letter, or its number if its meaning is unknown.
+pub(crate) fn name(meta: &Meta, axis: usize) -> String {
+    match letter(meta, axis) {
+        'q' => format!("axis{axis}"),
+        letter => letter.into(),
+    }
+}
+
+/// The axes that `flag` names: by number, negative from the end, or by letter, with or without commas.
+pub(crate) fn resolve(flag: &'static str, meta: &Meta, list: &str) -> Result<Vec<usize>> {
     let ndim = meta.axes.len();
     let refuse = |name: &str, fault: &str| {
         let known = format!("the file's axes are {:?}, numbered from 0", meta.axes);
-        Error::argument("axes", format!("{name:?} {fault}; {known}: name each once, by letter or number"))
+        Error::argument(flag, format!("{name:?} {fault}; {known}: name each once, by letter or number"))
     };
     let mut axes = Vec::new();
     for word in list.split(',').map(str::trim) {
@@ -60,10 +68,10 @@ mod tests {
     fn axes_are_named_by_letter_or_number() {
         let meta = Meta::plain(5);
         for list in ["y,x", "YX", "3, 4", "-2,-1", "y,4"] {
-            assert_eq!(resolve(&meta, list).unwrap(), [3, 4], "{list}");
+            assert_eq!(resolve("axes", &meta, list).unwrap(), [3, 4], "{list}");
         }
         for list in ["", "t", "q", "5", "-6", "x,4", "y,", "\u{e9}"] {
-            assert!(resolve(&meta, list).is_err(), "{list}");
+            assert!(resolve("axes", &meta, list).is_err(), "{list}");
         }
     }
 }

@@ -28,14 +28,19 @@ pub(crate) struct Shared {
     pub quiet: bool,
 }
 
+/// The flag of every command that can take up its work again.
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = "Output files")]
+pub(crate) struct ResumeFlag {
+    /// Continue an interrupted job whose outputs are Zarr
+    #[arg(long)]
+    pub resume: bool,
+}
+
 /// Flags of every command that writes images.
 #[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "Output files")]
 pub(crate) struct OutputFlags {
-    /// Continue an interrupted job whose outputs are Zarr
-    #[arg(long)]
-    pub resume: bool,
-
     /// Compress TIFF and NRRD too; --compress=false leaves Zarr uncompressed
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     pub compress: Option<bool>,
@@ -51,8 +56,23 @@ pub(crate) struct OutputFlags {
 
 impl OutputFlags {
     pub fn apply(self, options: WriteOptions) -> WriteOptions {
-        let options = self.compress.into_iter().fold(options.resume(self.resume), WriteOptions::compress);
+        let options = self.compress.into_iter().fold(options, WriteOptions::compress);
         self.output_dtype.into_iter().fold(options.lossy(self.lossy), WriteOptions::dtype)
+    }
+
+    /// Refuses those that are given, since the output is a table.
+    pub fn check_unused(self) -> Result<(), Error> {
+        let flags = [
+            ("compress", self.compress.is_some()),
+            ("output-dtype", self.output_dtype.is_some()),
+            ("lossy", self.lossy),
+        ];
+        match flags.into_iter().find(|(_, is_given)| *is_given) {
+            Some((name, _)) => {
+                Err(Error::argument(name, "it has no effect on a table; leave it out, or write an image"))
+            }
+            None => Ok(()),
+        }
     }
 }
 
@@ -69,7 +89,7 @@ pub(crate) struct DeviceFlag {
 #[derive(Args)]
 #[command(next_help_heading = "Shared options")]
 pub(crate) struct PreviewFlag {
-    /// Also draw the central slices in this PNG file
+    /// Also draw the central slices and the results in this PNG file
     #[arg(long, value_name = "FILE.png")]
     pub preview: Option<PathBuf>,
 }
@@ -77,6 +97,11 @@ pub(crate) struct PreviewFlag {
 /// Reads a flag's value with the library's own parser.
 pub(crate) fn parse<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {
     text.trim().parse().map_err(problem)
+}
+
+/// Reads a size in voxels.
+pub(crate) fn parse_side(text: &str) -> Result<usize, &'static str> {
+    text.trim().parse().ok().filter(|&side| side > 0).ok_or("give a whole number of voxels from 1 up, such as 5")
 }
 
 /// The message without the argument's name, which clap prints itself.

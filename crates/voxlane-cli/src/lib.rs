@@ -1,13 +1,17 @@
 //! The `voxlane` command, as a function, so that the binary and the Python package run the same code.
 
+mod arranged;
 mod axes;
 mod commands;
+mod companion;
 mod flags;
 mod input;
 mod interrupt;
 mod outputs;
 mod preview;
 mod radius;
+mod stat_flags;
+mod table;
 mod task;
 mod text;
 
@@ -59,7 +63,9 @@ fn explain(error: &Error) -> (u8, String) {
         Error::Argument { name: "dtype", problem } if problem.starts_with("the format") => {
             (WRONG_CALL, format!("--output-dtype: {problem}"))
         }
-        Error::Argument { name, problem } if is_flag(name) => (WRONG_CALL, format!("--{name}: {problem}")),
+        Error::Argument { name, problem } if is_flag(&name.replace('_', "-")) => {
+            (WRONG_CALL, format!("--{}: {problem}", name.replace('_', "-")))
+        }
         Error::Argument { .. } => (WRONG_CALL, error.to_string()),
         Error::Io { path, source } if source.kind() == ErrorKind::AlreadyExists => {
             (FAILURE, format!("{}: it exists; choose another name, or pass --force to replace it", path.display()))

@@ -1,23 +1,30 @@
 //! The files that a command makes: their names, and their appearing all together.
 
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use voxlane::{DType, Error, Result, Sink, Stat, View};
-use voxlane_io::internal::{StagedFile, check_spares, commit_all_with, resumable};
+use voxlane_io::internal::{StagedFile, StagedTable, check_spares, commit_all_with, print_table, resumable};
+use voxlane_io::table::Column;
 use voxlane_io::{Dataset, Meta, Writer};
 
-use crate::flags::OutputFlags;
-use crate::preview::{self, Panel};
+use crate::flags::{OutputFlags, ResumeFlag};
+use crate::preview::{self, Drawing, Panel};
+use crate::stat_flags::check_distinct;
+use crate::table;
 use crate::task::Task;
 
 /// What stands for the statistic's name in `--output`.
 const PLACEHOLDER: &str = "{stat}";
 
+/// Whether `pattern` names a file for each statistic.
+pub(crate) fn is_pattern(pattern: &Path) -> bool {
+    pattern.to_str().is_some_and(|text| text.contains(PLACEHOLDER))
+}
+
 /// The file for each statistic.
 pub(crate) fn name_each(pattern: &Path, stats: &[Stat]) -> Result<Vec<PathBuf>> {
-    if let Some((_, stat)) = stats.iter().enumerate().find(|(i, stat)| stats[..*i].contains(stat)) {
-        return Err(Error::argument("stat", format!("{stat} is listed twice; list each statistic once")));
-    }
+    check_distinct(stats)?;
     match pattern.to_str().filter(|text| text.contains(PLACEHOLDER)) {
         Some(text) => Ok(stats.iter().map(|stat| text.replace(PLACEHOLDER, &stat.to_string()).into()).collect()),
         None if stats.len() == 1 => Ok(vec![pattern.into()]),
@@ -31,10 +38,14 @@ pub(crate) fn name_each(pattern: &Path, stats: &[Stat]) -> Result<Vec<PathBuf>> 
 /// Files in the making. Dropping it removes them.
 pub(crate) struct Outputs<'a> {
     task: &'a Task<'a>,
-    flags: OutputFlags,
     inputs: Vec<(&'static str, &'a Dataset)>,
-    parameters: String,
+    /// Inputs that are not images.
+    others: &'a [&'a Path],
+    /// Whether to resume, and the job's parameters, if the command can.
+    resuming: Option<(ResumeFlag, String)>,
     images: Vec<Output>,
+    /// Without one, a table is printed.
+    table: Option<StagedTable>,
     preview: Option<StagedFile>,
 }
 
@@ -46,33 +57,67 @@ struct Output {
 }
 
 impl<'a> Outputs<'a> {
-    /// Starts the outputs of a command that reads `inputs`, each under the name of its argument. `parameters` are
-    /// lines of the form `name: value` with all else that the results depend on.
+    /// Starts the outputs of a command that reads `inputs`, each under the name of its argument, and `others`.
     pub fn new(
         task: &'a Task<'a>,
-        flags: OutputFlags,
-        inputs: &[(&'static str, &'a Dataset)],
-        parameters: String,
+        inputs: &[(&'static str, Option<&'a Dataset>)],
+        others: &'a [&'a Path],
         preview: Option<&Path>,
     ) -> Result<Self> {
-        let mut outputs = Self { task, flags, inputs: inputs.to_vec(), parameters, images: Vec::new(), preview: None };
+        let inputs = inputs.iter().filter_map(|&(name, file)| Some((name, file?))).collect();
+        let mut outputs = Self { task, inputs, others, resuming: None, images: Vec::new(), table: None, preview: None };
         if let Some(path) = preview {
             if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
                 return Err(Error::argument("preview", format!("{path:?} will be a PNG picture; end it in .png")));
             }
-            check_spares("preview", path, inputs)?;
+            outputs.check_spares("preview", path)?;
             outputs.preview = Some(StagedFile::create(path, &task.write_options())?);
         }
         Ok(outputs)
     }
 
-    /// Starts an image. `panel` is its column in the preview.
-    pub fn add(&mut self, path: &Path, dtype: DType, shape: &[usize], meta: &Meta, panel: Option<Panel>) -> Result<()> {
-        check_spares("path", path, &self.inputs)?;
-        let parameters = format!("{}\nresult: {}", self.parameters, self.images.len());
-        let options = resumable(self.flags.apply(self.task.write_options()), path, &self.inputs, &parameters)?;
+    /// Lets the images be resumed. `parameters` are lines of the form `name: value` with all that the results depend
+    /// on besides the inputs.
+    pub fn resumable(self, flag: ResumeFlag, parameters: String) -> Self {
+        Self { resuming: Some((flag, parameters)), ..self }
+    }
+
+    fn check_spares(&self, argument: &'static str, path: &Path) -> Result<()> {
+        if path
+            .canonicalize()
+            .is_ok_and(|old| self.others.iter().any(|other| other.canonicalize().is_ok_and(|other| other == old)))
+        {
+            return Err(Error::argument(argument, format!("{path:?} would replace an input; choose another name")));
+        }
+        check_spares(argument, path, &self.inputs)
+    }
+
+    /// Starts an image.
+    pub fn add(&mut self, path: &Path, dtype: DType, shape: &[usize], meta: &Meta, flags: OutputFlags) -> Result<()> {
+        self.check_spares("path", path)?;
+        let mut options = flags.apply(self.task.write_options());
+        if let Some((flag, parameters)) = &self.resuming {
+            let parameters = format!("{parameters}\nresult: {}", self.images.len());
+            options = resumable(options.resume(flag.resume), path, &self.inputs, &parameters)?;
+        }
         let writer = voxlane_io::create(path, dtype, shape, meta, &options)?;
-        self.images.push(Output { path: path.into(), writer, panel });
+        self.images.push(Output { path: path.into(), writer, panel: None });
+        Ok(())
+    }
+
+    /// Gives the last image a column in the preview.
+    pub fn show(&mut self, panel: Option<Panel>) {
+        if let Some(image) = self.images.last_mut() {
+            image.panel = panel;
+        }
+    }
+
+    /// Starts the table, unless it is to be printed.
+    pub fn add_table(&mut self, path: &Path) -> Result<()> {
+        if !table::is_printed(path) {
+            self.check_spares("path", path)?;
+            self.table = Some(StagedTable::create(path, &self.task.write_options())?);
+        }
         Ok(())
     }
 
@@ -81,18 +126,39 @@ impl<'a> Outputs<'a> {
         self.images.iter_mut().map(|image| image as &mut dyn Sink).collect()
     }
 
-    /// Draws the preview, with `input` in its first column, and publishes every file. Returns their names.
-    pub fn commit(self, input: Option<&Panel>) -> Result<Vec<PathBuf>> {
+    /// Draws the preview, with `drawings` before the images' columns, and publishes every file. Returns their names.
+    pub fn commit(self, drawings: &[&dyn Drawing]) -> Result<Vec<PathBuf>> {
+        self.publish(None, drawings)
+    }
+
+    /// As [`Self::commit`], and writes or prints the table.
+    pub fn commit_table(mut self, columns: &[(&str, Column<'_>)], drawings: &[&dyn Drawing]) -> Result<Vec<PathBuf>> {
+        self.task.show_step("writing");
+        let file = self.table.take().map(|table| table.fill(columns)).transpose()?;
+        if file.is_none() {
+            self.task.clear_bar();
+            match print_table(&mut io::stdout().lock(), "standard output", columns, &self.task.write_options()) {
+                // A reader that has left, such as `head`, is no failure.
+                Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => {}
+                printed => printed?,
+            }
+        }
+        self.publish(file, drawings)
+    }
+
+    fn publish(self, table: Option<StagedFile>, drawings: &[&dyn Drawing]) -> Result<Vec<PathBuf>> {
         let Self { task, images, mut preview, .. } = self;
         task.show_step("writing");
-        let mut paths: Vec<PathBuf> = images.iter().map(|image| image.path.clone()).collect();
         if let Some(file) = &mut preview {
-            let panels = input.into_iter().chain(images.iter().filter_map(|image| image.panel.as_ref()));
-            preview::draw(&Vec::from_iter(panels), file).map_err(|error| Error::io(file.path(), error))?;
-            paths.push(file.path().into());
+            let panels = images.iter().filter_map(|image| Some(image.panel.as_ref()? as &dyn Drawing));
+            let drawings = Vec::from_iter(drawings.iter().copied().chain(panels));
+            preview::draw(&drawings, file).map_err(|error| Error::io(file.path(), error))?;
         }
+        let others = Vec::from_iter(table.into_iter().chain(preview));
+        let paths = images.iter().map(|image| image.path.as_path()).chain(others.iter().map(StagedFile::path));
+        let paths = paths.map(Into::into).collect();
         let writers = images.into_iter().map(|image| image.writer).collect();
-        task.with_threads(|| commit_all_with(writers, Vec::from_iter(preview)))?;
+        task.with_threads(|| commit_all_with(writers, others))?;
         Ok(paths)
     }
 }

@@ -64,6 +64,11 @@ impl<'a> Task<'a> {
         self.open_with(path, OpenOptions::new())
     }
 
+    /// Opens the file of a flag, if that is given.
+    pub fn open_if(&self, path: Option<&Path>) -> Result<Option<Dataset>> {
+        path.map(|path| self.open(path)).transpose()
+    }
+
     pub fn open_with(&self, path: &Path, options: OpenOptions) -> Result<Dataset> {
         let pulse = self.pulse.clone();
         self.with_threads(|| options.stop_when(move || pulse.beat()).open(path))
@@ -103,13 +108,19 @@ impl<'a> Task<'a> {
         self.pulse.bar.set_style(style(&format!("{{prefix}} {{spinner}} {step}")));
     }
 
+    /// Removes the bar for good, as before a table is printed.
+    pub fn clear_bar(&self) {
+        self.pulse.shown.call_once(|| {});
+        self.pulse.bar.finish_and_clear();
+    }
+
     pub fn warn(&self, message: impl Display) {
         self.pulse.bar.suspend(|| text::tell(format_args!("warning: {message}")));
     }
 
     /// Says what was done, how long it took and which files it made.
     pub fn finish(&self, summary: impl Display, files: &[impl AsRef<Path>]) {
-        self.pulse.bar.finish_and_clear();
+        self.clear_bar();
         if !self.flags.quiet {
             text::tell(format_args!("{summary} in {:.2} s", self.pulse.started.elapsed().as_secs_f64()));
             files.iter().for_each(|file| text::tell(format_args!("wrote {}", file.as_ref().display())));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use voxlane::{Device, Result, Source};
 
-use crate::flags::{OutputFlags, PreviewFlag, Shared};
+use crate::flags::{OutputFlags, PreviewFlag, ResumeFlag, Shared};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
@@ -24,6 +24,9 @@ pub(super) struct Args {
     described: InputFlags,
 
     #[command(flatten)]
+    resume: ResumeFlag,
+
+    #[command(flatten)]
     files: OutputFlags,
 
     #[command(flatten)]
@@ -39,18 +42,13 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let (dtype, shape, meta) = (input.dtype(), input.shape(), input.meta());
 
     let preview = args.preview.preview.as_deref();
-    let mut outputs = Outputs::new(
-        &task,
-        args.files,
-        &[("input", &input)],
-        format!("job: convert\ninput flags: {:?}", args.described),
-        preview,
-    )?;
-    let panel = preview.map(|_| Panel::new("image", Palette::Grey, shape, meta));
-    outputs.add(&args.output, dtype, shape, meta, panel)?;
+    let parameters = format!("job: convert\ninput flags: {:?}", args.described);
+    let mut outputs = Outputs::new(&task, &[("input", Some(&input))], &[], preview)?.resumable(args.resume, parameters);
+    outputs.add(&args.output, dtype, shape, meta, args.files)?;
+    outputs.show(preview.map(|_| Panel::new("image", Palette::Grey, shape, meta)));
 
     task.compute(Device::Cpu, |options| voxlane::copy(&input, outputs.sinks()[0], options))?;
-    let files = outputs.commit(None)?;
+    let files = outputs.commit(&[])?;
     task.finish(format_args!("copied {} of {dtype}", text::shape(shape)), &files);
     Ok(())
 }

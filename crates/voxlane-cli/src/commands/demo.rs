@@ -13,12 +13,24 @@ use crate::task::Task;
 use crate::text;
 
 const PHANTOM: &str = "phantom.nii.gz";
+const LABELS: &str = "phantom_labels.nii.gz";
 
 /// What each job shows, and its command line. A word that starts with `@` names a file in the demo's folder.
-const STEPS: &[(&str, &str)] = &[(
-    "The median and the spread within 3 mm of every voxel",
-    "local @phantom.nii.gz --radius 3mm --stat median,std -o @phantom_{stat}.nii.gz --preview @local.png",
-)];
+const STEPS: &[(&str, &str)] = &[
+    (
+        "The median and the spread within 3 mm of every voxel",
+        "local @phantom.nii.gz --radius 3mm --stat median,std -o @phantom_{stat}.nii.gz --preview @local.png",
+    ),
+    (
+        "The mean and the median along z, as projections",
+        "reduce @phantom.nii.gz --axis z --stat mean,median -o @projection_{stat}.tif --preview @reduce.png",
+    ),
+    (
+        "The median, the spread, the centre and the volume of each labelled part",
+        "regions @phantom.nii.gz --labels @phantom_labels.nii.gz --stat median,mad,centroid,volume -o @parts.csv \
+     --preview @regions.png",
+    ),
+];
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -55,7 +67,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
 
 fn make_phantom(folder: &Path, flags: &Shared, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("demo", flags, interrupt);
-    let (voxels, meta) = phantom::head()?;
+    let (voxels, labels, meta) = phantom::head()?;
     if folder.is_file() {
         return Err(Error::argument("folder", format!("{folder:?} is a file; name a folder")));
     }
@@ -64,9 +76,11 @@ fn make_phantom(folder: &Path, flags: &Shared, interrupt: &Interrupt) -> Result<
         return Err(Error::argument("folder", format!("{folder:?} holds other files; {remedy}")));
     }
     fs::create_dir_all(folder).map_err(|error| Error::io(folder, error))?;
-    let (path, options) = (folder.join(PHANTOM), task.write_options().overwrite(true));
-    task.with_threads(|| voxlane_io::write(&path, &voxels.view(), &meta, &options))?;
-    task.finish(format_args!("made a noisy head of {}", text::shape(voxels.shape())), &[path]);
+    let (paths, options) = ([PHANTOM, LABELS].map(|name| folder.join(name)), task.write_options().overwrite(true));
+    for (path, array) in paths.iter().zip([&voxels, &labels]) {
+        task.with_threads(|| voxlane_io::write(path, &array.view(), &meta, &options))?;
+    }
+    task.finish(format_args!("made a noisy head of {}", text::shape(voxels.shape())), &paths);
     Ok(())
 }
 

@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use clap::ArgGroup;
-use voxlane::{Border, Error, Local, Method, NanRule, Result, Scalar, Source, Stat, Window};
-use voxlane_io::{Dataset, Meta};
+use voxlane::{Border, Error, Local, Result, Scalar, Source, Stat, Window};
+use voxlane_io::{Dataset, Difference};
 
-use crate::flags::{DeviceFlag, OutputFlags, PreviewFlag, Shared, parse};
+use crate::flags::{DeviceFlag, OutputFlags, PreviewFlag, ResumeFlag, Shared, parse, parse_side};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::{self, Outputs};
 use crate::preview::{Palette, Panel, Watched};
 use crate::radius::{self, Length, Radii};
+use crate::stat_flags::{StatFlags, with_stat_flags};
 use crate::task::Task;
 use crate::{axes, text};
 
@@ -48,10 +49,6 @@ pub(super) struct Args {
     #[arg(long, allow_hyphen_values = true)]
     axes: Option<String>,
 
-    /// An image of the input's shape, or that of the window's axes; only its nonzero voxels take part
-    #[arg(long, value_name = "FILE")]
-    mask: Option<PathBuf>,
-
     /// What lies beyond the edge: drop, reflect, mirror, nearest, wrap or constant
     #[arg(long, default_value = "drop", value_parser = parse::<Border>)]
     border: Border,
@@ -60,24 +57,14 @@ pub(super) struct Args {
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true, value_parser = parse::<Scalar>)]
     cval: Option<Scalar>,
 
-    /// What a NaN does: omit or propagate
-    #[arg(long, value_name = "RULE", default_value = "omit", value_parser = parse::<NanRule>)]
-    nan: NanRule,
-
-    /// Var and std divide by the count minus this
-    #[arg(long, value_name = "N", default_value = "0", allow_negative_numbers = true)]
-    ddof: u32,
-
-    /// A quantile between two values: linear, lower, higher, nearest or midpoint
-    #[arg(long, default_value = "linear", value_parser = parse::<Method>)]
-    method: Method,
-
-    /// The result outside the mask and for an empty window [default: NaN, or 0 in integers]
-    #[arg(long, value_name = "VALUE", allow_hyphen_values = true, value_parser = parse::<Scalar>)]
-    fill: Option<Scalar>,
+    #[command(flatten)]
+    rules: StatFlags,
 
     #[command(flatten)]
     described: InputFlags,
+
+    #[command(flatten)]
+    resume: ResumeFlag,
 
     #[command(flatten)]
     files: OutputFlags,
@@ -92,41 +79,40 @@ pub(super) struct Args {
     shared: Shared,
 }
 
-fn parse_side(text: &str) -> Result<usize, &'static str> {
-    text.trim().parse().ok().filter(|&side| side > 0).ok_or("give a whole number of voxels from 1 up, such as 5")
-}
-
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("local", &args.shared, interrupt);
     let paths = outputs::name_each(&args.output, &args.stat)?;
     let input = args.described.relabel(task.open_with(&args.input, args.described.options())?)?;
     let (shape, meta) = (input.shape(), input.meta());
-    let mask = args.mask.as_deref().map(|path| task.open(path)).transpose()?;
-    let footprint = args.footprint.as_deref().map(|path| task.open(path)).transpose()?;
+    let (mask, footprint) = (task.open_if(args.rules.mask.as_deref())?, task.open_if(args.footprint.as_deref())?);
     let job = describe(args, &input, mask.as_ref(), footprint.as_ref(), &task)?;
-    if let Some(own) = mask.as_ref().map(|mask| &mask.meta().axes).filter(|own| is_reordering(own, &meta.axes)) {
+    let difference = mask.as_ref().and_then(|mask| Some((meta.difference(mask.meta())?, &mask.meta().axes)));
+    if let Some((Difference::Axes, own)) = difference.filter(|(_, own)| own.len() == shape.len()) {
         let problem = format!("its axes are {own}, but the input's are {}; save it in that order", meta.axes);
         return Err(Error::argument("mask", problem));
     }
     let types = job.result_types(shape, input.dtype())?;
-    if mask.as_ref().is_some_and(|mask| lie_apart(meta, mask.meta())) {
-        task.warn("the mask's affine differs from the input's, and it is applied voxel by voxel; resample it first");
+    if let Some((difference @ (Difference::Axes | Difference::Affine), _)) = difference {
+        let what = if difference == Difference::Axes { "order of axes" } else { "affine" };
+        task.warn(format_args!(
+            "the mask's {what} differs from the input's, and it is applied voxel by voxel; resample it first"
+        ));
     }
 
     let inputs = [("input", Some(&input)), ("mask", mask.as_ref()), ("footprint", footprint.as_ref())];
-    let inputs: Vec<(&str, &Dataset)> = inputs.into_iter().filter_map(|(name, file)| Some((name, file?))).collect();
     let preview = args.preview.preview.as_deref();
     let panel = |title: &str, palette| preview.map(|_| Panel::new(title, palette, shape, meta));
-    let mut outputs =
-        Outputs::new(&task, args.files, &inputs, format!("{job}\ninput flags: {:?}", args.described), preview)?;
+    let parameters = format!("{job}\ninput flags: {:?}", args.described);
+    let mut outputs = Outputs::new(&task, &inputs, &[], preview)?.resumable(args.resume, parameters);
     for ((path, dtype), &stat) in paths.iter().zip(types).zip(&args.stat) {
-        outputs.add(path, dtype, shape, meta, panel(&stat.to_string(), Palette::of(stat)))?;
+        outputs.add(path, dtype, shape, meta, args.files)?;
+        outputs.show(panel(&stat.to_string(), Palette::of(stat)));
     }
 
     let source = Watched { source: &input, panel: panel("input", Palette::Grey) };
     let device =
         task.compute(args.device.device, |options| job.options(options).run_into(&source, &mut outputs.sinks()))?;
-    let files = outputs.commit(source.panel.as_ref())?;
+    let files = outputs.commit(&source.drawings())?;
     task.finish(format_args!("{} of {} on {device}", text::join(&args.stat, ", "), text::shape(shape)), &files);
     Ok(())
 }
@@ -140,7 +126,8 @@ fn describe<'a>(
     task: &Task<'_>,
 ) -> Result<Local<'a>> {
     let meta = input.meta();
-    let axes = args.axes.as_deref().map_or_else(|| Ok(axes::spatial(meta)), |list| axes::resolve(meta, list))?;
+    let axes =
+        args.axes.as_deref().map_or_else(|| Ok(axes::spatial(meta)), |list| axes::resolve("axes", meta, list))?;
     for (name, count) in [("radius", args.radius.len()), ("size", args.size.len())] {
         if count > 1 && count != axes.len() {
             let (letters, remedy) = (axes::letters(meta, &axes), "give one for all or one each, or change --axes");
@@ -156,29 +143,11 @@ fn describe<'a>(
         _ => Window::ellipsoid(&radii),
     };
     let axes: Vec<isize> = axes.iter().map(|&axis| axis as isize).collect();
-    let mut job = Local::new(window, &args.stat).axes(&axes).spacing(&spacing);
-    job = job.border(args.border).nan(args.nan).ddof(args.ddof).method(args.method);
-    if let Some(mask) = mask {
-        job = job.mask(mask);
-    }
-    if let Some(fill) = args.fill {
-        job = job.fill(fill);
-    }
+    let job = Local::new(window, &args.stat).axes(&axes).spacing(&spacing).border(args.border);
+    let job = with_stat_flags!(job, &args.rules, mask);
     match args.cval {
         Some(cval) if args.border == Border::Constant => Ok(job.cval(cval)),
         Some(cval) => Err(Error::argument("cval", format!("{cval} would have no effect; add --border constant"))),
         None => Ok(job),
     }
-}
-
-/// Whether two files have the same axes in different orders.
-fn is_reordering(a: &str, b: &str) -> bool {
-    a != b && a.len() == b.len() && a.chars().all(|letter| a.matches(letter).count() == b.matches(letter).count())
-}
-
-/// Whether both files are placed in the world, and differently by more than a header's rounding.
-fn lie_apart(a: &Meta, b: &Meta) -> bool {
-    let (Some(first), Some(second)) = (a.affine, b.affine) else { return false };
-    let step = axes::spatial(a).iter().map(|&axis| a.spacing[axis]).fold(f64::INFINITY, f64::min);
-    first.as_flattened().iter().zip(second.as_flattened()).any(|(a, b)| (a - b).abs() > 1e-3 * step)
 }

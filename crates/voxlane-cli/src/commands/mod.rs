@@ -6,6 +6,8 @@ mod devices;
 mod info;
 mod local;
 mod phantom;
+mod reduce;
+mod regions;
 
 use clap::{Parser, Subcommand};
 use voxlane::Result;
@@ -25,6 +27,10 @@ pub(crate) struct Cli {
 enum Command {
     /// Compute statistics of the neighbourhood of every voxel
     Local(Box<local::Args>),
+    /// Compute statistics along axes: a projection, a time course, or one value
+    Reduce(Box<reduce::Args>),
+    /// Make a table of statistics for labels, boxes or a grid of windows
+    Regions(Box<regions::Args>),
     /// Show a file's shape, type and geometry
     Info(info::Args),
     /// Copy an image to another format
@@ -39,6 +45,8 @@ impl Cli {
     pub fn run(&self, interrupt: &Interrupt) -> Result<()> {
         match &self.command {
             Command::Local(args) => local::run(args, interrupt),
+            Command::Reduce(args) => reduce::run(args, interrupt),
+            Command::Regions(args) => regions::run(args, interrupt),
             Command::Info(args) => info::run(args, interrupt),
             Command::Convert(args) => convert::run(args, interrupt),
             Command::Devices => devices::run(),

@@ -1,4 +1,4 @@
-//! An RGB picture that takes pixels and text, and saves itself as PNG.
+//! An RGB picture that takes pixels, lines and text, and saves itself as PNG.
 
 use std::convert::Infallible;
 use std::io::{self, Write};
@@ -6,11 +6,21 @@ use std::io::{self, Write};
 use embedded_graphics::mono_font::{MonoFont, MonoTextStyle};
 use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
+use embedded_graphics::primitives::{Circle, Line};
 use embedded_graphics::text::{Alignment, Baseline, Text, TextStyleBuilder};
 
 pub(super) type Colour = [u8; 3];
 
-pub(super) struct Canvas {
+/// How many colours tell regions or series apart.
+pub(crate) const CATEGORIES: usize = 9;
+
+/// The colour of the region or series `number`. None is grey, which would vanish on an image.
+pub(super) fn category(number: usize) -> Colour {
+    let number = number % CATEGORIES;
+    colorous::CATEGORY10[number + usize::from(number >= 7)].as_array()
+}
+
+pub(crate) struct Canvas {
     width: usize,
     height: usize,
     pixels: Vec<Colour>,
@@ -28,10 +38,28 @@ impl Canvas {
         }
     }
 
+    pub fn line(&mut self, from: (usize, usize), to: (usize, usize), colour: Colour) {
+        self.put_all(Line::new(point(from), point(to)).points(), colour);
+    }
+
+    /// Draws the edge of the rectangle with these corners.
+    pub fn frame(&mut self, (left, top): (usize, usize), (right, bottom): (usize, usize), colour: Colour) {
+        let corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)];
+        corners.windows(2).for_each(|side| self.line(side[0], side[1], colour));
+    }
+
+    pub fn dot(&mut self, centre: (usize, usize), radius: u32, colour: Colour) {
+        self.put_all(Circle::with_center(point(centre), 2 * radius + 1).points(), colour);
+    }
+
+    fn put_all(&mut self, points: impl Iterator<Item = Point>, [r, g, b]: Colour) {
+        let Ok(()) = self.draw_iter(points.map(|at| Pixel(at, Rgb888::new(r, g, b))));
+    }
+
     /// Writes a line of text whose top is at `y`.
     pub fn text(&mut self, text: &str, x: usize, y: usize, font: &MonoFont<'_>, alignment: Alignment) {
         let placing = TextStyleBuilder::new().alignment(alignment).baseline(Baseline::Top).build();
-        let (at, ink) = (Point::new(x as i32, y as i32), MonoTextStyle::new(font, Rgb888::BLACK));
+        let (at, ink) = (point((x, y)), MonoTextStyle::new(font, Rgb888::BLACK));
         let Ok(_) = Text::with_text_style(text, at, ink, placing).draw(self);
     }
 
@@ -43,6 +71,10 @@ impl Canvas {
         writer.write_image_data(self.pixels.as_flattened())?;
         Ok(writer.finish()?)
     }
+}
+
+fn point((x, y): (usize, usize)) -> Point {
+    Point::new(x as i32, y as i32)
 }
 
 impl OriginDimensions for Canvas {

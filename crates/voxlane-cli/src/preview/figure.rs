@@ -1,110 +1,60 @@
-//! The preview's layout and colours.
+//! The preview's layout: drawings side by side, each under its title.
 
 use std::io::{self, Write};
 
-use embedded_graphics::mono_font::ascii::{FONT_7X13, FONT_9X18_BOLD};
-use embedded_graphics::text::Alignment::{Center, Left, Right};
-use voxlane::Stat;
+use embedded_graphics::mono_font::ascii::{FONT_9X18, FONT_9X18_BOLD};
+use embedded_graphics::text::Alignment::{Center, Left};
 
-use super::Panel;
-use super::canvas::{Canvas, Colour};
+use super::canvas::Canvas;
 use super::plane::SIDE;
-use crate::text;
 
 // In pixels.
 const MARGIN: usize = 16;
 const TITLE: usize = 24;
-const LABEL: usize = 16;
-const GAP: usize = 8;
-const BAR: usize = 14;
+/// A line of small text.
+pub(super) const LABEL: usize = 16;
 
-/// In neither palette.
-const NAN_COLOUR: Colour = [120, 40, 40];
-/// The share of pixels at each end that may lie beyond the colour bar, so that a few outliers do not flatten the rest.
-const CLIPPED: f64 = 0.005;
+/// One column of the preview.
+pub(crate) trait Drawing {
+    fn title(&self) -> &str;
 
-/// How values become colours.
-#[derive(Clone, Copy)]
-pub(crate) enum Palette {
-    Grey,
-    Viridis,
+    /// The width and height in pixels, without the title.
+    fn size(&self) -> (usize, usize);
+
+    fn draw(&self, canvas: &mut Canvas, left: usize, top: usize);
 }
 
-impl Palette {
-    /// Grey for a statistic that looks like the input.
-    pub fn of(stat: Stat) -> Self {
-        match stat {
-            Stat::Mean | Stat::Min | Stat::Max | Stat::Median | Stat::Percentile(_) => Self::Grey,
-            _ => Self::Viridis,
-        }
-    }
-
-    /// The colour at `level`, from 0 to 1.
-    fn colour(self, level: f64) -> Colour {
-        match self {
-            Self::Grey => [(level * 255.0).round() as u8; 3],
-            Self::Viridis => colorous::VIRIDIS.eval_continuous(level).as_array(),
-        }
-    }
-}
-
-/// Writes a PNG with a column for each panel: its title, its slices and its colour bar.
-pub(crate) fn draw(panels: &[&Panel], file: &mut dyn Write) -> io::Result<()> {
-    let slices = |panel: &&Panel| panel.planes.iter().map(|plane| LABEL + plane.rows.indices.len() + GAP).sum();
-    let bar_top = MARGIN + TITLE + panels.iter().map(slices).max().unwrap_or(0);
-    let mut canvas = Canvas::new(MARGIN + panels.len() * (SIDE + MARGIN), bar_top + BAR + LABEL + MARGIN);
-    for (number, panel) in panels.iter().enumerate() {
-        let (left, values) = (MARGIN + number * (SIDE + MARGIN), panel.values());
-        let range = Range::of(values.iter().flatten().copied());
-        canvas.text(&panel.title, left + SIDE / 2, MARGIN, &FONT_9X18_BOLD, Center);
-        let mut top = MARGIN + TITLE;
-        for (plane, values) in panel.planes.iter().zip(values.iter()) {
-            canvas.text(&plane.label, left + SIDE / 2, top, &FONT_7X13, Center);
-            let width = plane.columns.indices.len();
-            for (i, &value) in values.iter().enumerate() {
-                let colour = if value.is_nan() { NAN_COLOUR } else { panel.palette.colour(range.level(value)) };
-                canvas.put(left + (SIDE - width) / 2 + i % width, top + LABEL + i / width, colour);
-            }
-            top += LABEL + plane.rows.indices.len() + GAP;
-        }
-        colour_bar(&mut canvas, left, bar_top, panel.palette, &range);
+/// Writes a PNG with a column for each drawing.
+pub(crate) fn draw(drawings: &[&dyn Drawing], file: &mut dyn Write) -> io::Result<()> {
+    let width: usize = drawings.iter().map(|drawing| drawing.size().0 + MARGIN).sum();
+    let height = drawings.iter().map(|drawing| drawing.size().1).max().unwrap_or(0);
+    let (mut canvas, mut left) = (Canvas::new(MARGIN + width, MARGIN + TITLE + height + MARGIN), MARGIN);
+    for drawing in drawings {
+        canvas.text(drawing.title(), left + drawing.size().0 / 2, MARGIN, &FONT_9X18_BOLD, Center);
+        drawing.draw(&mut canvas, left, MARGIN + TITLE);
+        left += drawing.size().0 + MARGIN;
     }
     canvas.save(file)
 }
 
-fn colour_bar(canvas: &mut Canvas, left: usize, top: usize, palette: Palette, range: &Range) {
-    for (x, y) in (0..SIDE).flat_map(|x| (0..BAR).map(move |y| (x, y))) {
-        let on_frame = [0, SIDE - 1].contains(&x) || [0, BAR - 1].contains(&y);
-        canvas.put(left + x, top + y, if on_frame { [0; 3] } else { palette.colour(x as f64 / (SIDE - 1) as f64) });
-    }
-    let Range { low, high } = *range;
-    // Enough digits to tell the ends apart.
-    let digits = (4..12).find(|&digits| text::number(low, digits - 1) != text::number(high, digits - 1)).unwrap_or(4);
-    for (value, x, alignment) in [(low, 0, Left), (low.midpoint(high), SIDE / 2, Center), (high, SIDE, Right)] {
-        canvas.text(&text::number(value, digits), left + x, top + BAR + 3, &FONT_7X13, alignment);
-    }
+/// Lines of text.
+pub(crate) struct Note {
+    pub title: &'static str,
+    pub lines: Vec<String>,
 }
 
-/// The values at the ends of a colour bar.
-struct Range {
-    low: f64,
-    high: f64,
-}
-
-impl Range {
-    fn of(values: impl Iterator<Item = f64>) -> Self {
-        let mut finite: Vec<f64> = values.filter(|value| value.is_finite()).collect();
-        finite.sort_unstable_by(f64::total_cmp);
-        let Some(last) = finite.len().checked_sub(1) else { return Self { low: 0.0, high: 1.0 } };
-        let clipped = (last as f64 * CLIPPED) as usize;
-        // In a sparse image the outliers are all that there is to see.
-        let clipped = if finite[clipped] < finite[last - clipped] { clipped } else { 0 };
-        Self { low: finite[clipped], high: finite[last - clipped] }
+impl Drawing for Note {
+    fn title(&self) -> &str {
+        self.title
     }
 
-    /// Where `value` lies, from 0 to 1. Halving keeps the differences finite.
-    fn level(&self, value: f64) -> f64 {
-        let level = (value / 2.0 - self.low / 2.0) / (self.high / 2.0 - self.low / 2.0);
-        if level.is_nan() { 0.5 } else { level.clamp(0.0, 1.0) }
+    fn size(&self) -> (usize, usize) {
+        (SIDE, LABEL + self.lines.len() * TITLE)
+    }
+
+    fn draw(&self, canvas: &mut Canvas, left: usize, top: usize) {
+        for (number, line) in self.lines.iter().enumerate() {
+            canvas.text(line, left + SIDE / 5, top + LABEL + number * TITLE, &FONT_9X18, Left);
+        }
     }
 }

@@ -1,12 +1,20 @@
-//! `--preview`: a picture of the central slices, a column for each image.
+//! `--preview`: a picture with a column for each [`Drawing`], such as an image's central slices or a chart.
 //!
 //! The slices are picked from the blocks as they pass through the job, so a preview reads no file twice and its memory
 //! does not grow with the image.
 
 mod canvas;
+mod chart;
 mod figure;
+mod overlay;
 mod panel;
 mod plane;
+mod scale;
+mod slices;
 
-pub(crate) use figure::{Palette, draw};
+pub(crate) use canvas::CATEGORIES;
+pub(crate) use chart::{Chart, Series};
+pub(crate) use figure::{Drawing, Note, draw};
+pub(crate) use overlay::{Outlines, Overlay};
 pub(crate) use panel::{Panel, Watched};
+pub(crate) use slices::Palette;

@@ -2,25 +2,30 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use voxlane::{DType, Result, Source, View, ViewMut};
+use voxlane::{Array, DType, Result, Source, View, ViewMut};
 use voxlane_io::Meta;
 
-use super::Palette;
 use super::plane::{self, Plane, Side};
+use super::{Drawing, Palette};
 
 /// One column of the preview.
 pub(crate) struct Panel {
     pub(super) title: String,
     pub(super) palette: Palette,
     pub(super) planes: Vec<Plane>,
-    centre: Vec<usize>,
+    pub(super) centre: Vec<usize>,
     /// The pixels of each plane, row by row.
     values: Mutex<Vec<Vec<f64>>>,
 }
 
 impl Panel {
     pub fn new(title: &str, palette: Palette, shape: &[usize], meta: &Meta) -> Self {
-        let planes = plane::central(shape, meta);
+        Self::named(title, palette, shape, meta, &Vec::from_iter(meta.axes.chars().map(String::from)))
+    }
+
+    /// One that is laid out by `meta`, and calls the axes by other `names`.
+    pub fn named(title: &str, palette: Palette, shape: &[usize], meta: &Meta, names: &[String]) -> Self {
+        let planes = plane::central(shape, meta, names);
         let blank = |plane: &Plane| vec![f64::NAN; plane.rows.indices.len() * plane.columns.indices.len()];
         let values = Mutex::new(planes.iter().map(blank).collect());
         Self { title: title.into(), palette, planes, centre: shape.iter().map(|len| len / 2).collect(), values }
@@ -38,9 +43,14 @@ impl Panel {
         })
     }
 
-    /// Keeps the voxels that the slices show of `block`, which lies at `start`.
+    /// Keeps the voxels that the slices show of `block`, which lies at `start`. A block that has only the last axes
+    /// repeats along the others.
     pub fn record(&self, start: &[usize], block: &View<'_>) {
-        let within = |axis: usize, index: usize| index.checked_sub(start[axis]).filter(|&i| i < block.shape()[axis]);
+        let lacking = self.centre.len() - start.len();
+        let within = |axis: usize, index: usize| match axis.checked_sub(lacking) {
+            Some(own) => index.checked_sub(start[own]).filter(|&i| i < block.shape()[own]),
+            None => Some(0),
+        };
         // The pixels of a side that fall in the block, each with its index there.
         let covered = |side: &Side| -> Vec<(usize, usize)> {
             let place = |(pixel, &index)| Some((pixel, side.axis.map_or(Some(0), |axis| within(axis, index))?));
@@ -48,18 +58,35 @@ impl Panel {
         };
         for (Plane { rows, columns, .. }, values) in self.planes.iter().zip(self.values().iter_mut()) {
             let is_shown = |axis| [rows.axis, columns.axis].contains(&Some(axis));
-            let fixed =
-                (0..start.len()).map(|axis| if is_shown(axis) { Some(0) } else { within(axis, self.centre[axis]) });
+            let fixed = (0..self.centre.len())
+                .map(|axis| if is_shown(axis) { Some(0) } else { within(axis, self.centre[axis]) });
             let Some(mut index) = fixed.collect::<Option<Vec<usize>>>() else { continue };
             let across = covered(columns);
             for (row, down) in covered(rows) {
                 rows.axis.inspect(|&axis| index[axis] = down);
                 for &(column, along) in &across {
                     columns.axis.inspect(|&axis| index[axis] = along);
-                    values[row * columns.indices.len() + column] = block.get(&index).to_f64();
+                    values[row * columns.indices.len() + column] = block.get(&index[lacking..]).to_f64();
                 }
             }
         }
+    }
+
+    /// Reads the rows of the slices that a job has left out of `source`, or that hold a NaN.
+    pub fn complete(&self, source: &dyn Source) -> Result<()> {
+        for (number, Plane { rows, columns, .. }) in self.planes.iter().enumerate() {
+            let (mut start, mut shape) = (self.centre.clone(), vec![1; self.centre.len()]);
+            columns.axis.inspect(|&axis| (start[axis], shape[axis]) = (0, source.shape()[axis]));
+            let (mut line, width) = (Array::zeros(source.dtype(), &shape)?, columns.indices.len());
+            for (row, &index) in rows.indices.iter().enumerate() {
+                if self.values()[number][row * width..][..width].iter().any(|value| value.is_nan()) {
+                    rows.axis.inspect(|&axis| start[axis] = index);
+                    source.read(&start, &mut line.view_mut())?;
+                    self.record(&start, &line.view());
+                }
+            }
+        }
+        Ok(())
     }
 }
 
@@ -67,6 +94,13 @@ impl Panel {
 pub(crate) struct Watched<'a> {
     pub source: &'a dyn Source,
     pub panel: Option<Panel>,
+}
+
+impl Watched<'_> {
+    /// Its column in the preview, if there is one.
+    pub fn drawings(&self) -> Vec<&dyn Drawing> {
+        self.panel.iter().map(|panel| panel as &dyn Drawing).collect()
+    }
 }
 
 impl Source for Watched<'_> {
@@ -82,6 +116,10 @@ impl Source for Watched<'_> {
         self.source.read(start, into)?;
         self.panel.iter().for_each(|panel| panel.record(start, &into.view()));
         Ok(())
+    }
+
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        self.source.chunk_shape()
     }
 }
 

@@ -25,7 +25,7 @@ pub(super) struct Plane {
 }
 
 /// The slices along each pair of spatial axes, at one scale. Axes of length 1 are left out.
-pub(super) fn central(shape: &[usize], meta: &Meta) -> Vec<Plane> {
+pub(super) fn central(shape: &[usize], meta: &Meta, names: &[String]) -> Vec<Plane> {
     if shape.contains(&0) {
         return Vec::new();
     }
@@ -38,7 +38,7 @@ pub(super) fn central(shape: &[usize], meta: &Meta) -> Vec<Plane> {
         Side { axis, indices: (0..pixels).map(|pixel| (2 * pixel + 1) * shape[along] / (2 * pixels)).collect() }
     };
     let plane = |down: Option<usize>, across: Option<usize>| {
-        let (mut rows, letter) = (side(down), |axis| axes::letter(meta, axis));
+        let (mut rows, letter) = (side(down), |axis: usize| &names[axis]);
         let upward = down.is_some_and(|axis| points_up(meta, axis));
         if upward {
             rows.indices.reverse();
@@ -70,7 +70,7 @@ mod tests {
     fn slices_keep_the_true_aspect() {
         let mut meta = Meta::plain(4);
         meta.spacing = vec![1.0, 4.0, 1.0, 0.5];
-        let planes = central(&[3, 10, 80, 40], &meta);
+        let planes = central(&[3, 10, 80, 40], &meta, &["q", "z", "y", "x"].map(String::from));
         let sizes = Vec::from_iter(planes.iter().map(|plane| (plane.rows.indices.len(), plane.columns.indices.len())));
         assert_eq!(sizes, [(320, 80), (160, 80), (160, 320)]);
         assert_eq!(planes[0].label, "q=1, z=5, x right, y down");

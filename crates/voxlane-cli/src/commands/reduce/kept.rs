@@ -1,0 +1,110 @@
+//! The axes that a reduction keeps, and its results as images, as a table and in the preview.
+
+use std::path::{Path, PathBuf};
+
+use voxlane::{Array, DType, Error, Result, Stat};
+use voxlane_io::Meta;
+use voxlane_io::internal::is_table;
+
+use crate::flags::OutputFlags;
+use crate::outputs::{self, Outputs};
+use crate::preview::{Chart, Drawing, Note, Palette, Panel};
+use crate::{axes, table, text};
+
+/// The axes that the results have.
+pub(super) struct Kept {
+    /// As the input calls them.
+    names: Vec<String>,
+    pub shape: Vec<usize>,
+    meta: Meta,
+}
+
+impl Kept {
+    pub fn new(shape: &[usize], meta: &Meta, reduced: &[usize]) -> Self {
+        let axes = Vec::from_iter((0..shape.len()).filter(|axis| !reduced.contains(axis)));
+        let names = axes.iter().map(|&axis| axes::name(meta, axis)).collect();
+        Self { names, shape: axes.iter().map(|&axis| shape[axis]).collect(), meta: meta.select(&axes) }
+    }
+
+    /// Where the table goes, or `None` if `output` names images.
+    pub fn table_path<'a>(&self, output: Option<&'a Path>) -> Result<Option<&'a Path>> {
+        let problem = match (output, self.shape.is_empty()) {
+            (Some(path), _) if table::is_printed(path) || (is_table(path) && !outputs::is_pattern(path)) => {
+                return Ok(output);
+            }
+            (None, true) => return Ok(Some(Path::new("-"))),
+            (Some(_), false) => return Ok(None),
+            (Some(path), true) => format!(
+                "{path:?} names an image, but each result is a single value; keep some axes with --axis, or name one \
+                 table: .csv, .tsv, .parquet, or - to print it"
+            ),
+            (None, false) => {
+                let shape = text::shape(&self.shape);
+                format!("it is needed for results of {shape} values; name an image or a table, or - to print one")
+            }
+        };
+        Err(Error::argument("output", problem))
+    }
+
+    /// Starts an image. A format without a place for one of the axes, as PNG lacks time, takes them as a picture's.
+    pub fn add_image(&self, outputs: &mut Outputs<'_>, path: &Path, dtype: DType, flags: OutputFlags) -> Result<()> {
+        outputs.add(path, dtype, &self.shape, &self.meta, flags).or_else(|error| match error {
+            Error::Argument { name: "path", .. } => {
+                outputs.add(path, dtype, &self.shape, &Meta::plain(self.shape.len()), flags).map_err(|_| error)
+            }
+            other => Err(other),
+        })
+    }
+
+    fn long_axes(&self) -> impl Iterator<Item = usize> {
+        (0..self.shape.len()).filter(|&axis| self.shape[axis] > 1)
+    }
+
+    pub fn is_picture(&self) -> bool {
+        self.long_axes().count() > 1
+    }
+
+    /// The slices of a result, if it is a picture.
+    pub fn panel(&self, stat: Stat) -> Option<Panel> {
+        let is_spatial = self.long_axes().filter(|&axis| axes::is_spatial(&self.meta, axis)).count() > 1;
+        let meta = if is_spatial { self.meta.clone() } else { Meta::plain(self.shape.len()) };
+        self.is_picture().then(|| Panel::named(&stat.to_string(), Palette::of(stat), &self.shape, &meta, &self.names))
+    }
+
+    /// The results as slices, as lines, or as numbers.
+    pub fn draw(&self, stats: &[Stat], results: &[Array]) -> Result<Vec<Box<dyn Drawing>>> {
+        let (mut drawings, mut lines): (Vec<Box<dyn Drawing>>, _) = (Vec::new(), Vec::new());
+        for (&stat, array) in stats.iter().zip(results) {
+            if let Some(panel) = self.panel(stat) {
+                panel.record(&vec![0; self.shape.len()], &array.view());
+                drawings.push(Box::new(panel));
+            } else if let Some(axis) = self.long_axes().next() {
+                drawings.push(Box::new(Chart::line(&stat.to_string(), &self.names[axis], &table::numbers(array)?)));
+            } else {
+                let line = |value| format!("{:<10}{}", stat.to_string(), text::number(value, 7));
+                lines.extend(table::numbers(array)?.into_iter().map(line));
+            }
+        }
+        if !lines.is_empty() {
+            drawings.push(Box::new(Note { title: "results", lines }));
+        }
+        Ok(drawings)
+    }
+
+    /// Makes a table with a column for each axis and for each statistic.
+    pub fn commit_table(
+        &self,
+        outputs: Outputs<'_>,
+        stats: &[Stat],
+        results: &[Array],
+        drawings: &[&dyn Drawing],
+    ) -> Result<Vec<PathBuf>> {
+        let rows = self.shape.iter().product();
+        let indices = (0..self.shape.len()).map(|axis| table::indices(0..rows, &self.shape, axis));
+        let indices = indices.collect::<Result<Vec<_>>>()?;
+        let names = Vec::from_iter(self.names.iter().cloned().chain(stats.iter().map(Stat::to_string)));
+        let columns = names.iter().zip(indices.iter().chain(results));
+        let columns = columns.map(|(name, array)| Ok((name.as_str(), table::flat(array)?)));
+        outputs.commit_table(&columns.collect::<Result<Vec<_>>>()?, drawings)
+    }
+}

@@ -1,0 +1,82 @@
+//! The library's table, in the terms of the user's files: their axes and the names of their boxes.
+
+use std::fmt;
+
+use voxlane::{Array, Result, Table};
+use voxlane_io::table::{Boxes, Column};
+
+use super::{Axes, Selection};
+use crate::table;
+
+/// The columns that come once for each axis of the regions.
+const PER_AXIS: [&str; 3] = ["centroid_", "start_", "stop_"];
+
+pub(super) struct Rows<'a> {
+    pub selection: &'a Selection<'a>,
+    /// The rows of each frame.
+    pub regions: usize,
+    pub frames: usize,
+    /// What the frames count.
+    pub frame_name: &'a str,
+    numbers: Vec<(String, Array)>,
+    /// The column with the name of each row's box.
+    pub names: Option<(&'a str, Vec<&'a str>)>,
+    /// Those of the axes that the regions lie in.
+    pub axis_names: &'a [String],
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(table: Table, selection: &'a Selection<'a>, axes: &'a Axes) -> Result<Self> {
+        let (len, mut numbers) = (table.len(), table.into_columns());
+        let (leading, axis_names) = axes.names.split_at(axes.names.len() - selection.ndim());
+        let frame_shape = &axes.shape[..leading.len()];
+        let frames: usize = frame_shape.iter().product();
+        let regions = len.checked_div(frames).unwrap_or(0);
+        for prefix in PER_AXIS {
+            let columns = numbers.iter_mut().filter(|(name, _)| name.starts_with(prefix));
+            columns.zip(axis_names).for_each(|((name, _), axis)| *name = format!("{prefix}{axis}"));
+        }
+        if leading.len() > 1 {
+            for (axis, name) in leading.iter().enumerate() {
+                let indices = table::indices((0..len).map(|row| row / regions), frame_shape, axis)?;
+                numbers.insert(1 + axis, (name.clone(), indices));
+            }
+        }
+        let names = match selection {
+            Selection::Boxes(_, Boxes { names: Some((column, names)), .. }) => {
+                Some((column.as_str(), names.iter().map(String::as_str).cycle().take(len).collect()))
+            }
+            _ => None,
+        };
+        let frame_name = if let [only] = leading { only } else { "frame" };
+        Ok(Self { selection, regions, frames, frame_name, numbers, names, axis_names })
+    }
+
+    /// The values of a column; none if there is no such column.
+    pub fn values(&self, name: &str) -> Result<Vec<f64>> {
+        self.numbers.iter().find(|(own, _)| own == name).map_or(Ok(Vec::new()), |(_, array)| table::numbers(array))
+    }
+
+    pub fn columns(&self) -> Result<Vec<(&str, Column<'_>)>> {
+        let mut columns = Vec::new();
+        for (name, array) in &self.numbers {
+            columns.push((name.as_str(), table::flat(array)?));
+            let names = self.names.as_ref().filter(|_| name == self.selection.key());
+            columns.extend(names.map(|(column, names)| (*column, Column::Text(names))));
+        }
+        Ok(columns)
+    }
+}
+
+/// As in `3 labels in 20 frames`.
+impl fmt::Display for Rows<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ending = match (self.regions, self.selection) {
+            (1, _) => "",
+            (_, Selection::Boxes(..)) => "es",
+            _ => "s",
+        };
+        write!(f, "{} {}{ending}", self.regions, self.selection.key())?;
+        if self.frames == 1 { Ok(()) } else { write!(f, " in {} frames", self.frames) }
+    }
+}

@@ -1,0 +1,83 @@
+//! Outlines on the slices of an image.
+
+use super::Panel;
+use super::canvas::{Canvas, category};
+use super::figure::Drawing;
+use super::plane::{Plane, Side};
+
+/// What is outlined. The regions take the colours of a chart's series in turn.
+pub(crate) enum Outlines<'a> {
+    /// The slices of a label image, and its labels in ascending order.
+    Labels(&'a Panel, Vec<f64>),
+    /// Boxes over the last axes: for each, its starts and then its stops.
+    Boxes(Vec<Vec<usize>>),
+}
+
+/// An image with outlines.
+pub(crate) struct Overlay<'a> {
+    pub image: &'a Panel,
+    pub outlines: Outlines<'a>,
+}
+
+impl Drawing for Overlay<'_> {
+    fn title(&self) -> &str {
+        self.image.title()
+    }
+
+    fn size(&self) -> (usize, usize) {
+        self.image.size()
+    }
+
+    fn draw(&self, canvas: &mut Canvas, left: usize, top: usize) {
+        self.image.draw(canvas, left, top);
+        for (number, (plane, (x, y))) in self.image.planes.iter().zip(self.image.corners(left, top)).enumerate() {
+            match &self.outlines {
+                Outlines::Labels(labels, known) => draw_labels(canvas, (x, y), plane, &labels.values()[number], known),
+                Outlines::Boxes(boxes) => draw_boxes(canvas, (x, y), plane, &self.image.centre, boxes),
+            }
+        }
+    }
+}
+
+/// Colours each pixel of a label that has another beside it.
+fn draw_labels(canvas: &mut Canvas, (left, top): (usize, usize), plane: &Plane, labels: &[f64], known: &[f64]) {
+    let (width, height) = (plane.columns.indices.len(), plane.rows.indices.len());
+    for (i, &label) in labels.iter().enumerate() {
+        let (x, y) = (i % width, i / width);
+        let is_at_edge = [0, width - 1].contains(&x) || [0, height - 1].contains(&y);
+        if (is_at_edge || [i - 1, i + 1, i - width, i + width].iter().any(|&beside| labels[beside] != label))
+            && let Ok(rank) = known.binary_search_by(|other| other.total_cmp(&label))
+        {
+            canvas.put(left + x, top + y, category(rank));
+        }
+    }
+}
+
+/// Frames the boxes that the slice through `centre` cuts.
+fn draw_boxes(canvas: &mut Canvas, (left, top): (usize, usize), plane: &Plane, centre: &[usize], boxes: &[Vec<usize>]) {
+    for (number, corners) in boxes.iter().enumerate() {
+        let (starts, stops) = corners.split_at(corners.len() / 2);
+        let range = |axis: usize| {
+            (axis + starts.len()).checked_sub(centre.len()).map_or(0..usize::MAX, |own| starts[own]..stops[own])
+        };
+        let is_shown = |axis| [plane.rows.axis, plane.columns.axis].contains(&Some(axis));
+        if !(0..centre.len())
+            .all(|axis| if is_shown(axis) { !range(axis).is_empty() } else { range(axis).contains(&centre[axis]) })
+        {
+            continue;
+        }
+        // The first and last pixel. A box that lies between two pixels takes the one beside it.
+        let ends = |Side { axis, indices }: &Side| {
+            let (range, last) = (axis.map_or(0..1, range), indices.len() - 1);
+            let before = |edge: usize| match indices[0] <= indices[last] {
+                true => indices.partition_point(|&index| index < edge),
+                false => indices.partition_point(|&index| index >= edge),
+            };
+            let (a, b) = (before(range.start), before(range.end));
+            let first = a.min(b).min(last);
+            (first, a.max(b).saturating_sub(1).max(first))
+        };
+        let ((x0, x1), (y0, y1)) = (ends(&plane.columns), ends(&plane.rows));
+        canvas.frame((left + x0, top + y0), (left + x1, top + y1), category(number));
+    }
+}
