@@ -71,7 +71,9 @@ pub(crate) fn align(
         (0..own.len()).all(fits_axis)
     };
     let find = |letter| file.meta().axes.find(letter).filter(|_| letter != 'q');
-    let by_letter = (own.len() != shape.len()).then(|| input.meta().axes.chars().map(find).collect());
+    let by_letter = Some(Vec::from_iter(input.meta().axes.chars().map(find)));
+    // The letters may be a guess, so they never transpose the file.
+    let by_letter = by_letter.filter(|order| own.len() != shape.len() && order.iter().flatten().is_sorted());
     // The last `count` axes of the file, from the last of `among`.
     let from_end = |among: &[usize], count: usize| {
         let place = |axis| among.iter().rev().take(count).position(|&other| other == axis);

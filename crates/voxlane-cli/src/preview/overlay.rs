@@ -39,13 +39,14 @@ impl Drawing for Overlay<'_> {
     }
 }
 
-/// Colours each pixel of a label that has another beside it.
+/// Colours the two pixels at the rim of each label. Where two labels touch, the greater one gets the line.
 fn draw_labels(canvas: &mut Canvas, (left, top): (usize, usize), plane: &Plane, labels: &[f64], known: &[f64]) {
     let (width, height) = (plane.columns.indices.len(), plane.rows.indices.len());
     for (i, &label) in labels.iter().enumerate() {
         let (x, y) = (i % width, i / width);
-        let is_at_edge = [0, width - 1].contains(&x) || [0, height - 1].contains(&y);
-        if (is_at_edge || [i - 1, i + 1, i - width, i + width].iter().any(|&beside| labels[beside] != label))
+        let is_at_edge = x < 2 || y < 2 || x + 2 >= width || y + 2 >= height;
+        let is_outside = |beside: usize| labels[beside] == 0.0 || labels[beside] < label;
+        if (is_at_edge || [1, 2, width, 2 * width].iter().any(|step| is_outside(i - step) || is_outside(i + step)))
             && let Ok(rank) = known.binary_search_by(|other| other.total_cmp(&label))
         {
             canvas.put(left + x, top + y, category(rank));
