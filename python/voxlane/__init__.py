@@ -15,8 +15,10 @@ from ._files import read, write
 from ._image import Image
 from ._lazy import LazyImage, open
 from ._local import local
+from ._reduce import reduce
+from ._regions import regions
 
-__all__ = ["DeviceInfo", "Image", "LazyImage", "devices", "local", "open", "read", "write"]
+__all__ = ["DeviceInfo", "Image", "LazyImage", "devices", "local", "open", "read", "reduce", "regions", "write"]
 __version__: str = _native.VERSION
 
 # NVIDIA's wheels put NVRTC into site-packages, where the system's loader does not look.

@@ -5,13 +5,17 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from . import _native
 
 Progress: TypeAlias = bool | Callable[[int, int], object] | None
+Method: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]
+
+Rules: TypeAlias = tuple[str, int, str, float | None, float | None]
+"""``nan``, ``ddof``, ``method``, ``fill`` and ``bin_width``."""
 
 
 def text(name: str, value: object) -> str:
@@ -26,8 +30,12 @@ def path(name: str, value: Any) -> str:
     return os.fsdecode(value)
 
 
+def is_path(value: object) -> bool:
+    return isinstance(value, str) or hasattr(value, "__fspath__")
+
+
 def is_sequence(value: object) -> bool:
-    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+    return isinstance(value, (list, tuple, range)) or getattr(value, "ndim", 0) > 0
 
 
 def number(name: str, value: Any) -> float:
@@ -62,6 +70,16 @@ def integers(name: str, value: Any, lowest: int, beyond: int = 2**31) -> list[in
     return [integer(name, one, lowest, beyond) for one in (value if is_sequence(value) else [value])]
 
 
+def axes(name: str, value: Any, letters: str) -> list[int]:
+    """The numbers of axes that are given as numbers, or as some of an image's ``letters``."""
+    if not isinstance(value, str):
+        return integers(name, value, -(2**31))
+    if not all(letters.count(letter) == 1 for letter in value):
+        own = f"the image's are {letters}" if letters else "an array's have no letters"
+        raise ValueError(f"{name}: {value!r} was given, but {own}; name axes that it has, or give numbers")
+    return [letters.index(letter) for letter in value]
+
+
 def dtype(name: str, value: Any) -> np.dtype[Any]:
     """A NumPy type. The command line's names count bits and NumPy's bytes, so those that they share are refused."""
     if isinstance(value, str) and value in ("u8", "i8", "f16"):
@@ -78,8 +96,19 @@ def dtype(name: str, value: Any) -> np.dtype[Any]:
 
 def stats(value: object) -> list[str]:
     """The distinct names, in their order."""
-    names = value if isinstance(value, list | tuple) else [value]
-    return list(dict.fromkeys(text("stat", name) for name in names))
+    if not isinstance(value, (list, tuple)):
+        return [text("stat", value)]
+    return list(dict.fromkeys(text("stat", name) for name in value))
+
+
+def rules(nan: object, ddof: object, method: object, fill: object, bin_width: object) -> Rules:
+    return (
+        text("nan", nan),
+        integer("ddof", ddof, 0),
+        text("method", method),
+        None if fill is None else number("fill", fill),
+        None if bin_width is None else number("bin_width", bin_width),
+    )
 
 
 def _printer() -> Callable[[int, int], None]:

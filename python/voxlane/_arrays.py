@@ -1,5 +1,6 @@
 """Arrays in host memory."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -52,5 +53,12 @@ def to_host(name: str, value: Any) -> NDArray[Any]:
     return on_host(name, value)
 
 
+@functools.cache
+def name_of(dtype: np.dtype[Any]) -> str:
+    """Its name, which NumPy takes microseconds to work out."""
+    return dtype.name
+
+
 def describe(array: NDArray[Any]) -> Described:
-    return array.__array_interface__["data"][0], array.dtype.name, array.shape, array.strides, not array.dtype.isnative
+    dtype = array.dtype
+    return array.__array_interface__["data"][0], name_of(dtype), array.shape, array.strides, not dtype.isnative

@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, overload
 
 from . import _arguments, _call, _native
-from ._arguments import Progress
+from ._arguments import Method, Progress
 from ._arrays import ArrayLike, describe, to_host
 from ._image import Image
 from ._lazy import LazyImage
 
 Border = Literal["drop", "reflect", "mirror", "nearest", "wrap", "constant"]
-Method = Literal["linear", "lower", "higher", "nearest", "midpoint"]
 
 
 def _window(radius: Any, size: Any, footprint: Any) -> tuple[str, Any]:
@@ -33,13 +32,8 @@ def _window(radius: Any, size: Any, footprint: Any) -> tuple[str, Any]:
 
 def _axes(axes: Any, array: Any, window: tuple[str, Any]) -> list[int] | None:
     letters = array.axes if isinstance(array, Image | LazyImage) else ""
-    if isinstance(axes, str):
-        if not all(letters.count(letter) == 1 for letter in axes):
-            own = f"the image's are {letters}" if letters else "an array's have no letters"
-            raise ValueError(f"axes: {axes!r} was given, but {own}; name axes that it has, or give numbers")
-        return [letters.index(letter) for letter in axes]
     if axes is not None:
-        return _arguments.integers("axes", axes, -(2**31))
+        return _arguments.axes("axes", axes, letters)
     if window[0] in ("ball", "cube") and {"t", "c"} & set(letters[-3:]):
         spatial = "".join(letter for letter in letters if letter in "zyx")
         mixing = f"axes: by default the window spans {letters[-3:]}, which mixes channels or time points"
@@ -170,8 +164,9 @@ def local(
     """
     footprint = None if footprint is None else to_host("footprint", footprint)
     window = _window(radius, size, footprint)
-    job = _native.LocalJob(
-        _arguments.stats(stat),
+    names = _arguments.stats(stat)
+    job = _native.local_job(
+        names,
         *window,
         _axes(axes, array, window),
         [1.0] if spacing is None else _arguments.numbers("spacing", spacing),
@@ -183,4 +178,5 @@ def local(
         None if fill is None else _arguments.number("fill", fill),
     )
     settings = _arguments.settings(device, threads, memory, progress)
-    return _call.run(job, stat, array, mask, out, bool(overwrite), bool(resume), settings)
+    results = _call.run(job, names, array, mask, _call.Out(out, isinstance(stat, str), overwrite, resume), settings)
+    return results[stat] if isinstance(stat, str) else results

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arrays import Described, describe, gpu_of, on_host
+from ._arrays import Described, describe, gpu_of, name_of, on_host
+from ._lazy import LazyImage
 
 # DLPack's, and CUDA's, number for the legacy default stream.
 _DEFAULT_STREAM = 1
@@ -42,19 +43,27 @@ class Host:
         self._outputs.append(array)
         return describe(on_host("out", array))
 
-    def input(self, name: str, value: Any) -> Described:
-        """Describe an array to be read, or a copy if an output would overwrite it."""
+    def input(self, name: str, value: Any) -> Described | _native.Dataset:
+        """Describe an array to be read, or a copy if an output would overwrite it. A lazy image gives its file."""
+        if isinstance(value, LazyImage):
+            return value._file
         array = on_host(name, value)
         if any(np.may_share_memory(array, output) or are_one_file(value, output) for output in self._outputs):
             array = array.copy()
         self._inputs.append(array)
         return describe(array)
 
-    def empty(self, shape: Sequence[int], dtype: str) -> Any:
-        return np.empty(shape, dtype)
+    def mask(self, value: Any) -> Described | _native.Dataset | None:
+        return None if value is None else self.input("mask", value)
+
+    def new(self, shape: Sequence[int], dtype: str) -> tuple[Any, Described]:
+        """An array for a result, and its description."""
+        array = np.empty(shape, dtype)
+        return array, (array.__array_interface__["data"][0], dtype, shape, array.strides, False)
 
     def finish(self, result: Any) -> Any:
-        return result
+        """A new result as the caller gets it."""
+        return result if result.ndim else result[()]
 
 
 class Gpu:
@@ -83,6 +92,18 @@ class Gpu:
             raise ValueError(f"{name}: it is in host memory, but the input is on cuda:{self._ordinal}; move it there")
         return self._like.__array_namespace__().asarray(array, device=self._like.device)
 
+    def _uploaded(self, name: str, array: Any) -> Described:
+        # Not every library takes negative strides, swapped bytes or an array that is read-only.
+        plain = np.require(array, array.dtype.newbyteorder("="), ("C", "A", "W"))
+        self._held.append(uploaded := self._upload(name, plain if min(plain.strides, default=0) >= 0 else plain.copy()))
+        described = self._describe(name, uploaded)
+        if described[1] != name_of(plain.dtype) and not np.array_equal(plain.astype(described[1]), plain, True):
+            raise ValueError(
+                f"{name}: the input's library turns {plain.dtype} into {described[1]}, which changes its values; "
+                "enable 64-bit types there"
+            )
+        return described
+
     def output(self, array: Any) -> Described:
         if gpu_of(array) != self._ordinal:
             raise ValueError(f"out: it is not on cuda:{self._ordinal}, where the input is; pass an array that is")
@@ -91,15 +112,31 @@ class Gpu:
     def input(self, name: str, value: Any) -> Described:
         ordinal = self._ordinal if value is self._like else gpu_of(value)
         if ordinal is None:
-            self._held.append(value := self._upload(name, on_host(name, value) != 0))
-        elif ordinal != self._ordinal:
+            return self._uploaded(name, on_host(name, value))
+        if ordinal != self._ordinal:
             raise ValueError(
                 f"{name}: it is on cuda:{ordinal}, but the input is on cuda:{self._ordinal}; move it there"
             )
         return self._describe(name, value)
 
-    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+    def mask(self, value: Any) -> Described | None:
+        if value is None:
+            return None
+        return self.input("mask", on_host("mask", value) != 0 if gpu_of(value) is None else value)
+
+    def _empty(self, shape: Sequence[int], dtype: str) -> Any:
         return _native.DeviceArray(self._ordinal, shape, dtype)
+
+    def new(self, shape: Sequence[int], dtype: str) -> tuple[Any, Described]:
+        array = self._empty(shape, dtype)
+        return array, self._describe("out", array)
+
+    def is_strided(self, array: Any) -> bool:
+        """Whether it is not in C order, and is of a kind that :meth:`assign` takes."""
+        return False
+
+    def assign(self, target: Any, source: Any) -> None:
+        target[...] = source
 
     def finish(self, result: Any) -> Any:
         if isinstance(result, _native.DeviceArray) and hasattr(self._like, "__array_namespace__"):
@@ -120,15 +157,22 @@ class CuPy(Gpu):
             return super()._describe(name, array)
         if array.dtype.kind not in "biuf":
             raise TypeError(f"{name}: the type {array.dtype} is not supported; convert it to float32")
-        return array.data.ptr, array.dtype.name, array.shape, array.strides, not array.dtype.isnative
+        return array.data.ptr, name_of(array.dtype), array.shape, array.strides, not array.dtype.isnative
 
     def _upload(self, name: str, array: Any) -> Any:
         with self._like.device:
             return self._cupy.asarray(array)
 
-    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+    def _empty(self, shape: Sequence[int], dtype: str) -> Any:
         with self._like.device:
             return self._cupy.empty(shape, dtype)
+
+    def is_strided(self, array: Any) -> bool:
+        return isinstance(array, self._cupy.ndarray) and not array.flags.c_contiguous
+
+    def assign(self, target: Any, source: Any) -> None:
+        with self._like.device:
+            target[...] = source
 
 
 class Torch(Gpu):
@@ -151,8 +195,14 @@ class Torch(Gpu):
     def _upload(self, name: str, array: Any) -> Any:
         return self._torch.as_tensor(array, device=self._like.device)
 
-    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+    def _empty(self, shape: Sequence[int], dtype: str) -> Any:
         return self._torch.empty(tuple(shape), dtype=getattr(self._torch, dtype), device=self._like.device)
+
+    def is_strided(self, array: Any) -> bool:
+        return isinstance(array, self._torch.Tensor) and not array.is_contiguous()
+
+    def assign(self, target: Any, source: Any) -> None:
+        target.detach().copy_(source)
 
 
 def place_of(array: Any) -> Host | Gpu:

@@ -65,3 +65,18 @@ def geometry(
         None if affine is None else affine.tolist(),
         None if like is None else like._details,
     )
+
+
+def reduced_geometry(like: Image | LazyImage, kept: Sequence[int]) -> Geometry:
+    """That of the axes ``kept`` of ``like``. Without one of its spatial axes it has no place in the world."""
+    letters, spacing, unit, time_unit, affine, details = geometry(like.shape, like)
+    axes = "".join(letters[axis] for axis in kept)
+    is_placed = all(letter in axes for letter in letters if letter in "zyx")
+    return (
+        axes,
+        [spacing[axis] for axis in kept],
+        unit,
+        None if "t" in letters and "t" not in axes else time_unit,
+        affine if is_placed else None,
+        details if is_placed else None,
+    )

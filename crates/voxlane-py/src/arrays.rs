@@ -1,7 +1,8 @@
 //! Arrays as the Python layer describes them.
 
 use pyo3::prelude::*;
-use voxlane::{GpuView, Layout, Result, View, ViewMut};
+use pyo3::types::{PyDict, PyTuple};
+use voxlane::{Array, DType, GpuView, Layout, Result, View, ViewMut};
 
 /// `voxlane._arrays.Described`: the address, the type's name, the shape, the strides in bytes, and whether the bytes
 /// are swapped. Whoever passes one keeps its array alive during the call, and passes an output only if it is writable
@@ -28,5 +29,35 @@ impl Described {
         // SAFETY: the Python layer took the description from an array on the job's GPU. Its owner frees memory in the
         // order of the job's stream, or else the call waits for that stream.
         unsafe { GpuView::from_raw_parts(self.0 as u64, self.layout()?) }
+    }
+}
+
+/// An array that the library made. `numpy.asarray` takes it without a copy.
+#[pyclass(module = "voxlane._native")]
+pub(crate) struct HostArray(Array);
+
+impl From<Array> for HostArray {
+    fn from(array: Array) -> Self {
+        Self(array)
+    }
+}
+
+#[pymethods]
+impl HostArray {
+    #[getter]
+    fn __array_interface__<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let dtype = self.0.dtype();
+        let kind = match dtype {
+            DType::Bool => 'b',
+            _ if dtype.is_float() => 'f',
+            _ if dtype.is_signed_integer() => 'i',
+            _ => 'u',
+        };
+        let interface = PyDict::new(py);
+        interface.set_item("version", 3)?;
+        interface.set_item("shape", PyTuple::new(py, self.0.shape())?)?;
+        interface.set_item("typestr", format!("={kind}{}", dtype.size()))?;
+        interface.set_item("data", (self.0.as_bytes_mut().as_mut_ptr() as usize, false))?;
+        Ok(interface)
     }
 }

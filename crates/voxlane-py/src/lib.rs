@@ -4,7 +4,12 @@ mod arrays;
 mod dlpack;
 mod errors;
 mod files;
+mod job;
 mod local;
+mod outputs;
+mod reduce;
+mod regions;
+mod rules;
 mod settings;
 
 use pyo3::prelude::*;
@@ -31,10 +36,15 @@ fn command(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
 mod _native {
     #[pymodule_export]
     use super::{
-        add_library_roots, command, devices,
+        add_library_roots,
+        arrays::HostArray,
+        command, devices,
         dlpack::{Borrowed, DeviceArray},
         files::{Dataset, write, write_table},
-        local::LocalJob,
+        job::Job,
+        local::local_job,
+        reduce::reduce_job,
+        regions::{RegionsJob, read_boxes},
         settings::Settings,
     };
 

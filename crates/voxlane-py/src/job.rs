@@ -1,0 +1,146 @@
+//! Running a job whose results are arrays.
+
+use pyo3::prelude::*;
+use voxlane::{DType, Device, Error, GpuStream, GpuView, Options, Result, Sink, Source};
+use voxlane_io::Writer;
+
+use crate::arrays::Described;
+use crate::errors::Outcome;
+use crate::files::Input;
+use crate::outputs::{Opened, Output, Padded, pad, unpad};
+use crate::settings::{Settings, Stop};
+
+/// What the library's builders of such jobs have in common.
+pub(crate) trait Builder: Send + Sync {
+    /// The shape that all results have, and the type of each.
+    fn results(&self, shape: &[usize], dtype: DType) -> Result<(Vec<usize>, Vec<DType>)>;
+
+    /// Its parameters as lines of text.
+    fn parameters(&self, mask: Option<&dyn Source>) -> String;
+
+    fn on_host(
+        &self,
+        input: &dyn Source,
+        mask: Option<&dyn Source>,
+        outputs: &mut [&mut dyn Sink],
+        options: Options<'_>,
+    ) -> Result<Device>;
+
+    fn on_gpu(
+        &self,
+        stream: &GpuStream,
+        input: &GpuView,
+        mask: Option<&GpuView>,
+        outputs: &[GpuView],
+        options: Options<'_>,
+    ) -> Result<()>;
+}
+
+/// The GPU's number, the stream, and whether to wait for it.
+#[derive(FromPyObject)]
+pub(crate) struct Queue(usize, usize, bool);
+
+impl Queue {
+    pub fn stream(&self) -> GpuStream {
+        // SAFETY: it is the current stream of the input's library on that GPU, or the default stream.
+        unsafe { GpuStream::from_raw(self.0, self.1) }
+    }
+}
+
+/// A job's arguments, apart from its arrays.
+#[pyclass(frozen, module = "voxlane._native")]
+pub(crate) struct Job {
+    builder: Box<dyn Builder>,
+    /// The ascending positions of the axes of length 1 that the results have beyond the builder's.
+    ones: Vec<usize>,
+}
+
+impl Job {
+    pub fn new(builder: impl Builder + 'static, ones: Vec<usize>) -> Self {
+        Self { builder: Box::new(builder), ones }
+    }
+
+    fn padded_results(&self, shape: &[usize], dtype: DType) -> Result<(Vec<usize>, Vec<DType>)> {
+        self.builder.results(shape, dtype).map(|(shape, types)| (pad(&shape, &self.ones, 1), types))
+    }
+
+    /// Makes an output array into the one that the builder expects.
+    fn drop_ones(&self, output: &mut Described, input: &[usize]) -> Result<()> {
+        if self.ones.is_empty() {
+            return Ok(());
+        }
+        if output.2.len() != input.len() || self.ones.iter().any(|&axis| output.2[axis] != 1) {
+            let (shape, count, ones) = (&output.2, input.len(), &self.ones);
+            let remedy = format!("pass one of {count} axes, with the length 1 along {ones:?}");
+            return Err(Error::argument("out", format!("its shape {shape:?} does not fit keepdims; {remedy}")));
+        }
+        (output.2, output.3) = (unpad(&output.2, &self.ones), unpad(&output.3, &self.ones));
+        Ok(())
+    }
+}
+
+#[pymethods]
+impl Job {
+    /// The shape that all results have, and the type of each.
+    fn results(&self, shape: Vec<usize>, dtype: &str) -> Outcome<(Vec<usize>, Vec<&'static str>)> {
+        let (shape, types) = self.padded_results(&shape, dtype.parse()?)?;
+        Ok((shape, types.iter().map(|dtype| dtype.numpy_name()).collect()))
+    }
+
+    fn run(
+        &self,
+        py: Python<'_>,
+        input: Input,
+        mask: Option<Input>,
+        mut outputs: Vec<Output>,
+        settings: &Settings,
+    ) -> Outcome<()> {
+        let stop = Stop::default();
+        let (source, mask_source) = (input.source(&stop)?, mask.as_ref().map(|mask| mask.source(&stop)).transpose()?);
+        let inputs: Vec<_> = [("input", &input)].into_iter().chain(mask.iter().map(|mask| ("mask", mask))).collect();
+        let mut opened = Vec::new();
+        for (i, output) in outputs.iter_mut().enumerate() {
+            opened.push(match output {
+                Output::Array(array) => {
+                    self.drop_ones(array, source.shape())?;
+                    Opened::Array(array.view_mut()?)
+                }
+                Output::File(target) => {
+                    let (shape, types) = self.padded_results(source.shape(), source.dtype())?;
+                    let parameters = format!("{}\nresult: {i}", self.builder.parameters(mask_source.as_deref()));
+                    let file = stop.watching(py, || target.create((types[i], &shape), &inputs, &parameters, &stop))?;
+                    if self.ones.is_empty() {
+                        Opened::File(file)
+                    } else {
+                        Opened::Padded(Padded::new(file, &self.ones))
+                    }
+                }
+            });
+        }
+        settings.run(py, &stop, |options| {
+            let mut sinks: Vec<&mut dyn Sink> = opened.iter_mut().map(Opened::sink).collect();
+            self.builder.on_host(&*source, mask_source.as_deref(), &mut sinks, options)
+        })?;
+        let files: Vec<Writer> = opened.into_iter().filter_map(Opened::file).collect();
+        if files.is_empty() { Ok(()) } else { stop.watching(py, || voxlane_io::commit_all(files)) }
+    }
+
+    fn run_on_gpu(
+        &self,
+        py: Python<'_>,
+        queue: Queue,
+        input: Described,
+        mask: Option<Described>,
+        mut outputs: Vec<Described>,
+        settings: &Settings,
+    ) -> Outcome<()> {
+        let (input, mask) = (input.on_gpu()?, mask.as_ref().map(Described::on_gpu).transpose()?);
+        outputs.iter_mut().try_for_each(|output| self.drop_ones(output, input.shape()))?;
+        let outputs = outputs.iter().map(Described::on_gpu).collect::<Result<Vec<_>>>()?;
+        let stream = queue.stream();
+        settings.run(py, &Stop::default(), |options| {
+            let queued = self.builder.on_gpu(&stream, &input, mask.as_ref(), &outputs, options);
+            if queue.2 { queued.and(stream.synchronize()) } else { queued }
+        })
+    }
+}
