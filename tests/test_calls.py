@@ -1,46 +1,19 @@
 """How calls take their arrays and arguments, and behave in a running program."""
 
 import doctest
-import os
 import re
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from oracles import LAYOUTS
+from process import python, stops_on_ctrl_c
 
 import voxlane as vl
 
 VALUES = np.random.default_rng(0).integers(-999, 999, (12, 20, 34)).astype("i2")
-
-
-def python(code, **environment):
-    done = subprocess.run(
-        [sys.executable, "-c", f"import numpy as np, voxlane as vl\n{code}"],
-        env={**os.environ, **environment},
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
-
-
-def misaligned(values):
-    return np.frombuffer(b"\0" + values.tobytes(), values.dtype, offset=1).reshape(values.shape)
-
-
-LAYOUTS = {
-    "fortran": np.asfortranarray,
-    "reversed": lambda a: a[::-1, :, ::-1].copy()[::-1, :, ::-1],
-    "strided": lambda a: np.repeat(a, 3, 2)[:, :, ::3],
-    "swapped": lambda a: a.astype(a.dtype.newbyteorder()),
-    "misaligned": misaligned,
-    "repeated": lambda a: np.broadcast_to(a[:, :1], a.shape),
-}
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -117,7 +90,7 @@ SHARED = np.empty_like(VALUES)
         (TypeError, "array: a masked", {"array": np.ma.array(VALUES)}),
         (ValueError, "array: .*single number", {"array": 3}),
         (ValueError, "out: .*f32.*i16", {"out": VALUES.astype("f4")}),
-        (ValueError, "out: .*read-only", {"out": misaligned(VALUES)}),
+        (ValueError, "out: .*read-only", {"out": LAYOUTS["misaligned"](VALUES)}),
         (ValueError, "out: .*share", {"stat": ["min", "max"], "out": {"min": SHARED, "max": SHARED}}),
         (ValueError, "out: .*mean", {"out": {"mean": SHARED}}),
     ],
@@ -138,16 +111,8 @@ def test_progress_counts_voxels_and_cancels(device, capsys):
 
 
 def test_ctrl_c_stops_a_job_of_hours():
-    """The timer's thread runs only if the call has released the GIL."""
-    code = """
-import signal, threading
-threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
-try:
-    vl.local(np.broadcast_to(np.arange(500, dtype="u1"), (500,) * 3), "median", radius=60, device="cpu")
-except KeyboardInterrupt:
-    print("stopped")
-"""
-    assert python(code) == "stopped"
+    values = "np.broadcast_to(np.arange(500, dtype='u1'), (500,) * 3)"
+    assert stops_on_ctrl_c(f"vl.local({values}, 'median', radius=60, device='cpu')")
 
 
 def test_many_threads_at_once(device):

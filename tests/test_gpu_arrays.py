@@ -72,6 +72,60 @@ def test_wrong_gpu_arguments():
             vl.local(**{"array": values, "stat": "max", "radius": 1, **arguments})
 
 
+def test_reduced_results_stay_on_the_gpu(library):
+    up, down = library
+    values = up(VALUES)
+    for axis, keepdims, mask in [(0, False, None), ((1, 3), True, up(MASK)), (None, False, MASK[::-1][0])]:
+        on_host = mask if mask is None or isinstance(mask, np.ndarray) else MASK
+        expected = vl.reduce(VALUES, STATS, axis, keepdims=keepdims, mask=on_host, device="cpu")
+        for stat, result in vl.reduce(values, STATS, axis, keepdims=keepdims, mask=mask).items():
+            assert type(result) is type(values)
+            assert down(result).shape == expected[stat].shape
+            assert_array_equal(down(result), expected[stat])
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch"], indirect=True)
+def test_reduce_reads_and_writes_views(library):
+    up, down = library
+    values, expected = up(VALUES).swapaxes(0, 2)[..., ::2], vl.reduce(VALUES.swapaxes(0, 2)[..., ::2], "median", 2)
+    for out in [up(np.zeros((20, 12, 35), "f4")), up(np.zeros((35, 12, 40), "f4")).swapaxes(0, 2)[::2]]:
+        assert vl.reduce(values, "median", 2, out=out) is out
+        assert_array_equal(down(out), expected)
+    with pytest.raises(ValueError, match="out: "):
+        vl.reduce(values, "max", 2, out=out)
+    with pytest.raises(ValueError, match="out: a path"):
+        vl.reduce(values, "max", 2, out="a.npy")
+
+
+def test_tables_of_gpu_arrays_are_on_the_host(library):
+    up, _ = library
+    values, labels, boxes = up(VALUES), VALUES[1] // 100, np.array([[0, 0, 20, 70], [3, 4, 9, 33]], "i4")
+    stats = [*STATS, "centroid", "bbox"]
+    for name, given, forms in [
+        ("labels", labels, [up(labels), labels.astype(">f4"), labels[::-1].copy()[::-1], labels.astype("i8")]),
+        ("boxes", boxes, [up(boxes), boxes]),
+        ("grid", (8, 32), [(8, 32)]),
+    ]:
+        expected = vl.regions(VALUES, stats, mask=MASK, device="cpu", **{name: given})
+        for form in forms:
+            table = vl.regions(values, stats, mask=MASK, **{name: form})
+            assert all(type(column) is np.ndarray for column in table.values())
+            assert list(table) == list(expected)
+            for column in table:
+                assert_array_equal(table[column], expected[column], column)
+    with pytest.raises(ValueError, match="labels: it is on cuda:0"):
+        vl.regions(VALUES, "max", labels=up(labels))
+
+
+@pytest.mark.large
+def test_more_rows_than_32_bits_count():
+    cupy = pytest.importorskip("cupy")
+    values = cupy.zeros(2**32 + 9, "u1")
+    values[2**31 :], values[-2] = 5, 9
+    results = vl.reduce(values, ["count", "median", "argmax", "mode"])
+    assert [result.item() for result in results.values()] == [2**32 + 9, 5, 2**32 + 7, 5]
+
+
 @pytest.mark.large
 @pytest.mark.parametrize("shape", [(5000, 768, 768), (2**31 + 999,)])
 def test_offsets_beyond_32_bits(shape):
