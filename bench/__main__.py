@@ -8,7 +8,7 @@ from pathlib import Path
 
 import voxlane as vl
 
-from . import costs, local, streaming
+from . import columns, costs, local, plot, reduce, regions, streaming
 from .timing import Backend, report
 
 
@@ -22,20 +22,44 @@ def main() -> int:
     usable = {device.name.partition(":")[0]: device for device in reversed(vl.devices()) if device.usable}
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--device", choices=list(usable), help="by default every usable one")
-    parser.add_argument("--only", default="", metavar="TEXT", help="only the rows whose name holds this text")
+    parser.add_argument(
+        "--only",
+        action="append",
+        metavar="TEXT",
+        help="only the rows and tables whose name holds this text, such as local, reduce, regions, median, "
+        "'reduce patterns', 'reduce lengths' or streaming; may be repeated",
+    )
+    parser.add_argument(
+        "--plot",
+        type=Path,
+        metavar="FILE",
+        help="plot throughput against column length; a .json gets the figures, for python -m bench.plot",
+    )
     options = parser.parse_args()
+
+    def wanted(name: str) -> bool:
+        return not options.only or any(text in name for text in options.only)
+
     agreed = True
+    curves: plot.Curves = {}
     for name in [options.device] if options.device else reversed(usable):
         backend = Backend(name)
         hardware = usable[name].description + (f", {processor()}" if name == "cpu" else "")
         simd = f" (VOXLANE_SIMD={os.environ['VOXLANE_SIMD']})" if os.environ.get("VOXLANE_SIMD") else ""
-        print(f"\n{name}: {hardware}{simd}; copies at {backend.copy_rate / 1e9:.0f} GB/s\n")
-        if rows := [row for row in local.rows(backend) if options.only in row.name]:
-            agreed &= report(backend, rows)
-        if options.only in "streaming":
+        print(f"\n{name}: {hardware}{simd}; copies at {backend.copy_rate / 1e9:.0f} GB/s")
+        for job in (local, reduce, regions):
+            agreed &= report(backend, job.rows(backend, wanted))
+        if wanted("reduce patterns"):
+            agreed &= columns.report_patterns(backend)
+        if wanted("reduce lengths") or options.plot:
+            curves[f"{name}: {hardware}{simd}"], exact = columns.report_lengths(backend)
+            agreed &= exact
+        if wanted("streaming"):
             streaming.report(backend)
         if not options.only:
             costs.report(name)
+    if options.plot:
+        plot.save(curves, options.plot)
     return 0 if agreed else 1
 
 

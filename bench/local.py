@@ -8,7 +8,7 @@ import numpy as np
 
 import voxlane as vl
 
-from .timing import Backend, Contender, Row, optional
+from .timing import Backend, Contender, Row, Wanted, optional
 
 WORK = [
     *[(stat, radius, "i16") for stat in ("mean", "max", "median") for radius in (2, 5, 10)],
@@ -89,12 +89,17 @@ def agrees(radius: float, theirs: dict[str, Any], ours: dict[str, Any]) -> bool:
     )
 
 
-def rows(backend: Backend) -> Iterator[Row]:
-    inputs = volumes(backend.xp, 256 if backend.name == "cpu" else 512)
+def rows(backend: Backend, wanted: Wanted) -> Iterator[Row]:
+    inputs: dict[str, list[Any]] = {}
     for stat, radius, dtype in WORK:
-        stats, size = stat.split(","), inputs[dtype][0].itemsize
+        stats = stat.split(",")
+        title = f"{' and '.join(stats)}, {dtype}, r = {radius}"
+        if not wanted(f"local {title}"):
+            continue
+        inputs = inputs or volumes(backend.xp, 256 if backend.name == "cpu" else 512)
+        size = inputs[dtype][0].itemsize
         yield Row(
-            f"{' and '.join(stats)}, {dtype}, r = {radius}",
+            title,
             inputs[dtype],
             Contender("Voxlane", partial(vl.local, stat=stats, radius=radius, device=backend.name)),
             list(peers(backend, stat, radius)),
