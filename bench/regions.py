@@ -132,9 +132,13 @@ def label_peers(backend: Backend, stats: list[str], labels: Any) -> Iterator[Con
         # In i16, the sum of the two values in the middle would wrap.
         yield from peer(f"{package}.ndimage", stats, lambda values: values.astype("f4"), ways, part=(slice(32),))
     if xp is np and (dip := optional("diplib")):
-        unsigned = labels.view("u4")
-        ways = {"mean": lambda values: np.array(dip.MeasurementTool.Measure(unsigned, values, ["Mean"])["Mean"])[:, 0]}
-        yield from peer("DIPlib", stats, np.asarray, ways)
+
+        def measured(values: Any) -> Any:
+            # A column does not keep its table alive.
+            table = dip.MeasurementTool.Measure(labels.view("u4"), values, ["Mean"])
+            return np.array(table["Mean"])[:, 0]
+
+        yield from peer("DIPlib", stats, np.asarray, {"mean": measured})
 
 
 def agrees(theirs: dict[str, Any], ours: dict[str, Any]) -> bool:
