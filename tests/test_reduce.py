@@ -170,7 +170,7 @@ def test_files_get_the_geometry_of_the_axes_that_are_left(tmp_path):
 
 
 def test_a_real_time_series(data_dir, device):
-    with vl.open(data_dir / "fmri_crop_4d.nii.gz") as scan:
+    with vl.open(data_dir / "real/fmri_crop_4d.nii.gz") as scan:
         values, results = scan.read().data, vl.reduce(scan, STATS, "t", device=device)
     assert_array_equal(results["median"], np.median(values, 0))
     assert_allclose(results["kurtosis"], scipy.stats.kurtosis(values.astype("f8")), 1e-5, 1e-5)

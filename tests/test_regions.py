@@ -151,7 +151,7 @@ def test_boxes_from_lists_views_and_files(tmp_path):
 def test_columns_are_ordinary_arrays(tmp_path):
     table = vl.regions(VALUES, ["count", "max"], labels=LABELS)
     vl.write(tmp_path / "a.csv", table)
-    assert (tmp_path / "a.csv").read_text().splitlines()[0] == "label,count,max"
+    assert (tmp_path / "a.csv").read_text().splitlines()[1].startswith("-3,")
     counts = table["count"][1:]
     del table
     gc.collect()
@@ -202,7 +202,7 @@ def test_images_bring_their_spacing_and_place():
 
 
 def test_a_real_tumour(data_dir, device):
-    scan, labels = vl.open(data_dir / "mri_tumour.nrrd"), vl.open(data_dir / "mri_tumour_label.nrrd")
+    scan, labels = vl.open(data_dir / "real/mri_tumour.nrrd"), vl.open(data_dir / "real/mri_tumour_label.nrrd")
     table, values, inside = vl.regions(scan, STATS + SHAPES, labels=labels, device=device), scan[...], labels[...]
     check(table, expected_rows(values, members(values.shape, labels=inside), 3))
     assert_array_equal(table["median"], ndi.median(values.astype("f8"), inside, table["label"]))
@@ -211,7 +211,7 @@ def test_a_real_tumour(data_dir, device):
 
 
 def test_a_real_time_series(data_dir, device):
-    scan = vl.read(data_dir / "fmri_crop_4d.nii.gz")
+    scan = vl.read(data_dir / "real/fmri_crop_4d.nii.gz")
     labels = np.digitize(scan.data.mean(0), np.quantile(scan.data, [0.2, 0.5, 0.9]))
     table = vl.regions(scan, STATS + SHAPES, labels=labels, device=device)
     check(table, expected_rows(scan.data, members(scan.shape, labels=labels), 3))
