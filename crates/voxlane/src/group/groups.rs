@@ -40,6 +40,8 @@ pub(crate) struct Boxes<'a> {
     /// For each row, all starts and then all stops.
     pub corners: &'a [i64],
     pub ndim: usize,
+    /// No corner is larger.
+    pub reach: usize,
     /// The rows that are groups; by default all. A row's number adds to its slot.
     pub rows: Option<&'a [usize]>,
 }
@@ -71,6 +73,18 @@ impl<'a> Boxes<'a> {
         let sizes = (0..self.len()).map(|number| self.voxels(self.row(number)));
         sizes.fold((usize::MAX, 0), |(fewest, most), size| (fewest.min(size), most.max(size)))
     }
+}
+
+/// Evenly spaced windows of one size along an axis.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Windows {
+    /// The number of the first, counted from one at the axis' start.
+    pub first: usize,
+    pub count: usize,
+    pub size: usize,
+    pub step: usize,
+    /// What the next one adds to the slot.
+    pub weight: usize,
 }
 
 /// Groups, numbered along the batch axes and then by box. Each has a *slot* in the results, and each of its values an
@@ -113,13 +127,51 @@ impl<'a> Groups<'a> {
         start: &[usize],
         weights: &[usize],
     ) -> Self {
-        let mut groups = Self::unsorted((data, mask), is_inner, start, weights);
-        Axis::simplify(&mut groups.batch);
-        Axis::simplify(&mut groups.inner);
-        if groups.inner.is_empty() {
-            groups.inner.push(Axis { len: 1, ..Axis::default() });
+        Self::unsorted((data, mask), is_inner, start, weights).simplified()
+    }
+
+    /// A group for each of the `windows` over the last axes, and each index of the axes before them. Their values have
+    /// no indices.
+    ///
+    /// # Safety
+    /// Every window must lie within the block, which begins at the start of these axes.
+    pub unsafe fn windows(
+        block: (&Resident<'a>, Option<&Resident<'a>>),
+        start: &[usize],
+        weights: &[usize],
+        windows: &[Windows],
+    ) -> Self {
+        let is_inner: Vec<bool> = (0..start.len()).map(|axis| axis + windows.len() >= start.len()).collect();
+        let mut groups = Self::unsorted(block, &is_inner, start, weights);
+        for (i, &Windows { first, count, size, step, weight }) in windows.iter().enumerate() {
+            let axis = groups.inner[i];
+            groups.batch.push(Axis {
+                len: count,
+                data: axis.data * step as isize,
+                mask: axis.mask * step as isize,
+                weight,
+            });
+            groups.inner[i] = Axis { len: size, weight: 0, ..axis };
+            groups.shift(axis, (first * step) as isize);
+            (groups.first_slot, groups.range.end) = (groups.first_slot + first * weight, groups.range.end * count);
         }
-        groups
+        let len = windows.iter().map(|axis| axis.size).product();
+        Self { shortest: len, longest: len, ..groups }.simplified()
+    }
+
+    fn simplified(mut self) -> Self {
+        Axis::simplify(&mut self.batch);
+        Axis::simplify(&mut self.inner);
+        if self.inner.is_empty() {
+            self.inner.push(Axis { len: 1, ..Axis::default() });
+        }
+        self
+    }
+
+    /// Moves the origin of the values and the mask along an axis.
+    fn shift(&mut self, axis: Axis, steps: isize) {
+        self.data = self.data.wrapping_add((axis.data * steps) as u64);
+        self.mask = self.mask.map(|(address, dtype)| (address.wrapping_add((axis.mask * steps) as u64), dtype));
     }
 
     /// A group for each of `boxes`, over the last axes, and each index of the axes before them. The boxes' corners
@@ -138,10 +190,8 @@ impl<'a> Groups<'a> {
         let is_inner: Vec<bool> = (0..start.len()).map(|axis| axis >= leading).collect();
         let mut groups = Self::unsorted(block, &is_inner, start, weights);
         Axis::simplify(&mut groups.batch);
-        for (axis, &first) in groups.inner.iter().zip(&start[leading..]) {
-            let back = |address: u64, stride: isize| address.wrapping_sub((stride * first as isize) as u64);
-            groups.data = back(groups.data, axis.data);
-            groups.mask = groups.mask.map(|(address, dtype)| (back(address, axis.mask), dtype));
+        for (i, &first) in start[leading..].iter().enumerate() {
+            groups.shift(groups.inner[i], -(first as isize));
         }
         Self {
             boxes: Some(boxes),

@@ -13,7 +13,7 @@ mod spec;
 mod sweep;
 mod values;
 
-pub(crate) use groups::{Axis, Boxes, Groups};
+pub(crate) use groups::{Axis, Boxes, Groups, Windows};
 pub(crate) use rules::{Rules, rule_setters};
 pub(crate) use spec::Spec;
 pub(crate) use sweep::{Sizing, sweep};

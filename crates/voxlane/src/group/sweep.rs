@@ -102,7 +102,7 @@ pub(crate) fn sweep(
 ) -> Result<()> {
     let spec = task.spec;
     let mut state = match task.session.engine {
-        Engine::Cpu(level, threads) => cpu::state(task, sizing, groups, level, threads),
+        Engine::Cpu(level, threads) => cpu::state(task, sizing, groups, level, threads)?,
         Engine::Gpu(stream) => Box::new(cuda::Sweep::new(task, sizing, groups, stream)?),
     };
     let mut phases = vec![Phase::Survey];

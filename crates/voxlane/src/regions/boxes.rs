@@ -3,19 +3,38 @@
 //! The boxes are split in halves until those of a half lie within a block that fits, which is then read with as many
 //! frames as there is room for. A box that fits no block is swept.
 
-use super::Plan;
+use super::{Grid, Plan};
 use crate::Result;
 use crate::group::{Boxes, Groups, Sizing, Task, Values, sweep};
 use crate::run::Tiling;
 
 pub(super) fn measure(task: &Task<'_>, plan: &Plan<'_>, values: &mut Values<'_>, boxes: Boxes<'_>) -> Result<()> {
     let (frames, region) = plan.split();
-    let job =
-        Job { task, plan, weights: plan.weights(boxes.len()), room: task.session.budget * 3 / 4, all: boxes.len() };
+    let job = Job::new(task, plan, boxes.len());
     if job.fits(values, &vec![1; frames.len()], region) {
         return job.in_block(values, boxes, (&vec![0; region.len()], region), plan.sizes);
     }
     job.split(values, boxes, &mut Vec::from_iter(0..boxes.len()))
+}
+
+pub(super) fn measure_grid(task: &Task<'_>, plan: &Plan<'_>, values: &mut Values<'_>, grid: &Grid) -> Result<()> {
+    let ((frames, region), job) = (plan.split(), Job::new(task, plan, grid.len()));
+    if task.spec.has_places() || !job.fits(values, &vec![1; frames.len()], region) {
+        return measure(task, plan, values, plan.boxes(&grid.corners()));
+    }
+    let (tiling, kinds) = (job.frames(values, region), grid.alike());
+    for (first, count) in tiling.iter() {
+        let start = [first, vec![0; region.len()]].concat();
+        let (data, mask) = values.load(&start, &[&count, region].concat())?;
+        for windows in &kinds {
+            // SAFETY: the block is the whole of these frames, and the grid was clipped to them.
+            let groups = unsafe { Groups::windows((&data, mask.as_ref()), &start, &job.weights, windows) };
+            let share =
+                windows.iter().map(|axis| axis.count).product::<usize>() as f64 / (job.all * tiling.len()) as f64;
+            task.summarize(&groups, share)?;
+        }
+    }
+    Ok(())
 }
 
 struct Job<'a> {
@@ -28,7 +47,17 @@ struct Job<'a> {
     all: usize,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn new(task: &'a Task<'a>, plan: &'a Plan<'a>, all: usize) -> Self {
+        Self { task, plan, weights: plan.weights(all), room: task.session.budget * 3 / 4, all }
+    }
+
+    /// As many frames at once as fit with a part of this shape.
+    fn frames(&self, values: &Values<'_>, shape: &[usize]) -> Tiling {
+        let (frames, chunk) = (self.plan.split().0, values.chunk());
+        Tiling::fitting(frames, &chunk[..frames.len()], &vec![1; frames.len()], |tile| self.fits(values, tile, shape))
+    }
+
     fn fits(&self, values: &Values<'_>, frames: &[usize], shape: &[usize]) -> bool {
         values.bytes(&[frames, shape].concat()) <= self.room
     }
@@ -71,10 +100,7 @@ impl Job<'_> {
         (start, shape): (&[usize], &[usize]),
         sizes: (usize, usize),
     ) -> Result<()> {
-        let (frames, chunk) = (self.plan.split().0, values.chunk());
-        let tiling = Tiling::fitting(frames, &chunk[..frames.len()], &vec![1; frames.len()], |tile| {
-            self.fits(values, tile, shape)
-        });
+        let tiling = self.frames(values, shape);
         for (first, count) in tiling.iter() {
             let start = [&first, start].concat();
             let (data, mask) = values.load(&start, &[&count, shape].concat())?;

@@ -7,19 +7,25 @@ use crate::{Array, Element, Result};
 /// Regions, by their number.
 pub(crate) trait Shapes {
     fn voxels(&self, region: usize) -> usize;
-    fn centroid(&self, region: usize, axis: usize) -> f64;
+
     /// The start and the stop.
     fn extent(&self, region: usize, axis: usize) -> [i64; 2];
+
+    /// By default that of a box.
+    fn centroid(&self, region: usize, axis: usize) -> f64 {
+        let [start, stop] = self.extent(region, axis);
+        if self.voxels(region) == 0 { f64::NAN } else { (start + stop - 1) as f64 / 2.0 }
+    }
+
+    /// If they are regular along this axis: how many in a row lie alike there, and after how many such runs it repeats.
+    fn pattern(&self, _axis: usize) -> Option<(usize, usize)> {
+        None
+    }
 }
 
 impl Shapes for Boxes<'_> {
     fn voxels(&self, region: usize) -> usize {
         Boxes::voxels(self, region)
-    }
-
-    fn centroid(&self, region: usize, axis: usize) -> f64 {
-        let [start, stop] = self.extent(region, axis);
-        if Boxes::voxels(self, region) == 0 { f64::NAN } else { (start + stop - 1) as f64 / 2.0 }
     }
 
     fn extent(&self, region: usize, axis: usize) -> [i64; 2] {
@@ -37,6 +43,20 @@ pub(super) fn numbers<T: Element + bytemuck::Pod>(rows: usize, value: impl Fn(us
     Ok(column)
 }
 
+/// As [`numbers`], for values that may follow a [pattern](Shapes::pattern).
+pub(super) fn patterned<T: Element + bytemuck::Pod>(
+    rows: usize,
+    pattern: Option<(usize, usize)>,
+    value: impl Fn(usize) -> T,
+) -> Result<Array> {
+    let Some((run, runs)) = pattern.filter(|_| rows > 0) else { return numbers(rows, value) };
+    let mut column = Array::zeros(T::DTYPE, &[rows])?;
+    let (period, rest) = bytemuck::cast_slice_mut(column.as_bytes_mut()).split_at_mut(run * runs);
+    period.chunks_mut(run).enumerate().for_each(|(i, rows)| rows.fill(value(i * run)));
+    rest.chunks_mut(period.len()).for_each(|rows| rows.copy_from_slice(period));
+    Ok(column)
+}
+
 /// A column so many times over.
 pub(super) fn repeat(column: Array, times: usize) -> Result<Array> {
     if times == 1 {
@@ -47,9 +67,9 @@ pub(super) fn repeat(column: Array, times: usize) -> Result<Array> {
     Ok(all)
 }
 
-/// The named columns of a feature that is no statistic.
+/// The named columns of a feature that is no statistic, or with none the starts.
 pub(super) fn of_shapes(
-    feature: Feature,
+    feature: Option<Feature>,
     shapes: &dyn Shapes,
     (regions, ndim): (usize, usize),
     voxel_volume: f64,
@@ -57,17 +77,23 @@ pub(super) fn of_shapes(
     let name = |kind: &str, axis: usize| {
         if ndim <= 3 { format!("{kind}_{}", ["z", "y", "x"][3 - ndim + axis]) } else { format!("{kind}_{axis}") }
     };
-    let centroid = |axis| Ok((name("centroid", axis), numbers(regions, |region| shapes.centroid(region, axis))?));
+    let centroid = |axis| {
+        Ok((name("centroid", axis), patterned(regions, shapes.pattern(axis), |region| shapes.centroid(region, axis))?))
+    };
     let corner = |i: usize| {
         let (side, axis) = (i / ndim, i % ndim);
-        Ok((name(["start", "stop"][side], axis), numbers(regions, |region| shapes.extent(region, axis)[side])?))
+        Ok((
+            name(["start", "stop"][side], axis),
+            patterned(regions, shapes.pattern(axis), |region| shapes.extent(region, axis)[side])?,
+        ))
     };
     match feature {
-        Feature::Centroid => (0..ndim).map(centroid).collect(),
-        Feature::BoundingBox => (0..2 * ndim).map(corner).collect(),
-        Feature::Volume => {
+        None => (0..ndim).map(corner).collect(),
+        Some(Feature::Centroid) => (0..ndim).map(centroid).collect(),
+        Some(Feature::BoundingBox) => (0..2 * ndim).map(corner).collect(),
+        Some(Feature::Volume) => {
             Ok(vec![("volume".into(), numbers(regions, |region| shapes.voxels(region) as f64 * voxel_volume)?)])
         }
-        Feature::Stat(_) => Ok(Vec::new()),
+        Some(Feature::Stat(_)) => Ok(Vec::new()),
     }
 }

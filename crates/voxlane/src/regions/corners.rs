@@ -1,8 +1,8 @@
-//! The corners of boxes, from an array or a grid: for each box, all starts and then all stops.
+//! The corners of boxes, from an array: for each box, all starts and then all stops.
 
 use std::borrow::Cow;
 
-use crate::array::{Indices, shape_text};
+use crate::array::shape_text;
 use crate::{DType, Error, Result, Scalar, View};
 
 /// The corners in an array, for an input of `shape`.
@@ -35,41 +35,6 @@ pub(super) fn read<'a>(array: &View<'a>, shape: &[usize]) -> Result<Cow<'a, [i64
         })
     };
     dense.as_bytes().chunks_exact(size).enumerate().map(corner).collect()
-}
-
-/// The corners of a grid of windows over the last axes of `shape`.
-pub(super) fn grid(size: &[usize], step: &[usize], shape: &[usize]) -> Result<Vec<i64>> {
-    if !(1..=shape.len()).contains(&size.len()) || size.contains(&0) {
-        let remedy = format!("give a length of 1 or more for each of the last axes of {}", shape_text(shape));
-        return Err(Error::argument("grid", format!("{size:?} will not do; {remedy}")));
-    }
-    if step.len() != size.len() || step.contains(&0) {
-        return Err(Error::argument(
-            "step",
-            format!("{step:?} will not do; give 1 or more for each axis of the grid {size:?}"),
-        ));
-    }
-    let shape = &shape[shape.len() - size.len()..];
-    let count = |axis: usize| {
-        (shape[axis].saturating_sub(size[axis]).div_ceil(step[axis]) + 1).min(shape[axis].div_ceil(step[axis]))
-    };
-    let (windows, mut corners) = (Indices((0..size.len()).map(count).collect()), Vec::new());
-    corners.try_reserve_exact(windows.len().saturating_mul(2 * size.len())).map_err(|_| {
-        Error::Memory(format!("no memory for a table of {} windows; use a larger step, or local", windows.len()))
-    })?;
-    let mut starts = vec![0; size.len()];
-    for _ in 0..windows.len() {
-        corners.extend(starts.iter().map(|&start| start as i64));
-        corners.extend((0..size.len()).map(|axis| shape[axis].min(size[axis].saturating_add(starts[axis])) as i64));
-        for axis in (0..size.len()).rev() {
-            if starts[axis] < (windows.0[axis] - 1) * step[axis] {
-                starts[axis] += step[axis];
-                break;
-            }
-            starts[axis] = 0;
-        }
-    }
-    Ok(corners)
 }
 
 /// Checks that the boxes lie within `shape`. Gives the fewest and the most voxels of any, and those of all.

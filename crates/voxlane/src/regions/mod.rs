@@ -4,6 +4,7 @@ mod boxes;
 mod columns;
 mod corners;
 mod feature;
+mod grid;
 pub(crate) mod labels;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use std::borrow::Cow;
 
 use columns::{Shapes, repeat};
 pub use feature::Feature;
+use grid::Grid;
 use labels::Labels;
 
 use crate::array::{axes, flat_steps, shape_text};
@@ -63,8 +65,9 @@ pub struct Regions<'a> {
 /// A checked partition.
 enum Cut<'a> {
     Labels(Input<'a>),
-    /// The corners, and the name of the column that numbers the boxes.
-    Boxes(Cow<'a, [i64]>, &'static str),
+    /// The corners.
+    Boxes(Cow<'a, [i64]>),
+    Grid(Grid),
 }
 
 /// A checked job on an input.
@@ -106,7 +109,7 @@ impl<'a> Regions<'a> {
 
     /// Computes the table. The arg statistics count the voxels of a frame in C order.
     pub fn run(&self, input: &dyn Source, by: Partition<'_, dyn Source + '_>) -> Result<Table> {
-        let plan = self.plan(Input::Host(input), self.mask.map(Input::Host), by, |labels| Input::Host(labels))?;
+        let plan = self.plan(Input::Host(input), self.mask.map(Input::Host), by, Input::Host)?;
         let labels = if let Cut::Labels(Input::Host(labels)) = plan.cut { Some(labels) } else { None };
         let in_memory = [input].into_iter().chain(self.mask).chain(labels).all(|source| source.as_view().is_some());
         let mut cost = plan.spec.cost(plan.work);
@@ -175,15 +178,14 @@ impl<'a> Regions<'a> {
                 }
                 (Cut::Labels(labels), labels.shape().len())
             }
-            Partition::Boxes(array) => (Cut::Boxes(corners::read(&array, shape)?, "box"), array.shape()[1] / 2),
-            Partition::Grid { size, step } => {
-                (Cut::Boxes(corners::grid(size, step, shape)?.into(), "window"), size.len())
-            }
+            Partition::Boxes(array) => (Cut::Boxes(corners::read(&array, shape)?), array.shape()[1] / 2),
+            Partition::Grid { size, step } => (Cut::Grid(Grid::new(size, step, shape)?), size.len()),
         };
         let (frames, region) = shape.split_at(shape.len() - ndim);
         let (sizes, voxels) = match &cut {
             Cut::Labels(_) => ((0, region.iter().product()), region.iter().product()),
-            Cut::Boxes(corners, _) => corners::check(corners, region)?,
+            Cut::Boxes(corners) => corners::check(corners, region)?,
+            Cut::Grid(grid) => ((0, grid.longest()), grid.len().saturating_mul(grid.longest())),
         };
         let spacing = axes::spacing(self.spacing.as_deref(), &Vec::from_iter(frames.len()..shape.len()), shape.len())?;
         let spec = Spec::new(&stats, &self.rules, input.dtype(), sizes.1, true)?;
@@ -214,6 +216,10 @@ impl Plan<'_> {
         flat_steps(frames).iter().map(|step| step * regions).chain(flat_steps(region)).collect()
     }
 
+    fn boxes<'c>(&self, corners: &'c [i64]) -> Boxes<'c> {
+        Boxes { corners, ndim: self.ndim, reach: self.split().1.iter().copied().max().unwrap_or(0), rows: None }
+    }
+
     fn run(&self, session: &Session<'_>) -> Result<Vec<(String, Array)>> {
         let values = &mut Values::new(session, self.input, self.mask);
         match &self.cut {
@@ -222,15 +228,19 @@ impl Plan<'_> {
                     self.features.iter().any(|feature| matches!(feature, Feature::Centroid | Feature::BoundingBox));
                 let mut labels =
                     Labels::survey(session, *labels, (&self.spec, values), self.input.shape(), with_shapes)?;
-                let weights = self.weights(labels.found.len());
-                let results =
-                    self.measure(session, labels.found.len(), |task| labels.measure(task, values, &weights))?;
-                self.table(("label", labels.found.column()?), &labels.found, results)
+                let (regions, weights) = (labels.found.len(), self.weights(labels.found.len()));
+                let results = self.measure(session, regions, |task| labels.measure(task, values, &weights))?;
+                self.table(session, ("label", labels.found.column()?), &labels.found, results)
             }
-            Cut::Boxes(corners, name) => {
-                let boxes = Boxes { corners, ndim: self.ndim, rows: None };
+            Cut::Boxes(corners) => {
+                let boxes = self.boxes(corners);
                 let results = self.measure(session, boxes.len(), |task| boxes::measure(task, self, values, boxes))?;
-                self.table((name, columns::numbers(boxes.len(), |row| row as i64)?), &boxes, results)
+                self.table(session, ("box", columns::numbers(boxes.len(), |row| row as i64)?), &boxes, results)
+            }
+            Cut::Grid(grid) => {
+                let results =
+                    self.measure(session, grid.len(), |task| boxes::measure_grid(task, self, values, grid))?;
+                self.table(session, ("window", columns::numbers(grid.len(), |row| row as i64)?), grid, results)
             }
         }
     }
@@ -241,44 +251,48 @@ impl Plan<'_> {
         session: &Session<'_>,
         regions: usize,
         work: impl FnOnce(&Task<'_>) -> Result<()>,
-    ) -> Result<Vec<Array>> {
+    ) -> Result<Vec<Memory>> {
         let rows = Layout::c_order(DType::F64, &[self.split().0.iter().product(), regions])?.len();
-        let types = self.spec.outputs.iter().map(|output| output.dtype);
-        let mut columns = types.clone().map(|dtype| session.allocate(dtype, rows)).collect::<Result<Vec<_>>>()?;
+        let mut columns =
+            self.spec.outputs.iter().map(|output| session.allocate(output.dtype, rows)).collect::<Result<Vec<_>>>()?;
         let addresses: Vec<u64> = columns.iter_mut().map(Memory::address).collect();
         if rows > 0 && !addresses.is_empty() {
             // SAFETY: the weights give each region of each frame a row of its own.
             work(&unsafe { Task::new(session, &self.spec, &addresses, session.budget / 4) })?;
         }
-        // SAFETY: each was allocated with this type and length.
-        columns.into_iter().zip(types).map(|(column, dtype)| unsafe { session.fetch(column, dtype, rows) }).collect()
+        Ok(columns)
     }
 
+    /// Puts the table together. A GPU goes on with the `results` until all else is made.
     fn table(
         &self,
+        session: &Session<'_>,
         (name, ids): (&str, Array),
         shapes: &dyn Shapes,
-        results: Vec<Array>,
+        results: Vec<Memory>,
     ) -> Result<Vec<(String, Array)>> {
-        let (frames, regions, mut results) =
-            (self.split().0.iter().product::<usize>(), ids.shape()[0], results.into_iter());
-        let mut table = Vec::new();
+        let (frames, regions, mut table) = (self.split().0.iter().product::<usize>(), ids.shape()[0], Vec::new());
         if !self.split().0.is_empty() {
-            table.push(("frame".into(), columns::numbers(frames * regions, |row| (row / regions) as i64)?));
+            table.push((
+                "frame".into(),
+                columns::patterned(frames * regions, Some((regions, frames)), |row| (row / regions) as i64)?,
+            ));
         }
         table.push((name.into(), repeat(ids, frames)?));
-        let of_shapes = |feature: Feature| -> Result<Vec<(String, Array)>> {
-            let columns = columns::of_shapes(feature, shapes, (regions, self.ndim), self.voxel_volume)?;
-            columns.into_iter().map(|(name, column)| Ok((name, repeat(column, frames)?))).collect()
-        };
-        if name == "window" && !self.features.contains(&Feature::BoundingBox) {
-            table.extend(of_shapes(Feature::BoundingBox)?.into_iter().take(self.ndim));
-        }
-        for &feature in self.features {
-            match feature {
-                Feature::Stat(stat) => table.extend(results.next().map(|column| (stat.to_string(), column))),
-                _ => table.extend(of_shapes(feature)?),
+        let has_starts = matches!(self.cut, Cut::Grid(_)) && !self.features.contains(&Feature::BoundingBox);
+        let mut places = Vec::new();
+        for feature in has_starts.then_some(None).into_iter().chain(self.features.iter().copied().map(Some)) {
+            places.extend(matches!(feature, Some(Feature::Stat(_))).then_some(table.len() + places.len()));
+            for (name, column) in columns::of_shapes(feature, shapes, (regions, self.ndim), self.voxel_volume)? {
+                table.push((name, repeat(column, frames)?));
             }
+        }
+        for ((column, output), place) in results.into_iter().zip(&self.spec.outputs).zip(places) {
+            // SAFETY: it was allocated with this type and length.
+            table.insert(
+                place,
+                (output.stat.to_string(), unsafe { session.fetch(column, output.dtype, frames * regions) }?),
+            );
         }
         Ok(table)
     }

@@ -9,6 +9,7 @@ mod finish;
 mod narrow;
 mod piece;
 mod reader;
+mod scanner;
 mod select;
 mod short;
 mod sweep;

@@ -11,8 +11,8 @@ use crate::group::Sizing;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
     Count,
-    /// Up to so many.
-    Collect(usize),
+    /// Into the window's store, as far as they leave [`SPARE`] keys of it free.
+    Collect,
     Done,
 }
 
@@ -28,29 +28,17 @@ pub(super) struct Window<K> {
     most: K,
     above: K,
     bins: Vec<u64>,
-    collected: Vec<K>,
 }
 
 impl<K: Lanes> Window<K> {
     pub fn new(low: K, high: K) -> Self {
-        let (bins, collected) = (Vec::new(), Vec::new());
-        Self {
-            low,
-            high,
-            mode: Mode::Count,
-            below: 0,
-            inside: 0,
-            least: K::MAX,
-            most: K::ZERO,
-            above: K::MAX,
-            bins,
-            collected,
-        }
+        let bins = Vec::new();
+        Self { low, high, mode: Mode::Count, below: 0, inside: 0, least: K::MAX, most: K::ZERO, above: K::MAX, bins }
     }
 
     /// The same window, whose keys are collected unless a histogram would settle it.
-    pub fn collecting(self, sizing: &Sizing, most: usize) -> Self {
-        if self.shift(sizing) > 0 { Self { mode: Mode::Collect(most), ..self } } else { self }
+    pub fn collecting(self, sizing: &Sizing) -> Self {
+        if self.shift(sizing) > 0 { Self { mode: Mode::Collect, ..self } } else { self }
     }
 
     /// The same window, with nothing seen.
@@ -67,15 +55,12 @@ impl<K: Lanes> Window<K> {
         (64 - self.high.wrapping_sub(self.low).widen().leading_zeros()).saturating_sub(sizing.bits) as usize
     }
 
-    /// Adds the first `len` keys, which are followed by [`SPARE`] of the largest. `inside` has room for as many.
-    pub fn scan(&mut self, level: Level, sizing: &Sizing, keys: &[K], len: usize, inside: &mut [K]) {
+    /// Adds the first `len` keys, which the largest key pads to a multiple of [`SPARE`]. `inside` has room for as many.
+    pub fn scan(&mut self, level: Level, sizing: &Sizing, keys: &[K], len: usize, inside: &mut [K], store: &mut [K]) {
         let len = vectorized!(level, simd => self.sift(simd, keys, len, inside));
+        self.append(store, &inside[..len]);
         self.inside += len as u64;
-        if let Mode::Collect(most) = self.mode {
-            if len > 0 && self.inside <= most as u64 {
-                self.collected.reserve_exact((most + SPARE) * usize::from(self.collected.is_empty()));
-                self.collected.extend_from_slice(&inside[..len]);
-            }
+        if self.mode == Mode::Collect {
             return;
         }
         self.bins.resize(1 << sizing.bits, 0);
@@ -85,6 +70,12 @@ impl<K: Lanes> Window<K> {
             bins[bin(self.least)] += len as u64;
         } else {
             inside[..len].iter().for_each(|&key| bins[bin(key)] += 1);
+        }
+    }
+
+    fn append(&self, store: &mut [K], keys: &[K]) {
+        if self.mode == Mode::Collect && self.inside as usize + keys.len() + SPARE <= store.len() {
+            store[self.inside as usize..][..keys.len()].copy_from_slice(keys);
         }
     }
 
@@ -110,13 +101,13 @@ impl<K: Lanes> Window<K> {
         kept
     }
 
-    pub fn join(&mut self, other: &Self) {
+    pub fn join(&mut self, store: &mut [K], other: &Self, other_store: &[K]) {
         (self.below, self.above) = (self.below + other.below, self.above.min(other.above));
         (self.least, self.most) = (self.least.min(other.least), self.most.max(other.most));
         self.bins.resize(self.bins.len().max(other.bins.len()), 0);
         self.bins.iter_mut().zip(&other.bins).for_each(|(own, other)| *own += other);
+        self.append(store, &other_store[..(other.inside as usize).min(other_store.len())]);
         self.inside += other.inside;
-        self.collected.extend(&other.collected);
     }
 
     pub fn close(&mut self) {
@@ -124,7 +115,13 @@ impl<K: Lanes> Window<K> {
     }
 
     /// Ends a pass: gives the keys of `rank` and of the next, or else moves the window.
-    pub fn settle(&mut self, sizing: &Sizing, rank: u64, selector: &mut Selector<K>) -> Option<(K, K)> {
+    pub fn settle(
+        &mut self,
+        sizing: &Sizing,
+        rank: u64,
+        store: &mut [K],
+        selector: &mut Selector<K>,
+    ) -> Option<(K, K)> {
         let (one, inside) = (K::truncate(1), self.inside);
         let Some(mut rank) = rank.checked_sub(self.below) else {
             *self = Self::new(K::ZERO, self.low.wrapping_sub(one));
@@ -138,13 +135,11 @@ impl<K: Lanes> Window<K> {
         let (key, next) = if self.least == self.most {
             (self.least, self.least)
         } else if self.mode != Mode::Count {
-            let len = self.collected.len();
-            if (len as u64) < inside {
+            if inside as usize + SPARE > store.len() {
                 *self = Self::new(self.least, self.most);
                 return None;
             }
-            self.collected.resize(len + SPARE, K::MAX);
-            selector.select(&mut self.collected, len, rank as usize, !is_last)
+            selector.select(store, inside as usize, rank as usize, !is_last)
         } else {
             let mut bin = 0;
             while rank >= self.bins[bin] {
@@ -154,8 +149,7 @@ impl<K: Lanes> Window<K> {
             let start = |bin: usize| self.low.wrapping_add(K::truncate(bin as u64).shift_left(shift));
             if shift > 0 {
                 let reach = K::truncate((1 << shift) - 1).min(self.most.wrapping_sub(start(bin)));
-                let mode =
-                    if self.bins[bin] <= sizing.capacity as u64 { Mode::Collect(sizing.capacity) } else { Mode::Count };
+                let mode = if self.bins[bin] <= sizing.capacity as u64 { Mode::Collect } else { Mode::Count };
                 *self = Self { mode, ..Self::new(start(bin).max(self.least), start(bin).wrapping_add(reach)) };
                 return None;
             }

@@ -146,10 +146,10 @@ impl<K: Lanes> Reader<K> {
             done += run.len;
         });
         if let Some(list) = groups.indices.filter(|_| self.has_places) {
-            // SAFETY: the `Groups` vouches for an entry at every index.
-            self.indices[..len]
-                .iter_mut()
-                .for_each(|index| *index = unsafe { *(list as *const u64).add(*index as usize) });
+            for index in &mut self.indices[..len] {
+                // SAFETY: the `Groups` vouches for an entry at every index.
+                *index = unsafe { *(list as *const u64).add(*index as usize) };
+            }
         }
         self.shape = Shape::Along { lane, len };
         self.mark(groups, 1, len, 0);
@@ -212,7 +212,7 @@ impl<K: Lanes> Reader<K> {
             for row in 0..rows {
                 for (key, kept) in keys[row * pitch..][..width].iter_mut().zip(&mut kept[row * pitch..][..width]) {
                     *kept = if drops_nan && *key == K::MAX { K::ZERO } else { *kept | unmasked };
-                    *key = *key | !*kept;
+                    *key = (*key).max(!*kept);
                 }
             }
         );

@@ -9,19 +9,19 @@ use super::census::Notes;
 use super::counts::Counts;
 use super::finish::{Results, finish};
 use super::narrow::Window;
-use super::piece::{Shape, transpose};
-use super::reader::{Reader, Strip, key_of};
-use super::select::{Selector, drop_missing};
+use super::reader::key_of;
+use super::scanner::Scanner;
+use super::select::Selector;
 use super::tally::Tally;
 use super::{SPARE, by_width};
-use crate::Result;
-use crate::cpu::{Aligned, Lanes, Level, threads};
+use crate::cpu::{Lanes, Level, threads};
 use crate::group::sweep::{Phase, State};
 use crate::group::{Groups, Sizing, Spec, Task};
 use crate::run::Monitor;
+use crate::{Array, Result};
 
 /// The values of a piece along one group.
-const PIECE: usize = 4096;
+pub(super) const PIECE: usize = 4096;
 /// The bytes of a row of a strip whose quantiles are wanted. Each row is on another page, which costs as much as
 /// reading half of these.
 const STRIP_BYTES: usize = 1024;
@@ -37,17 +37,17 @@ pub(in crate::group) fn state<'a>(
     groups: &Groups<'_>,
     level: Level,
     threads: usize,
-) -> Box<dyn State + 'a> {
+) -> Result<Box<dyn State + 'a>> {
     fn new<'a, K: Lanes>(
         task: &Task<'a>,
         sizing: Sizing,
         groups: &Groups<'_>,
         level: Level,
         threads: usize,
-    ) -> Box<dyn State + 'a> {
+    ) -> Result<Box<dyn State + 'a>> {
         let (spec, count) = (task.spec, groups.range.len());
         let is_copied = spec.picks() > 0 || spec.has_census();
-        let (bytes, rows) = if is_copied { (STRIP_BYTES, 128) } else { (4096, 8) };
+        let (bytes, rows) = if is_copied { (STRIP_BYTES, 256) } else { (4096, 8) };
         let width = if groups.is_across() { (bytes / K::BYTES).min(count) } else { 1 };
         let strips = count.div_ceil(width);
         let copies = (if strips.is_multiple_of(threads) { 1 } else { 4 * threads / strips })
@@ -79,146 +79,62 @@ pub(in crate::group) fn state<'a>(
             rows,
             copies,
             room,
+            store: sizing.capacity + SPARE,
         };
-        Box::new(Sweep::<K> { plan, parts: (0..strips * copies).map(part).collect() })
+        let parts = (0..strips * copies).map(part).collect();
+        Ok(Box::new(Sweep::<K> { stores: plan.stores(strips * copies)?, plan, parts }))
     }
     by_width!(task.spec.key_bytes(), new(task, sizing, groups, level, threads))
 }
 
-struct Plan<'a> {
-    results: Results<'a>,
-    spec: &'a Spec,
-    monitor: &'a Monitor,
-    level: Level,
-    sizing: Sizing,
+pub(super) struct Plan<'a> {
+    pub results: Results<'a>,
+    pub spec: &'a Spec,
+    pub monitor: &'a Monitor,
+    pub level: Level,
+    pub sizing: Sizing,
     /// The groups of a strip, and the rows of a piece if they are several.
-    width: usize,
-    rows: usize,
-    copies: usize,
+    pub width: usize,
+    pub rows: usize,
+    pub copies: usize,
     /// Bytes for one copy of one group.
-    room: usize,
+    pub room: usize,
+    /// The keys of a window's store.
+    pub store: usize,
+}
+
+impl Plan<'_> {
+    /// The keys of the stores of one copy of one strip; at least one.
+    fn part_stores(&self) -> usize {
+        (self.width * self.spec.picks() * self.store).max(1)
+    }
+
+    fn stores(&self, parts: usize) -> Result<Array> {
+        Array::zeros(self.spec.dtype.widened(), &[parts * self.part_stores()])
+    }
 }
 
 /// One copy of one strip.
-struct Part<K> {
-    tally: Tally<K>,
-    lanes: usize,
+pub(super) struct Part<K> {
+    pub tally: Tally<K>,
+    pub lanes: usize,
     /// By lane, then by pick.
-    windows: Vec<Window<K>>,
+    pub windows: Vec<Window<K>>,
     /// By lane: that of the values, then that of the bins.
-    tables: Vec<Counts>,
-    is_full: [bool; 2],
-    is_summing: bool,
+    pub tables: Vec<Counts>,
+    pub is_full: [bool; 2],
+    pub is_summing: bool,
 }
 
 struct Sweep<'a, K> {
     plan: Plan<'a>,
     parts: Vec<Part<K>>,
-}
-
-/// One thread's memory.
-struct Scanner<K> {
-    reader: Reader<K>,
-    pitch: usize,
-    /// A lane's keys side by side, for each lane.
-    columns: Aligned<K>,
-    stride: usize,
-    inside: Aligned<K>,
-}
-
-impl<K: Lanes> Scanner<K> {
-    fn new(plan: &Plan<'_>) -> Self {
-        let (side, is_copied) = (64 / K::BYTES, plan.spec.picks() > 0 || plan.spec.has_census());
-        let (pitch, stride) = (plan.width.next_multiple_of(side) + side, plan.rows + SPARE + side);
-        let (len, line) = if plan.width > 1 { (plan.rows * pitch, pitch.max(plan.rows)) } else { (PIECE, PIECE) };
-        let columns = Aligned::zeros(if is_copied && plan.width > 1 { pitch * stride } else { 0 });
-        let (reader, inside) = (Reader::new(plan.level, plan.spec, len, line), Aligned::zeros(PIECE + 2 * SPARE));
-        Self { reader, pitch, columns, stride, inside }
-    }
-
-    /// Adds the share of the strip's values that falls to this copy.
-    fn scan(
-        &mut self,
-        plan: &Plan<'_>,
-        phases: &[Phase],
-        groups: &Groups<'_>,
-        number: usize,
-        part: &mut Part<K>,
-    ) -> Result<()> {
-        let (first, copy) = (groups.range.start + number / plan.copies * plan.width, number % plan.copies);
-        let place = groups.locate(first);
-        let strip = (plan.width > 1).then(|| Strip::new(groups, first..first + part.lanes));
-        let (share, step) = (place.len.div_ceil(plan.copies), if strip.is_some() { plan.rows } else { PIECE });
-        let end = if part.has_work(plan, phases) { place.len.min((copy + 1) * share) } else { 0 };
-        for start in (copy * share..end).step_by(step) {
-            plan.monitor.check()?;
-            match &strip {
-                Some(strip) => self.reader.across(groups, strip, start..end.min(start + step), self.pitch),
-                None => self.reader.along(groups, &place, start..end.min(start + step), 0),
-            }
-            self.add(plan, phases, part);
-        }
-        Ok(())
-    }
-
-    /// Adds the piece that is loaded.
-    fn add(&mut self, plan: &Plan<'_>, phases: &[Phase], part: &mut Part<K>) {
-        let (spec, piece) = (plan.spec, self.reader.piece());
-        for phase in phases {
-            match phase {
-                Phase::Survey => part.tally.survey(spec, &piece),
-                Phase::Sums { .. } if part.is_summing => part.tally.sums(spec, &piece),
-                Phase::Places => part.tally.places(spec, &piece),
-                _ => {}
-            }
-        }
-        if !phases.iter().any(|phase| matches!(phase, Phase::Narrow { .. } | Phase::Census { .. })) {
-            return;
-        }
-        let (len, pitch) = match piece.shape {
-            Shape::Along { len, .. } => (len, 1),
-            Shape::Across { rows, width, pitch } => {
-                transpose(plan.level, piece.keys, (rows, width, pitch), &mut self.columns, self.stride);
-                (rows, pitch)
-            }
-        };
-        for lane in 0..part.lanes {
-            let piece = self.reader.piece();
-            let missing =
-                if piece.is_clean { 0 } else { (0..len).filter(|i| piece.kept[i * pitch + lane] == K::ZERO).count() };
-            let keys = if plan.width > 1 {
-                &mut self.columns[lane * self.stride..][..self.stride]
-            } else {
-                &mut self.reader.keys[..]
-            };
-            drop_missing(plan.level, keys, len, missing);
-            let len = len - missing;
-            // Distances overwrite the keys, so the census comes first.
-            for phase in phases {
-                let Phase::Census { bins, hashes } = phase else { continue };
-                let (table, is_full) =
-                    (&mut part.tables[2 * lane + usize::from(*bins)], &mut part.is_full[usize::from(*bins)]);
-                *is_full = *is_full || !table.add(spec, *bins, hashes, &keys[..len], plan.room);
-            }
-            for phase in phases {
-                let &Phase::Narrow { distances } = phase else { continue };
-                if let Some(median) = spec.mad.filter(|_| distances) {
-                    part.tally.median(median, lane).measure(plan.level, &mut keys[..len]);
-                }
-                keys[len..][..SPARE].fill(K::MAX);
-                for window in part.windows[lane * spec.picks()..][plan.spec.pick_range(distances)]
-                    .iter_mut()
-                    .filter(|window| !window.is_done())
-                {
-                    window.scan(plan.level, &plan.sizing, keys, len, &mut self.inside);
-                }
-            }
-        }
-    }
+    /// What the windows collect. Many small arrays would take longer to fault in than to fill.
+    stores: Array,
 }
 
 impl<K: Lanes> Part<K> {
-    fn has_work(&self, plan: &Plan<'_>, phases: &[Phase]) -> bool {
+    pub fn has_work(&self, plan: &Plan<'_>, phases: &[Phase]) -> bool {
         phases.iter().any(|phase| match *phase {
             Phase::Narrow { distances } => self
                 .windows
@@ -230,7 +146,7 @@ impl<K: Lanes> Part<K> {
     }
 
     /// Joins the other copies into this one, ends the pass, and tells whether it must be repeated.
-    fn settle(&mut self, plan: &Plan<'_>, phase: &Phase, others: &mut [Self]) -> bool {
+    fn settle(&mut self, plan: &Plan<'_>, phase: &Phase, others: &mut [Self], stores: &mut [K]) -> bool {
         let (spec, mut repeats) = (plan.spec, false);
         match *phase {
             Phase::Survey => {
@@ -252,10 +168,13 @@ impl<K: Lanes> Part<K> {
                         (lane * spec.picks() + pick, self.tally.count[0][lane], spec.quantile(pick));
                     let (window, picks) = (&mut self.windows[at], &mut self.tally.picks[pick]);
                     let (rank, weight) = method.far_position(q, count);
-                    others.iter().for_each(|other| window.join(&other.windows[at]));
+                    let mut stores =
+                        stores.chunks_mut(plan.part_stores()).map(|all| &mut all[at * plan.store..][..plan.store]);
+                    let store = stores.next().expect("a strip has a copy");
+                    others.iter().zip(stores).for_each(|(other, its)| window.join(store, &other.windows[at], its));
                     if count == 0 || window.is_done() {
                         window.close();
-                    } else if let Some((low, high)) = window.settle(&plan.sizing, rank, &mut selector) {
+                    } else if let Some((low, high)) = window.settle(&plan.sizing, rank, store, &mut selector) {
                         (picks.low[lane], picks.high[lane], picks.weight[lane]) =
                             (low, if weight > 0.0 { high } else { low }, weight);
                     }
@@ -283,18 +202,20 @@ impl<K: Lanes> Part<K> {
 impl<K: Lanes> State for Sweep<'_, K> {
     fn seed(&mut self, bounds: &[u64], share: f64) -> Result<()> {
         let Plan { spec, sizing, width, copies, room, .. } = self.plan;
-        // Collecting the whole window at once saves a pass. Joining the copies and selecting need room as well.
-        let most = (1.5 * share * sizing.longest as f64) as usize / copies + 64;
-        let collects = most * K::BYTES * (spec.quantiles.len() * copies.min(2) + 2 / width) <= room;
-        let window = |low, high| {
-            if collects { Window::new(low, high).collecting(&sizing, most) } else { Window::new(low, high) }
-        };
+        // Across groups, collecting the whole window at once saves a pass.
+        let store = ((1.4 * share * sizing.longest as f64) as usize).max(sizing.capacity) + SPARE;
+        let collects = width > 1 && store * K::BYTES * (spec.picks() + 1) <= room;
+        if collects {
+            self.plan.store = store;
+            self.stores = self.plan.stores(self.parts.len())?;
+        }
+        let window =
+            |low, high| if collects { Window::new(low, high).collecting(&sizing) } else { Window::new(low, high) };
         for (number, part) in self.parts.iter_mut().enumerate() {
             for (lane, windows) in part.windows.chunks_mut(spec.picks()).enumerate() {
+                let group = number / copies * width + lane;
                 // SAFETY: each array has an element for each group.
-                let key = |array: u64| {
-                    key_of(spec.dtype, unsafe { *(array as *const K).add(number / copies * width + lane) })
-                };
+                let key = |array: u64| key_of(spec.dtype, unsafe { *(array as *const K).add(group) });
                 windows
                     .iter_mut()
                     .zip(bounds.chunks(2))
@@ -305,13 +226,16 @@ impl<K: Lanes> State for Sweep<'_, K> {
     }
 
     fn scan(&mut self, phases: &[Phase], piece: &Groups<'_>) -> Result<()> {
-        let Self { plan, parts } = self;
+        let Self { plan, parts, stores } = self;
+        let stores: &mut [K] = bytemuck::cast_slice_mut(stores.as_bytes_mut());
         let scan = |scanner: &mut Scanner<K>, (number, part)| scanner.scan(plan, phases, piece, number, part);
-        threads::in_pool(|| parts.par_iter_mut().enumerate().try_for_each_init(|| Scanner::new(plan), scan))
+        let parts = parts.par_iter_mut().zip(stores.par_chunks_mut(plan.part_stores()));
+        threads::in_pool(|| parts.enumerate().try_for_each_init(|| Scanner::new(plan), scan))
     }
 
     fn settle(&mut self, phase: &Phase) -> Result<bool> {
-        let Self { plan, parts } = self;
+        let Self { plan, parts, stores } = self;
+        let stores: &mut [K] = bytemuck::cast_slice_mut(stores.as_bytes_mut());
         if let Phase::Census { bins, .. } = *phase
             && parts.iter().any(|part| part.is_full[usize::from(bins)])
         {
@@ -321,10 +245,11 @@ impl<K: Lanes> State for Sweep<'_, K> {
             }
             return Ok(true);
         }
-        let settle = |copies: &mut [Part<K>]| {
-            copies.split_first_mut().is_some_and(|(first, others)| first.settle(plan, phase, others))
+        let settle = |(copies, stores): (&mut [Part<K>], &mut [K])| {
+            copies.split_first_mut().is_some_and(|(first, others)| first.settle(plan, phase, others, stores))
         };
-        Ok(threads::in_pool(|| parts.par_chunks_mut(plan.copies).map(settle).reduce(|| false, |a, b| a | b)))
+        let strips = parts.par_chunks_mut(plan.copies).zip(stores.par_chunks_mut(plan.copies * plan.part_stores()));
+        Ok(threads::in_pool(|| strips.map(settle).reduce(|| false, |a, b| a | b)))
     }
 
     fn finish(&mut self, groups: &Groups<'_>) -> Result<()> {

@@ -17,7 +17,8 @@ struct Axis {
 struct Groups {
   u64 data, mask, indices;
   // The boxes' corners and, unless they are all in their order, their rows.
-  const i64 *corners, *rows;
+  const CORNER *corners;
+  const i64 *rows;
   i64 boxes, first_slot, first_index, first, count;
   Axis batch[8], inner[8];
 };
@@ -42,7 +43,7 @@ struct Group {
     for (int axis = 0; axis < INNER_AXES; axis++) {
       i64 own = groups.inner[axis].len;
       if (HAS_BOXES) {
-        const i64 *corner = groups.corners + 2 * INNER_AXES * box + axis;
+        const CORNER *corner = groups.corners + 2 * INNER_AXES * box + axis;
         index += step(groups.inner[axis], corner[0]);
         own = corner[INNER_AXES] - corner[0];
       }

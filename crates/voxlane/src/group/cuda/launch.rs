@@ -67,6 +67,11 @@ struct Layout {
     inner: [Axis; MAX_AXES],
 }
 
+/// Whether the corners travel as `u16`: uploading them whole would take longer than the kernel.
+pub(super) fn has_short_corners(groups: &Groups<'_>) -> bool {
+    groups.boxes.is_some_and(|boxes| boxes.reach <= u16::MAX.into())
+}
+
 /// Groups whose boxes are on the GPU.
 pub(super) struct Placed {
     layout: Layout,
@@ -75,15 +80,20 @@ pub(super) struct Placed {
 
 impl Placed {
     pub fn new(groups: &Groups<'_>, stream: &Stream) -> Result<Self> {
-        let buffers = match groups.boxes.map(|boxes| (boxes, boxes.rows)) {
-            None => Vec::new(),
-            Some((boxes, None)) => vec![Buffer::filled(stream, boxes.corners)?],
-            Some((boxes, Some(rows))) => {
-                let mut corners = Vec::with_capacity(2 * boxes.ndim * rows.len());
-                rows.iter().for_each(|row| corners.extend(&boxes.corners[2 * boxes.ndim * row..][..2 * boxes.ndim]));
-                vec![Buffer::filled::<i64>(stream, &corners)?, Buffer::filled(stream, rows)?]
-            }
-        };
+        let mut buffers = Vec::new();
+        if let Some(boxes) = groups.boxes {
+            let width = 2 * boxes.ndim;
+            let chosen = boxes
+                .rows
+                .map(|rows| rows.iter().flat_map(|row| &boxes.corners[width * row..][..width]).copied().collect());
+            let corners = chosen.as_ref().map_or(boxes.corners, Vec::as_slice);
+            buffers.push(if has_short_corners(groups) {
+                Buffer::filled(stream, &Vec::from_iter(corners.iter().map(|&corner| corner as u16)))?
+            } else {
+                Buffer::filled(stream, corners)?
+            });
+            buffers.extend(boxes.rows.map(|rows| Buffer::filled(stream, rows)).transpose()?);
+        }
         let axes = |axes: &[Axis]| std::array::from_fn(|i| axes.get(i).copied().unwrap_or_default());
         let [corners, rows] = [0, 1].map(|i| buffers.get(i).map_or(0, |buffer| buffer.address));
         let layout = Layout {

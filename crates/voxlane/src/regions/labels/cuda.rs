@@ -8,6 +8,8 @@ use crate::run::Resident;
 use crate::{DType, MAX_AXES, Result};
 
 const THREADS: usize = 256;
+/// The voxels of a thread.
+const EACH: usize = 4;
 
 /// Mirrors `labels.cu`.
 #[derive(Default)]
@@ -29,7 +31,12 @@ struct Parameter {
 /// The census, or else the gathering of values of one type under a mask of another.
 fn program(labels: DType, ndim: usize, with_shapes: bool, gathered: Option<(DType, Option<DType>)>) -> Program {
     let mut config = Config::for_input(labels);
-    config.set("THREADS", THREADS).set("AXES", ndim).flag("SHAPES", with_shapes).flag("GATHERS", gathered.is_some());
+    config
+        .set("THREADS", THREADS)
+        .set("EACH", EACH)
+        .set("AXES", ndim)
+        .flag("SHAPES", with_shapes)
+        .flag("GATHERS", gathered.is_some());
     config.set("VALUE_BYTES", gathered.map_or(1, |(dtype, _)| dtype.size())).mask(gathered.and_then(|(_, mask)| mask));
     Program { files: vec![("labels.cu", include_str!("labels.cu"))], config, threads: THREADS, shared: 0 }
 }
@@ -61,7 +68,7 @@ pub(super) fn census(labels: &Resident<'_>, with_shapes: bool, stream: &Stream) 
         let known = if entries > 1 << 14 { 2 } else { words.len() };
         // SAFETY: `Parameter` mirrors the kernel's, the labels are resident, and the table has these words.
         unsafe {
-            kernel.launch(stream, voxels.div_ceil(THREADS), &parameter)?;
+            kernel.launch(stream, voxels.div_ceil(THREADS * EACH), &parameter)?;
             stream.download(table.address, &mut words[..known])?;
             if words[1] != 0 {
                 let (number, mut bytes) = (!words[1] as usize, [0; 8]);
@@ -77,7 +84,14 @@ pub(super) fn census(labels: &Resident<'_>, with_shapes: bool, stream: &Stream) 
                 stream.download(table.address, &mut words)?;
             }
         }
-        return Ok(Ok(words[2..].chunks_exact(entry).filter(|entry| entry[0] != 0).flatten().copied().collect()));
+        let mut kept = 0;
+        for first in (2..words.len()).step_by(entry) {
+            let is_used = words[first] != 0;
+            (0..entry).for_each(|i| words[kept + i] = words[first + i]);
+            kept += if is_used { entry } else { 0 };
+        }
+        words.truncate(kept);
+        return Ok(Ok(words));
     }
 }
 
@@ -118,6 +132,6 @@ impl<'a> Cursors<'a> {
             len: into.len,
         };
         // SAFETY: `Parameter` mirrors the kernel's, the block is resident, and no place lies beyond its segment's end.
-        unsafe { kernel.launch(self.stream, axes.voxels().div_ceil(THREADS), &parameter) }
+        unsafe { kernel.launch(self.stream, axes.voxels().div_ceil(THREADS * EACH), &parameter) }
     }
 }

@@ -49,6 +49,7 @@ impl Found {
         if self.regions.len() > 2 * self.settled.max(1 << 12) {
             self.settle();
         }
+        self.regions.reserve(census.len() / (2 + 3 * self.ndim));
         for entry in census.chunks_exact(2 + 3 * self.ndim) {
             let (code, voxels) = (entry[0] ^ self.flip(), entry[1] as usize);
             self.regions.push(Region { code, voxels, blocks: block..block + 1, extents: self.extents.len() });

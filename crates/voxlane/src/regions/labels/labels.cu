@@ -1,6 +1,6 @@
 // The two passes over a block of labels: their census, or with GATHERS the sorting of values by label.
 //
-// A warp takes 32 voxels in C order, and only the first thread of each run of equal labels goes to the tables.
+// A warp takes 32 voxels in C order at a time, and only the first thread of each run of equal labels goes to the tables.
 #include "mask.cuh"
 
 // Mirrors segments.rs and cuda.rs. Strides count bytes.
@@ -41,9 +41,11 @@ INLINE bool label_of(Element element, u64 &label) {
 }
 
 INLINE void count(const Job &job, u64 label, const u32 *at, u64 len) {
-  const u64 mixed = label * 0x9e3779b97f4a7c15;
+  // Labels below the table's size go to their own entry, and so come out in their order.
+  const auto mixed = [&](u64 bits) { return bits * 0x9e3779b97f4a7c15 >> __clzll(job.entries - 1); };
   u64 *entry;
-  for (u64 i = mixed >> __clzll(job.entries - 1), tries = 0;; i = (i + 1) & (job.entries - 1)) {
+  for (u64 i = label + mixed(label & -job.entries), tries = 0;; i += mixed(label) | 1) {
+    i &= job.entries - 1;
     entry = job.table + 2 + i * ENTRY;
     // A label, once there, stays; so a plain load, which is cached, mostly does.
     u64 found = *entry;
@@ -99,27 +101,49 @@ INLINE void copy(const Job &job, const u32 *at, i64 place) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Job job) {
-  const u32 number = blockIdx.x * THREADS + threadIdx.x, lane = threadIdx.x % 32;
-  u32 at[AXES], rest = number;
+struct Voxel {
+  u32 at[AXES];
   i64 offset = 0;
-#pragma unroll
-  for (int axis = AXES - 1; axis >= 0; axis--) {
-    at[axis] = axis > 0 ? rest % u32(job.axes[axis].len) : rest;
-    rest /= u32(job.axes[axis].len);
-    offset += at[axis] * job.axes[axis].label;
-  }
-  u64 label = 0;
-  if (number < job.voxels && !label_of(__ldg(reinterpret_cast<const Element *>(job.labels + offset)), label) && !GATHERS)
-    atomicMax(job.table + 1, ~u64(number));
 
-  const bool is_head = __shfl_up_sync(~0u, label, 1) != label || lane == 0 || (SHAPES && at[AXES - 1] == 0);
-  const u32 heads = __ballot_sync(~0u, is_head), later = heads >> lane >> 1;
-  const u32 len = later ? __ffs(later) : 32 - lane, head = 31 - __clz(heads << (31 - lane) >> (31 - lane));
-  if (!GATHERS) {
-    if (is_head && label != 0 && job.table[0] == 0) count(job, label, at, len);
-    return;
+  INLINE Voxel(const Job &job, u32 number) {
+#pragma unroll
+    for (int axis = AXES - 1; axis >= 0; axis--) {
+      at[axis] = axis > 0 ? number % u32(job.axes[axis].len) : number;
+      number /= u32(job.axes[axis].len);
+      offset += at[axis] * job.axes[axis].label;
+    }
   }
-  const i64 place = __shfl_sync(~0u, is_head && label != 0 ? reserve(job, label, len) : -1, head);
-  if (place >= 0) copy(job, at, place + lane - head);
+};
+
+// Each stage is done for all of a thread's voxels before the next, so that their waits for memory overlap.
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Job job) {
+  const u32 first = blockIdx.x * THREADS * EACH + threadIdx.x, lane = threadIdx.x % 32;
+  const bool is_full = !GATHERS && job.table[0];
+  Element elements[EACH];
+  i64 places[EACH];
+  u32 heads[EACH];
+#pragma unroll
+  for (int i = 0; i < EACH; i++) {
+    const u32 number = first + i * THREADS;
+    elements[i] = number < job.voxels ? __ldg(reinterpret_cast<const Element *>(job.labels + Voxel(job, number).offset)) : 0;
+  }
+#pragma unroll
+  for (int i = 0; i < EACH; i++) {
+    const Voxel voxel(job, first + i * THREADS);
+    u64 label;
+    if (!label_of(elements[i], label) && !GATHERS) atomicMax(job.table + 1, ~u64(first + i * THREADS));
+    const bool is_head = __shfl_up_sync(~0u, Key(elements[i]), 1) != elements[i] || lane == 0 || (SHAPES && voxel.at[AXES - 1] == 0);
+    heads[i] = __ballot_sync(~0u, is_head);
+    const u32 later = heads[i] >> lane >> 1, len = later ? __ffs(later) : 32 - lane;
+    places[i] = -1;
+    if (!is_head || label == 0 || is_full) continue;
+    if (GATHERS) places[i] = reserve(job, label, len);
+    else count(job, label, voxel.at, len);
+  }
+#pragma unroll
+  for (int i = 0; i < EACH * GATHERS; i++) {
+    const u32 head = 31 - __clz(heads[i] << (31 - lane) >> (31 - lane));
+    const i64 place = __shfl_sync(~0u, places[i], head);
+    if (place >= 0) copy(job, Voxel(job, first + i * THREADS).at, place + lane - head);
+  }
 }

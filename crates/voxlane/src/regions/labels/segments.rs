@@ -138,7 +138,8 @@ impl Segments {
         rows: Option<&'a [usize]>,
     ) -> Result<Groups<'a>> {
         let (shape, start) = ([&self.frames[..], &[self.len]].concat(), [&self.first[..], &[0]].concat());
-        let (boxes, weights) = (Boxes { corners, ndim: 1, rows }, [&weights[..self.frames.len()], &[1]].concat());
+        let (boxes, weights) =
+            (Boxes { corners, ndim: 1, reach: usize::MAX, rows }, [&weights[..self.frames.len()], &[1]].concat());
         assert!(
             (0..boxes.len()).all(|i| corners[2 * boxes.row(i) + 1] as usize <= self.len),
             "the segments lie within the buffer"
