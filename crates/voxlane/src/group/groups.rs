@@ -40,8 +40,8 @@ pub(crate) struct Boxes<'a> {
     /// For each row, all starts and then all stops.
     pub corners: &'a [i64],
     pub ndim: usize,
-    /// No corner is larger.
-    pub reach: usize,
+    /// The same corners, if they fit 16 bits: uploading them whole would take a GPU longer than its kernel.
+    pub short: Option<&'a [u16]>,
     /// The rows that are groups; by default all. A row's number adds to its slot.
     pub rows: Option<&'a [usize]>,
 }

@@ -3,7 +3,7 @@
 //! The boxes are split in halves until those of a half lie within a block that fits, which is then read with as many
 //! frames as there is room for. A box that fits no block is swept.
 
-use super::{Grid, Plan};
+use super::{Corners, Grid, Plan};
 use crate::Result;
 use crate::group::{Boxes, Groups, Sizing, Task, Values, sweep};
 use crate::run::Tiling;
@@ -20,7 +20,7 @@ pub(super) fn measure(task: &Task<'_>, plan: &Plan<'_>, values: &mut Values<'_>,
 pub(super) fn measure_grid(task: &Task<'_>, plan: &Plan<'_>, values: &mut Values<'_>, grid: &Grid) -> Result<()> {
     let ((frames, region), job) = (plan.split(), Job::new(task, plan, grid.len()));
     if task.spec.has_places() || !job.fits(values, &vec![1; frames.len()], region) {
-        return measure(task, plan, values, plan.boxes(&grid.corners()));
+        return measure(task, plan, values, Corners::new(grid.corners().into(), region)?.boxes());
     }
     let (tiling, kinds) = (job.frames(values, region), grid.alike());
     for (first, count) in tiling.iter() {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 
 use crate::array::shape_text;
+use crate::cpu::{Level, vectorized};
+use crate::group::Boxes;
 use crate::{DType, Error, Result, Scalar, View};
 
 /// The corners in an array, for an input of `shape`.
@@ -37,40 +39,67 @@ pub(super) fn read<'a>(array: &View<'a>, shape: &[usize]) -> Result<Cow<'a, [i64
     dense.as_bytes().chunks_exact(size).enumerate().map(corner).collect()
 }
 
-/// Checks that the boxes lie within `shape`. Gives the fewest and the most voxels of any, and those of all.
-pub(super) fn check(corners: &[i64], shape: &[usize]) -> Result<((usize, usize), usize)> {
-    // A constant number of axes unrolls the loop, which a GPU's short call would otherwise wait for.
-    #[inline(always)]
-    fn measure(corners: &[i64], shape: &[usize], ndim: usize) -> Result<((usize, usize), usize), usize> {
-        let (mut fewest, mut most, mut all) = (usize::MAX, 0, 0usize);
-        for (row, corners) in corners.chunks_exact(2 * ndim).enumerate() {
-            let (mut voxels, mut is_inside) = (1usize, true);
-            for axis in 0..ndim {
-                let (start, stop) = (corners[axis] as usize, corners[ndim + axis] as usize);
-                (voxels, is_inside) = (
-                    voxels.wrapping_mul(stop.wrapping_sub(start)),
-                    is_inside & (start <= stop) & (stop <= shape[axis]),
-                );
-            }
-            if !is_inside {
-                return Err(row);
-            }
-            (fewest, most, all) = (fewest.min(voxels), most.max(voxels), all.saturating_add(voxels));
+/// Boxes that lie within an image.
+pub(super) struct Corners<'a> {
+    all: Cow<'a, [i64]>,
+    short: Option<Vec<u16>>,
+    ndim: usize,
+    /// The fewest and the most voxels of any.
+    pub sizes: (usize, usize),
+    /// Those of all.
+    pub voxels: usize,
+}
+
+/// The fewest and the most voxels of any box, those of all, and whether all lie within `shape`.
+#[inline(always)]
+fn measure<T: Copy>(
+    corners: &[T],
+    shape: &[usize],
+    ndim: usize,
+    index: impl Fn(T) -> usize,
+) -> (usize, usize, usize, bool) {
+    let (mut fewest, mut most, mut all, mut are_inside) = (usize::MAX, 0, 0usize, true);
+    for corners in corners.chunks_exact(2 * ndim) {
+        let mut voxels = 1usize;
+        for axis in 0..ndim {
+            let (start, stop) = (index(corners[axis]), index(corners[ndim + axis]));
+            (voxels, are_inside) =
+                (voxels.wrapping_mul(stop.wrapping_sub(start)), are_inside & (start <= stop) & (stop <= shape[axis]));
         }
-        Ok(((fewest.min(most), most), all))
+        (fewest, most, all) = (fewest.min(voxels), most.max(voxels), all.wrapping_add(voxels));
     }
-    let measured = match shape.len() {
-        2 => measure(corners, shape, 2),
-        3 => measure(corners, shape, 3),
-        ndim => measure(corners, shape, ndim),
-    };
-    measured.map_err(|row| {
-        let (starts, stops) = corners[2 * shape.len() * row..][..2 * shape.len()].split_at(shape.len());
+    (fewest.min(most), most, all.max(most), are_inside)
+}
+
+impl<'a> Corners<'a> {
+    /// Checks the boxes against `shape`. A GPU's short call waits for this, so it is vector code.
+    pub fn new(all: Cow<'a, [i64]>, shape: &[usize]) -> Result<Self> {
+        let (level, ndim, mut short, mut bits) = (Level::chosen()?, shape.len(), vec![0; all.len()], 0);
+        let (fewest, most, voxels, are_inside) = vectorized!(level, {
+            for (short, &corner) in short.iter_mut().zip(&*all) {
+                (*short, bits) = (corner as u16, bits | corner);
+            }
+            match (bits >> 16, ndim) {
+                (0, 2) => measure(&short, shape, 2, usize::from),
+                (0, 3) => measure(&short, shape, 3, usize::from),
+                _ => measure(&all, shape, ndim, |corner| corner as usize),
+            }
+        });
+        let is_outside = |row: &&[i64]| !measure(row, shape, ndim, |corner| corner as usize).3;
+        let rows = all.chunks_exact(2 * ndim).enumerate().take(if are_inside { 0 } else { usize::MAX });
+        let Some((row, corners)) = rows.into_iter().find(|(_, row)| is_outside(row)) else {
+            return Ok(Self { all, short: (bits >> 16 == 0).then_some(short), ndim, sizes: (fewest, most), voxels });
+        };
+        let (starts, stops) = corners.split_at(ndim);
         let fault = if starts.iter().zip(stops).any(|(start, stop)| start > stop) {
             "stops before it starts; give all starts, then all stops".into()
         } else {
             format!("lies outside the image {}; clip it, and give its axes slowest first", shape_text(shape))
         };
-        Error::argument("boxes", format!("row {row}, from {starts:?} to {stops:?}, {fault}"))
-    })
+        Err(Error::argument("boxes", format!("row {row}, from {starts:?} to {stops:?}, {fault}")))
+    }
+
+    pub fn boxes(&self) -> Boxes<'_> {
+        Boxes { corners: &self.all, short: self.short.as_deref(), ndim: self.ndim, rows: None }
+    }
 }

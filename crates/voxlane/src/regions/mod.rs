@@ -9,15 +9,14 @@ pub(crate) mod labels;
 #[cfg(test)]
 mod tests;
 
-use std::borrow::Cow;
-
 use columns::{Shapes, repeat};
+use corners::Corners;
 pub use feature::Feature;
 use grid::Grid;
 use labels::Labels;
 
 use crate::array::{axes, flat_steps, shape_text};
-use crate::group::{Boxes, Rules, Spec, Task, Values, rule_setters};
+use crate::group::{Rules, Spec, Task, Values, rule_setters};
 use crate::run::{Input, Memory, Session, check_broadcast};
 use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Source, Stat, Table, View};
 
@@ -65,8 +64,7 @@ pub struct Regions<'a> {
 /// A checked partition.
 enum Cut<'a> {
     Labels(Input<'a>),
-    /// The corners.
-    Boxes(Cow<'a, [i64]>),
+    Boxes(Corners<'a>),
     Grid(Grid),
 }
 
@@ -178,13 +176,16 @@ impl<'a> Regions<'a> {
                 }
                 (Cut::Labels(labels), labels.shape().len())
             }
-            Partition::Boxes(array) => (Cut::Boxes(corners::read(&array, shape)?), array.shape()[1] / 2),
+            Partition::Boxes(array) => {
+                let (corners, ndim) = (corners::read(&array, shape)?, array.shape()[1] / 2);
+                (Cut::Boxes(Corners::new(corners, &shape[shape.len() - ndim..])?), ndim)
+            }
             Partition::Grid { size, step } => (Cut::Grid(Grid::new(size, step, shape)?), size.len()),
         };
         let (frames, region) = shape.split_at(shape.len() - ndim);
         let (sizes, voxels) = match &cut {
             Cut::Labels(_) => ((0, region.iter().product()), region.iter().product()),
-            Cut::Boxes(corners) => corners::check(corners, region)?,
+            Cut::Boxes(corners) => (corners.sizes, corners.voxels),
             Cut::Grid(grid) => ((0, grid.longest()), grid.len().saturating_mul(grid.longest())),
         };
         let spacing = axes::spacing(self.spacing.as_deref(), &Vec::from_iter(frames.len()..shape.len()), shape.len())?;
@@ -216,10 +217,6 @@ impl Plan<'_> {
         flat_steps(frames).iter().map(|step| step * regions).chain(flat_steps(region)).collect()
     }
 
-    fn boxes<'c>(&self, corners: &'c [i64]) -> Boxes<'c> {
-        Boxes { corners, ndim: self.ndim, reach: self.split().1.iter().copied().max().unwrap_or(0), rows: None }
-    }
-
     fn run(&self, session: &Session<'_>) -> Result<Vec<(String, Array)>> {
         let values = &mut Values::new(session, self.input, self.mask);
         match &self.cut {
@@ -233,7 +230,7 @@ impl Plan<'_> {
                 self.table(session, ("label", labels.found.column()?), &labels.found, results)
             }
             Cut::Boxes(corners) => {
-                let boxes = self.boxes(corners);
+                let boxes = corners.boxes();
                 let results = self.measure(session, boxes.len(), |task| boxes::measure(task, self, values, boxes))?;
                 self.table(session, ("box", columns::numbers(boxes.len(), |row| row as i64)?), &boxes, results)
             }

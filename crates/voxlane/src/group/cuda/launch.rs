@@ -1,7 +1,7 @@
 //! The parameter that all kernels on groups begin with. It mirrors `groups.cuh` and `tally.cuh`.
 
 use crate::cuda::{Buffer, Stream};
-use crate::group::{Axis, Groups, Task};
+use crate::group::{Axis, Boxes, Groups, Task};
 use crate::{MAX_AXES, Result, Stat};
 
 /// A statistic as `tally.cuh` numbers it.
@@ -67,9 +67,10 @@ struct Layout {
     inner: [Axis; MAX_AXES],
 }
 
-/// Whether the corners travel as `u16`: uploading them whole would take longer than the kernel.
-pub(super) fn has_short_corners(groups: &Groups<'_>) -> bool {
-    groups.boxes.is_some_and(|boxes| boxes.reach <= u16::MAX.into())
+/// Uploads the corners of the boxes' rows.
+fn upload<T: bytemuck::NoUninit>(stream: &Stream, boxes: Boxes<'_>, corners: &[T]) -> Result<Buffer> {
+    let (width, Some(rows)) = (2 * boxes.ndim, boxes.rows) else { return Buffer::filled(stream, corners) };
+    Buffer::filled(stream, &Vec::from_iter(rows.iter().flat_map(|row| &corners[width * row..][..width]).copied()))
 }
 
 /// Groups whose boxes are on the GPU.
@@ -82,16 +83,11 @@ impl Placed {
     pub fn new(groups: &Groups<'_>, stream: &Stream) -> Result<Self> {
         let mut buffers = Vec::new();
         if let Some(boxes) = groups.boxes {
-            let width = 2 * boxes.ndim;
-            let chosen = boxes
-                .rows
-                .map(|rows| rows.iter().flat_map(|row| &boxes.corners[width * row..][..width]).copied().collect());
-            let corners = chosen.as_ref().map_or(boxes.corners, Vec::as_slice);
-            buffers.push(if has_short_corners(groups) {
-                Buffer::filled(stream, &Vec::from_iter(corners.iter().map(|&corner| corner as u16)))?
-            } else {
-                Buffer::filled(stream, corners)?
-            });
+            buffers.push(
+                boxes
+                    .short
+                    .map_or_else(|| upload(stream, boxes, boxes.corners), |short| upload(stream, boxes, short))?,
+            );
             buffers.extend(boxes.rows.map(|rows| Buffer::filled(stream, rows)).transpose()?);
         }
         let axes = |axes: &[Axis]| std::array::from_fn(|i| axes.get(i).copied().unwrap_or_default());

@@ -1,6 +1,6 @@
 //! Chooses and specialises the kernels. Lengths, strides and quantiles are parameters, so few variants are compiled.
 
-use super::launch::{code, has_short_corners};
+use super::launch::code;
 use crate::cuda::{Config, Program};
 use crate::group::{Groups, Sizing, Spec};
 use crate::stat::network::comparisons;
@@ -21,7 +21,7 @@ fn program(file: (&'static str, &'static str), spec: &Spec, groups: &Groups<'_>,
     // A walk ends a step beyond its group.
     let wide = groups.longest >= 1 << 30;
     config.mask(groups.mask.map(|(_, dtype)| dtype)).flag("WIDE", wide).flag("HAS_BOXES", groups.boxes.is_some());
-    config.set("CORNER", if has_short_corners(groups) { "u16" } else { "i64" });
+    config.set("CORNER", if groups.boxes.is_some_and(|boxes| boxes.short.is_some()) { "u16" } else { "i64" });
     config.set("BATCH_AXES", groups.batch.len()).set("INNER_AXES", groups.inner.len()).set("THREADS", threads);
     config.set("WANTED", spec.outputs.iter().fold(0u32, |wanted, output| wanted | 1 << code(output.stat)));
     config.flag("PROPAGATE", spec.propagate).flag("EXTREMES", needs.extremes).flag("KEY_SUM", needs.key_sum);

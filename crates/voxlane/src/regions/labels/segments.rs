@@ -139,7 +139,7 @@ impl Segments {
     ) -> Result<Groups<'a>> {
         let (shape, start) = ([&self.frames[..], &[self.len]].concat(), [&self.first[..], &[0]].concat());
         let (boxes, weights) =
-            (Boxes { corners, ndim: 1, reach: usize::MAX, rows }, [&weights[..self.frames.len()], &[1]].concat());
+            (Boxes { corners, ndim: 1, short: None, rows }, [&weights[..self.frames.len()], &[1]].concat());
         assert!(
             (0..boxes.len()).all(|i| corners[2 * boxes.row(i) + 1] as usize <= self.len),
             "the segments lie within the buffer"
