@@ -290,3 +290,17 @@ def test_a_file_larger_than_the_budget(kind, tmp_path):
     call = f"vl.regions(vl.open('a.npy'), ['median', 'std'], {kind}={code}, memory='32M', device='cpu')"
     assert peak_mib(f"import os; os.chdir({str(tmp_path)!r}); np.savez('out.npz', **{call})") < 32 + 150
     assert_same_bits(np.load(tmp_path / "out.npz"), vl.regions(values, ["median", "std"], device="cpu", **{kind: by}))
+
+
+def test_axes_that_only_seem_to_fit_are_refused(tmp_path):
+    vl.write(tmp_path / "cells.tif", np.zeros((3, 3, 8, 8), "u2"), axes="zcyx")
+    vl.write(tmp_path / "labels.tif", np.ones((3, 8, 8), "u1"), axes="zyx")
+    cells, labels = vl.open(tmp_path / "cells.tif"), vl.open(tmp_path / "labels.tif")
+    with pytest.raises(ValueError, match="labels: its axes zyx are not the last of the input's zcyx"):
+        vl.regions(cells, "mean", labels=labels)
+    with pytest.raises(ValueError, match="mask: its axes zyx"):
+        vl.reduce(cells, "mean", mask=labels)
+
+
+def test_an_empty_list_of_boxes():
+    assert vl.regions(VALUES[0], "mean", boxes=[])["mean"].shape == (0,)

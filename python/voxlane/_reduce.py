@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, overload
 
 from . import _arguments, _call, _native
+from ._alignment import check_last_axes
 from ._arguments import Method, Progress
 from ._arrays import ArrayLike, on_host
 from ._image import Image
@@ -115,6 +116,7 @@ def reduce(
     axes = None if axis is None else _arguments.axes("axis", axis, letters)
     if keepdims and not hasattr(array, "shape"):
         array = on_host("array", array)
+    check_last_axes("mask", mask, array)
     rules = _arguments.rules(nan, ddof, method, fill, bin_width)
     job = _native.reduce_job(names, axes, tuple(array.shape) if keepdims else None, rules)
     wanted = _call.Out(out, is_single, overwrite, False, () if keepdims else axes or ())

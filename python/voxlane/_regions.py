@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _arguments, _native
-from ._alignment import check_alignment
+from ._alignment import check_alignment, check_last_axes
 from ._arguments import Method, Progress
 from ._arrays import ArrayLike, describe, on_host, to_host
 from ._image import Image
@@ -24,10 +24,11 @@ def _check_one_kind(labels: Any, boxes: Any, grid: Any, step: Any) -> None:
         raise TypeError(f"step: {step!r} was given without a grid; give grid= too, or leave it out")
 
 
-def _boxes(boxes: Any) -> NDArray[Any]:
+def _boxes(boxes: Any, array: Any) -> NDArray[Any]:
     if _arguments.is_path(boxes):
         return np.asarray(_native.read_boxes(_arguments.path("boxes", boxes)))
-    return to_host("boxes", boxes)
+    listed = to_host("boxes", boxes)
+    return listed.reshape(0, 2 * _spanned(array, 1)) if listed.shape == (0,) else listed
 
 
 def _spanned(array: Any, size: int) -> int:
@@ -117,9 +118,10 @@ def regions(
     names, rules = _arguments.stats(stat), _arguments.rules(nan, ddof, method, fill, bin_width)
     job = _native.RegionsJob(names, _spacing(spacing, names, array, labels), rules)
     settings = _arguments.settings(device, threads, memory, progress)
-    check_alignment("labels", labels, array, stacklevel=2)
-    check_alignment("mask", mask, array, stacklevel=2)
-    listed = None if boxes is None else _boxes(boxes)
+    for name, other in (("labels", labels), ("mask", mask)):
+        check_alignment(name, other, array, stacklevel=2)
+        check_last_axes(name, other, array)
+    listed = None if boxes is None else _boxes(boxes, array)
     windows = describe(listed) if listed is not None else None if grid is None else _grid(grid, step, array)
 
     place = place_of(array)

@@ -9,18 +9,18 @@ use crate::group::{Boxes, Groups, Sizing, Task, Values, sweep};
 use crate::run::Tiling;
 
 pub(super) fn measure(task: &Task<'_>, plan: &Plan<'_>, values: &mut Values<'_>, boxes: Boxes<'_>) -> Result<()> {
-    let (frames, region) = plan.split();
-    let job = Job::new(task, plan, boxes.len());
-    if job.fits(values, &vec![1; frames.len()], region) {
-        return job.in_block(values, boxes, (&vec![0; region.len()], region), plan.sizes);
-    }
-    job.split(values, boxes, &mut Vec::from_iter(0..boxes.len()))
+    Job::new(task, plan, boxes.len()).measure(values, boxes, plan.sizes)
 }
 
 pub(super) fn measure_grid(task: &Task<'_>, plan: &Plan<'_>, values: &mut Values<'_>, grid: &Grid) -> Result<()> {
     let ((frames, region), job) = (plan.split(), Job::new(task, plan, grid.len()));
     if task.spec.has_places() || !job.fits(values, &vec![1; frames.len()], region) {
-        return measure(task, plan, values, Corners::new(grid.corners().into(), region)?.boxes());
+        // A listed window takes about this much memory.
+        let at_once = (task.scratch / (48 + 24 * region.len())).max(256);
+        return (0..grid.len()).step_by(at_once).try_for_each(|first| {
+            let corners = Corners::new(grid.corners(first..grid.len().min(first + at_once)).into(), region)?;
+            Job { first, ..Job::new(task, plan, grid.len()) }.measure(values, corners.boxes(), corners.sizes)
+        });
     }
     let (tiling, kinds) = (job.frames(values, region), grid.alike());
     for (first, count) in tiling.iter() {
@@ -45,11 +45,21 @@ struct Job<'a> {
     room: usize,
     /// The number of boxes.
     all: usize,
+    /// The number among them of the first row at hand.
+    first: usize,
 }
 
 impl<'a> Job<'a> {
     fn new(task: &'a Task<'a>, plan: &'a Plan<'a>, all: usize) -> Self {
-        Self { task, plan, weights: plan.weights(all), room: task.session.budget * 3 / 4, all }
+        Self { task, plan, weights: plan.weights(all), room: task.session.budget * 3 / 4, all, first: 0 }
+    }
+
+    fn measure(&self, values: &mut Values<'_>, boxes: Boxes<'_>, sizes: (usize, usize)) -> Result<()> {
+        let (frames, region) = self.plan.split();
+        if self.fits(values, &vec![1; frames.len()], region) {
+            return self.in_block(values, boxes, (&vec![0; region.len()], region), sizes);
+        }
+        self.split(values, boxes, &mut Vec::from_iter(0..boxes.len()))
     }
 
     /// As many frames at once as fit with a part of this shape.
@@ -106,7 +116,7 @@ impl<'a> Job<'a> {
             let (data, mask) = values.load(&start, &[&count, shape].concat())?;
             // SAFETY: the block is the whole of these frames, within which the boxes were checked to lie, or their hull.
             let groups = unsafe { Groups::boxes((&data, mask.as_ref()), &start, &self.weights, boxes, sizes) };
-            self.task.summarize(&groups, boxes.len() as f64 / (self.all * tiling.len()) as f64)?;
+            self.task.summarize(&groups.shifted(self.first), boxes.len() as f64 / (self.all * tiling.len()) as f64)?;
         }
         Ok(())
     }
@@ -131,8 +141,9 @@ impl<'a> Job<'a> {
             };
             let (first, first_shape) = place(pieces.get(0));
             let (data, mask) = values.load(&first, &first_shape)?;
-            let outline =
-                Groups::columns((&data, mask.as_ref()), &is_inner, &first, &self.weights).outline().shifted(row);
+            let outline = Groups::columns((&data, mask.as_ref()), &is_inner, &first, &self.weights)
+                .outline()
+                .shifted(self.first + row);
             sweep(self.task, sizing, &outline, false, 1.0 / (self.all * frames.len()) as f64, &mut |scan| {
                 pieces.iter().map(place).try_for_each(|(start, shape)| {
                     let (data, mask) = values.load(&start, &shape)?;

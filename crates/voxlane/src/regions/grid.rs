@@ -73,10 +73,10 @@ impl Grid {
         choices.iter().map(|choice| kinds.iter().zip(choice).map(|(kinds, i)| kinds[i]).collect()).collect()
     }
 
-    /// For each window, all starts and then all stops.
-    pub fn corners(&self) -> Vec<i64> {
+    /// For each of these windows, all starts and then all stops.
+    pub fn corners(&self, windows: std::ops::Range<usize>) -> Vec<i64> {
         let ndim = self.0.len();
-        (0..self.len()).flat_map(|window| (0..2 * ndim).map(move |i| self.extent(window, i % ndim)[i / ndim])).collect()
+        windows.flat_map(|window| (0..2 * ndim).map(move |i| self.extent(window, i % ndim)[i / ndim])).collect()
     }
 }
 
