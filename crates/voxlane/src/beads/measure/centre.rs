@@ -1,0 +1,210 @@
+//! The centre of symmetry of a window.
+//!
+//! A line `q` that is symmetric about `c` has the peak of its self-convolution `C(k) = sum q(i) q(k - i)` at `k = 2c`.
+//! The peak is taken from `C` smoothed by a Gaussian of one lag, by a Newton step. That function is smooth between
+//! the lags, so that, unlike a parabola through three of them, it has no pull toward whole pixels.
+
+use fearless_simd::{f32x16, prelude::*};
+
+use super::sums::{LANES, counting, dot, load, total};
+use super::{Scratch, projections};
+use crate::cpu::{Level, vectorized};
+
+/// The most times that the bands and the taper are moved to the latest centre.
+const PASSES: usize = 8;
+/// A step, in pixels, after which another pass would change next to nothing.
+const SETTLED: f32 = 0.02;
+/// The lags that the Gaussian covers.
+const LAGS: isize = 12;
+/// The Gaussian at the lags 0 to 3, doubled where it stands for two.
+const SMOOTHING: [f32; 4] = [1.0, 1.213_061_3, 0.270_670_56, 0.022_217_993];
+/// A line of radius `r` has a centre if its even part has `exp(EVIDENCE / sqrt(r))` times the energy of its odd part.
+/// For noise, the logarithm of that ratio has a standard deviation of about `3 / sqrt(r)`.
+const EVIDENCE: f32 = 10.0;
+
+#[derive(Default)]
+pub(super) struct Buffers {
+    lines: [Vec<f32>; 2],
+    /// A tapered line and its mirror image, each between zeros.
+    forward: Vec<f32>,
+    backward: Vec<f32>,
+}
+
+/// The centre as `[y, x]`, or NaN if the window is blank, is not symmetric, or has a pixel that is not finite.
+pub(crate) fn centre(level: Level, pixels: &[f32], shape: [usize; 2], band: f32, scratch: &mut Scratch) -> [f32; 2] {
+    let Buffers { lines, forward, backward } = &mut scratch.centre;
+    for (line, len) in lines.iter_mut().zip(shape) {
+        line.clear();
+        line.resize(len.next_multiple_of(LANES), 0.0);
+    }
+    forward.resize(lines[1].len(), 0.0);
+    vectorized!(level, simd => variances(simd, pixels, shape, lines, forward));
+    let mut centre = [0, 1].map(|axis| centroid_of_excess(&lines[axis][..shape[axis]]));
+    let mut is_symmetric = false;
+    for pass in 0..PASSES {
+        if !(0..2).all(|axis| radius(centre[axis], shape[axis]) >= 2.0) {
+            return [f32::NAN; 2];
+        }
+        let [along_y, along_x] = lines;
+        projections(level, pixels, shape, centre, band, along_y, along_x);
+        let mut is_settled = pass > 0;
+        is_symmetric = true;
+        for axis in 0..2 {
+            let (old, len) = (centre[axis], shape[axis]);
+            let (new, has_centre) = vectorized!(level, simd => {
+                let line = Tapered::new(simd, &lines[axis], len, old, [&mut *forward, &mut *backward]);
+                line.fit(simd, if pass == 0 { line.search(simd, old) } else { old })
+            });
+            is_settled &= (new - old).abs() < SETTLED;
+            is_symmetric &= has_centre;
+            centre[axis] = new;
+        }
+        if is_settled {
+            break;
+        }
+    }
+    if is_symmetric { centre } else { [f32::NAN; 2] }
+}
+
+/// The distance to the first pixel outside.
+fn radius(centre: f32, len: usize) -> f32 {
+    (centre + 1.0).min(len as f32 - centre)
+}
+
+/// The variance of each row and each column, times its length. It is high wherever a bead is, bright or dark.
+#[inline(always)]
+fn variances<S: Simd>(
+    simd: S,
+    pixels: &[f32],
+    [height, width]: [usize; 2],
+    [rows, columns]: &mut [Vec<f32>; 2],
+    sums: &mut [f32],
+) {
+    let zero = f32x16::splat(simd, 0.0);
+    let is_inside = counting(simd, columns.len() - LANES).simd_lt(f32x16::splat(simd, width as f32));
+    sums.fill(0.0);
+    for (y, variance) in rows[..height].iter_mut().enumerate() {
+        let (row, mut sum, mut squares) = (&pixels[y * width..], zero, zero);
+        let chunks = sums.as_chunks_mut::<LANES>().0.iter_mut().zip(columns.as_chunks_mut::<LANES>().0);
+        for (chunk, (column_sums, column_squares)) in chunks.enumerate() {
+            let mut values = load(simd, &row[chunk * LANES..]) - pixels[0];
+            if (chunk + 1) * LANES > width {
+                values = is_inside.select(values, zero);
+            }
+            sum += values;
+            squares += values * values;
+            (load(simd, column_sums) + values).store_slice(column_sums);
+            (load(simd, column_squares) + values * values).store_slice(column_squares);
+        }
+        *variance = total(squares) - total(sum) * total(sum) / width as f32;
+    }
+    for (squares, sum) in columns.iter_mut().zip(sums) {
+        *squares -= *sum * *sum / height as f32;
+    }
+}
+
+/// The centroid of what lies above the line's mean.
+fn centroid_of_excess(line: &[f32]) -> f32 {
+    let mean = line.iter().sum::<f32>() / line.len() as f32;
+    let (mut mass, mut moment) = (0.0, 0.0);
+    for (i, value) in line.iter().enumerate() {
+        let excess = (value - mean).max(0.0);
+        mass += excess;
+        moment += excess * i as f32;
+    }
+    moment / mass
+}
+
+/// A line without its baseline, fading to zero at the same distance on both sides of a centre.
+struct Tapered<'a> {
+    forward: &'a [f32],
+    backward: &'a [f32],
+    len: usize,
+    /// The length in whole vectors, and that of the zeros before and after the mirror image.
+    padded: usize,
+    radius: f32,
+}
+
+impl<'a> Tapered<'a> {
+    #[inline(always)]
+    fn new<S: Simd>(
+        simd: S,
+        line: &[f32],
+        len: usize,
+        centre: f32,
+        [forward, backward]: [&'a mut Vec<f32>; 2],
+    ) -> Self {
+        let (padded, radius, zero) = (line.len(), radius(centre, len), f32x16::splat(simd, 0.0));
+        forward.clear();
+        forward.resize(padded + LANES, 0.0);
+        backward.clear();
+        backward.resize(3 * padded + 2 * LANES, 0.0);
+
+        // The baseline is the straight line that fits best under the taper, so uneven lighting does not shift the peak.
+        let mut sums = [zero; 5];
+        for at in (0..padded).step_by(LANES) {
+            let (offset, value) = (counting(simd, at) - centre, load(simd, &line[at..]) - line[0]);
+            let ramp = ((-offset.abs() + radius) * (3.0 / radius)).max(zero).min(zero + 1.0);
+            let weight = ramp * ramp * (ramp * -2.0 + 3.0);
+            weight.store_slice(&mut forward[at..][..LANES]);
+            let terms = [weight, weight * offset, weight * offset * offset, weight * value, weight * offset * value];
+            for (sum, term) in sums.iter_mut().zip(terms) {
+                *sum += term;
+            }
+        }
+        let (w, wx, wxx, wv, wxv) = (total(sums[0]), total(sums[1]), total(sums[2]), total(sums[3]), total(sums[4]));
+        let slope = (wxv - wx * (wv / w)) / (wxx - wx * (wx / w));
+        let base = (wv - slope * wx) / w;
+        for at in (0..padded).step_by(LANES) {
+            let rest = load(simd, &line[at..]) - line[0] - ((counting(simd, at) - centre) * slope + base);
+            let tapered = rest * load(simd, &forward[at..]);
+            tapered.store_slice(&mut forward[at..][..LANES]);
+            tapered.reverse().store_slice(&mut backward[2 * padded - at..][..LANES]);
+        }
+        Self { forward, backward, len, padded, radius }
+    }
+
+    /// The self-convolution at `lag`.
+    #[inline(always)]
+    fn convolved<S: Simd>(&self, simd: S, lag: isize) -> f32 {
+        let start = (2 * self.padded + LANES - 1) as isize - lag;
+        dot(simd, &self.forward[..self.padded], &self.backward[start as usize..])
+    }
+
+    /// The best centre, to half a pixel, within an eighth of the line of `near`.
+    #[inline(always)]
+    fn search<S: Simd>(&self, simd: S, near: f32) -> f32 {
+        let (middle, reach) = ((2.0 * near + 0.5) as isize, (self.len / 4).max(2) as isize);
+        let mut best = (f32::NEG_INFINITY, middle);
+        for lag in (middle - reach).max(0)..(middle + reach).min(2 * self.len as isize - 1) {
+            let value = self.convolved(simd, lag);
+            if value > best.0 {
+                best = (value, lag);
+            }
+        }
+        0.5 * best.1 as f32
+    }
+
+    /// A better centre than `near`, and whether the line is more symmetric there than noise would be.
+    #[inline(always)]
+    fn fit<S: Simd>(&self, simd: S, near: f32) -> (f32, bool) {
+        let first = (2.0 * near) as isize - (LAGS / 2 - 1);
+        let (mut peak, mut slope, mut bend, mut energy) = (0.0, 0.0, 0.0, 0.0);
+        for lag in first..first + LAGS {
+            let offset = lag as f32 - 2.0 * near;
+            let value = self.convolved(simd, lag) * (-0.5 * offset * offset).exp();
+            peak += value;
+            slope += value * offset;
+            bend += value * (1.0 - offset * offset);
+        }
+        for (shift, weight) in SMOOTHING.into_iter().enumerate() {
+            energy += weight * dot(simd, &self.forward[..self.padded], &self.forward[shift..]);
+        }
+        if bend > 0.0 {
+            let is_symmetric = energy + peak > (energy - peak) * (EVIDENCE / self.radius.sqrt()).exp();
+            (near + 0.5 * (slope / bend).clamp(-2.0, 2.0), is_symmetric)
+        } else {
+            (f32::NAN, false)
+        }
+    }
+}

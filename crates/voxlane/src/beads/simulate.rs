@@ -1,0 +1,112 @@
+//! Images of beads with diffraction rings, for tests and demonstrations.
+//!
+//! A bead scatters a weak spherical wave, which interferes with the plane wave that lights it. At the distance `r` from
+//! its axis and `s = hypot(r, z)` from the bead, the scattered wave lags by `k (s - z)` and a constant phase. Its
+//! amplitude falls as `z / s`, and as a Gaussian in `r`, which stands for the objective's aperture.
+
+use std::f64::consts::TAU;
+
+use rayon::prelude::*;
+
+use super::numbers;
+use crate::array::shape_text;
+use crate::{Array, DType, Error, Result, View, in_pool};
+
+/// Micrometres in a pixel, and in a wave of the light in water.
+const PIXEL: f64 = 0.1;
+const WAVELENGTH: f64 = 0.45;
+/// The scattered wave on the axis, relative to the lighting.
+const AMPLITUDE: f64 = 0.45;
+const PHASE: f64 = 1.0;
+/// The grey value of the background. The brightest ring stays below 255.
+const BACKGROUND: f64 = 100.0;
+
+/// Draws frames of `shape` with beads at `positions`, which is `(frames, beads, 3)`: `y` and `x` in pixels of 0.1 µm,
+/// and `z` in micrometres from the focus, usable from about 1 to 9.
+///
+/// The background is 100. Without `photons` the frames are `f32` and free of noise. With it they are `u8`, with the
+/// shot noise of so many photons in a pixel of the background; the same `seed` gives the same noise.
+pub fn simulate_beads(shape: [usize; 2], positions: &View<'_>, photons: Option<f64>, seed: u64) -> Result<Array> {
+    let &[frames, beads, 3] = positions.shape() else {
+        let problem = format!("their shape is {}; pass (frames, beads, 3): y, x, z", shape_text(positions.shape()));
+        return Err(Error::argument("positions", problem));
+    };
+    let positions: Vec<f64> = numbers(&positions.to_array()?).collect();
+    if let Some(value) = positions.iter().find(|value| !value.is_finite()) {
+        return Err(Error::argument("positions", format!("one is {value}; give finite numbers")));
+    }
+    if let Some(photons) = photons.filter(|photons| !(photons.is_finite() && *photons > 0.0)) {
+        return Err(Error::argument("photons", format!("it is {photons}; give a number above 0, such as 1000")));
+    }
+    let dtype = if photons.is_some() { DType::U8 } else { DType::F32 };
+    let mut video = Array::zeros(dtype, &[frames, shape[0], shape[1]])?;
+    if video.as_bytes().is_empty() {
+        return Ok(video);
+    }
+    let (positions, bytes) = (positions.as_chunks::<3>().0, video.as_bytes_mut());
+    let draw = |(frame, bytes): (usize, &mut [u8])| {
+        let mut waves = vec![[1.0, 0.0]; shape[0] * shape[1]];
+        positions[frame * beads..][..beads].iter().for_each(|&position| scatter(&mut waves, shape, position));
+        let mut random = Random(Random(seed).next() ^ Random(!(frame as u64)).next());
+        for (pixel, [real, imaginary]) in bytes.chunks_mut(dtype.size()).zip(waves) {
+            let light = real * real + imaginary * imaginary;
+            match photons {
+                Some(photons) => pixel[0] = (random.poisson(light * photons) / photons * BACKGROUND).round() as u8,
+                None => pixel.copy_from_slice(&((light * BACKGROUND) as f32).to_ne_bytes()),
+            }
+        }
+    };
+    in_pool(|| bytes.par_chunks_mut(shape[0] * shape[1] * dtype.size()).enumerate().for_each(draw));
+    Ok(video)
+}
+
+/// Adds one bead's wave to each pixel that it reaches.
+fn scatter(waves: &mut [[f64; 2]], [height, width]: [usize; 2], [y, x, z]: [f64; 3]) {
+    // Near the focus, the bead's own size sets that of the pattern.
+    let depth = z.hypot(0.5);
+    let spread = 0.8 + 0.3 * depth;
+    let reach = 4.0 * spread / PIXEL;
+    let within = |centre: f64, len: usize| (centre - reach).ceil() as usize..((centre + reach + 1.0) as usize).min(len);
+    for row in within(y, height) {
+        for column in within(x, width) {
+            let square = ((row as f64 - y).powi(2) + (column as f64 - x).powi(2)) * PIXEL * PIXEL;
+            let path = (square + depth * depth).sqrt();
+            let amplitude = AMPLITUDE * depth / path * (-square / (spread * spread)).exp();
+            let (sine, cosine) = (TAU / WAVELENGTH * (path - depth) + PHASE).sin_cos();
+            let [real, imaginary] = &mut waves[row * width + column];
+            *real += amplitude * cosine;
+            *imaginary += amplitude * sine;
+        }
+    }
+}
+
+/// SplitMix64.
+struct Random(u64);
+
+impl Random {
+    fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let bits = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        bits ^ bits >> 31
+    }
+
+    /// Above 0, and at most 1.
+    fn uniform(&mut self) -> f64 {
+        ((self.next() >> 11) + 1) as f64 / (1u64 << 53) as f64
+    }
+
+    /// Exact for a small mean; else a normal variate, corrected for the skew.
+    fn poisson(&mut self, mean: f64) -> f64 {
+        if mean < 20.0 {
+            let (mut count, mut product, floor) = (0.0, self.uniform(), (-mean).exp());
+            while product > floor {
+                count += 1.0;
+                product *= self.uniform();
+            }
+            return count;
+        }
+        let normal = (-2.0 * self.uniform().ln()).sqrt() * (TAU * self.uniform()).cos();
+        (mean + mean.sqrt() * normal + (normal * normal - 1.0) / 6.0).round().max(0.0)
+    }
+}
