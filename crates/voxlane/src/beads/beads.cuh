@@ -56,7 +56,7 @@ INLINE float variance(const float *line, int step, int len, float origin) {
 // The values along one axis, which one warp works on.
 struct Line {
   static constexpr int PASSES = 8, LAGS = 12;
-  static constexpr float SETTLED = 0.02f, EVIDENCE = 10.0f;
+  static constexpr float SETTLED = 0.05f, EVIDENCE = 10.0f;
 
   float *values;
   int len;
@@ -66,16 +66,24 @@ struct Line {
   INLINE float at(int i) const { return u32(i) < u32(len) ? values[i] : 0.0f; }
 
   INLINE float centroid_of_excess() const {
-    float sum = 0, mass = 0, moment = 0;
+    float sum = 0, centre = 0.5f * float(len - 1);
     for (int i = lane(); i < len; i += 32) sum += values[i];
     const float mean = warp_sum(sum) / float(len);
-    for (int i = lane(); i < len; i += 32) {
-      const float excess = fmaxf(values[i] - mean, 0.0f);
-      mass += excess;
-      moment += excess * float(i);
+#pragma unroll 1
+    for (int round = 0; round < 4; round++) {
+      const float narrowness = (round == 0 ? 2.0f : 3.0f) / float(len);
+      float mass = 0, moment = 0;
+      for (int i = lane(); i < len; i += 32) {
+        const float offset = float(i) - centre;
+        const float weight = fmaxf(1.0f - (offset * narrowness) * (offset * narrowness), 0.0f);
+        const float excess = fmaxf(values[i] - mean, 0.0f) * weight * weight;
+        mass += excess;
+        moment += excess * offset;
+      }
+      moment = warp_sum(moment), mass = warp_sum(mass);
+      centre += moment / mass;
     }
-    moment = warp_sum(moment);
-    return moment / warp_sum(mass);
+    return centre;
   }
 
   // Removes the baseline and tapers, in place.

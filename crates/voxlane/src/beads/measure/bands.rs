@@ -56,7 +56,11 @@ fn across_columns<S: Simd>(simd: S, pixels: &[f32], width: usize, band: &Band, m
     let (is_inside, zero) = (counting(simd, 0).simd_lt(f32x16::splat(simd, rest as f32)), f32x16::splat(simd, 0.0));
     for (y, mean) in means.iter_mut().enumerate() {
         let row = &pixels[y * width..];
-        let mut lanes = is_inside.select(load(simd, &row[inner.start + whole..]), zero);
+        let tail = &row[inner.start + whole..];
+        let mut lanes = match tail.len() {
+            LANES.. => is_inside.select(load(simd, tail), zero),
+            _ => is_inside.select(f32x16::from_fn(simd, |lane| tail.get(lane).copied().unwrap_or(0.0)), zero),
+        };
         for chunk in row[inner.start..][..whole].as_chunks::<LANES>().0 {
             lanes += f32x16::from_slice(simd, chunk);
         }

@@ -6,14 +6,14 @@
 
 use fearless_simd::{f32x16, prelude::*};
 
-use super::sums::{LANES, counting, dot, load, total};
+use super::sums::{LANES, counting, dot, load, loadable, total};
 use super::{Scratch, projections};
 use crate::cpu::{Level, vectorized};
 
 /// The most times that the bands and the taper are moved to the latest centre.
 const PASSES: usize = 8;
 /// A step, in pixels, after which another pass would change next to nothing.
-const SETTLED: f32 = 0.02;
+const SETTLED: f32 = 0.05;
 /// The lags that the Gaussian covers.
 const LAGS: isize = 12;
 /// The Gaussian at the lags 0 to 3, doubled where it stands for two.
@@ -25,7 +25,7 @@ const EVIDENCE: f32 = 10.0;
 #[derive(Default)]
 pub(super) struct Buffers {
     lines: [Vec<f32>; 2],
-    /// A tapered line and its mirror image, each between zeros.
+    /// A tapered line and its mirror image, each between zeros. Before that, they serve [`variances`].
     forward: Vec<f32>,
     backward: Vec<f32>,
 }
@@ -38,8 +38,10 @@ pub(crate) fn centre(level: Level, pixels: &[f32], shape: [usize; 2], band: f32,
         line.resize(len.next_multiple_of(LANES), 0.0);
     }
     forward.resize(lines[1].len(), 0.0);
-    vectorized!(level, simd => variances(simd, pixels, shape, lines, forward));
-    let mut centre = [0, 1].map(|axis| centroid_of_excess(&lines[axis][..shape[axis]]));
+    let mut centre = vectorized!(level, simd => {
+        variances(simd, pixels, shape, lines, forward, backward);
+        [centroid_of_excess(simd, &lines[0], shape[0]), centroid_of_excess(simd, &lines[1], shape[1])]
+    });
     let mut is_symmetric = false;
     for pass in 0..PASSES {
         if !(0..2).all(|axis| radius(centre[axis], shape[axis]) >= 2.0) {
@@ -79,40 +81,77 @@ fn variances<S: Simd>(
     [height, width]: [usize; 2],
     [rows, columns]: &mut [Vec<f32>; 2],
     sums: &mut [f32],
+    spare: &mut Vec<f32>,
 ) {
-    let zero = f32x16::splat(simd, 0.0);
-    let is_inside = counting(simd, columns.len() - LANES).simd_lt(f32x16::splat(simd, width as f32));
     sums.fill(0.0);
-    for (y, variance) in rows[..height].iter_mut().enumerate() {
-        let (row, mut sum, mut squares) = (&pixels[y * width..], zero, zero);
-        let chunks = sums.as_chunks_mut::<LANES>().0.iter_mut().zip(columns.as_chunks_mut::<LANES>().0);
-        for (chunk, (column_sums, column_squares)) in chunks.enumerate() {
-            let mut values = load(simd, &row[chunk * LANES..]) - pixels[0];
-            if (chunk + 1) * LANES > width {
-                values = is_inside.select(values, zero);
-            }
-            sum += values;
-            squares += values * values;
-            (load(simd, column_sums) + values).store_slice(column_sums);
-            (load(simd, column_squares) + values * values).store_slice(column_squares);
-        }
-        *variance = total(squares) - total(sum) * total(sum) / width as f32;
+    let (groups, rest) = rows[..height].as_chunks_mut::<4>();
+    for (group, variances) in groups.iter_mut().enumerate() {
+        let rows = loadable(&pixels[group * 4 * width..], 4 * width, spare);
+        *variances = add_rows(simd, rows, width, pixels[0], sums, columns);
+    }
+    for (y, variance) in (height / 4 * 4..).zip(rest) {
+        [*variance] = add_rows(simd, loadable(&pixels[y * width..], width, spare), width, pixels[0], sums, columns);
     }
     for (squares, sum) in columns.iter_mut().zip(sums) {
         *squares -= *sum * *sum / height as f32;
     }
 }
 
-/// The centroid of what lies above the line's mean.
-fn centroid_of_excess(line: &[f32]) -> f32 {
-    let mean = line.iter().sum::<f32>() / line.len() as f32;
-    let (mut mass, mut moment) = (0.0, 0.0);
-    for (i, value) in line.iter().enumerate() {
-        let excess = (value - mean).max(0.0);
-        mass += excess;
-        moment += excess * i as f32;
+/// Adds the first `N` rows, less `origin`, to the columns' sums and squares, and gives the rows' own variances.
+#[inline(always)]
+fn add_rows<S: Simd, const N: usize>(
+    simd: S,
+    rows: &[f32],
+    width: usize,
+    origin: f32,
+    column_sums: &mut [f32],
+    column_squares: &mut [f32],
+) -> [f32; N] {
+    let zero = f32x16::splat(simd, 0.0);
+    let (mut sums, mut squares) = ([zero; N], [zero; N]);
+    let chunks = column_sums.as_chunks_mut::<LANES>().0.iter_mut().zip(column_squares.as_chunks_mut::<LANES>().0);
+    for (chunk, (column_sums, column_squares)) in chunks.enumerate() {
+        let is_inside = counting(simd, chunk * LANES).simd_lt(zero + width as f32);
+        let (mut sum, mut square) = (load(simd, column_sums), load(simd, column_squares));
+        for row in 0..N {
+            let values = is_inside.select(load(simd, &rows[row * width + chunk * LANES..]) - origin, zero);
+            sums[row] += values;
+            squares[row] += values * values;
+            sum += values;
+            square += values * values;
+        }
+        sum.store_array(column_sums);
+        square.store_array(column_squares);
     }
-    moment / mass
+    let mut variances = [0.0; N];
+    for (row, variance) in variances.iter_mut().enumerate() {
+        *variance = total(squares[row]) - total(sums[row]) * total(sums[row]) / width as f32;
+    }
+    variances
+}
+
+/// The centroid of what lies above the line's mean: first in a soft window over all of it, then in narrower ones about
+/// the last result, which leave out a neighbour at the edge.
+#[inline(always)]
+fn centroid_of_excess<S: Simd>(simd: S, line: &[f32], len: usize) -> f32 {
+    let (zero, chunks) = (f32x16::splat(simd, 0.0), line.as_chunks::<LANES>().0);
+    let mut sum = zero;
+    for values in chunks {
+        sum += load(simd, values);
+    }
+    let (mean, mut centre) = (total(sum) / len as f32, 0.5 * (len - 1) as f32);
+    for round in 0..4 {
+        let (narrowness, mut mass, mut moment) = (if round == 0 { 2.0 } else { 3.0 } / len as f32, zero, zero);
+        for (chunk, values) in chunks.iter().enumerate() {
+            let offset = counting(simd, chunk * LANES) - centre;
+            let weight = (-(offset * narrowness) * (offset * narrowness) + 1.0).max(zero);
+            let excess = (load(simd, values) - mean).max(zero) * weight * weight;
+            mass += excess;
+            moment += excess * offset;
+        }
+        centre += total(moment) / total(mass);
+    }
+    if mean.is_finite() { centre } else { f32::NAN }
 }
 
 /// A line without its baseline, fading to zero at the same distance on both sides of a centre.

@@ -17,7 +17,7 @@ pub(crate) const HEADER: (&str, &str) = ("beads.cuh", include_str!("../beads.cuh
 #[derive(Default)]
 pub(crate) struct Scratch {
     centre: centre::Buffers,
-    radial: radial::Buffers,
+    radial: Option<radial::Buffers>,
     /// The normalised profile that a calibration matches.
     pub(super) unit: Vec<f32>,
 }

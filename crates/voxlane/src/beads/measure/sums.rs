@@ -4,21 +4,28 @@ use fearless_simd::{f32x16, prelude::*};
 
 pub(crate) const LANES: usize = 16;
 
-/// The first [`LANES`] values, with zeros for those that are missing.
+/// The first [`LANES`] values.
 #[inline(always)]
 pub(super) fn load<S: Simd>(simd: S, values: &[f32]) -> f32x16<S> {
-    if let Some(lanes) = values.first_chunk::<LANES>() {
-        return f32x16::from_slice(simd, lanes);
+    f32x16::from_slice(simd, &values[..LANES])
+}
+
+/// `values`, or a copy in `spare` if that is needed to load a vector at each of the first `len`.
+#[inline(always)]
+pub(super) fn loadable<'a>(values: &'a [f32], len: usize, spare: &'a mut Vec<f32>) -> &'a [f32] {
+    if values.len() >= len + LANES {
+        return values;
     }
-    let mut lanes = [0.0; LANES];
-    lanes[..values.len()].copy_from_slice(values);
-    f32x16::from_slice(simd, &lanes)
+    spare.clear();
+    spare.extend_from_slice(values);
+    spare.resize(len + LANES, 0.0);
+    spare
 }
 
 /// `first`, `first + 1` and so on.
 #[inline(always)]
 pub(super) fn counting<S: Simd>(simd: S, first: usize) -> f32x16<S> {
-    f32x16::from_fn(simd, |lane| lane as f32) + first as f32
+    f32x16::from_fn(simd, |lane| lane as f32) + first as i64 as f32
 }
 
 #[inline(always)]
