@@ -30,7 +30,7 @@ mod table;
 mod testing;
 
 pub use array::{Array, Border, DType, Element, Layout, MAX_AXES, Scalar, View, ViewMut};
-pub use beads::{BeadCalibration, simulate_beads};
+pub use beads::{BeadCalibration, Beads, simulate_beads};
 pub use cpu::threads::in_pool;
 pub use cuda::{GpuArray, GpuStream, GpuView, add_library_root};
 pub use error::{Error, Result};

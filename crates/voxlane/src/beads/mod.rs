@@ -4,9 +4,13 @@ mod calibration;
 mod depth;
 pub(crate) mod measure;
 mod simulate;
+#[cfg(test)]
+mod tests;
+mod track;
 
 pub use calibration::BeadCalibration;
 pub use simulate::simulate_beads;
+pub use track::Beads;
 
 use crate::{Array, Error, Result, Scalar};
 

@@ -1,0 +1,30 @@
+//! One body of tests for every vector level and for CUDA.
+
+mod arguments;
+mod measure;
+mod tracks;
+
+use crate::{Array, BeadCalibration, View, simulate_beads};
+
+crate::testing::on_every_backend!(
+    tracks::tiny_arrays_give_tracks,
+    tracks::nothing_pulls_toward_whole_pixels,
+    tracks::noisy_beads_are_found_far_off_centre,
+    tracks::a_lost_bead_leaves_the_others_alone,
+    tracks::depth_ignores_brightness_and_the_order_of_slices,
+);
+
+/// Square frames with one bead each.
+fn video(side: usize, positions: &[[f64; 3]], photons: Option<f64>) -> Array {
+    let positions = View::from_slice(positions.as_flattened(), &[positions.len(), 1, 3]).unwrap();
+    simulate_beads([side; 2], &positions, photons, 1).unwrap()
+}
+
+fn calibration(window: usize, z: &[f64]) -> BeadCalibration {
+    let positions: Vec<_> = z.iter().map(|&z| [(window / 2) as f64, (window / 2) as f64, z]).collect();
+    BeadCalibration::new(&video(window, &positions, None), z).unwrap()
+}
+
+fn steps(first: f64, step: f64, count: u32) -> Vec<f64> {
+    (0..count).map(|i| first + step * f64::from(i)).collect()
+}
