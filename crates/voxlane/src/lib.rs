@@ -15,6 +15,7 @@
 //! `voxlane-io` crate.
 
 mod array;
+mod code;
 mod cpu;
 mod cuda;
 mod error;
@@ -29,6 +30,7 @@ mod table;
 mod testing;
 
 pub use array::{Array, Border, DType, Element, Layout, MAX_AXES, Scalar, View, ViewMut};
+pub use code::Code;
 pub use cpu::threads::in_pool;
 pub use cuda::{GpuArray, GpuStream, GpuView, add_library_root};
 pub use error::{Error, Result};

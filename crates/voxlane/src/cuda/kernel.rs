@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 
 use super::driver::call;
-use super::nvrtc::Nvrtc;
+use super::nvrtc::{Nvrtc, USER_HEADER};
 use super::{Gpu, Stream, cache};
 use crate::{DType, Result};
 
@@ -63,6 +63,8 @@ pub(crate) struct Program {
     pub threads: usize,
     /// Bytes of dynamic shared memory per block.
     pub shared: usize,
+    /// Names and texts of the headers that hold the user's own code, among them `user.h`; or none.
+    pub user: Vec<(String, String)>,
 }
 
 impl Program {
@@ -77,7 +79,9 @@ impl Program {
             ("digits.cuh", include_str!("digits.cuh")),
             ("team.cuh", include_str!("team.cuh")),
         ];
-        self.files.iter().copied().chain(common).collect()
+        let user = self.user.iter().map(|(name, text)| (name.as_str(), text.as_str()));
+        let no_user = self.user.is_empty().then_some((USER_HEADER, ""));
+        self.files.iter().copied().chain(common).chain(user).chain(no_user).collect()
     }
 }
 
@@ -89,25 +93,30 @@ pub(crate) struct Kernel {
     shared: u32,
     /// How many blocks the whole GPU runs at once.
     pub resident_blocks: usize,
+    /// Bytes of local memory per thread.
+    pub local: usize,
 }
 
-/// A GPU's kernels by the name of their `.cu` file and their configuration. Each has a lock of its own, so different kernels compile side by side.
+/// A GPU's kernels. Each has a lock of its own, so different kernels compile side by side.
 #[derive(Default)]
-pub(super) struct Loaded(Mutex<HashMap<(&'static str, Config), Slot>>);
+pub(super) struct Loaded(Mutex<HashMap<Identity, Slot>>);
+
+/// The name of a kernel's `.cu` file, its configuration, and the user's code in it.
+type Identity = (&'static str, Config, Vec<(String, String)>);
 
 type Slot = Arc<Mutex<Option<Kernel>>>;
 
 impl Kernel {
     /// The kernel from this process, else from the disk cache, else from the compiler.
     pub fn get(gpu: &Gpu, program: &Program) -> Result<Self> {
-        let key = (program.files[0].0, program.config.clone());
+        let key = (program.files[0].0, program.config.clone(), program.user.clone());
         let slot = gpu.loaded.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(kernel) = *slot {
             return Ok(kernel);
         }
         let (files, arch) = (program.all_files(), gpu.limits.arch);
-        let build = format!("{:?} {:?}", gpu.nvrtc.version, Nvrtc::options(arch));
+        let build = format!("{:?} {:?}", gpu.nvrtc.version, Nvrtc::options(&files, arch));
         let name = cache::name(files.iter().map(|file| file.1).chain([build.as_str()]));
         let folder = cache::folder();
         let code = match folder.as_ref().and_then(|folder| cache::load(folder, &name)) {
@@ -126,16 +135,19 @@ impl Kernel {
         let _current = gpu.enter()?;
         let (mut module, mut function, mut blocks) = (std::ptr::null_mut(), std::ptr::null_mut(), 0);
         let (threads, shared) = (program.threads as i32, program.shared);
+        let mut local = 0;
         let shared_limit = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: `code` is a whole cubin, fresh from the compiler or checksummed, and the pointers are to locals.
         unsafe {
             call!(cuModuleLoadData(&mut module, code.as_ptr().cast()))?;
             call!(cuModuleGetFunction(&mut function, module, c"kernel".as_ptr()))?;
             call!(cuFuncSetAttribute(function, shared_limit, shared as i32))?;
+            call!(cuFuncGetAttribute(&mut local, Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function))?;
             call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, threads, shared))?;
         }
         let resident_blocks = blocks.max(1) as usize * gpu.limits.multiprocessors;
-        Ok(Self { function: function as usize, threads: threads as u32, shared: shared as u32, resident_blocks })
+        let (function, local) = (function as usize, local as usize);
+        Ok(Self { function, threads: threads as u32, shared: shared as u32, resident_blocks, local })
     }
 
     /// Queues `blocks` blocks, fewer than 2^31.
@@ -162,5 +174,18 @@ impl Kernel {
                 no_extras
             ))
         }
+    }
+
+    /// As [`Self::launch`], but all blocks run at once, so they may wait for each other. The driver refuses more than
+    /// [`Self::resident_blocks`].
+    ///
+    /// # Safety
+    /// As for [`Self::launch`].
+    pub unsafe fn launch_together<T>(&self, stream: &Stream, blocks: usize, parameter: &T) -> Result<()> {
+        let mut parameters = [std::ptr::from_ref(parameter).cast_mut().cast()];
+        let (function, list) = (self.function as sys::CUfunction, parameters.as_mut_ptr());
+        let (blocks, threads, shared) = (blocks as u32, self.threads, self.shared);
+        // SAFETY: the function is loaded, the driver only reads the parameter, and the caller vouches for its content.
+        unsafe { call!(cuLaunchCooperativeKernel(function, blocks, 1, 1, threads, 1, 1, shared, stream.handle, list)) }
     }
 }

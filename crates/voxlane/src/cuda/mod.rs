@@ -3,13 +3,16 @@
 mod cache;
 mod driver;
 mod kernel;
+mod local_memory;
 mod memory;
 mod nvrtc;
 mod view;
 
 pub(crate) use driver::{Gpu, Limits, Stream};
 pub(crate) use kernel::{Config, Kernel, Program};
+pub(crate) use local_memory::LocalMemory;
 pub(crate) use memory::{Buffer, Staging};
+pub(crate) use nvrtc::USER_HEADER;
 pub use nvrtc::add_library_root;
 pub use view::{GpuArray, GpuStream, GpuView};
 

@@ -15,6 +15,9 @@ type Texts = *const *const c_char;
 type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> c_int;
 type GetBytes = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
 
+/// The header through which a kernel takes in the user's own code.
+pub(crate) const USER_HEADER: &str = "user.h";
+
 static ROOTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// Adds a folder in which to look for NVRTC before the usual places: a Python `site-packages` that holds NVIDIA's
@@ -110,9 +113,12 @@ impl Nvrtc {
         }
     }
 
-    /// The options of every compilation. Without contraction, floating-point code does what it says, as in Rust.
-    pub(super) fn options(arch: u32) -> [String; 4] {
-        [&format!("--gpu-architecture=sm_{arch}"), "--std=c++17", "--fmad=false", "--device-int128"].map(String::from)
+    /// The options for compiling `files`. Without contraction, floating-point code does what it says, as in Rust.
+    pub(super) fn options(files: &[(&str, &str)], arch: u32) -> Vec<String> {
+        let always = [&format!("--gpu-architecture=sm_{arch}"), "--std=c++17", "--fmad=false", "--device-int128"];
+        // Plain C does not mark its functions and tables with `__device__`.
+        let has_user_code = files.iter().any(|&(name, text)| name == USER_HEADER && !text.is_empty());
+        always.into_iter().chain(has_user_code.then_some("-default-device")).map(String::from).collect()
     }
 
     /// Compiles the first of `files`, which may include the others by name, to machine code for `arch`.
@@ -125,7 +131,7 @@ impl Nvrtc {
         };
         let (_names, names) = strings(files.iter().map(|file| file.0).collect());
         let (_texts, texts) = strings(files.iter().map(|file| file.1).collect());
-        let (_options, options) = strings(Self::options(arch).iter().map(String::as_str).collect());
+        let (_options, options) = strings(Self::options(files, arch).iter().map(String::as_str).collect());
         let missing = |error| Error::Device(format!("NVRTC is damaged ({error}); install it again"));
         // SAFETY: the signatures are those of nvrtc.h; the strings outlive the calls; each buffer has the size that
         // the library stated; and the program is destroyed once, after its last use.

@@ -34,7 +34,7 @@ fn program(file: (&'static str, &'static str), spec: &Spec, groups: &Groups<'_>,
         ("census.cuh", include_str!("census.cuh")),
         ("sweep.cuh", include_str!("sweep.cuh")),
     ];
-    Program { files: [file].into_iter().chain(headers).collect(), config, threads, shared: 0 }
+    Program { files: [file].into_iter().chain(headers).collect(), config, threads, shared: 0, user: Vec::new() }
 }
 
 /// The kernel for groups of at most 16384 values, or 2048 with a census, and how many a block takes.

@@ -136,7 +136,7 @@ impl Request {
             ("pack.cuh", include_str!("pack.cuh")),
             ("plane.cuh", include_str!("plane.cuh")),
         ];
-        let program = Program { files, config, threads, shared: 0 };
+        let program = Program { files, config, threads, shared: 0, user: Vec::new() };
         Design { program, tile, marches: false, aligned: None, table: Vec::new() }
     }
 }

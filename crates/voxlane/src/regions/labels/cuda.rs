@@ -38,7 +38,13 @@ fn program(labels: DType, ndim: usize, with_shapes: bool, gathered: Option<(DTyp
         .flag("SHAPES", with_shapes)
         .flag("GATHERS", gathered.is_some());
     config.set("VALUE_BYTES", gathered.map_or(1, |(dtype, _)| dtype.size())).mask(gathered.and_then(|(_, mask)| mask));
-    Program { files: vec![("labels.cu", include_str!("labels.cu"))], config, threads: THREADS, shared: 0 }
+    Program {
+        files: vec![("labels.cu", include_str!("labels.cu"))],
+        config,
+        threads: THREADS,
+        shared: 0,
+        user: Vec::new(),
+    }
 }
 
 #[cfg(test)]
