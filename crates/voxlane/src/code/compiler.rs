@@ -18,10 +18,10 @@ const FLAGS: &str = "-std=gnu11 -O3 -fPIC -shared -ffp-contract=off -fno-math-er
     -fno-strict-aliasing -fgnu89-inline -fno-common -fvisibility=hidden -Werror=implicit-function-declaration \
     -Werror=return-type -Werror=int-conversion";
 
+/// GCC fuses complex products whatever `-ffp-contract` says, so it gets no instruction set that can: no AVX-512.
 fn vector_flags(level: Level) -> &'static str {
     match level.name() {
-        "avx512" => "-mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512",
-        "avx2" => "-mavx2",
+        "avx512" | "avx2" => "-mavx2 -mno-fma -mno-avx512f",
         _ => "",
     }
 }

@@ -1,21 +1,12 @@
 //! The user's C as headers for NVRTC, which knows only C++; and NVRTC's errors in the user's terms.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use super::adapt::{SUFFIX, adapt};
 use super::headers::{self, HEADERS};
-use super::outline::{Outline, RECURSIVE, SHARED};
-use super::tokens::{edited, tokens};
 use super::{Code, Form};
 use crate::cuda::{Program, USER_HEADER};
 use crate::{Error, Result};
-
-/// The words that C++ reserves and C does not.
-const RESERVED: &str = "and and_eq bitand bitor catch char16_t char32_t class compl const_cast constexpr decltype delete \
-    dynamic_cast explicit export friend mutable namespace new noexcept not not_eq nullptr operator or or_eq private \
-    protected public reinterpret_cast static_cast template this throw try typeid typename using virtual xor xor_eq";
-/// Makes such a word a name.
-const SUFFIX: &str = "_in_c_";
 
 /// Makes `user.h` define `user_0::pixel`, `user_1::pixel` and so on from `codes`.
 pub(crate) fn include_pixels(program: &mut Program, codes: &[&Code]) -> Result<()> {
@@ -44,31 +35,6 @@ pub(super) fn include(program: &mut Program, codes: &[&Code], form: Form) -> Res
     program.user.extend(HEADERS.map(|(name, macros)| (name.into(), headers::text(macros))));
     program.user.extend([("library.cuh".into(), include_str!("library.cuh").into()), (USER_HEADER.into(), header)]);
     Ok(())
-}
-
-/// The source as C++ with the same lines, and the macros that it defines.
-fn adapt(source: &str, form: Form) -> (String, BTreeSet<String>) {
-    let all = tokens(source);
-    let has_bool = all.iter().any(|token| token.in_directive && token.text == "stdbool");
-    let respell = |word: &str| match word {
-        "restrict" | "register" | "auto" | "_Noreturn" => Some(String::new()),
-        "_Bool" => Some("bool".into()),
-        "_Static_assert" => Some("static_assert".into()),
-        "_Alignof" => Some("alignof".into()),
-        "_Alignas" => Some("__align__".into()),
-        "bool" | "true" | "false" if !has_bool => Some(format!("{word}{SUFFIX}")),
-        "__cplusplus" => Some(format!("{word}{SUFFIX}")),
-        _ => RESERVED.split(' ').any(|reserved| reserved == word).then(|| format!("{word}{SUFFIX}")),
-    };
-    let mut edits: Vec<_> =
-        all.iter().filter_map(|token| Some((token.at, token.text.len(), respell(token.text)?))).collect();
-    let (outline, refuse) = (Outline::new(&all), |at, why| (at, 0, format!("static_assert(false, \"{why}\"); ")));
-    edits.extend(outline.shared.iter().map(|token| refuse(token.at, SHARED)));
-    edits.extend(outline.recursive(form.name()).iter().map(|brace| refuse(brace.at + 1, RECURSIVE)));
-    let defined =
-        all.windows(3).filter(|three| three[0].text == "#" && three[1].text == "define" && three[2].is_word());
-    let macros = defined.map(|three| respell(three[2].text).unwrap_or_else(|| three[2].text.into()));
-    (edited(source, edits) + "\n\n", macros.filter(|name| !name.is_empty()).collect())
 }
 
 /// Turns NVRTC's failure on a program that includes `codes` into an error about the user's line. Other errors pass.
@@ -105,8 +71,10 @@ fn with_remedy(message: &str) -> String {
         format!("the GPU cannot allocate memory; {FIXED}")
     } else if message.contains("must have a constant value") || message.contains("variable length array") {
         format!("{message}; the GPU has no variable-length arrays, so {FIXED}")
-    } else if message.contains("void *\"") {
-        format!("{message}; on the GPU a `void *` needs a cast, so add one")
+    } else if message.contains("of type \"") && message.contains(" *\"") {
+        format!("{message}; the GPU converts between pointer types only with a cast")
+    } else if message.contains("nonstandard in C++") || message.contains("bypasses initialization") {
+        format!("{message}; the GPU follows C++ here, so declare the variable first and then assign to it")
     } else if message.contains("is undefined") || message.contains("open source file") {
         let message = message.split(" (no directories").next().unwrap_or(message);
         format!("{message}; if it is part of the C library, the GPU lacks it, so use the device cpu")

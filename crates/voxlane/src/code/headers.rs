@@ -17,10 +17,10 @@ pub(super) const HEADERS: [(&str, &str); 10] = [
         M_2_SQRTPI 1.12837916709551257390
         M_SQRT2 1.41421356237309504880
         M_SQRT1_2 0.70710678118654752440
-        INFINITY (__builtin_huge_valf())
-        HUGE_VALF (__builtin_huge_valf())
-        HUGE_VAL (__builtin_huge_val())
-        NAN (__builtin_nanf(\"\"))",
+        INFINITY __builtin_bit_cast(float, 0x7f800000)
+        HUGE_VALF __builtin_bit_cast(float, 0x7f800000)
+        HUGE_VAL __builtin_bit_cast(double, 0x7ff0000000000000LL)
+        NAN __builtin_bit_cast(float, 0x7fc00000)",
     ),
     (
         "float.h",

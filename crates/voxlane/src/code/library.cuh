@@ -85,6 +85,16 @@ void *calloc(size_t, size_t) = delete;
 void *realloc(void *, size_t) = delete;
 void *alloca(size_t) = delete;
 
+// What adapt.rs puts in place of a compound literal's type, and around a value that may be a `void *`.
+template <class T> using literal = T;
+template <class Void> struct any_pointer {
+  Void *address;
+  template <class T> operator T *() const { return (T *)address; }
+};
+template <class T> constexpr T assigned(T value) { return value; }
+inline any_pointer<void> assigned(void *address) { return {address}; }
+inline any_pointer<const void> assigned(const void *address) { return {address}; }
+
 template <class A, class B> struct same_type { static constexpr bool value = false; };
 template <class A> struct same_type<A, A> { static constexpr bool value = true; };
 

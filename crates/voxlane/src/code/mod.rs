@@ -3,6 +3,7 @@
 //! The system's C compiler builds it for the CPU. NVRTC knows only C++, so for the GPU it is adapted word by word, and
 //! given a small C library. Either way the lines keep their numbers, and the code's name is in messages only.
 
+mod adapt;
 mod compiler;
 mod cpu;
 mod cuda;

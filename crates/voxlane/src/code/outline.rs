@@ -27,7 +27,7 @@ struct Function<'a> {
 }
 
 /// The index of the bracket that closes the one at `open`.
-fn closing(tokens: &[Token<'_>], open: usize) -> Option<usize> {
+pub(super) fn closing(tokens: &[Token<'_>], open: usize) -> Option<usize> {
     let mut depth = 0;
     (open..tokens.len()).find(|&i| {
         depth += i32::from(matches!(tokens[i].text, "(" | "[" | "{"));

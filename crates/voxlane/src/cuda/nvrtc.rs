@@ -115,10 +115,15 @@ impl Nvrtc {
 
     /// The options for compiling `files`. Without contraction, floating-point code does what it says, as in Rust.
     pub(super) fn options(files: &[(&str, &str)], arch: u32) -> Vec<String> {
-        let always = [&format!("--gpu-architecture=sm_{arch}"), "--std=c++17", "--fmad=false", "--device-int128"];
-        // Plain C does not mark its functions and tables with `__device__`.
         let has_user_code = files.iter().any(|&(name, text)| name == USER_HEADER && !text.is_empty());
-        always.into_iter().chain(has_user_code.then_some("-default-device")).map(String::from).collect()
+        // Plain C has designated initialisers, and does not mark its functions and tables with `__device__`.
+        let language: &[&str] = if has_user_code { &["--std=c++20", "-default-device"] } else { &["--std=c++17"] };
+        let arch = format!("--gpu-architecture=sm_{arch}");
+        [&[arch.as_str()], language, &["--fmad=false", "--device-int128"]]
+            .concat()
+            .into_iter()
+            .map(String::from)
+            .collect()
     }
 
     /// Compiles the first of `files`, which may include the others by name, to machine code for `arch`.
