@@ -117,13 +117,12 @@ impl Code {
         };
 
         if fits(windows.bytes(), 5)? {
-            let kernel = kernel(Place::Local)?;
-            if fits(kernel.local, 6)? {
-                match run(&kernel, 0, windows.count) {
-                    // Another program took the memory meanwhile.
-                    Err(Error::Memory(_)) => {}
-                    result => return result,
-                }
+            let tried = kernel(Place::Local)
+                .and_then(|kernel| fits(kernel.local, 6)?.then(|| run(&kernel, 0, windows.count)).transpose());
+            match tried {
+                // The function's own arrays are too much, or another program took the memory meanwhile.
+                Ok(None) | Err(Error::Memory(_)) => {}
+                result => return result.map(drop),
             }
         }
         let dense = windows.dtype == DType::F32 && windows.strides == [4 * windows.shape[1] as isize, 4];

@@ -75,6 +75,8 @@ fn with_remedy(message: &str) -> String {
         format!("{message}; the GPU converts between pointer types only with a cast")
     } else if message.contains("nonstandard in C++") || message.contains("bypasses initialization") {
         format!("{message}; the GPU follows C++ here, so declare the variable first and then assign to it")
+    } else if message.contains("dynamic initialization") {
+        "the GPU cannot call a function to initialise a static constant; make it local, or write the number".into()
     } else if message.contains("is undefined") || message.contains("open source file") {
         let message = message.split(" (no directories").next().unwrap_or(message);
         format!("{message}; if it is part of the C library, the GPU lacks it, so use the device cpu")

@@ -1,4 +1,7 @@
-//! Sources, and the tests that need no pipeline.
+//! The sources that the tests share, and the tests of the compilers.
+
+mod gpu_memory;
+mod speed;
 
 use super::cuda::Place;
 use super::*;
@@ -7,6 +10,7 @@ use crate::cuda::{Config, Nvrtc, Program};
 use crate::{DType, Error};
 
 const PLAIN: &str = include_str!("plain.c");
+const CHAIN: &str = include_str!("chain.c");
 const PIXEL: &str = "#include <math.h>
 #define width 100
 static float max(float a, float b) { return a > b ? a : b; }
@@ -127,6 +131,7 @@ fn every_kernel_compiles_and_errors_name_the_line() {
     ] {
         compile_frame(&Code::new(PLAIN), dtype, shape, place, arch).unwrap_or_else(|error| panic!("{error}"));
     }
+    compile_frame(&Code::new(CHAIN), DType::U8, [128, 128], Place::Local, 90).unwrap();
     for (code, line, words) in mistakes().into_iter().chain(beyond_a_gpu()) {
         assert_refused(compile_frame(&code, DType::U8, [4, 4], Place::Local, 90).err(), line, words);
     }
