@@ -16,6 +16,7 @@
 
 mod array;
 mod beads;
+mod code;
 mod cpu;
 mod cuda;
 mod error;
@@ -31,6 +32,7 @@ mod testing;
 
 pub use array::{Array, Border, DType, Element, Layout, MAX_AXES, Scalar, View, ViewMut};
 pub use beads::{BeadCalibration, Beads, simulate_beads};
+pub use code::Code;
 pub use cpu::threads::in_pool;
 pub use cuda::{GpuArray, GpuStream, GpuView, add_library_root};
 pub use error::{Error, Result};
