@@ -8,7 +8,7 @@ from pathlib import Path
 
 import voxlane as vl
 
-from . import columns, costs, local, plot, reduce, regions, streaming
+from . import beads, columns, costs, frames, frames_file, local, plot, reduce, regions, streaming
 from .timing import Backend, report
 
 
@@ -26,8 +26,9 @@ def main() -> int:
         "--only",
         action="append",
         metavar="TEXT",
-        help="only the rows and tables whose name holds this text, such as local, reduce, regions, median, "
-        "'reduce patterns', 'reduce lengths' or streaming; may be repeated",
+        help="only the rows and tables whose name holds this text, such as local, reduce, regions, frames, beads, "
+        "median, 'reduce patterns', 'reduce lengths' or streaming; may be repeated. 'frames file' writes 15 GiB to "
+        "the temporary folder, and runs only if it is named",
     )
     parser.add_argument(
         "--plot",
@@ -49,6 +50,11 @@ def main() -> int:
         print(f"\n{name}: {hardware}{simd}; copies at {backend.copy_rate / 1e9:.0f} GB/s")
         for job in (local, reduce, regions):
             agreed &= report(backend, job.rows(backend, wanted))
+        agreed &= frames.report(backend, wanted)
+        if wanted("beads"):
+            agreed &= beads.report(backend)
+        if "frames file" in (options.only or ()):
+            frames_file.report(name)
         if wanted("reduce patterns"):
             agreed &= columns.report_patterns(backend)
         if wanted("reduce lengths") or options.plot:

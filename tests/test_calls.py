@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from frame_samples import LARGEST, VIDEO, same_tables
 from numpy.testing import assert_array_equal
 from oracles import LAYOUTS
 from process import python, stops_on_ctrl_c
@@ -124,6 +125,15 @@ def test_many_threads_at_once(device):
             assert_array_equal(result, run(number % 3))
 
 
+def test_one_pipeline_from_many_threads(device):
+    def run(number):
+        return LARGEST.run(VIDEO[number % 3 :], device=device)
+
+    with ThreadPoolExecutor(6) as pool:
+        for number, table in enumerate(pool.map(run, range(12))):
+            same_tables(table, run(number))
+
+
 def test_the_environment_chooses_vectors_and_threads():
     code = "print(vl.devices()[0].description)"
     assert python(code, VOXLANE_SIMD="baseline", VOXLANE_THREADS="3") == "3 threads, baseline vectors"
@@ -162,6 +172,7 @@ def test_kernels_are_cached_and_a_damaged_cache_heals(tmp_path):
 
 def test_the_docstrings_examples_run():
     assert doctest.testmod(vl) == (0, 2)
+    assert doctest.testmod(vl._pipeline) == (0, 2)
 
 
 def test_the_manuals_examples_run(tmp_path, monkeypatch):

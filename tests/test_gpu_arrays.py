@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+from frame_samples import CLEANED, LARGEST, VIDEO, same_tables
 from numpy.testing import assert_array_equal
 
 import voxlane as vl
@@ -115,6 +116,30 @@ def test_tables_of_gpu_arrays_are_on_the_host(library):
                 assert_array_equal(table[column], expected[column], column)
     with pytest.raises(ValueError, match="labels: it is on cuda:0"):
         vl.regions(VALUES, "max", labels=up(labels))
+
+
+def test_pipelines_read_frames_in_place(library):
+    up, down = library
+    frames = up(VIDEO)
+    same_tables(LARGEST.run(frames), LARGEST.run(VIDEO, device="cuda"))
+    result = CLEANED.run(frames)
+    assert type(result) is type(frames)
+    assert_array_equal(down(result), CLEANED.run(VIDEO, device="cuda"))
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch"], indirect=True)
+def test_pipelines_read_and_write_views(library):
+    up, down = library
+    frames, expected = up(VIDEO.swapaxes(1, 2).copy()).swapaxes(1, 2)[::2], CLEANED.run(VIDEO[::2], device="cuda")
+    for out in [up(np.zeros_like(expected)), up(np.zeros(expected.shape, "f4").repeat(2, 0))[::2]]:
+        assert CLEANED.run(frames, out=out) is out
+        assert_array_equal(down(out), expected)
+
+
+def test_beads_on_the_gpu(library):
+    up, _ = library
+    frames = vl.simulate_beads((128, 128), [[(64.2, 63.1, 4)], [(66, 62.5, 5)]], None)
+    same_tables(vl.track_beads(up(frames), up(np.array([[64, 64]]))), vl.track_beads(frames, (64, 64), device="cuda"))
 
 
 @pytest.mark.large

@@ -10,15 +10,32 @@ array([ 1.5,  2. ,  4. , 17. ], dtype=float32)
 import sys as _sys
 
 from . import _native
+from ._beads import BeadCalibration, simulate_beads, track_beads
 from ._devices import DeviceInfo, devices
 from ._files import read, write
 from ._image import Image
 from ._lazy import LazyImage, open
 from ._local import local
+from ._pipeline import Pipeline
 from ._reduce import reduce
 from ._regions import regions
 
-__all__ = ["DeviceInfo", "Image", "LazyImage", "devices", "local", "open", "read", "reduce", "regions", "write"]
+__all__ = [
+    "BeadCalibration",
+    "DeviceInfo",
+    "Image",
+    "LazyImage",
+    "Pipeline",
+    "devices",
+    "local",
+    "open",
+    "read",
+    "reduce",
+    "regions",
+    "simulate_beads",
+    "track_beads",
+    "write",
+]
 __version__: str = _native.VERSION
 
 # NVIDIA's wheels put NVRTC into site-packages, where the system's loader does not look.

@@ -1,9 +1,11 @@
 //! `voxlane._native`. It is private: the Python layer checks types, allocates results and keeps arrays alive.
 
 mod arrays;
+mod beads;
 mod dlpack;
 mod errors;
 mod files;
+mod frames;
 mod job;
 mod local;
 mod outputs;
@@ -11,6 +13,7 @@ mod reduce;
 mod regions;
 mod rules;
 mod settings;
+mod tables;
 
 use pyo3::prelude::*;
 
@@ -38,9 +41,11 @@ mod _native {
     use super::{
         add_library_roots,
         arrays::HostArray,
+        beads::{BeadsJob, Calibration, simulate_beads},
         command, devices,
         dlpack::{Borrowed, DeviceArray},
         files::{Dataset, write, write_table},
+        frames::Chain,
         job::Job,
         local::local_job,
         reduce::reduce_job,

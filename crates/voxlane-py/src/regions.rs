@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use voxlane::{Feature, Partition, Regions, Result, Table};
+use voxlane::{Feature, Partition, Regions, Result};
 
 use crate::arrays::{Described, HostArray};
 use crate::errors::Outcome;
@@ -11,6 +11,7 @@ use crate::files::Input;
 use crate::job::Queue;
 use crate::rules::{Rules, with_rules};
 use crate::settings::{Settings, Stop};
+use crate::tables::{Columns, columns};
 
 /// Where the regions are, if not in a label image: boxes in host memory, or a grid's size and step.
 #[derive(FromPyObject)]
@@ -25,10 +26,6 @@ fn partition<'a, A: ?Sized>(labels: Option<&'a A>, boxes: Option<&'a Boxes>) -> 
         Some(Boxes::Grid(size, step)) => Partition::Grid { size, step },
         None => Partition::Labels(labels.expect("the Python layer passes labels or boxes")),
     })
-}
-
-fn columns(table: Table) -> Vec<(String, HostArray)> {
-    table.into_columns().into_iter().map(|(name, column)| (name, column.into())).collect()
 }
 
 /// A job's arguments, apart from its arrays.
@@ -51,7 +48,7 @@ impl RegionsJob {
         mask: Option<Input>,
         by: (Option<Input>, Option<Boxes>),
         settings: &Settings,
-    ) -> Outcome<Vec<(String, HostArray)>> {
+    ) -> Outcome<Columns> {
         let stop = Stop::default();
         let (input, mask) = (input.source(&stop)?, mask.as_ref().map(|mask| mask.source(&stop)).transpose()?);
         let labels = by.0.as_ref().map(|labels| labels.source(&stop)).transpose()?;
@@ -70,7 +67,7 @@ impl RegionsJob {
         mask: Option<Described>,
         by: (Option<Described>, Option<Boxes>),
         settings: &Settings,
-    ) -> Outcome<Vec<(String, HostArray)>> {
+    ) -> Outcome<Columns> {
         let (input, mask) = (input.on_gpu()?, mask.as_ref().map(Described::on_gpu).transpose()?);
         let (labels, stream) = (by.0.as_ref().map(Described::on_gpu).transpose()?, queue.stream());
         let table = settings.run(py, &Stop::default(), |options| {

@@ -1,0 +1,149 @@
+"""Tracking beads by their diffraction rings."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _arguments, _frames, _native
+from ._arguments import Progress
+from ._arrays import ArrayLike, describe, gpu_of, to_host
+from ._places import Host
+
+
+class BeadCalibration:
+    """The radial profiles of one bead at known depths, from which :func:`track_beads` reads ``z``.
+
+    Args:
+        stack: Images ``(n, window, window)`` of the bead, which is near their middle.
+        z: The depth of each, rising or falling, in any unit.
+    """
+
+    __slots__ = ("_native",)
+
+    def __init__(self, stack: ArrayLike, z: Sequence[float] | ArrayLike) -> None:
+        stack, host = _frames.checked("stack", stack), Host()
+        source = host.input("stack", stack if gpu_of(stack) is None else to_host("stack", stack))
+        self._native = _native.Calibration(source, _arguments.numbers("z", to_host("z", z)))
+
+    @classmethod
+    def _of(cls, native: _native.Calibration) -> Self:
+        calibration = object.__new__(cls)
+        calibration._native = native
+        return calibration
+
+    @classmethod
+    def _from_profiles(cls, z: list[float], profiles: NDArray[np.float32], window: int) -> Self:
+        return cls._of(_native.Calibration.from_profiles(z, describe(profiles), window))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a file that :meth:`save` or the command wrote."""
+        return cls._of(_native.Calibration.load(_arguments.path("path", path)))
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
+        """Write it to a file whose name ends in ``.npz``."""
+        self._native.save(_arguments.path("path", path), bool(overwrite))
+
+    @property
+    def z(self) -> NDArray[np.float64]:
+        """A copy of the depths."""
+        return np.array(self._native.z)
+
+    @property
+    def window(self) -> int:
+        """The side of the windows that it serves, in pixels."""
+        return self._native.window
+
+    @property
+    def profiles(self) -> NDArray[np.float32]:
+        """A copy of the radial profiles, with a row for each depth."""
+        return np.asarray(self._native.profiles)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._from_profiles, (self._native.z, self.profiles, self.window)
+
+    def __repr__(self) -> str:
+        z = self._native.z
+        return f"BeadCalibration({len(z)} depths from {z[0]:g} to {z[-1]:g}, window {self.window})"
+
+
+def _centers(centers: Any) -> list[list[float]]:
+    if isinstance(centers, Mapping):
+        if not {"y", "x"} <= centers.keys():
+            raise ValueError(f"centers: the table's columns are {list(centers)}; pass one with y and x")
+        centers = np.column_stack([to_host("centers", centers[name]) for name in "yx"])
+    given = to_host("centers", centers)
+    if given.shape[-1:] != (2,) or given.ndim > 2:
+        raise ValueError(f"centers: its shape is {given.shape}; pass a pair (y, x) for each bead")
+    pairs: list[list[float]] = given.reshape(-1, 2).astype(float).tolist()
+    return pairs
+
+
+def _calibration(calibration: Any) -> _native.Calibration | None:
+    if calibration is None:
+        return None
+    if isinstance(calibration, BeadCalibration):
+        return calibration._native
+    if not _arguments.is_path(calibration):
+        kind = type(calibration).__name__
+        raise TypeError(f"calibration: it is of type {kind}; pass a BeadCalibration(stack, z), or the path of one")
+    return BeadCalibration.load(calibration)._native
+
+
+def track_beads(
+    frames: ArrayLike,
+    centers: ArrayLike | Mapping[str, ArrayLike],
+    window: int = 128,
+    calibration: BeadCalibration | str | os.PathLike[str] | None = None,
+    *,
+    device: str = "auto",
+    threads: int | None = None,
+    memory: int | str | None = None,
+    progress: Progress = None,
+) -> dict[str, NDArray[Any]]:
+    """Find each bead in each frame: y and x from its symmetry, and z from its rings.
+
+    Args:
+        frames: As in :meth:`Pipeline.run`.
+        centers: Roughly where each bead is, as pairs ``(y, x)`` or a table with those columns. Its window stays there.
+        window: The side of the square around each centre, in pixels. It is that of the calibration.
+        calibration: What gives ``z``, or the path of its file.
+        device, threads, memory, progress: As in :meth:`Pipeline.run`.
+
+    Returns:
+        A dict of equally long NumPy arrays, with a row for each frame and bead: ``frame``, ``bead``, ``y`` and ``x``
+        in pixels of the whole frame, ``z`` in the calibration's unit or NaN without one, and ``lost``. A bead is lost
+        where its window crosses the frame's edge, shows no bead, or shows one outside the calibration's depths.
+
+    Raises:
+        ValueError, TypeError: An argument is wrong.
+        OSError: The calibration's file cannot be read.
+        RuntimeError: The device is missing or has failed.
+    """
+    job = _native.BeadsJob(_centers(centers), _arguments.integer("window", window, 1), _calibration(calibration))
+    return _frames.table(job, _frames.checked("frames", frames), _arguments.settings(device, threads, memory, progress))
+
+
+def simulate_beads(
+    shape: Sequence[int], positions: ArrayLike, photons: float | None = 1000, seed: int = 0
+) -> NDArray[Any]:
+    """Make frames of beads with diffraction rings, for trying and testing a tracker.
+
+    Args:
+        shape: A frame's height and width.
+        positions: An array ``(frames, beads, 3)`` of y and x in pixels, and z in micrometres from about 1 to 9.
+        photons: The mean count in a pixel of the background, which sets the shot noise; or None for no noise.
+        seed: The same seed gives the same noise.
+
+    Returns:
+        An array ``(frames, height, width)`` of uint8, or without noise of float32. The background is 100.
+    """
+    sides = _arguments.integers("shape", shape, 1)
+    if len(sides) != 2:
+        raise ValueError(f"shape: {shape!r} is not that of a frame; pass (height, width)")
+    where = to_host("positions", positions).astype(float)
+    count = None if photons is None else _arguments.number("photons", photons)
+    return np.asarray(_native.simulate_beads(sides, describe(where), count, _arguments.integer("seed", seed, 0, 2**64)))

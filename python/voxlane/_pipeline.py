@@ -1,0 +1,250 @@
+"""A chain of steps on every frame."""
+
+import math
+import os
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+from . import _arguments, _frames, _native, _steps
+from ._arguments import Method, Progress
+from ._arrays import ArrayLike
+from ._steps import Step, keywords, optional
+
+
+class Pipeline:
+    """A chain of steps that each window of each frame goes through, with no copy of the stack in between.
+
+    A pipeline never changes: each method returns a longer one, and raises at once if the step is wrong or out of
+    place. Image steps work in float32, on each window alone. Measurements add columns to the table. They may stand
+    between image steps, but if there are any, the last step is one. Each kind but :meth:`c` may occur once.
+
+    >>> import numpy as np, voxlane as vl
+    >>> vl.Pipeline().threshold(0.5).blobs().run(np.eye(4))["area"].tolist()
+    [4]
+    """
+
+    __slots__ = ("_chain", "_steps")
+
+    def __init__(self) -> None:
+        self._chain = _native.Chain()
+        self._steps: tuple[Step, ...] = ()
+
+    def _then(self, step: Step) -> Self:
+        longer = object.__new__(type(self))
+        longer._chain, longer._steps = step.after(self._chain), (*self._steps, step)
+        return longer
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], allow_code: bool = False) -> Self:
+        """Read a pipeline from a TOML file. Further steps may follow. A pickle of it refers to the file.
+
+        Args:
+            path: The file.
+            allow_code: Whether it may hold C, which runs with all the rights of this process.
+
+        Raises:
+            OSError: It, or a file that it names, cannot be read.
+            ValueError: It is wrong, or holds C that is not allowed.
+        """
+        name = _arguments.path("path", path)
+        shown = repr(name) + ", allow_code=True" * bool(allow_code)
+        return cls()._then(Step("load", (os.path.abspath(name), bool(allow_code)), shown))
+
+    def crop(self, y: int | Sequence[int], x: int | Sequence[int], height: int, width: int) -> Self:
+        """Take only the window whose first pixel is at ``y, x``, or with lists several. It is the first step."""
+        return self._then(_steps.crop(y, x, height, width))
+
+    def subtract(self, value: float | ArrayLike | Literal["median"]) -> Self:
+        """Subtract a number, an image of the frame's or the window's size, or each pixel's median over the stack.
+
+        The median is that of the input, so it can only be the first image step.
+        """
+        return self._then(_steps.arithmetic("subtract", value))
+
+    def divide(self, value: float | ArrayLike | Literal["median"]) -> Self:
+        """Divide by what :meth:`subtract` takes."""
+        return self._then(_steps.arithmetic("divide", value))
+
+    def scale(self, factor: float) -> Self:
+        """Multiply by a number."""
+        factor = _arguments.number("factor", factor)
+        return self._then(Step("scale", (factor,), repr(factor)))
+
+    def abs(self) -> Self:
+        """Drop the sign."""
+        return self._then(Step("abs", (), ""))
+
+    def invert(self, top: float | None = None) -> Self:
+        """Replace each value by ``top - value``.
+
+        By default ``top`` is the largest value of an unsigned input's type. For other types, and after
+        :meth:`subtract`, :meth:`divide`, :meth:`scale` or C, it is 0.
+        """
+        top = optional("top", top)
+        return self._then(Step("invert", (top,), keywords(top=top)))
+
+    def clip(self, low: float | None = None, high: float | None = None) -> Self:
+        """Raise values below ``low`` to it, and lower those above ``high``."""
+        low, high = optional("low", low), optional("high", high)
+        bounds = -math.inf if low is None else low, math.inf if high is None else high
+        return self._then(Step("clip", bounds, keywords(low=low, high=high)))
+
+    def gaussian(self, sigma: float) -> Self:
+        """Blur as ``scipy.ndimage.gaussian_filter`` does, reflecting at the window's edge."""
+        sigma = _arguments.number("sigma", sigma)
+        return self._then(Step("gaussian", (sigma,), repr(sigma)))
+
+    def threshold(self, value: float | Literal["otsu"] | None = None, *, k: float | None = None) -> Self:
+        """Keep the values above a level, and make the rest 0.
+
+        The level is ``value``, or of each window Otsu's, or its mean plus ``k`` standard deviations.
+        """
+        return self._then(_steps.threshold(value, k))
+
+    def erode(self, radius: float = 1, shape: Literal["disc", "square"] = "disc") -> Self:
+        """Take the minimum over a disc, which at radius 1 is a cross, or a square of side ``2 * radius + 1``."""
+        return self._then(_steps.morphology("erode", radius, shape))
+
+    def dilate(self, radius: float = 1, shape: Literal["disc", "square"] = "disc") -> Self:
+        """Take the maximum over the shape of :meth:`erode`."""
+        return self._then(_steps.morphology("dilate", radius, shape))
+
+    def open(self, radius: float = 1, shape: Literal["disc", "square"] = "disc") -> Self:
+        """Erode and then dilate, which removes bright specks."""
+        return self._then(_steps.morphology("open", radius, shape))
+
+    def close(self, radius: float = 1, shape: Literal["disc", "square"] = "disc") -> Self:
+        """Dilate and then erode, which fills dark gaps."""
+        return self._then(_steps.morphology("close", radius, shape))
+
+    def stats(
+        self,
+        names: str | Sequence[str],
+        *,
+        nan: Literal["omit", "propagate"] = "omit",
+        ddof: int = 0,
+        method: Method = "linear",
+        fill: float | None = None,
+        bin_width: float | None = None,
+    ) -> Self:
+        """Measure statistics of :func:`reduce` over the window. ``argmin`` and ``argmax`` are flat indices into it."""
+        listed, rules = _arguments.stats(names), _arguments.rules(nan, ddof, method, fill, bin_width)
+        given = zip(
+            ("nan", "ddof", "method", "fill", "bin_width"), rules, ("omit", 0, "linear", None, None), strict=True
+        )
+        changed = "".join(f", {name}={value!r}" for name, value, default in given if value != default)
+        return self._then(Step("stats", (listed, rules), f"{listed}{changed}"))
+
+    def centroid(self) -> Self:
+        """Measure the mean position, weighted by the values: ``centroid_y`` and ``centroid_x``."""
+        return self._then(Step("centroid", (), ""))
+
+    def center(self, band: float | None = None) -> Self:
+        """Measure the centre of symmetry, from bands so many pixels wide: ``center_y`` and ``center_x``, or NaN."""
+        band = optional("band", band)
+        return self._then(Step("center", (band,), keywords(band=band)))
+
+    def projections(self, band: float | None = None) -> Self:
+        """Measure the mean of each row and column: ``along_y_0`` and so on, and ``along_x_0`` and so on.
+
+        With ``band``, only so many pixels across count: around the centre if :meth:`center` precedes, and otherwise
+        around the window's middle.
+        """
+        band = optional("band", band)
+        return self._then(Step("projections", (band,), keywords(band=band)))
+
+    def radial_profile(self, bins: int | None = None) -> Self:
+        """Measure the mean in rings of one pixel around the centre of symmetry: ``radial_0`` and so on.
+
+        By default there are half as many ``bins`` as the window's shorter side has pixels.
+        """
+        bins = None if bins is None else _arguments.integer("bins", bins, 1)
+        return self._then(Step("radial_profile", (bins,), keywords(bins=bins)))
+
+    def blobs(self, keep: int | None = None, connectivity: Literal[4, 8] = 8) -> Self:
+        """Measure connected regions, with a row for each. It is the last step.
+
+        They consist of what a :meth:`threshold` just before keeps, or else of the pixels that are neither 0 nor NaN.
+        The columns are ``blob``, ``area``, ``y``, ``x``, ``major``, ``minor``, ``eccentricity``, ``orientation``,
+        ``start_y``, ``start_x``, ``stop_y``, ``stop_x``, ``intensity_mean``, ``intensity_min`` and ``intensity_max``,
+        defined as in scikit-image's ``regionprops``.
+
+        Args:
+            keep: Only so many of the largest in each window, by falling area. By default all, in raster order.
+            connectivity: 8 if pixels that share only a corner are connected, and 4 if not.
+        """
+        keep = None if keep is None else _arguments.integer("keep", keep, 1)
+        if (neighbours := _arguments.integer("connectivity", connectivity, -(2**31))) not in (4, 8):
+            raise ValueError(f"connectivity: {neighbours} is no number of neighbours; use 4, or 8 to include corners")
+        shown = keywords(keep=keep, connectivity=None if neighbours == 8 else neighbours)
+        return self._then(Step("blobs", (keep, neighbours), shown))
+
+    def c(
+        self,
+        source: str | os.PathLike[str],
+        outputs: str | Sequence[str] | None = None,
+        params: Sequence[float] = (),
+    ) -> Self:
+        """Run your own C, unchanged on either device. It is compiled when the pipeline first runs there.
+
+        Args:
+            source: The code, or a ``Path`` to it. It may have helper functions and local arrays, and use ``math.h``.
+            outputs: The names of the columns that
+                ``void frame(const float *pixels, int height, int width, const float *params, float *out)`` writes to
+                ``out``. Without them the step is an image step,
+                ``float pixel(float value, int y, int x, const float *params)``.
+            params: The numbers that the function gets.
+        """
+        return self._then(_steps.code(source, outputs, params))
+
+    def run(
+        self,
+        frames: ArrayLike,
+        *,
+        out: ArrayLike | str | os.PathLike[str] | None = None,
+        overwrite: bool = True,
+        device: str = "auto",
+        threads: int | None = None,
+        memory: int | str | None = None,
+        progress: Progress = None,
+    ) -> Any:
+        """Take every frame through the steps.
+
+        Args:
+            frames: What :func:`local` takes. The last two axes are y and x, and any before them count frames.
+            out: Without measurements, the float32 array to write to, or the path of a file, which is returned as a
+                :class:`LazyImage`.
+            overwrite: Whether an existing file is replaced.
+            device, threads, memory: As in :func:`local`.
+            progress: ``True`` prints progress. A function gets ``(done, total)`` in frames, and cancels by raising.
+
+        Returns:
+            With measurements, a dict of equally long NumPy arrays: ``frame``, which counts through the leading axes
+            in C order, ``window``, and the columns of each measurement. Positions are in the whole frame.
+
+            Without, the processed windows as float32, on the GPU if the input is. Their axes are the leading ones, one
+            for the windows if there are several, and y and x.
+
+        Raises:
+            ValueError, TypeError: An argument is wrong, a step does not fit the frames, or the C does not compile.
+            RuntimeError: The device is missing or has failed.
+        """
+        frames = _frames.checked("frames", frames)
+        settings = _arguments.settings(device, threads, memory, progress)
+        if not self._chain.has_measurements:
+            return _frames.processed(self._chain, frames, out, overwrite, settings)
+        if out is not None:
+            raise TypeError("out: a pipeline with measurements gives a table; leave out= out, and use voxlane.write")
+        return _frames.table(self._chain, frames, settings)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (), self._steps
+
+    def __setstate__(self, steps: tuple[Step, ...]) -> None:
+        for step in steps:
+            self._chain = step.after(self._chain)
+        self._steps = steps
+
+    def __repr__(self) -> str:
+        start = "Pipeline" if self._steps and self._steps[0].name == "load" else "Pipeline()"
+        return start + "".join(f".{step.name}({step.shown})" for step in self._steps)

@@ -1,0 +1,94 @@
+"""The steps of a pipeline as plain values, which can be shown, pickled and handed to the extension."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _arguments, _native
+from ._arrays import describe, to_host
+from ._image import Image
+from ._lazy import LazyImage
+
+
+class Step(NamedTuple):
+    name: str
+    """The method of the extension's chain."""
+    arguments: tuple[Any, ...]
+    shown: str
+    """The arguments as ``repr`` gives them."""
+
+    def after(self, chain: _native.Chain) -> _native.Chain:
+        arguments = [describe(value) if isinstance(value, np.ndarray) else value for value in self.arguments]
+        longer: _native.Chain = getattr(chain, self.name)(*arguments)
+        return longer
+
+
+def keywords(**values: object) -> str:
+    """Those that are not None, as in a call."""
+    return ", ".join(f"{name}={value!r}" for name, value in values.items() if value is not None)
+
+
+def optional(name: str, value: Any) -> float | None:
+    return None if value is None else _arguments.number(name, value)
+
+
+def crop(y: Any, x: Any, height: Any, width: Any) -> Step:
+    ys, xs = _arguments.integers("y", y, 0), _arguments.integers("x", x, 0)
+    if not _arguments.is_sequence(y):
+        ys *= len(xs)
+    elif not _arguments.is_sequence(x):
+        xs *= len(ys)
+    if len(ys) != len(xs):
+        raise ValueError(f"x: it has {len(xs)} values, but y has {len(ys)}; give one of each for every window")
+    height, width = _arguments.integer("height", height, 1), _arguments.integer("width", width, 1)
+    if len(ys) > 4:
+        where = f"<{len(ys)} windows>"
+    else:
+        where = keywords(y=ys[0], x=xs[0]) if len(ys) == 1 else keywords(y=ys, x=xs)
+    return Step("crop", (list(zip(ys, xs, strict=True)), height, width), f"{where}, {height=}, {width=}")
+
+
+def arithmetic(name: str, value: Any) -> Step:
+    if isinstance(value, str):
+        if value != "median":
+            raise ValueError(f"{name}: {value!r} is not known; pass a number, an image or 'median'")
+        return Step(name, (None,), "'median'")
+    if not (_arguments.is_sequence(value) or isinstance(value, Image | LazyImage)):
+        number = _arguments.number(name, value)
+        return Step(name, (number,), repr(number))
+    image = to_host(name, value).copy()
+    return Step(name, (image,), f"<{'x'.join(map(str, image.shape))} {image.dtype.name}>")
+
+
+def threshold(value: Any, k: Any) -> Step:
+    if (value is None) == (k is None):
+        raise TypeError(f"threshold: got {keywords(value=value, k=k) or 'nothing'}; give a value, 'otsu' or k=")
+    if isinstance(value, str):
+        if value != "otsu":
+            raise ValueError(f"threshold: {value!r} is not known; give a value, 'otsu' or k=")
+        return Step("threshold", (None, None), "'otsu'")
+    value, k = optional("threshold", value), optional("k", k)
+    return Step("threshold", (value, k), keywords(k=k) or repr(value))
+
+
+def morphology(name: str, radius: Any, shape: Any) -> Step:
+    if _arguments.text("shape", shape) not in ("disc", "square"):
+        raise ValueError(f"shape: {shape!r} is not known; use 'disc' or 'square'")
+    is_square = shape == "square"
+    radius = _arguments.integer("radius", radius, 0) if is_square else _arguments.number("radius", radius)
+    return Step(name, ((radius, is_square),), f"{radius}, shape='square'" if is_square else repr(radius))
+
+
+def code(source: Any, outputs: Any, params: Any) -> Step:
+    file = _arguments.path("source", source) if isinstance(source, os.PathLike) else None
+    text = _arguments.text("source", source) if file is None else Path(file).read_text(encoding="utf-8")
+    if file is None and text.endswith(".c") and "{" not in text:
+        raise ValueError(f"source: {text!r} is a name, but a string is taken for the code; pass a pathlib.Path")
+    if outputs is not None:
+        listed = outputs if isinstance(outputs, list | tuple) else [outputs]
+        outputs = [_arguments.text("outputs", name) for name in listed]
+    numbers = _arguments.numbers("params", params)
+    shown = [f"<{file or f'{len(text)} characters of C'}>", keywords(outputs=outputs, params=numbers or None)]
+    return Step("c", ((text, file, numbers), outputs), ", ".join(filter(None, shown)))
