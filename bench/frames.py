@@ -113,7 +113,7 @@ def _serial_race(backend: Backend, name: str, count: int) -> Race:
 def _races(backend: Backend, wanted: Wanted) -> Iterator[Race]:
     xp, is_cpu = backend.xp, backend.name == "cpu"
     count, part, large = (8000, 2000, 16) if is_cpu else (60_000, 4000, 128)
-    for kind, specks in [("one blob", 0), ("about 80 blobs", 0.022)]:
+    for kind, specks in [("one blob", 0), ("about 60 blobs", 0.022)]:
         if wanted(name := f"frames blob chain, {count} of 128x128 u8, {kind} in each"):
             yield _blob_race(backend, name, repeated(xp, spots(500, 128, specks), count), part)
     if not is_cpu and wanted(name := f"frames blob chain, {count} of 128x128 u8 from host memory"):
