@@ -22,6 +22,7 @@
 //! ```
 
 mod arrange;
+pub mod calibration;
 mod cast;
 mod chunks;
 mod dataset;
@@ -38,9 +39,11 @@ mod meta;
 mod mrc;
 mod nifti;
 mod npy;
+pub mod npz;
 mod nrrd;
 mod options;
 mod pictures;
+pub mod pipeline;
 mod raw;
 mod spool;
 mod staging;
@@ -68,5 +71,6 @@ pub mod internal {
     pub use crate::options::{check_spares, resumable};
     pub use crate::staging::StagedFile;
     pub use crate::table::staged::{StagedTable, is_table, print_table};
+    pub use crate::table::stream::{TakeBatch, print_batches};
     pub use crate::writer::commit_all_with;
 }

@@ -20,6 +20,12 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
 }
 
 pub(crate) fn open(input: Input, head: &[u8]) -> Result<Dataset> {
+    let array = describe(&input, head, |len| input.head(len))?;
+    Ok(Dataset::new(Format::Npy, Meta::plain(array.shape.len()), RawReader::new(input, array)?))
+}
+
+/// Reads the header of an array in `input` that starts with `head`. `longer` gives more of its first bytes.
+pub(crate) fn describe(input: &Input, head: &[u8], longer: impl FnOnce(usize) -> Result<Vec<u8>>) -> Result<RawArray> {
     let (start, len) = match head[SIGNATURE.len()..] {
         [1, _, a, b, ..] => (10, usize::from(u16::from_le_bytes([a, b]))),
         [2 | 3, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
@@ -31,7 +37,7 @@ pub(crate) fn open(input: Input, head: &[u8]) -> Result<Dataset> {
     if len > MAX_DICTIONARY {
         return Err(input.damaged(format!("the NPY header claims to be {len} bytes long")));
     }
-    let header = input.head(start + len)?;
+    let header = longer(start + len)?;
     let text = header.get(start..start + len).ok_or_else(|| input.damaged("the NPY header ends early"))?;
     let text: String = String::from_utf8_lossy(text).replace('"', "'").split_whitespace().collect();
 
@@ -62,9 +68,7 @@ pub(crate) fn open(input: Input, head: &[u8]) -> Result<Dataset> {
     let shape: Vec<usize> = enclosed(&text, "shape", '(', ')').and_then(lengths).ok_or_else(|| lacking("shape"))?;
 
     let big_endian = code.starts_with('>') || (cfg!(target_endian = "big") && !code.starts_with('<'));
-    let meta = Meta::plain(shape.len());
-    let array = RawArray { dtype, shape, offset: (start + len) as u64, big_endian, fortran_order, scale: None };
-    Ok(Dataset::new(Format::Npy, meta, RawReader::new(input, array)?))
+    Ok(RawArray { dtype, shape, offset: (start + len) as u64, big_endian, fortran_order, scale: None })
 }
 
 /// The text from the value of `key` on.
@@ -88,19 +92,24 @@ fn type_code(dtype: DType) -> String {
     format!("{kind}{}", dtype.size())
 }
 
-pub(crate) fn create(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
-    let order = match target.dtype.size() {
+/// All that comes before the elements of an array in C order.
+pub(crate) fn header(dtype: DType, shape: &[usize]) -> Vec<u8> {
+    let order = match dtype.size() {
         1 => '|',
         _ if cfg!(target_endian = "big") => '>',
         _ => '<',
     };
-    let code = type_code(target.dtype);
-    let lengths: String = target.shape.iter().map(|len| format!("{len}, ")).collect();
+    let code = type_code(dtype);
+    let lengths: String = shape.iter().map(|len| format!("{len}, ")).collect();
     let dictionary = format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': ({lengths}), }}");
     let start = SIGNATURE.len() + 4;
     let len = (start + dictionary.len() + 1).next_multiple_of(ALIGNMENT) - start;
     let text = format!("{dictionary:width$}\n", width = len - 1);
-    let header = [SIGNATURE, &[1, 0], &(len as u16).to_le_bytes(), text.as_bytes()].concat();
+    [SIGNATURE, &[1, 0], &(len as u16).to_le_bytes(), text.as_bytes()].concat()
+}
+
+pub(crate) fn create(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
+    let header = header(target.dtype, target.shape);
     let staged = StagedFile::create(target.path, target.options)?;
     Ok(Box::new(RawWriter::new(staged, &header, target.dtype, target.shape, false)?))
 }

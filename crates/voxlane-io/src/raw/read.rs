@@ -49,6 +49,8 @@ pub(crate) struct RawReader {
     /// Of the axes in the file's order.
     placement: Placement,
     bytes: usize,
+    /// Where each of the array's equal parts starts in the file, if they lie apart.
+    pages: Vec<u64>,
     inflated: OnceLock<Inflated>,
     inflating: Mutex<()>,
 }
@@ -67,7 +69,20 @@ impl RawReader {
         let bytes = layout.len() * dtype.size();
         input.check_holds(u128::from(array.offset) + bytes as u128, &claim)?;
         let placement = Placement::new(dtype.size(), &array.in_file_order(shape));
-        Ok(Self { input, array, placement, bytes, inflated: OnceLock::new(), inflating: Mutex::new(()) })
+        Ok(Self {
+            input,
+            array,
+            placement,
+            bytes,
+            pages: Vec::new(),
+            inflated: OnceLock::new(),
+            inflating: Mutex::new(()),
+        })
+    }
+
+    /// Takes the array from equally long pages at these offsets of a file that is not gzipped.
+    pub fn in_pages(self, pages: Vec<u64>) -> Self {
+        Self { pages, ..self }
     }
 
     /// Gives `work` the stream at the array's start. It must read the whole array; the checksum is then tested.
@@ -127,11 +142,24 @@ impl RawReader {
     /// Fills `bytes` from `offset` bytes into the array.
     fn fetch(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
         let read = match self.inflated.get() {
+            None if !self.pages.is_empty() => self.fetch_pages(offset as usize, bytes),
             None => At::new(&self.input.file, self.array.offset + offset).read_exact(bytes),
             Some(Inflated::Disk(file)) => At::new(file, offset).read_exact(bytes),
             Some(Inflated::Memory(all)) => (&all[offset as usize..]).read_exact(bytes),
         };
         read.map_err(|error| self.input.error(error))
+    }
+
+    fn fetch_pages(&self, mut offset: usize, mut bytes: &mut [u8]) -> io::Result<()> {
+        let page_len = self.bytes / self.pages.len();
+        while !bytes.is_empty() {
+            let (page, within, part);
+            (page, within) = (offset / page_len, offset % page_len);
+            (part, bytes) = bytes.split_at_mut(bytes.len().min(page_len - within));
+            At::new(&self.input.file, self.pages[page] + within as u64).read_exact(part)?;
+            offset += part.len();
+        }
+        Ok(())
     }
 
     /// Fills `bytes` with the stored elements of a box, without gaps.

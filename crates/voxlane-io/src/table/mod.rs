@@ -6,6 +6,7 @@ mod matrix;
 #[cfg(feature = "parquet")]
 mod parquet;
 pub(crate) mod staged;
+pub(crate) mod stream;
 
 use std::path::Path;
 
@@ -15,7 +16,7 @@ use crate::WriteOptions;
 use crate::format::has_ending;
 use crate::staging::{self, StagedFile};
 use crate::stop::Stop;
-pub use crate::text::Boxes;
+pub use crate::text::{Boxes, read_centers, read_depths};
 pub use column::Column;
 pub(crate) use matrix::{create_matrix, stored_type};
 use staged::StagedTable;

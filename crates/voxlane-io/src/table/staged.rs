@@ -6,6 +6,7 @@ use std::path::Path;
 use voxlane::{DType, Result};
 
 use super::column::{Column, count_rows};
+use super::stream::{self, TakeBatch};
 use super::{BATCH, ENDINGS, Kind, RowWriter, delimited};
 use crate::WriteOptions;
 use crate::format::has_ending;
@@ -35,6 +36,16 @@ impl StagedTable {
         write_rows(self.kind.start(&mut self.file, &schema(columns))?, columns, &self.stop)?;
         Ok(self.file)
     }
+
+    /// As [`Self::fill`], for the batches that `job` makes. Memory does not grow with their number.
+    pub fn stream<T>(mut self, job: impl FnOnce(TakeBatch<'_>) -> Result<T>) -> Result<(StagedFile, T)> {
+        let Self { kind, file, stop } = &mut self;
+        // Small row groups would make Parquet slow to read, and its footer large.
+        let least = if matches!(kind, Kind::Delimited(_)) { 0 } else { BATCH / 2 };
+        let made =
+            stream::beside(job, |batches| stream::drain(batches, least, stop, move |schema| kind.start(file, schema)))?;
+        Ok((self.file, made))
+    }
 }
 
 /// Writes CSV to a stream, which has this `name` in errors.
@@ -54,11 +65,21 @@ fn schema<'a>(columns: &[(&'a str, Column<'_>)]) -> Vec<(&'a str, Option<DType>)
 
 fn write_rows(mut writer: Box<dyn RowWriter + '_>, columns: &[(&str, Column<'_>)], stop: &Stop) -> Result<()> {
     let rows = count_rows(columns)?;
-    let step = (BATCH / columns.len()).max(1);
-    for start in (0..rows).step_by(step) {
-        let batch: Vec<_> = columns.iter().map(|(_, values)| values.slice(start, step.min(rows - start))).collect();
-        writer.write(&batch, stop)?;
-    }
+    write_batches(writer.as_mut(), &Vec::from_iter(columns.iter().map(|(_, values)| values.clone())), rows, stop)?;
     writer.finish()?;
     stop.check()
+}
+
+pub(super) fn write_batches(
+    writer: &mut dyn RowWriter,
+    columns: &[Column<'_>],
+    rows: usize,
+    stop: &Stop,
+) -> Result<()> {
+    let step = (BATCH / columns.len()).max(1);
+    for start in (0..rows).step_by(step) {
+        let batch: Vec<_> = columns.iter().map(|values| values.slice(start, step.min(rows - start))).collect();
+        writer.write(&batch, stop)?;
+    }
+    Ok(())
 }

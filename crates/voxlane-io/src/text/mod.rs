@@ -2,7 +2,7 @@
 //!
 //! [`lines`] decodes the file, [`dialect`] finds its separator, [`records`] cuts it into cells and [`number`] reads a
 //! cell. None of them knows about matrices, which are the job of [`matrix`] and [`heading`], or about boxes, which
-//! are that of [`boxes`] and [`box_columns`].
+//! are that of [`boxes`] and [`box_columns`], or about the [`positions`] of beads.
 
 mod box_columns;
 mod boxes;
@@ -11,6 +11,7 @@ mod heading;
 mod lines;
 mod matrix;
 mod number;
+mod positions;
 mod records;
 
 use voxlane::{DType, Result};
@@ -20,6 +21,7 @@ use crate::input::Input;
 use crate::raw::{RawArray, RawReader};
 use crate::{Dataset, Format, Meta, OpenOptions};
 pub use boxes::Boxes;
+pub use positions::{read_centers, read_depths};
 
 /// Whether `head` is free of the control characters that text lacks.
 fn is_text(head: &[u8]) -> bool {

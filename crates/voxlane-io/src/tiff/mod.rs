@@ -69,6 +69,11 @@ pub(crate) fn open(input: Input, options: &OpenOptions) -> Result<Dataset> {
     if pages.len() < planes {
         return Err(input.damaged(format!("the shape {shape:?} needs {planes} pages, but there are {}", pages.len())));
     }
+    let starts: Option<Vec<u64>> = pages.iter().map(Page::dense_start).collect();
+    if let Some(starts) = starts.filter(|_| pieces::page_axes(&shape, &grid).is_some()) {
+        let array = RawArray { dtype: grid.dtype, shape, offset: 0, big_endian, fortran_order: false, scale: None };
+        return Ok(Dataset::new(series.format, meta, RawReader::new(input, array)?.in_pages(starts)));
+    }
     let path = input.path.clone();
     let pieces = pieces::Pieces::new(input, pages, &shape, big_endian)?;
     Ok(Dataset::new(series.format, meta, ChunkReader::new(&path, grid.dtype, &shape, &pieces.chunk_shape(), pieces)?))

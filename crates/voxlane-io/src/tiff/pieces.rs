@@ -11,8 +11,6 @@ use crate::input::{At, Input};
 use crate::raw::swap_bytes;
 use crate::stop::Stop;
 
-/// Pages that are plain arrays are read in bands of about this many bytes, whatever their strips.
-const BAND: usize = 60 << 10;
 /// No codec makes a piece longer than twice its size and this.
 const OVERHEAD: usize = 4096;
 /// The most that is decoded of the rows below a page's edge, in search of the checksum.
@@ -32,9 +30,7 @@ pub(super) fn page_axes(shape: &[usize], grid: &Grid) -> Option<[Option<usize>; 
 pub(super) struct Pieces {
     input: Input,
     pages: Vec<Page>,
-    /// That of the pages, but with bands for strips if `is_banded`.
     grid: Grid,
-    is_banded: bool,
     big_endian: bool,
     shape: Vec<usize>,
     page_axes: [Option<usize>; 4],
@@ -44,7 +40,7 @@ impl Pieces {
     /// The `pages` have one grid, and fill `shape` in C order.
     pub fn new(input: Input, pages: Vec<Page>, shape: &[usize], big_endian: bool) -> Result<Self> {
         let misfit = || input.damaged(format!("the shape {shape:?} does not fit the TIFF's pages"));
-        let mut grid = pages.first().ok_or_else(misfit)?.grid;
+        let grid = pages.first().ok_or_else(misfit)?.grid;
         let page_axes = page_axes(shape, &grid).ok_or_else(misfit)?;
         // Pieces may share their bytes, so each can be possible while the whole is not.
         let least = |page: &Page| -> u128 {
@@ -53,11 +49,7 @@ impl Pieces {
             bytes / u128::from(page.codec.max_ratio())
         };
         input.check_holds(pages.iter().map(least).sum(), &format!("the shape {shape:?} of {}", grid.dtype))?;
-        let is_banded = pages.iter().all(|page| page.dense_start().is_some());
-        if is_banded {
-            grid.piece_height = (BAND / grid.row_bytes()).clamp(1, grid.height);
-        }
-        Ok(Self { input, pages, grid, is_banded, big_endian, shape: shape.to_vec(), page_axes })
+        Ok(Self { input, pages, grid, big_endian, shape: shape.to_vec(), page_axes })
     }
 
     pub fn chunk_shape(&self) -> Vec<usize> {
@@ -101,13 +93,7 @@ impl Pieces {
             rows.for_each(|(packed, row)| codec::unpack(packed, grid.bits, row, size));
             return Ok(());
         }
-        if self.is_banded {
-            let down = grid.pieces().0;
-            let row = number / down * grid.height + number % down * grid.piece_height;
-            At::new(&self.input.file, page.pieces[0].0 + (row * row_bytes) as u64).read_exact(into)?;
-        } else {
-            self.load(page, number, into)?;
-        }
+        self.load(page, number, into)?;
         if page.predictor != Predictor::Float && self.big_endian != cfg!(target_endian = "big") {
             swap_bytes(into, size);
         }

@@ -1,0 +1,173 @@
+//! What each `op` means, and which keys it takes.
+
+use toml::de::DeValue;
+use voxlane::{Array, Brush, Code, Error, Layout, Operand, Pipeline, Result, Rules, Source, Stat, Threshold, ViewMut};
+
+use super::PipelineFile;
+use super::document::{Document, shortened};
+use super::keys::{self, Keys, TEXT, WHOLE};
+
+const BRUSH: &[&str] = &["radius", "shape"];
+
+/// Each `op` with its other keys.
+const OPS: &[(&str, &[&str])] = &[
+    ("crop", &["y", "x", "height", "width"]),
+    ("subtract", &["value", "image"]),
+    ("divide", &["value", "image"]),
+    ("scale", &["factor"]),
+    ("abs", &[]),
+    ("invert", &["top"]),
+    ("clip", &["low", "high"]),
+    ("gaussian", &["sigma"]),
+    ("threshold", &["value", "k"]),
+    ("erode", BRUSH),
+    ("dilate", BRUSH),
+    ("open", BRUSH),
+    ("close", BRUSH),
+    ("stats", &["names", "nan", "ddof", "method", "fill", "bin_width"]),
+    ("centroid", &[]),
+    ("center", &["band"]),
+    ("projections", &["band"]),
+    ("radial_profile", &["bins"]),
+    ("blobs", &["keep", "connectivity"]),
+    ("c", &["source", "file", "outputs", "params"]),
+];
+
+/// The `op` of a step, whose keys are all known.
+pub(super) fn identify(step: &Keys<'_>) -> Result<&'static str> {
+    let word = step.required("op", Keys::text)?;
+    let Some(&(op, own)) = OPS.iter().find(|(op, _)| *op == word) else {
+        let remedy = keys::suggest(word, &Vec::from_iter(OPS.iter().map(|(op, _)| *op)));
+        return Err(step.error_at("op", format!("op = {:?} is unknown; {remedy}", shortened(word))));
+    };
+    step.check_known(op, &[&["op"], own].concat()).map(|()| op)
+}
+
+/// Adds a step to `pipeline`, and the files that it names to `file`.
+pub(super) fn append(pipeline: Pipeline, op: &str, step: &Keys<'_>, file: &mut PipelineFile) -> Result<Pipeline> {
+    Ok(match op {
+        "crop" => {
+            pipeline.crop(&corners(step)?, step.required("height", Keys::whole)?, step.required("width", Keys::whole)?)
+        }
+        "subtract" => pipeline.subtract(operand(step, file)?),
+        "divide" => pipeline.divide(operand(step, file)?),
+        "scale" => pipeline.scale(step.required("factor", Keys::number)?),
+        "abs" => pipeline.abs(),
+        "invert" => pipeline.invert(step.number("top")?),
+        "clip" => match (step.number("low")?, step.number("high")?) {
+            (None, None) => return Err(step.error("this step has neither low nor high; add one or both")),
+            (low, high) => pipeline.clip(low.unwrap_or(f64::NEG_INFINITY), high.unwrap_or(f64::INFINITY)),
+        },
+        "gaussian" => pipeline.gaussian(step.required("sigma", Keys::number)?),
+        "threshold" => pipeline.threshold(threshold(step)?),
+        "erode" => pipeline.erode(brush(step)?),
+        "dilate" => pipeline.dilate(brush(step)?),
+        "open" => pipeline.open(brush(step)?),
+        "close" => pipeline.close(brush(step)?),
+        "stats" => pipeline.stats(&stats(step)?, rules(step)?),
+        "centroid" => pipeline.centroid(),
+        "center" => pipeline.center(step.number("band")?),
+        "projections" => pipeline.projections(step.number("band")?),
+        "radial_profile" => pipeline.radial_profile(step.whole("bins")?),
+        "blobs" => {
+            let known = |value| keys::whole(value).filter(|count| [4, 8].contains(count));
+            pipeline.blobs(step.whole("keep")?, step.value("connectivity", "4 or 8", known)?.unwrap_or(8) as u8)
+        }
+        "c" => match step.list("outputs", TEXT, DeValue::as_str)? {
+            Some(outputs) => pipeline.frame_code(code(step, file)?, &outputs),
+            None => pipeline.pixel_code(code(step, file)?),
+        },
+        _ => unreachable!("every op is listed here"),
+    })
+}
+
+/// A single `y` or `x` serves every window.
+fn corners(step: &Keys<'_>) -> Result<Vec<[usize; 2]>> {
+    let along = |key| step.required(key, |step, key| step.list(key, WHOLE, keys::whole));
+    let (y, x) = (along("y")?, along("x")?);
+    if y.len() != x.len() && y.len() != 1 && x.len() != 1 {
+        let problem = format!("y has {} values but x has {}; give one of each for every window", y.len(), x.len());
+        return Err(step.error_at("x", problem));
+    }
+    let pairs = y.iter().cycle().zip(x.iter().cycle());
+    Ok(pairs.take(y.len().max(x.len())).map(|(&y, &x)| [y, x]).collect())
+}
+
+fn operand(step: &Keys<'_>, file: &mut PipelineFile) -> Result<Operand> {
+    if step.either("value", "image")? == "value" {
+        let convert = |value: &DeValue<'_>| match value.as_str() {
+            Some("median") => Some(Operand::Median),
+            _ => keys::number(value).map(Operand::Number),
+        };
+        let wanted = "a number or \"median\", or name a file with the key image";
+        return step.required("value", |step, key| step.value(key, wanted, convert));
+    }
+    let path = step.document.resolve(step.required("image", Keys::text)?);
+    let image = crate::open(path).map_err(|error| unreadable(step, "image", error))?;
+    let (leading, last) = image.shape().split_at(image.shape().len().saturating_sub(2));
+    if last.len() < 2 || leading.iter().any(|&len| len != 1) {
+        let problem = format!("the image has the shape {:?}; give one grey frame", image.shape());
+        return Err(step.error_at("image", problem));
+    }
+    let mut frame = Array::zeros(image.dtype(), last)?;
+    let mut whole = ViewMut::from_bytes(frame.as_bytes_mut(), Layout::c_order(image.dtype(), image.shape())?)?;
+    image.read(&vec![0; image.shape().len()], &mut whole).map_err(|error| unreadable(step, "image", error))?;
+    file.images.push(image);
+    Ok(Operand::Image(frame))
+}
+
+fn unreadable(step: &Keys<'_>, key: &str, error: Error) -> Error {
+    match error {
+        Error::Io { path, source } if source.kind() == std::io::ErrorKind::NotFound => {
+            let remedy = "give its path from the pipeline's folder";
+            step.error_at(key, format!("{key}: there is no file {path:?}; {remedy}"))
+        }
+        other => step.error_at(key, format!("{key}: {other}")),
+    }
+}
+
+fn threshold(step: &Keys<'_>) -> Result<Threshold> {
+    if step.either("value", "k")? == "k" {
+        return step.required("k", Keys::number).map(Threshold::Spread);
+    }
+    let convert = |value: &DeValue<'_>| match value.as_str() {
+        Some("otsu") => Some(Threshold::Otsu),
+        _ => keys::number(value).map(Threshold::Value),
+    };
+    step.required("value", |step, key| step.value(key, "a number or \"otsu\"", convert))
+}
+
+fn brush(step: &Keys<'_>) -> Result<Brush> {
+    match step.text("shape")? {
+        None | Some("disc") => Ok(Brush::Disc(step.number("radius")?.unwrap_or(1.0))),
+        Some("square") => Ok(Brush::Square(step.whole("radius")?.unwrap_or(1))),
+        Some(_) => Err(step.wrong("shape", "\"disc\" or \"square\"")),
+    }
+}
+
+fn stats(step: &Keys<'_>) -> Result<Vec<Stat>> {
+    let names = step.required("names", |step, key| step.list(key, TEXT, DeValue::as_str))?;
+    names.iter().map(|name| step.parse("names", name)).collect()
+}
+
+fn rules(step: &Keys<'_>) -> Result<Rules> {
+    let ddof = step.value("ddof", WHOLE, |value| u32::try_from(keys::whole(value)?).ok())?;
+    let rules = Rules::default().nan(step.choice("nan")?).method(step.choice("method")?).ddof(ddof.unwrap_or(0));
+    let rules = step.value("fill", "a number", keys::scalar)?.into_iter().fold(rules, |rules, fill| rules.fill(fill));
+    Ok(step.number("bin_width")?.into_iter().fold(rules, Rules::bin_width))
+}
+
+fn code(step: &Keys<'_>, file: &mut PipelineFile) -> Result<Code> {
+    let (source, path) = if step.either("source", "file")? == "source" {
+        // With the blank lines, the compiler counts as the pipeline's file does.
+        let above = "\n".repeat(step.line_of_text("source") - 1);
+        (above + step.required("source", Keys::text)?, step.document.path.clone())
+    } else {
+        let path = step.document.resolve(step.required("file", Keys::text)?);
+        file.texts.push(path.clone());
+        (Document::read(&path).map_err(|error| unreadable(step, "file", error))?.text, path)
+    };
+    let params = step.list("params", "a number", keys::number)?.unwrap_or_default();
+    let params = Vec::from_iter(params.into_iter().map(|value| value as f32));
+    Ok(Code::new(&source).name(&path.file_name().unwrap_or_default().to_string_lossy()).params(&params))
+}
