@@ -1,4 +1,4 @@
-//! A file seen with its axes in another order.
+//! A file seen with its axes in another order, or a part of it.
 
 use voxlane::{Array, DType, Layout, Result, Source, View, ViewMut};
 
@@ -8,13 +8,30 @@ pub(crate) struct Arranged<'a> {
     /// For each axis, that of `source`, or none for a new one.
     order: Vec<Option<usize>>,
     shape: Vec<usize>,
+    /// Where its first element lies in `source`.
+    origin: Vec<usize>,
 }
 
 impl<'a> Arranged<'a> {
-    /// The axes of `source` that `order` lacks must have length 1.
+    /// The axes of `source` that `order` lacks are taken at their first index.
     pub fn new(source: &'a dyn Source, order: impl IntoIterator<Item = Option<usize>>) -> Self {
         let order = Vec::from_iter(order);
-        Self { source, shape: pick(&order, source.shape()), order }
+        Self { source, shape: pick(&order, source.shape()), order, origin: vec![0; source.shape().len()] }
+    }
+
+    /// Takes the axes that are left out at their index in `origin`, which is 0 for the rest.
+    pub fn starting_at(self, origin: Vec<usize>) -> Self {
+        Self { origin, ..self }
+    }
+
+    /// The box of `shape` at `start`.
+    pub fn cut(&self, start: &[usize], shape: &[usize]) -> Self {
+        Self { source: self.source, order: self.order.clone(), shape: shape.into(), origin: self.locate(start) }
+    }
+
+    /// Where an element lies in the source.
+    fn locate(&self, index: &[usize]) -> Vec<usize> {
+        self.restore(index, 0).iter().zip(&self.origin).map(|(index, origin)| index + origin).collect()
     }
 
     /// Takes a number for each axis back to the axes of the source.
@@ -39,12 +56,12 @@ impl Source for Arranged<'_> {
 
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>) -> Result<()> {
         if self.order.iter().copied().eq((0..self.source.shape().len()).map(Some)) {
-            return self.source.read(start, into);
+            return self.source.read(&self.locate(start), into);
         }
         if into.shape().contains(&0) {
             return Ok(());
         }
-        let (dtype, start, shape) = (self.dtype(), self.restore(start, 0), self.restore(into.shape(), 1));
+        let (dtype, start, shape) = (self.dtype(), self.locate(start), self.restore(into.shape(), 1));
         if let Some(bytes) = into.as_bytes_mut().filter(|_| self.order.iter().flatten().is_sorted()) {
             return self.source.read(&start, &mut ViewMut::from_bytes(bytes, Layout::c_order(dtype, &shape)?)?);
         }

@@ -89,7 +89,7 @@ pub(crate) struct DeviceFlag {
 #[derive(Args)]
 #[command(next_help_heading = "Shared options")]
 pub(crate) struct PreviewFlag {
-    /// Also draw the central slices and the results in this PNG file
+    /// Also draw the input and the results in this PNG file
     #[arg(long, value_name = "FILE.png")]
     pub preview: Option<PathBuf>,
 }

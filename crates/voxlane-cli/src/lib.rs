@@ -14,6 +14,8 @@ mod stat_flags;
 mod table;
 mod task;
 mod text;
+mod tracks;
+mod video;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -23,6 +25,7 @@ use voxlane::Error;
 
 use commands::Cli;
 use interrupt::Interrupt;
+use text::STDOUT;
 
 const SUCCESS: u8 = 0;
 const FAILURE: u8 = 1;
@@ -47,6 +50,10 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         Err(Error::Cancelled) => {
             text::tell("interrupted");
             interrupt.exit_status()
+        }
+        // A reader that has left, such as `head`, is no failure.
+        Err(Error::Io { path, source }) if source.kind() == ErrorKind::BrokenPipe && path.as_os_str() == STDOUT => {
+            SUCCESS
         }
         Err(error) => {
             let (status, message) = explain(&error);

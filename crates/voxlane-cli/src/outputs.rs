@@ -1,18 +1,21 @@
 //! The files that a command makes: their names, and their appearing all together.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use voxlane::{DType, Error, Result, Sink, Stat, View};
-use voxlane_io::internal::{StagedFile, StagedTable, check_spares, commit_all_with, print_table, resumable};
+use voxlane_io::internal::{
+    StagedFile, StagedTable, TakeBatch, check_spares, commit_all_with, print_batches, print_table, resumable,
+};
 use voxlane_io::table::Column;
 use voxlane_io::{Dataset, Meta, Writer};
 
 use crate::flags::{OutputFlags, ResumeFlag};
 use crate::preview::{self, Drawing, Panel};
 use crate::stat_flags::check_distinct;
-use crate::table;
+use crate::table::{self, Printer};
 use crate::task::Task;
+use crate::text::STDOUT;
 
 /// What stands for the statistic's name in `--output`.
 const PLACEHOLDER: &str = "{stat}";
@@ -46,6 +49,8 @@ pub(crate) struct Outputs<'a> {
     images: Vec<Output>,
     /// Without one, a table is printed.
     table: Option<StagedTable>,
+    /// Files that are complete.
+    finished: Vec<StagedFile>,
     preview: Option<StagedFile>,
 }
 
@@ -65,7 +70,16 @@ impl<'a> Outputs<'a> {
         preview: Option<&Path>,
     ) -> Result<Self> {
         let inputs = inputs.iter().filter_map(|&(name, file)| Some((name, file?))).collect();
-        let mut outputs = Self { task, inputs, others, resuming: None, images: Vec::new(), table: None, preview: None };
+        let mut outputs = Self {
+            task,
+            inputs,
+            others,
+            resuming: None,
+            images: Vec::new(),
+            table: None,
+            finished: Vec::new(),
+            preview: None,
+        };
         if let Some(path) = preview {
             if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
                 return Err(Error::argument("preview", format!("{path:?} will be a PNG picture; end it in .png")));
@@ -82,7 +96,12 @@ impl<'a> Outputs<'a> {
         Self { resuming: Some((flag, parameters)), ..self }
     }
 
-    fn check_spares(&self, argument: &'static str, path: &Path) -> Result<()> {
+    pub fn has_preview(&self) -> bool {
+        self.preview.is_some()
+    }
+
+    /// Refuses an output that would replace an input.
+    pub fn check_spares(&self, argument: &'static str, path: &Path) -> Result<()> {
         if path
             .canonicalize()
             .is_ok_and(|old| self.others.iter().any(|other| other.canonicalize().is_ok_and(|other| other == old)))
@@ -121,14 +140,28 @@ impl<'a> Outputs<'a> {
         Ok(())
     }
 
+    /// Writes or prints the table while `job` makes it, batch by batch.
+    pub fn stream_table<T>(&mut self, job: impl FnOnce(TakeBatch<'_>) -> Result<T>) -> Result<T> {
+        let Some(table) = self.table.take() else {
+            if io::stdout().is_terminal() {
+                self.task.clear_bar();
+            }
+            let mut printer = Printer { outlasts_reader: self.has_preview() };
+            return print_batches(&mut printer, STDOUT, &self.task.write_options(), job);
+        };
+        let (file, made) = table.stream(job)?;
+        self.attach(file);
+        Ok(made)
+    }
+
+    /// Publishes a complete file together with the rest.
+    pub fn attach(&mut self, file: StagedFile) {
+        self.finished.push(file);
+    }
+
     /// The images, in the order in which they were added.
     pub fn sinks(&mut self) -> Vec<&mut dyn Sink> {
         self.images.iter_mut().map(|image| image as &mut dyn Sink).collect()
-    }
-
-    /// Draws the preview, with `drawings` before the images' columns, and publishes every file. Returns their names.
-    pub fn commit(self, drawings: &[&dyn Drawing]) -> Result<Vec<PathBuf>> {
-        self.publish(None, drawings)
     }
 
     /// As [`Self::commit`], and writes or prints the table.
@@ -137,24 +170,26 @@ impl<'a> Outputs<'a> {
         let file = self.table.take().map(|table| table.fill(columns)).transpose()?;
         if file.is_none() {
             self.task.clear_bar();
-            match print_table(&mut io::stdout().lock(), "standard output", columns, &self.task.write_options()) {
+            match print_table(&mut io::stdout().lock(), STDOUT, columns, &self.task.write_options()) {
                 // A reader that has left, such as `head`, is no failure.
                 Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => {}
                 printed => printed?,
             }
         }
-        self.publish(file, drawings)
+        self.finished.extend(file);
+        self.commit(drawings)
     }
 
-    fn publish(self, table: Option<StagedFile>, drawings: &[&dyn Drawing]) -> Result<Vec<PathBuf>> {
-        let Self { task, images, mut preview, .. } = self;
+    /// Draws the preview, with `drawings` before the images' columns, and publishes every file. Returns their names.
+    pub fn commit(self, drawings: &[&dyn Drawing]) -> Result<Vec<PathBuf>> {
+        let Self { task, images, finished, mut preview, .. } = self;
         task.show_step("writing");
         if let Some(file) = &mut preview {
             let panels = images.iter().filter_map(|image| Some(image.panel.as_ref()? as &dyn Drawing));
             let drawings = Vec::from_iter(drawings.iter().copied().chain(panels));
             preview::draw(&drawings, file).map_err(|error| Error::io(file.path(), error))?;
         }
-        let others = Vec::from_iter(table.into_iter().chain(preview));
+        let others = Vec::from_iter(finished.into_iter().chain(preview));
         let paths = images.iter().map(|image| image.path.as_path()).chain(others.iter().map(StagedFile::path));
         let paths = paths.map(Into::into).collect();
         let writers = images.into_iter().map(|image| image.writer).collect();

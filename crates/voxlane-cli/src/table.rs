@@ -1,5 +1,6 @@
 //! The tables that commands make.
 
+use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
 use voxlane::{Array, Layout, Result, View};
@@ -8,6 +9,31 @@ use voxlane_io::table::Column;
 /// Whether `--output` asks for the table to be printed.
 pub(crate) fn is_printed(path: &Path) -> bool {
     path == Path::new("-")
+}
+
+/// Standard output, for a table that is printed while it is made.
+pub(crate) struct Printer {
+    /// Whether the job has other outputs, and so goes on when a reader such as `head` has left.
+    pub outlasts_reader: bool,
+}
+
+impl Printer {
+    fn forgive<T>(&self, result: io::Result<T>, done: T) -> io::Result<T> {
+        match result {
+            Err(error) if self.outlasts_reader && error.kind() == ErrorKind::BrokenPipe => Ok(done),
+            other => other,
+        }
+    }
+}
+
+impl Write for Printer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.forgive(io::stdout().write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.forgive(io::stdout().flush(), ())
+    }
 }
 
 /// A column that holds the elements of `array` in C order.

@@ -1,12 +1,12 @@
 //! What surrounds a command's work: its limits, its progress bar, and stopping on request.
 
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 use voxlane::{Device, Error, Options, Progress, Result};
 use voxlane_io::{Dataset, OpenOptions, WriteOptions};
 
@@ -57,6 +57,23 @@ impl<'a> Task<'a> {
             .with_prefix(name);
         let (interrupt, started) = (interrupt.clone(), Instant::now());
         Self { flags, pulse: Arc::new(Pulse { interrupt, started, bar, quiet: flags.quiet, shown: Once::new() }) }
+    }
+
+    /// Makes the bar show frames, and their number a second.
+    pub fn counting_frames(self) -> Self {
+        let pace = |state: &ProgressState, to: &mut dyn Write| {
+            // Writing to the bar's text cannot fail.
+            let _ = write!(to, "{:.0}", state.per_sec());
+        };
+        let template = "{prefix} [{wide_bar}] {pos}/{len}, {pace} frames/s, {eta} left";
+        self.pulse.bar.set_style(style(template).with_key("pace", pace));
+        self
+    }
+
+    /// As in `60000 frames on cpu at 41200 frames/s`, for all the time so far.
+    pub fn pace(&self, frames: usize, device: Device) -> String {
+        let pace = text::number(frames as f64 / self.pulse.started.elapsed().as_secs_f64(), 3);
+        format!("{} on {device} at {pace} frames/s", text::count(frames, "frame"))
     }
 
     /// Opens a file whose reads stop on request.

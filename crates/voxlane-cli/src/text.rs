@@ -5,10 +5,13 @@ use std::io::{self, ErrorKind, Write};
 
 use voxlane::{Error, Result};
 
+/// What an error calls the stream of answers.
+pub(crate) const STDOUT: &str = "standard output";
+
 /// Prints an answer on standard output. A reader that has left, such as `head`, is no failure.
 pub(crate) fn answer(text: impl Display) -> Result<()> {
     match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::io("standard output", error)),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::io(STDOUT, error)),
         _ => Ok(()),
     }
 }
@@ -30,6 +33,11 @@ pub(crate) fn number(value: f64, digits: usize) -> String {
 
 pub(crate) fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// As in `1 row` and `2 rows`.
+pub(crate) fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub(crate) fn shape(shape: &[usize]) -> String {

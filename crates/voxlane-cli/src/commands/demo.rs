@@ -1,4 +1,4 @@
-//! `voxlane demo`: real command lines, run on a made-up scan.
+//! `voxlane demo`: real command lines, run on a made-up scan and film.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io::ErrorKind};
@@ -6,7 +6,7 @@ use std::{fs, io::ErrorKind};
 use clap::Parser;
 use voxlane::{Array, Device, Error, Result, Source};
 
-use super::{Cli, phantom};
+use super::{Cli, film, phantom};
 use crate::flags::{DeviceFlag, Shared};
 use crate::interrupt::Interrupt;
 use crate::task::Task;
@@ -30,6 +30,18 @@ const STEPS: &[(&str, &str)] = &[
         "regions @phantom.nii.gz --labels @phantom_labels.nii.gz --stat median,mad,centroid,volume -o @parts.csv \
      --preview @regions.png",
     ),
+    (
+        "The three largest bright spots in every frame of the film",
+        "frames @beads.tif --pipeline @chain.toml -o @spots.csv --preview @frames.png",
+    ),
+    (
+        "The rings of a bead at known depths, as a calibration",
+        "calibrate @bead_stack.tif --z 2:0.1 -o @calibration.npz --preview @calibrate.png",
+    ),
+    (
+        "The track of each bead in x, y and z",
+        "beads @beads.tif --centers @beads.csv --calibration @calibration.npz -o @tracks.csv --preview @beads.png",
+    ),
 ];
 
 #[derive(clap::Args)]
@@ -50,9 +62,12 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let dashed = args.folder.as_os_str().as_encoded_bytes().starts_with(b"-");
     let folder = if dashed { Path::new(".").join(&args.folder) } else { args.folder.clone() };
     make_phantom(&folder, &args.shared, interrupt)?;
+    let task = Task::new("demo", &args.shared, interrupt);
+    let files = task.with_threads(|| film::write(&folder, &task.write_options().overwrite(true)))?;
+    task.finish(format_args!("made a film of beads with {} frames", film::FRAMES), &files);
 
-    let flags = passed_on(args);
     for (title, line) in STEPS {
+        let flags = passed_on(args, !line.starts_with("calibrate"));
         let place = |word: &str| word.strip_prefix('@').map_or(word.into(), |name| folder.join(name).into_os_string());
         let words = ["voxlane"].into_iter().chain(line.split(' ')).chain(flags.iter().map(String::as_str));
         let words: Vec<_> = words.map(place).collect();
@@ -97,8 +112,8 @@ fn is_free(folder: &Path, phantom: &Array) -> Result<bool> {
 }
 
 /// The demo's flags, for each step. `--force` lets the user run a printed line again.
-fn passed_on(args: &Args) -> Vec<String> {
-    let (device, shared) = (args.device.device, &args.shared);
+fn passed_on(args: &Args, takes_device: bool) -> Vec<String> {
+    let (device, shared) = (if takes_device { args.device.device } else { Device::Auto }, &args.shared);
     let mut flags = vec!["--force".to_owned()];
     flags.extend((device != Device::Auto).then(|| ["--device".into(), device.to_string()]).into_iter().flatten());
     flags.extend(shared.threads.iter().flat_map(|threads| ["--threads".into(), threads.to_string()]));

@@ -1,8 +1,12 @@
 //! The commands, a module each: its arguments and what it does.
 
+mod beads;
+mod calibrate;
 mod convert;
 mod demo;
 mod devices;
+mod film;
+mod frames;
 mod info;
 mod local;
 mod phantom;
@@ -31,13 +35,19 @@ enum Command {
     Reduce(Box<reduce::Args>),
     /// Make a table of statistics for labels, boxes or a grid of windows
     Regions(Box<regions::Args>),
+    /// Take every frame through a chain of steps, to a table or to new frames
+    Frames(Box<frames::Args>),
+    /// Track beads through a video in x, y and z
+    Beads(Box<beads::Args>),
+    /// Make the calibration that gives beads their z, from a stack of known depths
+    Calibrate(Box<calibrate::Args>),
     /// Show a file's shape, type and geometry
     Info(info::Args),
     /// Copy an image to another format
     Convert(convert::Args),
     /// List the devices that are usable, and why the rest are not
     Devices,
-    /// Make a small phantom and run the jobs on it
+    /// Make a small phantom and a film of beads, and run the jobs on them
     Demo(demo::Args),
 }
 
@@ -47,6 +57,9 @@ impl Cli {
             Command::Local(args) => local::run(args, interrupt),
             Command::Reduce(args) => reduce::run(args, interrupt),
             Command::Regions(args) => regions::run(args, interrupt),
+            Command::Frames(args) => frames::run(args, interrupt),
+            Command::Beads(args) => beads::run(args, interrupt),
+            Command::Calibrate(args) => calibrate::run(args, interrupt),
             Command::Info(args) => info::run(args, interrupt),
             Command::Convert(args) => convert::run(args, interrupt),
             Command::Devices => devices::run(),

@@ -6,6 +6,7 @@
 mod canvas;
 mod chart;
 mod figure;
+mod marks;
 mod overlay;
 mod panel;
 mod plane;
@@ -15,6 +16,7 @@ mod slices;
 pub(crate) use canvas::CATEGORIES;
 pub(crate) use chart::{Chart, Series};
 pub(crate) use figure::{Drawing, Note, draw};
+pub(crate) use marks::{Mark, Marked};
 pub(crate) use overlay::{Outlines, Overlay};
 pub(crate) use panel::{Panel, Watched};
 pub(crate) use slices::Palette;

@@ -12,6 +12,8 @@
 //! # Ok::<(), voxlane::Error>(())
 //! ```
 
+#[cfg(test)]
+mod tests;
 mod unzip;
 mod zip;
 

@@ -1,0 +1,127 @@
+//! Columns against time, in memory that does not grow with the number of frames.
+
+use voxlane::Result;
+
+use super::{Batch, numbers};
+use crate::preview::{CATEGORIES, Chart, Series};
+
+/// The most spans of time, which is about a chart's width in pixels.
+const SPANS: usize = 420;
+
+/// The lowest and the highest point of a span, as `(frame, value)`.
+type Extremes = [(f64, f64); 2];
+
+/// One column of the table.
+struct Trace {
+    name: String,
+    /// Whether it is a position in the frame.
+    is_place: bool,
+    /// For each window that is shown, and each span.
+    spans: Vec<Vec<Option<Extremes>>>,
+}
+
+pub(super) struct Timeline {
+    frames: usize,
+    /// The frames in a span.
+    span: usize,
+    /// The first batch decides which there are.
+    traces: Vec<Trace>,
+    /// For each window that is shown, the rows in each span.
+    counts: Vec<Vec<usize>>,
+    /// The frame and window of the last row.
+    last: Option<(usize, usize)>,
+    /// Whether a window has had several blobs, which cannot be told apart over time.
+    is_crowded: bool,
+}
+
+impl Timeline {
+    pub fn new(frames: usize, windows: usize) -> Self {
+        let span = frames.div_ceil(SPANS).max(1);
+        let counts = vec![vec![0; frames.div_ceil(span)]; windows.clamp(1, CATEGORIES)];
+        Self { frames, span, traces: Vec::new(), counts, last: None, is_crowded: false }
+    }
+
+    /// A position and any depth, or else the first two measurements.
+    fn choose(&self, batch: &Batch<'_>) -> Vec<Trace> {
+        let spans = vec![vec![None; self.counts[0].len()]; self.counts.len()];
+        let trace = |name: &str, is_place| Trace { name: name.into(), is_place, spans: spans.clone() };
+        match batch.positions().next() {
+            Some([y, x]) => {
+                let depth = batch.table.column("z").map(|_| trace("z", false));
+                [trace(y, true), trace(x, true)].into_iter().chain(depth).collect()
+            }
+            None => batch.table.columns().iter().skip(2).take(2).map(|(name, _)| trace(name, false)).collect(),
+        }
+    }
+
+    pub fn add(&mut self, batch: &Batch<'_>) -> Result<()> {
+        if self.traces.is_empty() {
+            self.traces = self.choose(batch);
+        }
+        let places = || batch.frames.iter().copied().zip(batch.subjects.iter().copied());
+        for (frame, window) in places() {
+            self.is_crowded |= self.last.replace((frame, window)) == Some((frame, window));
+            if let Some(counts) = self.counts.get_mut(window) {
+                counts[frame / self.span] += 1;
+            }
+        }
+        for trace in self.traces.iter_mut().filter(|_| !self.is_crowded) {
+            for ((frame, window), value) in places().zip(numbers(batch.table, &trace.name)?) {
+                let Some(spans) = trace.spans.get_mut(window).filter(|_| value.is_finite()) else { continue };
+                let point = (frame as f64, value);
+                let [low, high] = spans[frame / self.span].get_or_insert([point; 2]);
+                if value < low.1 {
+                    *low = point;
+                } else if value > high.1 {
+                    *high = point;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A chart for each column that has values, with a line for each of the first windows, which are `subject`s.
+    pub fn charts(&self, subject: &str) -> Vec<Chart> {
+        let are_several = self.counts.len() > 1;
+        let chart = |title: String, lines: Vec<Vec<(f64, f64)>>| {
+            let name = |number: usize| are_several.then(|| format!("{subject} {number}"));
+            let series =
+                lines.into_iter().enumerate().map(|(colour, points)| Series { name: name(colour), colour, points });
+            Chart { title, across: "frame".into(), names: Vec::new(), series: series.collect(), is_joined: true }
+        };
+        if self.is_crowded {
+            return vec![chart(
+                "blobs in a frame".into(),
+                self.counts.iter().map(|counts| self.means(counts)).collect(),
+            )];
+        }
+        let traces = self.traces.iter().filter(|trace| trace.spans.iter().flatten().any(Option::is_some));
+        let draw = |trace: &Trace| {
+            // Far apart, their movements would all look flat.
+            let is_relative = trace.is_place && are_several;
+            let title = if is_relative { format!("{}, from its start", trace.name) } else { trace.name.clone() };
+            chart(title, trace.spans.iter().map(|spans| self.line(spans, is_relative)).collect())
+        };
+        traces.map(draw).collect()
+    }
+
+    fn means(&self, counts: &[usize]) -> Vec<(f64, f64)> {
+        let mean =
+            |(start, &count): (usize, &usize)| (start as f64, count as f64 / self.span.min(self.frames - start) as f64);
+        (0..self.frames).step_by(self.span).zip(counts).map(mean).collect()
+    }
+
+    /// Runs through the extremes of each span in the order of time, so that no spike is lost.
+    fn line(&self, spans: &[Option<Extremes>], is_relative: bool) -> Vec<(f64, f64)> {
+        let ordered = |(start, span): (usize, &Option<Extremes>)| match *span {
+            Some([a, b]) if a.0 <= b.0 => [a, b],
+            Some([a, b]) => [b, a],
+            None => [(start as f64, f64::NAN); 2],
+        };
+        let mut points = Vec::from_iter((0..self.frames).step_by(self.span).zip(spans).flat_map(ordered));
+        points.dedup_by_key(|point| point.0);
+        let first = points.iter().map(|point| point.1).find(|value| is_relative && value.is_finite());
+        points.iter_mut().for_each(|point| point.1 -= first.unwrap_or(0.0));
+        points
+    }
+}
