@@ -57,13 +57,7 @@ pub(crate) struct Chain(Pipeline);
 impl Chain {
     fn then(&self, step: impl FnOnce(Pipeline) -> Pipeline) -> Outcome<Self> {
         let longer = step(self.0.clone());
-        if longer.check().is_err() {
-            // Only a finished chain must end in a measurement, so this one is judged as if one followed.
-            let ending = Code::new("void frame(const float *p, int h, int w, const float *params, float *out) {}");
-            if longer.clone().frame_code(ending, &["_ending"]).check().is_err() {
-                longer.check()?;
-            }
-        }
+        longer.check_so_far()?;
         Ok(Self(longer))
     }
 }

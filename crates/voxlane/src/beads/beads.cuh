@@ -203,30 +203,30 @@ INLINE float3 derivatives(const float (&coefficients)[COUNT], float t) {
 }
 
 // For one warp.
-template <int BINS>
+template <int RINGS>
 INLINE void normalise(const float *profile, float *unit) {
   float sum = 0, squares = 0;
-  for (int bin = lane(); bin < BINS; bin += 32) sum += float(bin) * (profile[bin] - profile[0]);
-  const float mean = warp_sum(sum) / (0.5f * float(BINS) * float(BINS - 1));
-  for (int bin = lane(); bin < BINS; bin += 32) {
+  for (int bin = lane(); bin < RINGS; bin += 32) sum += float(bin) * (profile[bin] - profile[0]);
+  const float mean = warp_sum(sum) / (0.5f * float(RINGS) * float(RINGS - 1));
+  for (int bin = lane(); bin < RINGS; bin += 32) {
     const float value = (profile[bin] - profile[0] - mean) * sqrtf(float(bin));
     unit[bin] = value;
     squares += value * value;
   }
   const float length = sqrtf(warp_sum(squares));
-  for (int bin = lane(); bin < BINS; bin += 32) unit[bin] /= length;
+  for (int bin = lane(); bin < RINGS; bin += 32) unit[bin] /= length;
 }
 
 // For one warp. The depth is the sum of the result's two parts.
-template <int BINS>
+template <int RINGS>
 INLINE float2 between_slices(const float *unit, const float *record) {
   constexpr float MATCH = 0.8f;
-  const float *tail = record + 4 * BINS;
+  const float *tail = record + 4 * RINGS;
   const float square[7] = {tail[0], tail[1], tail[2], tail[3], tail[4], tail[5], tail[6]};
   float overlap[4] = {}, t = 0;
-  for (int bin = lane(); bin < BINS; bin += 32) {
+  for (int bin = lane(); bin < RINGS; bin += 32) {
 #pragma unroll
-    for (int term = 0; term < 4; term++) overlap[term] += unit[bin] * record[term * BINS + bin];
+    for (int term = 0; term < 4; term++) overlap[term] += unit[bin] * record[term * RINGS + bin];
   }
 #pragma unroll
   for (int term = 0; term < 4; term++) overlap[term] = warp_sum(overlap[term]);
@@ -295,42 +295,42 @@ INLINE float2 find_centre(const float *image, float band, float *scratch) {
 }
 
 // A lane takes a bin, and a warp some of the lines of one sector, so that no sum has two writers.
-template <int H, int W, int PITCH, int BINS>
+template <int H, int W, int PITCH, int RINGS>
 INLINE void radial_profile(const float *image, float2 centre, float *profile, float *scratch) {
   float2 *parts = reinterpret_cast<float2 *>(scratch);
   const bool has_centre = centre.y == centre.y && centre.x == centre.x;
   const auto sector = beads::Sector::of<H, W, PITCH>(image, centre, beads::warp() % 4);
-  for (int bin = beads::lane(); bin < BINS; bin += 32) {
-    parts[beads::warp() * BINS + bin] = has_centre
-        ? sector.gather(bin, min(bin | 31, BINS - 1), beads::warp() / 4, beads::WARPS / 4)
+  for (int bin = beads::lane(); bin < RINGS; bin += 32) {
+    parts[beads::warp() * RINGS + bin] = has_centre
+        ? sector.gather(bin, min(bin | 31, RINGS - 1), beads::warp() / 4, beads::WARPS / 4)
         : make_float2(0.0f, 0.0f);
   }
   __syncthreads();
-  for (int bin = threadIdx.x; bin < BINS; bin += THREADS) {
+  for (int bin = threadIdx.x; bin < RINGS; bin += THREADS) {
     float sum = 0, weight = 0;
 #pragma unroll
-    for (int part = 0; part < beads::WARPS; part++) sum += parts[part * BINS + bin].x, weight += parts[part * BINS + bin].y;
+    for (int part = 0; part < beads::WARPS; part++) sum += parts[part * RINGS + bin].x, weight += parts[part * RINGS + bin].y;
     profile[bin] = sum / weight;
   }
   __syncthreads();
 }
 
-template <int BINS>
+template <int RINGS>
 INLINE double match_depth(const float *profile, const float *table, int slices, float *scratch) {
   float *depth = scratch, *unit = scratch + 4;
   const i64 pitch = (slices + 15) / 16 * 16;
-  if (beads::warp() == 0) beads::normalise<BINS>(profile, unit);
+  if (beads::warp() == 0) beads::normalise<RINGS>(profile, unit);
   __syncthreads();
   u64 best = 0;
   for (int slice = threadIdx.x; slice < slices; slice += THREADS) {
     float score = 0;
 #pragma unroll 16
-    for (int bin = 0; bin < BINS; bin++) score += table[bin * pitch + slice] * unit[bin];
+    for (int bin = 0; bin < RINGS; bin++) score += table[bin * pitch + slice] * unit[bin];
     best = max(best, beads::ranked(score, slice));
   }
   const i64 slice = beads::index_of(Team<1, THREADS>::most(best));
   if (beads::warp() == 0) {
-    const float2 parts = beads::between_slices<BINS>(unit, table + BINS * pitch + slice * (4 * BINS + 12));
+    const float2 parts = beads::between_slices<RINGS>(unit, table + RINGS * pitch + slice * (4 * RINGS + 12));
     if (threadIdx.x == 0) depth[0] = parts.x, depth[1] = parts.y;
   }
   __syncthreads();

@@ -79,7 +79,7 @@ impl Beads {
 
     fn plan(&self, shape: &[usize]) -> Result<Plan> {
         self.check()?;
-        let &[.., height @ 1.., width @ 1..] = shape else {
+        let &[.., height @ (1..), width @ (1..)] = shape else {
             let problem = format!("their shape is {}; pass images, with y and x as the last axes", shape_text(shape));
             return Err(Error::argument("frames", problem));
         };

@@ -1,7 +1,7 @@
 // The user's `frame`, one thread a window.
 #include "user.h"
 
-#include "keys.cuh"
+#include "floats.cuh"
 
 // Where a thread's window is while the function runs. Mirrors Place in cuda.rs.
 #define LOCAL 0
@@ -20,13 +20,6 @@ struct Job {
 };
 
 constexpr u32 PIXELS = u32(HEIGHT) * WIDTH;
-
-INLINE float read_pixel(u64 address) {
-  Key bits = widen(*reinterpret_cast<const Element *>(address));
-  if (IS_FLOAT) return KEY_BITS == 64 ? float(__longlong_as_double(bits)) : __uint_as_float(u32(bits));
-  if (!IS_SIGNED) return float(bits);
-  return KEY_BITS == 64 ? float(i64(bits)) : float(int(key_of(bits) - BIAS));
-}
 
 INLINE i64 offset_of(const Job &job, u32 pixel) {
   return i64(pixel / WIDTH) * job.row_stride + i64(pixel % WIDTH) * job.column_stride;
@@ -51,7 +44,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const Job job) {
     const i64 offset = offset_of(job, min(base + lane, PIXELS - 1));
     float column[32];
 #pragma unroll
-    for (int other = 0; other < 32; other++) column[other] = read_pixel(__shfl_sync(~0u, start, other) + offset);
+    for (int other = 0; other < 32; other++) column[other] = read_float(__shfl_sync(~0u, start, other) + offset);
 #pragma unroll
     for (int other = 0; other < 32; other++) tile[other][lane] = column[other];
     __syncwarp();
@@ -65,7 +58,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const Job job) {
     const u64 from = job.windows[job.first + slot - lane + other];
     float *to = job.scratch + (slot - lane + other) * PIXELS;
 #pragma unroll 8
-    for (u32 i = lane; i < PIXELS; i += 32) to[i] = read_pixel(from + offset_of(job, i));
+    for (u32 i = lane; i < PIXELS; i += 32) to[i] = read_float(from + offset_of(job, i));
   }
   __syncwarp();
   const float *pixels = job.scratch + slot * PIXELS;

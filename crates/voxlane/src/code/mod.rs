@@ -62,11 +62,7 @@ impl Code {
         self
     }
 
-    pub(crate) fn parameters(&self) -> &[f32] {
-        &self.params
-    }
-
-    fn padded_parameters(&self) -> Vec<f32> {
+    pub(crate) fn padded_parameters(&self) -> Vec<f32> {
         [&self.params[..], &[0.0; SPARE]].concat()
     }
 }

@@ -1,6 +1,7 @@
 //! The CPU back end: vector levels and threads.
 
 mod aligned;
+pub(crate) mod floats;
 mod level;
 pub(crate) mod threads;
 mod vectors;

@@ -51,6 +51,11 @@ thread_local! {
     static CURRENT: std::cell::RefCell<Option<Arc<ThreadPool>>> = const { std::cell::RefCell::new(None) };
 }
 
+/// The pool that [`using`] has set on this thread.
+pub(crate) fn current() -> Option<Arc<ThreadPool>> {
+    CURRENT.with_borrow(Clone::clone)
+}
+
 /// Runs `work` on this thread, with [`in_pool`] using `pool`.
 pub(crate) fn using<T>(pool: &Arc<ThreadPool>, work: impl FnOnce() -> T) -> T {
     struct Restore(Option<Arc<ThreadPool>>);
@@ -71,7 +76,7 @@ pub fn in_pool<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     if rayon::current_thread_index().is_some() {
         return work();
     }
-    match CURRENT.with_borrow(Clone::clone).or_else(|| pool(count(None).unwrap_or_else(|_| cores())).ok()) {
+    match current().or_else(|| pool(count(None).unwrap_or_else(|_| cores())).ok()) {
         Some(pool) => pool.install(work),
         None => work(),
     }

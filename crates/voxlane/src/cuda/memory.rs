@@ -214,7 +214,12 @@ impl Staging {
         unsafe { std::slice::from_raw_parts_mut(self.host.address as *mut u8, self.bytes) }
     }
 
-    /// The array that starts `offset` bytes into the device's buffer.
+    /// Of the device's buffer.
+pub fn address(&self) -> u64 {
+self.device.address
+}
+
+/// The array that starts `offset` bytes into the device's buffer.
     pub fn view(&self, offset: usize, layout: &Layout) -> GpuView {
         assert!(offset as i128 + layout.extent().end <= self.bytes as i128, "the array lies within the buffer");
         GpuView { address: self.device.address + offset as u64, layout: layout.clone() }

@@ -7,7 +7,7 @@ use crate::run::Resident;
 use crate::{DType, MAX_AXES};
 
 /// An axis of the values and the mask, with strides in bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Axis {
     pub len: usize,

@@ -126,7 +126,7 @@ impl Spec {
         self.needs.digit_sum || self.needs.powers > 0
     }
 
-    pub(super) fn has_census(&self) -> bool {
+    pub fn has_census(&self) -> bool {
         self.needs.values || self.needs.bins
     }
 

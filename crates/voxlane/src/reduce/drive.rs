@@ -6,7 +6,7 @@
 use super::{Plan, side};
 use crate::array::flat_steps;
 use crate::group::{Groups, Sizing, Task, Values, sweep};
-use crate::run::{Engine, Input, Memory, Session, Tiling};
+use crate::run::{Input, Memory, Session, Tiling};
 use crate::{Layout, Result, Sink, View};
 
 /// Where the results go.
@@ -18,13 +18,9 @@ pub(super) enum Results<'a, 's> {
 
 impl Results<'_, '_> {
     /// Lets the CPU write straight into arrays that it can.
-    fn simplified(mut self, engine: Engine<'_>) -> Self {
-        let (Self::Sinks(sinks), Engine::Cpu(..)) = (&mut self, engine) else { return self };
-        let address = |sink: &mut &mut dyn Sink| {
-            let view = sink.as_view_mut().filter(|view| view.layout.is_standard())?;
-            (view.ptr as usize).is_multiple_of(view.dtype().size()).then_some(view.ptr as u64)
-        };
-        sinks.iter_mut().map(address).collect::<Option<_>>().map_or(self, Self::InPlace)
+    fn simplified(mut self, session: &Session<'_>) -> Self {
+        let Self::Sinks(sinks) = &mut self else { return self };
+        sinks.iter_mut().map(|sink| session.address_of(*sink)).collect::<Option<_>>().map_or(self, Self::InPlace)
     }
 }
 
@@ -58,7 +54,7 @@ pub(super) fn run(
     if all_columns == 0 {
         return Ok(());
     }
-    let (mut values, mut results) = (Values::new(session, input, mask), results.simplified(session.engine));
+    let (mut values, mut results) = (Values::new(session, input, mask), results.simplified(session));
     let (zeros, ones) = (vec![0; plan.shape.len()], vec![1; plan.shape.len()]);
     let result_bytes = if let Results::InPlace(_) = results { 0 } else { spec.result_bytes() };
     let for_blocks = if values.bytes(&plan.shape) + result_bytes == 0 { 0 } else { session.budget / 2 };

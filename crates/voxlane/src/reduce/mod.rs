@@ -137,10 +137,7 @@ impl<'a> Reduce<'a> {
         let plan = self.plan(input.shape(), input.dtype(), mask.map(GpuView::shape))?;
         plan.check_outputs(outputs.iter().map(|output| (output.dtype(), output.shape())))?;
         GpuView::check_apart(outputs, input, mask)?;
-        if let Some(output) = outputs.iter().find(|output| !output.layout.is_standard()) {
-            let problem = format!("its strides are {:?}; pass a dense array in C order", output.layout.strides);
-            return Err(Error::argument("out", problem));
-        }
+        outputs.iter().try_for_each(GpuView::check_dense)?;
         let (voxels, addresses) = (input.layout.len(), outputs.iter().map(|output| output.address).collect());
         Session::on_gpu(&self.options, stream, (voxels, plan.spec.cost(voxels).bytes), |session| {
             drive::run(session, &plan, Input::Gpu(input), mask.map(Input::Gpu), Results::InPlace(addresses))

@@ -2,10 +2,11 @@
 
 use std::marker::PhantomData;
 
+use super::batches::Buffers;
 use super::{Engine, Session, Source};
 use crate::array::shape_text;
-use crate::cuda::{GpuView, Staging};
-use crate::{Array, DType, Error, Layout, Result, ViewMut};
+use crate::cuda::GpuView;
+use crate::{DType, Error, Layout, Result, ViewMut};
 
 /// Reading a file in shorter pieces than this costs more in calls than in bytes.
 const SHORTEST_READ: usize = 2048;
@@ -26,7 +27,18 @@ impl<'a> Input<'a> {
         }
     }
 
-    pub fn dtype(self) -> DType {
+    /// Its address and layout, if the engine can read it where it is.
+pub fn in_place(self, engine: Engine<'_>) -> Option<(u64, Layout)> {
+match (self, engine) {
+(Self::Gpu(view), _) => Some((view.address, view.layout.clone())),
+(Self::Host(source), Engine::Cpu(..)) => {
+source.as_view().filter(|view| !view.layout.swapped).map(|view| (view.ptr as u64, view.layout))
+}
+(Self::Host(_), Engine::Gpu(_)) => None,
+}
+}
+
+pub fn dtype(self) -> DType {
         match self {
             Self::Host(source) => source.dtype(),
             Self::Gpu(view) => view.dtype(),
@@ -60,11 +72,7 @@ pub(crate) fn check_broadcast(name: &'static str, own: &[usize], shape: &[usize]
     Err(Error::argument(name, format!("its shape is {own}; {remedy}")))
 }
 
-enum Held {
-    Nothing,
-    Plain(Array),
-    Staged(Staging),
-}
+
 
 /// An input, repeated to the shape of the job's, and the buffer for its latest box.
 pub(crate) struct Feed<'a> {
@@ -72,21 +80,15 @@ pub(crate) struct Feed<'a> {
     engine: Engine<'a>,
     /// The whole input, if the engine can read it where it is.
     in_place: Option<(u64, Layout)>,
-    held: Held,
+    held: Option<Buffers>,
     /// The start and shape of what is held.
     latest: Option<(Vec<usize>, Vec<usize>)>,
 }
 
 impl<'a> Feed<'a> {
     pub fn new(session: &Session<'a>, input: Input<'a>) -> Self {
-        let in_place = match (input, session.engine) {
-            (Input::Gpu(view), _) => Some((view.address, view.layout.clone())),
-            (Input::Host(source), Engine::Cpu(..)) => {
-                source.as_view().filter(|view| !view.layout.swapped).map(|view| (view.ptr as u64, view.layout))
-            }
-            (Input::Host(_), Engine::Gpu(_)) => None,
-        };
-        Self { input, engine: session.engine, in_place, held: Held::Nothing, latest: None }
+        let in_place = input.in_place(session.engine);
+        Self { input, engine: session.engine, in_place, held: None, latest: None }
     }
 
     /// The input's own part of a box of the job's.
@@ -142,43 +144,31 @@ impl<'a> Feed<'a> {
             return Ok((0, layout));
         }
         let wanted = Some((start.clone(), shape));
+        if self.held.as_mut().is_some_and(|held| held.host().len() < bytes) {
+            self.release();
+        }
+        let held = match &mut self.held {
+            Some(held) => held,
+            none => none.insert(Buffers::new(self.engine.gpu(), bytes)?),
+        };
         if self.latest != wanted {
             self.latest = None;
-            if self.host().len() < bytes {
-                self.release();
-                self.held = match self.engine {
-                    Engine::Cpu(..) => Held::Plain(Array::zeros(DType::U8, &[bytes])?),
-                    Engine::Gpu(stream) => Held::Staged(Staging::new(stream.gpu(), bytes)?),
-                };
-            }
-            source.read(&start, &mut ViewMut::from_bytes(self.host(), layout.clone())?)?;
-            if let (Held::Staged(staging), Engine::Gpu(stream)) = (&mut self.held, self.engine) {
-                // The kernels on the former box have run while this one was read.
-                stream.synchronize()?;
-                staging.round_trip(0..bytes, |_| Ok(()), 0..0)?;
-            }
+            source.read(&start, &mut ViewMut::from_bytes(held.host(), layout.clone())?)?;
+            // The kernels on the former box have run while this one was read.
+            self.engine.wait()?;
+            held.upload(bytes)?;
             self.latest = wanted;
         }
-        let on_device =
-            if let Held::Staged(staging) = &self.held { Some(staging.view(0, &layout).address) } else { None };
-        Ok((on_device.unwrap_or_else(|| self.host().as_ptr() as u64), layout))
-    }
-
-    fn host(&mut self) -> &mut [u8] {
-        match &mut self.held {
-            Held::Nothing => &mut [],
-            Held::Plain(array) => array.as_bytes_mut(),
-            Held::Staged(staging) => staging.host(),
-        }
+        Ok((held.address(), layout))
     }
 
     /// Frees the buffer, once no kernel reads it.
     fn release(&mut self) {
-        if let (Held::Staged(_), Engine::Gpu(stream)) = (&self.held, self.engine) {
+        if self.held.is_some() {
             // A failed stream runs nothing more, and its error reaches the job by another call.
-            let _ = stream.synchronize();
+            let _ = self.engine.wait();
         }
-        self.held = Held::Nothing;
+        (self.held, self.latest) = (None, None);
     }
 }
 

@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
 use rayon::ThreadPool;
 
+use super::batches::Buffers;
 use super::blocks::Span;
 use super::{Block, Cpu, Job, Mask, Options, Sink, Source, Tiling, gpu_step};
 use crate::array::{Indices, pick};
 use crate::cpu::threads;
-use crate::cuda::{Gpu, GpuView, Staging};
-use crate::{Array, DType, Error, Layout, Result, ViewMut};
+use crate::cuda::{Gpu, GpuView};
+use crate::{DType, Error, Layout, Result, ViewMut};
 
 /// Beyond this, larger blocks save little halo, and leave less to overlap.
 const LARGEST_BLOCK: usize = 256 << 20;
@@ -34,28 +35,6 @@ pub(super) struct Lanes<'a, 's> {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// One lane's memory.
-enum Buffers {
-    Plain(Array),
-    Staged(Staging),
-}
-
-impl Buffers {
-    fn new(gpu: Option<&'static Gpu>, bytes: usize) -> Result<Self> {
-        match gpu {
-            Some(gpu) => Staging::new(gpu, bytes).map(Self::Staged),
-            None => Array::zeros(DType::U8, &[bytes]).map(Self::Plain),
-        }
-    }
-
-    fn host(&mut self) -> &mut [u8] {
-        match self {
-            Self::Plain(array) => array.as_bytes_mut(),
-            Self::Staged(staging) => staging.host(),
-        }
-    }
 }
 
 fn padded_bytes(layout: &Layout) -> usize {

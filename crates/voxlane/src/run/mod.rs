@@ -4,6 +4,7 @@
 //! jobs: the choice of device, the memory budget, transfers, progress and cancelling. A job that must choose its own
 //! blocks, or pass over them several times, gets the same through a [`Session`] and its [`Feed`]s.
 
+mod batches;
 mod blocks;
 mod budget;
 mod copy;
@@ -19,6 +20,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use batches::{Outlet, read_ahead};
 pub(crate) use blocks::Tiling;
 pub use copy::copy;
 pub(crate) use device::Cost;

@@ -11,9 +11,9 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {
-    /// Voxels finished.
+    /// Voxels finished, or frames in a job on frames.
     pub done: u64,
-    /// Voxels in all.
+    /// The same in all.
     pub total: u64,
 }
 

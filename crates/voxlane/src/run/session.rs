@@ -7,7 +7,7 @@ use super::options::Callback;
 use super::{Cost, Device, Monitor, Options, device};
 use crate::cpu::{Level, threads};
 use crate::cuda::{Buffer, Gpu, GpuStream, Stream};
-use crate::{Array, DType, Result};
+use crate::{Array, DType, Error, Result, Sink};
 
 /// Work on arrays in memory that is thought to end sooner runs on the caller's thread, and reports between its steps.
 const BRIEF_SECONDS: f64 = 0.01;
@@ -22,12 +22,25 @@ pub(crate) enum Engine<'a> {
     Gpu(&'a Stream),
 }
 
+impl Engine<'_> {
+pub fn gpu(self) -> Option<&'static Gpu> {
+if let Self::Gpu(stream) = self { Some(stream.gpu()) } else { None }
+}
+
+/// Waits for all that is queued.
+pub fn wait(self) -> Result<()> {
+if let Self::Gpu(stream) = self { stream.synchronize() } else { Ok(()) }
+}
+}
+
 /// One run of a job.
 pub(crate) struct Session<'a> {
     pub engine: Engine<'a>,
     /// Bytes of working memory.
     pub budget: usize,
-    pub monitor: &'a Monitor,
+    /// Whether the user chose it. A default gives way to a job that cannot do with so little.
+pub is_budget_set: bool,
+pub monitor: &'a Monitor,
     /// Present if the job runs on the caller's thread.
     callback: Option<Callback<'a>>,
 }
@@ -57,12 +70,12 @@ impl Session<'_> {
         let (level, threads) = (options.level.map_or_else(Level::chosen, Ok)?, threads::count(options.threads)?);
         let (pool, gpu) = (threads::pool(threads)?, device::choose(options.device, cost, threads)?);
         let budget = Budget::new(options.memory, in_memory.then_some(cost.bytes)).usual.max(LEAST_BUDGET);
-        let monitor = &Monitor::new(voxels);
-        let run = |callback| {
+        let (monitor, is_budget_set) = (&Monitor::new(voxels), options.memory.is_some());
+let run = |callback| {
             let _current = gpu.map(Gpu::enter).transpose()?;
             let stream = gpu.map(Stream::new).transpose()?;
             let engine = stream.as_ref().map_or(Engine::Cpu(level, threads), Engine::Gpu);
-            let result = threads::using(&pool, || work(&Session { engine, budget, monitor, callback }))?;
+            let result = threads::using(&pool, || work(&Session { engine, budget, is_budget_set, monitor, callback }))?;
             monitor.complete();
             Ok((result, gpu.map_or(Device::Cpu, |gpu| Device::Cuda(gpu.ordinal()))))
         };
@@ -93,7 +106,8 @@ impl Session<'_> {
         let _current = stream.gpu().enter()?;
         let (budget, monitor) =
             (Budget::new(options.memory, Some(bytes)).usual.max(LEAST_BUDGET), &Monitor::new(voxels));
-        let result = work(&Session { engine: Engine::Gpu(&stream), budget, monitor, callback: options.progress })?;
+        let (engine, is_budget_set) = (Engine::Gpu(&stream), options.memory.is_some());
+let result = work(&Session { engine, budget, is_budget_set, monitor, callback: options.progress })?;
         monitor.complete();
         monitor.report(options.progress).map(|()| result)
     }
@@ -104,7 +118,28 @@ impl Session<'_> {
         self.monitor.report(self.callback)
     }
 
-    /// Room for `len` elements, of unspecified content.
+    /// As [`Self::advance`], with so many of the job's units done.
+pub fn count(&self, done: usize) -> Result<()> {
+self.monitor.advance(done);
+self.advance(0.0)
+}
+
+pub fn device(&self) -> Device {
+self.engine.gpu().map_or(Device::Cpu, |gpu| Device::Cuda(gpu.ordinal()))
+}
+
+/// Fails if the job needs more `bytes` at the least than the user allows. A megabyte is always allowed.
+pub fn require(&self, bytes: usize) -> Result<()> {
+if self.is_budget_set && bytes > self.budget.max(1 << 20) { Err(Error::too_little_memory(bytes)) } else { Ok(()) }
+}
+
+/// The address of a sink that the engine can write to as a dense array.
+pub fn address_of(&self, sink: &mut dyn Sink) -> Option<u64> {
+let view = sink.as_view_mut().filter(|view| view.layout.is_standard() && self.engine.gpu().is_none())?;
+(view.ptr as usize).is_multiple_of(view.dtype().size()).then_some(view.ptr as u64)
+}
+
+/// Room for `len` elements, of unspecified content.
     pub fn allocate(&self, dtype: DType, len: usize) -> Result<Memory> {
         match self.engine {
             Engine::Cpu(..) => Array::zeros(dtype, &[len]).map(Memory::Host),

@@ -8,7 +8,7 @@ use crate::array::key::{Coding, Key};
 
 /// The power of two that brings a finite `magnitude` below 1/2, and to 1/8 or more unless it is subnormal.
 #[inline(always)]
-fn shrink(magnitude: f64) -> f64 {
+pub(crate) fn shrink(magnitude: f64) -> f64 {
     f64::from_bits((2046 - (magnitude.abs().to_bits() >> 52).clamp(1, 2045)) << 52) * 0.125
 }
 

@@ -11,8 +11,8 @@ use crate::{DType, Result, Stat};
 /// The part of a task that its threads share.
 #[derive(Clone, Copy)]
 pub(super) struct Results<'a> {
-    spec: &'a Spec,
-    outputs: &'a [u64],
+    pub spec: &'a Spec,
+ pub outputs: &'a [u64],
 }
 
 impl<'a> Results<'a> {

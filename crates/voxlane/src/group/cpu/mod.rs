@@ -17,6 +17,7 @@ mod tally;
 mod whole;
 
 pub(super) use sweep::{state, swept_at_once};
+pub(crate) use whole::Summarizer;
 pub(super) use whole::{takes_whole, whole};
 
 /// Calls a generic function with the key of this many bytes.

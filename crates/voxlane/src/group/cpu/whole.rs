@@ -13,7 +13,8 @@ use super::select::{Selector, drop_missing};
 use super::short::Network;
 use super::tally::Tally;
 use super::{SPARE, by_width};
-use crate::Result;
+use crate::run::Resident;
+use crate::{DType, Layout, Result};
 use crate::cpu::{Aligned, Lanes, Level, threads};
 use crate::group::{Groups, Spec, Task};
 
@@ -87,7 +88,7 @@ fn run<K: Lanes>(task: &Task<'_>, groups: &Groups<'_>, level: Level) -> Result<(
     let batch = cut.width * ((1 << 16) / (cut.width * (groups.longest + 8))).max(1);
     let (next, results) = (AtomicUsize::new(groups.range.start), Results::of(task));
     let work = || {
-        let mut worker = Worker::<K>::new(level, spec, groups, cut, network.as_ref());
+        let mut worker = Worker::<K>::new(level, spec, groups.longest, cut, is_short);
         for first in
             std::iter::repeat_with(|| next.fetch_add(batch, Relaxed)).take_while(|first| *first < groups.range.end)
         {
@@ -97,9 +98,9 @@ fn run<K: Lanes>(task: &Task<'_>, groups: &Groups<'_>, level: Level) -> Result<(
                 let numbers = first..end.min(first + cut.width);
                 worker.tally.clear();
                 if cut.is_across {
-                    worker.across(numbers.clone())
+                    worker.across(spec, groups, network.as_ref(), numbers.clone())
                 } else {
-                    worker.along(numbers.clone())
+                    worker.along(spec, groups, numbers.clone())
                 }
                 finish(results, &worker.tally, groups, numbers)?;
             }
@@ -114,59 +115,67 @@ fn run<K: Lanes>(task: &Task<'_>, groups: &Groups<'_>, level: Level) -> Result<(
     }
 }
 
+/// One thread's memory for the statistics of one dense run of `f32` after another.
+pub(crate) struct Summarizer(Worker<u32>);
+
+impl Summarizer {
+pub fn new(level: Level, spec: &Spec, len: usize) -> Self {
+Self(Worker::new(level, spec, len, Cut { is_across: false, width: 1, rows: 0, pitch: 0, stride: 0 }, false))
+}
+
+/// # Safety
+/// Each of `outputs` must be an aligned array of its result's type, whose element `slot` nothing else uses.
+pub unsafe fn summarize(&mut self, spec: &Spec, values: &[f32], outputs: &[u64], slot: usize) -> Result<()> {
+// SAFETY: the values are borrowed for the whole call.
+let values = unsafe { Resident::new(values.as_ptr() as u64, Layout::c_order(DType::F32, &[values.len()])?) };
+let groups = Groups::columns((&values, None), &[true], &[0], &[1]).shifted(slot);
+self.0.tally.clear();
+self.0.along(spec, &groups, 0..1);
+finish(Results { spec, outputs }, &self.0.tally, &groups, 0..1)
+}
+}
+
 /// One thread's memory.
-struct Worker<'a, K> {
-    spec: &'a Spec,
-    groups: &'a Groups<'a>,
-    cut: Cut,
-    network: Option<&'a Network>,
+struct Worker<K> { cut: Cut,
     reader: Reader<K>,
     tally: Tally<K>,
     columns: Aligned<K>,
     order: Order<K>,
 }
 
-impl<'a, K: Lanes> Worker<'a, K> {
-    fn new(level: Level, spec: &'a Spec, groups: &'a Groups<'a>, cut: Cut, network: Option<&'a Network>) -> Self {
-        let (side, longest) = (64 / K::BYTES, groups.longest);
+impl<K: Lanes> Worker<K> { fn new(level: Level, spec: &Spec, longest: usize, cut: Cut, has_network: bool) -> Self { let side = 64 / K::BYTES;
         let (len, line) = if cut.is_across {
             (cut.rows.next_multiple_of(side) * cut.pitch, cut.pitch.max(cut.rows))
         } else {
             (longest, longest)
         };
-        let selector = (spec.picks() > 0 && network.is_none()).then(|| Selector::new(level));
+        let selector = (spec.picks() > 0 && !has_network).then(|| Selector::new(level));
         Self {
-            spec,
-            groups,
-            cut,
-            network,
-            reader: Reader::new(level, spec, len, line),
+            cut, reader: Reader::new(level, spec, len, line),
             tally: Tally::new(level, spec, cut.width),
             columns: Aligned::zeros(cut.width.next_multiple_of(side) * cut.stride),
             order: Order { level, selector, census: Census::default() },
         }
     }
 
-    fn along(&mut self, numbers: Range<usize>) {
-        let spec = self.spec;
+    fn along(&mut self, spec: &Spec, groups: &Groups<'_>, numbers: Range<usize>) {
         for (lane, number) in numbers.enumerate() {
-            let place = self.groups.locate(number);
-            self.reader.along(self.groups, &place, 0..place.len, lane);
+            let place = groups.locate(number);
+            self.reader.along(groups, &place, 0..place.len, lane);
             self.tally.survey(spec, &self.reader.piece());
             if spec.has_sums() || spec.has_places() {
                 self.tally.prepare(spec, lane..lane + 1);
-                self.second_look();
+                self.second_look(spec);
             }
             self.order.take(spec, &mut self.reader.keys, place.len, &mut self.tally, lane);
         }
     }
 
-    fn across(&mut self, numbers: Range<usize>) {
-        let (spec, len, Cut { rows, pitch, stride, .. }) = (self.spec, self.groups.longest, self.cut);
-        let strip = Strip::new(self.groups, numbers);
+    fn across(&mut self, spec: &Spec, groups: &Groups<'_>, network: Option<&Network>, numbers: Range<usize>) { let (len, Cut { rows, pitch, stride, .. }) = (groups.longest, self.cut);
+        let strip = Strip::new(groups, numbers);
         let pieces = (0..len).step_by(rows).map(|first| first..len.min(first + rows));
         for piece in pieces.clone() {
-            self.reader.across(self.groups, &strip, piece.clone(), pitch);
+            self.reader.across(groups, &strip, piece.clone(), pitch);
             self.tally.survey(spec, &self.reader.piece());
             if stride > 0 {
                 let into = &mut self.columns[piece.start..];
@@ -177,12 +186,12 @@ impl<'a, K: Lanes> Worker<'a, K> {
             self.tally.prepare(spec, 0..strip.width);
             for piece in pieces {
                 if len > rows {
-                    self.reader.across(self.groups, &strip, piece, pitch);
+                    self.reader.across(groups, &strip, piece, pitch);
                 }
-                self.second_look();
+                self.second_look(spec);
             }
         }
-        if let Some(network) = self.network {
+        if let Some(network) = network {
             let is_clean = self.reader.piece().is_clean;
             network.pick(spec, &mut self.reader.keys, (strip.width, pitch), is_clean, &mut self.tally);
         }
@@ -191,9 +200,9 @@ impl<'a, K: Lanes> Worker<'a, K> {
         }
     }
 
-    fn second_look(&mut self) {
-        self.tally.sums(self.spec, &self.reader.piece());
-        self.tally.places(self.spec, &self.reader.piece());
+    fn second_look(&mut self, spec: &Spec) {
+        self.tally.sums(spec, &self.reader.piece());
+        self.tally.places(spec, &self.reader.piece());
     }
 }
 

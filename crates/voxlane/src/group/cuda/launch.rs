@@ -1,7 +1,8 @@
 //! The parameter that all kernels on groups begin with. It mirrors `groups.cuh` and `tally.cuh`.
 
-use crate::cuda::{Buffer, Stream};
-use crate::group::{Axis, Boxes, Groups, Task};
+use super::programs;
+use crate::cuda::{Buffer, Config, Stream};
+use crate::group::{Axis, Boxes, Groups, Spec};
 use crate::{MAX_AXES, Result, Stat};
 
 /// A statistic as `tally.cuh` numbers it.
@@ -27,9 +28,8 @@ pub(super) struct Tables {
 const OUTPUT_WORDS: usize = 6;
 
 impl Tables {
-    pub fn new(task: &Task<'_>, stream: &Stream) -> Result<Self> {
-        let (spec, mut words) = (task.spec, Vec::new());
-        for (output, &address) in spec.outputs.iter().zip(task.outputs) {
+    pub fn new(spec: &Spec, outputs: &[u64], stream: &Stream) -> Result<Self> { let mut words = Vec::new();
+        for (output, &address) in spec.outputs.iter().zip(outputs) {
             let is_element = match output.stat {
                 Stat::Median | Stat::Percentile(_) => spec.quantiles[output.quantiles[0]].1.picks_element(),
                 stat => matches!(stat, Stat::Min | Stat::Max | Stat::Mode | Stat::First | Stat::Last),
@@ -50,7 +50,7 @@ impl Tables {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 struct Layout {
     data: u64,
@@ -110,7 +110,7 @@ impl Placed {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(super) struct Job {
     groups: Layout,
@@ -127,5 +127,32 @@ impl Job {
         let Tables { ref buffer, outputs, ddof, bin_width } = *tables;
         let quantiles = buffer.address + (8 * OUTPUT_WORDS * outputs) as u64;
         Self { groups: groups.layout, outputs: buffer.address, quantiles, output_count: outputs, ddof, bin_width, flag }
+    }
+}
+
+/// What `tally.cuh` needs to write the results of values that another job's kernel holds.
+pub(crate) struct Embedded {
+    job: Buffer,
+    _tables: Tables,
+}
+
+impl Embedded {
+    /// Specialises that kernel, and gives the headers for it.
+    pub fn configure(spec: &Spec, config: &mut Config) -> [(&'static str, &'static str); 4] {
+        config.mask(None).flag("WIDE", false).flag("HAS_BOXES", false).set("CORNER", "i64");
+        programs::describe(spec, config.set("BATCH_AXES", 0).set("INNER_AXES", 1));
+        programs::HEADERS
+    }
+
+    /// No sum may overflow, as there is no flag to tell of it.
+    pub fn new(spec: &Spec, outputs: &[u64], stream: &Stream) -> Result<Self> {
+        let tables = Tables::new(spec, outputs, stream)?;
+        let nowhere = Placed { layout: bytemuck::Zeroable::zeroed(), _boxes: Vec::new() };
+        Ok(Self { job: Buffer::filled(stream, &[Job::new(&tables, &nowhere, 0)])?, _tables: tables })
+    }
+
+    /// Of the `Job` on the GPU.
+    pub fn address(&self) -> u64 {
+        self.job.address
     }
 }

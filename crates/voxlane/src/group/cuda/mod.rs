@@ -4,6 +4,7 @@ mod launch;
 mod programs;
 mod sweep;
 
+pub(crate) use launch::Embedded;
 pub(super) use sweep::Sweep;
 
 #[cfg(test)]
@@ -23,7 +24,7 @@ pub(super) fn takes_whole(spec: &Spec, groups: &Groups<'_>) -> bool {
 pub(super) fn whole(task: &Task<'_>, groups: &Groups<'_>, stream: &Stream) -> Result<()> {
     let (program, per_block) = programs::whole(task.spec, groups);
     let kernel = Kernel::get(stream.gpu(), &program)?;
-    let (tables, placed) = (Tables::new(task, stream)?, Placed::new(groups, stream)?);
+    let (tables, placed) = (Tables::new(task.spec, task.outputs, stream)?, Placed::new(groups, stream)?);
     checking_sums(task.spec, stream, |flag| {
         // SAFETY: `Job` mirrors the kernel's parameter. The groups and the task vouch for their memory, and the tables
         // return to the pool in the stream's order.

@@ -16,25 +16,32 @@ pub(super) enum Scan {
     Census,
 }
 
-fn program(file: (&'static str, &'static str), spec: &Spec, groups: &Groups<'_>, threads: usize) -> Program {
-    let (mut config, needs) = (Config::for_input(spec.dtype), spec.needs);
-    // A walk ends a step beyond its group.
-    let wide = groups.longest >= 1 << 30;
-    config.mask(groups.mask.map(|(_, dtype)| dtype)).flag("WIDE", wide).flag("HAS_BOXES", groups.boxes.is_some());
-    config.set("CORNER", if groups.boxes.is_some_and(|boxes| boxes.short.is_some()) { "u16" } else { "i64" });
-    config.set("BATCH_AXES", groups.batch.len()).set("INNER_AXES", groups.inner.len()).set("THREADS", threads);
-    config.set("WANTED", spec.outputs.iter().fold(0u32, |wanted, output| wanted | 1 << code(output.stat)));
-    config.flag("PROPAGATE", spec.propagate).flag("EXTREMES", needs.extremes).flag("KEY_SUM", needs.key_sum);
-    config.flag("DIGIT_SUM", needs.digit_sum).set("POWERS", needs.powers).flag("ENDS", needs.ends);
-    config.flag("VALUES", needs.values).flag("BINS", needs.bins).set("QUANTILES", spec.quantiles.len());
-    config.set("MEDIAN_PICK", spec.mad.map_or(-1, |pick| pick as i64));
-    let headers = [
+pub(super) const HEADERS: [(&str, &str); 4] = [
         ("groups.cuh", include_str!("groups.cuh")),
         ("tally.cuh", include_str!("tally.cuh")),
         ("census.cuh", include_str!("census.cuh")),
         ("sweep.cuh", include_str!("sweep.cuh")),
     ];
-    Program { files: [file].into_iter().chain(headers).collect(), config, threads, shared: 0, user: Vec::new() }
+
+/// Tells `tally.cuh` what to gather.
+pub(super) fn describe(spec: &Spec, config: &mut Config) {
+let needs = spec.needs;
+    config.set("WANTED", spec.outputs.iter().fold(0u32, |wanted, output| wanted | 1 << code(output.stat)));
+    config.flag("PROPAGATE", spec.propagate).flag("EXTREMES", needs.extremes).flag("KEY_SUM", needs.key_sum);
+    config.flag("DIGIT_SUM", needs.digit_sum).set("POWERS", needs.powers).flag("ENDS", needs.ends);
+    config.flag("VALUES", needs.values).flag("BINS", needs.bins).set("QUANTILES", spec.quantiles.len());
+    config.set("MEDIAN_PICK", spec.mad.map_or(-1, |pick| pick as i64));
+}
+
+fn program(file: (&'static str, &'static str), spec: &Spec, groups: &Groups<'_>, threads: usize) -> Program {
+    let mut config = Config::for_input(spec.dtype);
+    // A walk ends a step beyond its group.
+    let wide = groups.longest >= 1 << 30;
+    config.mask(groups.mask.map(|(_, dtype)| dtype)).flag("WIDE", wide).flag("HAS_BOXES", groups.boxes.is_some());
+    config.set("CORNER", if groups.boxes.is_some_and(|boxes| boxes.short.is_some()) { "u16" } else { "i64" });
+    config.set("BATCH_AXES", groups.batch.len()).set("INNER_AXES", groups.inner.len()).set("THREADS", threads);
+describe(spec, &mut config);
+    Program { files: [file].into_iter().chain(HEADERS).collect(), config, threads, shared: 0, user: Vec::new() }
 }
 
 /// The kernel for groups of at most 16384 values, or 2048 with a census, and how many a block takes.

@@ -72,7 +72,7 @@ impl<'a> Sweep<'a> {
             bytes - size.next_multiple_of(256)
         });
         let state = Buffer::zeros(stream, bytes)?;
-        let (tables, placed) = (Tables::new(task, stream)?, Placed::new(groups, stream)?);
+        let (tables, placed) = (Tables::new(task.spec, task.outputs, stream)?, Placed::new(groups, stream)?);
         let parameter = Parameter {
             job: Job::new(&tables, &placed, state.address),
             arrays: offsets.map(|offset| state.address + offset as u64),

@@ -1,0 +1,123 @@
+//! A chain on the CPU: each core takes a window through all steps, in buffers that it reuses.
+
+mod blobs;
+mod filters;
+mod image;
+mod levels;
+mod worker;
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::blob::Blob;
+use super::drive::{Chain, Windows};
+use super::operands::Operands;
+use super::plan::{Op, Plan};
+use super::rows::Found;
+use crate::code::{FrameFunction, PixelFunction, STACK};
+use crate::cpu::Level;
+use crate::run::{Monitor, Session};
+use crate::{Error, Result, in_pool};
+use worker::{Columns, Worker};
+
+/// What the cores share.
+struct Shared<'a> {
+    plan: &'a Plan<'a>,
+    operands: &'a Operands,
+    level: Level,
+    monitor: &'a Monitor,
+    pixel_functions: Vec<PixelFunction>,
+    /// In the order of their steps.
+    frame_functions: Vec<FrameFunction>,
+}
+
+impl Shared<'_> {
+    /// Whether the user's code runs, which needs threads with large stacks.
+    fn has_code(&self) -> bool {
+        !(self.pixel_functions.is_empty() && self.frame_functions.is_empty())
+    }
+}
+
+pub(super) struct Cores<'a> {
+    shared: Shared<'a>,
+    workers: Vec<Worker>,
+    /// Once a batch has this many blobs, it takes no more windows.
+    most_blobs: usize,
+}
+
+impl<'a> Cores<'a> {
+    pub fn new(
+        session: &Session<'a>,
+        plan: &'a Plan<'a>,
+        operands: &'a Operands,
+        level: Level,
+        threads: usize,
+    ) -> Result<Self> {
+        let pixel_functions = plan.pixel_codes.iter().map(|code| code.load_pixel(level)).collect::<Result<_>>()?;
+        let load = |op: &Op<'_>| if let Op::Code { code, .. } = op { Some(code.load_frame(level)) } else { None };
+        let frame_functions = plan.ops.iter().filter_map(load).collect::<Result<_>>()?;
+        let shared = Shared { plan, operands, level, monitor: session.monitor, pixel_functions, frame_functions };
+
+        let bytes = Worker::bytes(plan);
+        session.require(2 * bytes)?;
+        let count = threads.min(plan.frames() * plan.corners.len()).min(session.budget / 2 / bytes).max(1);
+        let workers = (0..count).map(|_| Worker::new(&shared)).collect();
+        Ok(Self { shared, workers, most_blobs: (session.budget / 16 / size_of::<Blob>()).clamp(1, 1 << 24) })
+    }
+}
+
+impl Chain for Cores<'_> {
+    fn bytes_per_window(&self) -> usize {
+        0
+    }
+
+    unsafe fn run(&mut self, windows: Windows<'_>) -> Result<Found> {
+        let (shared, len) = (&self.shared, windows.addresses.len());
+        let mut found = Found { values: vec![0; len * shared.plan.columns.len()], pitch: len, ..Found::default() };
+        let columns = Columns { address: found.values.as_mut_ptr() as u64, pitch: len };
+        let (next, blobs, step) = (AtomicUsize::new(0), AtomicUsize::new(0), (4096 / shared.plan.pixels()).max(1));
+        // The windows that are taken are all finished, so they are the first ones.
+        let work = |worker: &mut Worker| {
+            while blobs.load(Relaxed) < self.most_blobs {
+                let (first, before) = (next.fetch_add(step, Relaxed), worker.blobs.len());
+                if first >= len {
+                    break;
+                }
+                shared.monitor.check()?;
+                for number in first..len.min(first + step) {
+                    // SAFETY: the caller vouches for the windows, and no other worker has this number.
+                    unsafe { worker.take(shared, windows, number, columns) }?;
+                }
+                blobs.fetch_add(worker.blobs.len() - before, Relaxed);
+            }
+            Ok(())
+        };
+        match &mut self.workers[..] {
+            workers if shared.has_code() => with_large_stacks(workers, &work),
+            [worker] => work(worker),
+            workers => in_pool(|| workers.par_iter_mut().try_for_each(work)),
+        }?;
+
+        found.windows = next.into_inner().min(len);
+        found.spans = vec![[0; 2]; shared.plan.blobs().map_or(0, |_| found.windows)];
+        for worker in &mut self.workers {
+            for (number, [first, count]) in worker.spans.drain(..) {
+                found.spans[number] = [found.blobs.len() as u32 + first, count];
+            }
+            found.blobs.append(&mut worker.blobs);
+        }
+        Ok(found)
+    }
+}
+
+fn with_large_stacks(workers: &mut [Worker], work: &(impl Fn(&mut Worker) -> Result<()> + Sync)) -> Result<()> {
+    std::thread::scope(|scope| {
+        let start = |worker| std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, move || work(worker));
+        Vec::from_iter(workers.iter_mut().map(start)).into_iter().try_for_each(|thread| {
+            let thread = thread
+                .map_err(|error| Error::Memory(format!("cannot start a thread for the C code ({error}); use fewer")))?;
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    })
+}

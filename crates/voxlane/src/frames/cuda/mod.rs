@@ -1,0 +1,239 @@
+//! A chain on CUDA: one generated kernel, and after it the user's functions of a frame, which take a thread a window.
+
+mod layout;
+mod program;
+
+use super::blob::Blob;
+use super::drive::{Chain, Windows};
+use super::operands::Operands;
+use super::plan::{Op, Plan};
+use super::rows::Found;
+use super::step::MAX_STEPS;
+use crate::code::{GpuWindows, explain};
+use crate::cuda::{Buffer, Kernel, LocalMemory, Stream};
+use crate::group::Embedded;
+use crate::run::Session;
+use crate::{DType, Result};
+use layout::Layout;
+use program::{Fused, Word, first_change, picked};
+
+/// Without a budget, the copies for the user's functions may take this much, and a quarter of what is free.
+const MOST_COPIED: usize = 2 << 30;
+
+/// Mirrors `chain.cu`.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(C)]
+struct Launch {
+    windows: u64,
+    strides: [isize; 2],
+    count: usize,
+    first: usize,
+    per_frame: usize,
+    columns: u64,
+    column_pitch: usize,
+    copies: u64,
+    memory: [u64; 3],
+    blobs: u64,
+    spans: u64,
+    blob_count: u64,
+    room: usize,
+    numbers: [f32; 2 * MAX_STEPS],
+    words: [u64; 3 * MAX_STEPS],
+}
+
+/// The fused kernel with the memory that lasts from launch to launch.
+struct Loaded {
+    kernel: Kernel,
+    blocks: usize,
+    crews: usize,
+    memory: [Buffer; 3],
+    numbers: [f32; 2 * MAX_STEPS],
+    words: [u64; 3 * MAX_STEPS],
+    stats_word: Option<usize>,
+    _tables: Vec<Buffer>,
+}
+
+impl Loaded {
+    fn new(session: &Session<'_>, plan: &Plan<'_>, operands: &Operands, stream: &Stream) -> Result<Option<Self>> {
+        let layout = Layout::new(plan, stream.gpu().limits);
+        let is_own = Vec::from_iter(operands.0.iter().map(|image| image.len() > plan.pixels()));
+        let Some(fused) = Fused::new(plan, &layout, &is_own)? else { return Ok(None) };
+        let kernel = Kernel::get(stream.gpu(), &fused.program).map_err(|error| explain(error, &plan.pixel_codes))?;
+
+        let ([images, board, census], bytes) = (layout.global(), layout.global().iter().sum::<usize>());
+        session.require(2 * bytes)?;
+        let crews = (kernel.resident_blocks / layout.blocks).min(session.budget / 2 / bytes.max(1));
+        let crews = crews.clamp(1, plan.frames() * plan.corners.len());
+        let zeros = |bytes: usize| if bytes == 0 { Buffer::pooled(stream, 0) } else { Buffer::zeros(stream, crews * bytes) };
+        let memory = [Buffer::pooled(stream, crews * images)?, zeros(board)?, zeros(census)?];
+
+        let (mut numbers, mut words, mut tables) = ([0.0; 2 * MAX_STEPS], [0; 3 * MAX_STEPS], Vec::new());
+        numbers[..fused.numbers.len()].copy_from_slice(&fused.numbers);
+        for (to, word) in words.iter_mut().zip(&fused.words) {
+            tables.push(match word {
+                Word::Floats(values) => Buffer::filled(stream, values)?,
+                Word::Counts(values) => Buffer::filled(stream, values)?,
+                Word::Image(image) => Buffer::filled(stream, &operands.0[*image])?,
+                Word::Number(number) => {
+                    *to = *number;
+                    continue;
+                }
+                Word::Stats => continue,
+            });
+            *to = tables[tables.len() - 1].address;
+        }
+        let stats_word = fused.words.iter().position(|word| matches!(word, Word::Stats));
+        Ok(Some(Self { kernel, blocks: layout.blocks, crews, memory, numbers, words, stats_word, _tables: tables }))
+    }
+}
+
+pub(super) struct Card<'a> {
+    plan: &'a Plan<'a>,
+    stream: &'a Stream,
+    fused: Option<Loaded>,
+    /// What the user's functions may take, if there is a budget.
+    code_budget: Option<usize>,
+    /// The bytes of one window's copies for those functions.
+    copied: usize,
+    /// The most windows of a launch, which falls when they have too many blobs.
+    most_windows: usize,
+    most_blobs: usize,
+}
+
+impl<'a> Card<'a> {
+    pub fn new(session: &Session<'a>, plan: &'a Plan<'a>, operands: &Operands, stream: &'a Stream) -> Result<Self> {
+        let copies = plan.ops[first_change(plan)..].iter().filter(|op| matches!(op, Op::Code { .. })).count();
+        let (copied, code_budget) = (4 * copies * plan.pixels(), session.is_budget_set.then_some(session.budget / 2));
+        let most_windows = match code_budget {
+            None if copied > 0 => (LocalMemory::of(stream.gpu())?.free()? / 4).min(MOST_COPIED) / copied,
+            _ => usize::MAX,
+        };
+        Ok(Self {
+            plan,
+            stream,
+            fused: Loaded::new(session, plan, operands, stream)?,
+            code_budget,
+            copied,
+            most_windows: most_windows.max(1),
+            most_blobs: (session.budget / 8 / size_of::<Blob>()).clamp(1, 1 << 24),
+        })
+    }
+
+    /// Queues the fused kernel, and fetches the blobs. Returns false, with fewer `most_windows`, if they are too many.
+    ///
+    /// # Safety
+    /// `launch` must describe its windows, columns and copies, but for what the kernel itself needs.
+    unsafe fn fuse(&mut self, mut launch: Launch, found: &mut Found) -> Result<bool> {
+        let (plan, stream, count, Some(fused)) = (self.plan, self.stream, launch.count, &self.fused) else { return Ok(true) };
+        (launch.memory, launch.numbers, launch.words) =
+            (fused.memory.each_ref().map(|buffer| buffer.address), fused.numbers, fused.words);
+        let mut stats = None;
+        for op in &plan.ops {
+            if let (Op::Stats { spec, column }, Some(word)) = (op, fused.stats_word) {
+                let outputs = launch.column_addresses(*column, spec.outputs.len());
+                launch.words[word] = stats.insert(Embedded::new(spec, &outputs, stream)?).address();
+            }
+        }
+        let mut lists = None;
+        if plan.blobs().is_some() {
+            // A chequerboard has the most blobs.
+let most = self.most_blobs.min(count * plan.pixels().div_ceil(2));
+launch.room = if picked(plan) > 0 { count * picked(plan) } else { most };
+            let (blobs, spans) = (Buffer::pooled(stream, launch.room * size_of::<Blob>())?, Buffer::zeros(stream, 8 * count + 8)?);
+            (launch.blobs, launch.spans, launch.blob_count) = (blobs.address, spans.address, spans.address + 8 * count as u64);
+            lists = Some((blobs, spans));
+        }
+        let blocks = fused.crews.min(count) * fused.blocks;
+        // SAFETY: `Launch` mirrors the kernel's parameter, and our buffers are freed in the stream's order. No more
+        // crews are launched than have memory, and than the card holds at once.
+        unsafe {
+            if fused.blocks > 1 { fused.kernel.launch_together(stream, blocks, &launch) } else { fused.kernel.launch(stream, blocks, &launch) }
+        }?;
+        let Some((blobs, spans)) = lists else { return Ok(true) };
+
+        found.spans = vec![[0; 2]; count + 1];
+        // SAFETY: the buffer holds a span for each window, and then the count.
+        unsafe { stream.download(spans.address, &mut found.spans) }?;
+        let counted = found.spans.pop().map_or(0, bytemuck::cast::<_, u64>) as usize;
+        if counted > launch.room {
+            self.most_windows = (count * launch.room / counted * 7 / 8).max(1);
+            self.most_blobs = if count == 1 { counted } else { self.most_blobs };
+            return Ok(false);
+        }
+        found.blobs = bytemuck::zeroed_vec(if picked(plan) > 0 { launch.room } else { counted });
+        // SAFETY: the buffer has room for this many.
+        unsafe { stream.download(blobs.address, &mut found.blobs) }.map(|()| true)
+    }
+
+    /// # Safety
+    /// `launch` must describe its windows and columns, and the copies that the fused kernel has made.
+    unsafe fn run_functions(&self, launch: &Launch) -> Result<()> {
+        let (plan, stream, count, mut copy) = (self.plan, self.stream, launch.count, launch.copies);
+        for (index, op) in plan.ops.iter().enumerate() {
+            let Op::Code { code, column, outputs } = op else { continue };
+            let mut windows =
+                GpuWindows { addresses: launch.windows, count, dtype: plan.dtype, shape: plan.size, strides: launch.strides };
+            let mut list = None;
+            if index > first_change(plan) {
+                let addresses = Vec::from_iter((0..count).map(|i| copy + (4 * i * plan.pixels()) as u64));
+                windows.addresses = list.insert(Buffer::filled(stream, &addresses)?).address;
+                (windows.dtype, windows.strides) = (DType::F32, [4 * plan.size[1] as isize, 4]);
+                copy += (4 * count * plan.pixels()) as u64;
+            }
+            // SAFETY: the caller vouches for the windows, copies and columns.
+            unsafe { code.frame_on_gpu(stream, &windows, &launch.column_addresses(*column, *outputs), self.code_budget) }?;
+        }
+        Ok(())
+    }
+}
+
+impl Launch {
+    fn column_addresses(&self, first: usize, count: usize) -> Vec<u64> {
+        (first..first + count).map(|column| self.columns + (8 * column * self.column_pitch) as u64).collect()
+    }
+}
+
+impl Chain for Card<'_> {
+    fn bytes_per_window(&self) -> usize {
+        picked(self.plan) * size_of::<Blob>() + self.code_budget.map_or(0, |_| self.copied)
+    }
+
+    unsafe fn run(&mut self, windows: Windows<'_>) -> Result<Found> {
+        let (plan, stream) = (self.plan, self.stream);
+        loop {
+            let count = windows.addresses.len().min(self.most_windows);
+            let (list, words) = (Buffer::filled(stream, &windows.addresses[..count])?, count * plan.columns.len());
+            let (columns, copies) = (Buffer::pooled(stream, 8 * words)?, Buffer::pooled(stream, count * self.copied)?);
+            let launch = Launch {
+                windows: list.address,
+                strides: windows.strides,
+                count,
+                first: windows.first % plan.corners.len(),
+                per_frame: plan.corners.len(),
+                columns: columns.address,
+                column_pitch: count,
+                copies: if plan.gives_frames() { windows.output } else { copies.address },
+                ..bytemuck::Zeroable::zeroed()
+            };
+            let mut found = Found { windows: count, values: vec![0; words], pitch: count, ..Found::default() };
+            // SAFETY: the caller vouches for the windows and the output, and the other buffers were sized above.
+            unsafe {
+                if !self.fuse(launch, &mut found)? {
+                    continue;
+                }
+                self.run_functions(&launch)?;
+                if words > 0 {
+                    stream.download(columns.address, &mut found.values)?;
+                }
+            }
+            return Ok(found);
+        }
+    }
+}
+
+/// The kernel of a plan on a card of these limits.
+#[cfg(test)]
+pub(super) fn program_to_test(plan: &Plan<'_>, limits: crate::cuda::Limits) -> Option<crate::cuda::Program> {
+    let is_own = vec![plan.corners.len() > 1; plan.images.len()];
+    Fused::new(plan, &Layout::new(plan, limits), &is_own).unwrap().map(|fused| fused.program)
+}

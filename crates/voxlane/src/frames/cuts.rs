@@ -1,0 +1,95 @@
+//! The parts of the frames that are read, and the batches in which they are.
+
+use super::plan::Plan;
+use crate::array::Indices;
+use crate::run::Input;
+use crate::{DType, Result, Source, ViewMut};
+
+/// Equal boxes of a frame that hold the windows.
+pub(super) struct Cuts {
+    pub corners: Vec<[usize; 2]>,
+    pub size: [usize; 2],
+    /// For each window, its box and its corner in that.
+    pub windows: Vec<(usize, [usize; 2])>,
+}
+
+impl Cuts {
+    /// The windows themselves; or one box around all, if they fill much of it or share chunks that must be decoded.
+    pub fn new(plan: &Plan<'_>, input: Input<'_>) -> Self {
+        let along = |axis: usize| plan.corners.iter().map(move |corner| corner[axis]);
+        let start = [0, 1].map(|axis| along(axis).min().unwrap_or(0));
+        let size = [0, 1].map(|axis| along(axis).max().unwrap_or(0) - start[axis] + plan.size[axis]);
+        let has_chunks = matches!(input, Input::Host(source) if source.chunk_shape().is_some());
+        if has_chunks || size[0] * size[1] <= 2 * plan.corners.len() * plan.pixels() {
+            let windows = plan.corners.iter().map(|[y, x]| (0, [y - start[0], x - start[1]])).collect();
+            return Self { corners: vec![start], size, windows };
+        }
+        let windows = (0..plan.corners.len()).map(|window| (window, [0, 0])).collect();
+        Self { corners: plan.corners.clone(), size: plan.size, windows }
+    }
+
+    /// In one box of one frame.
+    pub fn pixels(&self) -> usize {
+        self.size[0] * self.size[1]
+    }
+}
+
+/// One box of every frame.
+pub(super) struct Cut<'a> {
+    pub source: &'a dyn Source,
+    pub start: Vec<usize>,
+    pub shape: Vec<usize>,
+}
+
+impl Source for Cut<'_> {
+    fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    fn dtype(&self) -> DType {
+        self.source.dtype()
+    }
+
+    fn read(&self, start: &[usize], into: &mut ViewMut<'_>) -> Result<()> {
+        self.source.read(&Vec::from_iter(start.iter().zip(&self.start).map(|(own, origin)| own + origin)), into)
+    }
+
+    fn as_view(&self) -> Option<crate::View<'_>> {
+        Some(self.source.as_view()?.slice(&self.start, &self.shape))
+    }
+
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        self.source.chunk_shape()
+    }
+}
+
+/// Consecutive frames that form a box of the leading axes.
+pub(super) struct Batch {
+    pub first: usize,
+    pub start: Vec<usize>,
+    pub shape: Vec<usize>,
+}
+
+impl Batch {
+    /// All frames in order, in batches of at most `most`, which is at least 1.
+    pub fn all(leading: &[usize], most: usize) -> impl Iterator<Item = Self> + Send {
+        let (frames, mut next) = (Indices(leading.to_vec()), 0);
+        std::iter::from_fn(move || {
+            let start = (next < frames.len()).then(|| frames.get(next))?;
+            let (mut shape, mut count) = (vec![1; start.len()], 1);
+            for (axis, &len) in frames.0.iter().enumerate().rev() {
+                shape[axis] = (len - start[axis]).min(most / count);
+                count *= shape[axis];
+                if shape[axis] < len {
+                    break;
+                }
+            }
+            next += count;
+            Some(Self { first: next - count, start, shape })
+        })
+    }
+
+    pub fn frames(&self) -> usize {
+        self.shape.iter().product()
+    }
+}

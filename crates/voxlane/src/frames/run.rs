@@ -1,0 +1,103 @@
+//! The ways to run a pipeline.
+
+use super::Pipeline;
+use super::drive::{self, Output};
+use super::operands::Operands;
+use super::plan::Plan;
+use crate::array::shape_text;
+use crate::run::{Input, Session};
+use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Sink, Source, Table};
+
+/// In all of these, the last two axes of the frames are y and x, and progress counts frames.
+impl Pipeline {
+    /// Measures every window. The table begins with `frame`, which counts through the leading axes in C order, and
+    /// `window`. Positions are in the whole frame.
+    pub fn run(&self, frames: &dyn Source, options: Options<'_>) -> Result<Table> {
+        Table::gather(|each| self.run_each(frames, options, each).map(drop))
+    }
+
+    /// As [`Self::run`], but hands the rows to `each` in order, in at least one batch, so that memory does not grow
+    /// with the frames. Returns the device that did the work.
+    pub fn run_each(
+        &self,
+        frames: &dyn Source,
+        options: Options<'_>,
+        each: &mut (dyn FnMut(Table) -> Result<()> + Send),
+    ) -> Result<Device> {
+        on_host(&self.plan(frames.shape(), frames.dtype(), true)?, frames, Output::Rows(each), options)
+    }
+
+    /// As [`Self::run`], on `stream`, for frames that are on its GPU.
+    pub fn run_on_gpu(&self, stream: &GpuStream, frames: &GpuView, options: Options<'_>) -> Result<Table> {
+        let plan = self.plan(frames.shape(), frames.dtype(), true)?;
+        Table::gather(|each| on_gpu(&plan, stream, frames, Output::Rows(each), options))
+    }
+
+    /// The shape of the `f32` frames that a pipeline without measurements gives: the leading axes, one for the windows
+    /// if there are several, and y and x.
+    pub fn result_shape(&self, shape: &[usize]) -> Result<Vec<usize>> {
+        let plan = self.plan(shape, DType::F32, false)?;
+        Ok(Layout::c_order(DType::F32, &plan.result_shape(&plan.leading))?.shape)
+    }
+
+    /// The frames that a pipeline without measurements gives.
+    pub fn run_frames(&self, frames: &dyn Source, options: Options<'_>) -> Result<Array> {
+        let mut result = Array::zeros(DType::F32, &self.result_shape(frames.shape())?)?;
+        self.run_into(frames, &mut result, options).map(|_| result)
+    }
+
+    /// As [`Self::run_frames`], into `output`. Returns the device that did the work.
+    pub fn run_into(&self, frames: &dyn Source, output: &mut dyn Sink, options: Options<'_>) -> Result<Device> {
+        let plan = self.plan(frames.shape(), frames.dtype(), false)?;
+        check_output(&plan, output.dtype(), output.shape())?;
+        on_host(&plan, frames, Output::Sink(output), options)
+    }
+
+    /// As [`Self::run_into`], on `stream`, for arrays that are on its GPU; it may return before the frames are written.
+    /// The output must be dense and in C order.
+    pub fn run_into_on_gpu(
+        &self,
+        stream: &GpuStream,
+        frames: &GpuView,
+        output: &GpuView,
+        options: Options<'_>,
+    ) -> Result<()> {
+        let plan = self.plan(frames.shape(), frames.dtype(), false)?;
+        check_output(&plan, output.dtype(), output.shape())?;
+        GpuView::check_apart(std::slice::from_ref(output), frames, None)?;
+        output.check_dense()?;
+        on_gpu(&plan, stream, frames, Output::InPlace(output.address), options)
+    }
+
+    fn plan(&self, shape: &[usize], dtype: DType, for_table: bool) -> Result<Plan<'_>> {
+        let plan = Plan::new(self, shape, dtype)?;
+        match (for_table, plan.gives_frames()) {
+            (true, true) => Err(Error::argument("pipeline", "it measures nothing; add a measurement, or use run_frames")),
+            (false, false) => Err(Error::argument("pipeline", "it has measurements, so it gives a table; use run")),
+            _ => Ok(plan),
+        }
+    }
+}
+
+fn check_output(plan: &Plan<'_>, dtype: DType, shape: &[usize]) -> Result<()> {
+    let wanted = plan.result_shape(&plan.leading);
+    if (dtype, shape) == (DType::F32, &wanted) {
+        return Ok(());
+    }
+    let (shape, wanted) = (shape_text(shape), shape_text(&wanted));
+    Err(Error::argument("out", format!("it is {shape} of {dtype}; the frames need {wanted} of f32")))
+}
+
+fn on_host(plan: &Plan<'_>, frames: &dyn Source, output: Output<'_>, options: Options<'_>) -> Result<Device> {
+    let (input, in_memory) = (Input::Host(frames), frames.as_view().is_some());
+    let operands = Operands::new(plan, input, None, options)?;
+    let work = |session: &Session<'_>| drive::run(session, plan, &operands, input, output);
+    Session::on_host(&options, (plan.frames(), plan.cost(), in_memory), work).map(|((), device)| device)
+}
+
+fn on_gpu(plan: &Plan<'_>, stream: &GpuStream, frames: &GpuView, output: Output<'_>, options: Options<'_>) -> Result<()> {
+    let input = Input::Gpu(frames);
+    let operands = Operands::new(plan, input, Some(stream), options)?;
+    let work = |session: &Session<'_>| drive::run(session, plan, &operands, input, output);
+    Session::on_gpu(&options, stream, (plan.frames(), plan.cost().bytes), work)
+}
