@@ -10,23 +10,28 @@ pub struct Table {
 }
 
 impl Table {
-/// One table of the batches that `job` makes, of which there is at least one.
-pub(crate) fn gather(job: impl FnOnce(&mut (dyn FnMut(Self) -> Result<()> + Send)) -> Result<()>) -> Result<Self> {
-let mut batches = Vec::new();
-job(&mut |batch| { batches.push(batch); Ok(()) })?;
-let rows = batches.iter().map(Self::len).sum();
-let mut whole = batches.remove(0);
-if batches.is_empty() { return Ok(whole); }
-// Each column's parts are freed as it is joined.
-for (_, column) in whole.columns.iter_mut().rev() {
-let (first, mut done) = (std::mem::replace(column, Array::zeros(column.dtype(), &[rows])?), 0);
-for part in [first].into_iter().chain(batches.iter_mut().filter_map(|batch| Some(batch.columns.pop()?.1))) {
-column.view_mut().slice_mut(&[done], part.shape()).copy_from(&part.view());
-done += part.shape()[0];
-}
-}
-Ok(whole)
-}
+    /// One table of the batches that `job` makes, of which there is at least one.
+    pub(crate) fn gather(job: impl FnOnce(&mut (dyn FnMut(Self) -> Result<()> + Send)) -> Result<()>) -> Result<Self> {
+        let mut batches = Vec::new();
+        job(&mut |batch| {
+            batches.push(batch);
+            Ok(())
+        })?;
+        let rows = batches.iter().map(Self::len).sum();
+        let mut whole = batches.remove(0);
+        if batches.is_empty() {
+            return Ok(whole);
+        }
+        // Each column's parts are freed as it is joined.
+        for (_, column) in whole.columns.iter_mut().rev() {
+            let (first, mut done) = (std::mem::replace(column, Array::zeros(column.dtype(), &[rows])?), 0);
+            for part in [first].into_iter().chain(batches.iter_mut().filter_map(|batch| Some(batch.columns.pop()?.1))) {
+                column.view_mut().slice_mut(&[done], part.shape()).copy_from(&part.view());
+                done += part.shape()[0];
+            }
+        }
+        Ok(whole)
+    }
 
     /// The names and columns, in their order.
     pub fn columns(&self) -> &[(String, Array)] {

@@ -53,7 +53,11 @@ struct Job {
 impl Code {
     pub(super) fn frame_program(&self, windows: &GpuWindows, outputs: usize, place: Place) -> Result<Program> {
         let mut config = Config::for_input(windows.dtype);
-        config.pixel(windows.dtype).set("THREADS", THREADS).set("HEIGHT", windows.shape[0]).set("WIDTH", windows.shape[1]);
+        config
+            .pixel(windows.dtype)
+            .set("THREADS", THREADS)
+            .set("HEIGHT", windows.shape[0])
+            .set("WIDTH", windows.shape[1]);
         config.set("PLACE", place as u8).set("OUTPUTS", outputs).set("SPARE", SPARE).set("UNTOUCHED", UNTOUCHED);
         let files = vec![("frame.cu", include_str!("frame.cu"))];
         let mut program = Program { files, config, threads: THREADS, shared: 0, user: Vec::new() };

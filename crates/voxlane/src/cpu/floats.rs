@@ -56,9 +56,12 @@ pub(crate) fn of(level: Level, image: &View<'_>) -> Vec<f32> {
         unreachable!("an image has two axes, and this machine's byte order")
     };
     let mut values = vec![0.0; height * width];
-    vectorized!(level, for (y, row) in values.chunks_mut(width).enumerate() {
-        // SAFETY: this is a row of the view.
-        unsafe { read(image.dtype(), image.ptr.wrapping_offset(y as isize * down), across, row) };
-    });
+    vectorized!(
+        level,
+        for (y, row) in values.chunks_mut(width).enumerate() {
+            // SAFETY: this is a row of the view.
+            unsafe { read(image.dtype(), image.ptr.wrapping_offset(y as isize * down), across, row) };
+        }
+    );
     values
 }

@@ -25,14 +25,23 @@ impl Config {
     }
 
     /// Describes the type that is read as floats to `floats.cuh`.
-pub fn pixel(&mut self, dtype: DType) -> &mut Self {
-let name = match dtype {
-DType::Bool => "u8", DType::I8 => "signed char", DType::I16 => "short", DType::I32 => "int", DType::F16 => "u16",
-DType::F32 => "float", DType::F64 => "double", _ => dtype.name(), };
-self.set("PIXEL_TYPE", name).flag("PIXEL_IS_BOOL", dtype == DType::Bool).flag("PIXEL_IS_HALF", dtype == DType::F16)
-}
+    pub fn pixel(&mut self, dtype: DType) -> &mut Self {
+        let name = match dtype {
+            DType::Bool => "u8",
+            DType::I8 => "signed char",
+            DType::I16 => "short",
+            DType::I32 => "int",
+            DType::F16 => "u16",
+            DType::F32 => "float",
+            DType::F64 => "double",
+            _ => dtype.name(),
+        };
+        self.set("PIXEL_TYPE", name)
+            .flag("PIXEL_IS_BOOL", dtype == DType::Bool)
+            .flag("PIXEL_IS_HALF", dtype == DType::F16)
+    }
 
-/// Describes a mask's element type to `mask.cuh`.
+    /// Describes a mask's element type to `mask.cuh`.
     pub fn mask(&mut self, dtype: Option<DType>) -> &mut Self {
         self.set("MASK_BYTES", dtype.map_or(0, DType::size)).flag("MASK_IS_FLOAT", dtype.is_some_and(DType::is_float))
     }
@@ -86,7 +95,7 @@ impl Program {
             ("mask.cuh", include_str!("mask.cuh")),
             ("digits.cuh", include_str!("digits.cuh")),
             ("team.cuh", include_str!("team.cuh")),
-("floats.cuh", include_str!("floats.cuh")),
+            ("floats.cuh", include_str!("floats.cuh")),
         ];
         let user = self.user.iter().map(|(name, text)| (name.as_str(), text.as_str()));
         let no_user = self.user.is_empty().then_some((USER_HEADER, ""));

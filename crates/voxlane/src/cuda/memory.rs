@@ -215,11 +215,11 @@ impl Staging {
     }
 
     /// Of the device's buffer.
-pub fn address(&self) -> u64 {
-self.device.address
-}
+    pub fn address(&self) -> u64 {
+        self.device.address
+    }
 
-/// The array that starts `offset` bytes into the device's buffer.
+    /// The array that starts `offset` bytes into the device's buffer.
     pub fn view(&self, offset: usize, layout: &Layout) -> GpuView {
         assert!(offset as i128 + layout.extent().end <= self.bytes as i128, "the array lies within the buffer");
         GpuView { address: self.device.address + offset as u64, layout: layout.clone() }

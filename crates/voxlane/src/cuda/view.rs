@@ -56,12 +56,14 @@ impl GpuView {
     }
 
     /// Checks that an output is dense and in C order.
-pub(crate) fn check_dense(&self) -> Result<()> {
-if self.layout.is_standard() { return Ok(()); }
-Err(Error::argument("out", format!("its strides are {:?}; pass a dense array in C order", self.layout.strides)))
-}
+    pub(crate) fn check_dense(&self) -> Result<()> {
+        if self.layout.is_standard() {
+            return Ok(());
+        }
+        Err(Error::argument("out", format!("its strides are {:?}; pass a dense array in C order", self.layout.strides)))
+    }
 
-/// Whether the two arrays may have a byte in common.
+    /// Whether the two arrays may have a byte in common.
     fn may_overlap(&self, other: &Self) -> bool {
         let (own, its) = (self.layout.extent(), other.layout.extent());
         let shift = i128::from(other.address) - i128::from(self.address);

@@ -119,7 +119,8 @@ pub(super) fn run(
             take(&batch, &addresses_in_place(plan, &batch, address, &layout), strides)
         }),
         (None, Input::Host(source)) => {
-            let (size, fill) = (plan.dtype.size(), |batch: &Batch, bytes: &mut [u8]| read_cuts(source, &cuts, batch, bytes));
+            let (size, fill) =
+                (plan.dtype.size(), |batch: &Batch, bytes: &mut [u8]| read_cuts(source, &cuts, batch, bytes));
             read_ahead(session, most * read, batches, fill, |batch, address| {
                 let window = |frame: usize, &(cut, [y, x]): &(usize, [usize; 2])| {
                     address + (((cut * batch.frames() + frame) * cuts.pixels() + y * cuts.size[1] + x) * size) as u64
@@ -134,7 +135,8 @@ pub(super) fn run(
 
 fn addresses_in_place(plan: &Plan<'_>, batch: &Batch, address: u64, layout: &Layout) -> Vec<u64> {
     let (leading, [down, across]) = layout.strides.split_last_chunk().expect("frames have y and x");
-    let (origin, step) = (address.wrapping_add_signed(layout.offset(&batch.start) as i64), leading.last().unwrap_or(&0));
+    let (origin, step) =
+        (address.wrapping_add_signed(layout.offset(&batch.start) as i64), leading.last().unwrap_or(&0));
     let (&len, outer) = batch.shape.split_last().unwrap_or((&1, &[]));
     let mut addresses = Vec::with_capacity(batch.frames() * plan.corners.len());
     for index in Indices(outer.to_vec()).iter() {

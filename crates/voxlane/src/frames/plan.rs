@@ -144,13 +144,18 @@ impl<'a> Plan<'a> {
             Step::Crop(corners, _) => {
                 let leaves = |corner: &&[usize; 2]| (0..2).any(|i| corner[i].saturating_add(size[i]) > frame[i]);
                 let [y, x] = corners.iter().find(leaves)?;
-                Some(format!("the window {size_text} at y = {y}, x = {x} leaves the frame {frame_text}; move or shrink it"))
+                Some(format!(
+                    "the window {size_text} at y = {y}, x = {x} leaves the frame {frame_text}; move or shrink it"
+                ))
             }
             Step::Subtract(Operand::Image(image)) | Step::Divide(Operand::Image(image))
                 if image.shape() != frame && image.shape() != size =>
             {
                 let or = if size == frame { String::new() } else { format!(", or the window's {size_text}") };
-                Some(format!("the image is {}; give one of the frame's size {frame_text}{or}", shape_text(image.shape())))
+                Some(format!(
+                    "the image is {}; give one of the frame's size {frame_text}{or}",
+                    shape_text(image.shape())
+                ))
             }
             Step::Blobs { .. } if size.iter().any(|&side| side > MAX_BLOB_SIDE) => {
                 Some(format!("the window {size_text} has a side of more than {MAX_BLOB_SIDE}; crop it"))

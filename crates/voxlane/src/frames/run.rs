@@ -72,7 +72,9 @@ impl Pipeline {
     fn plan(&self, shape: &[usize], dtype: DType, for_table: bool) -> Result<Plan<'_>> {
         let plan = Plan::new(self, shape, dtype)?;
         match (for_table, plan.gives_frames()) {
-            (true, true) => Err(Error::argument("pipeline", "it measures nothing; add a measurement, or use run_frames")),
+            (true, true) => {
+                Err(Error::argument("pipeline", "it measures nothing; add a measurement, or use run_frames"))
+            }
             (false, false) => Err(Error::argument("pipeline", "it has measurements, so it gives a table; use run")),
             _ => Ok(plan),
         }
@@ -95,7 +97,13 @@ fn on_host(plan: &Plan<'_>, frames: &dyn Source, output: Output<'_>, options: Op
     Session::on_host(&options, (plan.frames(), plan.cost(), in_memory), work).map(|((), device)| device)
 }
 
-fn on_gpu(plan: &Plan<'_>, stream: &GpuStream, frames: &GpuView, output: Output<'_>, options: Options<'_>) -> Result<()> {
+fn on_gpu(
+    plan: &Plan<'_>,
+    stream: &GpuStream,
+    frames: &GpuView,
+    output: Output<'_>,
+    options: Options<'_>,
+) -> Result<()> {
     let input = Input::Gpu(frames);
     let operands = Operands::new(plan, input, Some(stream), options)?;
     let work = |session: &Session<'_>| drive::run(session, plan, &operands, input, output);

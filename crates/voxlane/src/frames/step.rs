@@ -140,7 +140,9 @@ impl Step {
             (!(0.0..=most).contains(&value)).then(|| format!("the {what} is {value}; give a number from 0 to {most}"))
         };
         match self {
-            Self::Crop(corners, _) if corners.is_empty() => Some("there are no windows; give one y and x or more".into()),
+            Self::Crop(corners, _) if corners.is_empty() => {
+                Some("there are no windows; give one y and x or more".into())
+            }
             Self::Crop(_, size) if size.contains(&0) => {
                 Some(format!("the window {} is empty; give a height and a width of 1 or more", shape_text(size)))
             }
@@ -160,7 +162,9 @@ impl Step {
                 Some(format!("low is {low} and high is {high}; give numbers with low at most high"))
             }
             Self::Gaussian(sigma) => within("sigma", *sigma, MAX_RADIUS / 4.0),
-            Self::Threshold(Threshold::Value(value)) if value.is_nan() => Some("the value is NaN; give a number".into()),
+            Self::Threshold(Threshold::Value(value)) if value.is_nan() => {
+                Some("the value is NaN; give a number".into())
+            }
             Self::Threshold(Threshold::Spread(k)) => finite("k", *k),
             Self::Erode(brush) | Self::Dilate(brush) | Self::Open(brush) | Self::Close(brush) => {
                 within("radius", brush.radius(), MAX_RADIUS)

@@ -13,11 +13,11 @@ mod spec;
 mod sweep;
 mod values;
 
+pub(crate) use cpu::Summarizer;
+pub(crate) use cuda::Embedded;
 pub(crate) use groups::{Axis, Boxes, Groups, Windows};
 pub use rules::Rules;
 pub(crate) use rules::rule_setters;
-pub(crate) use cpu::Summarizer;
-pub(crate) use cuda::Embedded;
 pub(crate) use spec::Spec;
 pub(crate) use sweep::{Sizing, sweep};
 pub(crate) use values::Values;

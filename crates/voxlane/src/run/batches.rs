@@ -66,7 +66,9 @@ pub(crate) fn read_ahead<B: Send>(
         let ((send_full, full), (send_empty, empty)) = (mpsc::channel(), mpsc::channel());
         let reader = move || {
             let _current = gpu.map(Gpu::enter).transpose()?;
-            for (batch, mut buffers) in [first].into_iter().chain(batches).zip([buffers, second].into_iter().chain(empty)) {
+            for (batch, mut buffers) in
+                [first].into_iter().chain(batches).zip([buffers, second].into_iter().chain(empty))
+            {
                 monitor.check()?;
                 load(&batch, &mut buffers)?;
                 if send_full.send((batch, buffers)).is_err() {

@@ -28,17 +28,17 @@ impl<'a> Input<'a> {
     }
 
     /// Its address and layout, if the engine can read it where it is.
-pub fn in_place(self, engine: Engine<'_>) -> Option<(u64, Layout)> {
-match (self, engine) {
-(Self::Gpu(view), _) => Some((view.address, view.layout.clone())),
-(Self::Host(source), Engine::Cpu(..)) => {
-source.as_view().filter(|view| !view.layout.swapped).map(|view| (view.ptr as u64, view.layout))
-}
-(Self::Host(_), Engine::Gpu(_)) => None,
-}
-}
+    pub fn in_place(self, engine: Engine<'_>) -> Option<(u64, Layout)> {
+        match (self, engine) {
+            (Self::Gpu(view), _) => Some((view.address, view.layout.clone())),
+            (Self::Host(source), Engine::Cpu(..)) => {
+                source.as_view().filter(|view| !view.layout.swapped).map(|view| (view.ptr as u64, view.layout))
+            }
+            (Self::Host(_), Engine::Gpu(_)) => None,
+        }
+    }
 
-pub fn dtype(self) -> DType {
+    pub fn dtype(self) -> DType {
         match self {
             Self::Host(source) => source.dtype(),
             Self::Gpu(view) => view.dtype(),
@@ -71,8 +71,6 @@ pub(crate) fn check_broadcast(name: &'static str, own: &[usize], shape: &[usize]
     let remedy = format!("give one of the input's shape {shape}, of its last axes, or with 1 where it is to repeat");
     Err(Error::argument(name, format!("its shape is {own}; {remedy}")))
 }
-
-
 
 /// An input, repeated to the shape of the job's, and the buffer for its latest box.
 pub(crate) struct Feed<'a> {

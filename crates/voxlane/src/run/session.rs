@@ -23,14 +23,14 @@ pub(crate) enum Engine<'a> {
 }
 
 impl Engine<'_> {
-pub fn gpu(self) -> Option<&'static Gpu> {
-if let Self::Gpu(stream) = self { Some(stream.gpu()) } else { None }
-}
+    pub fn gpu(self) -> Option<&'static Gpu> {
+        if let Self::Gpu(stream) = self { Some(stream.gpu()) } else { None }
+    }
 
-/// Waits for all that is queued.
-pub fn wait(self) -> Result<()> {
-if let Self::Gpu(stream) = self { stream.synchronize() } else { Ok(()) }
-}
+    /// Waits for all that is queued.
+    pub fn wait(self) -> Result<()> {
+        if let Self::Gpu(stream) = self { stream.synchronize() } else { Ok(()) }
+    }
 }
 
 /// One run of a job.
@@ -39,8 +39,8 @@ pub(crate) struct Session<'a> {
     /// Bytes of working memory.
     pub budget: usize,
     /// Whether the user chose it. A default gives way to a job that cannot do with so little.
-pub is_budget_set: bool,
-pub monitor: &'a Monitor,
+    pub is_budget_set: bool,
+    pub monitor: &'a Monitor,
     /// Present if the job runs on the caller's thread.
     callback: Option<Callback<'a>>,
 }
@@ -71,7 +71,7 @@ impl Session<'_> {
         let (pool, gpu) = (threads::pool(threads)?, device::choose(options.device, cost, threads)?);
         let budget = Budget::new(options.memory, in_memory.then_some(cost.bytes)).usual.max(LEAST_BUDGET);
         let (monitor, is_budget_set) = (&Monitor::new(voxels), options.memory.is_some());
-let run = |callback| {
+        let run = |callback| {
             let _current = gpu.map(Gpu::enter).transpose()?;
             let stream = gpu.map(Stream::new).transpose()?;
             let engine = stream.as_ref().map_or(Engine::Cpu(level, threads), Engine::Gpu);
@@ -107,7 +107,7 @@ let run = |callback| {
         let (budget, monitor) =
             (Budget::new(options.memory, Some(bytes)).usual.max(LEAST_BUDGET), &Monitor::new(voxels));
         let (engine, is_budget_set) = (Engine::Gpu(&stream), options.memory.is_some());
-let result = work(&Session { engine, budget, is_budget_set, monitor, callback: options.progress })?;
+        let result = work(&Session { engine, budget, is_budget_set, monitor, callback: options.progress })?;
         monitor.complete();
         monitor.report(options.progress).map(|()| result)
     }
@@ -119,27 +119,31 @@ let result = work(&Session { engine, budget, is_budget_set, monitor, callback: o
     }
 
     /// As [`Self::advance`], with so many of the job's units done.
-pub fn count(&self, done: usize) -> Result<()> {
-self.monitor.advance(done);
-self.advance(0.0)
-}
+    pub fn count(&self, done: usize) -> Result<()> {
+        self.monitor.advance(done);
+        self.advance(0.0)
+    }
 
-pub fn device(&self) -> Device {
-self.engine.gpu().map_or(Device::Cpu, |gpu| Device::Cuda(gpu.ordinal()))
-}
+    pub fn device(&self) -> Device {
+        self.engine.gpu().map_or(Device::Cpu, |gpu| Device::Cuda(gpu.ordinal()))
+    }
 
-/// Fails if the job needs more `bytes` at the least than the user allows. A megabyte is always allowed.
-pub fn require(&self, bytes: usize) -> Result<()> {
-if self.is_budget_set && bytes > self.budget.max(1 << 20) { Err(Error::too_little_memory(bytes)) } else { Ok(()) }
-}
+    /// Fails if the job needs more `bytes` at the least than the user allows. A megabyte is always allowed.
+    pub fn require(&self, bytes: usize) -> Result<()> {
+        if self.is_budget_set && bytes > self.budget.max(1 << 20) {
+            Err(Error::too_little_memory(bytes))
+        } else {
+            Ok(())
+        }
+    }
 
-/// The address of a sink that the engine can write to as a dense array.
-pub fn address_of(&self, sink: &mut dyn Sink) -> Option<u64> {
-let view = sink.as_view_mut().filter(|view| view.layout.is_standard() && self.engine.gpu().is_none())?;
-(view.ptr as usize).is_multiple_of(view.dtype().size()).then_some(view.ptr as u64)
-}
+    /// The address of a sink that the engine can write to as a dense array.
+    pub fn address_of(&self, sink: &mut dyn Sink) -> Option<u64> {
+        let view = sink.as_view_mut().filter(|view| view.layout.is_standard() && self.engine.gpu().is_none())?;
+        (view.ptr as usize).is_multiple_of(view.dtype().size()).then_some(view.ptr as u64)
+    }
 
-/// Room for `len` elements, of unspecified content.
+    /// Room for `len` elements, of unspecified content.
     pub fn allocate(&self, dtype: DType, len: usize) -> Result<Memory> {
         match self.engine {
             Engine::Cpu(..) => Array::zeros(dtype, &[len]).map(Memory::Host),

@@ -28,7 +28,7 @@ pub(crate) fn default_band([height, width]: [usize; 2]) -> f32 {
 }
 
 /// The floats of scratch memory that suffice for each function of [`HEADER`].
-pub(crate) fn gpu_scratch([height, width]: [usize; 2], bins: usize,  threads: usize) -> usize {
+pub(crate) fn gpu_scratch([height, width]: [usize; 2], bins: usize, threads: usize) -> usize {
     let (centre, radial, depth) = (8 + height + width, 2 * (threads / 32) * bins, 4 + bins);
     centre.max(radial).max(depth).next_multiple_of(4)
 }

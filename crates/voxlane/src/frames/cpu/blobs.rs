@@ -30,7 +30,15 @@ const DROPPED: u32 = u32::MAX;
 
 impl Labeller {
     /// Adds the blobs of the values `above` a level, or else of those that are not 0, to `found`.
-    pub fn find(&mut self, level: Level, image: &[f32], width: usize, above: Option<f32>, asked: &Blobs, found: &mut Vec<Blob>) {
+    pub fn find(
+        &mut self,
+        level: Level,
+        image: &[f32],
+        width: usize,
+        above: Option<f32>,
+        asked: &Blobs,
+        found: &mut Vec<Blob>,
+    ) {
         self.runs.clear();
         let mut upper = 0;
         vectorized!(level, simd => for (y, row) in (0..).zip(image.chunks_exact(width)) {
@@ -50,12 +58,15 @@ impl Labeller {
             most: f32::NEG_INFINITY,
             ..bytemuck::Zeroable::zeroed()
         }));
-        vectorized!(level, for run in &self.runs {
-            let place = self.areas[run.parent as usize];
-            if place != DROPPED {
-                add(&mut found[first + place as usize], run, &image[run.y as usize * width..]);
+        vectorized!(
+            level,
+            for run in &self.runs {
+                let place = self.areas[run.parent as usize];
+                if place != DROPPED {
+                    add(&mut found[first + place as usize], run, &image[run.y as usize * width..]);
+                }
             }
-        });
+        );
     }
 
     #[inline(always)]

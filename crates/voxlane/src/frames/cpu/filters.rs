@@ -11,7 +11,14 @@ fn reflect(index: isize, len: usize) -> usize {
 
 /// Blurs down the columns into `line`, and then along that.
 #[inline(always)]
-pub(super) fn gaussian<S: Simd>(simd: S, image: &[f32], y: usize, weights: &[f32], line: &mut Vec<f32>, row: &mut [f32]) {
+pub(super) fn gaussian<S: Simd>(
+    simd: S,
+    image: &[f32],
+    y: usize,
+    weights: &[f32],
+    line: &mut Vec<f32>,
+    row: &mut [f32],
+) {
     let (radius, width) = (weights.len() - 1, row.len());
     let (height, middle) = (image.len() / width, radius.next_multiple_of(16));
     line.resize(middle + width + radius, 0.0);
@@ -44,7 +51,8 @@ unsafe fn weigh<S: Simd>(simd: S, values: &[f32], weights: &[f32], sums: &mut [f
                 // The last vectors overlap those before them.
                 let first = first.min(sums.len() - 16 * $count);
                 // SAFETY: the vectors lie within a run, for which the caller vouches.
-                let run = |offset| unsafe { &*values.as_ptr().add(start(offset) + first).cast::<[[f32; 16]; $count]>() };
+                let run =
+                    |offset| unsafe { &*values.as_ptr().add(start(offset) + first).cast::<[[f32; 16]; $count]>() };
                 let mut totals = [f32x16::splat(simd, weights[0]); $count];
                 for (total, middle) in totals.iter_mut().zip(run(0)) {
                     *total *= f32x16::load_array_ref(simd, middle);
@@ -67,7 +75,8 @@ unsafe fn weigh<S: Simd>(simd: S, values: &[f32], weights: &[f32], sums: &mut [f
             for (x, sum) in sums.iter_mut().enumerate() {
                 let pair = |offset: isize| values[start(-offset) + x] + values[start(offset) + x];
                 let sides = (1..).zip(&weights[1..]);
-                *sum = sides.fold(values[start(0) + x] * weights[0], |sum, (offset, weight)| sum + pair(offset) * weight);
+                *sum =
+                    sides.fold(values[start(0) + x] * weights[0], |sum, (offset, weight)| sum + pair(offset) * weight);
             }
         }
     }

@@ -58,13 +58,16 @@ impl Pass<'_> {
                     Filter::Load => {
                         // The hardware does not foresee the short rows of a window.
                         let ahead = (0..(width * plan.dtype.size()).min(512)).step_by(64);
-                        next.iter().for_each(|&&next| ahead.clone().for_each(|at| prefetch(start(next).wrapping_add(at))));
+                        next.iter()
+                            .for_each(|&&next| ahead.clone().for_each(|at| prefetch(start(next).wrapping_add(at))));
                         // SAFETY: this is a row of the window.
                         unsafe { floats::read(plan.dtype, start(window), across, row) };
                     }
                     Filter::Same => {}
                     Filter::Gaussian(weights) => filters::gaussian(simd, self.before, y, weights, line, row),
-                    Filter::Extreme { heights, is_max: true } => filters::extreme::<true>(self.before, y, heights, line, row),
+                    Filter::Extreme { heights, is_max: true } => {
+                        filters::extreme::<true>(self.before, y, heights, line, row)
+                    }
                     Filter::Extreme { heights, .. } => filters::extreme::<false>(self.before, y, heights, line, row),
                 }
             }

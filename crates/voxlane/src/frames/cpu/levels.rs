@@ -101,11 +101,15 @@ pub(super) fn otsu(level: Level, image: &[f32]) -> f32 {
     // Neighbours often share a bin, so they count in different copies. The last bin is for what is not finite.
     let (mut copies, mut bins) = ([[0u32; BINS + 1]; 4], [0u32; 256]);
     for values in image.chunks(bins.len()) {
-        vectorized!(level, for (bin, &value) in bins.iter_mut().zip(values) {
-            let place = if value.is_finite() { ((f64::from(value) - least) * scale).min(255.0) } else { BINS as f64 };
-            // SAFETY: the place lies from 0 to 256.
-            *bin = unsafe { place.to_int_unchecked::<i32>() } as u32;
-        });
+        vectorized!(
+            level,
+            for (bin, &value) in bins.iter_mut().zip(values) {
+                let place =
+                    if value.is_finite() { ((f64::from(value) - least) * scale).min(255.0) } else { BINS as f64 };
+                // SAFETY: the place lies from 0 to 256.
+                *bin = unsafe { place.to_int_unchecked::<i32>() } as u32;
+            }
+        );
         for (i, &bin) in bins[..values.len()].iter().enumerate() {
             copies[i % 4][bin as usize] += 1;
         }

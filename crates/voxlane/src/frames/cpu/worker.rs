@@ -79,7 +79,13 @@ impl Worker {
     ///
     /// # Safety
     /// It must be readable, and its output and its values of the plan's `columns` writable by this thread alone.
-    pub unsafe fn take(&mut self, shared: &Shared<'_>, windows: Windows<'_>, number: usize, columns: Columns) -> Result<()> {
+    pub unsafe fn take(
+        &mut self,
+        shared: &Shared<'_>,
+        windows: Windows<'_>,
+        number: usize,
+        columns: Columns,
+    ) -> Result<()> {
         let (plan, level, size) = (shared.plan, shared.level, shared.plan.size);
         let (mut cutoff, mut centre, mut functions) = (0.0, [f32::NAN; 2], shared.frame_functions.iter());
         // SAFETY: the plan made a real column for each value, and the caller vouches for the rest.

@@ -49,7 +49,14 @@ impl Layout {
         // The more blocks a multiprocessor holds, the less each needs to hide its waiting with threads of its own.
         for (threads, resident) in [(256, 4), (256, 3), (512, 2), (1024, 1)] {
             if resident * (bytes(threads) + STATIC_SHARED * threads / 1024 + 2048) <= limits.shared {
-                return Self { on_chip: true, threads, blocks: 1, resident, floats: floats(width | 1, threads), entries };
+                return Self {
+                    on_chip: true,
+                    threads,
+                    blocks: 1,
+                    resident,
+                    floats: floats(width | 1, threads),
+                    entries,
+                };
             }
         }
         let blocks = (plan.pixels() / (512 * PIXELS_EACH)).clamp(1, limits.multiprocessors.min(256));

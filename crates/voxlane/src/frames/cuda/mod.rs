@@ -64,7 +64,8 @@ impl Loaded {
         session.require(2 * bytes)?;
         let crews = (kernel.resident_blocks / layout.blocks).min(session.budget / 2 / bytes.max(1));
         let crews = crews.clamp(1, plan.frames() * plan.corners.len());
-        let zeros = |bytes: usize| if bytes == 0 { Buffer::pooled(stream, 0) } else { Buffer::zeros(stream, crews * bytes) };
+        let zeros =
+            |bytes: usize| if bytes == 0 { Buffer::pooled(stream, 0) } else { Buffer::zeros(stream, crews * bytes) };
         let memory = [Buffer::pooled(stream, crews * images)?, zeros(board)?, zeros(census)?];
 
         let (mut numbers, mut words, mut tables) = ([0.0; 2 * MAX_STEPS], [0; 3 * MAX_STEPS], Vec::new());
@@ -124,7 +125,9 @@ impl<'a> Card<'a> {
     /// # Safety
     /// `launch` must describe its windows, columns and copies, but for what the kernel itself needs.
     unsafe fn fuse(&mut self, mut launch: Launch, found: &mut Found) -> Result<bool> {
-        let (plan, stream, count, Some(fused)) = (self.plan, self.stream, launch.count, &self.fused) else { return Ok(true) };
+        let (plan, stream, count, Some(fused)) = (self.plan, self.stream, launch.count, &self.fused) else {
+            return Ok(true);
+        };
         (launch.memory, launch.numbers, launch.words) =
             (fused.memory.each_ref().map(|buffer| buffer.address), fused.numbers, fused.words);
         let mut stats = None;
@@ -137,17 +140,23 @@ impl<'a> Card<'a> {
         let mut lists = None;
         if plan.blobs().is_some() {
             // A chequerboard has the most blobs.
-let most = self.most_blobs.min(count * plan.pixels().div_ceil(2));
-launch.room = if picked(plan) > 0 { count * picked(plan) } else { most };
-            let (blobs, spans) = (Buffer::pooled(stream, launch.room * size_of::<Blob>())?, Buffer::zeros(stream, 8 * count + 8)?);
-            (launch.blobs, launch.spans, launch.blob_count) = (blobs.address, spans.address, spans.address + 8 * count as u64);
+            let most = self.most_blobs.min(count * plan.pixels().div_ceil(2));
+            launch.room = if picked(plan) > 0 { count * picked(plan) } else { most };
+            let (blobs, spans) =
+                (Buffer::pooled(stream, launch.room * size_of::<Blob>())?, Buffer::zeros(stream, 8 * count + 8)?);
+            (launch.blobs, launch.spans, launch.blob_count) =
+                (blobs.address, spans.address, spans.address + 8 * count as u64);
             lists = Some((blobs, spans));
         }
         let blocks = fused.crews.min(count) * fused.blocks;
         // SAFETY: `Launch` mirrors the kernel's parameter, and our buffers are freed in the stream's order. No more
         // crews are launched than have memory, and than the card holds at once.
         unsafe {
-            if fused.blocks > 1 { fused.kernel.launch_together(stream, blocks, &launch) } else { fused.kernel.launch(stream, blocks, &launch) }
+            if fused.blocks > 1 {
+                fused.kernel.launch_together(stream, blocks, &launch)
+            } else {
+                fused.kernel.launch(stream, blocks, &launch)
+            }
         }?;
         let Some((blobs, spans)) = lists else { return Ok(true) };
 
@@ -171,8 +180,13 @@ launch.room = if picked(plan) > 0 { count * picked(plan) } else { most };
         let (plan, stream, count, mut copy) = (self.plan, self.stream, launch.count, launch.copies);
         for (index, op) in plan.ops.iter().enumerate() {
             let Op::Code { code, column, outputs } = op else { continue };
-            let mut windows =
-                GpuWindows { addresses: launch.windows, count, dtype: plan.dtype, shape: plan.size, strides: launch.strides };
+            let mut windows = GpuWindows {
+                addresses: launch.windows,
+                count,
+                dtype: plan.dtype,
+                shape: plan.size,
+                strides: launch.strides,
+            };
             let mut list = None;
             if index > first_change(plan) {
                 let addresses = Vec::from_iter((0..count).map(|i| copy + (4 * i * plan.pixels()) as u64));
@@ -181,7 +195,9 @@ launch.room = if picked(plan) > 0 { count * picked(plan) } else { most };
                 copy += (4 * count * plan.pixels()) as u64;
             }
             // SAFETY: the caller vouches for the windows, copies and columns.
-            unsafe { code.frame_on_gpu(stream, &windows, &launch.column_addresses(*column, *outputs), self.code_budget) }?;
+            unsafe {
+                code.frame_on_gpu(stream, &windows, &launch.column_addresses(*column, *outputs), self.code_budget)
+            }?;
         }
         Ok(())
     }

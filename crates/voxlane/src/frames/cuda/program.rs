@@ -37,7 +37,8 @@ pub(super) fn picked(plan: &Plan<'_>) -> usize {
 
 /// The index of the first operation after which the window is no longer the input's.
 pub(super) fn first_change(plan: &Plan<'_>) -> usize {
-    let changes = |op: &Op<'_>| matches!(op, Op::Image(filter, points) if !matches!((filter, &points[..]), (Filter::Load, [])));
+    let changes =
+        |op: &Op<'_>| matches!(op, Op::Image(filter, points) if !matches!((filter, &points[..]), (Filter::Load, [])));
     plan.ops.iter().position(changes).unwrap_or(plan.ops.len())
 }
 
@@ -76,7 +77,9 @@ impl Lists {
             Point::Invert(top) => ("INVERT", vec![self.number(top)]),
             Point::Clip(low, high) => ("CLIP", vec![self.number(low), self.number(high)]),
             Point::Keep(cutoff) => ("KEEP", vec![self.cutoff(Some(cutoff))]),
-            Point::Code(i) => ("PIXEL_CODE", vec![i as i64, self.word(Word::Floats(plan.pixel_codes[i].padded_parameters()))]),
+            Point::Code(i) => {
+                ("PIXEL_CODE", vec![i as i64, self.word(Word::Floats(plan.pixel_codes[i].padded_parameters()))])
+            }
         };
         self.points.push((name, [vec![group], arguments].concat()));
     }

@@ -12,7 +12,7 @@ use crate::{DType, Result, Stat};
 #[derive(Clone, Copy)]
 pub(super) struct Results<'a> {
     pub spec: &'a Spec,
- pub outputs: &'a [u64],
+    pub outputs: &'a [u64],
 }
 
 impl<'a> Results<'a> {

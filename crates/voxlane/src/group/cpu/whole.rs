@@ -13,10 +13,10 @@ use super::select::{Selector, drop_missing};
 use super::short::Network;
 use super::tally::Tally;
 use super::{SPARE, by_width};
-use crate::run::Resident;
-use crate::{DType, Layout, Result};
 use crate::cpu::{Aligned, Lanes, Level, threads};
 use crate::group::{Groups, Spec, Task};
+use crate::run::Resident;
+use crate::{DType, Layout, Result};
 
 /// The longest columns for a sorting network.
 const SHORT: usize = 128;
@@ -119,31 +119,34 @@ fn run<K: Lanes>(task: &Task<'_>, groups: &Groups<'_>, level: Level) -> Result<(
 pub(crate) struct Summarizer(Worker<u32>);
 
 impl Summarizer {
-pub fn new(level: Level, spec: &Spec, len: usize) -> Self {
-Self(Worker::new(level, spec, len, Cut { is_across: false, width: 1, rows: 0, pitch: 0, stride: 0 }, false))
-}
+    pub fn new(level: Level, spec: &Spec, len: usize) -> Self {
+        Self(Worker::new(level, spec, len, Cut { is_across: false, width: 1, rows: 0, pitch: 0, stride: 0 }, false))
+    }
 
-/// # Safety
-/// Each of `outputs` must be an aligned array of its result's type, whose element `slot` nothing else uses.
-pub unsafe fn summarize(&mut self, spec: &Spec, values: &[f32], outputs: &[u64], slot: usize) -> Result<()> {
-// SAFETY: the values are borrowed for the whole call.
-let values = unsafe { Resident::new(values.as_ptr() as u64, Layout::c_order(DType::F32, &[values.len()])?) };
-let groups = Groups::columns((&values, None), &[true], &[0], &[1]).shifted(slot);
-self.0.tally.clear();
-self.0.along(spec, &groups, 0..1);
-finish(Results { spec, outputs }, &self.0.tally, &groups, 0..1)
-}
+    /// # Safety
+    /// Each of `outputs` must be an aligned array of its result's type, whose element `slot` nothing else uses.
+    pub unsafe fn summarize(&mut self, spec: &Spec, values: &[f32], outputs: &[u64], slot: usize) -> Result<()> {
+        // SAFETY: the values are borrowed for the whole call.
+        let values = unsafe { Resident::new(values.as_ptr() as u64, Layout::c_order(DType::F32, &[values.len()])?) };
+        let groups = Groups::columns((&values, None), &[true], &[0], &[1]).shifted(slot);
+        self.0.tally.clear();
+        self.0.along(spec, &groups, 0..1);
+        finish(Results { spec, outputs }, &self.0.tally, &groups, 0..1)
+    }
 }
 
 /// One thread's memory.
-struct Worker<K> { cut: Cut,
+struct Worker<K> {
+    cut: Cut,
     reader: Reader<K>,
     tally: Tally<K>,
     columns: Aligned<K>,
     order: Order<K>,
 }
 
-impl<K: Lanes> Worker<K> { fn new(level: Level, spec: &Spec, longest: usize, cut: Cut, has_network: bool) -> Self { let side = 64 / K::BYTES;
+impl<K: Lanes> Worker<K> {
+    fn new(level: Level, spec: &Spec, longest: usize, cut: Cut, has_network: bool) -> Self {
+        let side = 64 / K::BYTES;
         let (len, line) = if cut.is_across {
             (cut.rows.next_multiple_of(side) * cut.pitch, cut.pitch.max(cut.rows))
         } else {
@@ -151,7 +154,8 @@ impl<K: Lanes> Worker<K> { fn new(level: Level, spec: &Spec, longest: usize, cut
         };
         let selector = (spec.picks() > 0 && !has_network).then(|| Selector::new(level));
         Self {
-            cut, reader: Reader::new(level, spec, len, line),
+            cut,
+            reader: Reader::new(level, spec, len, line),
             tally: Tally::new(level, spec, cut.width),
             columns: Aligned::zeros(cut.width.next_multiple_of(side) * cut.stride),
             order: Order { level, selector, census: Census::default() },
@@ -171,7 +175,8 @@ impl<K: Lanes> Worker<K> { fn new(level: Level, spec: &Spec, longest: usize, cut
         }
     }
 
-    fn across(&mut self, spec: &Spec, groups: &Groups<'_>, network: Option<&Network>, numbers: Range<usize>) { let (len, Cut { rows, pitch, stride, .. }) = (groups.longest, self.cut);
+    fn across(&mut self, spec: &Spec, groups: &Groups<'_>, network: Option<&Network>, numbers: Range<usize>) {
+        let (len, Cut { rows, pitch, stride, .. }) = (groups.longest, self.cut);
         let strip = Strip::new(groups, numbers);
         let pieces = (0..len).step_by(rows).map(|first| first..len.min(first + rows));
         for piece in pieces.clone() {

@@ -28,7 +28,8 @@ pub(super) struct Tables {
 const OUTPUT_WORDS: usize = 6;
 
 impl Tables {
-    pub fn new(spec: &Spec, outputs: &[u64], stream: &Stream) -> Result<Self> { let mut words = Vec::new();
+    pub fn new(spec: &Spec, outputs: &[u64], stream: &Stream) -> Result<Self> {
+        let mut words = Vec::new();
         for (output, &address) in spec.outputs.iter().zip(outputs) {
             let is_element = match output.stat {
                 Stat::Median | Stat::Percentile(_) => spec.quantiles[output.quantiles[0]].1.picks_element(),

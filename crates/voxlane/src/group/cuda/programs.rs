@@ -17,15 +17,15 @@ pub(super) enum Scan {
 }
 
 pub(super) const HEADERS: [(&str, &str); 4] = [
-        ("groups.cuh", include_str!("groups.cuh")),
-        ("tally.cuh", include_str!("tally.cuh")),
-        ("census.cuh", include_str!("census.cuh")),
-        ("sweep.cuh", include_str!("sweep.cuh")),
-    ];
+    ("groups.cuh", include_str!("groups.cuh")),
+    ("tally.cuh", include_str!("tally.cuh")),
+    ("census.cuh", include_str!("census.cuh")),
+    ("sweep.cuh", include_str!("sweep.cuh")),
+];
 
 /// Tells `tally.cuh` what to gather.
 pub(super) fn describe(spec: &Spec, config: &mut Config) {
-let needs = spec.needs;
+    let needs = spec.needs;
     config.set("WANTED", spec.outputs.iter().fold(0u32, |wanted, output| wanted | 1 << code(output.stat)));
     config.flag("PROPAGATE", spec.propagate).flag("EXTREMES", needs.extremes).flag("KEY_SUM", needs.key_sum);
     config.flag("DIGIT_SUM", needs.digit_sum).set("POWERS", needs.powers).flag("ENDS", needs.ends);
@@ -40,7 +40,7 @@ fn program(file: (&'static str, &'static str), spec: &Spec, groups: &Groups<'_>,
     config.mask(groups.mask.map(|(_, dtype)| dtype)).flag("WIDE", wide).flag("HAS_BOXES", groups.boxes.is_some());
     config.set("CORNER", if groups.boxes.is_some_and(|boxes| boxes.short.is_some()) { "u16" } else { "i64" });
     config.set("BATCH_AXES", groups.batch.len()).set("INNER_AXES", groups.inner.len()).set("THREADS", threads);
-describe(spec, &mut config);
+    describe(spec, &mut config);
     Program { files: [file].into_iter().chain(HEADERS).collect(), config, threads, shared: 0, user: Vec::new() }
 }
 
