@@ -240,7 +240,8 @@ def test_centres_and_depths_as_people_give_them(tmp_path, beads):
     np.testing.assert_allclose(table["x"], TRACKS[..., 1].ravel(), atol=0.03)
     assert np.isnan(table["z"]).all()
     refused(tmp_path, "beads video.npy --center 30,31 -o -", 2, "--window")
-    refused(tmp_path, "beads video.npy --center 90,33 -w 48 -o -", 2, "--center:")
+    refused(tmp_path, "beads video.npy --center 90,nan -w 48 -o -", 2, "--center")
+    assert "lost in 6 of 6" in voxlane(tmp_path, "beads video.npy --center 90,33 -w 48 -o -").stderr
     refused(tmp_path, f"{BEADS} -o beads.csv --force", 2, "would replace an input")
     for text, phrase in [("30,31\n", "y,x or x,y"), ("y,x\n30,31\n33,\n", "line 3"), ("x,y,x\n1,2,3\n", "two columns")]:
         (tmp_path / "beads.csv").write_text(text)

@@ -36,6 +36,37 @@ pub(crate) trait Builder: Send + Sync {
     ) -> Result<()>;
 }
 
+/// The methods of [`Builder`] for a job that takes a mask and options, and shows its parameters.
+macro_rules! masked_job {
+    () => {
+        fn parameters(&self, mask: Option<&dyn voxlane::Source>) -> String {
+            mask.into_iter().fold(self.clone(), |job, mask| job.mask(mask)).to_string()
+        }
+
+        fn on_host(
+            &self,
+            input: &dyn voxlane::Source,
+            mask: Option<&dyn voxlane::Source>,
+            outputs: &mut [&mut dyn voxlane::Sink],
+            options: voxlane::Options<'_>,
+        ) -> voxlane::Result<voxlane::Device> {
+            mask.into_iter().fold(self.clone(), |job, mask| job.mask(mask)).options(options).run_into(input, outputs)
+        }
+
+        fn on_gpu(
+            &self,
+            stream: &voxlane::GpuStream,
+            input: &voxlane::GpuView,
+            mask: Option<&voxlane::GpuView>,
+            outputs: &[voxlane::GpuView],
+            options: voxlane::Options<'_>,
+        ) -> voxlane::Result<()> {
+            self.clone().options(options).run_on_gpu(stream, input, mask, outputs)
+        }
+    };
+}
+pub(crate) use masked_job;
+
 /// The GPU's number, the stream, and whether to wait for it.
 #[derive(FromPyObject)]
 pub(crate) struct Queue(usize, usize, bool);

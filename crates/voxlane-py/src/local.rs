@@ -1,11 +1,11 @@
 //! `local`.
 
 use pyo3::prelude::*;
-use voxlane::{DType, Device, GpuStream, GpuView, Local, Options, Result, Sink, Source, Stat, Window};
+use voxlane::{DType, Local, Result, Stat, Window};
 
 use crate::arrays::Described;
 use crate::errors::Outcome;
-use crate::job::{Builder, Job};
+use crate::job::{Builder, Job, masked_job};
 use crate::rules::Number;
 
 /// `kind` names the window's constructor, and `window` is that one's argument.
@@ -48,28 +48,5 @@ impl Builder for Local<'static> {
         Ok((shape.to_vec(), self.result_types(shape, dtype)?))
     }
 
-    fn parameters(&self, mask: Option<&dyn Source>) -> String {
-        mask.into_iter().fold(self.clone(), |job, mask| job.mask(mask)).to_string()
-    }
-
-    fn on_host(
-        &self,
-        input: &dyn Source,
-        mask: Option<&dyn Source>,
-        outputs: &mut [&mut dyn Sink],
-        options: Options<'_>,
-    ) -> Result<Device> {
-        mask.into_iter().fold(self.clone(), |job, mask| job.mask(mask)).options(options).run_into(input, outputs)
-    }
-
-    fn on_gpu(
-        &self,
-        stream: &GpuStream,
-        input: &GpuView,
-        mask: Option<&GpuView>,
-        outputs: &[GpuView],
-        options: Options<'_>,
-    ) -> Result<()> {
-        self.clone().options(options).run_on_gpu(stream, input, mask, outputs)
-    }
+    masked_job!();
 }

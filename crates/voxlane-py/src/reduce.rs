@@ -1,10 +1,10 @@
 //! `reduce`.
 
 use pyo3::prelude::*;
-use voxlane::{DType, Device, GpuStream, GpuView, Options, Reduce, Result, Sink, Source, Stat};
+use voxlane::{DType, Reduce, Result, Stat};
 
 use crate::errors::Outcome;
-use crate::job::{Builder, Job};
+use crate::job::{Builder, Job, masked_job};
 use crate::rules::{Rules, with_rules};
 
 /// With `keepdims_of`, the input's shape, the reduced axes stay in the results.
@@ -30,28 +30,5 @@ impl Builder for Reduce<'static> {
         Ok((self.result_shape(shape)?, self.result_types(shape, dtype)?))
     }
 
-    fn parameters(&self, mask: Option<&dyn Source>) -> String {
-        mask.into_iter().fold(self.clone(), |job, mask| job.mask(mask)).to_string()
-    }
-
-    fn on_host(
-        &self,
-        input: &dyn Source,
-        mask: Option<&dyn Source>,
-        outputs: &mut [&mut dyn Sink],
-        options: Options<'_>,
-    ) -> Result<Device> {
-        mask.into_iter().fold(self.clone(), |job, mask| job.mask(mask)).options(options).run_into(input, outputs)
-    }
-
-    fn on_gpu(
-        &self,
-        stream: &GpuStream,
-        input: &GpuView,
-        mask: Option<&GpuView>,
-        outputs: &[GpuView],
-        options: Options<'_>,
-    ) -> Result<()> {
-        self.clone().options(options).run_on_gpu(stream, input, mask, outputs)
-    }
+    masked_job!();
 }

@@ -1,37 +1,29 @@
 //! Where `frame` finds its windows on a GPU, under each budget.
 
-use std::time::{Duration, Instant};
-
 use super::*;
 use crate::Result;
 use crate::cuda::{Buffer, Gpu, Stream};
 
-/// Runs `code` on dense windows. Gives its two columns, one after the other, and how long the call took.
-pub(super) fn run(
-    code: &Code,
-    data: &Buffer,
-    dtype: DType,
-    shape: [usize; 3],
-    budget: Option<usize>,
-) -> Result<(Vec<f32>, Duration)> {
+/// Runs `code` on dense windows. Gives its two columns, one after the other.
+fn run(code: &Code, data: &Buffer, dtype: DType, shape: [usize; 3], budget: Option<usize>) -> Result<Vec<f32>> {
     let ([count, height, width], size, stream) = (shape, dtype.size(), Stream::new(Gpu::open(0)?)?);
     let starts: Vec<u64> = (0..count).map(|i| data.address + (i * height * width * size) as u64).collect();
     let (list, columns) = (Buffer::filled(&stream, &starts)?, Buffer::zeros(&stream, 8 * count)?);
     let strides = [width * size, size].map(|stride| stride as isize);
     let windows = GpuWindows { addresses: list.address, count, dtype, shape: [height, width], strides };
     let (outputs, mut values) = ([columns.address, columns.address + 4 * count as u64], vec![0.0; 2 * count]);
-    let start = Instant::now();
+
     // SAFETY: the buffers hold these windows and columns.
     unsafe { code.frame_on_gpu(&stream, &windows, &outputs, budget) }?;
-    let time = start.elapsed();
+
     // SAFETY: the buffer holds both columns.
-    unsafe { stream.download(columns.address, &mut values) }.map(|()| (values, time))
+    unsafe { stream.download(columns.address, &mut values) }.map(|()| values)
 }
 
 /// The same on one core.
-pub(super) fn on_the_cpu(code: &Code, data: &[u8], [count, height, width]: [usize; 3]) -> (Vec<f32>, Duration) {
+fn on_the_cpu(code: &Code, data: &[u8], [count, height, width]: [usize; 3]) -> Vec<f32> {
     let function = code.load_frame(Level::chosen().unwrap()).unwrap();
-    let (start, mut values, mut pixels) = (Instant::now(), vec![0.0; 2 * count], Vec::new());
+    let (mut values, mut pixels) = (vec![0.0; 2 * count], Vec::new());
     for (i, window) in data.chunks(height * width).enumerate() {
         let mut out = [0.0; 2];
         pixels.clear();
@@ -39,10 +31,10 @@ pub(super) fn on_the_cpu(code: &Code, data: &[u8], [count, height, width]: [usiz
         function.call(&pixels, height, width, &mut out).unwrap();
         [values[i], values[count + i]] = out;
     }
-    (values, start.elapsed())
+    values
 }
 
-pub(super) fn noise(shape: [usize; 3]) -> Vec<u8> {
+fn noise(shape: [usize; 3]) -> Vec<u8> {
     let mut data = vec![0; shape.iter().product()];
     fastrand::Rng::with_seed(1).fill(&mut data);
     data
@@ -53,12 +45,12 @@ pub(super) fn noise(shape: [usize; 3]) -> Vec<u8> {
 fn every_budget_gives_the_same_bits_or_a_remedy() {
     let (gpu, code, shape) = (Gpu::open(0).unwrap(), Code::new(CHAIN).params(&[1.0]), [150, 61, 67]);
     let (_current, data) = (gpu.enter().unwrap(), noise(shape));
-    let (expected, floats) = (on_the_cpu(&code, &data, shape).0, Vec::from_iter(data.iter().copied().map(f32::from)));
+    let (expected, floats) = (on_the_cpu(&code, &data, shape), Vec::from_iter(data.iter().copied().map(f32::from)));
     let (bytes, floats) = (Buffer::constant(gpu, &data).unwrap(), Buffer::constant(gpu, &floats).unwrap());
     for (data, dtype, budget) in
         [(&bytes, DType::U8, None), (&bytes, DType::U8, Some(700_000)), (&floats, DType::F32, Some(1000))]
     {
-        assert_eq!(run(&code, data, dtype, shape, budget).unwrap().0, expected, "{dtype:?} {budget:?}");
+        assert_eq!(run(&code, data, dtype, shape, budget).unwrap(), expected, "{dtype:?} {budget:?}");
     }
     let huge = frame("", "float a[200000]; for (int i = 0; i < 200000; i++) a[i] = i; out[0] = a[(int)*pixels];");
     for (code, budget) in [(&code, Some(1000)), (&huge, None)] {

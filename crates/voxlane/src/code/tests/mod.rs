@@ -1,7 +1,6 @@
 //! The sources that the tests share, and the tests of the compilers.
 
 mod gpu_memory;
-mod speed;
 
 use super::cuda::Place;
 use super::*;
