@@ -1,6 +1,6 @@
 //! Follows beads through a video, each in a window of its own.
 
-use super::{BeadCalibration, check_window, numbers};
+use super::{BeadCalibration, check_window};
 use crate::array::shape_text;
 use crate::{Array, Device, Element, Error, GpuStream, GpuView, Options, Pipeline, Result, Source, Table};
 
@@ -122,13 +122,22 @@ impl Plan {
 
         let mut position = [(); 3].map(|()| vec![f64::NAN; places.len()]);
         for (values, name) in position.iter_mut().zip(["center_y", "center_x", "z"]) {
-            let Some(measured) = found.column(name) else { continue };
-            rows.clone().zip(numbers(measured)).for_each(|(row, value)| values[place(row) - places.start] = value);
+            let Some(measured) = found.column(name).and_then(Array::as_slice) else { continue };
+            if self.inside.len() == self.beads {
+                values.copy_from_slice(measured);
+            } else {
+                rows.clone().zip(measured).for_each(|(row, &value)| values[place(row) - places.start] = value);
+            }
         }
         let [y, x, z] = &position;
         let lost: Vec<bool> = y.iter().zip(z).map(|(y, z)| y.is_nan() || (self.has_depth && z.is_nan())).collect();
-        let (frame, bead): (Vec<i64>, Vec<i64>) =
-            places.map(|place| ((place / self.beads) as i64, (place % self.beads) as i64)).unzip();
+        let all = (places.start / self.beads..)
+            .flat_map(|frame| (0..self.beads as i64).map(move |bead| (frame as i64, bead)));
+        let (mut frame, mut bead) = (Vec::with_capacity(places.len()), Vec::with_capacity(places.len()));
+        for (own_frame, own_bead) in all.skip(places.start % self.beads).take(places.len()) {
+            frame.push(own_frame);
+            bead.push(own_bead);
+        }
         let columns = vec![
             column("frame", &frame)?,
             column("bead", &bead)?,

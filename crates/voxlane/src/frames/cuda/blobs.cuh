@@ -20,7 +20,15 @@ struct BlobList {
 namespace blobs {
 
 constexpr int ROW_WORDS = (WIDTH + 31) / 32, WORDS = HEIGHT * ROW_WORDS;
-constexpr u32 DROPPED = ~0u;
+
+// A node's parent, and above it for a root its area, or later its place among the blobs that are kept.
+#if ON_CHIP
+using Entry = u32;
+#else
+using Entry = u64;
+#endif
+constexpr int HALF = 4 * sizeof(Entry);
+constexpr u32 LOW_HALF = ~Entry(0) >> HALF, DROPPED = LOW_HALF;
 
 struct Run {
   u32 node;
@@ -42,6 +50,7 @@ struct Part {
     sums[4] += start * (x + offsets) + offsets * (2 * len - 1) / 3;
     area += len, top = min(top, run.y), left = min(left, run.x), bottom = run.y + 1, right = max(right, run.x + len);
     float low = infinity(), high = -infinity();
+#pragma unroll 4
     for (int i = 0; i < run.len; i++) {
       const float value = image[run.y * PITCH + run.x + i];
       low = fminf(low, value), high = fmaxf(high, value);
@@ -78,17 +87,15 @@ struct Part {
 INLINE double run_scale(const Blob &blob) { return sum_scale(__ldcg(&blob.least), __ldcg(&blob.most)) / 32; }
 
 struct Forest {
-  u32 *mask, *parents;
-  // For a root, its area; later, its place among the blobs that are kept.
-  u32 *areas;
-  u32 *kept;
+  Entry *entries;
+  u32 *mask, *kept;
 
-  // Takes 33 numbers for each word, and one more. Mirrors layout.rs.
+  // Takes 16 entries and a number for each word, and one more. Mirrors layout.rs.
   INLINE Forest(float *memory)
-      : mask(reinterpret_cast<u32 *>(memory)), parents(mask + WORDS), areas(parents + 16 * WORDS), kept(areas + 16 * WORDS) {}
+      : entries(reinterpret_cast<Entry *>(memory)), mask(reinterpret_cast<u32 *>(entries + 16 * WORDS)), kept(mask + WORDS) {}
 
-  // Where a node's entries are. The first runs of neighbouring words are neighbours, for the banks and the cache.
-  static INLINE u32 slot(u32 node) { return node % 16 * WORDS + node / 16; }
+  // The first runs of neighbouring words are neighbours, for the banks and the cache.
+  INLINE Entry *entry(u32 node) const { return entries + (node % 16 * WORDS + node / 16); }
 
   // Calls `visit(run)` for each of this thread's runs.
   template <class Visit>
@@ -113,16 +120,16 @@ struct Forest {
       const u32 bits = __ballot_sync(~0u, x < WIDTH && is_set(image[word / ROW_WORDS * PITCH + x]));
       if (lane == 0) mask[word] = bits;
       const u32 node = 16 * word + lane / 2;
-      if ((bits & ~(bits << 1)) >> lane & 1) parents[slot(node)] = node, areas[slot(node)] = 0;
+      if ((bits & ~(bits << 1)) >> lane & 1) *entry(node) = node;
     }
     if (Crew::member() == 0) *kept = 0;
   }
 
   // Other threads change the parents meanwhile, so each is read by an atomic. A parent only ever falls.
   INLINE u32 root(u32 node) const {
-    for (u32 parent = atomicOr(parents + slot(node), 0); parent != node;) {
-      const u32 grandparent = atomicOr(parents + slot(parent), 0);
-      if (grandparent != parent) atomicMin(parents + slot(node), grandparent);
+    for (u32 parent = atomicOr(entry(node), Entry(0)) & LOW_HALF; parent != node;) {
+      const u32 grandparent = atomicOr(entry(parent), Entry(0)) & LOW_HALF;
+      if (grandparent != parent) atomicMin(entry(node), Entry(grandparent));
       node = parent, parent = grandparent;
     }
     return node;
@@ -134,7 +141,7 @@ struct Forest {
     for (u32 other = 16 * word + (32 - __clz(gaps)) / 2;;) {
       node = root(node), other = root(other);
       const u32 high = max(node, other);
-      if (node == other || atomicCAS(parents + slot(high), high, min(node, other)) == high) return;
+      if (node == other || atomicCAS(entry(high), Entry(high), Entry(min(node, other))) == high) return;
     }
   }
 
@@ -150,13 +157,15 @@ struct Forest {
     if (CORNERS && at_right && !(touched >> 31) && mask[upper + 1] & 1) join(run.node, upper + 1, 0);
   }
 
-  INLINE u32 parent(const Run &run) const { return settled(parents + slot(run.node)); }
+  INLINE u32 parent(const Run &run) const { return settled(entry(run.node)) & LOW_HALF; }
+  INLINE u32 above(u32 root) const { return settled(entry(root)) >> HALF; }
 
   // Greater for a larger blob, and among equals for an earlier one.
-  INLINE u64 merit(u32 root) const { return u64(settled(areas + slot(root))) << 32 | ~root; }
+  INLINE u64 merit(u32 root) const { return u64(above(root)) << 32 | ~root; }
 
   // Reads what atomics have changed, which in global memory they did beyond this multiprocessor's cache.
-  static INLINE u32 settled(const u32 *value) { return ON_CHIP ? *value : __ldcg(value); }
+  template <class T>
+  static INLINE T settled(const T *value) { return ON_CHIP ? *value : __ldcg(value); }
 };
 
 // Keeps the `largest` blobs, or with 0 all.
@@ -169,8 +178,8 @@ INLINE void find(const float *image, float *memory, int largest, const BlobList 
   Crew::sync();
   forest.each([&](const Run &run) {
     const u32 root = forest.root(run.node);
-    atomicMin(forest.parents + Forest::slot(run.node), root);
-    if (largest) atomicAdd(forest.areas + Forest::slot(root), run.len);
+    if (root != run.node) atomicMin(forest.entry(run.node), Entry(root));
+    if (largest) atomicAdd(forest.entry(root), Entry(run.len) << HALF);
   });
   Crew::sync();
 
@@ -185,7 +194,8 @@ INLINE void find(const float *image, float *memory, int largest, const BlobList 
   }
   forest.each([&](const Run &run) {
     if (forest.parent(run) != run.node) return;
-    forest.areas[Forest::slot(run.node)] = forest.merit(run.node) >= least_merit ? atomicAdd(forest.kept, 1) : DROPPED;
+    const u32 place = forest.merit(run.node) >= least_merit ? atomicAdd(forest.kept, 1) : DROPPED;
+    *forest.entry(run.node) = Entry(place) << HALF | run.node;
   });
   Crew::sync();
   const u32 count = Forest::settled(forest.kept);
@@ -194,7 +204,7 @@ INLINE void find(const float *image, float *memory, int largest, const BlobList 
   if (count == 0 || first + count > list.room) return;
 
   Blob *const blobs = list.blobs + first;
-  const auto place_of = [&](const Run &run) { return Forest::settled(forest.areas + Forest::slot(forest.parent(run))); };
+  const auto place_of = [&](const Run &run) { return forest.above(forest.parent(run)); };
   forest.each([&](const Run &run) {
     if (forest.parent(run) != run.node || place_of(run) == DROPPED) return;
     blobs[place_of(run)] = {{}, {}, 0, run.node, {~0u, ~0u}, {0, 0}, ~0u, 0};
@@ -215,6 +225,7 @@ INLINE void find(const float *image, float *memory, int largest, const BlobList 
     const double scale = run_scale(blob);
     const Rounders rounders(__ldcg(&blob.area));
     double sum = 0;
+#pragma unroll 4
     for (int i = 0; i < run.len; i++) sum += image[run.y * PITCH + run.x + i];
     u64 digits[2] = {};
     rounders.add(digits, sum * scale);

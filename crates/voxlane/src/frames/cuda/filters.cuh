@@ -42,9 +42,15 @@ INLINE void blur(const float *from, const float *weights, float *to, Points poin
     float own[RADIUS + 1];
 #pragma unroll
     for (int k = 0; k <= RADIUS; k++) own[k] = __ldg(weights + k);
+    // In place, all runs of a line are loaded in one round, before any is stored.
+    constexpr int RUNS = (LEN + RUN - 1) / RUN, FEW = THREADS / RUNS < 32 ? THREADS / RUNS : THREADS / RUNS / 32 * 32;
+    constexpr int TOGETHER = BLURS_IN_PLACE && FEW < LINES ? FEW : LINES;
+    constexpr u32 ITEMS = BLURS_IN_PLACE ? (LINES + TOGETHER - 1) / TOGETHER * THREADS : RUNS * LINES;
 #pragma unroll 1
-    for (u32 item = Crew::member(); item < (LEN + RUN - 1) / RUN * LINES; item += Crew::SIZE) {
-      const int line = item % LINES, first = item / LINES * RUN;
+    for (u32 item = Crew::member(); item < ITEMS; item += Crew::SIZE) {
+      const u32 within = BLURS_IN_PLACE ? threadIdx.x : item;
+      const int wanted = within % TOGETHER + (BLURS_IN_PLACE ? item / THREADS * TOGETHER : 0);
+      const int line = min(wanted, LINES - 1), first = min(int(within / TOGETHER), RUNS - 1) * RUN;
       const float *start = from + line * LINE_STEP;
       float values[SPAN];
       if (first >= RADIUS && first + RUN + RADIUS <= LEN) {
@@ -57,6 +63,8 @@ INLINE void blur(const float *from, const float *weights, float *to, Points poin
           values[i] = start[(LEN >= SPAN ? near : map_border<REFLECT>(at, LEN)) * STEP];
         }
       }
+      if (BLURS_IN_PLACE) __syncthreads();
+      if (wanted >= LINES || within / TOGETHER >= RUNS) continue;
 #pragma unroll
       for (int i = 0; i < RUN; i++) {
         float sum = values[i + RADIUS] * own[0];
@@ -89,8 +97,9 @@ INLINE void blur(const float *from, const float *weights, float *to, Points poin
 
 template <int RADIUS, class Points>
 INLINE void gaussian(float *image, float *spare, const float *weights, Points points) {
-  blur<RADIUS, true>(image, weights, spare, [](float value, int, int) { return value; });
-  blur<RADIUS, false>(spare, weights, image, points);
+  float *between = BLURS_IN_PLACE ? image : spare;
+  blur<RADIUS, true>(image, weights, between, [](float value, int, int) { return value; });
+  blur<RADIUS, false>(between, weights, image, points);
 }
 
 // A thread takes RUN pixels above one another. In each column of the brush, the rows that all of them reach count once.

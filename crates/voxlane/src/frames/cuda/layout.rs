@@ -2,7 +2,7 @@
 
 use crate::beads::measure::gpu_scratch;
 use crate::cuda::Limits;
-use crate::frames::plan::{Op, Plan};
+use crate::frames::plan::{Filter, Op, Plan};
 
 /// What a kernel declares beside its images: the crew's partial results and histogram, and those of a team.
 const STATIC_SHARED: usize = 10 << 10;
@@ -13,6 +13,8 @@ const PIXELS_EACH: usize = 16;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Layout {
     pub on_chip: bool,
+    /// Whether Gaussians need no second image, which leaves room for more blocks.
+    pub blurs_in_place: bool,
     pub threads: usize,
     /// Of a crew, and how many one multiprocessor should hold.
     pub blocks: usize,
@@ -26,10 +28,15 @@ pub(super) struct Layout {
 impl Layout {
     pub fn new(plan: &Plan<'_>, limits: Limits) -> Self {
         let [height, width] = plan.size;
-        let floats = |pitch: usize, threads: usize| {
-            let image = height * pitch;
+        let is_short = |op: &Op<'_>| match op {
+            Op::Image(Filter::Gaussian(weights), _) => weights.len() <= 13 && height.max(width) <= 1024,
+            _ => !matches!(op, Op::Image(Filter::Extreme { .. }, _)),
+        };
+        let blurs_in_place = plan.ops.iter().all(is_short);
+        let floats = |on_chip: bool, threads: usize| {
+            let image = height * if on_chip { width | 1 } else { width };
             // A brush leaves its result in the second image, so that either may hold the forest.
-            let forest = plan.blobs().map_or(0, |_| 33 * height * width.div_ceil(32) + 1);
+            let forest = plan.blobs().map_or(0, |_| if on_chip { 17 } else { 33 } * height * width.div_ceil(32) + 1);
             let scratch = |op: &Op<'_>| {
                 let rings = |bins: usize| bins.next_multiple_of(4) + gpu_scratch(plan.size, bins, threads);
                 match op {
@@ -39,13 +46,17 @@ impl Layout {
                     _ => 0,
                 }
             };
-            let images = if plan.has_filters() { [image.max(forest); 2] } else { [image, forest] };
+            let images = if plan.has_filters() && !(on_chip && blurs_in_place) {
+                [image.max(forest); 2]
+            } else {
+                [image, forest]
+            };
             [images[0], images[1], plan.ops.iter().map(scratch).max().unwrap_or(0)].map(|len| len.next_multiple_of(4))
         };
         let has_census = plan.ops.iter().any(|op| matches!(op, Op::Stats { spec, .. } if spec.has_census()));
         let entries = if has_census { (plan.pixels() * 3 / 2).next_power_of_two() } else { 0 };
 
-        let bytes = |threads| 4 * floats(width | 1, threads).iter().sum::<usize>();
+        let bytes = |threads| 4 * floats(true, threads).iter().sum::<usize>();
         // The more blocks a multiprocessor holds, the less each needs to hide its waiting with threads of its own.
         for (threads, resident) in [(256, 4), (256, 3), (512, 2), (1024, 1)] {
             if resident * (bytes(threads) + STATIC_SHARED * threads / 1024 + 2048) <= limits.shared {
@@ -54,13 +65,22 @@ impl Layout {
                     threads,
                     blocks: 1,
                     resident,
-                    floats: floats(width | 1, threads),
+                    blurs_in_place,
+                    floats: floats(true, threads),
                     entries,
                 };
             }
         }
         let blocks = (plan.pixels() / (512 * PIXELS_EACH)).clamp(1, limits.multiprocessors.min(256));
-        Self { on_chip: false, threads: 512, blocks, resident: 2, floats: floats(width, 512), entries }
+        Self {
+            on_chip: false,
+            threads: 512,
+            blocks,
+            resident: 2,
+            blurs_in_place: false,
+            floats: floats(false, 512),
+            entries,
+        }
     }
 
     pub fn shared(&self) -> usize {

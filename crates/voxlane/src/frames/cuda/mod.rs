@@ -160,6 +160,8 @@ impl<'a> Card<'a> {
         }?;
         let Some((blobs, spans)) = lists else { return Ok(true) };
 
+        // Its pages are touched while the kernel runs.
+        found.blobs = vec![bytemuck::Zeroable::zeroed(); count * picked(plan)];
         found.spans = vec![[0; 2]; count + 1];
         // SAFETY: the buffer holds a span for each window, and then the count.
         unsafe { stream.download(spans.address, &mut found.spans) }?;
@@ -169,7 +171,9 @@ impl<'a> Card<'a> {
             self.most_blobs = if count == 1 { counted } else { self.most_blobs };
             return Ok(false);
         }
-        found.blobs = bytemuck::zeroed_vec(if picked(plan) > 0 { launch.room } else { counted });
+        if picked(plan) == 0 {
+            found.blobs = bytemuck::zeroed_vec(counted);
+        }
         // SAFETY: the buffer has room for this many.
         unsafe { stream.download(blobs.address, &mut found.blobs) }.map(|()| true)
     }

@@ -148,6 +148,7 @@ impl Fused {
         config.pixel(plan.dtype).set("HEIGHT", plan.size[0]).set("WIDTH", plan.size[1]).flag("ON_CHIP", layout.on_chip);
         config.set("THREADS", layout.threads).set("BLOCKS", layout.blocks).set("RESIDENT", layout.resident);
         config.set("IMAGE_FLOATS", image).set("SPARE_FLOATS", spare).set("SCRATCH_FLOATS", scratch);
+        config.flag("BLURS_IN_PLACE", layout.blurs_in_place);
         config.set("ENTRIES", layout.entries).steps("POINTS", &lists.points).steps("STEPS", &lists.steps);
         let mut files = vec![
             ("chain.cu", include_str!("chain.cu")),
