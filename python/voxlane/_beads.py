@@ -96,7 +96,7 @@ def _calibration(calibration: Any) -> _native.Calibration | None:
 def track_beads(
     frames: ArrayLike,
     centers: ArrayLike | Mapping[str, ArrayLike],
-    window: int = 128,
+    window: int | None = None,
     calibration: BeadCalibration | str | os.PathLike[str] | None = None,
     *,
     device: str = "auto",
@@ -109,7 +109,7 @@ def track_beads(
     Args:
         frames: As in :meth:`Pipeline.run`.
         centers: Roughly where each bead is, as pairs ``(y, x)`` or a table with those columns. Its window stays there.
-        window: The side of the square around each centre, in pixels. It is that of the calibration.
+        window: The side of the square around each centre, in pixels; by default the calibration's, or else 128.
         calibration: What gives ``z``, or the path of its file.
         device, threads, memory, progress: As in :meth:`Pipeline.run`.
 
@@ -123,7 +123,9 @@ def track_beads(
         OSError: The calibration's file cannot be read.
         RuntimeError: The device is missing or has failed.
     """
-    job = _native.BeadsJob(_centers(centers), _arguments.integer("window", window, 1), _calibration(calibration))
+    known = _calibration(calibration)
+    side = (known.window if known else 128) if window is None else _arguments.integer("window", window, 1)
+    job = _native.BeadsJob(_centers(centers), side, known)
     return _frames.table(job, _frames.checked("frames", frames), _arguments.settings(device, threads, memory, progress))
 
 

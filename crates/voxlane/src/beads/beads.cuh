@@ -56,7 +56,7 @@ INLINE float variance(const float *line, int step, int len, float origin) {
 // The values along one axis, which one warp works on.
 struct Line {
   static constexpr int PASSES = 8, LAGS = 12;
-  static constexpr float SETTLED = 0.05f, EVIDENCE = 10.0f;
+  static constexpr float SETTLED = 0.05f, EVIDENCE = 10.0f, FLAWLESS = 0.01f;
 
   float *values;
   int len;
@@ -65,13 +65,13 @@ struct Line {
 
   INLINE float at(int i) const { return u32(i) < u32(len) ? values[i] : 0.0f; }
 
-  INLINE float centroid_of_excess() const {
+  INLINE float centroids_of_excess(float &wide) const {
     float sum = 0, centre = 0.5f * float(len - 1);
     for (int i = lane(); i < len; i += 32) sum += values[i];
     const float mean = warp_sum(sum) / float(len);
 #pragma unroll 1
-    for (int round = 0; round < 4; round++) {
-      const float narrowness = (round == 0 ? 2.0f : 3.0f) / float(len);
+    for (int round = 0; round < 5; round++) {
+      const float narrowness = (round == 0 ? 0.0f : round == 1 ? 2.0f : 3.0f) / float(len);
       float mass = 0, moment = 0;
       for (int i = lane(); i < len; i += 32) {
         const float offset = float(i) - centre;
@@ -81,7 +81,7 @@ struct Line {
         moment += excess * offset;
       }
       moment = warp_sum(moment), mass = warp_sum(mass);
-      centre += moment / mass;
+      (round == 0 ? wide : centre) = centre + moment / mass;
     }
     return centre;
   }
@@ -125,7 +125,7 @@ struct Line {
     return 0.5f * float(index_of(Warp::most(best)));
   }
 
-  INLINE float fit(float near, float reach, bool &is_symmetric) const {
+  INLINE float fit(float near, float reach, float &height) const {
     const int first = int(2.0f * near) - (LAGS / 2 - 1);
     float convolved[LAGS] = {}, peak = 0, slope = 0, bend = 0, energy = 0;
     for (int i = lane(); i < len; i += 32) {
@@ -142,7 +142,7 @@ struct Line {
       bend += value * (1.0f - offset * offset);
     }
     peak = warp_sum(peak), slope = warp_sum(slope), bend = warp_sum(bend), energy = warp_sum(energy);
-    is_symmetric = bend > 0 && energy + peak > (energy - peak) * expf(EVIDENCE / sqrtf(reach));
+    height = bend > 0 && energy + peak > (energy - peak) * expf(EVIDENCE / sqrtf(reach)) ? peak * energy / (energy - peak + FLAWLESS * energy) : 0.0f;
     return bend > 0 ? near + 0.5f * fminf(fmaxf(slope / bend, -2.0f), 2.0f) : missing();
   }
 };
@@ -256,8 +256,8 @@ INLINE void project(const float *image, float2 centre, float band, float *along_
 template <int H, int W, int PITCH>
 INLINE float2 find_centre(const float *image, float band, float *scratch) {
   using beads::Line;
-  // The first two warps each take an axis, and publish its centre and whether it is symmetric.
-  float *found = scratch, *symmetric = scratch + 2, *along_y = scratch + 8, *along_x = along_y + H;
+  // The first two warps each take an axis, and publish its centre and its merit.
+  float *found = scratch, *heights = scratch + 2, *starts = scratch + 4, *along_y = scratch + 8, *along_x = along_y + H;
   const int axis = beads::warp();
   const Line line = {axis == 0 ? along_y : along_x, axis == 0 ? H : W};
   for (int i = threadIdx.x; i < H + W; i += THREADS) {
@@ -266,32 +266,39 @@ INLINE float2 find_centre(const float *image, float band, float *scratch) {
   }
   __syncthreads();
   if (axis < 2) {
-    const float rough = line.centroid_of_excess();
-    if (beads::lane() == 0) found[axis] = rough;
+    float wide;
+    const float narrow = line.centroids_of_excess(wide);
+    if (beads::lane() == 0) starts[axis] = narrow, starts[2 + axis] = wide;
   }
   __syncthreads();
-  float2 centre = make_float2(found[1], found[0]);
-  bool is_symmetric = false;
+  const bool is_ambiguous = fabsf(starts[0] - starts[2]) > H / 16.0f || fabsf(starts[1] - starts[3]) > W / 16.0f;
+  float2 best = make_float2(beads::missing(), beads::missing());
+  float highest = 0;
 #pragma unroll 1
-  for (int pass = 0; pass < Line::PASSES; pass++) {
-    is_symmetric = false;
-    if (!(Line::radius(centre.y, H) >= 2.0f && Line::radius(centre.x, W) >= 2.0f)) break;
-    project<H, W, PITCH>(image, centre, band, along_y, along_x);
-    if (axis < 2) {
-      const float old = axis == 0 ? centre.y : centre.x;
-      bool has_centre;
-      line.taper(old);
-      const float better = line.fit(pass == 0 ? line.search(old) : old, Line::radius(old, line.len), has_centre);
-      if (beads::lane() == 0) found[axis] = better, symmetric[axis] = has_centre;
+  for (int start = 0; start <= int(is_ambiguous); start++) {
+    float2 centre = make_float2(starts[2 * start + 1], starts[2 * start]);
+    float height = 0;
+#pragma unroll 1
+    for (int pass = 0; pass < Line::PASSES; pass++) {
+      height = 0;
+      if (!(Line::radius(centre.y, H) >= 2.0f && Line::radius(centre.x, W) >= 2.0f)) break;
+      project<H, W, PITCH>(image, centre, band, along_y, along_x);
+      if (axis < 2) {
+        const float old = axis == 0 ? centre.y : centre.x;
+        line.taper(old);
+        const float better = line.fit(pass == 0 ? line.search(old) : old, Line::radius(old, line.len), height);
+        if (beads::lane() == 0) found[axis] = better, heights[axis] = height;
+      }
+      __syncthreads();
+      const float2 old = centre;
+      centre = make_float2(found[1], found[0]);
+      height = fminf(heights[0], heights[1]);
+      if (pass > 0 && fabsf(centre.y - old.y) < Line::SETTLED && fabsf(centre.x - old.x) < Line::SETTLED) break;
     }
-    __syncthreads();
-    const float2 old = centre;
-    centre = make_float2(found[1], found[0]);
-    is_symmetric = symmetric[0] != 0 && symmetric[1] != 0;
-    if (pass > 0 && fabsf(centre.y - old.y) < Line::SETTLED && fabsf(centre.x - old.x) < Line::SETTLED) break;
+    if (height > highest) best = centre, highest = height;
   }
   __syncthreads();
-  return is_symmetric ? centre : make_float2(beads::missing(), beads::missing());
+  return best;
 }
 
 // A lane takes a bin, and a warp some of the lines of one sector, so that no sum has two writers.

@@ -4,11 +4,14 @@ use super::{BeadCalibration, check_window};
 use crate::array::shape_text;
 use crate::{Array, Device, Element, Error, GpuStream, GpuView, Options, Pipeline, Result, Source, Table};
 
+/// The share of its window's side that a bead may lie off the middle. Beyond it, the edge cuts off too many rings.
+const REACH: f64 = 0.3;
+
 /// Finds the position of each bead in each frame.
 ///
 /// The table has the columns `frame`, `bead`, `y`, `x`, `z` and `lost`, with `y` and `x` in pixels of the whole frame.
-/// A bead is lost where its window crosses the frame's edge or shows nothing symmetric; all of its position is then
-/// NaN. It is also lost where it matches no depth within the calibration; then only `z` is.
+/// A bead is lost where its window crosses the frame's edge or shows nothing symmetric, or where it has strayed by
+/// more than 0.3 of the window's side; all of its position is then NaN. It is also lost where it matches no depth within the calibration; then only `z` is.
 ///
 /// ```
 /// use voxlane::{Beads, Options, View, simulate_beads};
@@ -97,7 +100,9 @@ impl Beads {
                 Pipeline::new().crop(&corners, self.window, self.window).center(None).depth(calibration.clone())
             }
         };
-        Ok(Plan { pipeline, inside, beads: self.centers.len(), has_depth: self.calibration.is_some() })
+        let middles = corners.iter().map(|corner| corner.map(|start| (start + self.window / 2) as f64)).collect();
+        let (beads, reach) = (self.centers.len(), REACH * self.window as f64);
+        Ok(Plan { pipeline, inside, middles, reach, beads, has_depth: self.calibration.is_some() })
     }
 }
 
@@ -105,6 +110,9 @@ struct Plan {
     pipeline: Pipeline,
     /// The bead of each of the pipeline's windows.
     inside: Vec<usize>,
+    /// Of those windows, and the pixels that a bead may lie from there.
+    middles: Vec<[f64; 2]>,
+    reach: f64,
     beads: usize,
     has_depth: bool,
 }
@@ -127,6 +135,16 @@ impl Plan {
                 values.copy_from_slice(measured);
             } else {
                 rows.clone().zip(measured).for_each(|(row, &value)| values[place(row) - places.start] = value);
+            }
+        }
+        let [y, x, z] = &mut position;
+        let homes = self.inside.iter().zip(&self.middles);
+        let all = (rows.start / windows..).flat_map(|frame| homes.clone().map(move |home| (frame, home)));
+        let count = if self.inside.is_empty() { 0 } else { rows.len() };
+        for (frame, (bead, middle)) in all.skip(rows.start % windows).take(count) {
+            let at = frame * self.beads + bead - places.start;
+            if (y[at] - middle[0]).abs().max((x[at] - middle[1]).abs()) > self.reach {
+                [y[at], x[at], z[at]] = [f64::NAN; 3];
             }
         }
         let [y, x, z] = &position;

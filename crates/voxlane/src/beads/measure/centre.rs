@@ -21,6 +21,8 @@ const SMOOTHING: [f32; 4] = [1.0, 1.213_061_3, 0.270_670_56, 0.022_217_993];
 /// A line of radius `r` has a centre if its even part has `exp(EVIDENCE / sqrt(r))` times the energy of its odd part.
 /// For noise, the logarithm of that ratio has a standard deviation of about `3 / sqrt(r)`.
 const EVIDENCE: f32 = 10.0;
+/// An odd share of the energy below which more symmetry adds little merit.
+const FLAWLESS: f32 = 0.01;
 
 #[derive(Default)]
 pub(super) struct Buffers {
@@ -38,34 +40,50 @@ pub(crate) fn centre(level: Level, pixels: &[f32], shape: [usize; 2], band: f32,
         line.resize(len.next_multiple_of(LANES), 0.0);
     }
     forward.resize(lines[1].len(), 0.0);
-    let mut centre = vectorized!(level, simd => {
+    let starts = vectorized!(level, simd => {
         variances(simd, pixels, shape, lines, forward, backward);
-        [centroid_of_excess(simd, &lines[0], shape[0]), centroid_of_excess(simd, &lines[1], shape[1])]
+        [centroids_of_excess(simd, &lines[0], shape[0]), centroids_of_excess(simd, &lines[1], shape[1])]
     });
-    let mut is_symmetric = false;
+    // Two humps in a line are a bead and its neighbour, or the sides of one large ring. Only the bands can tell.
+    let is_ambiguous = (0..2).any(|axis| (starts[axis][0] - starts[axis][1]).abs() > shape[axis] as f32 / 16.0);
+    let mut best = ([f32::NAN; 2], 0.0);
+    for start in 0..=usize::from(is_ambiguous) {
+        let found = refine(level, pixels, shape, band, starts.map(|axis| axis[start]), &mut scratch.centre);
+        best = if found.1 > best.1 { found } else { best };
+    }
+    best.0
+}
+
+/// The centre near `centre`, and the lower of its two merits, which is 0 unless both lines are symmetric.
+fn refine(
+    level: Level,
+    pixels: &[f32],
+    shape: [usize; 2],
+    band: f32,
+    mut centre: [f32; 2],
+    Buffers { lines, forward, backward }: &mut Buffers,
+) -> ([f32; 2], f32) {
+    let mut merits = [0.0; 2];
     for pass in 0..PASSES {
         if !(0..2).all(|axis| radius(centre[axis], shape[axis]) >= 2.0) {
-            return [f32::NAN; 2];
+            return (centre, 0.0);
         }
         let [along_y, along_x] = lines;
         projections(level, pixels, shape, centre, band, along_y, along_x);
         let mut is_settled = pass > 0;
-        is_symmetric = true;
         for axis in 0..2 {
             let (old, len) = (centre[axis], shape[axis]);
-            let (new, has_centre) = vectorized!(level, simd => {
+            (centre[axis], merits[axis]) = vectorized!(level, simd => {
                 let line = Tapered::new(simd, &lines[axis], len, old, [&mut *forward, &mut *backward]);
                 line.fit(simd, if pass == 0 { line.search(simd, old) } else { old })
             });
-            is_settled &= (new - old).abs() < SETTLED;
-            is_symmetric &= has_centre;
-            centre[axis] = new;
+            is_settled &= (centre[axis] - old).abs() < SETTLED;
         }
         if is_settled {
             break;
         }
     }
-    if is_symmetric { centre } else { [f32::NAN; 2] }
+    (centre, merits[0].min(merits[1]))
 }
 
 /// The distance to the first pixel outside.
@@ -130,18 +148,19 @@ fn add_rows<S: Simd, const N: usize>(
     variances
 }
 
-/// The centroid of what lies above the line's mean: first in a soft window over all of it, then in narrower ones about
-/// the last result, which leave out a neighbour at the edge.
+/// The centroid of what lies above the line's mean: in ever better placed narrow windows, which leave out a neighbour
+/// at the edge; and over all of it.
 #[inline(always)]
-fn centroid_of_excess<S: Simd>(simd: S, line: &[f32], len: usize) -> f32 {
+fn centroids_of_excess<S: Simd>(simd: S, line: &[f32], len: usize) -> [f32; 2] {
     let (zero, chunks) = (f32x16::splat(simd, 0.0), line.as_chunks::<LANES>().0);
     let mut sum = zero;
     for values in chunks {
         sum += load(simd, values);
     }
     let (mean, mut centre) = (total(sum) / len as f32, 0.5 * (len - 1) as f32);
-    for round in 0..4 {
-        let (narrowness, mut mass, mut moment) = (if round == 0 { 2.0 } else { 3.0 } / len as f32, zero, zero);
+    let mut wide = centre;
+    for (round, narrowness) in [0.0, 2.0, 3.0, 3.0, 3.0].into_iter().enumerate() {
+        let (narrowness, mut mass, mut moment) = (narrowness / len as f32, zero, zero);
         for (chunk, values) in chunks.iter().enumerate() {
             let offset = counting(simd, chunk * LANES) - centre;
             let weight = (-(offset * narrowness) * (offset * narrowness) + 1.0).max(zero);
@@ -149,9 +168,9 @@ fn centroid_of_excess<S: Simd>(simd: S, line: &[f32], len: usize) -> f32 {
             mass += excess;
             moment += excess * offset;
         }
-        centre += total(moment) / total(mass);
+        *(if round == 0 { &mut wide } else { &mut centre }) += total(moment) / total(mass);
     }
-    if mean.is_finite() { centre } else { f32::NAN }
+    if mean.is_finite() { [centre, wide] } else { [f32::NAN; 2] }
 }
 
 /// A line without its baseline, fading to zero at the same distance on both sides of a centre.
@@ -224,9 +243,10 @@ impl<'a> Tapered<'a> {
         0.5 * best.1 as f32
     }
 
-    /// A better centre than `near`, and whether the line is more symmetric there than noise would be.
+    /// A better centre than `near`, and its merit: 0 unless the line is more symmetric there than noise, and else
+    /// the peak's height over the share of the energy that is odd.
     #[inline(always)]
-    fn fit<S: Simd>(&self, simd: S, near: f32) -> (f32, bool) {
+    fn fit<S: Simd>(&self, simd: S, near: f32) -> (f32, f32) {
         let first = (2.0 * near) as isize - (LAGS / 2 - 1);
         let (mut peak, mut slope, mut bend, mut energy) = (0.0, 0.0, 0.0, 0.0);
         for lag in first..first + LAGS {
@@ -241,9 +261,12 @@ impl<'a> Tapered<'a> {
         }
         if bend > 0.0 {
             let is_symmetric = energy + peak > (energy - peak) * (EVIDENCE / self.radius.sqrt()).exp();
-            (near + 0.5 * (slope / bend).clamp(-2.0, 2.0), is_symmetric)
+            (
+                near + 0.5 * (slope / bend).clamp(-2.0, 2.0),
+                if is_symmetric { peak * energy / (energy - peak + FLAWLESS * energy) } else { 0.0 },
+            )
         } else {
-            (f32::NAN, false)
+            (f32::NAN, 0.0)
         }
     }
 }

@@ -10,6 +10,7 @@ crate::testing::on_every_backend!(
     tracks::tiny_arrays_give_tracks,
     tracks::nothing_pulls_toward_whole_pixels,
     tracks::noisy_beads_are_found_far_off_centre,
+    tracks::large_rings_have_a_centre_and_strays_are_lost,
     tracks::a_lost_bead_leaves_the_others_alone,
     tracks::depth_ignores_brightness_and_the_order_of_slices,
 );

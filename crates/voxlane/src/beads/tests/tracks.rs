@@ -118,3 +118,21 @@ pub(super) fn depth_ignores_brightness_and_the_order_of_slices(backends: &[Optio
         }
     }
 }
+
+pub(super) fn large_rings_have_a_centre_and_strays_are_lost(backends: &[Options<'_>]) {
+    let shapes: [fn(f32) -> f32; 3] = [
+        |r| (-(r - 18.0).powi(2) / 4.0).exp(),
+        |r| (-(r - 24.0).powi(2) / 4.0).exp(),
+        |r| 1.0 / (1.0 + (r - 26.0).exp()),
+    ];
+    let radius = |i: usize| ((i / 64) as f32 - 31.2).hypot((i % 64) as f32 - 33.6);
+    let pixels = Vec::from_iter(shapes.iter().flat_map(|shape| (0..64 * 64).map(move |i| shape(radius(i)))));
+    let rings = View::from_slice(&pixels, &[3, 64, 64]).unwrap();
+    let drift = Vec::from_iter((0..24).map(|step| [64.0, 103.0 + f64::from(step), 4.0]));
+    for &options in backends {
+        let table = Beads::new(&[[32.0, 32.0]], 64).run(&rings, options).unwrap();
+        assert_near(&table, &[[31.2, 33.6, f64::NAN]; 3], 0.05, 0.0);
+        let table = Beads::new(&[[64.0, 64.0]], 128).run(&video(128, &drift, Some(1000.0)), options).unwrap();
+        assert_eq!(lost(&table), [true; 24], "{:?}", positions(&table));
+    }
+}
