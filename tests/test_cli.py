@@ -233,7 +233,7 @@ def test_the_demo_prints_a_command_that_repeats_it(tmp_path):
     assert {"local.png", "reduce.png", "regions.png", "phantom_std.nii.gz", "projection_median.tif"} < set(made)
     medians = np.loadtxt(folder / "parts.csv", delimiter=",", skiprows=1)[:, 1]
     np.testing.assert_allclose(medians, [1000, 200, -150, -150, 600, 450, -1000], atol=20)
-    assert {"frames.png", "calibrate.png", "beads.png", "spots.csv"} < set(made)
+    assert {"frames.png", "calibrate.png", "beads.png", "spots.csv", "remap.png", "radar.tif"} < set(made)
     depths = np.loadtxt(folder / "tracks.csv", delimiter=",", skiprows=1)[:, 4]
     np.testing.assert_allclose([depths[:3], depths[-3:]], [[3, 3.8, 4.6], [3.5, 4.3, 5.1]], atol=0.15)
     air = np.s_[:4, :10, :10]

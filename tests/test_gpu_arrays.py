@@ -142,6 +142,15 @@ def test_beads_on_the_gpu(library):
     same_tables(vl.track_beads(up(frames), up(np.array([[64, 64]]))), vl.track_beads(frames, (64, 64), device="cuda"))
 
 
+def test_remapping_on_the_gpu(library):
+    up, down = library
+    plan, index = vl.Remap.polar((20, 70), (31, 33)), VALUES[0, 0] % 50
+    for call in [lambda a: plan.resample(a, "max", "nearest"), lambda a: plan.scatter(a, "median", mask=MASK)]:
+        assert_array_equal(down(call(up(VALUES))), call(VALUES))
+    for given in [index, up(index)]:
+        assert_array_equal(down(vl.scatter(up(VALUES), given, 40, "sum")), vl.scatter(VALUES, index, 40, "sum"))
+
+
 @pytest.mark.large
 def test_more_rows_than_32_bits_count():
     cupy = pytest.importorskip("cupy")

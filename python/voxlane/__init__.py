@@ -19,6 +19,7 @@ from ._local import local
 from ._pipeline import Pipeline
 from ._reduce import reduce
 from ._regions import regions
+from ._remap import Remap, scatter
 
 __all__ = [
     "BeadCalibration",
@@ -26,12 +27,14 @@ __all__ = [
     "Image",
     "LazyImage",
     "Pipeline",
+    "Remap",
     "devices",
     "local",
     "open",
     "read",
     "reduce",
     "regions",
+    "scatter",
     "simulate_beads",
     "track_beads",
     "write",

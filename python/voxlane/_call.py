@@ -54,12 +54,24 @@ class Out(NamedTuple):
         return Target(path, own, bool(self.overwrite), bool(self.resume))
 
 
+class Others(NamedTuple):
+    """The arrays that go with the input, or None."""
+
+    mask: Any
+    weights: Any
+    cells: Any
+
+    def described(self, place: Host | Gpu) -> list[Any]:
+        named = [("weights", self.weights), ("index", self.cells)]
+        return [place.mask(self.mask), *(None if one is None else place.input(name, one) for name, one in named)]
+
+
 def _opened(path: str) -> Any:
     return path if path.lower().endswith(".parquet") else _lazy.open(path)
 
 
 def _on_host(
-    place: Host, job: _native.Job, names: list[str], array: Any, mask: Any, out: Out, settings: _native.Settings
+    place: Host, job: _native.Job, names: list[str], array: Any, others: Others, out: Out, settings: _native.Settings
 ) -> dict[str, Any]:
     given, paths = out.by_name(names), {}
     outputs: dict[str, object] = {}
@@ -68,14 +80,13 @@ def _on_host(
             outputs[name] = place.output(value)
             continue
         path = paths[name] = _arguments.path("out", value)
-        if are_one_file(array, path) or are_one_file(mask, path):
+        if any(are_one_file(one, path) for one in (array, *others)):
             raise ValueError(f"out: {path!r} would replace an input; choose another name")
     if out.resume and len(paths) < len(names):
         raise ValueError("resume: only results in files can be continued; give out= a path that ends in .zarr")
-    source, where = place.input("array", array), place.mask(mask)
-    shape, types = (
-        job.results(source[2], source[1]) if isinstance(source, tuple) else job.results(source.shape, source.dtype)
-    )
+    source, where = place.input("array", array), others.described(place)
+    own = (source[2], source[1]) if isinstance(source, tuple) else (source.shape, source.dtype)
+    shape, types = job.results(*own, others.weights is not None)
     new = {}
     for name, dtype in zip(names, types, strict=True):
         if name in paths:
@@ -94,7 +105,7 @@ def _on_gpu(
     job: _native.Job,
     names: list[str],
     array: Any,
-    mask: Any,
+    others: Others,
     out: Out,
     settings: _native.Settings,
     needs_c_order: bool,
@@ -103,8 +114,8 @@ def _on_gpu(
     if out.resume or any(map(_arguments.is_path, given.values())):
         name = "resume" if out.resume else "out"
         raise ValueError(f"{name}: a path needs an input on the host; pass the result on the GPU to voxlane.write")
-    source, where = place.input("array", array), place.mask(mask)
-    shape, types = job.results(source[2], source[1])
+    source, where = place.input("array", array), others.described(place)
+    shape, types = job.results(source[2], source[1], others.weights is not None)
     new, outputs = {}, []
     for name, dtype in zip(names, types, strict=True):
         if name in given:
@@ -128,11 +139,13 @@ def run(
     out: Out,
     settings: _native.Settings,
     needs_c_order: bool = False,
+    weights: Any = None,
+    index: Any = None,
 ) -> dict[str, Any]:
     """Run ``job`` where ``array`` lives. With ``needs_c_order``, other outputs on a GPU go through a temporary."""
     if mask is not None:
         check_alignment("mask", mask, array, stacklevel=3)
-    place = place_of(array)
+    place, others = place_of(array), Others(mask, weights, index)
     if isinstance(place, Host):
-        return _on_host(place, job, names, array, mask, out, settings)
-    return _on_gpu(place, job, names, array, mask, out, settings, needs_c_order)
+        return _on_host(place, job, names, array, others, out, settings)
+    return _on_gpu(place, job, names, array, others, out, settings, needs_c_order)

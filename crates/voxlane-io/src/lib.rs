@@ -45,6 +45,7 @@ mod options;
 mod pictures;
 pub mod pipeline;
 mod raw;
+pub mod remap;
 mod spool;
 mod staging;
 mod stop;

@@ -10,7 +10,7 @@ use voxlane::{
 use crate::arrays::Described;
 use crate::errors::Outcome;
 use crate::files::Input;
-use crate::job::{Builder, Job, Queue};
+use crate::job::{Builder, Job, Others, Queue};
 use crate::rules::{Rules, with_rules};
 use crate::settings::{Settings, Stop};
 use crate::tables::{Columns, columns};
@@ -193,7 +193,7 @@ impl Chain {
 }
 
 impl Builder for Pipeline {
-    fn results(&self, shape: &[usize], _: DType) -> Result<(Vec<usize>, Vec<DType>)> {
+    fn results(&self, shape: &[usize], _: DType, _: bool) -> Result<(Vec<usize>, Vec<DType>)> {
         Ok((self.result_shape(shape)?, vec![DType::F32]))
     }
 
@@ -205,7 +205,7 @@ impl Builder for Pipeline {
     fn on_host(
         &self,
         input: &dyn Source,
-        _: Option<&dyn Source>,
+        _: Others<'_, dyn Source + '_>,
         outputs: &mut [&mut dyn Sink],
         options: Options<'_>,
     ) -> Result<Device> {
@@ -216,7 +216,7 @@ impl Builder for Pipeline {
         &self,
         stream: &GpuStream,
         input: &GpuView,
-        _: Option<&GpuView>,
+        _: Others<'_, GpuView>,
         outputs: &[GpuView],
         options: Options<'_>,
     ) -> Result<()> {

@@ -10,10 +10,13 @@ use crate::files::Input;
 use crate::outputs::{Opened, Output, Padded, pad, unpad};
 use crate::settings::{Settings, Stop};
 
+/// The mask, the weights and the index, of which most jobs take only the first.
+pub(crate) type Others<'a, T> = [Option<&'a T>; 3];
+
 /// What the library's builders of such jobs have in common.
 pub(crate) trait Builder: Send + Sync {
     /// The shape that all results have, and the type of each.
-    fn results(&self, shape: &[usize], dtype: DType) -> Result<(Vec<usize>, Vec<DType>)>;
+    fn results(&self, shape: &[usize], dtype: DType, is_weighted: bool) -> Result<(Vec<usize>, Vec<DType>)>;
 
     /// Its parameters as lines of text.
     fn parameters(&self, mask: Option<&dyn Source>) -> String;
@@ -21,7 +24,7 @@ pub(crate) trait Builder: Send + Sync {
     fn on_host(
         &self,
         input: &dyn Source,
-        mask: Option<&dyn Source>,
+        others: Others<'_, dyn Source + '_>,
         outputs: &mut [&mut dyn Sink],
         options: Options<'_>,
     ) -> Result<Device>;
@@ -30,7 +33,7 @@ pub(crate) trait Builder: Send + Sync {
         &self,
         stream: &GpuStream,
         input: &GpuView,
-        mask: Option<&GpuView>,
+        others: Others<'_, GpuView>,
         outputs: &[GpuView],
         options: Options<'_>,
     ) -> Result<()>;
@@ -46,7 +49,7 @@ macro_rules! masked_job {
         fn on_host(
             &self,
             input: &dyn voxlane::Source,
-            mask: Option<&dyn voxlane::Source>,
+            [mask, ..]: $crate::job::Others<'_, dyn voxlane::Source + '_>,
             outputs: &mut [&mut dyn voxlane::Sink],
             options: voxlane::Options<'_>,
         ) -> voxlane::Result<voxlane::Device> {
@@ -57,7 +60,7 @@ macro_rules! masked_job {
             &self,
             stream: &voxlane::GpuStream,
             input: &voxlane::GpuView,
-            mask: Option<&voxlane::GpuView>,
+            [mask, ..]: $crate::job::Others<'_, voxlane::GpuView>,
             outputs: &[voxlane::GpuView],
             options: voxlane::Options<'_>,
         ) -> voxlane::Result<()> {
@@ -91,8 +94,8 @@ impl Job {
         Self { builder: Box::new(builder), ones }
     }
 
-    fn padded_results(&self, shape: &[usize], dtype: DType) -> Result<(Vec<usize>, Vec<DType>)> {
-        self.builder.results(shape, dtype).map(|(shape, types)| (pad(&shape, &self.ones, 1), types))
+    fn padded_results(&self, shape: &[usize], dtype: DType, is_weighted: bool) -> Result<(Vec<usize>, Vec<DType>)> {
+        self.builder.results(shape, dtype, is_weighted).map(|(shape, types)| (pad(&shape, &self.ones, 1), types))
     }
 
     /// Makes an output array into the one that the builder expects.
@@ -113,8 +116,8 @@ impl Job {
 #[pymethods]
 impl Job {
     /// The shape that all results have, and the type of each.
-    fn results(&self, shape: Vec<usize>, dtype: &str) -> Outcome<(Vec<usize>, Vec<&'static str>)> {
-        let (shape, types) = self.padded_results(&shape, dtype.parse()?)?;
+    fn results(&self, shape: Vec<usize>, dtype: &str, is_weighted: bool) -> Outcome<(Vec<usize>, Vec<&'static str>)> {
+        let (shape, types) = self.padded_results(&shape, dtype.parse()?, is_weighted)?;
         Ok((shape, types.iter().map(|dtype| dtype.numpy_name()).collect()))
     }
 
@@ -122,13 +125,19 @@ impl Job {
         &self,
         py: Python<'_>,
         input: Input,
-        mask: Option<Input>,
+        others: [Option<Input>; 3],
         mut outputs: Vec<Output>,
         settings: &Settings,
     ) -> Outcome<()> {
         let stop = Stop::default();
-        let (source, mask_source) = (input.source(&stop)?, mask.as_ref().map(|mask| mask.source(&stop)).transpose()?);
-        let inputs: Vec<_> = [("input", &input)].into_iter().chain(mask.iter().map(|mask| ("mask", mask))).collect();
+        let [mask, weights, index] =
+            others.each_ref().map(|other| other.as_ref().map(|other| other.source(&stop)).transpose());
+        let (source, mask, weights, index) = (input.source(&stop)?, mask?, weights?, index?);
+        let named = ["mask", "weights", "index"]
+            .into_iter()
+            .zip(&others)
+            .filter_map(|(name, other)| Some((name, other.as_ref()?)));
+        let inputs = Vec::from_iter([("input", &input)].into_iter().chain(named));
         let mut opened = Vec::new();
         for (i, output) in outputs.iter_mut().enumerate() {
             opened.push(match output {
@@ -137,8 +146,8 @@ impl Job {
                     Opened::Array(array.view_mut()?)
                 }
                 Output::File(target) => {
-                    let (shape, types) = self.padded_results(source.shape(), source.dtype())?;
-                    let parameters = format!("{}\nresult: {i}", self.builder.parameters(mask_source.as_deref()));
+                    let (shape, types) = self.padded_results(source.shape(), source.dtype(), weights.is_some())?;
+                    let parameters = format!("{}\nresult: {i}", self.builder.parameters(mask.as_deref()));
                     let file = stop.watching(py, || target.create((types[i], &shape), &inputs, &parameters, &stop))?;
                     if self.ones.is_empty() {
                         Opened::File(file)
@@ -150,7 +159,7 @@ impl Job {
         }
         settings.run(py, &stop, |options| {
             let mut sinks: Vec<&mut dyn Sink> = opened.iter_mut().map(Opened::sink).collect();
-            self.builder.on_host(&*source, mask_source.as_deref(), &mut sinks, options)
+            self.builder.on_host(&*source, [mask.as_deref(), weights.as_deref(), index.as_deref()], &mut sinks, options)
         })?;
         let files: Vec<Writer> = opened.into_iter().filter_map(Opened::file).collect();
         if files.is_empty() { Ok(()) } else { stop.watching(py, || voxlane_io::commit_all(files)) }
@@ -161,16 +170,17 @@ impl Job {
         py: Python<'_>,
         queue: Queue,
         input: Described,
-        mask: Option<Described>,
+        others: [Option<Described>; 3],
         mut outputs: Vec<Described>,
         settings: &Settings,
     ) -> Outcome<()> {
-        let (input, mask) = (input.on_gpu()?, mask.as_ref().map(Described::on_gpu).transpose()?);
+        let [mask, weights, index] = others.each_ref().map(|other| other.as_ref().map(Described::on_gpu).transpose());
+        let (input, others) = (input.on_gpu()?, [mask?, weights?, index?]);
         outputs.iter_mut().try_for_each(|output| self.drop_ones(output, input.shape()))?;
         let outputs = outputs.iter().map(Described::on_gpu).collect::<Result<Vec<_>>>()?;
         let stream = queue.stream();
         settings.run(py, &Stop::default(), |options| {
-            let queued = self.builder.on_gpu(&stream, &input, mask.as_ref(), &outputs, options);
+            let queued = self.builder.on_gpu(&stream, &input, others.each_ref().map(Option::as_ref), &outputs, options);
             if queue.2 { queued.and(stream.synchronize()) } else { queued }
         })
     }

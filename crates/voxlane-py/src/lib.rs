@@ -11,6 +11,7 @@ mod local;
 mod outputs;
 mod reduce;
 mod regions;
+mod remap;
 mod rules;
 mod settings;
 mod tables;
@@ -50,6 +51,7 @@ mod _native {
         local::local_job,
         reduce::reduce_job,
         regions::{RegionsJob, read_boxes},
+        remap::{Plan, scatter_job},
         settings::Settings,
     };
 

@@ -44,7 +44,7 @@ pub(crate) fn local_job(
 }
 
 impl Builder for Local<'static> {
-    fn results(&self, shape: &[usize], dtype: DType) -> Result<(Vec<usize>, Vec<DType>)> {
+    fn results(&self, shape: &[usize], dtype: DType, _: bool) -> Result<(Vec<usize>, Vec<DType>)> {
         Ok((shape.to_vec(), self.result_types(shape, dtype)?))
     }
 

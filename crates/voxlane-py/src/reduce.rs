@@ -26,7 +26,7 @@ pub(crate) fn reduce_job(
 }
 
 impl Builder for Reduce<'static> {
-    fn results(&self, shape: &[usize], dtype: DType) -> Result<(Vec<usize>, Vec<DType>)> {
+    fn results(&self, shape: &[usize], dtype: DType, _: bool) -> Result<(Vec<usize>, Vec<DType>)> {
         Ok((self.result_shape(shape)?, self.result_types(shape, dtype)?))
     }
 

@@ -55,13 +55,13 @@ impl Error {
         let needed = needed.div_ceil(1 << 20);
         Self::argument(
             "memory",
-            format!("too little for this window; allow {needed}M or more, or use a smaller window"),
+            format!("too little for this job; allow {needed}M or more, or use a smaller window or frame"),
         )
     }
 
-    /// A job on a GPU's arrays was given its mask by the builder.
-    pub(crate) fn mask_on_host() -> Self {
-        Self::argument("mask", "it is in host memory, but the input is on a GPU; move it there")
+    /// A job on a GPU's arrays was given the array `name` by the builder.
+    pub(crate) fn on_host(name: &'static str) -> Self {
+        Self::argument(name, "it is in host memory, but the input is on a GPU; move it there")
     }
 
     /// Two passes over the argument `name` saw different values.

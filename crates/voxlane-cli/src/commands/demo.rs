@@ -6,7 +6,7 @@ use std::{fs, io::ErrorKind};
 use clap::Parser;
 use voxlane::{Array, Device, Error, Result, Source};
 
-use super::{Cli, film, phantom};
+use super::{Cli, film, phantom, sweep};
 use crate::flags::{DeviceFlag, Shared};
 use crate::interrupt::Interrupt;
 use crate::task::Task;
@@ -42,6 +42,10 @@ const STEPS: &[(&str, &str)] = &[
         "The track of each bead in x, y and z",
         "beads @beads.tif --centers @beads.csv --calibration @calibration.npz -o @tracks.csv --preview @beads.png",
     ),
+    (
+        "A radar sweep as a picture, without holes and with every peak",
+        "remap @sweep.npy --polar --size 150,150 --resample max -o @radar.tif --preview @remap.png",
+    ),
 ];
 
 #[derive(clap::Args)]
@@ -66,6 +70,9 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let files = task.with_threads(|| film::write(&folder, &task.write_options().overwrite(true)))?;
     task.finish(format_args!("made a film of beads with {} frames", film::FRAMES), &files);
 
+    let (radar, path) = (sweep::radar()?, folder.join("sweep.npy"));
+    voxlane_io::write(&path, &radar.view(), &voxlane_io::Meta::plain(2), &task.write_options().overwrite(true))?;
+    task.finish("made a radar sweep", &[path]);
     for (title, line) in STEPS {
         let flags = passed_on(args, !line.starts_with("calibrate"));
         let place = |word: &str| word.strip_prefix('@').map_or(word.into(), |name| folder.join(name).into_os_string());

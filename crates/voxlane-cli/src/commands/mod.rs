@@ -12,6 +12,8 @@ mod local;
 mod phantom;
 mod reduce;
 mod regions;
+mod remap;
+mod sweep;
 
 use clap::{Parser, Subcommand};
 use voxlane::Result;
@@ -35,6 +37,8 @@ enum Command {
     Reduce(Box<reduce::Args>),
     /// Make a table of statistics for labels, boxes or a grid of windows
     Regions(Box<regions::Args>),
+    /// Move samples to another grid: polar sweeps to pictures, or by any map
+    Remap(Box<remap::Args>),
     /// Take every frame through a chain of steps, to a table or to new frames
     Frames(Box<frames::Args>),
     /// Track beads through a video in x, y and z
@@ -47,7 +51,7 @@ enum Command {
     Convert(convert::Args),
     /// List the devices that are usable, and why the rest are not
     Devices,
-    /// Make a small phantom and a film of beads, and run the jobs on them
+    /// Make a small phantom, a film of beads and a radar sweep, and run the jobs on them
     Demo(demo::Args),
 }
 
@@ -57,6 +61,7 @@ impl Cli {
             Command::Local(args) => local::run(args, interrupt),
             Command::Reduce(args) => reduce::run(args, interrupt),
             Command::Regions(args) => regions::run(args, interrupt),
+            Command::Remap(args) => remap::run(args, interrupt),
             Command::Frames(args) => frames::run(args, interrupt),
             Command::Beads(args) => beads::run(args, interrupt),
             Command::Calibrate(args) => calibrate::run(args, interrupt),

@@ -12,6 +12,7 @@
 //! # Ok::<(), voxlane::Error>(())
 //! ```
 
+mod document;
 #[cfg(test)]
 mod tests;
 mod unzip;
@@ -25,6 +26,8 @@ use crate::format::has_ending;
 use crate::input::Input;
 use crate::staging::{self, StagedFile};
 use crate::{WriteOptions, npy};
+
+pub(crate) use document::Document;
 
 // The signatures of ZIP's records.
 const LOCAL: &[u8] = b"PK\x03\x04";
@@ -79,8 +82,16 @@ impl Archive {
 /// Writes named arrays, of less than 4 GiB in all, uncompressed. The file appears whole or not at all, and the same
 /// arrays give the same bytes.
 pub fn write(path: impl AsRef<Path>, arrays: &[(&str, View<'_>)], options: &WriteOptions) -> Result<()> {
-    let mut file = stage(path.as_ref(), options)?;
-    fill(&mut file, arrays)?;
+    publish(path.as_ref(), options, |file| fill(file, arrays))
+}
+
+pub(crate) fn publish(
+    path: &Path,
+    options: &WriteOptions,
+    fill: impl FnOnce(&mut StagedFile) -> Result<()>,
+) -> Result<()> {
+    let mut file = stage(path, options)?;
+    fill(&mut file)?;
     options.stop.check()?;
     staging::publish(vec![file])
 }

@@ -79,6 +79,11 @@ impl DType {
         }
     }
 
+    /// The unsigned integer of the same size.
+    pub(crate) const fn unsigned(self) -> Self {
+        [Self::U8, Self::U16, Self::U32, Self::U64][self.size().ilog2() as usize]
+    }
+
     /// The type that jobs compute with.
     pub(crate) const fn widened(self) -> Self {
         if matches!(self, Self::F16) { Self::F32 } else { self }

@@ -19,3 +19,4 @@ pub use scalar::Scalar;
 pub use view::{View, ViewMut};
 
 pub(crate) use layout::{Indices, flat_steps, pick, shape_text};
+pub(crate) use owned::prefer_huge_pages;

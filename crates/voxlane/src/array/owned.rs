@@ -80,7 +80,7 @@ impl std::fmt::Debug for Array {
 
 /// Faulting in a large result through 4 KiB pages takes longer than most kernels.
 #[cfg(target_os = "linux")]
-fn prefer_huge_pages(words: &mut [u64]) {
+pub(crate) fn prefer_huge_pages<T: bytemuck::Pod>(words: &mut [T]) {
     const HUGE: usize = 2 << 20;
     let bytes: &mut [u8] = bytemuck::cast_slice_mut(words);
     let skip = bytes.as_ptr().align_offset(HUGE);
@@ -91,4 +91,4 @@ fn prefer_huge_pages(words: &mut [u64]) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages(_: &mut [u64]) {}
+pub(crate) fn prefer_huge_pages<T>(_: &mut [T]) {}

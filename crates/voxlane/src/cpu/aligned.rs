@@ -11,6 +11,7 @@ pub(crate) struct Aligned<T> {
 impl<T: bytemuck::Pod> Aligned<T> {
     pub fn zeros(len: usize) -> Self {
         let mut storage: Vec<T> = bytemuck::zeroed_vec(len + 64);
+        crate::array::prefer_huge_pages(&mut storage);
         let first = storage.as_ptr().align_offset(64).min(64);
         storage.truncate(first + len);
         Self { storage, first }

@@ -1,40 +1,91 @@
-//! Reads elements of any type as `f32`. `cuda/floats.cuh` mirrors this file.
+//! Reads elements of any type as `f32` or `f64`. `cuda/floats.cuh` mirrors this file.
+
+use std::ops::{Add, Div, Mul, Sub};
 
 use super::{Level, vectorized};
-use crate::{DType, View};
+use crate::{DType, Element, View};
+
+/// `f32` or `f64`.
+pub(crate) trait Real:
+    Element + bytemuck::Pod + PartialOrd + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
+    fn of(value: f64) -> Self;
+    fn of_single(value: f32) -> Self;
+    fn of_signed(value: i64) -> Self;
+    fn of_unsigned(value: u64) -> Self;
+    fn of_bits(bits: u64) -> Self;
+    fn bits(self) -> u64;
+    fn is_finite(self) -> bool;
+}
+
+macro_rules! reals {
+    ($($t:ty),*) => {$(
+        impl Real for $t {
+            #[inline(always)]
+            fn of(value: f64) -> Self {
+                value as $t
+            }
+            #[inline(always)]
+            fn of_single(value: f32) -> Self {
+                value.into()
+            }
+            #[inline(always)]
+            fn of_signed(value: i64) -> Self {
+                value as $t
+            }
+            #[inline(always)]
+            fn of_unsigned(value: u64) -> Self {
+                value as $t
+            }
+            #[inline(always)]
+            fn of_bits(bits: u64) -> Self {
+                <$t>::from_bits(bits as _)
+            }
+            #[inline(always)]
+            fn bits(self) -> u64 {
+                self.to_bits().into()
+            }
+            #[inline(always)]
+            fn is_finite(self) -> bool {
+                <$t>::is_finite(self)
+            }
+        }
+    )*};
+}
+reals!(f32, f64);
 
 /// Fills `into` from the elements that start at `first` and lie `stride` bytes apart.
 ///
 /// # Safety
 /// As many elements as `into` has must be readable there, in this machine's byte order.
 #[inline(always)]
-pub(crate) unsafe fn read(dtype: DType, first: *const u8, stride: isize, into: &mut [f32]) {
+pub(crate) unsafe fn read<R: Real>(dtype: DType, first: *const u8, stride: isize, into: &mut [R]) {
     macro_rules! convert {
-        ($t:ty, $to_float:expr) => {
+        ($t:ty, $to_real:expr) => {
             // SAFETY: the caller vouches for the elements, which need not be aligned.
-            unsafe { each::<$t>(first, stride, into, $to_float) }
+            unsafe { each::<$t, R>(first, stride, into, $to_real) }
         };
     }
     match dtype {
-        DType::Bool => convert!(u8, |value| f32::from(value.min(1))),
-        DType::U8 => convert!(u8, f32::from),
-        DType::I8 => convert!(i8, f32::from),
-        DType::U16 => convert!(u16, f32::from),
-        DType::I16 => convert!(i16, f32::from),
-        DType::U32 => convert!(u32, |value| value as f32),
-        DType::I32 => convert!(i32, |value| value as f32),
-        DType::U64 => convert!(u64, |value| value as f32),
-        DType::I64 => convert!(i64, |value| value as f32),
-        DType::F16 => convert!(half::f16, f32::from),
-        DType::F32 => convert!(f32, |value| value),
-        DType::F64 => convert!(f64, |value| value as f32),
+        DType::Bool => convert!(u8, |value| R::of_unsigned(value.min(1).into())),
+        DType::U8 => convert!(u8, |value| R::of_unsigned(value.into())),
+        DType::I8 => convert!(i8, |value| R::of_signed(value.into())),
+        DType::U16 => convert!(u16, |value| R::of_unsigned(value.into())),
+        DType::I16 => convert!(i16, |value| R::of_signed(value.into())),
+        DType::U32 => convert!(u32, |value| R::of_unsigned(value.into())),
+        DType::I32 => convert!(i32, |value| R::of_signed(value.into())),
+        DType::U64 => convert!(u64, R::of_unsigned),
+        DType::I64 => convert!(i64, R::of_signed),
+        DType::F16 => convert!(half::f16, |value| R::of_single(value.into())),
+        DType::F32 => convert!(f32, R::of_single),
+        DType::F64 => convert!(f64, R::of),
     }
 }
 
 /// # Safety
 /// As for [`read`].
 #[inline(always)]
-unsafe fn each<T>(first: *const u8, stride: isize, into: &mut [f32], to_float: impl Fn(T) -> f32) {
+unsafe fn each<T, R>(first: *const u8, stride: isize, into: &mut [R], to_float: impl Fn(T) -> R) {
     // With a constant stride, the loop becomes vector code.
     if stride == size_of::<T>() as isize {
         for (i, to) in into.iter_mut().enumerate() {

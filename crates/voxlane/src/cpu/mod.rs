@@ -4,8 +4,10 @@ mod aligned;
 pub(crate) mod floats;
 mod level;
 pub(crate) mod threads;
+mod transpose;
 mod vectors;
 
 pub(crate) use aligned::Aligned;
 pub(crate) use level::{Level, vectorized};
-pub(crate) use vectors::{Lanes, Number, prefetch};
+pub(crate) use transpose::transpose;
+pub(crate) use vectors::{Lanes, Number, prefetch, prefetch_bytes};

@@ -43,3 +43,9 @@ pub(crate) fn prefetch(address: *const u8) {
     }
     let _ = address;
 }
+
+/// As [`prefetch`], for so many bytes.
+#[inline(always)]
+pub(crate) fn prefetch_bytes(first: *const u8, bytes: usize) {
+    (0..bytes.div_ceil(64)).for_each(|line| prefetch(first.wrapping_add(64 * line)));
+}

@@ -11,6 +11,20 @@ use super::nvrtc::{Nvrtc, USER_HEADER};
 use super::{Gpu, Stream, cache};
 use crate::{DType, Result};
 
+/// What kernels call the type in which an element is stored.
+pub(crate) fn type_name(dtype: DType) -> &'static str {
+    match dtype {
+        DType::Bool => "u8",
+        DType::I8 => "signed char",
+        DType::I16 => "short",
+        DType::I32 => "int",
+        DType::F16 => "u16",
+        DType::F32 => "float",
+        DType::F64 => "double",
+        _ => dtype.name(),
+    }
+}
+
 /// The generated header `config.h`, which specialises a kernel. It holds numbers and our own names, never users' text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Config(String);
@@ -26,17 +40,7 @@ impl Config {
 
     /// Describes the type that is read as floats to `floats.cuh`.
     pub fn pixel(&mut self, dtype: DType) -> &mut Self {
-        let name = match dtype {
-            DType::Bool => "u8",
-            DType::I8 => "signed char",
-            DType::I16 => "short",
-            DType::I32 => "int",
-            DType::F16 => "u16",
-            DType::F32 => "float",
-            DType::F64 => "double",
-            _ => dtype.name(),
-        };
-        self.set("PIXEL_TYPE", name)
+        self.set("PIXEL_TYPE", type_name(dtype))
             .flag("PIXEL_IS_BOOL", dtype == DType::Bool)
             .flag("PIXEL_IS_HALF", dtype == DType::F16)
     }

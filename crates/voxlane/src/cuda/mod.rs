@@ -1,6 +1,8 @@
 //! The CUDA back end. The driver and the compiler are loaded at run time, so one binary runs with or without them.
 
 mod cache;
+mod constants;
+mod dense;
 mod driver;
 mod kernel;
 mod local_memory;
@@ -8,8 +10,10 @@ mod memory;
 mod nvrtc;
 mod view;
 
+pub(crate) use constants::Constants;
+pub(crate) use dense::copy_dense;
 pub(crate) use driver::{Gpu, Limits, Stream};
-pub(crate) use kernel::{Config, Kernel, Program};
+pub(crate) use kernel::{Config, Kernel, Program, type_name};
 pub(crate) use local_memory::LocalMemory;
 pub(crate) use memory::{Buffer, Staging};
 pub(crate) use nvrtc::USER_HEADER;
@@ -17,4 +21,8 @@ pub use nvrtc::add_library_root;
 pub use view::{GpuArray, GpuStream, GpuView};
 
 #[cfg(test)]
-pub(crate) use nvrtc::Nvrtc;
+pub(crate) use {dense::copy_program, nvrtc::Nvrtc};
+
+pub(crate) fn tuned(name: &str, default: usize) -> usize {
+    std::env::var(format!("TUNE_{name}")).map_or(default, |text| text.parse().unwrap())
+}

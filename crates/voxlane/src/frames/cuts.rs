@@ -1,7 +1,6 @@
-//! The parts of the frames that are read, and the batches in which they are.
+//! The parts of the frames that are read.
 
 use super::plan::Plan;
-use crate::array::Indices;
 use crate::run::Input;
 use crate::{DType, Result, Source, ViewMut};
 
@@ -60,36 +59,5 @@ impl Source for Cut<'_> {
 
     fn chunk_shape(&self) -> Option<Vec<usize>> {
         self.source.chunk_shape()
-    }
-}
-
-/// Consecutive frames that form a box of the leading axes.
-pub(super) struct Batch {
-    pub first: usize,
-    pub start: Vec<usize>,
-    pub shape: Vec<usize>,
-}
-
-impl Batch {
-    /// All frames in order, in batches of at most `most`, which is at least 1.
-    pub fn all(leading: &[usize], most: usize) -> impl Iterator<Item = Self> + Send {
-        let (frames, mut next) = (Indices(leading.to_vec()), 0);
-        std::iter::from_fn(move || {
-            let start = (next < frames.len()).then(|| frames.get(next))?;
-            let (mut shape, mut count) = (vec![1; start.len()], 1);
-            for (axis, &len) in frames.0.iter().enumerate().rev() {
-                shape[axis] = (len - start[axis]).min(most / count);
-                count *= shape[axis];
-                if shape[axis] < len {
-                    break;
-                }
-            }
-            next += count;
-            Some(Self { first: next - count, start, shape })
-        })
-    }
-
-    pub fn frames(&self) -> usize {
-        self.shape.iter().product()
     }
 }

@@ -1,12 +1,12 @@
 //! Takes the frames to a device in batches within the budget, and hands on the results.
 
-use super::cuts::{Batch, Cuts};
+use super::cuts::Cuts;
 use super::operands::Operands;
 use super::plan::Plan;
 use super::rows::{self, Found};
 use super::{cpu, cuda};
 use crate::array::Indices;
-use crate::run::{Engine, Input, Outlet, Session, read_ahead};
+use crate::run::{Batch, Engine, Input, Outlet, Session, read_ahead};
 use crate::{DType, Layout, Result, Sink, Source, Table, ViewMut};
 
 /// A larger batch to read gains no speed, and leaves less to overlap.

@@ -8,7 +8,7 @@ use super::plan::Plan;
 use crate::cpu::{Level, floats};
 use crate::cuda::Buffer;
 use crate::run::Input;
-use crate::{Array, GpuStream, GpuView, Layout, Options, Progress, Reduce, Result, Stat};
+use crate::{Array, Error, GpuStream, GpuView, Layout, Options, Progress, Reduce, Result, Stat};
 
 /// For each of a plan's images, one dense window that serves all, or one for each.
 pub(super) struct Operands(pub Vec<Vec<f32>>);
@@ -16,6 +16,12 @@ pub(super) struct Operands(pub Vec<Vec<f32>>);
 impl Operands {
     /// An input on a GPU comes with its stream.
     pub fn new(plan: &Plan<'_>, input: Input<'_>, stream: Option<&GpuStream>, options: Options<'_>) -> Result<Self> {
+        let is_shared = |operand: &Operand| matches!(operand, Operand::Image(image) if image.shape() == plan.size);
+        let copies = plan.images.iter().filter(|operand| !is_shared(operand)).count() * plan.corners.len();
+        let bytes = copies.saturating_mul(4 * plan.pixels());
+        if options.memory.is_some_and(|budget| bytes as u64 > budget.max(1 << 20)) {
+            return Err(Error::too_little_memory(bytes));
+        }
         let level = Level::chosen()?;
         let cut = |image: &Array, corner: &[usize; 2]| floats::of(level, &image.view().slice(corner, &plan.size));
         let windows = |operand: &&Operand| match operand {

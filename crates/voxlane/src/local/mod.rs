@@ -137,10 +137,7 @@ impl<'a> Local<'a> {
     /// Computes the results into new arrays.
     pub fn run(&self, input: &dyn Source) -> Result<Vec<Array>> {
         let types = self.result_types(input.shape(), input.dtype())?;
-        let mut results = types.iter().map(|&dtype| Array::zeros(dtype, input.shape())).collect::<Result<Vec<_>>>()?;
-        let mut sinks: Vec<&mut dyn Sink> = results.iter_mut().map(|result| result as _).collect();
-        self.run_into(input, &mut sinks)?;
-        Ok(results)
+        run::into_new(&types, input.shape(), |sinks| self.run_into(input, sinks))
     }
 
     /// Computes the results into `outputs`, which have the input's shape and the [result types](Self::result_types).
@@ -162,7 +159,7 @@ impl<'a> Local<'a> {
         outputs: &[GpuView],
     ) -> Result<()> {
         if self.mask.is_some() {
-            return Err(Error::mask_on_host());
+            return Err(Error::on_host("mask"));
         }
         let shape = input.shape();
         let plan = Plan::new(self, shape, input.dtype())?;

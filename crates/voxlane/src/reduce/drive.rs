@@ -6,23 +6,8 @@
 use super::{Plan, side};
 use crate::array::flat_steps;
 use crate::group::{Groups, Sizing, Task, Values, sweep};
-use crate::run::{Input, Memory, Session, Tiling};
-use crate::{Layout, Result, Sink, View};
-
-/// Where the results go.
-pub(super) enum Results<'a, 's> {
-    /// Dense arrays in the engine's memory.
-    InPlace(Vec<u64>),
-    Sinks(&'a mut [&'s mut dyn Sink]),
-}
-
-impl Results<'_, '_> {
-    /// Lets the CPU write straight into arrays that it can.
-    fn simplified(mut self, session: &Session<'_>) -> Self {
-        let Self::Sinks(sinks) = &mut self else { return self };
-        sinks.iter_mut().map(|sink| session.address_of(*sink)).collect::<Option<_>>().map_or(self, Self::InPlace)
-    }
-}
+use crate::run::{Input, Memory, Results, Session, Tiling};
+use crate::{Layout, Result, View};
 
 impl Plan {
     /// A list by axis, with the entries of `reduced` on the reduced axes and those of `kept` on the others.

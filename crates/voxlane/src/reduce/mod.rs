@@ -4,11 +4,9 @@ mod drive;
 #[cfg(test)]
 mod tests;
 
-use drive::Results;
-
 use crate::array::axes::axis_numbers;
 use crate::group::{Rules, Spec, rule_setters};
-use crate::run::{Input, Session, check_broadcast};
+use crate::run::{Input, Results, Session, check_broadcast, into_new};
 use crate::stat::check_results;
 use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Sink, Source, Stat};
 
@@ -104,10 +102,7 @@ impl<'a> Reduce<'a> {
     /// Computes the results into new arrays.
     pub fn run(&self, input: &dyn Source) -> Result<Vec<Array>> {
         let (types, shape) = (self.result_types(input.shape(), input.dtype())?, self.result_shape(input.shape())?);
-        let mut results = types.iter().map(|&dtype| Array::zeros(dtype, &shape)).collect::<Result<Vec<_>>>()?;
-        let mut sinks: Vec<&mut dyn Sink> = results.iter_mut().map(|result| result as _).collect();
-        self.run_into(input, &mut sinks)?;
-        Ok(results)
+        into_new(&types, &shape, |sinks| self.run_into(input, sinks))
     }
 
     /// Computes the results into `outputs`, which have the [result shape](Self::result_shape) and
@@ -132,7 +127,7 @@ impl<'a> Reduce<'a> {
         outputs: &[GpuView],
     ) -> Result<()> {
         if self.mask.is_some() {
-            return Err(Error::mask_on_host());
+            return Err(Error::on_host("mask"));
         }
         let plan = self.plan(input.shape(), input.dtype(), mask.map(GpuView::shape))?;
         plan.check_outputs(outputs.iter().map(|output| (output.dtype(), output.shape())))?;

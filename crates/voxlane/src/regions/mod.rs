@@ -132,7 +132,7 @@ impl<'a> Regions<'a> {
         by: Partition<'_, GpuView>,
     ) -> Result<Table> {
         if self.mask.is_some() {
-            return Err(Error::mask_on_host());
+            return Err(Error::on_host("mask"));
         }
         let plan = self.plan(Input::Gpu(input), mask.map(Input::Gpu), by, Input::Gpu)?;
         let bytes = input.layout.len() * input.dtype().size();

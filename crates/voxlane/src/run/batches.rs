@@ -3,9 +3,41 @@
 use std::sync::mpsc;
 
 use super::{Engine, Session};
+use crate::array::Indices;
 use crate::cpu::threads;
 use crate::cuda::{Gpu, Staging};
 use crate::{Array, DType, Layout, Result, View};
+
+/// Consecutive frames that form a box of the leading axes.
+pub(crate) struct Batch {
+    pub first: usize,
+    pub start: Vec<usize>,
+    pub shape: Vec<usize>,
+}
+
+impl Batch {
+    /// All frames in order, in batches of at most `most`, which is at least 1.
+    pub fn all(leading: &[usize], most: usize) -> impl Iterator<Item = Self> + Send {
+        let (frames, mut next) = (Indices(leading.to_vec()), 0);
+        std::iter::from_fn(move || {
+            let start = (next < frames.len()).then(|| frames.get(next))?;
+            let (mut shape, mut count) = (vec![1; start.len()], 1);
+            for (axis, &len) in frames.0.iter().enumerate().rev() {
+                shape[axis] = (len - start[axis]).min(most / count);
+                count *= shape[axis];
+                if shape[axis] < len {
+                    break;
+                }
+            }
+            next += count;
+            Some(Self { first: next - count, start, shape })
+        })
+    }
+
+    pub fn frames(&self) -> usize {
+        self.shape.iter().product()
+    }
+}
 
 /// Host memory, with a twin on the GPU if the job runs there.
 pub(super) enum Buffers {

@@ -8,6 +8,7 @@ mod batches;
 mod blocks;
 mod budget;
 mod copy;
+mod dense;
 mod device;
 mod feed;
 mod io;
@@ -15,14 +16,16 @@ mod lanes;
 mod monitor;
 mod options;
 mod resident;
+mod results;
 mod session;
 mod stream;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use batches::{Outlet, read_ahead};
+pub(crate) use batches::{Batch, Outlet, read_ahead};
 pub(crate) use blocks::Tiling;
 pub use copy::copy;
+pub(crate) use dense::Dense;
 pub(crate) use device::Cost;
 pub use device::{Device, DeviceInfo, devices};
 pub(crate) use feed::{Feed, Input, Resident, check_broadcast};
@@ -31,6 +34,7 @@ pub(crate) use monitor::Monitor;
 pub use monitor::Progress;
 pub use options::{Options, parse_bytes};
 pub(crate) use resident::run_resident;
+pub(crate) use results::{Results, into_new};
 pub(crate) use session::{Engine, Memory, Session};
 pub(crate) use stream::{Mask, run};
 

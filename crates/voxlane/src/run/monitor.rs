@@ -1,11 +1,13 @@
 //! Progress and cancelling.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
+use rayon::prelude::*;
+
 use super::options::Callback;
-use crate::{Error, Result};
+use crate::{Error, Result, in_pool};
 
 /// How far a job has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +51,23 @@ impl Monitor {
         if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 
+    /// Has `workers` threads take numbered tasks in turn, until the job is cancelled. One is the caller's own.
+    pub fn share<S>(
+        &self,
+        workers: usize,
+        tasks: usize,
+        scratch: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, usize) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let next = AtomicUsize::new(0);
+        let worker = |_: usize| {
+            let mut scratch = scratch();
+            let mut own = std::iter::from_fn(|| Some(next.fetch_add(1, Relaxed)).filter(|&task| task < tasks));
+            own.try_for_each(|task| self.check().and_then(|()| work(&mut scratch, task)))
+        };
+        if workers <= 1 { worker(0) } else { in_parallel(workers, &worker) }
+    }
+
     /// Tells the user how far the job is, and cancels it if they say so.
     pub(super) fn report(&self, callback: Option<Callback<'_>>) -> Result<()> {
         let progress = Progress { done: self.done.load(Relaxed), total: self.total };
@@ -73,4 +92,9 @@ impl Monitor {
             }
         }
     }
+}
+
+/// Not generic, so that `rayon`'s machinery is compiled once.
+fn in_parallel(workers: usize, worker: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
+    in_pool(|| (0..workers).into_par_iter().with_max_len(1).try_for_each(worker))
 }

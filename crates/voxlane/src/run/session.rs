@@ -27,6 +27,11 @@ impl Engine<'_> {
         if let Self::Gpu(stream) = self { Some(stream.gpu()) } else { None }
     }
 
+    /// The threads that compute on the host.
+    pub fn threads(self) -> usize {
+        if let Self::Cpu(_, threads) = self { threads } else { 1 }
+    }
+
     /// Waits for all that is queued.
     pub fn wait(self) -> Result<()> {
         if let Self::Gpu(stream) = self { stream.synchronize() } else { Ok(()) }
@@ -135,6 +140,18 @@ impl Session<'_> {
         } else {
             Ok(())
         }
+    }
+
+    /// Shares numbered tasks among the threads, as far as half of the budget holds `bytes` of scratch memory for each.
+    pub fn share<S>(
+        &self,
+        tasks: usize,
+        bytes: usize,
+        scratch: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, usize) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let workers = self.engine.threads().min(tasks).min(self.budget / 2 / bytes.max(1));
+        self.monitor.share(workers, tasks, scratch, work)
     }
 
     /// The address of a sink that the engine can write to as a dense array.

@@ -138,13 +138,17 @@ impl Stat {
         if matches!(self, Self::ArgMin | Self::ArgMax) {
             return Ok(u64::MAX);
         }
-        let default = if dtype.is_float() { Scalar::Float(f64::NAN) } else { Scalar::Int(0) };
-        let fill = fill.filter(|_| self != Self::Count).unwrap_or(default);
-        fill.to_bits(dtype).ok_or_else(|| {
-            let remedy = "choose a value that fits, or convert the input to a wider or floating-point type";
-            Error::argument("fill", format!("{fill} does not fit the {dtype} result of {self}; {remedy}"))
-        })
+        fill_bits(dtype, fill.filter(|_| self != Self::Count), &self)
     }
+}
+
+/// The bits of `fill`, or of its default, in the result of `job`.
+pub(crate) fn fill_bits(dtype: DType, fill: Option<Scalar>, job: &dyn fmt::Display) -> Result<u64> {
+    let fill = fill.unwrap_or(if dtype.is_float() { Scalar::Float(f64::NAN) } else { Scalar::Int(0) });
+    fill.to_bits(dtype).ok_or_else(|| {
+        let remedy = "choose a value that fits, or convert the input to a wider or floating-point type";
+        Error::argument("fill", format!("{fill} does not fit the {dtype} result of {job}; {remedy}"))
+    })
 }
 
 impl fmt::Display for Stat {
@@ -192,7 +196,7 @@ impl FromStr for NanRule {
 
 /// Checks the types and shapes of the arrays that are `given` for the `wanted` results, which all have `shape`.
 pub(crate) fn check_results<'s>(
-    wanted: impl ExactSizeIterator<Item = (Stat, DType)>,
+    wanted: impl ExactSizeIterator<Item = (impl fmt::Display, DType)>,
     shape: &[usize],
     given: impl ExactSizeIterator<Item = (DType, &'s [usize])>,
 ) -> Result<()> {

@@ -76,7 +76,9 @@ impl Chain for Cores<'_> {
         let (shared, len) = (&self.shared, windows.addresses.len());
         let mut found = Found { values: vec![0; len * shared.plan.columns.len()], pitch: len, ..Found::default() };
         let columns = Columns { address: found.values.as_mut_ptr() as u64, pitch: len };
-        let (next, blobs, step) = (AtomicUsize::new(0), AtomicUsize::new(0), (4096 / shared.plan.pixels()).max(1));
+        let (next, blobs) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        // The user's code may take long over the smallest window.
+        let step = if shared.has_code() { 1 } else { (4096 / shared.plan.pixels()).max(1) };
         // The windows that are taken are all finished, so they are the first ones.
         let work = |worker: &mut Worker| {
             while blobs.load(Relaxed) < self.most_blobs {

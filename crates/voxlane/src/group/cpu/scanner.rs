@@ -1,12 +1,12 @@
 //! Adds the values of a strip to its state in a sweep.
 
 use super::SPARE;
-use super::piece::{Shape, transpose};
+use super::piece::Shape;
 use super::reader::{Reader, Strip};
 use super::select::drop_missing;
 use super::sweep::{PIECE, Part, Plan};
 use crate::Result;
-use crate::cpu::{Aligned, Lanes};
+use crate::cpu::{Aligned, Lanes, transpose};
 use crate::group::Groups;
 use crate::group::sweep::Phase;
 

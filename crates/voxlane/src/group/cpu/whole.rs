@@ -7,13 +7,12 @@ use rayon::prelude::*;
 
 use super::census::Census;
 use super::finish::{Results, finish};
-use super::piece::transpose;
 use super::reader::{Reader, Strip};
 use super::select::{Selector, drop_missing};
 use super::short::Network;
 use super::tally::Tally;
 use super::{SPARE, by_width};
-use crate::cpu::{Aligned, Lanes, Level, threads};
+use crate::cpu::{Aligned, Lanes, Level, threads, transpose};
 use crate::group::{Groups, Spec, Task};
 use crate::run::Resident;
 use crate::{DType, Layout, Result};

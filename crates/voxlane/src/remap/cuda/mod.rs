@@ -1,0 +1,185 @@
+//! Remapping on a GPU.
+
+mod programs;
+mod tiles;
+
+#[cfg(test)]
+pub(super) use programs::to_test;
+use programs::{Arrays, THREADS};
+
+use super::cells::{Cells, corners};
+use super::drive::{Frames, Landing, Sorted};
+use super::fold::Fold;
+use super::interpolate::Coordinates;
+use super::job::{Checked, Gather};
+use crate::cuda::{Buffer, Kernel, Program, Stream};
+use crate::run::Dense;
+use crate::{DType, Result, Stat};
+
+/// `job.cuh` mirrors it.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Job {
+    /// The address and step of the values, the mask and the weights.
+    arrays: [[u64; 2]; 3],
+    output: u64,
+    fill: u64,
+    tables: [u64; 4],
+    frames: u32,
+    samples: u32,
+    cells: u32,
+    parts: u32,
+}
+
+impl Job {
+    fn new(frames: &Frames<'_>, output: u64, fill: u64) -> Self {
+        let arrays = [Some(&frames.values), frames.mask.as_ref(), frames.weights.as_ref()];
+        let arrays = arrays.map(|array| array.map_or([0; 2], |array| [array.address, array.step as u64]));
+        let [frames, samples, cells] = [frames.count, frames.samples, frames.cells].map(|count| count as u32);
+        Self { arrays, output, fill, frames, samples, cells, ..Self::default() }
+    }
+
+    /// Queues `parts` blocks for each `group` of frames.
+    ///
+    /// # Safety
+    /// The job must describe valid memory to the program.
+    unsafe fn launch(self, stream: &Stream, program: &Program, parts: usize, group: usize) -> Result<()> {
+        let blocks = parts * (self.frames as usize).div_ceil(group);
+        if blocks == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for the job.
+        unsafe { Kernel::get(stream.gpu(), program)?.launch(stream, blocks, &Self { parts: parts as u32, ..self }) }
+    }
+}
+
+fn arrays(frames: &Frames<'_>) -> Arrays {
+    let [mask, weights] = [&frames.mask, &frames.weights].map(|array| array.as_ref().map(|array| array.dtype));
+    Arrays { values: frames.values.dtype, mask, weights }
+}
+
+/// The plan, if its cells are short enough for a thread each. That must not depend on the batch, as sums do on it.
+fn tiled(landing: Landing<'_>) -> Option<&Cells> {
+    if let Landing::Planned(cells) = landing {
+        Some(cells).filter(|cells| cells.lists().longest <= tiles::LONGEST)
+    } else {
+        None
+    }
+}
+
+/// The address and type of the index.
+fn index(stream: &Stream, landing: Landing<'_>) -> Result<(u64, DType)> {
+    match landing {
+        Landing::Indexed(index) => Ok((index.address, index.dtype)),
+        Landing::Planned(cells) => {
+            Ok((cells.on_gpu.get(stream.gpu(), "index", || [cells.array.as_bytes()])?[0].0, DType::I32))
+        }
+    }
+}
+
+/// The scratch memory for one frame.
+pub(super) fn state_bytes(landing: Landing<'_>, job: &Checked<'_>) -> usize {
+    let each = job.folds.iter().map(|(_, fold)| programs::state_bytes(fold, true)).max().unwrap_or(0);
+    if each == 0 || tiled(landing).is_some() { 0 } else { each * job.cells() }
+}
+
+/// # Safety
+/// `output` must be a dense array of the fold's result with the frames' cells.
+pub(super) unsafe fn scatter(
+    stream: &Stream,
+    frames: &Frames<'_>,
+    landing: Landing<'_>,
+    fold: Fold,
+    output: u64,
+) -> Result<()> {
+    let mut job = Job::new(frames, output, fold.fill);
+    if let Some(cells) = tiled(landing) {
+        let tables = cells.on_gpu.get(stream.gpu(), "tiles", || tiles::tables(cells))?;
+        job.tables = std::array::from_fn(|number| tables[number].0);
+        let (program, group) = programs::tiles(arrays(frames), &fold, frames.count);
+        // SAFETY: the tables keep to the samples and cells of a frame, and the plan waits for the GPU when it goes.
+        return unsafe { job.launch(stream, &program, tables[0].1 / 8 - 1, group) };
+    }
+    let ((index, dtype), each) = (index(stream, landing)?, programs::state_bytes(&fold, frames.weights.is_some()));
+    let states = Buffer::zeros(stream, frames.count * frames.cells * each)?;
+    job.tables = [index, states.address, 0, 0];
+    for (step, threads) in [frames.samples, frames.samples, frames.cells].into_iter().enumerate() {
+        if step != 1 || matches!(fold.stat, Stat::Sum | Stat::Mean) {
+            // SAFETY: the kernel drops what is no cell, and each cell has its state.
+            unsafe {
+                job.launch(stream, &programs::direct(arrays(frames), &fold, dtype, step), threads.div_ceil(THREADS), 1)
+            }?;
+        }
+    }
+    Ok(())
+}
+
+/// Lists the samples of each cell. For an index, `kept` gets what the result refers to.
+pub(super) fn sort<'a>(
+    stream: &Stream,
+    landing: Landing<'a>,
+    job: &Checked<'_>,
+    kept: &'a mut Option<(Vec<i64>, Buffer)>,
+) -> Result<Sorted<'a>> {
+    if let Landing::Planned(cells) = landing {
+        let samples = cells.on_gpu.get(stream.gpu(), "lists", || [bytemuck::cast_slice(&cells.lists().samples)])?[0].0;
+        return Ok(Sorted { corners: &cells.lists().corners, samples });
+    }
+    let ((index, dtype), mut counts) = (index(stream, landing)?, vec![0u32; job.cells()]);
+    let (cleared, samples) = (Buffer::zeros(stream, 4 * job.cells())?, Buffer::zeros(stream, 8 * job.samples())?);
+    let run = |step: usize, places: &Buffer| {
+        let (tables, parts) = ([index, places.address, samples.address, 0], job.samples().div_ceil(THREADS));
+        let job = Job { tables, frames: 1, samples: job.samples() as u32, cells: job.cells() as u32, ..Job::default() };
+        // SAFETY: there is a place for each cell and room for each sample, and the kernel drops what is no cell.
+        unsafe { job.launch(stream, &programs::sort(DType::U8, dtype, step), parts, 1) }
+    };
+    // SAFETY: the buffer has a count for each cell.
+    run(0, &cleared).and_then(|()| unsafe { stream.download(cleared.address, &mut counts) })?;
+    let corners = corners(&mut counts);
+    run(1, &Buffer::filled(stream, &counts)?)?;
+    let (corners, samples) = kept.insert((corners, samples));
+    Ok(Sorted { corners, samples: samples.address })
+}
+
+/// Copies the samples of each frame in the order of `sorted`.
+///
+/// # Safety
+/// `into` must have room for them, and `from` must have the frames and the samples.
+pub(super) unsafe fn reorder(
+    stream: &Stream,
+    from: &Dense<'_>,
+    frames: usize,
+    sorted: Sorted<'_>,
+    into: u64,
+) -> Result<()> {
+    let (arrays, tables) = ([[from.address, from.step as u64]; 3], [0, 0, sorted.samples, 0]);
+    let job =
+        Job { arrays, output: into, tables, frames: frames as u32, samples: sorted.len() as u32, ..Job::default() };
+    // SAFETY: the caller vouches for the arrays.
+    unsafe { job.launch(stream, &programs::sort(from.dtype, DType::I32, 2), sorted.len().div_ceil(THREADS), 1) }
+}
+
+/// # Safety
+/// `output` must be a dense array of the result's type with the frames' cells.
+pub(super) unsafe fn gather(
+    stream: &Stream,
+    frames: &Frames<'_>,
+    inverse: &Coordinates,
+    gather: Gather,
+    output: u64,
+) -> Result<()> {
+    let coordinates = inverse.on_gpu.get(stream.gpu(), "coordinates", || [inverse.array.as_bytes()])?[0].0;
+    let len = |axis: usize| inverse.source.get(axis).map_or(0, |&len| len as u64);
+    let tables = [coordinates, gather.hole.unwrap_or(0), len(0) | len(1) << 32, len(2)];
+    let (program, group) =
+        programs::gather(arrays(frames), &gather, inverse.array.dtype(), &inverse.wraps, frames.count);
+    // SAFETY: the kernel keeps every index within the source, and the caller vouches for the output.
+    unsafe {
+        Job { tables, ..Job::new(frames, output, gather.fill) }.launch(
+            stream,
+            &program,
+            frames.cells.div_ceil(THREADS),
+            group,
+        )
+    }
+}

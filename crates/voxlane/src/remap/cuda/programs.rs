@@ -1,0 +1,109 @@
+//! The kernels of a remapping, specialised.
+
+use super::tiles::SLOTS;
+use crate::cuda::{Config, Program, type_name};
+use crate::remap::fold::Fold;
+use crate::remap::job::Gather;
+use crate::{DType, Stat};
+
+pub(super) const THREADS: usize = 256;
+
+/// The types of what a kernel reads.
+#[derive(Clone, Copy)]
+pub(super) struct Arrays {
+    pub values: DType,
+    pub mask: Option<DType>,
+    pub weights: Option<DType>,
+}
+
+fn program(file: (&'static str, &'static str), mut config: Config) -> Program {
+    config.set("THREADS", THREADS);
+    let files = vec![file, ("job.cuh", include_str!("job.cuh")), ("fold.cuh", include_str!("fold.cuh"))];
+    Program { files, config, threads: THREADS, shared: 0, user: Vec::new() }
+}
+
+fn config(arrays: Arrays, output: DType, propagates: bool) -> Config {
+    let mut config = Config::for_input(arrays.values);
+    config.mask(arrays.mask).set("OUTPUT_TYPE", format_args!("u{}", 8 * output.size()));
+    config.flag("OUTPUT_IS_FLOAT", output.is_float()).flag("PROPAGATES", propagates);
+    config
+}
+
+fn fold_config(arrays: Arrays, fold: &Fold) -> Config {
+    let weights = arrays.weights.filter(|_| matches!(fold.stat, Stat::Sum | Stat::Mean));
+    let mut config = config(arrays, fold.output, fold.propagates);
+    config.pixel(weights.unwrap_or(DType::F32)).flag("IS_WEIGHTED", weights.is_some());
+    config
+        .set("STAT", fold.stat.to_string().to_uppercase())
+        .set("RANK_TYPE", if fold.is_narrow() { "u32" } else { "u64" });
+    config
+}
+
+/// With the frames that a block takes.
+pub(super) fn tiles(arrays: Arrays, fold: &Fold, frames: usize) -> (Program, usize) {
+    let (mut config, group) = (fold_config(arrays, fold), if frames == 1 { 1 } else { crate::cuda::tuned("TG", 4) });
+    config.set("GROUP", group).set("SLOTS", SLOTS);
+    (program(("tiles.cu", include_str!("tiles.cu")), config), group)
+}
+
+/// What [`direct`] keeps for a cell.
+pub(super) fn state_bytes(fold: &Fold, is_weighted: bool) -> usize {
+    match fold.stat {
+        Stat::Sum | Stat::Mean => 32 + 24 * usize::from(is_weighted),
+        _ if fold.is_narrow() => 4,
+        _ => 8 + 8 * usize::from(fold.needs_marks()),
+    }
+}
+
+pub(super) fn direct(arrays: Arrays, fold: &Fold, index: DType, step: usize) -> Program {
+    let mut config = fold_config(arrays, fold);
+    config.set("STEP", step).set("INDEX_TYPE", type_name(if step == 2 { DType::I32 } else { index }));
+    config.set("STATE_BYTES", state_bytes(fold, arrays.weights.is_some()));
+    program(("direct.cu", include_str!("direct.cu")), config)
+}
+
+pub(super) fn sort(values: DType, index: DType, step: usize) -> Program {
+    let mut config = Config::for_input(values.unsigned());
+    config.mask(None).set("STEP", step).set("INDEX_TYPE", type_name(index));
+    program(("sort.cu", include_str!("sort.cu")), config)
+}
+
+/// With the frames that a thread takes.
+pub(super) fn gather(
+    arrays: Arrays,
+    gather: &Gather,
+    coordinates: DType,
+    wraps: &[bool],
+    frames: usize,
+) -> (Program, usize) {
+    let (mut config, taps) = (config(arrays, gather.output, gather.propagates), gather.interpolation.taps());
+    let group = if frames < 4 { 1 } else { (crate::cuda::tuned("GG", 32) / taps.pow(wraps.len() as u32)).clamp(1, 16) };
+    config
+        .pixel(arrays.values)
+        .set("COORDINATE_TYPE", type_name(coordinates))
+        .flag("FILLS_HOLES", gather.hole.is_some());
+    config.set("NDIM", wraps.len()).set("TAPS", taps).set("GROUP", group);
+    config.set("PERIODIC", wraps.iter().rev().fold(0, |bits, &wraps| bits << 1 | u32::from(wraps)));
+    (program(("gather.cu", include_str!("gather.cu")), config), group)
+}
+
+#[cfg(test)]
+pub(in crate::remap) fn to_test() -> Vec<Program> {
+    use crate::{Interpolation, Method};
+    use {DType::*, Stat::*};
+
+    let mut programs = Vec::from_iter((0..3).map(|step| sort(F16, I8, step)));
+    for (i, (values, stat)) in
+        [(F32, Max), (F64, Mean), (F16, ArgMin), (U64, Min), (I8, Sum), (Bool, Last)].into_iter().enumerate()
+    {
+        let arrays = Arrays { values, mask: (i % 2 == 1).then_some(F32), weights: (i == 1).then_some(U16) };
+        let (output, propagates) = (stat.result_type(values, Method::Linear), i % 3 == 0);
+        let fold = Fold { stat, input: values, output, fill: 0, propagates };
+        let interpolation = [Interpolation::Nearest, Interpolation::Cubic, Interpolation::Linear][i % 3];
+        let output = if i % 3 == 0 { values } else { Mean.result_type(values, Method::Linear) };
+        let how = Gather { interpolation, output, fill: 0, hole: (i == 1).then_some(1), propagates };
+        programs.extend([tiles(arrays, &fold, 9).0, direct(arrays, &fold, I64, i % 3)]);
+        programs.push(gather(arrays, &how, [F32, F64][i % 2], &[true, false, true][..=i / 2], 9).0);
+    }
+    programs
+}

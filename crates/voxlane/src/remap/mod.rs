@@ -1,0 +1,36 @@
+//! Moving samples between grids.
+//!
+//! A statistic of the samples in a cell is *folded* if one number a cell is enough to gather it (see `fold`). For any
+//! other, the samples are put in the order of their cells, and summarised as groups.
+
+mod affine;
+mod cells;
+mod cpu;
+mod cuda;
+mod drive;
+mod fold;
+mod interpolate;
+mod job;
+mod plan;
+mod polar;
+#[cfg(test)]
+mod tests;
+
+pub use interpolate::Interpolation;
+pub use job::{GpuOperands, Remapping};
+pub use plan::Remap;
+pub use polar::Polar;
+
+use crate::array::shape_text;
+use crate::{Error, Result};
+
+/// The most samples or cells in one frame.
+const MOST: usize = (1 << 31) - 2;
+
+/// The elements of a grid that the argument `name` gives.
+fn count(name: &'static str, shape: &[usize]) -> Result<usize> {
+    let len = shape.iter().try_fold(1usize, |len, &side| len.checked_mul(side)).filter(|&len| len <= MOST);
+    len.ok_or_else(|| {
+        Error::argument(name, format!("{} has more than {MOST} elements; work on it in parts", shape_text(shape)))
+    })
+}

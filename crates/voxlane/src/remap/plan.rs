@@ -1,0 +1,218 @@
+//! A map between two grids.
+
+use std::sync::Arc;
+
+use super::cells::{Cells, DROPPED};
+use super::interpolate::{Coordinates, Interpolation, nearest};
+use super::job::{Remapping, Way};
+use crate::array::shape_text;
+use crate::cpu::floats;
+use crate::{Array, DType, Error, Result, Stat, View};
+
+/// Where each sample of a source grid lands in a target grid, and where each cell of the target reads the source.
+///
+/// It is built once and applied to any number of frames. A clone shares the tables.
+///
+/// ```
+/// use voxlane::{Remap, Stat, View};
+///
+/// let forward = [0.2, 0.5, 1.4, 7.0];
+/// let plan = Remap::new(&[4], &[2], Some(&View::from_slice(&forward, &[1, 4])?), None, &[])?;
+/// let results = plan.scatter(&[Stat::Max]).run(&View::from_slice(&[5u8, 9, 6, 1], &[4])?)?;
+/// assert_eq!(results[0].as_slice::<u8>().unwrap(), [5, 9]);
+/// assert_eq!(plan.dropped(), Some(1));
+/// # Ok::<(), voxlane::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Remap {
+    source: Vec<usize>,
+    target: Vec<usize>,
+    pub(super) forward: Option<Arc<Cells>>,
+    pub(super) inverse: Option<Arc<Coordinates>>,
+}
+
+impl Remap {
+    /// A plan from coordinates, of which one array may be absent.
+    ///
+    /// `forward` is `(target axes, *source)`: a sample lands in the nearest cell, halves upward. `inverse` is
+    /// `(source axes, *target)`. Reading wraps around along the source's `periodic` axes.
+    pub fn new(
+        source: &[usize],
+        target: &[usize],
+        forward: Option<&View<'_>>,
+        inverse: Option<&View<'_>>,
+        periodic: &[usize],
+    ) -> Result<Self> {
+        Self::empty(source, target)?;
+        let cells = forward.map(|forward| {
+            check_shape("forward", forward, &[&[target.len()], source].concat(), "the target's axes, then the source")?;
+            let (forward, samples) = (as_reals(forward)?, source.iter().product::<usize>());
+            land(source, target, false, |sample, place| {
+                for (axis, coordinate) in place.iter_mut().enumerate() {
+                    *coordinate = real_at(&forward, axis * samples + sample);
+                }
+            })
+        });
+        Self::from_cells(source, target, cells.transpose()?.as_ref().map(Array::view).as_ref(), inverse, periodic)
+    }
+
+    /// As [`Self::new`], with the [`Self::cells`] of a plan in place of forward coordinates.
+    pub fn from_cells(
+        source: &[usize],
+        target: &[usize],
+        cells: Option<&View<'_>>,
+        inverse: Option<&View<'_>>,
+        periodic: &[usize],
+    ) -> Result<Self> {
+        let (mut plan, size) = (Self::empty(source, target)?, target.iter().product::<usize>());
+        if cells.is_none() && inverse.is_none() {
+            return Err(Error::argument("forward", "neither it nor inverse was given; give one or both"));
+        }
+        if let Some(axis) = periodic.iter().find(|&&axis| axis >= source.len()) {
+            let problem = format!("the source {} has no axis {axis}; count from 0", shape_text(source));
+            return Err(Error::argument("periodic", problem));
+        }
+        if let Some(cells) = cells {
+            check_shape("cells", cells, source, "the source's")?;
+            let cells = cells.to_array()?;
+            if !cells.as_slice::<i32>().is_some_and(|all| all.iter().all(|cell| (-1..size as i32).contains(cell))) {
+                return Err(Error::argument("cells", format!("they must be i32 from -1 to {}", size - 1)));
+            }
+            plan.forward = Some(Arc::new(Cells::new(cells, size)));
+        }
+        if let Some(inverse) = inverse {
+            check_shape("inverse", inverse, &[&[source.len()], target].concat(), "the source's axes, then the target")?;
+            plan.inverse = Some(Arc::new(Coordinates::new(as_reals(inverse)?, source, periodic)));
+        }
+        Ok(plan)
+    }
+
+    /// Checks the grids.
+    pub(super) fn empty(source: &[usize], target: &[usize]) -> Result<Self> {
+        for (name, shape) in [("source", source), ("target", target)] {
+            if !(1..=3).contains(&shape.len()) || shape.contains(&0) {
+                let problem = format!("{} will not do; give 1 to 3 lengths, each 1 or more", shape_text(shape));
+                return Err(Error::argument(name, problem));
+            }
+            super::count(name, shape)?;
+        }
+        Ok(Self { source: source.to_vec(), target: target.to_vec(), forward: None, inverse: None })
+    }
+
+    /// Statistics of the samples that land in each cell. The arg statistics count through the source in C order.
+    pub fn scatter(&self, stats: &[Stat]) -> Remapping<'static> {
+        Remapping::new(Way::Planned(self.clone()), Some(stats), None)
+    }
+
+    /// The source, interpolated where each cell reads it.
+    pub fn gather(&self, interpolation: Interpolation) -> Remapping<'static> {
+        Remapping::new(Way::Planned(self.clone()), None, Some(interpolation))
+    }
+
+    /// The statistics where a cell has samples that take part, and interpolation where it has none. Results are real.
+    pub fn resample(&self, stats: &[Stat], interpolation: Interpolation) -> Remapping<'static> {
+        Remapping::new(Way::Planned(self.clone()), Some(stats), Some(interpolation))
+    }
+
+    /// The shape of a frame that it takes.
+    pub fn source(&self) -> &[usize] {
+        &self.source
+    }
+
+    /// The shape of a frame that it gives.
+    pub fn target(&self) -> &[usize] {
+        &self.target
+    }
+
+    /// For each sample, the flat index of its cell as an `i32`, or -1; if there is a forward map.
+    pub fn cells(&self) -> Option<View<'_>> {
+        self.forward.as_ref().map(|cells| cells.array.view())
+    }
+
+    /// How many samples land outside the target or have no finite position, if there is a forward map.
+    pub fn dropped(&self) -> Option<usize> {
+        self.forward.as_ref().map(|cells| cells.of_samples().iter().filter(|&&cell| cell == DROPPED).count())
+    }
+
+    /// Where each cell reads, as `f32` or `f64`, if there is an inverse map.
+    pub fn inverse(&self) -> Option<View<'_>> {
+        self.inverse.as_ref().map(|inverse| inverse.array.view())
+    }
+
+    /// The source's axes along which reading wraps around.
+    pub fn periodic(&self) -> Vec<usize> {
+        (0..self.source.len()).filter(|&axis| self.inverse.as_ref().is_some_and(|own| own.wraps[axis])).collect()
+    }
+
+    /// The bytes of host memory that it holds now. Tables for a way of applying it are added at their first use.
+    pub fn bytes(&self) -> usize {
+        self.forward.as_ref().map_or(0, |cells| cells.bytes()) + self.inverse.as_ref().map_or(0, |own| own.bytes())
+    }
+}
+
+impl std::fmt::Debug for Remap {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Remap({} to {})", shape_text(&self.source), shape_text(&self.target))
+    }
+}
+
+fn check_shape(name: &'static str, array: &View<'_>, wanted: &[usize], meaning: &str) -> Result<()> {
+    // In one dimension, the axis that counts the coordinates may be left out.
+    if array.shape() == wanted || (name != "cells" && wanted[0] == 1 && array.shape() == &wanted[1..]) {
+        return Ok(());
+    }
+    let (own, wanted) = (shape_text(array.shape()), shape_text(wanted));
+    Err(Error::argument(name, format!("its shape is {own}; give {wanted}, which is {meaning}")))
+}
+
+/// A dense copy in a floating-point type that holds the values.
+fn as_reals(array: &View<'_>) -> Result<Array> {
+    let dense = array.to_array()?;
+    if [DType::F32, DType::F64].contains(&dense.dtype()) {
+        return Ok(dense);
+    }
+    let mut reals = Array::zeros(DType::F64, array.shape())?;
+    let (first, step) = (dense.as_bytes().as_ptr(), dense.dtype().size() as isize);
+    // SAFETY: both arrays are dense, and have one shape.
+    unsafe { floats::read::<f64>(dense.dtype(), first, step, bytemuck::cast_slice_mut(reals.as_bytes_mut())) };
+    Ok(reals)
+}
+
+/// An element of an array of `f32` or `f64`.
+#[inline]
+pub(super) fn real_at(array: &Array, at: usize) -> f64 {
+    match array.dtype() {
+        DType::F32 => bytemuck::cast_slice::<u8, f32>(array.as_bytes())[at].into(),
+        _ => bytemuck::cast_slice::<u8, f64>(array.as_bytes())[at],
+    }
+}
+
+/// The cells of the samples, whose coordinates `locate` gives. With `wraps`, the target's first axis is periodic.
+pub(super) fn land(
+    source: &[usize],
+    target: &[usize],
+    wraps: bool,
+    locate: impl Fn(usize, &mut [f64]),
+) -> Result<Array> {
+    let (mut cells, mut place) = (Array::zeros(DType::I32, source)?, vec![0.0; target.len()]);
+    for (sample, cell) in bytemuck::cast_slice_mut::<u8, u32>(cells.as_bytes_mut()).iter_mut().enumerate() {
+        locate(sample, &mut place);
+        let flat = (0..target.len()).try_fold(0, |flat, axis| {
+            Some(flat * target[axis] + nearest(place[axis], target[axis], wraps && axis == 0)?)
+        });
+        *cell = flat.map_or(DROPPED, |flat| flat as u32);
+    }
+    Ok(cells)
+}
+
+/// The inverse coordinates that `locate` gives for each cell.
+pub(super) fn tabulate(source: &[usize], target: &[usize], locate: impl Fn(usize, &mut [f64])) -> Result<Array> {
+    let (mut array, mut place) =
+        (Array::zeros(DType::F64, &[&[source.len()], target].concat())?, vec![0.0; source.len()]);
+    let (all, cells) = (bytemuck::cast_slice_mut::<u8, f64>(array.as_bytes_mut()), target.iter().product::<usize>());
+    for cell in 0..cells {
+        locate(cell, &mut place);
+        place.iter().enumerate().for_each(|(axis, &coordinate)| all[axis * cells + cell] = coordinate);
+    }
+    Ok(array)
+}
