@@ -2,13 +2,28 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
+use fearless_simd::{Simd, SimdFloat, SimdFloatElement};
+
 use super::{Level, vectorized};
 use crate::{DType, Element, View};
 
 /// `f32` or `f64`.
 pub(crate) trait Real:
-    Element + bytemuck::Pod + PartialOrd + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+    Element
+    + bytemuck::Pod
+    + SimdFloatElement
+    + PartialOrd
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
 {
+    type Floats<S: Simd>: SimdFloat<S, Element = Self>;
+
+    /// Rounded once, which is slow at the baseline level.
+    fn mul_add(self, factor: Self, term: Self) -> Self;
+    fn to_f64(self) -> f64;
+    fn is_nan(self) -> bool;
     fn of(value: f64) -> Self;
     fn of_single(value: f32) -> Self;
     fn of_signed(value: i64) -> Self;
@@ -19,8 +34,22 @@ pub(crate) trait Real:
 }
 
 macro_rules! reals {
-    ($($t:ty),*) => {$(
+    ($($t:ty => $vector:ident),*) => {$(
         impl Real for $t {
+            type Floats<S: Simd> = S::$vector;
+
+            #[inline(always)]
+            fn mul_add(self, factor: Self, term: Self) -> Self {
+                <$t>::mul_add(self, factor, term)
+            }
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                self.into()
+            }
+            #[inline(always)]
+            fn is_nan(self) -> bool {
+                <$t>::is_nan(self)
+            }
             #[inline(always)]
             fn of(value: f64) -> Self {
                 value as $t
@@ -52,7 +81,7 @@ macro_rules! reals {
         }
     )*};
 }
-reals!(f32, f64);
+reals!(f32 => f32s, f64 => f64s);
 
 /// Fills `into` from the elements that start at `first` and lie `stride` bytes apart.
 ///

@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use super::blob;
 use super::step::Step;
 use super::{Operand, Pipeline, Threshold};
+use crate::Border;
 use crate::array::shape_text;
 use crate::beads::measure::default_band;
+use crate::gaussian::taps::Taps;
 use crate::group::Spec;
 use crate::run::Cost;
-use crate::stat::gaussian;
 use crate::{BeadCalibration, Code, DType, Error, Layout, Result};
 
 /// Beyond this, indices and sums within a window would need more bits.
@@ -190,7 +191,8 @@ impl<'a> Plan<'a> {
                 self.point(Point::Keep(Cutoff::Measured));
             }
             Step::Gaussian(sigma) => {
-                let weights = gaussian::half_kernel(*sigma, 4.0).into_iter().map(|weight| weight as f32).collect();
+                let weights =
+                    Taps::new(*sigma, 0, (4.0 * sigma + 0.5) as usize, (Border::Reflect, usize::MAX)).rounded().weights;
                 self.ops.push(Op::Image(Filter::Gaussian(weights), Vec::new()));
             }
             Step::Erode(brush) | Step::Dilate(brush) | Step::Open(brush) | Step::Close(brush) => {

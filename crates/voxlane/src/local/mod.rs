@@ -13,7 +13,6 @@ mod window;
 use plan::Plan;
 pub use window::Window;
 
-use crate::array::shape_text;
 use crate::run::{self, Mask};
 use crate::{Array, Border, DType, Device, Error, GpuStream, GpuView, Method, NanRule, Options, Result};
 use crate::{Scalar, Sink, Source, Stat};
@@ -130,7 +129,7 @@ impl<'a> Local<'a> {
     /// Checks the arguments against an input, and gives the type of each result.
     pub fn result_types(&self, shape: &[usize], dtype: DType) -> Result<Vec<DType>> {
         let plan = Plan::new(self, shape, dtype)?;
-        self.mask.map(|mask| mask_axes(&plan, mask.shape(), shape)).transpose()?;
+        self.mask.map(|mask| plan.axes.of_mask(mask.shape(), shape)).transpose()?;
         Ok(plan.outputs.iter().map(|output| output.dtype).collect())
     }
 
@@ -146,7 +145,7 @@ impl<'a> Local<'a> {
         let shape = input.shape();
         let plan = Plan::new(self, shape, input.dtype())?;
         check_outputs(&plan, shape, outputs.iter().map(|output| (output.dtype(), output.shape())))?;
-        let mask = self.mask.map(|source| mask_axes(&plan, source.shape(), shape).map(|axes| Mask { source, axes }));
+        let mask = self.mask.map(|source| plan.axes.of_mask(source.shape(), shape).map(|axes| Mask { source, axes }));
         run::run(&plan, input, mask.transpose()?.as_ref(), outputs, &self.options)
     }
 
@@ -165,7 +164,7 @@ impl<'a> Local<'a> {
         let plan = Plan::new(self, shape, input.dtype())?;
         check_outputs(&plan, shape, outputs.iter().map(|output| (output.dtype(), output.shape())))?;
         GpuView::check_apart(outputs, input, mask)?;
-        let mask = mask.map(|mask| mask_axes(&plan, mask.shape(), shape).map(|axes| mask.repeated(&axes, shape)));
+        let mask = mask.map(|mask| plan.axes.of_mask(mask.shape(), shape).map(|axes| mask.repeated(&axes, shape)));
         run::run_resident(&plan, input, mask.transpose()?, outputs, stream, &self.options)
     }
 }
@@ -180,22 +179,6 @@ impl std::fmt::Display for Local<'_> {
         writeln!(f, "border: {border:?}\ncval: {cval}\nnan: {nan:?}\nddof: {ddof}\nmethod: {method:?}")?;
         write!(f, "fill: {}", fill.map_or("default".into(), |fill| fill.to_string()))
     }
-}
-
-/// For each axis of a mask, the input's.
-fn mask_axes(plan: &Plan, mask: &[usize], shape: &[usize]) -> Result<Vec<usize>> {
-    if mask == shape {
-        return Ok((0..shape.len()).collect());
-    }
-    let mut axes = plan.window_axes.clone();
-    axes.sort_unstable();
-    let spatial: Vec<usize> = axes.iter().map(|&axis| shape[axis]).collect();
-    if mask == spatial {
-        return Ok(axes);
-    }
-    let also = if spatial == shape { String::new() } else { format!(" or, for all of it, {}", shape_text(&spatial)) };
-    let (mask, shape) = (shape_text(mask), shape_text(shape));
-    Err(Error::argument("mask", format!("its shape is {mask}; give one of the input's shape {shape}{also}")))
 }
 
 fn check_outputs<'s>(

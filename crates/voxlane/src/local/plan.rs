@@ -4,8 +4,7 @@ use std::sync::OnceLock;
 
 use super::Local;
 use super::footprint::{Coverage, Footprint};
-use crate::array::axes::{axis_numbers, spacing};
-use crate::array::shape_text;
+use crate::array::axes::{Axes, WindowAxes, spacing};
 use crate::cuda::{GpuView, Stream};
 use crate::run::{Block, Cpu, Job};
 use crate::{Border, DType, Error, Layout, Method, NanRule, Result, Stat, View, ViewMut};
@@ -45,19 +44,10 @@ impl Family {
     }
 }
 
-/// The array's axis for z, y and x; an array of fewer than three lacks some.
-type Axes = [Option<usize>; 3];
-
 /// A checked job on an input of one shape and type.
-///
-/// Kernels see three axes, called z, y and x, and a batch of all the others. Vector lanes run along x. The choice
-/// depends on the whole array's shape alone, so neither layout nor block size changes the order of a sum.
 pub(super) struct Plan {
     pub dtype: DType,
-    /// The window's axes, in the user's order.
-    pub window_axes: Vec<usize>,
-    axes: Axes,
-    pub batch: Vec<usize>,
+    pub axes: WindowAxes,
     /// The whole array's lengths along z, y and x.
     pub shape: [usize; 3],
     halo: Vec<usize>,
@@ -71,46 +61,6 @@ pub(super) struct Plan {
     pub ddof: u32,
     pub method: Method,
     pub outputs: Vec<Output>,
-}
-
-/// The window's axes, as indices from 0.
-fn window_axes(job: &Local<'_>, shape: &[usize]) -> Result<Vec<usize>> {
-    let (ndim, text) = (shape.len(), shape_text(shape));
-    if ndim == 0 {
-        return Err(Error::argument("array", "it is a single number; pass an array with 1 or more axes"));
-    }
-    let Some(asked) = &job.axes else {
-        let count = job.window.ndim().unwrap_or(ndim.min(3));
-        if !(1..=ndim.min(3)).contains(&count) {
-            let problem = format!("it has {count} axes, but the array {text} allows 1 to {}", ndim.min(3));
-            return Err(Error::argument(job.window.name(), problem));
-        }
-        return Ok((ndim - count..ndim).collect());
-    };
-    let axes = axis_numbers("axes", asked, shape)?;
-    if !(1..=3).contains(&axes.len()) || (1..axes.len()).any(|i| axes[..i].contains(&axes[i])) {
-        return Err(Error::argument("axes", format!("{asked:?} will not do; name 1 to 3 different axes")));
-    }
-    match job.window.ndim() {
-        Some(count) if count != axes.len() => {
-            let problem = format!("it has {count} axes, but the window's axes are {asked:?}; make them agree");
-            Err(Error::argument(job.window.name(), problem))
-        }
-        _ => Ok(axes),
-    }
-}
-
-/// Picks z, y and x: the window's axes and, if those are fewer than three, some of the batch.
-fn kernel_axes(shape: &[usize], window: &[usize]) -> Axes {
-    let mut axes = [None; 3];
-    for slot in (0..3).rev() {
-        let free: Vec<usize> = (0..shape.len()).filter(|&axis| !axes.contains(&Some(axis))).collect();
-        let own: Vec<usize> = free.iter().copied().filter(|axis| window.contains(axis)).collect();
-        let candidates = if own.is_empty() || (slot == 2 && own.len() < 3) { free } else { own };
-        // The last axis that fills a vector, or else the longest.
-        axes[slot] = candidates.into_iter().max_by_key(|&axis| (shape[axis].min(16), axis));
-    }
-    axes
 }
 
 /// Exchanges axes where a large window needs it, and gives the footprint that `place` makes for them.
@@ -143,15 +93,16 @@ impl Plan {
     pub fn new(job: &Local<'_>, shape: &[usize], dtype: DType) -> Result<Self> {
         Layout::c_order(DType::F64, shape)?;
         let outputs = outputs(job, dtype)?;
-        let window_axes = window_axes(job, shape)?;
+        let own = job.window.ndim().map(|count| (job.window.name(), count));
+        let WindowAxes { window: window_axes, kernel, .. } = WindowAxes::new(job.axes.as_deref(), own, shape)?;
         let spacing = spacing(job.spacing.as_deref(), &window_axes, shape.len())?;
         let lens = |axes: Axes| axes.map(|axis| axis.map_or(1, |axis| shape[axis]));
-        let (axes, footprint) = orient(kernel_axes(shape, &window_axes), |axes| {
+        let (axes, footprint) = orient(kernel, |axes| {
             let slots = axes.map(|axis| window_axes.iter().position(|&own| Some(own) == axis));
             let footprint = job.window.rasterize(&spacing, slots)?;
             Ok(if job.border == Border::Drop { footprint.clipped(lens(axes)) } else { footprint })
         })?;
-        let slot = |axis: usize| axes.iter().position(|&own| own == Some(axis));
+        let axes = WindowAxes::with_kernel(window_axes, axes, shape.len());
         let cval = if job.border == Border::Constant { job.cval.to_bits(dtype.widened()) } else { Some(0) };
         let cval = cval.ok_or_else(|| {
             let remedy = "choose a value that fits, or convert the input to a wider or floating-point type";
@@ -159,11 +110,9 @@ impl Plan {
         })?;
         Ok(Self {
             dtype,
-            window_axes,
+            shape: lens(axes.kernel),
+            halo: (0..shape.len()).map(|axis| axes.slot(axis).map_or(0, |slot| footprint.halo(slot))).collect(),
             axes,
-            batch: (0..shape.len()).filter(|&axis| slot(axis).is_none()).collect(),
-            shape: lens(axes),
-            halo: (0..shape.len()).map(|axis| slot(axis).map_or(0, |slot| footprint.halo(slot))).collect(),
             footprint,
             coverage: OnceLock::new(),
             border: job.border,
@@ -173,16 +122,6 @@ impl Plan {
             method: job.method,
             outputs,
         })
-    }
-
-    /// The entries of a list by axis that belong to z, y and x, or `missing` for an axis that the array lacks.
-    pub fn zyx<T: Copy>(&self, by_axis: &[T], missing: T) -> [T; 3] {
-        self.axes.map(|axis| axis.map_or(missing, |axis| by_axis[axis]))
-    }
-
-    /// The entries of a list by axis that belong to the batch.
-    pub fn batched<T: Copy>(&self, by_axis: &[T]) -> Vec<T> {
-        self.batch.iter().map(|&axis| by_axis[axis]).collect()
     }
 
     pub fn coverage(&self) -> &Coverage {

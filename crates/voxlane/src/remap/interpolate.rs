@@ -66,7 +66,8 @@ pub(super) fn between<R: Real, const TAPS: usize>(values: [R; TAPS], t: R) -> R 
         [a, b] => a + t * (b - a),
         [a, b, c, d] => {
             let (a, c, d, two) = (a - b, c - b, d - b, R::of(2.0));
-            b + R::of(0.5) * t * (c - a + t * (two * (a + two * c) - d + t * (d - a - R::of(3.0) * c)))
+            let (cube, square) = (R::of(-3.0).mul_add(c, d - a), two.mul_add(two.mul_add(c, a), -d));
+            (R::of(0.5) * t).mul_add(t.mul_add(t.mul_add(cube, square), c - a), b)
         }
         _ => values[0],
     }

@@ -74,6 +74,11 @@ pub(crate) trait Job: Sync {
     /// Whether the halo continues at the array's opposite edge.
     fn wraps(&self) -> bool;
 
+    /// Whether it keeps intermediate results on the GPU, for which half of the budget is left.
+    fn needs_gpu_scratch(&self) -> bool {
+        false
+    }
+
     /// Rough seconds per voxel on one CPU core, for choosing the device.
     fn cpu_seconds(&self) -> f64;
 

@@ -84,7 +84,9 @@ impl Session<'_> {
             monitor.complete();
             Ok((result, gpu.map_or(Device::Cpu, |gpu| Device::Cuda(gpu.ordinal()))))
         };
-        if in_memory && cost.cpu_seconds < BRIEF_SECONDS {
+        if in_memory
+            && if gpu.is_some() { cost.gpu_seconds + cost.bytes as f64 / 5e9 } else { cost.cpu_seconds } < BRIEF_SECONDS
+        {
             return run(options.progress).and_then(|result| monitor.report(options.progress).map(|()| result));
         }
         let (sender, outcomes) = mpsc::channel();

@@ -62,7 +62,7 @@ pub(crate) fn run(
     }
 
     // On the CPU, half of the budget is for blocks and half for the kernels' scratch.
-    let for_blocks = if gpu.is_some() { cpu.scratch } else { cpu.scratch / 2 };
+    let for_blocks = if gpu.is_some() && !job.needs_gpu_scratch() { cpu.scratch } else { cpu.scratch / 2 };
     cpu.scratch -= for_blocks;
     cpu.most_scratch -= for_blocks;
     Lanes::new(job, input, mask, sinks, pool, cpu).run(gpu, for_blocks, options).map(|()| device)

@@ -1,7 +1,6 @@
 //! The vocabulary of statistics: names, rules and result types.
 
 pub(crate) mod digits;
-pub(crate) mod gaussian;
 pub(crate) mod moments;
 pub(crate) mod network;
 pub(crate) mod quantile;

@@ -23,7 +23,7 @@ unsafe impl Sync for Strided {}
 
 impl Strided {
     fn new(plan: &Plan, first: *const u8, layout: &Layout) -> Self {
-        let (strides, batch) = (plan.zyx(&layout.strides, 0), plan.batched(&layout.strides));
+        let (strides, batch) = (plan.axes.zyx(&layout.strides, 0), plan.axes.batched(&layout.strides));
         Self { first: first.cast_mut(), dtype: layout.dtype, strides, batch }
     }
 
@@ -96,7 +96,7 @@ pub(super) struct Division {
 
 impl<'a> Scene<'a> {
     pub fn new(plan: &'a Plan, block: &'a Block<View<'_>>, outputs: &'a mut [ViewMut<'_>], cpu: &'a Cpu<'a>) -> Self {
-        let batch_start = plan.batched(&block.start);
+        let batch_start = plan.axes.batched(&block.start);
         let source = |view: &View<'_>| {
             let mut array = Strided::new(plan, view.ptr, &view.layout);
             let skipped = batch_start.iter().zip(&array.batch).map(|(&index, stride)| index as isize * stride).sum();
@@ -109,10 +109,10 @@ impl<'a> Scene<'a> {
             input: source(&block.input),
             mask: block.mask.as_ref().map(source),
             outputs: outputs.iter().map(|output| Strided::new(plan, output.ptr, &output.layout)).collect(),
-            size: plan.zyx(block.input.shape(), 1),
-            start: plan.zyx(&block.start, 0),
-            shape: plan.zyx(outputs[0].shape(), 1),
-            batch: Indices(plan.batched(outputs[0].shape())),
+            size: plan.axes.zyx(block.input.shape(), 1),
+            start: plan.axes.zyx(&block.start, 0),
+            shape: plan.axes.zyx(outputs[0].shape(), 1),
+            batch: Indices(plan.axes.batched(outputs[0].shape())),
         }
     }
 

@@ -80,7 +80,7 @@ impl Request {
             method: plan.method,
             stats: outputs.iter().map(coded).collect(),
             extent: [depth.min(8), rows.min(64), columns.max(32)],
-            batch_axes: plan.batch.len(),
+            batch_axes: plan.axes.batch.len(),
             wide,
         }
     }

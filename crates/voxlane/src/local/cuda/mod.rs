@@ -86,10 +86,10 @@ pub(super) fn run(plan: &Plan, block: &Block<GpuView>, outputs: &[GpuView], stre
         let may_overflow = has_sum && plan.dtype.size() == 8 && !plan.dtype.is_float();
         let (mut tile, mut shape) = (loaded.tile, parameter.shape);
         if let Some((axis, multiple)) = loaded.aligned {
-            parameter.phase = plan.zyx(&block.origin, 0)[axis] % multiple;
+            parameter.phase = plan.axes.zyx(&block.origin, 0)[axis] % multiple;
             shape[axis] += parameter.phase;
         }
-        let items: usize = plan.batched(outputs[0].shape()).iter().product();
+        let items: usize = plan.axes.batched(outputs[0].shape()).iter().product();
         let columns = items * shape[1].div_ceil(tile[1]) * shape[2].div_ceil(tile[2]);
         if loaded.marches {
             tile[0] = march_depth(shape[0], plan.footprint.size[0] - 1, columns, loaded.kernel.resident_blocks);

@@ -44,11 +44,11 @@ impl Array {
     /// `view` from the batch item at `start` on.
     fn new(plan: &Plan, view: &GpuView, start: &[usize]) -> Self {
         let (strides, size) = (&view.layout.strides, view.dtype().size() as i64);
-        let skipped = plan.batch.iter().map(|&axis| start[axis] as i64 * strides[axis] as i64).sum();
+        let skipped = plan.axes.batch.iter().map(|&axis| start[axis] as i64 * strides[axis] as i64).sum();
         Self {
             address: view.address.wrapping_add_signed(skipped),
-            strides: plan.zyx(strides, 0).map(|stride| stride as i64 / size),
-            batch_strides: padded(plan.batched(strides).into_iter().map(|stride| stride as i64 / size)),
+            strides: plan.axes.zyx(strides, 0).map(|stride| stride as i64 / size),
+            batch_strides: padded(plan.axes.batched(strides).into_iter().map(|stride| stride as i64 / size)),
         }
     }
 }
@@ -61,10 +61,10 @@ impl Parameter {
             input: Array::new(plan, &block.input, &block.start),
             mask: block.mask.as_ref().map(|mask| Array::new(plan, mask, &block.start)).unwrap_or_default(),
             outputs: padded(members.iter().map(|&i| Array::new(plan, &outputs[i], &zeros))),
-            size: plan.zyx(block.input.shape(), 1),
-            start: plan.zyx(&block.start, 0),
-            shape: plan.zyx(shape, 1),
-            batch: padded(plan.batched(shape)),
+            size: plan.axes.zyx(block.input.shape(), 1),
+            start: plan.axes.zyx(&block.start, 0),
+            shape: plan.axes.zyx(shape, 1),
+            batch: padded(plan.axes.batched(shape)),
             fills: padded(members.iter().map(|&i| plan.outputs[i].fill)),
             cval: plan.cval,
             ddof: plan.ddof.into(),

@@ -1,0 +1,199 @@
+//! Gaussian filters on the CPU. The threads share boxes whose rings stay in the cache.
+
+mod rows;
+mod smoother;
+
+pub(crate) use rows::{Reader, Volume};
+pub(crate) use smoother::Smoother;
+
+use super::plan::{Channel, Plan};
+use super::taps::{Filter, Taps, response};
+use crate::array::Indices;
+use crate::cpu::floats::Real;
+use crate::cpu::vectorized;
+use crate::run::{Block, Cpu, Tiling};
+use crate::{Border, DType, Error, Result, View, ViewMut};
+
+/// The bytes that the ring of rows and the ring of planes should keep to.
+const CACHES: [usize; 2] = [28 << 10, 384 << 10];
+/// The most voxels of a box, which is computed again if it has a NaN.
+const VOXELS: usize = 1 << 21;
+
+pub(super) fn run(plan: &Plan, block: &Block<View<'_>>, output: &mut ViewMut<'_>, cpu: &Cpu<'_>) -> Result<()> {
+    let job = Job { plan, block, output: &output.view(), cpu };
+    if plan.real == DType::F32 { job.run::<f32>() } else { job.run::<f64>() }
+}
+
+/// The boxes of a volume for a filter: about `tasks` or more, and as small as `fits` asks, if they can be.
+pub(crate) fn cut<R>(filter: &Filter<R>, shape: [usize; 3], tasks: usize, fits: impl Fn(&[usize]) -> bool) -> Tiling {
+    let radii @ [rz, ry, rx] = filter.each_ref().map(Taps::radius);
+    let width = (CACHES[0] / size_of::<R>() / (2 * ry + 1)).max(512).max(2 * rx);
+    let width = shape[2].min(shape[2].div_ceil(shape[2].div_ceil(width)).next_multiple_of(64));
+    let height = if rz == 0 { shape[1] } else { (CACHES[1] / size_of::<R>() / (2 * rz + 1) / width).max(8 * ry + 8) };
+    let mut tiling = Tiling::new(&shape, &[shape[0], height, width]);
+    tiling.tile[2] = width;
+    // A box that is mostly halo would cost more than a second thread gains.
+    let share = shape.iter().product::<usize>().div_ceil(tasks).clamp(1 << 15, VOXELS);
+    let least = [0, 1].map(|axis| 8 * radii[axis] + 1);
+    for axis in [0, 1] {
+        let others = tiling.tile.iter().product::<usize>() / tiling.tile[axis];
+        let len = tiling.tile[axis].min(share.div_ceil(others).max(least[axis]));
+        tiling.tile[axis] = shape[axis].div_ceil(shape[axis].div_ceil(len));
+    }
+    tiling.shrink_until(&[rz, ry, rx / 8], fits);
+    tiling
+}
+
+struct Job<'a> {
+    plan: &'a Plan,
+    block: &'a Block<View<'a>>,
+    /// Each task writes its own box of it.
+    output: &'a View<'a>,
+    cpu: &'a Cpu<'a>,
+}
+
+/// One box of one volume.
+struct Task {
+    input: Volume,
+    mask: Option<Volume>,
+    output: Volume,
+    reader: Reader,
+    /// In the input and in the output.
+    start: [usize; 3],
+    corner: [usize; 3],
+    shape: [usize; 3],
+}
+
+impl Job<'_> {
+    fn run<R: Real>(&self) -> Result<()> {
+        let (plan, axes, threads) = (self.plan, &self.plan.axes, rayon::current_num_threads());
+        let (filter, passes) = (plan.filter.each_ref().map(Taps::rounded::<R>), plan.careful_passes());
+        let passes = Vec::from_iter(passes.iter().map(|(own, channel)| (own.each_ref().map(Taps::rounded), *channel)));
+        let (batch, radii) = (Indices(axes.batched(self.output.shape())), filter.each_ref().map(Taps::radius));
+        let is_careful = self.block.mask.is_some() || plan.border == Border::Drop;
+        let bytes = |tile: &[usize]| {
+            let kept = if is_careful || plan.omits { passes.len() * tile.iter().product::<usize>() } else { 0 };
+            (smoother::sizes(radii, [tile[0], tile[1], tile[2]]).iter().sum::<usize>() + kept) * size_of::<R>()
+        };
+        let room = (self.cpu.scratch / threads).max(bytes(&[4, 4, 64])).max(1 << 16);
+        let tasks = if threads == 1 { 1 } else { (2 * threads).div_ceil(batch.len()) };
+        let tiling = cut(&filter, axes.zyx(self.output.shape(), 1), tasks, |tile| bytes(tile) <= room);
+        if bytes(&tiling.tile) > self.cpu.most_scratch.max(1 << 20) {
+            return Err(Error::too_little_memory(2 * bytes(&tiling.tile)));
+        }
+        let (tasks, workers) = (batch.len() * tiling.len(), threads.min(self.cpu.scratch / bytes(&tiling.tile)));
+        let scratch = || (Smoother::new(), Vec::new());
+        self.cpu.monitor.share(workers.min(tasks), tasks, scratch, |(smoother, kept), number| {
+            let task = self.task(&batch.get(number / tiling.len()), tiling.get(number % tiling.len()), radii[2]);
+            if is_careful || self.plainly(&task, &filter, smoother)? {
+                self.carefully(&task, &passes, smoother, kept)?;
+            }
+            self.cpu.monitor.advance(task.shape.iter().product());
+            Ok(())
+        })
+    }
+
+    fn task(&self, index: &[usize], (corner, shape): (Vec<usize>, Vec<usize>), radius: usize) -> Task {
+        let (axes, block) = (&self.plan.axes, self.block);
+        let volume = |view: &View<'_>, start: &[usize]| {
+            let steps =
+                axes.batch.iter().zip(index).map(|(&axis, i)| (start[axis] + i) as isize * view.layout.strides[axis]);
+            let (shape, strides) = (axes.zyx(view.shape(), 1), axes.zyx(&view.layout.strides, 0));
+            Volume { first: view.ptr.wrapping_offset(steps.sum()), dtype: view.dtype(), shape, strides }
+        };
+        let [corner, shape] = [corner, shape].map(|list| [list[0], list[1], list[2]]);
+        let start = std::array::from_fn(|axis| axes.zyx(&block.start, 0)[axis] + corner[axis]);
+        let (input, mask) =
+            (volume(&block.input, &block.start), block.mask.as_ref().map(|mask| volume(mask, &block.start)));
+        let reader = Reader::new(self.cpu.level, self.plan.border, start, [shape[2], radius, input.shape[2]]);
+        Task { input, mask, output: volume(self.output, &[0; crate::MAX_AXES]), reader, start, corner, shape }
+    }
+
+    /// Filters a box as if nothing were missing. Stops early and returns true if a NaN must be omitted after all.
+    fn plainly<R: Real>(&self, task: &Task, filter: &Filter<R>, smoother: &mut Smoother<R>) -> Result<bool> {
+        let (level, has_nan, [z0, y0, x0]) = (self.cpu.level, std::cell::Cell::new(false), task.corner);
+        let mut read = |at, into: &mut [R]| {
+            // SAFETY: the reader was made for this volume of the block.
+            unsafe { task.reader.read(&task.input, at, R::of(self.plan.cval), into) };
+            if has_nan.get() { Err(Error::Cancelled) } else { self.cpu.monitor.check() }
+        };
+        let mut write = |[z, y]: [usize; 2], row: &mut [R]| {
+            has_nan
+                .set(self.plan.omits && vectorized!(level, row.iter().fold(false, |any, value| any | value.is_nan())));
+            // SAFETY: the row is in this task's box of the output.
+            unsafe { task.output.write(level, [z0 + z, y0 + y, x0], row, self.plan.fill) };
+        };
+        let outcome = smoother.run(level, filter, task.shape, &mut read, &mut write);
+        if has_nan.get() { Ok(true) } else { outcome.map(|()| false) }
+    }
+
+    fn carefully<R: Real>(
+        &self,
+        task: &Task,
+        passes: &[(Filter<R>, Channel)],
+        smoother: &mut Smoother<R>,
+        kept: &mut Vec<R>,
+    ) -> Result<()> {
+        let (level, omits, [_, height, width], voxels) =
+            (self.cpu.level, self.plan.omits, task.shape, task.shape.iter().product::<usize>());
+        let [zero, one] = [0.0, 1.0].map(R::of);
+        // A mask is read in f64 if f32 might round its values to 0.
+        let mut marks = vec![1.0f64; width + 2 * passes[0].0[2].radius()];
+        kept.resize(passes.len() * voxels, zero);
+        for ((filter, channel), kept) in passes.iter().zip(kept.chunks_mut(voxels)) {
+            let (outside, is_weight) = (self.plan.outside(Channel::Weights), *channel == Channel::Weights);
+            let mut read = |at, into: &mut [R]| {
+                // SAFETY: the reader was made for these volumes of the block.
+                unsafe {
+                    task.reader.read(&task.input, at, R::of(self.plan.cval), into);
+                    match &task.mask {
+                        Some(mask) => task.reader.read(mask, at, outside, &mut marks),
+                        None if self.plan.border == Border::Drop => {
+                            task.reader.read(&task.input.ones(), at, 0.0, &mut marks)
+                        }
+                        None => {}
+                    }
+                }
+                vectorized!(
+                    level,
+                    for (value, &mark) in into.iter_mut().zip(&marks) {
+                        let (takes_part, own) =
+                            ((mark != 0.0) & !(omits & value.is_nan()), if is_weight { one } else { *value });
+                        *value = std::hint::select_unpredictable(takes_part, own, zero);
+                    }
+                );
+                self.cpu.monitor.check()
+            };
+            let mut write =
+                |[z, y]: [usize; 2], row: &mut [R]| kept[(z * height + y) * width..][..width].copy_from_slice(row);
+            smoother.run(level, filter, task.shape, &mut read, &mut write)?;
+        }
+
+        let (whole, flat, mut row) = (response(&passes[0].0), response(&passes[passes.len() - 1].0), vec![zero; width]);
+        for (z, y) in (0..voxels / width).map(|number| (number / height, number % height)) {
+            let pass = |number: usize| &kept[number % passes.len() * voxels + (z * height + y) * width..][..width];
+            let ([gv, gw, dv, dw], is_derivative) = ([0, 1, 2, 3].map(pass), passes.len() == 4);
+            vectorized!(
+                level,
+                for (i, result) in row[..width].iter_mut().enumerate() {
+                    let mean = gv[i] / gw[i];
+                    let scaled = if is_derivative { (dv[i] - mean * dw[i]) / gw[i] + mean * flat } else { mean };
+                    *result = if gw[i] == whole { dv[i] } else { scaled };
+                }
+            );
+            let [from, to] = [task.start, task.corner].map(|[z0, y0, x0]| [z0 + z, y0 + y, x0]);
+            // SAFETY: the row is in this task's box of the output, and of the mask.
+            unsafe {
+                task.output.write(level, to, &row, self.plan.fill);
+                match &task.mask {
+                    Some(mask) => mask.read(level, from, &mut marks[..width]),
+                    None => marks.fill(1.0),
+                }
+                for x in (0..width).filter(|&x| marks[x] == 0.0 || gw[x] == zero) {
+                    task.output.set([to[0], to[1], to[2] + x], self.plan.fill);
+                }
+            }
+        }
+        Ok(())
+    }
+}

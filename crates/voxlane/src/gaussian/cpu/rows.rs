@@ -1,0 +1,148 @@
+//! Rows of a volume as reals, on their way in and out.
+
+use crate::cpu::floats::{self, Real};
+use crate::cpu::{Level, prefetch_bytes, vectorized};
+use crate::{Border, DType};
+
+/// The kernels' three axes of an array in memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Volume {
+    pub first: *const u8,
+    pub dtype: DType,
+    pub shape: [usize; 3],
+    /// In bytes.
+    pub strides: [isize; 3],
+}
+
+impl Volume {
+    fn at(&self, index: [usize; 3]) -> *const u8 {
+        self.first.wrapping_offset((0..3).map(|axis| index[axis] as isize * self.strides[axis]).sum())
+    }
+
+    /// A volume of its shape in which every voxel is 1.
+    pub(super) fn ones(&self) -> Self {
+        Self { first: &1u8, dtype: DType::U8, strides: [0; 3], ..*self }
+    }
+
+    /// Fills `into` along x from `index` on.
+    ///
+    /// # Safety
+    /// The volume must be readable, and have these elements.
+    pub unsafe fn read<R: Real>(&self, level: Level, index: [usize; 3], into: &mut [R]) {
+        // SAFETY: the caller vouches for the elements.
+        vectorized!(level, unsafe { floats::read(self.dtype, self.at(index), self.strides[2], into) });
+    }
+
+    /// Stores `values` along x from `index` on. Integers are rounded and clipped, and have the bits `nan` for a NaN.
+    ///
+    /// # Safety
+    /// The volume must have these elements, and nothing else may use them.
+    pub(super) unsafe fn write<R: Real>(&self, level: Level, index: [usize; 3], values: &[R], nan: u64) {
+        let (first, stride) = (self.at(index).cast_mut(), self.strides[2]);
+        macro_rules! store {
+            ($t:ty, |$value:ident| $converted:expr) => {
+                // With a constant stride, the loop becomes vector code.
+                if stride == size_of::<$t>() as isize {
+                    store!($t, $value, $converted, size_of::<$t>() as isize)
+                } else {
+                    store!($t, $value, $converted, stride)
+                }
+            };
+            ($t:ty, $value:ident, $converted:expr, $stride:expr) => {
+                for (i, &$value) in values.iter().enumerate() {
+                    let converted: $t = $converted;
+                    // SAFETY: the caller vouches for the element.
+                    unsafe { first.offset(i as isize * $stride).cast::<$t>().write_unaligned(converted) };
+                }
+            };
+        }
+        macro_rules! short {
+            ($t:ty) => {
+                store!($t, |value| {
+                    // Adding this leaves the rounded integer in the lowest bits.
+                    let magic = R::of(if size_of::<R>() == 4 { 12_582_912.0 } else { 6_755_399_441_055_744.0 });
+                    let [least, most] = [<$t>::MIN, <$t>::MAX].map(|limit| R::of(limit.into()));
+                    let raised = if value > least { value } else { least };
+                    let whole = ((if raised < most { raised } else { most }) + magic).bits() as $t;
+                    if value.is_nan() { nan as $t } else { whole }
+                })
+            };
+        }
+        macro_rules! long {
+            ($t:ty) => {
+                store!($t, |value| if value.is_nan() { nan as $t } else { value.to_f64().round_ties_even() as $t })
+            };
+        }
+        vectorized!(
+            level,
+            match self.dtype {
+                DType::U8 => short!(u8),
+                DType::I8 => short!(i8),
+                DType::U16 => short!(u16),
+                DType::I16 => short!(i16),
+                DType::U32 => long!(u32),
+                DType::I32 => long!(i32),
+                DType::U64 => long!(u64),
+                DType::I64 => long!(i64),
+                // Which NaN arithmetic gives depends on the order of its operands.
+                DType::F32 => store!(f32, |value| if value.is_nan() { f32::NAN } else { value.to_f64() as f32 }),
+                _ => store!(f64, |value| if value.is_nan() { f64::NAN } else { value.to_f64() }),
+            }
+        );
+    }
+
+    /// Stores the low bytes of `bits` at `index`.
+    ///
+    /// # Safety
+    /// As for [`Self::write`].
+    pub(super) unsafe fn set(&self, index: [usize; 3], bits: u64) {
+        // SAFETY: the caller vouches for the element.
+        unsafe { self.at(index).cast_mut().copy_from(bits.to_le_bytes().as_ptr(), self.dtype.size()) };
+    }
+}
+
+/// Reads rows that may reach beyond the edges.
+pub(crate) struct Reader {
+    level: Level,
+    border: Border,
+    /// The corner of the box along z and y.
+    corner: [usize; 2],
+    /// Where the part within the volume starts in a row and in the volume, and its length.
+    inside: [usize; 3],
+    /// Each other place of a row, and the x that stands there.
+    edges: Vec<(usize, Option<usize>)>,
+}
+
+impl Reader {
+    /// For a box at `start` of this `width`, with `radius` more at each end of a row, in volumes of the width `whole`.
+    pub fn new(level: Level, border: Border, start: [usize; 3], [width, radius, whole]: [usize; 3]) -> Self {
+        let (first, stop) = (start[2].saturating_sub(radius), whole.min(start[2] + width + radius));
+        let (skipped, left) = (first + radius - start[2], start[2] as isize - radius as isize);
+        let edges = (0..skipped).chain(skipped + stop - first..width + 2 * radius);
+        let edges = edges.map(|place| (place, border.map(left + place as isize, whole))).collect();
+        Self { level, border, corner: [start[0], start[1]], inside: [skipped, first, stop - first], edges }
+    }
+
+    /// Fills `into` with the row at `at` from the box's corner, and with `outside` where no voxel stands.
+    ///
+    /// # Safety
+    /// The volume must be readable, and have the width that the reader was made for.
+    pub unsafe fn read<R: Real>(&self, from: &Volume, at: [isize; 2], outside: R, into: &mut [R]) {
+        let map = |axis: usize| self.border.map(self.corner[axis] as isize + at[axis], from.shape[axis]);
+        let (Some(z), Some(y)) = (map(0), map(1)) else { return into.fill(outside) };
+        let [skipped, first, len] = self.inside;
+        if from.strides[2] == from.dtype.size() as isize && len < from.shape[2] {
+            prefetch_bytes(from.at([z, y + 2, first]), len * from.dtype.size());
+        }
+        // SAFETY: the border maps every index into the volume.
+        unsafe { from.read(self.level, [z, y, first], &mut into[skipped..][..len]) };
+        for &(place, x) in &self.edges {
+            match x {
+                None => into[place] = outside,
+                Some(x) if (first..first + len).contains(&x) => into[place] = into[skipped + x - first],
+                // SAFETY: as above.
+                Some(x) => unsafe { from.read(self.level, [z, y, x], &mut into[place..=place]) },
+            }
+        }
+    }
+}
