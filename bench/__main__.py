@@ -8,7 +8,7 @@ from pathlib import Path
 
 import voxlane as vl
 
-from . import beads, columns, costs, frames, frames_file, local, plot, reduce, regions, remap, streaming
+from . import beads, columns, costs, frames, frames_file, gaussian, local, plot, reduce, regions, remap, streaming
 from .timing import Backend, report
 
 
@@ -27,8 +27,8 @@ def main() -> int:
         action="append",
         metavar="TEXT",
         help="only the rows and tables whose name holds this text, such as local, reduce, regions, remap, frames, "
-        "beads, median, 'reduce patterns', 'reduce lengths' or streaming; may be repeated. 'frames file' writes 15 GiB to "
-        "the temporary folder, and runs only if it is named",
+        "beads, gaussian, sift, match, median, 'reduce patterns', 'reduce lengths' or streaming; may be repeated. "
+        "'frames file' writes 15 GiB to the temporary folder, and runs only if it is named",
     )
     parser.add_argument(
         "--plot",
@@ -48,10 +48,11 @@ def main() -> int:
         hardware = usable[name].description + (f", {processor()}" if name == "cpu" else "")
         simd = f" (VOXLANE_SIMD={os.environ['VOXLANE_SIMD']})" if os.environ.get("VOXLANE_SIMD") else ""
         print(f"\n{name}: {hardware}{simd}; copies at {backend.copy_rate / 1e9:.0f} GB/s")
-        for job in (local, reduce, regions, remap):
+        for job in (local, reduce, regions, remap, gaussian):
             agreed &= report(backend, job.rows(backend, wanted))
         if wanted("remap plan"):
             remap.report_plan(backend)
+        agreed &= gaussian.report(backend, wanted)
         agreed &= frames.report(backend, wanted)
         if wanted("beads"):
             agreed &= beads.report(backend)

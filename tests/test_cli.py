@@ -234,6 +234,9 @@ def test_the_demo_prints_a_command_that_repeats_it(tmp_path):
     medians = np.loadtxt(folder / "parts.csv", delimiter=",", skiprows=1)[:, 1]
     np.testing.assert_allclose(medians, [1000, 200, -150, -150, 600, 450, -1000], atol=20)
     assert {"frames.png", "calibrate.png", "beads.png", "spots.csv", "remap.png", "radar.tif"} < set(made)
+    assert {"gaussian.png", "sift.png", "match.png", "pebbles.npz"} < set(made)
+    pairs = np.loadtxt(folder / "matches.csv", delimiter=",", skiprows=1)[:, 3:].reshape(-1, 2, 2) - (150, 200)
+    assert abs(np.median(np.divide(*np.linalg.norm(pairs, axis=2).T)) - 0.8) < 0.01
     depths = np.loadtxt(folder / "tracks.csv", delimiter=",", skiprows=1)[:, 4]
     np.testing.assert_allclose([depths[:3], depths[-3:]], [[3, 3.8, 4.6], [3.5, 4.3, 5.1]], atol=0.15)
     air = np.s_[:4, :10, :10]

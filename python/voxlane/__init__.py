@@ -12,7 +12,9 @@ import sys as _sys
 from . import _native
 from ._beads import BeadCalibration, simulate_beads, track_beads
 from ._devices import DeviceInfo, devices
+from ._features import Features
 from ._files import read, write
+from ._gaussian import ScaleSpace, gaussian, scale_space
 from ._image import Image
 from ._lazy import LazyImage, open
 from ._local import local
@@ -20,21 +22,29 @@ from ._pipeline import Pipeline
 from ._reduce import reduce
 from ._regions import regions
 from ._remap import Remap, scatter
+from ._sift import match, sift, sift_describe
 
 __all__ = [
     "BeadCalibration",
     "DeviceInfo",
+    "Features",
     "Image",
     "LazyImage",
     "Pipeline",
     "Remap",
+    "ScaleSpace",
     "devices",
+    "gaussian",
     "local",
+    "match",
     "open",
     "read",
     "reduce",
     "regions",
+    "scale_space",
     "scatter",
+    "sift",
+    "sift_describe",
     "simulate_beads",
     "track_beads",
     "write",

@@ -12,6 +12,7 @@ import numpy as np
 from . import _native
 
 Progress: TypeAlias = bool | Callable[[int, int], object] | None
+Border: TypeAlias = Literal["drop", "reflect", "mirror", "nearest", "wrap", "constant"]
 Method: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]
 
 Rules: TypeAlias = tuple[str, int, str, float | None, float | None]

@@ -1,5 +1,6 @@
 """The inputs and results of a job whose results are arrays."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -64,6 +65,18 @@ class Others(NamedTuple):
     def described(self, place: Host | Gpu) -> list[Any]:
         named = [("weights", self.weights), ("index", self.cells)]
         return [place.mask(self.mask), *(None if one is None else place.input(name, one) for name, one in named)]
+
+
+def window_axes(axes: Any, array: Any, takes_three: bool) -> list[int] | None:
+    """The numbers of a window's ``axes``. Warns if by default it ``takes_three``, and those are not all spatial."""
+    letters = array.axes if isinstance(array, Image | LazyImage) else ""
+    if axes is not None:
+        return _arguments.axes("axes", axes, letters)
+    if takes_three and {"t", "c"} & set(letters[-3:]):
+        spatial = "".join(letter for letter in letters if letter in "zyx")
+        mixing = f"axes: by default the window spans {letters[-3:]}, which mixes channels or time points"
+        warnings.warn(f"{mixing}; pass axes={spatial!r} to keep them apart", stacklevel=3)
+    return None
 
 
 def _opened(path: str) -> Any:

@@ -1,17 +1,12 @@
 """Statistics in a window around every voxel."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, overload
 
 from . import _arguments, _call, _native
-from ._arguments import Method, Progress
+from ._arguments import Border, Method, Progress
 from ._arrays import ArrayLike, describe, to_host
-from ._image import Image
-from ._lazy import LazyImage
-
-Border = Literal["drop", "reflect", "mirror", "nearest", "wrap", "constant"]
 
 
 def _window(radius: Any, size: Any, footprint: Any) -> tuple[str, Any]:
@@ -28,17 +23,6 @@ def _window(radius: Any, size: Any, footprint: Any) -> tuple[str, Any]:
         sizes = _arguments.integers("size", size, 1)
         return ("cuboid", sizes) if _arguments.is_sequence(size) else ("cube", sizes[0])
     return "footprint", describe(footprint)
-
-
-def _axes(axes: Any, array: Any, window: tuple[str, Any]) -> list[int] | None:
-    letters = array.axes if isinstance(array, Image | LazyImage) else ""
-    if axes is not None:
-        return _arguments.axes("axes", axes, letters)
-    if window[0] in ("ball", "cube") and {"t", "c"} & set(letters[-3:]):
-        spatial = "".join(letter for letter in letters if letter in "zyx")
-        mixing = f"axes: by default the window spans {letters[-3:]}, which mixes channels or time points"
-        warnings.warn(f"{mixing}; pass axes={spatial!r} to keep them apart", stacklevel=3)
-    return None
 
 
 @overload
@@ -168,7 +152,7 @@ def local(
     job = _native.local_job(
         names,
         *window,
-        _axes(axes, array, window),
+        _call.window_axes(axes, array, window[0] in ("ball", "cube")),
         [1.0] if spacing is None else _arguments.numbers("spacing", spacing),
         _arguments.text("border", border),
         _arguments.number("cval", cval),

@@ -11,6 +11,7 @@ _Rules: TypeAlias = tuple[str, int, str, float | None, float | None]
 _Boxes: TypeAlias = _Described | tuple[list[int], list[int]]
 _Columns: TypeAlias = list[tuple[str, HostArray]]
 _Shape: TypeAlias = tuple[float, bool]
+_Space: TypeAlias = tuple[list[int] | None, list[float], str, str]
 
 VERSION: str
 
@@ -151,3 +152,38 @@ class Plan:
     def job(self, stats: list[str] | None, interpolation: str | None, rules: _Rules) -> Job: ...
 
 def scatter_job(source: Sequence[int], size: list[int], stats: list[str], rules: _Rules) -> Job: ...
+def gaussian_job(
+    sigma: list[float],
+    order: list[int],
+    truncate: list[float],
+    space: _Space,
+    cval: float,
+    fill: float | None,
+    dtype: str | None,
+) -> Job: ...
+
+class ScaleSpaceJob:
+    def __init__(self, octaves: int | None, levels: int, sigma: float, input_sigma: float, space: _Space) -> None: ...
+    def results(self, shape: Sequence[int], dtype: str) -> tuple[str, list[list[int]]]: ...
+    def run(self, input: _Input, settings: Settings) -> list[HostArray]: ...
+    def run_on_gpu(self, queue: _Queue, input: _Described, outputs: list[_Described], settings: Settings) -> None: ...
+
+class SiftJob:
+    def __init__(
+        self,
+        scales: tuple[int, float],
+        thresholds: tuple[float, float] | None,
+        max_features: int | None,
+        root: bool,
+        intensity_range: list[float] | None,
+        channel_axis: int | None,
+    ) -> None: ...
+    def run(
+        self, queue: _Queue | None, input: _Input, mask: _Input | None, given: _Described | None, settings: Settings
+    ) -> tuple[list[int], list[tuple[HostArray, HostArray]]]: ...
+
+def match_descriptors(
+    lists: list[_Described], ratio: float | None, cross_check: bool, settings: Settings
+) -> _Columns: ...
+def read_features(path: _Path) -> tuple[HostArray, HostArray]: ...
+def write_features(path: _Path, arrays: list[_Described], overwrite: bool) -> None: ...

@@ -60,6 +60,18 @@ pub(crate) fn resolve(flag: &'static str, meta: &Meta, list: &str) -> Result<Vec
     Ok(axes)
 }
 
+/// The axes of a window, by default the spatial ones. Each flag in `counts` must have one value, or one for each.
+pub(crate) fn of_window(meta: &Meta, list: Option<&str>, counts: [(&'static str, usize); 2]) -> Result<Vec<usize>> {
+    let axes = list.map_or_else(|| Ok(spatial(meta)), |list| resolve("axes", meta, list))?;
+    match counts.into_iter().find(|&(_, count)| count > 1 && count != axes.len()) {
+        Some((name, count)) => {
+            let (letters, remedy) = (letters(meta, &axes), "give one for all or one each, or change --axes");
+            Err(Error::argument(name, format!("{count} values do not fit the axes {letters}; {remedy}")))
+        }
+        None => Ok(axes),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

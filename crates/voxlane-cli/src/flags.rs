@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::Args;
-use voxlane::{DType, Device, Error};
+use voxlane::{Border, DType, Device, Error};
 use voxlane_io::WriteOptions;
 
 /// Flags of every command that writes files.
@@ -109,5 +109,15 @@ fn problem(error: Error) -> String {
     match error {
         Error::Argument { problem, .. } => problem,
         other => other.to_string(),
+    }
+}
+
+/// The value of `--cval`, which only a constant border has.
+pub(crate) fn check_cval<T: std::fmt::Display>(cval: Option<T>, border: Border) -> Result<Option<T>, Error> {
+    match cval {
+        Some(cval) if border != Border::Constant => {
+            Err(Error::argument("cval", format!("{cval} would have no effect; add --border constant")))
+        }
+        _ => Ok(cval),
     }
 }

@@ -8,6 +8,7 @@ mod flags;
 mod input;
 mod interrupt;
 mod outputs;
+mod photos;
 mod preview;
 mod radius;
 mod stat_flags;

@@ -48,14 +48,20 @@ pub(crate) struct Radii {
     pub spacing: Vec<f64>,
 }
 
-/// Applies `lengths`, which are one for all of `axes` or one each, to a file.
-pub(crate) fn resolve(lengths: &[Length], axes: &[usize], file: &Dataset, task: &Task<'_>) -> Result<Radii> {
+/// Applies the `lengths` of the flag `name`, which are one for all of `axes` or one each, to a file.
+pub(crate) fn resolve(
+    name: &'static str,
+    lengths: &[Length],
+    axes: &[usize],
+    file: &Dataset,
+    task: &Task<'_>,
+) -> Result<Radii> {
     let meta = file.meta();
     let mut spacing = vec![1.0; meta.axes.len()];
     if lengths.iter().all(|length| length.unit.is_none()) {
         return Ok(Radii { radii: lengths.iter().map(|length| length.value).collect(), spacing });
     }
-    let refuse = |problem: &str| Error::argument("radius", format!("{} {problem}", text::join(lengths, ",")));
+    let refuse = |problem: &str| Error::argument(name, format!("{} {problem}", text::join(lengths, ",")));
     for (length, &axis) in lengths.iter().cycle().zip(axes) {
         match (&length.unit, axes::is_spatial(meta, axis)) {
             (Some(_), true) => spacing[axis] = meta.spacing[axis],
@@ -95,7 +101,9 @@ pub(crate) fn resolve(lengths: &[Length], axes: &[usize], file: &Dataset, task: 
     };
     let radii: Vec<f64> = lengths.iter().map(convert).collect::<Result<_>>()?;
     // The slack is that of the ball's own definition.
-    if radii.iter().cycle().zip(axes).all(|(radius, &axis)| spacing[axis].powi(2) > radius.powi(2) * (1.0 + 1e-6)) {
+    if name == "radius"
+        && radii.iter().cycle().zip(axes).all(|(radius, &axis)| spacing[axis].powi(2) > radius.powi(2) * (1.0 + 1e-6))
+    {
         let given = text::join(lengths, ",");
         task.warn(format_args!("--radius {given} is less than the spacing, so each window holds one voxel"));
     }

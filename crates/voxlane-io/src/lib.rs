@@ -29,6 +29,7 @@ mod dataset;
 #[cfg(feature = "dicom")]
 mod dicom;
 mod difference;
+pub mod features;
 mod format;
 mod frames;
 mod gather;

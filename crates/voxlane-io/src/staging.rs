@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 use voxlane::{Error, Result};
 
 use crate::WriteOptions;
@@ -14,6 +14,8 @@ use crate::zarr::StagedFolder;
 #[derive(Debug)]
 enum Temporary {
     File(NamedTempFile),
+    /// Complete, and on the disk if it replaces a file.
+    Closed(TempPath),
     #[cfg(feature = "zarr")]
     Folder(StagedFolder),
 }
@@ -50,9 +52,19 @@ impl StagedFile {
         &self.target
     }
 
+    /// Closes a complete file, so that more of them can wait than a process may have open.
+    pub fn close(self) -> Result<Self> {
+        self.prepare()?;
+        Ok(match self.temporary {
+            Temporary::File(file) => Self { temporary: Temporary::Closed(file.into_temp_path()), ..self },
+            _ => self,
+        })
+    }
+
     pub(crate) fn file(&self) -> &File {
         match &self.temporary {
             Temporary::File(file) => file.as_file(),
+            Temporary::Closed(_) => unreachable!("a file is closed only once it is complete"),
             #[cfg(feature = "zarr")]
             Temporary::Folder(folder) => folder.journal(),
         }
@@ -70,6 +82,7 @@ impl StagedFile {
             Temporary::Folder(folder) if StagedFolder::is_replacing(&self.target, self.overwrite)? => {
                 folder.sync().map(|()| true).map_err(failed)
             }
+            Temporary::Closed(_) => is_replacing(&self.target, self.overwrite),
             _ => Ok(false),
         }
     }
@@ -79,6 +92,9 @@ impl StagedFile {
         let Self { temporary, target, overwrite } = self;
         match temporary {
             Temporary::File(file) => {
+                Self { temporary: Temporary::Closed(file.into_temp_path()), target, overwrite }.rename()
+            }
+            Temporary::Closed(file) => {
                 let renamed = if overwrite { file.persist(&target) } else { file.persist_noclobber(&target) };
                 renamed.map_err(|failure| Error::io(&target, failure.error))?;
                 Ok(Box::new(move || std::fs::remove_file(target)))
@@ -139,15 +155,14 @@ fn is_replacing(target: &Path, overwrite: bool) -> Result<bool> {
 
 /// Gives every file its name. If one fails, those that replaced nothing are removed again.
 pub(crate) fn publish(files: Vec<StagedFile>) -> Result<()> {
-    let mut places = Vec::new();
+    let mut places = std::collections::HashSet::new();
     let mut checked = Vec::new();
     for file in files {
         let failed = |error| Error::io(&file.target, error);
         let place = (folder(&file.target).canonicalize().map_err(failed)?, file.target.file_name().map(PathBuf::from));
-        if places.contains(&place) {
+        if !places.insert(place) {
             return Err(Error::argument("path", format!("two outputs are named {:?}; rename one", file.target)));
         }
-        places.push(place);
         checked.push((file.prepare()?, file));
     }
     // Replacing cannot be undone, so it comes last.

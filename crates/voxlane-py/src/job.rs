@@ -79,6 +79,13 @@ impl Queue {
         // SAFETY: it is the current stream of the input's library on that GPU, or the default stream.
         unsafe { GpuStream::from_raw(self.0, self.1) }
     }
+
+    /// Lets `work` fill the stream, and then waits for it if that is asked for.
+    pub fn submit(&self, work: impl FnOnce(&GpuStream) -> Result<()>) -> Result<()> {
+        let stream = self.stream();
+        let queued = work(&stream);
+        if self.2 { queued.and(stream.synchronize()) } else { queued }
+    }
 }
 
 /// A job's arguments, apart from its arrays.
@@ -178,10 +185,9 @@ impl Job {
         let (input, others) = (input.on_gpu()?, [mask?, weights?, index?]);
         outputs.iter_mut().try_for_each(|output| self.drop_ones(output, input.shape()))?;
         let outputs = outputs.iter().map(Described::on_gpu).collect::<Result<Vec<_>>>()?;
-        let stream = queue.stream();
         settings.run(py, &Stop::default(), |options| {
-            let queued = self.builder.on_gpu(&stream, &input, others.each_ref().map(Option::as_ref), &outputs, options);
-            if queue.2 { queued.and(stream.synchronize()) } else { queued }
+            let others = others.each_ref().map(Option::as_ref);
+            queue.submit(|stream| self.builder.on_gpu(stream, &input, others, &outputs, options))
         })
     }
 }

@@ -6,6 +6,7 @@ mod dlpack;
 mod errors;
 mod files;
 mod frames;
+mod gaussian;
 mod job;
 mod local;
 mod outputs;
@@ -14,6 +15,7 @@ mod regions;
 mod remap;
 mod rules;
 mod settings;
+mod sift;
 mod tables;
 
 use pyo3::prelude::*;
@@ -47,12 +49,14 @@ mod _native {
         dlpack::{Borrowed, DeviceArray},
         files::{Dataset, write, write_table},
         frames::Chain,
+        gaussian::{ScaleSpaceJob, gaussian_job},
         job::Job,
         local::local_job,
         reduce::reduce_job,
         regions::{RegionsJob, read_boxes},
         remap::{Plan, scatter_job},
         settings::Settings,
+        sift::{SiftJob, match_descriptors, read_features, write_features},
     };
 
     #[pymodule_export]

@@ -6,7 +6,7 @@ use std::{fs, io::ErrorKind};
 use clap::Parser;
 use voxlane::{Array, Device, Error, Result, Source};
 
-use super::{Cli, film, phantom, sweep};
+use super::{Cli, film, phantom, scene, sweep};
 use crate::flags::{DeviceFlag, Shared};
 use crate::interrupt::Interrupt;
 use crate::task::Task;
@@ -46,6 +46,15 @@ const STEPS: &[(&str, &str)] = &[
         "A radar sweep as a picture, without holes and with every peak",
         "remap @sweep.npy --polar --size 150,150 --resample max -o @radar.tif --preview @remap.png",
     ),
+    (
+        "The phantom, smoothed by a Gaussian of 1.5 mm",
+        "gaussian @phantom.nii.gz --sigma 1.5mm -o @phantom_smooth.nii.gz --preview @gaussian.png",
+    ),
+    ("The SIFT keypoints of a picture", "sift @pebbles.png -o @pebbles.npz --preview @sift.png"),
+    (
+        "The same points, seen by a camera that is turned and zoomed",
+        "match @pebbles.png @pebbles_turned.png -o @matches.csv --preview @match.png",
+    ),
 ];
 
 #[derive(clap::Args)]
@@ -70,9 +79,12 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let files = task.with_threads(|| film::write(&folder, &task.write_options().overwrite(true)))?;
     task.finish(format_args!("made a film of beads with {} frames", film::FRAMES), &files);
 
-    let (radar, path) = (sweep::radar()?, folder.join("sweep.npy"));
-    voxlane_io::write(&path, &radar.view(), &voxlane_io::Meta::plain(2), &task.write_options().overwrite(true))?;
-    task.finish("made a radar sweep", &[path]);
+    let pictures = [sweep::radar()?, scene::pebbles(0.0, 1.0)?, scene::pebbles(20.0, 1.25)?];
+    let paths = ["sweep.npy", "pebbles.png", "pebbles_turned.png"].map(|name| folder.join(name));
+    for (path, picture) in paths.iter().zip(pictures) {
+        voxlane_io::write(path, &picture.view(), &voxlane_io::Meta::plain(2), &task.write_options().overwrite(true))?;
+    }
+    task.finish("made a radar sweep and two pictures", &paths);
     for (title, line) in STEPS {
         let flags = passed_on(args, !line.starts_with("calibrate"));
         let place = |word: &str| word.strip_prefix('@').map_or(word.into(), |name| folder.join(name).into_os_string());

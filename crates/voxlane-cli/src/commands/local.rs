@@ -6,7 +6,7 @@ use clap::ArgGroup;
 use voxlane::{Border, Error, Local, Result, Scalar, Source, Stat, Window};
 use voxlane_io::{Dataset, Difference};
 
-use crate::flags::{DeviceFlag, OutputFlags, PreviewFlag, ResumeFlag, Shared, parse, parse_side};
+use crate::flags::{DeviceFlag, OutputFlags, PreviewFlag, ResumeFlag, Shared, check_cval, parse, parse_side};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::{self, Outputs};
@@ -125,16 +125,9 @@ fn describe<'a>(
     footprint: Option<&Dataset>,
     task: &Task<'_>,
 ) -> Result<Local<'a>> {
-    let meta = input.meta();
-    let axes =
-        args.axes.as_deref().map_or_else(|| Ok(axes::spatial(meta)), |list| axes::resolve("axes", meta, list))?;
-    for (name, count) in [("radius", args.radius.len()), ("size", args.size.len())] {
-        if count > 1 && count != axes.len() {
-            let (letters, remedy) = (axes::letters(meta, &axes), "give one for all or one each, or change --axes");
-            return Err(Error::argument(name, format!("{count} values do not fit the axes {letters}; {remedy}")));
-        }
-    }
-    let Radii { radii, spacing } = radius::resolve(&args.radius, &axes, input, task)?;
+    let counts = [("radius", args.radius.len()), ("size", args.size.len())];
+    let axes = axes::of_window(input.meta(), args.axes.as_deref(), counts)?;
+    let Radii { radii, spacing } = radius::resolve("radius", &args.radius, &axes, input, task)?;
     let window = match (footprint, &args.size[..], &radii[..]) {
         (Some(file), ..) => Window::footprint(&file.to_array()?.view())?,
         (_, [side], _) => Window::cube(*side),
@@ -145,9 +138,5 @@ fn describe<'a>(
     let axes: Vec<isize> = axes.iter().map(|&axis| axis as isize).collect();
     let job = Local::new(window, &args.stat).axes(&axes).spacing(&spacing).border(args.border);
     let job = with_stat_flags!(job, &args.rules, mask);
-    match args.cval {
-        Some(cval) if args.border == Border::Constant => Ok(job.cval(cval)),
-        Some(cval) => Err(Error::argument("cval", format!("{cval} would have no effect; add --border constant"))),
-        None => Ok(job),
-    }
+    Ok(check_cval(args.cval, args.border)?.into_iter().fold(job, Local::cval))
 }

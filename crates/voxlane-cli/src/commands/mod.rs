@@ -7,12 +7,16 @@ mod demo;
 mod devices;
 mod film;
 mod frames;
+mod gaussian;
 mod info;
 mod local;
+mod matching;
 mod phantom;
 mod reduce;
 mod regions;
 mod remap;
+mod scene;
+mod sift;
 mod sweep;
 
 use clap::{Parser, Subcommand};
@@ -39,6 +43,12 @@ enum Command {
     Regions(Box<regions::Args>),
     /// Move samples to another grid: polar sweeps to pictures, or by any map
     Remap(Box<remap::Args>),
+    /// Smooth with a Gaussian, or take its derivatives
+    Gaussian(Box<gaussian::Args>),
+    /// Find and describe SIFT keypoints
+    Sift(Box<sift::Args>),
+    /// Pair the SIFT keypoints of two pictures
+    Match(Box<matching::Args>),
     /// Take every frame through a chain of steps, to a table or to new frames
     Frames(Box<frames::Args>),
     /// Track beads through a video in x, y and z
@@ -51,7 +61,7 @@ enum Command {
     Convert(convert::Args),
     /// List the devices that are usable, and why the rest are not
     Devices,
-    /// Make a small phantom, a film of beads and a radar sweep, and run the jobs on them
+    /// Make a small phantom, a film of beads, a radar sweep and two pictures, and run the jobs on them
     Demo(demo::Args),
 }
 
@@ -62,6 +72,9 @@ impl Cli {
             Command::Reduce(args) => reduce::run(args, interrupt),
             Command::Regions(args) => regions::run(args, interrupt),
             Command::Remap(args) => remap::run(args, interrupt),
+            Command::Gaussian(args) => gaussian::run(args, interrupt),
+            Command::Sift(args) => sift::run(args, interrupt),
+            Command::Match(args) => matching::run(args, interrupt),
             Command::Frames(args) => frames::run(args, interrupt),
             Command::Beads(args) => beads::run(args, interrupt),
             Command::Calibrate(args) => calibrate::run(args, interrupt),

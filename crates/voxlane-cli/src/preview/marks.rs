@@ -65,7 +65,7 @@ impl Drawing for Marked {
 
 impl Mark {
     /// `place` gives the canvas's pixel for a place that is known.
-    fn draw(
+    pub(super) fn draw(
         &self,
         canvas: &mut Canvas,
         place: &dyn Fn([f64; 2]) -> Option<(usize, usize)>,
@@ -88,7 +88,7 @@ impl Mark {
                     place([y + along * cos - across * sin, x + along * sin + across * cos])
                 };
                 for side in 0..SIDES {
-                    canvas.line(corner(side)?, corner(side + 1)?, colour);
+                    corner(side).zip(corner(side + 1)).inspect(|&(from, to)| canvas.line(from, to, colour));
                 }
             }
         }

@@ -99,13 +99,13 @@ fn colour_bar(canvas: &mut Canvas, left: usize, top: usize, palette: Palette, ra
 }
 
 /// The values at the ends of a colour bar.
-struct Range {
+pub(super) struct Range {
     low: f64,
     high: f64,
 }
 
 impl Range {
-    fn of(values: impl Iterator<Item = f64>) -> Self {
+    pub fn of(values: impl Iterator<Item = f64>) -> Self {
         let mut finite: Vec<f64> = values.filter(|value| value.is_finite()).collect();
         finite.sort_unstable_by(f64::total_cmp);
         let Some(last) = finite.len().checked_sub(1) else { return Self { low: 0.0, high: 1.0 } };
@@ -116,7 +116,7 @@ impl Range {
     }
 
     /// Where `value` lies, from 0 to 1. Halving keeps the differences finite.
-    fn level(&self, value: f64) -> f64 {
+    pub fn level(&self, value: f64) -> f64 {
         let level = (value / 2.0 - self.low / 2.0) / (self.high / 2.0 - self.low / 2.0);
         if level.is_nan() { 0.5 } else { level.clamp(0.0, 1.0) }
     }

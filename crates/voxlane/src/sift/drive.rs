@@ -15,13 +15,16 @@ use crate::{Array, DType, Error, Layout, Result, View};
 /// The bytes of levels on the CPU, where more would only miss the cache; and on a GPU, unless the user sets a budget.
 const ROOMS: [usize; 2] = [64 << 20, 384 << 20];
 
-pub(super) fn run(session: &Session<'_>, plan: &Plan<'_>, input: Input<'_>) -> Result<Vec<Features>> {
+/// Gets the features of each frame in turn.
+pub(super) type Take<'a> = &'a mut (dyn FnMut(Features) -> Result<()> + Send);
+
+pub(super) fn run(session: &Session<'_>, plan: &Plan<'_>, input: Input<'_>, take: Take<'_>) -> Result<()> {
     let blank = || {
         let keypoints = plan.given.unwrap_or_default().to_vec();
         Features { descriptors: vec![[0; 128]; keypoints.len()], keypoints, device: session.device() }
     };
     if plan.size.contains(&0) {
-        return Ok((0..plan.frames()).map(|_| blank()).collect());
+        return (0..plan.frames()).try_for_each(|_| take(blank()));
     }
     let steps: Box<dyn Steps> = match session.engine {
         Engine::Cpu(level, _) => Box::new(cpu::Cpu::new(session, plan, level)),
@@ -35,9 +38,9 @@ pub(super) fn run(session: &Session<'_>, plan: &Plan<'_>, input: Input<'_>) -> R
         plan.batch_axes.iter().zip(&index).for_each(|(&axis, &at)| (start[axis], shape[axis]) = (at, 1));
         let (mut features, mask) = (blank(), plan.job.mask.map(|mask| Mask::new(mask, &index)).transpose()?);
         with_frame(session, plan, input, (&start, &shape), |frame| job.frame(frame, mask.as_ref(), &mut features))?;
-        session.count(1).map(|()| features)
+        take(features).and_then(|()| session.count(1))
     };
-    Indices(plan.batch.clone()).iter().map(frame).collect()
+    Indices(plan.batch.clone()).iter().try_for_each(frame)
 }
 
 /// The elements of an image of this size, with a row to spare.

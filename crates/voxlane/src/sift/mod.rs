@@ -10,12 +10,13 @@ mod plan;
 #[cfg(test)]
 mod tests;
 
+use drive::Take;
 pub use features::{Features, Keypoint};
 pub use matching::Matcher;
 use plan::Plan;
 
 use crate::run::{Input, Session, check_broadcast};
-use crate::{DType, Error, GpuStream, GpuView, Options, Result, Source};
+use crate::{DType, Device, Error, GpuStream, GpuView, Options, Result, Source};
 
 /// Finds and describes the SIFT keypoints of each frame of `(..., y, x)`, or of `(..., y, x, channel)` if the last axis
 /// has at most 4 entries.
@@ -126,7 +127,17 @@ impl<'a> Sift<'a> {
 
     /// The features of each frame, in C order.
     pub fn run(&self, input: &dyn Source) -> Result<Vec<Features>> {
-        self.on_host(input, None)
+        gather(|take| self.on_host(input, None, take))
+    }
+
+    /// Hands the features of each frame to `take` in turn, so that memory does not grow with the frames. Returns the
+    /// device that did the work.
+    pub fn run_each(
+        &self,
+        input: &dyn Source,
+        take: &mut (dyn FnMut(Features) -> Result<()> + Send),
+    ) -> Result<Device> {
+        self.on_host(input, None, take)
     }
 
     /// As [`Self::run`], for an input on the GPU of `stream`. The features are on the host.
@@ -136,7 +147,7 @@ impl<'a> Sift<'a> {
 
     /// The given keypoints, with their descriptors in each frame. The level that is read follows from a point's size.
     pub fn describe(&self, input: &dyn Source, keypoints: &[Keypoint]) -> Result<Vec<Features>> {
-        self.on_host(input, Some(keypoints))
+        gather(|take| self.on_host(input, Some(keypoints), take))
     }
 
     /// As [`Self::describe`], for an input on the GPU of `stream`.
@@ -165,16 +176,27 @@ impl<'a> Sift<'a> {
         }
     }
 
-    fn on_host(&self, input: &dyn Source, given: Option<&[Keypoint]>) -> Result<Vec<Features>> {
+    fn on_host(&self, input: &dyn Source, given: Option<&[Keypoint]>, take: Take<'_>) -> Result<Device> {
         let plan = self.plan(input.shape(), input.dtype(), given)?;
         let work = (plan.frames(), plan.cost(), input.as_view().is_some());
-        Session::on_host(&self.options, work, |session| drive::run(session, &plan, Input::Host(input)))
-            .map(|(all, _)| all)
+        Session::on_host(&self.options, work, |session| drive::run(session, &plan, Input::Host(input), take))
+            .map(|((), device)| device)
     }
 
     fn on_gpu(&self, stream: &GpuStream, input: &GpuView, given: Option<&[Keypoint]>) -> Result<Vec<Features>> {
         let plan = self.plan(input.shape(), input.dtype(), given)?;
         let work = (plan.frames(), plan.cost().bytes);
-        Session::on_gpu(&self.options, stream, work, |session| drive::run(session, &plan, Input::Gpu(input)))
+        gather(|take| {
+            Session::on_gpu(&self.options, stream, work, |session| drive::run(session, &plan, Input::Gpu(input), take))
+        })
     }
+}
+
+fn gather<T>(run: impl FnOnce(Take<'_>) -> Result<T>) -> Result<Vec<Features>> {
+    let mut all = Vec::new();
+    run(&mut |features| {
+        all.push(features);
+        Ok(())
+    })?;
+    Ok(all)
 }
