@@ -3,13 +3,15 @@
 //! An octave whose levels outgrow the memory for them is taken tile by tile, with halos wide enough that no bit changes,
 //! and leaves the first level of the next. Once the remaining octaves fit, they are built and searched together.
 
+use std::sync::Mutex;
+
 use super::features::strongest;
 use super::geometry::{EDGE, Frame, Octave, Patch, Plane, Steps};
 use super::plan::Plan;
 use super::{Features, Keypoint, cpu, cuda};
 use crate::array::Indices;
 use crate::cuda::Buffer;
-use crate::run::{Engine, Input, Session, Tiling};
+use crate::run::{Engine, Input, Memory, Session, Tiling};
 use crate::{Array, DType, Error, Layout, Result, View};
 
 /// The bytes of levels on the CPU, where more would only miss the cache; and on a GPU, unless the user sets a budget.
@@ -31,8 +33,8 @@ pub(super) fn run(session: &Session<'_>, plan: &Plan<'_>, input: Input<'_>, take
         Engine::Gpu(stream) => Box::new(cuda::Cuda::new(stream, plan)?),
     };
     let (tilings, elements) = divide(session, plan, input)?;
-    let mut memory = session.allocate(DType::F32, elements + 64)?;
-    let job = Job { session, plan, steps: &*steps, tilings, address: memory.address().next_multiple_of(128) };
+    let memory = Levels::new(session, elements + 64)?;
+    let job = Job { session, plan, steps: &*steps, tilings, address: memory.address.next_multiple_of(128) };
     let frame = |index: Vec<usize>| {
         let (mut start, mut shape) = (vec![0; input.shape().len()], input.shape().to_vec());
         plan.batch_axes.iter().zip(&index).for_each(|(&axis, &at)| (start[axis], shape[axis]) = (at, 1));
@@ -41,6 +43,31 @@ pub(super) fn run(session: &Session<'_>, plan: &Plan<'_>, input: Input<'_>, take
         take(features).and_then(|()| session.count(1))
     };
     Indices(plan.batch.clone()).iter().try_for_each(frame)
+}
+
+/// The memory for levels. The host's is kept for the next call, as the system takes a tenth of the job to clear it.
+struct Levels {
+    memory: Option<Memory>,
+    address: u64,
+}
+
+static SPARE: Mutex<Option<Array>> = Mutex::new(None);
+
+impl Levels {
+    fn new(session: &Session<'_>, elements: usize) -> Result<Self> {
+        let spare = SPARE.try_lock().ok().filter(|_| session.engine.gpu().is_none()).and_then(|mut spare| spare.take());
+        let spare = spare.filter(|array| array.shape()[0] >= elements).map(Memory::Host);
+        let mut memory = spare.map_or_else(|| session.allocate(DType::F32, elements), Ok)?;
+        Ok(Self { address: memory.address(), memory: Some(memory) })
+    }
+}
+
+impl Drop for Levels {
+    fn drop(&mut self) {
+        if let (Some(Memory::Host(array)), Ok(mut spare)) = (self.memory.take(), SPARE.try_lock()) {
+            *spare = Some(array);
+        }
+    }
 }
 
 /// The elements of an image of this size, with a row to spare.

@@ -2,20 +2,22 @@
 
 mod rows;
 mod smoother;
+mod weigh;
 
 pub(crate) use rows::{Reader, Volume};
-pub(crate) use smoother::Smoother;
+pub(crate) use smoother::{Rows, Smoother};
 
 use super::plan::{Channel, Plan};
 use super::taps::{Filter, Taps, response};
 use crate::array::Indices;
 use crate::cpu::floats::Real;
-use crate::cpu::vectorized;
+use crate::cpu::{Level, vectorized};
 use crate::run::{Block, Cpu, Tiling};
 use crate::{Border, DType, Error, Result, View, ViewMut};
 
-/// The bytes that the ring of rows and the ring of planes should keep to.
-const CACHES: [usize; 2] = [28 << 10, 384 << 10];
+/// The bytes that the ring of rows should keep to, alone and beside a ring of planes; and those of that one. Long rows
+/// gain more from the processor's prefetching than short ones from the first cache.
+const CACHES: [usize; 3] = [256 << 10, 28 << 10, 384 << 10];
 /// The most voxels of a box, which is computed again if it has a NaN.
 const VOXELS: usize = 1 << 21;
 
@@ -27,9 +29,9 @@ pub(super) fn run(plan: &Plan, block: &Block<View<'_>>, output: &mut ViewMut<'_>
 /// The boxes of a volume for a filter: about `tasks` or more, and as small as `fits` asks, if they can be.
 pub(crate) fn cut<R>(filter: &Filter<R>, shape: [usize; 3], tasks: usize, fits: impl Fn(&[usize]) -> bool) -> Tiling {
     let radii @ [rz, ry, rx] = filter.each_ref().map(Taps::radius);
-    let width = (CACHES[0] / size_of::<R>() / (2 * ry + 1)).max(512).max(2 * rx);
+    let width = (CACHES[usize::from(rz > 0)] / size_of::<R>() / (2 * ry + 2)).max(512).max(2 * rx);
     let width = shape[2].min(shape[2].div_ceil(shape[2].div_ceil(width)).next_multiple_of(64));
-    let height = if rz == 0 { shape[1] } else { (CACHES[1] / size_of::<R>() / (2 * rz + 1) / width).max(8 * ry + 8) };
+    let height = if rz == 0 { shape[1] } else { (CACHES[2] / size_of::<R>() / (2 * rz + 1) / width).max(8 * ry + 8) };
     let mut tiling = Tiling::new(&shape, &[shape[0], height, width]);
     tiling.tile[2] = width;
     // A box that is mostly halo would cost more than a second thread gains.
@@ -114,16 +116,20 @@ impl Job<'_> {
         let (level, has_nan, [z0, y0, x0]) = (self.cpu.level, std::cell::Cell::new(false), task.corner);
         let mut read = |at, into: &mut [R]| {
             // SAFETY: the reader was made for this volume of the block.
-            unsafe { task.reader.read(&task.input, at, R::of(self.plan.cval), into) };
-            if has_nan.get() { Err(Error::Cancelled) } else { self.cpu.monitor.check() }
+            let next = unsafe { task.reader.read(&task.input, at, R::of(self.plan.cval), into) };
+            if has_nan.get() { Err(Error::Cancelled) } else { self.cpu.monitor.check().map(|()| next) }
         };
-        let mut write = |[z, y]: [usize; 2], row: &mut [R]| {
-            has_nan
-                .set(self.plan.omits && vectorized!(level, row.iter().fold(false, |any, value| any | value.is_nan())));
-            // SAFETY: the row is in this task's box of the output.
-            unsafe { task.output.write(level, [z0 + z, y0 + y, x0], row, self.plan.fill) };
+        // SAFETY: the box of the output is this task's.
+        let rows = unsafe { task.output.rows(task.corner) };
+        let is_direct = rows.is_some();
+        let mut finish = |[z, y]: [usize; 2], row: &mut [R]| {
+            // SAFETY: the row is in this task's box of the output, and apart from it unless it is written directly.
+            let write = |row| unsafe { task.output.write(level, [z0 + z, y0 + y, x0], row, self.plan.fill) };
+            if (if is_direct { unify_nans(level, row) } else { write(row) }) && self.plan.omits {
+                has_nan.set(true);
+            }
         };
-        let outcome = smoother.run(level, filter, task.shape, &mut read, &mut write);
+        let outcome = smoother.run(level, filter, task.shape, &mut read, (rows, &mut finish));
         if has_nan.get() { Ok(true) } else { outcome.map(|()| false) }
     }
 
@@ -147,9 +153,9 @@ impl Job<'_> {
                 unsafe {
                     task.reader.read(&task.input, at, R::of(self.plan.cval), into);
                     match &task.mask {
-                        Some(mask) => task.reader.read(mask, at, outside, &mut marks),
+                        Some(mask) => _ = task.reader.read(mask, at, outside, &mut marks),
                         None if self.plan.border == Border::Drop => {
-                            task.reader.read(&task.input.ones(), at, 0.0, &mut marks)
+                            _ = task.reader.read(&task.input.ones(), at, 0.0, &mut marks)
                         }
                         None => {}
                     }
@@ -162,11 +168,11 @@ impl Job<'_> {
                         *value = std::hint::select_unpredictable(takes_part, own, zero);
                     }
                 );
-                self.cpu.monitor.check()
+                self.cpu.monitor.check().map(|()| std::ptr::null())
             };
-            let mut write =
-                |[z, y]: [usize; 2], row: &mut [R]| kept[(z * height + y) * width..][..width].copy_from_slice(row);
-            smoother.run(level, filter, task.shape, &mut read, &mut write)?;
+            // SAFETY: the box is dense in this part of what is kept.
+            let rows = unsafe { Rows::new(kept.as_mut_ptr(), [height * width, width]) };
+            smoother.run(level, filter, task.shape, &mut read, (Some(rows), &mut |_, _| ()))?;
         }
 
         let (whole, flat, mut row) = (response(&passes[0].0), response(&passes[passes.len() - 1].0), vec![zero; width]);
@@ -196,4 +202,13 @@ impl Job<'_> {
         }
         Ok(())
     }
+}
+
+/// Gives every NaN the same bits, as [`Volume::write`] does, and tells whether there is one.
+fn unify_nans<R: Real>(level: Level, row: &mut [R]) -> bool {
+    let has_nan = vectorized!(level, row.iter().fold(0, |any, value| any | u32::from(value.is_nan())) != 0);
+    if has_nan {
+        row.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = R::of(f64::NAN));
+    }
+    has_nan
 }

@@ -1,7 +1,8 @@
 //! Rows of a volume as reals, on their way in and out.
 
+use super::Rows;
 use crate::cpu::floats::{self, Real};
-use crate::cpu::{Level, prefetch_bytes, vectorized};
+use crate::cpu::{Level, vectorized};
 use crate::{Border, DType};
 
 /// The kernels' three axes of an array in memory.
@@ -34,39 +35,44 @@ impl Volume {
     }
 
     /// Stores `values` along x from `index` on. Integers are rounded and clipped, and have the bits `nan` for a NaN.
+    /// Tells whether there was one.
     ///
     /// # Safety
     /// The volume must have these elements, and nothing else may use them.
-    pub(super) unsafe fn write<R: Real>(&self, level: Level, index: [usize; 3], values: &[R], nan: u64) {
-        let (first, stride) = (self.at(index).cast_mut(), self.strides[2]);
+    pub(super) unsafe fn write<R: Real>(&self, level: Level, index: [usize; 3], values: &[R], nan: u64) -> bool {
         macro_rules! store {
             ($t:ty, |$value:ident| $converted:expr) => {
                 // With a constant stride, the loop becomes vector code.
-                if stride == size_of::<$t>() as isize {
+                if self.strides[2] == size_of::<$t>() as isize {
                     store!($t, $value, $converted, size_of::<$t>() as isize)
                 } else {
-                    store!($t, $value, $converted, stride)
+                    store!($t, $value, $converted, self.strides[2])
                 }
             };
-            ($t:ty, $value:ident, $converted:expr, $stride:expr) => {
+            ($t:ty, $value:ident, $converted:expr, $stride:expr) => {{
+                // What the closure borrows would be read again after each store.
+                let (first, stride, mut nans) = (self.at(index).cast_mut(), $stride, 0u32);
                 for (i, &$value) in values.iter().enumerate() {
                     let converted: $t = $converted;
+                    nans |= u32::from($value.is_nan());
                     // SAFETY: the caller vouches for the element.
-                    unsafe { first.offset(i as isize * $stride).cast::<$t>().write_unaligned(converted) };
+                    unsafe { first.offset(i as isize * stride).cast::<$t>().write_unaligned(converted) };
                 }
-            };
+                nans != 0
+            }};
         }
         macro_rules! short {
-            ($t:ty) => {
+            ($t:ty) => {{
+                let nan = nan as $t;
                 store!($t, |value| {
                     // Adding this leaves the rounded integer in the lowest bits.
                     let magic = R::of(if size_of::<R>() == 4 { 12_582_912.0 } else { 6_755_399_441_055_744.0 });
                     let [least, most] = [<$t>::MIN, <$t>::MAX].map(|limit| R::of(limit.into()));
                     let raised = if value > least { value } else { least };
                     let whole = ((if raised < most { raised } else { most }) + magic).bits() as $t;
-                    if value.is_nan() { nan as $t } else { whole }
+                    if value.is_nan() { nan } else { whole }
                 })
-            };
+            }};
         }
         macro_rules! long {
             ($t:ty) => {
@@ -88,7 +94,19 @@ impl Volume {
                 DType::F32 => store!(f32, |value| if value.is_nan() { f32::NAN } else { value.to_f64() as f32 }),
                 _ => store!(f64, |value| if value.is_nan() { f64::NAN } else { value.to_f64() }),
             }
-        );
+        )
+    }
+
+    /// Its rows from `corner` on, if they are dense and aligned reals of this type.
+    ///
+    /// # Safety
+    /// As for [`Rows::new`].
+    pub(super) unsafe fn rows<R: Real>(&self, corner: [usize; 3]) -> Option<Rows<R>> {
+        let (first, size, [z, y, x]) = (self.at(corner).cast::<R>().cast_mut(), size_of::<R>() as isize, self.strides);
+        let is_plain = self.dtype == R::DTYPE && x == size && first.is_aligned();
+        let steps = [z, y].map(|stride| usize::try_from(stride / size).ok().filter(|_| is_plain && stride % size == 0));
+        // SAFETY: the caller vouches for the box.
+        Some(unsafe { Rows::new(first, [steps[0]?, steps[1]?]) })
     }
 
     /// Stores the low bytes of `bits` at `index`.
@@ -123,17 +141,18 @@ impl Reader {
         Self { level, border, corner: [start[0], start[1]], inside: [skipped, first, stop - first], edges }
     }
 
-    /// Fills `into` with the row at `at` from the box's corner, and with `outside` where no voxel stands.
+    /// Fills `into` with the row at `at` from the box's corner, and with `outside` where no voxel stands. Gives the
+    /// place of the row after the next, to prefetch.
     ///
     /// # Safety
     /// The volume must be readable, and have the width that the reader was made for.
-    pub unsafe fn read<R: Real>(&self, from: &Volume, at: [isize; 2], outside: R, into: &mut [R]) {
+    pub unsafe fn read<R: Real>(&self, from: &Volume, at: [isize; 2], outside: R, into: &mut [R]) -> *const u8 {
         let map = |axis: usize| self.border.map(self.corner[axis] as isize + at[axis], from.shape[axis]);
-        let (Some(z), Some(y)) = (map(0), map(1)) else { return into.fill(outside) };
+        let (Some(z), Some(y)) = (map(0), map(1)) else {
+            into.fill(outside);
+            return from.first;
+        };
         let [skipped, first, len] = self.inside;
-        if from.strides[2] == from.dtype.size() as isize && len < from.shape[2] {
-            prefetch_bytes(from.at([z, y + 2, first]), len * from.dtype.size());
-        }
         // SAFETY: the border maps every index into the volume.
         unsafe { from.read(self.level, [z, y, first], &mut into[skipped..][..len]) };
         for &(place, x) in &self.edges {
@@ -144,5 +163,6 @@ impl Reader {
                 Some(x) => unsafe { from.read(self.level, [z, y, x], &mut into[place..=place]) },
             }
         }
+        from.at([z, y + 2, first])
     }
 }

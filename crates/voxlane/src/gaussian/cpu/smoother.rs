@@ -1,19 +1,29 @@
 //! A separable filter over a box, in one march: along x into a ring of rows, along y into a ring of planes, along z.
 
-use fearless_simd::prelude::*;
-
+use super::weigh::{weigh, weigh_two};
 use crate::Result;
 use crate::cpu::floats::Real;
 use crate::cpu::{Aligned, Level, vectorized};
 use crate::gaussian::taps::{Filter, Taps};
 
-/// Rows are a multiple of this long, which every vector divides.
+/// Rows are at least this long, which no vector exceeds.
 const LANES: usize = 16;
 
-/// Fills a row, which starts a radius before the box, given its z and y from the box's corner.
-pub(crate) type Read<'a, R> = &'a mut dyn FnMut([isize; 2], &mut [R]) -> Result<()>;
-/// Takes a finished row of the box, with its z and y.
-pub(crate) type Write<'a, R> = &'a mut dyn FnMut([usize; 2], &mut [R]);
+/// Fills a row, which starts a radius before the box, given its z and y from the box's corner. Gives what to prefetch.
+pub(crate) type Read<'a, R> = &'a mut dyn FnMut([isize; 2], &mut [R]) -> Result<*const u8>;
+/// Where the box is written, unless that is left to the function which sees each finished row, with its z and y.
+pub(crate) type Write<'a, R> = (Option<Rows<R>>, &'a mut dyn FnMut([usize; 2], &mut [R]));
+
+/// A box's first element, and its steps along z and y.
+pub(crate) struct Rows<R>(*mut R, [usize; 2]);
+
+impl<R> Rows<R> {
+    /// # Safety
+    /// The box that is filtered must be writable there, and used by nothing else.
+    pub unsafe fn new(first: *mut R, steps: [usize; 2]) -> Self {
+        Self(first, steps)
+    }
+}
 
 /// The memory of the rings, which is kept from box to box.
 pub(crate) struct Smoother<R>(Aligned<R>);
@@ -23,15 +33,15 @@ fn pitch(len: usize) -> usize {
     (len.div_ceil(LANES) | 1) * LANES
 }
 
-/// The elements of the input's row, the finished row, the ring of rows and the ring of planes.
+/// The elements of the input's row, two finished rows, the ring of rows and the ring of planes.
 pub(super) fn sizes([rz, ry, rx]: [usize; 3], [_, height, width]: [usize; 3]) -> [usize; 4] {
-    let ring = |radius: usize, each: usize| if radius == 0 { each.min(pitch(width)) } else { (2 * radius + 1) * each };
-    [pitch(pitch(width) + 2 * rx), pitch(width), ring(ry, pitch(width)), ring(rz, pitch(height * pitch(width)))]
+    let planes = if rz == 0 { 2 * pitch(width) } else { (2 * rz + 1) * pitch(height * pitch(width)) };
+    [pitch(pitch(width) + 2 * rx), 2 * pitch(width), (2 * ry + 2) * pitch(width), planes]
 }
 
 /// The slots of a ring twice over, so that any turn of it is a slice.
-fn slots<R>(ring: &mut [R], radius: usize) -> Vec<*mut R> {
-    let (first, count) = (ring.as_mut_ptr(), 2 * radius + 1);
+fn slots<R>(ring: &mut [R], count: usize) -> Vec<*mut R> {
+    let first = ring.as_mut_ptr();
     (0..2 * count).map(|slot| first.wrapping_add(slot % count * (ring.len() / count))).collect()
 }
 
@@ -46,114 +56,64 @@ impl<R: Real> Smoother<R> {
         filter: &Filter<R>,
         shape @ [depth, height, width]: [usize; 3],
         read: Read<'_, R>,
-        write: Write<'_, R>,
+        (direct, finish): Write<'_, R>,
     ) -> Result<()> {
         let radii @ [rz, ry, rx] = filter.each_ref().map(Taps::radius);
-        let (sizes, len) = (sizes(radii, shape), width.next_multiple_of(LANES));
+        let (sizes, len) = (sizes(radii, shape), width.max(LANES));
         if self.0.len() < sizes.iter().sum() {
             self.0 = Aligned::zeros(sizes.iter().sum());
         }
         let mut rest = &mut self.0[..];
         let [line, done, rows, planes] = sizes.map(|size| rest.split_off_mut(..size).expect("there is room for all"));
-        let (rows, planes, is_flat) = (slots(rows, ry), slots(planes, rz), filter[0].weights == [R::of(1.0)]);
-        let line = line.as_mut_ptr();
+        let (rows, planes, is_flat) =
+            (slots(rows, 2 * ry + 2), slots(planes, 2 * rz + 1), filter[0].weights == [R::of(1.0)]);
+        let (line, done) = (line.as_mut_ptr(), done.as_mut_ptr());
         let columns = Vec::from_iter((0..=2 * rx).map(|tap| line.wrapping_add(tap)));
-        let turn = |newest: usize, radius: usize| (newest + 1) % (2 * radius + 1);
         for z in 0..depth + 2 * rz {
-            let oldest_plane = turn(z, rz);
-            for y in 0..height + 2 * ry {
-                let oldest_row = turn(y, ry);
+            let (planes, mut filled) = (&planes[(z + 1) % (2 * rz + 1)..], 0);
+            // Two rows along y share all but one of their loads.
+            for top in (0..height).step_by(2) {
+                let (ys, offset) =
+                    (top..height.min(top + 2), |y: usize| (if rz == 0 { y % 2 } else { y }) * pitch(width));
+                // Writing straight to the box lets the wait for its memory pass during the sums.
+                let place = |y: usize| {
+                    direct
+                        .as_ref()
+                        .map(|Rows(first, [deep, down])| first.wrapping_add(z.saturating_sub(2 * rz) * deep + y * down))
+                };
+                let last =
+                    |y: usize| place(y).filter(|_| len == width).unwrap_or(done.wrapping_add(y % 2 * pitch(width)));
+                let into =
+                    [top, top + 1].map(|y| if is_flat { last(y) } else { planes[2 * rz].wrapping_add(offset(y)) });
                 // SAFETY: each part has the size that `sizes` gives it, in which every row has `len` elements and the
                 // line two radii more. No pass writes to what it reads, and no other reference to the parts is alive.
                 unsafe {
-                    let at = [z as isize - rz as isize, y as isize - ry as isize];
-                    read(at, std::slice::from_raw_parts_mut(line, width + 2 * rx))?;
-                    weigh(level, &filter[2], (&columns, 0), rows[oldest_row + 2 * ry], len);
-                    let Some(y) = y.checked_sub(2 * ry) else { continue };
-                    let offset = if rz == 0 { 0 } else { y * pitch(width) };
-                    let into = if is_flat { done.as_mut_ptr() } else { planes[oldest_plane + 2 * rz].add(offset) };
-                    weigh(level, &filter[1], (&rows[oldest_row..], 0), into, len);
-                    let Some(z) = z.checked_sub(2 * rz) else { continue };
-                    if !is_flat {
-                        weigh(level, &filter[0], (&planes[oldest_plane..], offset), done.as_mut_ptr(), len);
+                    for y in std::mem::replace(&mut filled, ys.end + 2 * ry)..ys.end + 2 * ry {
+                        let at = [z as isize - rz as isize, y as isize - ry as isize];
+                        let next = read(at, std::slice::from_raw_parts_mut(line, width + 2 * rx))?;
+                        weigh(level, &filter[2], (&columns, 0), rows[y % (2 * ry + 2)], (len, next));
                     }
-                    write([z, y], &mut done[..width]);
+                    let (rows, nothing) = (&rows[top % (2 * ry + 2)..], line.cast_const().cast());
+                    if ys.len() == 2 && !filter[1].is_odd {
+                        vectorized!(level, simd => weigh_two(simd, &filter[1].weights, rows, into, len));
+                    } else {
+                        ys.clone().for_each(|y| {
+                            weigh(level, &filter[1], (&rows[y - top..], 0), into[y - top], (len, nothing))
+                        });
+                    }
+                    let Some(z) = z.checked_sub(2 * rz) else { continue };
+                    for y in ys {
+                        if !is_flat {
+                            weigh(level, &filter[0], (planes, offset(y)), last(y), (len, nothing));
+                        }
+                        if let Some(to) = place(y).filter(|_| len > width) {
+                            to.copy_from_nonoverlapping(last(y), width);
+                        }
+                        finish([z, y], std::slice::from_raw_parts_mut(place(y).unwrap_or(last(y)), width));
+                    }
                 }
             }
         }
         Ok(())
-    }
-}
-
-/// Filters across `rows`, one for each tap, from `offset` on.
-///
-/// # Safety
-/// `len` must be a multiple of [`LANES`]; so many elements must be readable there in each row, and writable at `into`.
-unsafe fn weigh<R: Real>(level: Level, taps: &Taps<R>, (rows, offset): (&[*mut R], usize), into: *mut R, len: usize) {
-    let (weights, rows) = (&taps.weights[..], &rows[..=2 * taps.radius()]);
-    // SAFETY: the caller vouches for the memory.
-    vectorized!(level, simd => unsafe {
-        if taps.is_odd {
-            weigh_all::<_, R, true>(simd, weights, (rows, offset), into, len);
-        } else {
-            weigh_all::<_, R, false>(simd, weights, (rows, offset), into, len);
-        }
-    });
-}
-
-/// # Safety
-/// As for [`weigh`].
-#[inline(always)]
-unsafe fn weigh_all<S: Simd, R: Real, const IS_ODD: bool>(
-    simd: S,
-    weights: &[R],
-    (rows, offset): (&[*mut R], usize),
-    into: *mut R,
-    len: usize,
-) {
-    let (lanes, mut at) = (R::Floats::<S>::LEN, 0);
-    macro_rules! by {
-        ($($count:literal),*) => {$(
-            while at + $count * lanes <= len {
-                // SAFETY: these vectors are among the elements that the caller vouches for.
-                unsafe { weigh_some::<S, R, IS_ODD, $count>(simd, weights, (rows, offset + at), into.add(at)) };
-                at += $count * lanes;
-            }
-        )*};
-    }
-    by!(8, 4, 1);
-}
-
-/// # Safety
-/// As for [`weigh`], with `COUNT` vectors.
-#[inline(always)]
-unsafe fn weigh_some<S: Simd, R: Real, const IS_ODD: bool, const COUNT: usize>(
-    simd: S,
-    weights: &[R],
-    (rows, offset): (&[*mut R], usize),
-    into: *mut R,
-) {
-    let (lanes, radius) = (R::Floats::<S>::LEN, weights.len() - 1);
-    macro_rules! load {
-        ($row:expr, $vector:expr) => {
-            // SAFETY: the caller vouches for the vector.
-            R::Floats::from_slice(simd, unsafe {
-                std::slice::from_raw_parts($row.add(offset + $vector * lanes), lanes)
-            })
-        };
-    }
-    let mut sums = [R::Floats::splat(simd, R::of(0.0)); COUNT];
-    for ((&weight, before), after) in weights[1..].iter().rev().zip(rows).zip(rows.iter().rev()) {
-        for (vector, sum) in sums.iter_mut().enumerate() {
-            let (after, before) = (load!(after, vector), load!(before, vector));
-            *sum = if IS_ODD { after - before } else { after + before }
-                .mul_add_precise(R::Floats::splat(simd, weight), *sum);
-        }
-    }
-    let (middle, weight) = (rows[radius], R::Floats::splat(simd, weights[0]));
-    for (vector, &sum) in sums.iter().enumerate() {
-        let sum = load!(middle, vector).mul_add_precise(weight, sum);
-        // SAFETY: the caller vouches for the vector.
-        sum.store_slice(unsafe { std::slice::from_raw_parts_mut(into.add(vector * lanes), lanes) });
     }
 }

@@ -170,6 +170,54 @@ impl Job<'_> {
         })
     }
 
+    /// Where the row with the number `row` of each cell's stencil starts, and then 0.
+    #[inline(always)]
+    fn places(&self, cells: Range<usize>, row: usize) -> [u32; CHUNK] {
+        let (samples, offset, mut places) = (self.frames.samples as u32, self.rows[row], [0; CHUNK]);
+        for (place, first) in places.iter_mut().zip(&self.stencils.firsts[cells]) {
+            *place = (first + offset).min((first + offset).wrapping_sub(samples));
+        }
+        places
+    }
+
+    /// Blends along y straight from an image of reals, which saves storing the stencils.
+    #[inline(always)]
+    fn blend_down<R: Real, const TAPS: usize>(
+        &self,
+        frame: usize,
+        (cells, irregular): (Range<usize>, Range<usize>),
+        fractions: &[R],
+        into: &mut [R],
+    ) {
+        let (first, samples) = (self.frames.values.at(frame, 0).cast::<R>(), self.frames.samples as u32);
+        let (offsets, into): ([u32; TAPS], _) = (from_fn(|row| self.rows[row]), into.as_chunks_mut::<TAPS>().0);
+        let wraps = self.inverse.wraps[0];
+        macro_rules! each {
+            ($place:expr) => {
+                for ((to, &own), &t) in into.iter_mut().zip(&self.stencils.firsts[cells.clone()]).zip(fractions) {
+                    // SAFETY: the stencils lie within the frame once they wrap.
+                    let rows = offsets
+                        .map(|offset| unsafe { first.add($place(own, offset)).cast::<[R; TAPS]>().read_unaligned() });
+                    *to = from_fn(|x| between::<R, TAPS>(from_fn(|y| rows[y][x]), t));
+                }
+            };
+        }
+        if wraps {
+            each!(|own: u32, offset: u32| (own + offset).min((own + offset).wrapping_sub(samples)) as usize);
+        } else {
+            each!(|own: u32, offset: u32| own as usize + offset as usize);
+        }
+        for number in irregular {
+            let (cell, own) = (
+                self.stencils.irregular[number] as usize - cells.start,
+                &self.stencils.samples[number * TAPS * TAPS..],
+            );
+            // SAFETY: the plan keeps every sample within the frame.
+            let read = |y: usize, x: usize| unsafe { first.add(own[y * TAPS + x] as usize).read_unaligned() };
+            into[cell] = from_fn(|x| between::<R, TAPS>(from_fn(|y| read(y, x)), fractions[cell]));
+        }
+    }
+
     /// Reads the row with the number `row` of the cells' stencils. `irregular` is their part of that list.
     #[inline(always)]
     fn read_row<R: Real, const TAPS: usize>(
@@ -180,14 +228,9 @@ impl Job<'_> {
         raw: &mut [u64],
         into: &mut [R],
     ) {
-        let (samples, size, offset) = (self.frames.samples as u32, from.dtype.size(), self.rows[row]);
-        let (firsts, into) = (self.stencils.firsts[cells.clone()].iter(), &mut into[..TAPS * CHUNK]);
+        let (size, places, into) = (from.dtype.size(), self.places(cells.clone(), row), &mut into[..TAPS * CHUNK]);
         let is_real = from.dtype == R::DTYPE;
         let to: *mut u8 = if is_real { into.as_mut_ptr().cast() } else { raw.as_mut_ptr().cast() };
-        let mut places = [0; CHUNK];
-        for (place, first) in places.iter_mut().zip(firsts) {
-            *place = (first + offset).min((first + offset).wrapping_sub(samples));
-        }
         // SAFETY: the stencils lie within the frame once they wrap, and both buffers have room for a row of each.
         unsafe {
             // With a constant size and count, the copies are unrolled.
@@ -224,7 +267,12 @@ impl Job<'_> {
         let (own, Scratch { raw, masks, rows, blends }) =
             ((cells.clone(), before(cells.start)..before(cells.end)), scratch);
         let along = |axis: usize| &fractions[axis * self.frames.cells..][cells.clone()];
-        for (row, values) in rows.chunks_mut(TAPS * CHUNK).enumerate() {
+        let is_plain = self.frames.values.dtype == R::DTYPE && self.frames.mask.is_none() && self.stencils.has_room;
+        let is_direct = is_plain && TAPS == 4 && self.inverse.source.len() == 2;
+        if is_direct {
+            self.blend_down::<R, TAPS>(frame, own.clone(), along(0), &mut rows[..TAPS * CHUNK]);
+        }
+        for (row, values) in rows.chunks_mut(TAPS * CHUNK).enumerate().filter(|_| !is_direct) {
             self.read_row::<R, TAPS>((&self.frames.values, frame), own.clone(), row, raw, values);
             if let Some(mask) = &self.frames.mask {
                 self.read_row::<R, TAPS>((mask, frame), own.clone(), row, raw, masks);
@@ -235,7 +283,7 @@ impl Job<'_> {
         }
         // The last axis comes last, so that only one row needs to be shuffled.
         let (mut count, len, last) = (self.rows.len(), TAPS * CHUNK, self.inverse.source.len() - 1);
-        for axis in (0..last).rev().filter(|_| TAPS > 1) {
+        for axis in (0..last).rev().filter(|_| TAPS > 1 && !is_direct) {
             blends.as_chunks_mut::<TAPS>().0.iter_mut().zip(along(axis)).for_each(|(to, &t)| *to = [t; TAPS]);
             let spacing = self.rows.len() / count * len;
             count /= TAPS;

@@ -7,7 +7,7 @@ use std::f32::consts::{SQRT_2, TAU};
 
 use fearless_simd::{f32x4, prelude::*};
 
-use super::gradient::{LANES, bell, fill_bell, gradients, offsets};
+use super::gradient::{LANES, bell, fill_bell, gradients, offsets, prefetch_row};
 use crate::cpu::{Level, vectorized};
 use crate::sift::geometry::{CELL, Patch};
 
@@ -40,6 +40,7 @@ unsafe fn vote<S: Simd>(simd: S, patch: &Patch, across: &mut Vec<f32>, slots: &m
     let [over_sin, over_cos] = [sin, cos].map(|value| 1.0 / value.abs().max(1e-9).copysign(value));
     let (mut places, mut parts, mut fours) = ([0; LANES], [0.0; LANES], [0.0; 4 * LANES]);
     for dy in offsets(y, radius, level.height) {
+        prefetch_row(&level, y + dy + 3, x, &columns);
         // Where the row crosses the turned square.
         let (down, row, column) = (bell(dy, 2.0 * cell), dy as f32 * cos, -dy as f32 * sin);
         let [(a, b), (c, d)] = [(row, over_sin), (column, over_cos)].map(|(at, over)| (-at * over, 2.5 * over.abs()));

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::gradient::{LANES, bell, fill_bell, gradients, load, offsets};
-use crate::cpu::{Level, vectorized};
+use super::gradient::{LANES, bell, fill_bell, gradients, load, offsets, prefetch_row};
+use crate::cpu::{Level, prefetch, vectorized};
 use crate::sift::Keypoint;
 use crate::sift::geometry::{EDGE, MOVE, Octave, Plane, Tests};
 
@@ -46,8 +46,10 @@ impl Search<'_> {
         let (Octave { first, start, stop, .. }, lanes) = (self.octave, S::f32s::LEN);
         let (down, deeper) = (first.pitch as isize, (first.pitch * first.height as usize) as isize);
         for (y, level) in rows.flat_map(|y| (1..=self.levels).map(move |level| (y, level))) {
-            for x in (start[1] as usize..stop[1] as usize).step_by(lanes) {
-                let at = self.octave.level(level).at(y, x);
+            let (row, stop, threshold) = (self.octave.level(level).at(y, 0), stop[1] as usize, self.tests.candidate);
+            for x in (start[1] as usize..stop).step_by(lanes) {
+                let at = row.wrapping_add(x);
+                prefetch(at.wrapping_offset(2 * down + deeper).cast());
                 macro_rules! difference {
                     ($offset:expr) => {
                         // SAFETY: the pixel keeps from the edges, and the caller vouches for what follows the last row.
@@ -56,8 +58,7 @@ impl Search<'_> {
                 }
                 let own = difference!(0);
                 let (mut most, mut least) = (own, own);
-                let mut alive =
-                    own.abs().simd_gt(self.tests.candidate).to_bitmask() & ((1 << lanes.min(stop[1] as usize - x)) - 1);
+                let mut alive = own.abs().simd_gt(threshold).to_bitmask() & ((1 << lanes.min(stop - x)) - 1);
                 macro_rules! compare {
                     ($($offset:expr),*) => {
                         if alive == 0 {
@@ -165,6 +166,7 @@ unsafe fn directions<S: Simd>(
     fill_bell(columns.clone(), sigma, across);
     for dy in offsets(y, radius, plane.height) {
         let down = bell(dy, sigma);
+        prefetch_row(plane, y + dy + 4, x, &columns);
         for (dx, across) in columns.clone().step_by(lanes).zip(across.chunks_exact(lanes)) {
             // SAFETY: the offsets keep from the edges.
             let ((magnitude, turn), across) =

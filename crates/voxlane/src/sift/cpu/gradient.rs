@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
+use crate::cpu::prefetch_bytes;
 use crate::sift::geometry::Plane;
 
 /// The most lanes of a vector.
@@ -24,6 +25,12 @@ pub(super) unsafe fn load<S: Simd>(simd: S, first: *const f32) -> S::f32s {
 #[inline(always)]
 pub(super) fn offsets(centre: i32, radius: i32, len: u32) -> Range<i32> {
     (-radius).max(1 - centre)..(radius + 1).min(len as i32 - 1 - centre)
+}
+
+/// Asks for the pixels of a row at these offsets from `x`.
+#[inline(always)]
+pub(super) fn prefetch_row(plane: &Plane, y: i32, x: i32, columns: &Range<i32>) {
+    prefetch_bytes(plane.at(y as usize, (x + columns.start) as usize).cast(), 4 * columns.len());
 }
 
 /// Fills `into` with a Gaussian at these offsets, and a vector of zeros.

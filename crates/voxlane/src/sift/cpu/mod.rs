@@ -11,7 +11,7 @@ use super::Keypoint;
 use super::geometry::{Frame, Grey, LUMA, Octave, Patch, Plane, Steps};
 use super::plan::Plan;
 use crate::cpu::{Level, floats, vectorized};
-use crate::gaussian::cpu::{Reader, Smoother, Volume, cut};
+use crate::gaussian::cpu::{Reader, Rows, Smoother, Volume, cut};
 use crate::gaussian::taps::{Filter, Taps};
 use crate::run::{Monitor, Session};
 use crate::{Border, DType, Result};
@@ -156,16 +156,13 @@ impl Steps for Cpu<'_> {
                 Volume { first: from.address as *const u8, dtype: DType::F32, shape: [1, height, width], strides };
             let reader =
                 Reader::new(self.level, Border::Mirror, [0, start[1], start[2]], [shape[2], blur[2].radius(), width]);
-            let mut read = |at, into: &mut [f32]| {
-                // SAFETY: the caller vouches for the plane, which the reader was made for.
-                unsafe { reader.read(&volume, at, 0.0, into) };
-                Ok(())
-            };
-            // SAFETY: the row is in this task's tile of the plane.
-            let mut write = |[_, y]: [usize; 2], row: &mut [f32]| unsafe {
-                to.at(start[1] + y, start[2]).copy_from_nonoverlapping(row.as_ptr(), row.len());
-            };
-            smoother.run(self.level, blur, [1, shape[1], shape[2]], &mut read, &mut write).map(|()| Vec::<()>::new())
+            // SAFETY: the caller vouches for the plane, which the reader was made for.
+            let mut read = |at, into: &mut [f32]| Ok(unsafe { reader.read(&volume, at, 0.0, into) });
+            // SAFETY: the tile of the plane is this task's.
+            let rows = unsafe { Rows::new(to.at(start[1], start[2]), [0, to.pitch]) };
+            smoother
+                .run(self.level, blur, [1, shape[1], shape[2]], &mut read, (Some(rows), &mut |_, _| ()))
+                .map(|()| Vec::<()>::new())
         };
         self.share((tiling.len(), height * width), Smoother::new, tile).map(drop)
     }
@@ -186,10 +183,17 @@ impl Steps for Cpu<'_> {
     }
 
     unsafe fn describe(&self, patches: &[Patch]) -> Result<Vec<[u8; 128]>> {
-        self.share((patches.len().div_ceil(BAND), patches.len() << 11), Vec::new, |bell, band| {
+        // Neighbours in memory follow each other, for the cache.
+        let mut order = Vec::from_iter(0..patches.len());
+        order.sort_by_cached_key(|&i| (patches[i].level.address, patches[i].y / 32, patches[i].x));
+        let made = self.share((patches.len().div_ceil(BAND), patches.len() << 11), Vec::new, |bell, band| {
             // SAFETY: the caller vouches for the patches.
-            let describe = |patch| unsafe { describe::describe(self.level, patch, self.plan.job.root, bell) };
-            Ok(patches[band * BAND..].iter().take(BAND).map(describe).collect())
-        })
+            let describe =
+                |&i: &usize| unsafe { describe::describe(self.level, &patches[i], self.plan.job.root, bell) };
+            Ok(order[band * BAND..].iter().take(BAND).map(describe).collect())
+        })?;
+        let mut descriptors = vec![[0; 128]; patches.len()];
+        order.into_iter().zip(made).for_each(|(i, own)| descriptors[i] = own);
+        Ok(descriptors)
     }
 }
