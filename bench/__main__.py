@@ -8,7 +8,7 @@ from pathlib import Path
 
 import voxlane as vl
 
-from . import beads, columns, costs, frames, frames_file, gaussian, local, plot, reduce, regions, remap, streaming
+from . import auto, beads, columns, costs, frames, frames_file, gaussian, local, plot, reduce, regions, remap, streaming
 from .timing import Backend, report
 
 
@@ -27,7 +27,7 @@ def main() -> int:
         action="append",
         metavar="TEXT",
         help="only the rows and tables whose name holds this text, such as local, reduce, regions, remap, frames, "
-        "beads, gaussian, sift, match, median, 'reduce patterns', 'reduce lengths' or streaming; may be repeated. "
+        "beads, gaussian, sift, match, auto, median, 'reduce patterns', 'reduce lengths' or streaming; may be repeated. "
         "'frames file' writes 15 GiB to the temporary folder, and runs only if it is named",
     )
     parser.add_argument(
@@ -63,6 +63,8 @@ def main() -> int:
         if wanted("reduce lengths") or options.plot:
             curves[f"{name}: {hardware}{simd}"], exact = columns.report_lengths(backend)
             agreed &= exact
+        if name == "cuda" and wanted("auto"):
+            auto.report()
         if wanted("streaming"):
             streaming.report(backend)
         if not options.only:

@@ -9,9 +9,10 @@ array([ 1.5,  2. ,  4. , 17. ], dtype=float32)
 
 import sys as _sys
 
-from . import _native
+from . import _native, ndimage
 from ._beads import BeadCalibration, simulate_beads, track_beads
 from ._devices import DeviceInfo, devices
+from ._explain import Explanation, explain
 from ._features import Features
 from ._files import read, write
 from ._gaussian import ScaleSpace, gaussian, scale_space
@@ -27,6 +28,7 @@ from ._sift import match, sift, sift_describe
 __all__ = [
     "BeadCalibration",
     "DeviceInfo",
+    "Explanation",
     "Features",
     "Image",
     "LazyImage",
@@ -34,9 +36,11 @@ __all__ = [
     "Remap",
     "ScaleSpace",
     "devices",
+    "explain",
     "gaussian",
     "local",
     "match",
+    "ndimage",
     "open",
     "read",
     "reduce",

@@ -1,10 +1,10 @@
 """Whether two images cover the same place."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
+from ._arguments import warn
 from ._image import Image
 from ._lazy import LazyImage
 
@@ -21,7 +21,7 @@ def check_last_axes(name: str, other: Any, array: Any) -> None:
             )
 
 
-def check_alignment(name: str, other: Any, array: Any, stacklevel: int) -> None:
+def check_alignment(name: str, other: Any, array: Any) -> None:
     """Masks and labels are applied voxel by voxel, which is wrong for those that their file places otherwise."""
     if not (isinstance(array, (Image, LazyImage)) and isinstance(other, (Image, LazyImage))):
         return
@@ -30,4 +30,4 @@ def check_alignment(name: str, other: Any, array: Any, stacklevel: int) -> None:
     if array.affine is not None and other.affine is not None and array.unit == other.unit:
         step = np.linalg.norm(array.affine[:3, :3], axis=0).min()
         if np.abs(array.affine - other.affine).max() > 1e-3 * step:
-            warnings.warn(f"{name}: its affine differs from the input's; resample it first", stacklevel=stacklevel + 1)
+            warn(f"{name}: its affine differs from the input's; resample it first")

@@ -4,6 +4,7 @@ import operator
 import os
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
@@ -17,6 +18,14 @@ Method: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]
 
 Rules: TypeAlias = tuple[str, int, str, float | None, float | None]
 """``nan``, ``ddof``, ``method``, ``fill`` and ``bin_width``."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called the package."""
+    level = 1
+    while sys._getframe(level).f_back and sys._getframe(level).f_globals.get("__name__", "").startswith("voxlane."):
+        level += 1
+    warnings.warn(message, category, level + 1)
 
 
 def text(name: str, value: object) -> str:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from . import _arguments, _frames, _native
 from ._arguments import Progress
 from ._arrays import ArrayLike, describe, gpu_of, to_host
+from ._foreign import takes_foreign
 from ._places import Host
 
 
@@ -93,6 +94,7 @@ def _calibration(calibration: Any) -> _native.Calibration | None:
     return BeadCalibration.load(calibration)._native
 
 
+@takes_foreign("frames")
 def track_beads(
     frames: ArrayLike,
     centers: ArrayLike | Mapping[str, ArrayLike],

@@ -1,6 +1,5 @@
 """The inputs and results of a job whose results are arrays."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +11,16 @@ from ._places import Gpu, Host, are_one_file, place_of
 from ._targets import Target, geometry, reduced_geometry
 
 PLACEHOLDER = "{stat}"
+PLAN: dict[str, Any] = {}
+"""As ``out``, it asks for a :class:`Planned` in place of each result."""
+
+
+class Planned(NamedTuple):
+    """A result that has been checked, but not computed."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    job: _native.Job
 
 
 class Out(NamedTuple):
@@ -75,7 +84,7 @@ def window_axes(axes: Any, array: Any, takes_three: bool) -> list[int] | None:
     if takes_three and {"t", "c"} & set(letters[-3:]):
         spatial = "".join(letter for letter in letters if letter in "zyx")
         mixing = f"axes: by default the window spans {letters[-3:]}, which mixes channels or time points"
-        warnings.warn(f"{mixing}; pass axes={spatial!r} to keep them apart", stacklevel=3)
+        _arguments.warn(f"{mixing}; pass axes={spatial!r} to keep them apart")
     return None
 
 
@@ -100,6 +109,8 @@ def _on_host(
     source, where = place.input("array", array), others.described(place)
     own = (source[2], source[1]) if isinstance(source, tuple) else (source.shape, source.dtype)
     shape, types = job.results(*own, others.weights is not None)
+    if out.given is PLAN:
+        return {name: Planned(tuple(shape), dtype, job) for name, dtype in zip(names, types, strict=True)}
     new = {}
     for name, dtype in zip(names, types, strict=True):
         if name in paths:
@@ -157,7 +168,7 @@ def run(
 ) -> dict[str, Any]:
     """Run ``job`` where ``array`` lives. With ``needs_c_order``, other outputs on a GPU go through a temporary."""
     if mask is not None:
-        check_alignment("mask", mask, array, stacklevel=3)
+        check_alignment("mask", mask, array)
     place, others = place_of(array), Others(mask, weights, index)
     if isinstance(place, Host):
         return _on_host(place, job, names, array, others, out, settings)

@@ -11,6 +11,7 @@ from ._arrays import gpu_of, on_host
 from ._image import Image
 from ._lazy import LazyImage
 from ._places import Host, place_of
+from ._pulled import is_dask
 from ._targets import Target, geometry
 
 
@@ -26,7 +27,7 @@ def checked(name: str, frames: Any) -> Any:
         if {"y", "x"} <= set(axes) and not axes.endswith("yx"):
             raise ValueError(f"{name}: its axes are {axes}; transpose its data so that the last two are y and x")
         return frames
-    if gpu_of(frames) is not None:
+    if gpu_of(frames) is not None or is_dask(frames):
         return frames
     array = on_host(name, frames)
     # A memory map must stay one, for its file to be recognised.

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from . import _arguments, _call, _native
 from ._arguments import Border, Progress
 from ._arrays import ArrayLike, name_of
+from ._foreign import takes_foreign
 from ._places import Host, place_of
 
 
@@ -20,6 +21,7 @@ def _space(
     return axes, steps, _arguments.text("border", border), _arguments.text("nan", nan)
 
 
+@takes_foreign("window")
 def gaussian(
     array: ArrayLike,
     sigma: float | Sequence[float],

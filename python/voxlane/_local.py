@@ -7,6 +7,7 @@ from typing import Any, Literal, overload
 from . import _arguments, _call, _native
 from ._arguments import Border, Method, Progress
 from ._arrays import ArrayLike, describe, to_host
+from ._foreign import takes_foreign
 
 
 def _window(radius: Any, size: Any, footprint: Any) -> tuple[str, Any]:
@@ -79,6 +80,7 @@ def local(
 ) -> dict[str, Any]: ...
 
 
+@takes_foreign("window")
 def local(
     array: ArrayLike,
     stat: str | Sequence[str],

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from . import _arguments, _frames, _native, _steps
 from ._arguments import Method, Progress
 from ._arrays import ArrayLike
+from ._foreign import takes_foreign
 from ._steps import Step, keywords, optional
 
 
@@ -197,6 +198,7 @@ class Pipeline:
         """
         return self._then(_steps.code(source, outputs, params))
 
+    @takes_foreign("frames")
     def run(
         self,
         frames: ArrayLike,

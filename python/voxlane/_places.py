@@ -13,6 +13,7 @@ import numpy as np
 from . import _native
 from ._arrays import Described, describe, gpu_of, name_of, on_host
 from ._lazy import LazyImage
+from ._pulled import Pulled, is_dask
 
 # DLPack's, and CUDA's, number for the legacy default stream.
 _DEFAULT_STREAM = 1
@@ -43,17 +44,19 @@ class Host:
         self._outputs.append(array)
         return describe(on_host("out", array))
 
-    def input(self, name: str, value: Any) -> Described | _native.Dataset:
+    def input(self, name: str, value: Any) -> Described | _native.Dataset | Pulled:
         """Describe an array to be read, or a copy if an output would overwrite it. A lazy image gives its file."""
         if isinstance(value, LazyImage):
             return value._file
+        if isinstance(value, Pulled) or is_dask(value):
+            return value if isinstance(value, Pulled) else Pulled(name, value)
         array = on_host(name, value)
         if any(np.may_share_memory(array, output) or are_one_file(value, output) for output in self._outputs):
             array = array.copy()
         self._inputs.append(array)
         return describe(array)
 
-    def mask(self, value: Any) -> Described | _native.Dataset | None:
+    def mask(self, value: Any) -> Described | _native.Dataset | Pulled | None:
         return None if value is None else self.input("mask", value)
 
     def new(self, shape: Sequence[int], dtype: str) -> tuple[Any, Described]:

@@ -8,6 +8,7 @@ from . import _arguments, _call, _native
 from ._alignment import check_last_axes
 from ._arguments import Method, Progress
 from ._arrays import ArrayLike, on_host
+from ._foreign import takes_foreign
 from ._image import Image
 from ._lazy import LazyImage
 
@@ -56,6 +57,7 @@ def reduce(
 ) -> dict[str, Any]: ...
 
 
+@takes_foreign("reduce")
 def reduce(
     array: ArrayLike,
     stat: str | Sequence[str],

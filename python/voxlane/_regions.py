@@ -11,12 +11,13 @@ from . import _arguments, _native
 from ._alignment import check_alignment, check_last_axes
 from ._arguments import Method, Progress
 from ._arrays import ArrayLike, describe, on_host, to_host
+from ._foreign import takes_foreign
 from ._image import Image
 from ._lazy import LazyImage
 from ._places import Host, place_of
 
 
-def _check_one_kind(labels: Any, boxes: Any, grid: Any, step: Any) -> None:
+def check_one_kind(labels: Any, boxes: Any, grid: Any, step: Any) -> None:
     given = [name for name, value in (("labels", labels), ("boxes", boxes), ("grid", grid)) if value is not None]
     if len(given) != 1:
         raise TypeError(f"regions: got {' and '.join(given) or 'none'}; give one of labels=, boxes= and grid=")
@@ -24,7 +25,7 @@ def _check_one_kind(labels: Any, boxes: Any, grid: Any, step: Any) -> None:
         raise TypeError(f"step: {step!r} was given without a grid; give grid= too, or leave it out")
 
 
-def _boxes(boxes: Any, array: Any) -> NDArray[Any]:
+def listed_boxes(boxes: Any, array: Any) -> NDArray[Any]:
     if _arguments.is_path(boxes):
         return np.asarray(_native.read_boxes(_arguments.path("boxes", boxes)))
     listed = to_host("boxes", boxes)
@@ -45,7 +46,7 @@ def _spanned(array: Any, size: int) -> int:
     return spatial
 
 
-def _grid(grid: Any, step: Any, array: Any) -> tuple[list[int], list[int]]:
+def grid_sides(grid: Any, step: Any, array: Any) -> tuple[list[int], list[int]]:
     """A size and a step for each axis."""
     sizes = _arguments.integers("grid", grid, 1, 2**63)
     steps = sizes if step is None else _arguments.integers("step", step, 1, 2**63)
@@ -54,13 +55,14 @@ def _grid(grid: Any, step: Any, array: Any) -> tuple[list[int], list[int]]:
     return sizes, sizes if step is None else steps if _arguments.is_sequence(step) else steps * len(sizes)
 
 
-def _spacing(spacing: Any, names: list[str], array: Any, labels: Any) -> list[float] | None:
+def spacing_for(spacing: Any, names: list[str], array: Any, labels: Any) -> list[float] | None:
     if spacing is not None:
         return _arguments.numbers("spacing", spacing)
     images = [value for value in (array, labels) if isinstance(value, (Image, LazyImage))]
     return list(images[0].spacing) if images and "volume" in names else None
 
 
+@takes_foreign("regions")
 def regions(
     array: ArrayLike,
     stat: str | Sequence[str],
@@ -114,15 +116,15 @@ def regions(
         OSError: The file of boxes cannot be read.
         RuntimeError: The device is missing or has failed.
     """
-    _check_one_kind(labels, boxes, grid, step)
+    check_one_kind(labels, boxes, grid, step)
     names, rules = _arguments.stats(stat), _arguments.rules(nan, ddof, method, fill, bin_width)
-    job = _native.RegionsJob(names, _spacing(spacing, names, array, labels), rules)
+    job = _native.RegionsJob(names, spacing_for(spacing, names, array, labels), rules)
     settings = _arguments.settings(device, threads, memory, progress)
     for name, other in (("labels", labels), ("mask", mask)):
-        check_alignment(name, other, array, stacklevel=2)
+        check_alignment(name, other, array)
         check_last_axes(name, other, array)
-    listed = None if boxes is None else _boxes(boxes, array)
-    windows = describe(listed) if listed is not None else None if grid is None else _grid(grid, step, array)
+    listed = None if boxes is None else listed_boxes(boxes, array)
+    windows = describe(listed) if listed is not None else None if grid is None else grid_sides(grid, step, array)
 
     place = place_of(array)
     if isinstance(place, Host):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from . import _arguments, _call, _native
 from ._arguments import Method, Progress
 from ._arrays import ArrayLike, describe, on_host, to_host
+from ._foreign import takes_foreign
 from ._image import Image
 from ._lazy import LazyImage
 from ._targets import Target, geometry
@@ -78,6 +79,7 @@ def _pair(name: str, values: list[Any], meaning: str) -> list[Any]:
     return values
 
 
+@takes_foreign("remap")
 def scatter(
     values: ArrayLike,
     index: ArrayLike,
@@ -212,6 +214,7 @@ class Remap:
         source, target, _ = self._native.grids
         return _run(job, array, how or "gather" if stat is None else stat, (len(source), len(target)), keywords)
 
+    @takes_foreign("remap")
     def scatter(self, array: ArrayLike, stat: str | Sequence[str], **keywords: Unpack[Keywords]) -> Any:
         """Compute statistics of the samples that land in each cell.
 
@@ -220,6 +223,7 @@ class Remap:
         _arguments.stats(stat)
         return self._apply(array, stat, None, keywords)
 
+    @takes_foreign("remap")
     def gather(
         self, array: ArrayLike, interpolation: Interpolation = "linear", **keywords: Unpack[GatherKeywords]
     ) -> Any:
@@ -230,6 +234,7 @@ class Remap:
         """
         return self._apply(array, None, interpolation, keywords)
 
+    @takes_foreign("remap")
     def resample(
         self,
         array: ArrayLike,

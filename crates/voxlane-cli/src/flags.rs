@@ -19,6 +19,10 @@ pub(crate) struct Shared {
     #[arg(long, value_name = "SIZE", value_parser = |text: &str| voxlane::parse_bytes(text).map_err(problem))]
     pub memory: Option<u64>,
 
+    /// Tell why the device was chosen, and where the time went
+    #[arg(long)]
+    pub explain: bool,
+
     /// Replace outputs that exist
     #[arg(short, long)]
     pub force: bool,

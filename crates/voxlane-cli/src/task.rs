@@ -7,7 +7,7 @@ use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
-use voxlane::{Device, Error, Options, Progress, Result};
+use voxlane::{Device, Error, Options, Progress, Report, Result};
 use voxlane_io::{Dataset, OpenOptions, WriteOptions};
 
 use crate::flags::Shared;
@@ -102,7 +102,13 @@ impl<'a> Task<'a> {
             self.show_progress(progress.done, progress.total);
             if self.pulse.beat() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
-        let options = Options::new().device(device).progress(&report);
+        let explain = |report: &Report| {
+            report.warning.iter().for_each(|warning| self.warn(warning));
+            if self.flags.explain {
+                self.pulse.bar.suspend(|| text::tell(report));
+            }
+        };
+        let options = Options::new().device(device).progress(&report).report(&explain);
         let options = self.flags.threads.map_or(options, |threads| options.threads(threads.into()));
         job(self.flags.memory.map_or(options, |bytes| options.memory(bytes)))
     }

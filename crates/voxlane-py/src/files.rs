@@ -8,6 +8,7 @@ use voxlane_io::{Meta, OpenOptions, WriteOptions, Writer};
 
 use crate::arrays::Described;
 use crate::errors::Outcome;
+use crate::pulled::Pulled;
 use crate::settings::{Settings, Stop};
 
 /// The axes, spacing, unit, time unit, affine, and as JSON the format's details.
@@ -62,6 +63,7 @@ impl Dataset {
 pub(crate) enum Input {
     File(Py<Dataset>),
     Array(Described),
+    Pulled(Pulled),
 }
 
 impl Input {
@@ -69,6 +71,7 @@ impl Input {
         Ok(match self {
             Self::File(file) => Box::new(file.get().0.clone().stop_when(stop.reader())),
             Self::Array(array) => Box::new(array.view()?),
+            Self::Pulled(array) => Box::new(array.source(stop)?),
         })
     }
 }
@@ -103,7 +106,7 @@ impl Target {
 
         let files = inputs.iter().filter_map(|&(name, input)| match input {
             Input::File(file) => Some((name, &file.get().0)),
-            Input::Array(_) => None,
+            Input::Array(_) | Input::Pulled(_) => None,
         });
         let files: Vec<_> = files.collect();
         voxlane_io::internal::check_spares("out", &self.path, &files)?;

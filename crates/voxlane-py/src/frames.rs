@@ -69,6 +69,11 @@ impl Chain {
         Self(Pipeline::new())
     }
 
+    /// None unless it takes the stack's median.
+    fn with_median(&self, image: Described) -> Outcome<Option<Self>> {
+        Ok(self.0.with_median(&image.view()?.to_array()?).map(Self))
+    }
+
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf, allow_code: bool) -> Outcome<Self> {
         Ok(Self(py.detach(|| voxlane_io::pipeline::read(&path, allow_code))?))

@@ -42,6 +42,10 @@ impl Builder for Gaussian<'static> {
         Ok((shape.to_vec(), vec![self.result_type(shape, dtype)?]))
     }
 
+    fn reach(&self, shape: &[usize], dtype: DType) -> Result<[Vec<usize>; 2]> {
+        Gaussian::reach(self, shape, dtype)
+    }
+
     fn parameters(&self, _: Option<&dyn Source>) -> String {
         self.to_string()
     }

@@ -18,6 +18,11 @@ pub(crate) trait Builder: Send + Sync {
     /// The shape that all results have, and the type of each.
     fn results(&self, shape: &[usize], dtype: DType, is_weighted: bool) -> Result<(Vec<usize>, Vec<DType>)>;
 
+    /// For a window, its halo along each axis, and its axes.
+    fn reach(&self, _shape: &[usize], _dtype: DType) -> Result<[Vec<usize>; 2]> {
+        Ok(Default::default())
+    }
+
     /// Its parameters as lines of text.
     fn parameters(&self, mask: Option<&dyn Source>) -> String;
 
@@ -126,6 +131,10 @@ impl Job {
     fn results(&self, shape: Vec<usize>, dtype: &str, is_weighted: bool) -> Outcome<(Vec<usize>, Vec<&'static str>)> {
         let (shape, types) = self.padded_results(&shape, dtype.parse()?, is_weighted)?;
         Ok((shape, types.iter().map(|dtype| dtype.numpy_name()).collect()))
+    }
+
+    fn reach(&self, shape: Vec<usize>, dtype: &str) -> Outcome<[Vec<usize>; 2]> {
+        Ok(self.builder.reach(&shape, dtype.parse()?)?)
     }
 
     fn run(

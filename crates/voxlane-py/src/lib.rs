@@ -10,6 +10,7 @@ mod gaussian;
 mod job;
 mod local;
 mod outputs;
+mod pulled;
 mod reduce;
 mod regions;
 mod remap;
@@ -55,7 +56,7 @@ mod _native {
         reduce::reduce_job,
         regions::{RegionsJob, read_boxes},
         remap::{Plan, scatter_job},
-        settings::Settings,
+        settings::{Settings, last_report},
         sift::{SiftJob, match_descriptors, read_features, write_features},
     };
 

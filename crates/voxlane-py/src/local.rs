@@ -48,5 +48,9 @@ impl Builder for Local<'static> {
         Ok((shape.to_vec(), self.result_types(shape, dtype)?))
     }
 
+    fn reach(&self, shape: &[usize], dtype: DType) -> Result<[Vec<usize>; 2]> {
+        Local::reach(self, shape, dtype)
+    }
+
     masked_job!();
 }

@@ -1,12 +1,14 @@
 //! The settings that all jobs share, and running work so that Ctrl-C stops it.
 
+use std::cell::RefCell;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
+use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
-use voxlane::{Device, Options, Progress};
+use voxlane::{Device, Options, Progress, Report};
 
 use crate::errors::Outcome;
 
@@ -34,7 +36,11 @@ impl Settings {
         stop: &Stop,
         job: impl FnOnce(Options<'_>) -> voxlane::Result<T> + Send,
     ) -> Outcome<T> {
-        let raised = OnceLock::new();
+        let last = Mutex::new(None::<Report>);
+        let note = |report: &Report| {
+            let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);
+            *last = Some(last.take().into_iter().fold(report.clone(), Report::after));
+        };
         let report = |progress: Progress| {
             let told = Python::attach(|py| {
                 py.check_signals()?;
@@ -43,23 +49,56 @@ impl Settings {
                     .try_for_each(|callback| callback.call1(py, (progress.done, progress.total)).map(drop))
             });
             let Err(error) = told else { return ControlFlow::Continue(()) };
-            raised.get_or_init(|| error);
-            stop.0.store(true, Relaxed);
+            stop.raise(error);
             ControlFlow::Break(())
         };
-        let mut options = Options::new().device(self.device).progress(&report);
+        let mut options = Options::new().device(self.device).progress(&report).report(&note);
         options = self.threads.map_or(options, |threads| options.threads(threads));
         options = self.memory.map_or(options, |bytes| options.memory(bytes));
         let outcome = py.detach(|| job(options));
-        raised.into_inner().map_or_else(|| Ok(outcome?), |error| Err(error.into()))
+        let last = last.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let warning = last.as_ref().and_then(|report| report.warning.clone());
+        LAST.set(last);
+        let result = stop.settle(outcome)?;
+        if let Some(warning) = warning {
+            py.import("voxlane._arguments")?.call_method1("warn", (warning, py.get_type::<PyRuntimeWarning>()))?;
+        }
+        Ok(result)
     }
 }
 
-/// Tells the files of one call that it is given up.
-#[derive(Default)]
-pub(crate) struct Stop(Arc<AtomicBool>);
+thread_local! {
+    /// Of this thread's latest call.
+    static LAST: RefCell<Option<Report>> = const { RefCell::new(None) };
+}
+
+/// The fields of `voxlane.Explanation`.
+type Explained = (&'static str, String, String, Vec<(&'static str, f64)>, f64, [(&'static str, f64); 6], String);
+
+#[pyfunction]
+pub(crate) fn last_report() -> Option<Explained> {
+    let report = LAST.with_borrow(Clone::clone)?;
+    let estimates = report.estimates.iter().flat_map(|own| [("cpu", own.cpu), ("gpu", own.gpu), ("start", own.start)]);
+    let (estimates, text) = (estimates.collect(), report.to_string());
+    Some((report.job, report.device.to_string(), report.reason, estimates, report.seconds, report.times, text))
+}
+
+/// Tells the inputs of one call that it is given up, and keeps the exception that was the cause.
+#[derive(Clone, Default)]
+pub(crate) struct Stop(Arc<AtomicBool>, Arc<Mutex<Option<PyErr>>>);
 
 impl Stop {
+    pub fn raise(&self, error: PyErr) -> voxlane::Error {
+        self.1.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
+        self.0.store(true, Relaxed);
+        voxlane::Error::Cancelled
+    }
+
+    fn settle<T>(&self, outcome: voxlane::Result<T>) -> Outcome<T> {
+        let raised = self.1.lock().unwrap_or_else(PoisonError::into_inner).take();
+        raised.map_or_else(|| Ok(outcome?), |error| Err(error.into()))
+    }
+
     pub fn reader(&self) -> impl Fn() -> bool + Send + Sync + 'static {
         let flag = self.0.clone();
         move || flag.load(Relaxed)
@@ -74,7 +113,7 @@ impl Stop {
                 while ended.recv_timeout(Duration::from_millis(50)) == Err(mpsc::RecvTimeoutError::Timeout) {
                     Python::attach(|py| py.check_signals()).inspect_err(|_| self.0.store(true, Relaxed))?;
                 }
-                Ok(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+                self.settle(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
             })
         })
     }

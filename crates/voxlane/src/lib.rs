@@ -47,7 +47,7 @@ pub use local::{Local, Window};
 pub use reduce::Reduce;
 pub use regions::{Feature, Partition, Regions};
 pub use remap::{GpuOperands, Interpolation, Polar, Remap, Remapping};
-pub use run::{Device, DeviceInfo, Options, Progress, Sink, Source, copy, devices, parse_bytes};
+pub use run::{Device, DeviceInfo, Estimates, Options, Progress, Report, Sink, Source, copy, devices, parse_bytes};
 pub use sift::{Features, Keypoint, Matcher, Sift};
 pub use stat::{Method, NanRule, Stat};
 pub use table::Table;

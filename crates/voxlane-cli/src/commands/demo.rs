@@ -137,6 +137,7 @@ fn passed_on(args: &Args, takes_device: bool) -> Vec<String> {
     flags.extend((device != Device::Auto).then(|| ["--device".into(), device.to_string()]).into_iter().flatten());
     flags.extend(shared.threads.iter().flat_map(|threads| ["--threads".into(), threads.to_string()]));
     flags.extend(shared.memory.iter().flat_map(|bytes| ["--memory".into(), bytes.to_string()]));
+    flags.extend(shared.explain.then(|| "--explain".into()));
     flags.extend(shared.quiet.then(|| "--quiet".into()));
     flags
 }

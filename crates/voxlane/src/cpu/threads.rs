@@ -1,16 +1,16 @@
 //! The thread pools, which are made anew in a forked child.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::PerProcess;
 use crate::{Error, Result};
 
 /// The most threads a pool may have.
 const MAX_THREADS: usize = 1024;
 
-/// The pools in use, each with the process that owns its threads.
-static POOLS: Mutex<Vec<(u32, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
+static POOLS: PerProcess<Vec<Arc<ThreadPool>>> = PerProcess::new();
 
 /// The thread count: `asked`, else `VOXLANE_THREADS`, else every core that this process may use.
 pub(crate) fn count(asked: Option<usize>) -> Result<usize> {
@@ -29,21 +29,34 @@ fn cores() -> usize {
     *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS))
 }
 
-/// The pool with this many threads.
-pub(crate) fn pool(threads: usize) -> Result<Arc<ThreadPool>> {
-    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    let process = std::process::id();
-    // A parent's pool has no threads here, and dropping it would wait on locks that nobody will release.
-    pools.extract_if(.., |(owner, _)| *owner != process).for_each(std::mem::forget);
-    if let Some((_, pool)) = pools.iter().find(|(_, pool)| pool.current_num_threads() == threads) {
-        return Ok(pool.clone());
-    }
+fn build(threads: usize) -> Result<Arc<ThreadPool>> {
     let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|i| format!("voxlane-{i}")).build();
-    let pool = Arc::new(pool.map_err(|error| {
+    pool.map(Arc::new).map_err(|error| {
         Error::Device(format!("cannot start {threads} threads ({error}); set VOXLANE_THREADS to fewer"))
-    })?);
-    pools.push((process, pool.clone()));
-    Ok(pool)
+    })
+}
+
+/// A pool of one thread, with the process that has the thread.
+struct Single(u32, Option<Arc<ThreadPool>>);
+
+impl Drop for Single {
+    fn drop(&mut self) {
+        std::mem::forget(self.1.take_if(|_| self.0 != std::process::id()));
+    }
+}
+
+/// The pool with this many threads. Callers share it, but each has its own pool of one, so that they run side by side.
+pub(crate) fn pool(threads: usize) -> Result<Arc<ThreadPool>> {
+    thread_local!(static OWN: std::cell::RefCell<Single> = const { std::cell::RefCell::new(Single(0, None)) });
+    if threads == 1 {
+        return OWN.with_borrow_mut(|own| match own {
+            Single(process, Some(pool)) if *process == std::process::id() => Ok(pool.clone()),
+            _ => build(1).inspect(|pool| *own = Single(std::process::id(), Some(pool.clone()))),
+        });
+    }
+    let mut pools = POOLS.lock();
+    let known = pools.iter().find(|pool| pool.current_num_threads() == threads).cloned();
+    known.map_or_else(|| build(threads).inspect(|pool| pools.push(pool.clone())), Ok)
 }
 
 thread_local! {

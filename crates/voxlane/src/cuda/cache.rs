@@ -13,14 +13,18 @@ use sha2::{Digest, Sha256};
 const MAGIC: &[u8] = b"voxlane-cubin-1\n";
 
 /// `VOXLANE_CACHE`, or the user's cache folder.
-pub(super) fn folder() -> Option<PathBuf> {
+pub(crate) fn root() -> Option<PathBuf> {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let user = || variable("XDG_CACHE_HOME").or(variable("LOCALAPPDATA")).or(Some(variable("HOME")?.join(".cache")));
-    Some(variable("VOXLANE_CACHE").or_else(|| Some(user()?.join("voxlane")))?.join("kernels"))
+    variable("VOXLANE_CACHE").or_else(|| Some(user()?.join("voxlane")))
+}
+
+pub(crate) fn folder() -> Option<PathBuf> {
+    Some(root()?.join("kernels"))
 }
 
 /// The name of the entry made from these texts.
-pub(super) fn name<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn name<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
     let mut hash = Sha256::new();
     for text in texts {
         hash.update((text.len() as u64).to_le_bytes());
@@ -40,11 +44,16 @@ pub(super) fn load(folder: &Path, name: &str) -> Option<Vec<u8>> {
 }
 
 pub(super) fn store(folder: &Path, name: &str, code: &[u8]) -> std::io::Result<()> {
+    replace(&folder.join(name), &[&header(name, code), code])
+}
+
+/// Writes a file of the cache whole or not at all.
+pub(crate) fn replace(path: &Path, parts: &[&[u8]]) -> std::io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
     std::fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&header(name, code))?;
-    file.write_all(code)?;
-    file.persist(folder.join(name))?;
+    parts.iter().try_for_each(|part| file.write_all(part))?;
+    file.persist(path)?;
     Ok(())
 }
 

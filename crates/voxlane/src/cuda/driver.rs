@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
 use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Instant;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
@@ -44,6 +45,8 @@ struct Driver {
     /// The process that started it. A forked child cannot use it.
     process: u32,
     gpus: Vec<OnceLock<Gpu>>,
+    /// What starting it took.
+    seconds: f64,
 }
 
 static DRIVER: OnceLock<Result<Driver, String>> = OnceLock::new();
@@ -53,6 +56,7 @@ fn unusable(reason: impl std::fmt::Display) -> Error {
 }
 
 fn start() -> Result<Driver, String> {
+    let started = Instant::now();
     // SAFETY: this only loads the NVIDIA driver's library, whose initialisers are harmless.
     if !unsafe { sys::is_culib_present() } {
         return Err("no NVIDIA driver was found; install one for CUDA 12 or later, or use the device cpu".into());
@@ -72,7 +76,11 @@ fn start() -> Result<Driver, String> {
     }
     // SAFETY: the driver is started, and the pointer is to a local.
     unsafe { call!(cuDeviceGetCount(&mut count)) }.map_err(|error| error.to_string())?;
-    Ok(Driver { process: std::process::id(), gpus: (0..count).map(|_| OnceLock::new()).collect() })
+    Ok(Driver {
+        seconds: started.elapsed().as_secs_f64(),
+        process: std::process::id(),
+        gpus: (0..count).map(|_| OnceLock::new()).collect(),
+    })
 }
 
 fn driver() -> Result<&'static Driver> {
@@ -134,6 +142,8 @@ pub(crate) struct Gpu {
     ordinal: usize,
     context: sys::CUcontext,
     pub limits: Limits,
+    /// The seconds that starting the driver and the context took.
+    pub opening: f64,
     pub(super) nvrtc: &'static Nvrtc,
     pub(super) loaded: Loaded,
     pub(super) pools: Pools,
@@ -177,13 +187,23 @@ impl Gpu {
         if let Some(gpu) = gpus.get(ordinal).and_then(OnceLock::get) {
             return Ok(gpu);
         }
-        let Card { handle, limits, nvrtc } = Card::find(ordinal)?;
+        let (started, Card { handle, limits, nvrtc }) = (Instant::now(), Card::find(ordinal)?);
         let mut context = std::ptr::null_mut();
         // SAFETY: the handle is valid, and the pointer is to a local.
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut context, handle)) }?;
         let _current = Current::push(context)?;
-        let pools = Pools::new(handle)?;
-        Ok(gpus[ordinal].get_or_init(|| Self { ordinal, context, limits, nvrtc, loaded: Loaded::default(), pools }))
+        let (pools, opening) = (Pools::new(handle)?, driver()?.seconds + started.elapsed().as_secs_f64());
+        #[cfg(test)]
+        let limits = weakened(limits)?;
+        Ok(gpus[ordinal].get_or_init(|| Self {
+            ordinal,
+            context,
+            limits,
+            opening,
+            nvrtc,
+            loaded: Loaded::default(),
+            pools,
+        }))
     }
 
     pub fn ordinal(&self) -> usize {
@@ -245,24 +265,58 @@ impl Stream {
         // SAFETY: the handle is a live stream.
         unsafe { call!(cuStreamSynchronize(self.handle)) }
     }
+}
 
-    /// As [`Self::synchronize`], but asleep: a spinning thread would take a core from those that copy.
-    pub(super) fn sleep_until_done(&self) -> Result<()> {
-        use sys::CUevent_flags::{CU_EVENT_BLOCKING_SYNC, CU_EVENT_DISABLE_TIMING};
-        let mut event = std::ptr::null_mut();
-        // SAFETY: the stream is live, and the event is ours from its making to its end.
-        let slept = unsafe {
-            call!(cuEventCreate(&mut event, CU_EVENT_BLOCKING_SYNC as u32 | CU_EVENT_DISABLE_TIMING as u32)).and_then(
-                |()| {
-                    let waited =
-                        call!(cuEventRecord(event, self.handle)).and_then(|()| call!(cuEventSynchronize(event)));
-                    sys::cuEventDestroy_v2(event);
-                    waited
-                },
-            )
-        };
-        slept.or_else(|_| self.synchronize())
+/// A point in a stream.
+pub(super) struct Event(sys::CUevent);
+
+impl Event {
+    /// After all that is queued. If it `sleeps`, so does a thread that waits for it, rather than take a core from those
+    /// that copy.
+    pub fn after(stream: &Stream, sleeps: bool) -> Result<Self> {
+        let flags = if sleeps { sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32 } else { 0 };
+        let mut handle = std::ptr::null_mut();
+        // SAFETY: the stream is live, and the pointer is to a local.
+        unsafe {
+            let event = call!(cuEventCreate(&mut handle, flags)).map(|()| Self(handle))?;
+            call!(cuEventRecord(event.0, stream.handle)).map(|()| event)
+        }
     }
+
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: the event is live.
+        unsafe { call!(cuEventSynchronize(self.0)) }
+    }
+
+    /// Once both have been reached.
+    pub fn seconds_since(&self, earlier: &Self) -> Result<f64> {
+        let mut milliseconds = 0.0;
+        // SAFETY: the events are live, and the pointer is to a local.
+        unsafe { call!(cuEventElapsedTime(&mut milliseconds, earlier.0, self.0)) }
+            .map(|()| 1e-3 * f64::from(milliseconds))
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: we made the event, and nothing uses it after this.
+        unsafe { sys::cuEventDestroy_v2(self.0) };
+    }
+}
+
+/// With `VOXLANE_TEST_WEAK`, leaves the current GPU 64 KiB of shared memory for a block, and 1 GiB of memory.
+#[cfg(test)]
+fn weakened(limits: Limits) -> Result<Limits> {
+    if std::env::var_os("VOXLANE_TEST_WEAK").is_none() {
+        return Ok(limits);
+    }
+    let (mut free, mut total, mut address) = (0, 0, 0);
+    // SAFETY: a context is current, and the pointers are to locals.
+    unsafe {
+        call!(cuMemGetInfo_v2(&mut free, &mut total))?;
+        call!(cuMemAlloc_v2(&mut address, free.saturating_sub(1 << 30).max(1)))?;
+    }
+    Ok(Limits { shared: limits.shared.min(64 << 10), ..limits })
 }
 
 impl Drop for Stream {

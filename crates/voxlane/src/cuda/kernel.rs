@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::{Display, Write};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
@@ -9,7 +10,8 @@ use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 use super::driver::call;
 use super::nvrtc::{Nvrtc, USER_HEADER};
 use super::{Gpu, Stream, cache};
-use crate::{DType, Result};
+use crate::run::clock::{Phase, timed};
+use crate::{DType, Error, Result};
 
 /// What kernels call the type in which an element is stored.
 pub(crate) fn type_name(dtype: DType) -> &'static str {
@@ -137,10 +139,18 @@ impl Kernel {
         if let Some(kernel) = *slot {
             return Ok(kernel);
         }
+        Ok(*slot.insert(timed(Phase::Start, || Self::build(gpu, program, cache::folder()))?))
+    }
+
+    /// The kernel from the compiler.
+    pub fn fresh(gpu: &Gpu, program: &Program) -> Result<Self> {
+        Self::build(gpu, program, None)
+    }
+
+    fn build(gpu: &Gpu, program: &Program, folder: Option<PathBuf>) -> Result<Self> {
         let (files, arch) = (program.all_files(), gpu.limits.arch);
         let build = format!("{:?} {:?}", gpu.nvrtc.version, Nvrtc::options(&files, arch));
         let name = cache::name(files.iter().map(|file| file.1).chain([build.as_str()]));
-        let folder = cache::folder();
         let code = match folder.as_ref().and_then(|folder| cache::load(folder, &name)) {
             Some(code) => code,
             None => {
@@ -150,19 +160,26 @@ impl Kernel {
                 code
             }
         };
-        Ok(*slot.insert(Self::load(gpu, program, &code)?))
+        Self::load(gpu, program, &code)
     }
 
     fn load(gpu: &Gpu, program: &Program, code: &[u8]) -> Result<Self> {
         let _current = gpu.enter()?;
         let (mut module, mut function, mut blocks) = (std::ptr::null_mut(), std::ptr::null_mut(), 0);
         let (threads, shared) = (program.threads as i32, program.shared);
-        let mut local = 0;
+        let (mut local, mut fixed) = (0, 0);
         let shared_limit = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: `code` is a whole cubin, fresh from the compiler or checksummed, and the pointers are to locals.
         unsafe {
             call!(cuModuleLoadData(&mut module, code.as_ptr().cast()))?;
             call!(cuModuleGetFunction(&mut function, module, c"kernel".as_ptr()))?;
+            call!(cuFuncGetAttribute(&mut fixed, Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function))?;
+            if fixed as usize + shared > gpu.limits.shared {
+                let name = program.files[0].0;
+                return Err(Error::Device(format!(
+                    "{name} needs more shared memory than this GPU has; use the device cpu"
+                )));
+            }
             call!(cuFuncSetAttribute(function, shared_limit, shared as i32))?;
             call!(cuFuncGetAttribute(&mut local, Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function))?;
             call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, threads, shared))?;

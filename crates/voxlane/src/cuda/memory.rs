@@ -5,12 +5,16 @@ use std::sync::{Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
-use super::driver::{attribute, call};
+use super::driver::{Event, attribute, call};
 use super::{Gpu, GpuView, Stream};
+use crate::run::clock::{self, Phase, timed};
 use crate::{Error, Layout, Result};
 
 /// The most bytes that each pool keeps between jobs.
 const KEPT: usize = 512 << 20;
+
+/// Waking from sleep takes as long as copying this much.
+const SPINNING_BYTES: usize = 8 << 20;
 
 /// A GPU's reusable memory.
 pub(super) struct Pools {
@@ -99,7 +103,9 @@ impl Buffer {
         let bytes: &[u8] = bytemuck::cast_slice(values);
         let buffer = Self::pooled(stream, bytes.len())?;
         // SAFETY: both sides hold this many bytes, and pageable memory has been read on return.
-        unsafe { call!(cuMemcpyHtoDAsync_v2(buffer.address, bytes.as_ptr().cast(), bytes.len(), stream.handle)) }?;
+        timed(Phase::Upload, || unsafe {
+            call!(cuMemcpyHtoDAsync_v2(buffer.address, bytes.as_ptr().cast(), bytes.len(), stream.handle))
+        })?;
         Ok(buffer)
     }
 
@@ -127,9 +133,12 @@ impl Stream {
     /// # Safety
     /// That many bytes must be memory of this GPU.
     pub unsafe fn download<T: bytemuck::Pod>(&self, address: u64, into: &mut [T]) -> Result<()> {
-        // SAFETY: the caller vouches for the source, and `into` is borrowed until the copy has been waited for.
-        unsafe { call!(cuMemcpyDtoHAsync_v2(into.as_mut_ptr().cast(), address, size_of_val(into), self.handle)) }?;
-        self.synchronize()
+        self.synchronize()?;
+        timed(Phase::Download, || {
+            // SAFETY: the caller vouches for the source, and `into` is borrowed until the copy has been waited for.
+            unsafe { call!(cuMemcpyDtoHAsync_v2(into.as_mut_ptr().cast(), address, size_of_val(into), self.handle)) }?;
+            self.synchronize()
+        })
     }
 }
 
@@ -171,10 +180,9 @@ impl Pinned {
         drop(kept);
         let mut pointer = std::ptr::null_mut();
         // SAFETY: the pointer is to a local; on success it is to `bytes` writable bytes, which we initialise.
-        unsafe {
-            call!(cuMemHostAlloc(&mut pointer, bytes, 0))?;
-            pointer.write_bytes(0, bytes);
-        }
+        timed(Phase::Start, || unsafe {
+            call!(cuMemHostAlloc(&mut pointer, bytes, 0)).map(|()| pointer.write_bytes(0, bytes))
+        })?;
         Ok(Self { gpu, address: pointer as usize, bytes })
     }
 }
@@ -236,14 +244,27 @@ impl Staging {
         let host = |at: usize| (self.host.address + at) as *mut std::ffi::c_void;
         let device = |at: usize| self.device.address + at as u64;
         let stream = self.stream.handle;
-        // SAFETY: the range lies within both buffers, which stay borrowed until the stream is waited for below.
-        let queued = unsafe { call!(cuMemcpyHtoDAsync_v2(device(up.start), host(up.start), up.len(), stream)) }
-            .and_then(|()| work(&self.stream))
-            // SAFETY: as above.
-            .and_then(|()| unsafe {
-                call!(cuMemcpyDtoHAsync_v2(host(down.start), device(down.start), down.len(), stream))
-            });
-        let waited = self.stream.sleep_until_done();
-        queued.and(waited)
+        let (clock, mut events) = (clock::current(), Vec::with_capacity(4));
+        let starting = || clock.as_ref().map_or(0.0, |clock| clock.seconds(Phase::Start));
+        let (before, sleeps) = (starting(), up.len() + down.len() > SPINNING_BYTES);
+        timed(Phase::Idle, || {
+            let mut mark = |sleeps| Event::after(&self.stream, sleeps).map(|event| events.push(event));
+            // SAFETY: the ranges lie within both buffers, which stay borrowed until the stream is waited for below.
+            let queued = (|| unsafe {
+                mark(false)?;
+                call!(cuMemcpyHtoDAsync_v2(device(up.start), host(up.start), up.len(), stream))?;
+                mark(false).and_then(|()| work(&self.stream)).and_then(|()| mark(false))?;
+                call!(cuMemcpyDtoHAsync_v2(host(down.start), device(down.start), down.len(), stream))?;
+                mark(sleeps)
+            })();
+            queued.and_then(|()| events[3].wait()).inspect_err(|_| drop(self.stream.synchronize()))
+        })?;
+        let Some(clock) = &clock else { return Ok(()) };
+        // The stream stood still while kernels were compiled.
+        let stages = [(Phase::Upload, 0.0), (Phase::Kernel, starting() - before), (Phase::Download, 0.0)];
+        for (pair, (phase, stalled)) in events.windows(2).zip(stages) {
+            clock.add(phase, pair[1].seconds_since(&pair[0])? - stalled);
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! The CUDA back end. The driver and the compiler are loaded at run time, so one binary runs with or without them.
 
-mod cache;
+pub(crate) mod cache;
 mod constants;
 mod dense;
 mod driver;

@@ -6,6 +6,7 @@ use super::plan::Plan;
 use super::rows::{self, Found};
 use super::{cpu, cuda};
 use crate::array::Indices;
+use crate::run::clock::{Phase, timed};
 use crate::run::{Batch, Engine, Input, Outlet, Session, read_ahead};
 use crate::{DType, Layout, Result, Sink, Source, Table, ViewMut};
 
@@ -16,7 +17,8 @@ const WINDOW_BYTES: usize = 256;
 
 /// Where the results go.
 pub(super) enum Output<'a> {
-    Rows(&'a mut (dyn FnMut(Table) -> Result<()> + Send)),
+    /// With the windows whose rows it has had, also in an earlier attempt.
+    Rows(&'a mut (dyn FnMut(Table) -> Result<()> + Send), &'a mut usize),
     Sink(&'a mut dyn Sink),
     /// A dense array in the engine's memory.
     InPlace(u64),
@@ -55,7 +57,7 @@ pub(super) fn run(
     mut output: Output<'_>,
 ) -> Result<()> {
     if plan.frames() == 0 {
-        let Output::Rows(each) = output else { return Ok(()) };
+        let Output::Rows(each, _) = output else { return Ok(()) };
         return each(rows::table(plan, Found::default(), 0, session.device())?);
     }
     if let Output::Sink(sink) = &mut output
@@ -94,14 +96,19 @@ pub(super) fn run(
             (Output::InPlace(address), _) => address + (4 * first * plan.pixels()) as u64,
             (_, outlet) => outlet.as_mut().map_or(0, Outlet::address),
         };
+        if let Output::Rows(_, had) = &output {
+            done = had.saturating_sub(first);
+        }
         while done < addresses.len() {
             let windows = Windows { first: first + done, addresses: &addresses[done..], strides, output: origin };
             // SAFETY: the plan keeps the windows within the frames or cuts, and the output has room for the batch. A
             // chain that writes frames has no blobs, and so takes all windows at once.
             let found = unsafe { chain.run(windows) }?;
             done += found.windows;
-            if let Output::Rows(each) = &mut output {
-                each(rows::table(plan, found, windows.first, session.device())?)?;
+            if let Output::Rows(each, had) = &mut output {
+                let table = rows::table(plan, found, windows.first, session.device())?;
+                **had = first + done;
+                timed(Phase::Write, || each(table))?;
             }
         }
         if let (Output::Sink(sink), Some(outlet)) = (&mut output, &mut outlet) {

@@ -54,6 +54,21 @@ impl Pipeline {
         self
     }
 
+    /// The same with `image` for [`Operand::Median`], so that parts of a stack can run apart; or none if it has no such.
+    #[doc(hidden)]
+    pub fn with_median(&self, image: &crate::Array) -> Option<Self> {
+        let replaced = |step: &Arc<Step>| match **step {
+            Step::Subtract(Operand::Median) => Some(Step::Subtract(Operand::Image(image.clone()))),
+            Step::Divide(Operand::Median) => Some(Step::Divide(Operand::Image(image.clone()))),
+            _ => None,
+        };
+        let (number, step) =
+            self.steps.iter().enumerate().find_map(|(number, step)| Some((number, replaced(step)?)))?;
+        let mut steps = self.steps.clone();
+        steps[number] = Arc::new(step);
+        Some(Self { steps })
+    }
+
     /// Takes only the windows of this size whose first pixels are at `corners`, each `[y, x]`. It is the first step.
     pub fn crop(self, corners: &[[usize; 2]], height: usize, width: usize) -> Self {
         self.then(Step::Crop(corners.to_vec(), [height, width]))

@@ -5,7 +5,7 @@ use super::drive::{self, Output};
 use super::operands::Operands;
 use super::plan::Plan;
 use crate::array::shape_text;
-use crate::run::{Input, Session};
+use crate::run::{Input, Once, Session};
 use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Sink, Source, Table};
 
 /// In all of these, the last two axes of the frames are y and x, and progress counts frames.
@@ -24,13 +24,14 @@ impl Pipeline {
         options: Options<'_>,
         each: &mut (dyn FnMut(Table) -> Result<()> + Send),
     ) -> Result<Device> {
-        on_host(&self.plan(frames.shape(), frames.dtype(), true)?, frames, Output::Rows(each), options)
+        let (plan, mut done) = (self.plan(frames.shape(), frames.dtype(), true)?, 0);
+        on_host(&plan, frames, options, &mut |run| run(Output::Rows(each, &mut done)))
     }
 
     /// As [`Self::run`], on `stream`, for frames that are on its GPU.
     pub fn run_on_gpu(&self, stream: &GpuStream, frames: &GpuView, options: Options<'_>) -> Result<Table> {
         let plan = self.plan(frames.shape(), frames.dtype(), true)?;
-        Table::gather(|each| on_gpu(&plan, stream, frames, Output::Rows(each), options))
+        Table::gather(|each| on_gpu(&plan, stream, frames, Output::Rows(each, &mut 0), options))
     }
 
     /// The shape of the `f32` frames that a pipeline without measurements gives: the leading axes, one for the windows
@@ -50,7 +51,8 @@ impl Pipeline {
     pub fn run_into(&self, frames: &dyn Source, output: &mut dyn Sink, options: Options<'_>) -> Result<Device> {
         let plan = self.plan(frames.shape(), frames.dtype(), false)?;
         check_output(&plan, output.dtype(), output.shape())?;
-        on_host(&plan, frames, Output::Sink(output), options)
+        let mut output = [Once::new(output)];
+        on_host(&plan, frames, options, &mut |run| run(Output::Sink(Once::again(&mut output)[0])))
     }
 
     /// As [`Self::run_into`], on `stream`, for arrays that are on its GPU; it may return before the frames are written.
@@ -90,10 +92,13 @@ fn check_output(plan: &Plan<'_>, dtype: DType, shape: &[usize]) -> Result<()> {
     Err(Error::argument("out", format!("it is {shape} of {dtype}; the frames need {wanted} of f32")))
 }
 
-fn on_host(plan: &Plan<'_>, frames: &dyn Source, output: Output<'_>, options: Options<'_>) -> Result<Device> {
+/// Gives an attempt its output.
+type Lend<'a> = &'a mut (dyn FnMut(&dyn Fn(Output<'_>) -> Result<()>) -> Result<()> + Send);
+
+fn on_host(plan: &Plan<'_>, frames: &dyn Source, options: Options<'_>, lend: Lend<'_>) -> Result<Device> {
     let (input, in_memory) = (Input::Host(frames), frames.as_view().is_some());
     let operands = Operands::new(plan, input, None, options)?;
-    let work = |session: &Session<'_>| drive::run(session, plan, &operands, input, output);
+    let work = |session: &Session<'_>| lend(&|output| drive::run(session, plan, &operands, input, output));
     Session::on_host(&options, (plan.frames(), plan.cost(), in_memory), work).map(|((), device)| device)
 }
 
@@ -107,5 +112,5 @@ fn on_gpu(
     let input = Input::Gpu(frames);
     let operands = Operands::new(plan, input, Some(stream), options)?;
     let work = |session: &Session<'_>| drive::run(session, plan, &operands, input, output);
-    Session::on_gpu(&options, stream, (plan.frames(), plan.cost().bytes), work)
+    Session::on_gpu(&options, stream, (plan.frames(), plan.cost()), work)
 }

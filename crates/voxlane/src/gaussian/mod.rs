@@ -136,6 +136,12 @@ impl<'a> Gaussian<'a> {
         Ok(plan.output)
     }
 
+    /// As [`Local::reach`](crate::Local::reach).
+    #[doc(hidden)]
+    pub fn reach(&self, shape: &[usize], dtype: DType) -> Result<[Vec<usize>; 2]> {
+        Plan::new(self, shape, dtype).map(|plan| [run::Job::halo(&plan).to_vec(), plan.axes.window])
+    }
+
     /// Computes the result into a new array.
     pub fn run(&self, input: &dyn Source) -> Result<Array> {
         let mut result = Array::zeros(self.result_type(input.shape(), input.dtype())?, input.shape())?;

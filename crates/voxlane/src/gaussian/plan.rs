@@ -130,6 +130,10 @@ impl Plan {
 }
 
 impl Job for Plan {
+    fn name(&self) -> &'static str {
+        "gaussian"
+    }
+
     fn halo(&self) -> &[usize] {
         &self.halo
     }

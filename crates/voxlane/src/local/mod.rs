@@ -133,6 +133,12 @@ impl<'a> Local<'a> {
         Ok(plan.outputs.iter().map(|output| output.dtype).collect())
     }
 
+    /// How far a result looks along each axis of an input, and the axes of the window.
+    #[doc(hidden)]
+    pub fn reach(&self, shape: &[usize], dtype: DType) -> Result<[Vec<usize>; 2]> {
+        Plan::new(self, shape, dtype).map(|plan| [run::Job::halo(&plan).to_vec(), plan.axes.window])
+    }
+
     /// Computes the results into new arrays.
     pub fn run(&self, input: &dyn Source) -> Result<Vec<Array>> {
         let types = self.result_types(input.shape(), input.dtype())?;

@@ -162,6 +162,10 @@ impl Plan {
 }
 
 impl Job for Plan {
+    fn name(&self) -> &'static str {
+        "local"
+    }
+
     fn halo(&self) -> &[usize] {
         &self.halo
     }

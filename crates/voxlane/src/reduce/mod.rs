@@ -6,7 +6,7 @@ mod tests;
 
 use crate::array::axes::axis_numbers;
 use crate::group::{Rules, Spec, rule_setters};
-use crate::run::{Input, Results, Session, check_broadcast, into_new};
+use crate::run::{Input, Once, Results, Session, check_broadcast, into_new};
 use crate::stat::check_results;
 use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Sink, Source, Stat};
 
@@ -113,7 +113,10 @@ impl<'a> Reduce<'a> {
         let voxels = plan.shape.iter().product();
         let in_memory = [input].into_iter().chain(self.mask).all(|source| source.as_view().is_some());
         let (input, mask) = (Input::Host(input), self.mask.map(Input::Host));
-        let work = |session: &Session<'_>| drive::run(session, &plan, input, mask, Results::Sinks(outputs));
+        let mut outputs = Once::all(outputs);
+        let work = |session: &Session<'_>| {
+            drive::run(session, &plan, input, mask, Results::Sinks(&mut Once::again(&mut outputs)))
+        };
         Session::on_host(&self.options, (voxels, plan.spec.cost(voxels), in_memory), work).map(|((), device)| device)
     }
 
@@ -134,7 +137,7 @@ impl<'a> Reduce<'a> {
         GpuView::check_apart(outputs, input, mask)?;
         outputs.iter().try_for_each(GpuView::check_dense)?;
         let (voxels, addresses) = (input.layout.len(), outputs.iter().map(|output| output.address).collect());
-        Session::on_gpu(&self.options, stream, (voxels, plan.spec.cost(voxels).bytes), |session| {
+        Session::on_gpu(&self.options, stream, (voxels, plan.spec.cost(voxels)), |session| {
             drive::run(session, &plan, Input::Gpu(input), mask.map(Input::Gpu), Results::InPlace(addresses))
         })
     }

@@ -17,7 +17,7 @@ use labels::Labels;
 
 use crate::array::{axes, flat_steps, shape_text};
 use crate::group::{Rules, Spec, Task, Values, rule_setters};
-use crate::run::{Input, Memory, Session, check_broadcast};
+use crate::run::{Cost, Input, Memory, Session, check_broadcast};
 use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Source, Stat, Table, View};
 
 /// How the last axes of an input are cut into regions. The axes before them are frames, which share the regions.
@@ -110,7 +110,7 @@ impl<'a> Regions<'a> {
         let plan = self.plan(Input::Host(input), self.mask.map(Input::Host), by, Input::Host)?;
         let labels = if let Cut::Labels(Input::Host(labels)) = plan.cut { Some(labels) } else { None };
         let in_memory = [input].into_iter().chain(self.mask).chain(labels).all(|source| source.as_view().is_some());
-        let mut cost = plan.spec.cost(plan.work);
+        let mut cost = Cost { job: "regions", kernels: 10.0, ..plan.spec.cost(plan.work) };
         cost.cpu_seconds += labels.map_or(0.0, |labels| 3e-9 * labels.shape().iter().product::<usize>() as f64);
         cost.bytes = input
             .shape()
@@ -135,8 +135,8 @@ impl<'a> Regions<'a> {
             return Err(Error::on_host("mask"));
         }
         let plan = self.plan(Input::Gpu(input), mask.map(Input::Gpu), by, Input::Gpu)?;
-        let bytes = input.layout.len() * input.dtype().size();
-        let columns = Session::on_gpu(&self.options, stream, (plan.work, bytes), |session| plan.run(session))?;
+        let cost = Cost { job: "regions", ..plan.spec.cost(input.layout.len()) };
+        let columns = Session::on_gpu(&self.options, stream, (plan.work, cost), |session| plan.run(session))?;
         Ok(Table { columns, device: Device::Cuda(stream.ordinal()) })
     }
 

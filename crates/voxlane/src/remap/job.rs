@@ -4,7 +4,7 @@ use super::fold::Fold;
 use super::{Interpolation, Remap, count, drive};
 use crate::array::shape_text;
 use crate::group::{Rules, Spec, rule_setters};
-use crate::run::{Cost, Input, Results, Session, check_broadcast};
+use crate::run::{Cost, Input, Once, Results, Session, check_broadcast};
 use crate::stat::check_results;
 use crate::{
     Array, DType, Device, Error, GpuStream, GpuView, Layout, Method, NanRule, Options, Result, Sink, Source, Stat,
@@ -263,7 +263,10 @@ impl<'a> Remapping<'a> {
         let in_memory = [input].into_iter().chain(others).all(|source| source.as_view().is_some());
         let (input, operands) = (Input::Host(input), self.operands());
         let job = self.check_run(input, operands, outputs.iter().map(|output| (output.dtype(), output.shape())))?;
-        let work = |session: &Session<'_>| drive::run(session, &job, input, operands, Results::Sinks(outputs));
+        let mut outputs = Once::all(outputs);
+        let work = |session: &Session<'_>| {
+            drive::run(session, &job, input, operands, Results::Sinks(&mut Once::again(&mut outputs)))
+        };
         Session::on_host(&self.options, (job.frames(), job.cost(), in_memory), work).map(|((), device)| device)
     }
 
@@ -289,7 +292,7 @@ impl<'a> Remapping<'a> {
         views.into_iter().try_for_each(|other| GpuView::check_apart(outputs, input, other))?;
         outputs.iter().try_for_each(GpuView::check_dense)?;
         let results = Results::InPlace(outputs.iter().map(|output| output.address).collect());
-        Session::on_gpu(&self.options, stream, (job.frames(), job.cost().bytes), |session| {
+        Session::on_gpu(&self.options, stream, (job.frames(), job.cost()), |session| {
             drive::run(session, &job, Input::Gpu(input), operands, results)
         })
     }
@@ -321,6 +324,6 @@ impl Checked<'_> {
         let nanoseconds = 0.4 * (samples + cells) * self.folds.len() as f64 + grouped + 0.25 * cells * taps as f64;
         let seconds = 1e-9 * nanoseconds * self.frames() as f64;
         let bytes = (self.samples() * self.dtype.size() + self.result_bytes()).saturating_mul(self.frames());
-        Cost { cpu_seconds: seconds, gpu_seconds: seconds / 150.0, bytes }
+        Cost { job: "remap", kernels: 3.0, cpu_seconds: seconds, gpu_seconds: seconds / 150.0, bytes }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::mpsc;
 
+use super::clock::{self, Phase, timed};
 use super::{Engine, Session};
 use crate::array::Indices;
 use crate::cpu::threads;
@@ -84,7 +85,9 @@ pub(crate) fn read_ahead<B: Send>(
     mut work: impl FnMut(&B, u64) -> Result<()>,
 ) -> Result<()> {
     let (gpu, mut batches) = (session.engine.gpu(), batches.peekable());
-    let load = |batch: &B, buffers: &mut Buffers| read(batch, buffers.host()).and_then(|bytes| buffers.upload(bytes));
+    let load = |batch: &B, buffers: &mut Buffers| {
+        timed(Phase::Read, || read(batch, buffers.host())).and_then(|bytes| buffers.upload(bytes))
+    };
     // The buffer may be filled again, or freed, only once no kernel reads it.
     let mut consume = |batch: &B, buffers: &mut Buffers| work(batch, buffers.address()).and(session.engine.wait());
     let (Some(first), mut buffers) = (batches.next(), Buffers::new(gpu, bytes)?) else { return Ok(()) };
@@ -109,8 +112,10 @@ pub(crate) fn read_ahead<B: Send>(
             }
             Ok(())
         };
-        let reader = scope.spawn(move || if let Some(pool) = pool { threads::using(&pool, reader) } else { reader() });
-        for (batch, mut buffers) in full {
+        let (clock, reader) =
+            (clock::current(), move || if let Some(pool) = pool { threads::using(&pool, reader) } else { reader() });
+        let reader = scope.spawn(move || clock::using(clock, Phase::Idle, reader));
+        while let Ok((batch, mut buffers)) = timed(Phase::Idle, || full.recv()) {
             consume(&batch, &mut buffers)?;
             // After its last batch, the reader needs no more buffers.
             let _ = send_empty.send(buffers);

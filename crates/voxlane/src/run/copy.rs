@@ -21,6 +21,10 @@ pub fn copy(from: &dyn Source, to: &mut dyn Sink, options: Options<'_>) -> Resul
 struct Copying(usize);
 
 impl Job for Copying {
+    fn name(&self) -> &'static str {
+        "copy"
+    }
+
     fn halo(&self) -> &[usize] {
         &[0; MAX_AXES][..self.0]
     }

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Device {
-    /// The first GPU if it is usable and the job is long enough to gain from it, else the CPU.
+    /// The CPU or the first GPU, whichever is expected to finish sooner. If the GPU fails, the CPU takes over.
     #[default]
     Auto,
     /// The CPU.
@@ -71,26 +71,15 @@ pub fn devices() -> Vec<DeviceInfo> {
 /// A rough estimate of a whole job.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cost {
+    pub job: &'static str,
     /// On one CPU core.
     pub cpu_seconds: f64,
     /// On a large GPU.
     pub gpu_seconds: f64,
     /// What would travel to the GPU and back.
     pub bytes: usize,
-}
-
-/// The GPU to run a job on, or `None` for the CPU.
-pub(super) fn choose(asked: Device, cost: Cost, threads: usize) -> Result<Option<&'static Gpu>> {
-    const BYTES_PER_SECOND: f64 = 10e9;
-    match asked {
-        Device::Cpu => Ok(None),
-        Device::Cuda(ordinal) => Gpu::open(ordinal).map(Some),
-        Device::Auto => {
-            let start = if Gpu::is_open(0) { 0.02 } else { 1.0 };
-            let gpu = start + cost.bytes as f64 / BYTES_PER_SECOND + cost.gpu_seconds;
-            Ok(if gpu < cost.cpu_seconds / threads as f64 { Gpu::open(0).ok() } else { None })
-        }
-    }
+    /// The work of compiling it, in small kernels.
+    pub kernels: f64,
 }
 
 /// Opens the stream of arrays that are on a GPU, unless another device was asked for.

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use super::batches::Buffers;
+use super::clock::{Phase, timed};
 use super::{Engine, Session, Source};
 use crate::array::shape_text;
 use crate::cuda::GpuView;
@@ -151,7 +152,7 @@ impl<'a> Feed<'a> {
         };
         if self.latest != wanted {
             self.latest = None;
-            source.read(&start, &mut ViewMut::from_bytes(held.host(), layout.clone())?)?;
+            timed(Phase::Read, || source.read(&start, &mut ViewMut::from_bytes(held.host(), layout.clone())?))?;
             // The kernels on the former box have run while this one was read.
             self.engine.wait()?;
             held.upload(bytes)?;

@@ -8,6 +8,7 @@ use rayon::ThreadPool;
 
 use super::batches::Buffers;
 use super::blocks::Span;
+use super::clock::{self, Phase, timed};
 use super::{Block, Cpu, Job, Mask, Options, Sink, Source, Tiling, gpu_step};
 use crate::array::{Indices, pick};
 use crate::cpu::threads;
@@ -71,7 +72,7 @@ impl<'a, 's> Lanes<'a, 's> {
         // One for each stage that can work beside the others.
         let lanes = if gpu.is_some() { 4 } else { 3 };
         let mut shortage = None;
-        let (tiling, buffers) = loop {
+        let (tiling, mut buffers) = loop {
             let tiling = self.cut(budget, lanes, gpu).map_err(|error| shortage.take().unwrap_or(error))?;
             let (lanes, bytes) = (lanes.min(tiling.len()), self.block_bytes(&tiling.tile));
             match (0..lanes).map(|_| Buffers::new(gpu, bytes)).collect::<Result<Vec<_>>>() {
@@ -79,6 +80,16 @@ impl<'a, 's> Lanes<'a, 's> {
                 buffers => break (tiling, buffers?),
             }
         };
+        // One brief block is not worth a thread.
+        let voxels = tiling.tile.iter().product::<usize>() as f64;
+        if gpu.is_some()
+            && tiling.len() == 1
+            && self.input.as_view().is_some()
+            && voxels * self.job.gpu_seconds() < 0.01
+        {
+            threads::using(&self.pool, || self.take(tiling.get(0), &mut buffers[0]))?;
+            return self.cpu.monitor.report(options.progress);
+        }
         let (next, (sender, outcomes)) = (AtomicUsize::new(0), mpsc::channel());
         std::thread::scope(|scope| {
             for mut buffers in buffers {
@@ -92,7 +103,8 @@ impl<'a, 's> Lanes<'a, 's> {
                     drop(buffers);
                     outcome
                 };
-                scope.spawn(move || drop(sender.send(threads::using(&self.pool, lane))));
+                let (clock, lane) = (clock::current(), || threads::using(&self.pool, lane));
+                scope.spawn(move || drop(sender.send(clock::using(clock, Phase::Idle, lane))));
             }
             drop(sender);
             self.cpu.monitor.watch(outcomes, options.progress)
@@ -172,7 +184,7 @@ impl<'a, 's> Lanes<'a, 's> {
             let mask = self.mask.map(|mask| inputs[1].view().repeated(&mask.axes, &haloed));
             let block = Block { input: inputs[0].view(), mask, start, origin: origin.clone() };
             let _turn = lock(&self.computing);
-            self.pool.install(|| self.job.on_cpu(&block, outputs, &self.cpu))?;
+            timed(Phase::Kernel, || self.job.on_cpu(&block, outputs, &self.cpu))?;
         }
 
         let arrays = carve(buffers.host(), &layouts)?;
@@ -185,6 +197,6 @@ fn read(source: &dyn Source, spans: &[Span], into: &mut ViewMut<'_>) -> Result<(
     let pieces: Vec<_> = spans.iter().zip(source.shape()).map(|(span, &whole)| span.pieces(whole)).collect();
     Indices(pieces.iter().map(Vec::len).collect()).iter().try_for_each(|choice| {
         let field = |i: usize| -> Vec<usize> { pieces.iter().zip(&choice).map(|(axis, &c)| axis[c][i]).collect() };
-        source.read(&field(0), &mut into.slice_mut(&field(1), &field(2)))
+        timed(Phase::Read, || source.read(&field(0), &mut into.slice_mut(&field(1), &field(2))))
     })
 }

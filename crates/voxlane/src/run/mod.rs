@@ -4,9 +4,11 @@
 //! jobs: the choice of device, the memory budget, transfers, progress and cancelling. A job that must choose its own
 //! blocks, or pass over them several times, gets the same through a [`Session`] and its [`Feed`]s.
 
+mod auto;
 mod batches;
 mod blocks;
 mod budget;
+pub(crate) mod clock;
 mod copy;
 mod dense;
 mod device;
@@ -14,7 +16,9 @@ mod feed;
 mod io;
 mod lanes;
 mod monitor;
+mod once;
 mod options;
+mod report;
 mod resident;
 mod results;
 mod session;
@@ -32,7 +36,9 @@ pub(crate) use feed::{Feed, Input, Resident, check_broadcast};
 pub use io::{Sink, Source};
 pub(crate) use monitor::Monitor;
 pub use monitor::Progress;
+pub(crate) use once::Once;
 pub use options::{Options, parse_bytes};
+pub use report::{Estimates, Report};
 pub(crate) use resident::run_resident;
 pub(crate) use results::{Results, into_new};
 pub(crate) use session::{Engine, Memory, Session};
@@ -56,9 +62,10 @@ pub(crate) struct Block<V> {
     pub origin: Vec<usize>,
 }
 
-/// What a job may use on the CPU. It is called inside the thread pool.
+/// What a job may use on the CPU. It shares its work through the monitor.
 pub(crate) struct Cpu<'a> {
     pub level: Level,
+    pub threads: usize,
     /// Bytes of scratch memory, for all threads together.
     pub scratch: usize,
     /// What one thread may take for a window that `scratch` is far too small for.
@@ -68,6 +75,8 @@ pub(crate) struct Cpu<'a> {
 
 /// A job whose results have the input's shape, and depend on the input within a halo.
 pub(crate) trait Job: Sync {
+    fn name(&self) -> &'static str;
+
     /// How far a result looks along each axis.
     fn halo(&self) -> &[usize];
 

@@ -4,10 +4,16 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
+use rayon::ThreadPool;
 use rayon::prelude::*;
 
+use super::clock::{self, Phase};
 use super::options::Callback;
+use crate::cpu::threads;
 use crate::{Error, Result, in_pool};
+
+/// Work that is thought to end sooner is not worth a thread that watches it.
+const BRIEF_SECONDS: f64 = 0.01;
 
 /// How far a job has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +69,8 @@ impl Monitor {
         let worker = |_: usize| {
             let mut scratch = scratch();
             let mut own = std::iter::from_fn(|| Some(next.fetch_add(1, Relaxed)).filter(|&task| task < tasks));
-            own.try_for_each(|task| self.check().and_then(|()| work(&mut scratch, task)))
+            let outcome = own.try_for_each(|task| self.check().and_then(|()| work(&mut scratch, task)));
+            outcome.inspect_err(|_| next.store(tasks, Relaxed))
         };
         if workers <= 1 { worker(0) } else { in_parallel(workers, &worker) }
     }
@@ -75,6 +82,31 @@ impl Monitor {
             self.cancelled.store(true, Relaxed);
         }
         self.check()
+    }
+
+    /// Runs `work`, which is thought to take `seconds`, and reports its progress. Brief work runs on this thread, and
+    /// gets the callback to report with; the rest runs on a thread of its own.
+    pub(super) fn oversee<'a, T: Send>(
+        &self,
+        seconds: f64,
+        pool: &ThreadPool,
+        callback: Option<Callback<'a>>,
+        work: impl FnOnce(Option<Callback<'a>>) -> Result<T> + Send,
+    ) -> Result<T> {
+        if seconds < BRIEF_SECONDS {
+            return work(callback).and_then(|result| self.report(callback).map(|()| result));
+        }
+        let ((sender, outcomes), clock) = (std::sync::mpsc::channel(), clock::current());
+        std::thread::scope(|scope| {
+            let worker = scope.spawn(move || (clock::using(clock, Phase::Idle, || work(None)), drop(sender)).0);
+            // A caller that is one of the pool's threads must help, or a pool of one would never start.
+            while pool.current_thread_index().is_some() && !worker.is_finished() {
+                pool.yield_now();
+            }
+            let watched = self.watch(outcomes, callback);
+            let result = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            watched.map(|()| result)
+        })
     }
 
     /// Reports progress until every worker has dropped its sender. The first failure stops the other workers.
@@ -96,5 +128,15 @@ impl Monitor {
 
 /// Not generic, so that `rayon`'s machinery is compiled once.
 fn in_parallel(workers: usize, worker: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
-    in_pool(|| (0..workers).into_par_iter().with_max_len(1).try_for_each(worker))
+    let all = |first: usize| (first..workers).into_par_iter().with_max_len(1).try_for_each(worker);
+    let Some(pool) = threads::current().filter(|_| rayon::current_thread_index().is_none()) else {
+        return in_pool(|| all(0));
+    };
+    // The caller starts at once, while the others take a tenth of a millisecond to wake.
+    let mut others = Ok(());
+    pool.in_place_scope(|scope| {
+        scope.spawn(|_| others = all(1));
+        worker(0)
+    })
+    .and(others)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::{Device, Progress};
+use super::{Device, Progress, Report};
 use crate::cpu::Level;
 use crate::{Error, Result};
 
@@ -15,6 +15,7 @@ pub struct Options<'a> {
     pub(crate) threads: Option<usize>,
     pub(crate) memory: Option<u64>,
     pub(crate) progress: Option<Callback<'a>>,
+    pub(crate) report: Option<&'a (dyn Fn(&Report) + Sync)>,
     /// Set by tests, which run every level in one process.
     pub(crate) level: Option<Level>,
 }
@@ -47,6 +48,13 @@ impl<'a> Options<'a> {
     /// Called on the calling thread about every 50 ms, and when the job is done. `Break` cancels the job.
     pub fn progress(mut self, callback: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Self {
         self.progress = Some(callback);
+        self
+    }
+
+    /// Called on the calling thread after each job, with its choice of device and its times. Without it, a
+    /// [warning](Report::warning) goes to standard error.
+    pub fn report(mut self, callback: &'a (dyn Fn(&Report) + Sync)) -> Self {
+        self.report = Some(callback);
         self
     }
 }

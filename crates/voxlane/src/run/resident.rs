@@ -1,6 +1,6 @@
 //! Jobs on arrays that are on the GPU already.
 
-use super::{Block, Job, Monitor, Options, Tiling, device, gpu_step};
+use super::{Block, Job, Monitor, Options, Tiling, device, gpu_step, report};
 use crate::Result;
 use crate::cuda::{GpuStream, GpuView};
 
@@ -14,22 +14,24 @@ pub(crate) fn run_resident(
     stream: &GpuStream,
     options: &Options<'_>,
 ) -> Result<()> {
-    let stream = device::open_home(options.device, stream)?;
-    let _current = stream.gpu().enter()?;
-    let shape = input.shape();
-    let monitor = Monitor::new(input.layout.len());
-    let mut steps = Tiling::new(shape, shape);
-    steps.shrink_until(job.halo(), |tile| tile.iter().product::<usize>() <= gpu_step(job));
-    for number in 0..steps.len() {
-        let (start, shape) = steps.get(number);
-        let outputs: Vec<GpuView> = outputs.iter().map(|output| output.slice(&start, &shape)).collect();
-        let block = Block { input: input.clone(), mask: mask.clone(), origin: start.clone(), start };
-        job.on_gpu(&block, &outputs, &stream)?;
-        if steps.len() > 1 {
-            stream.synchronize()?;
+    report::resident(options, (job.name(), stream.ordinal()), || {
+        let stream = device::open_home(options.device, stream)?;
+        let _current = stream.gpu().enter()?;
+        let shape = input.shape();
+        let monitor = Monitor::new(input.layout.len());
+        let mut steps = Tiling::new(shape, shape);
+        steps.shrink_until(job.halo(), |tile| tile.iter().product::<usize>() <= gpu_step(job));
+        for number in 0..steps.len() {
+            let (start, shape) = steps.get(number);
+            let outputs: Vec<GpuView> = outputs.iter().map(|output| output.slice(&start, &shape)).collect();
+            let block = Block { input: input.clone(), mask: mask.clone(), origin: start.clone(), start };
+            job.on_gpu(&block, &outputs, &stream)?;
+            if steps.len() > 1 {
+                stream.synchronize()?;
+            }
+            monitor.advance(shape.iter().product());
+            monitor.report(options.progress)?;
         }
-        monitor.advance(shape.iter().product());
-        monitor.report(options.progress)?;
-    }
-    Ok(())
+        Ok(())
+    })
 }

@@ -1,16 +1,13 @@
 //! A device, a budget and a monitor, for a job that drives its own blocks.
 
-use std::sync::mpsc;
-
 use super::budget::Budget;
+use super::clock::{Phase, timed};
 use super::options::Callback;
-use super::{Cost, Device, Monitor, Options, device};
+use super::{Cost, Device, Monitor, Options, auto, device, report};
 use crate::cpu::{Level, threads};
 use crate::cuda::{Buffer, Gpu, GpuStream, Stream};
 use crate::{Array, DType, Error, Result, Sink};
 
-/// Work on arrays in memory that is thought to end sooner runs on the caller's thread, and reports between its steps.
-const BRIEF_SECONDS: f64 = 0.01;
 /// A smaller budget would only make a job crawl.
 const LEAST_BUDGET: usize = 16 << 10;
 
@@ -67,56 +64,45 @@ impl Memory {
 
 impl Session<'_> {
     /// Runs `work` on `voxels` voxels that are in files or, if `in_memory`, on the host. Returns the device too.
+    /// If a GPU fails, `work` may be called again, and must not repeat what it has handed on.
     pub fn on_host<T: Send>(
         options: &Options<'_>,
         (voxels, cost, in_memory): (usize, Cost, bool),
-        work: impl FnOnce(&Session<'_>) -> Result<T> + Send,
+        mut work: impl FnMut(&Session<'_>) -> Result<T> + Send,
     ) -> Result<(T, Device)> {
         let (level, threads) = (options.level.map_or_else(Level::chosen, Ok)?, threads::count(options.threads)?);
-        let (pool, gpu) = (threads::pool(threads)?, device::choose(options.device, cost, threads)?);
+        let (pool, is_budget_set) = (threads::pool(threads)?, options.memory.is_some());
         let budget = Budget::new(options.memory, in_memory.then_some(cost.bytes)).usual.max(LEAST_BUDGET);
-        let (monitor, is_budget_set) = (&Monitor::new(voxels), options.memory.is_some());
-        let run = |callback| {
-            let _current = gpu.map(Gpu::enter).transpose()?;
-            let stream = gpu.map(Stream::new).transpose()?;
-            let engine = stream.as_ref().map_or(Engine::Cpu(level, threads), Engine::Gpu);
-            let result = threads::using(&pool, || work(&Session { engine, budget, is_budget_set, monitor, callback }))?;
-            monitor.complete();
-            Ok((result, gpu.map_or(Device::Cpu, |gpu| Device::Cuda(gpu.ordinal()))))
-        };
-        if in_memory
-            && if gpu.is_some() { cost.gpu_seconds + cost.bytes as f64 / 5e9 } else { cost.cpu_seconds } < BRIEF_SECONDS
-        {
-            return run(options.progress).and_then(|result| monitor.report(options.progress).map(|()| result));
-        }
-        let (sender, outcomes) = mpsc::channel();
-        std::thread::scope(|scope| {
-            let worker = scope.spawn(move || (run(None), drop(sender)).0);
-            // A caller that is one of the pool's threads must help, or a pool of one would never start.
-            while pool.current_thread_index().is_some() && !worker.is_finished() {
-                pool.yield_now();
-            }
-            let watched = monitor.watch(outcomes, options.progress);
-            let result = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            watched.map(|()| result)
+        auto::run(options, (cost, threads, in_memory), |gpu| {
+            let seconds = if gpu.is_some() { cost.gpu_seconds + cost.bytes as f64 / 5e9 } else { cost.cpu_seconds };
+            let monitor = &Monitor::new(voxels);
+            monitor.oversee(if in_memory { seconds } else { f64::INFINITY }, &pool, options.progress, |callback| {
+                let _current = gpu.map(Gpu::enter).transpose()?;
+                let stream = gpu.map(Stream::new).transpose()?;
+                let engine = stream.as_ref().map_or(Engine::Cpu(level, threads), Engine::Gpu);
+                let session = Session { engine, budget, is_budget_set, monitor, callback };
+                timed(Phase::Kernel, || threads::using(&pool, || work(&session))).inspect(|_| monitor.complete())
+            })
         })
     }
 
-    /// Runs `work` on `voxels` voxels of `bytes` bytes that are on the GPU of `stream`.
+    /// Runs `work` on `voxels` voxels that are on the GPU of `stream`.
     pub fn on_gpu<T>(
         options: &Options<'_>,
         stream: &GpuStream,
-        (voxels, bytes): (usize, usize),
+        (voxels, cost): (usize, Cost),
         work: impl FnOnce(&Session<'_>) -> Result<T>,
     ) -> Result<T> {
-        let stream = device::open_home(options.device, stream)?;
-        let _current = stream.gpu().enter()?;
-        let (budget, monitor) =
-            (Budget::new(options.memory, Some(bytes)).usual.max(LEAST_BUDGET), &Monitor::new(voxels));
-        let (engine, is_budget_set) = (Engine::Gpu(&stream), options.memory.is_some());
-        let result = work(&Session { engine, budget, is_budget_set, monitor, callback: options.progress })?;
-        monitor.complete();
-        monitor.report(options.progress).map(|()| result)
+        report::resident(options, (cost.job, stream.ordinal()), || {
+            let stream = device::open_home(options.device, stream)?;
+            let _current = stream.gpu().enter()?;
+            let (budget, monitor) =
+                (Budget::new(options.memory, Some(cost.bytes)).usual.max(LEAST_BUDGET), &Monitor::new(voxels));
+            let (engine, is_budget_set) = (Engine::Gpu(&stream), options.memory.is_some());
+            let result = work(&Session { engine, budget, is_budget_set, monitor, callback: options.progress })?;
+            monitor.complete();
+            monitor.report(options.progress).map(|()| result)
+        })
     }
 
     /// Notes that `share` of the job is done, and fails if it is cancelled.

@@ -2,12 +2,12 @@
 //!
 //! Arrays in memory are one block on the CPU. Anything else goes through [`Lanes`].
 
-use std::sync::mpsc;
-
 use super::budget::Budget;
+use super::clock::{Phase, timed};
 use super::lanes::Lanes;
-use super::{Block, Cost, Cpu, Device, Job, Monitor, Options, Sink, Source, device};
+use super::{Block, Cost, Cpu, Device, Job, Monitor, Once, Options, Sink, Source, auto};
 use crate::cpu::{Level, threads};
+use crate::cuda::Gpu;
 use crate::{DType, Layout, Result, View, ViewMut};
 
 /// A mask, which is repeated along the axes of the input that it lacks.
@@ -39,33 +39,29 @@ pub(crate) fn run(
     let bytes =
         voxels.saturating_mul(sinks.iter().map(|sink| sink.dtype().size()).sum::<usize>() + input.dtype().size());
     let [cpu_seconds, gpu_seconds] = [job.cpu_seconds(), job.gpu_seconds()].map(|each| each * voxels as f64);
-    let gpu = device::choose(options.device, Cost { cpu_seconds, gpu_seconds, bytes }, pool.current_num_threads())?;
-    let device = gpu.map_or(Device::Cpu, |gpu| Device::Cuda(gpu.ordinal()));
-    if voxels == 0 {
-        return Ok(device);
-    }
-    let monitor = Monitor::new(voxels);
+    let (cost, threads) =
+        (Cost { job: job.name(), cpu_seconds, gpu_seconds, bytes, kernels: 4.0 }, pool.current_num_threads());
     let in_memory = input.as_view().is_some() && sinks.iter_mut().all(|sink| sink.as_view_mut().is_some());
-    let budget = Budget::new(options.memory, in_memory.then_some(bytes));
-    let mut cpu = Cpu { level, scratch: budget.usual, most_scratch: budget.most, monitor: &monitor };
-
-    if gpu.is_none()
-        && let Some((block, mut outputs)) = in_place(input, mask, sinks)
-    {
-        let (sender, outcomes) = mpsc::channel();
-        return pool.in_place_scope(|scope| {
-            scope.spawn(move |_| drop(sender.send(job.on_cpu(&block, &mut outputs, &cpu))));
-            // A caller that is one of the pool's threads must help, or a pool of one would never start.
-            while pool.current_thread_index().is_some() && pool.yield_local() == Some(rayon::Yield::Executed) {}
-            monitor.watch(outcomes, options.progress).map(|()| device)
-        });
-    }
-
-    // On the CPU, half of the budget is for blocks and half for the kernels' scratch.
-    let for_blocks = if gpu.is_some() && !job.needs_gpu_scratch() { cpu.scratch } else { cpu.scratch / 2 };
-    cpu.scratch -= for_blocks;
-    cpu.most_scratch -= for_blocks;
-    Lanes::new(job, input, mask, sinks, pool, cpu).run(gpu, for_blocks, options).map(|()| device)
+    let (budget, mut sinks) = (Budget::new(options.memory, in_memory.then_some(bytes)), Once::all(sinks));
+    let attempt = |gpu: Option<&'static Gpu>| {
+        if voxels == 0 {
+            return Ok(());
+        }
+        let (monitor, mut sinks) = (Monitor::new(voxels), Once::again(&mut sinks));
+        let mut cpu = Cpu { level, threads, scratch: budget.usual, most_scratch: budget.most, monitor: &monitor };
+        if gpu.is_none()
+            && let Some((block, mut outputs)) = in_place(input, mask, &mut sinks)
+        {
+            let mut work = || timed(Phase::Kernel, || threads::using(&pool, || job.on_cpu(&block, &mut outputs, &cpu)));
+            return monitor.oversee(cpu_seconds / threads as f64, &pool, options.progress, |_| work());
+        }
+        // On the CPU, half of the budget is for blocks and half for the kernels' scratch.
+        let for_blocks = if gpu.is_some() && !job.needs_gpu_scratch() { cpu.scratch } else { cpu.scratch / 2 };
+        cpu.scratch -= for_blocks;
+        cpu.most_scratch -= for_blocks;
+        Lanes::new(job, input, mask, &mut sinks, pool.clone(), cpu).run(gpu, for_blocks, options)
+    };
+    auto::run(options, (cost, threads, in_memory), attempt).map(|((), device)| device)
 }
 
 /// The whole job as one block, if every array is in memory in a suitable layout.

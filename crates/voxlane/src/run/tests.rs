@@ -39,3 +39,18 @@ fn blocks_are_whole_chunks_and_those_held_are_skipped() {
     let (held, written) = sink.0.as_bytes().split_at(16 * 7000);
     assert!(held.iter().all(|&byte| byte == 0) && written.iter().all(|&byte| byte == 7));
 }
+
+#[test]
+fn a_second_attempt_writes_only_what_is_missing() {
+    let (shape, ones) = ([9, 7, 5], Array::from_slice(&[1u8; 315], &[9, 7, 5]).unwrap());
+    let mut sink = Chunked(Array::zeros(DType::U8, &shape).unwrap(), Vec::new());
+    let mut once = [Once::new(&mut sink)];
+    for (tile, skipped) in [([2, 3, 2], 5), ([4, 4, 5], usize::MAX)] {
+        let (mut sinks, tiling) = (Once::again(&mut once), Tiling::new(&shape, &tile));
+        for (_, (start, own)) in tiling.iter().enumerate().filter(|(number, _)| (number + 1) % skipped != 0) {
+            sinks[0].write(&start, &ones.view().slice(&start, &own)).unwrap();
+        }
+    }
+    assert_eq!(sink.0.as_bytes(), ones.as_bytes());
+    assert_eq!(sink.1.iter().map(|(_, own)| own.iter().product::<usize>()).sum::<usize>(), 315);
+}

@@ -11,6 +11,7 @@ use super::plan::Plan;
 use super::{Features, Keypoint, cpu, cuda};
 use crate::array::Indices;
 use crate::cuda::Buffer;
+use crate::run::clock::{Phase, timed};
 use crate::run::{Engine, Input, Memory, Session, Tiling};
 use crate::{Array, DType, Error, Layout, Result, View};
 
@@ -20,7 +21,13 @@ const ROOMS: [usize; 2] = [64 << 20, 384 << 20];
 /// Gets the features of each frame in turn.
 pub(super) type Take<'a> = &'a mut (dyn FnMut(Features) -> Result<()> + Send);
 
-pub(super) fn run(session: &Session<'_>, plan: &Plan<'_>, input: Input<'_>, take: Take<'_>) -> Result<()> {
+/// Starts after the frames that are `done`, and counts on.
+pub(super) fn run(
+    session: &Session<'_>,
+    plan: &Plan<'_>,
+    input: Input<'_>,
+    (done, take): (&mut usize, Take<'_>),
+) -> Result<()> {
     let blank = || {
         let keypoints = plan.given.unwrap_or_default().to_vec();
         Features { descriptors: vec![[0; 128]; keypoints.len()], keypoints, device: session.device() }
@@ -35,14 +42,17 @@ pub(super) fn run(session: &Session<'_>, plan: &Plan<'_>, input: Input<'_>, take
     let (tilings, elements) = divide(session, plan, input)?;
     let memory = Levels::new(session, elements + 64)?;
     let job = Job { session, plan, steps: &*steps, tilings, address: memory.address.next_multiple_of(128) };
+    let first = *done;
+    session.count(first)?;
     let frame = |index: Vec<usize>| {
         let (mut start, mut shape) = (vec![0; input.shape().len()], input.shape().to_vec());
         plan.batch_axes.iter().zip(&index).for_each(|(&axis, &at)| (start[axis], shape[axis]) = (at, 1));
         let (mut features, mask) = (blank(), plan.job.mask.map(|mask| Mask::new(mask, &index)).transpose()?);
         with_frame(session, plan, input, (&start, &shape), |frame| job.frame(frame, mask.as_ref(), &mut features))?;
-        take(features).and_then(|()| session.count(1))
+        *done += 1;
+        timed(Phase::Write, || take(features)).and_then(|()| session.count(1))
     };
-    Indices(plan.batch.clone()).iter().try_for_each(frame)
+    Indices(plan.batch.clone()).iter().skip(first).try_for_each(frame)
 }
 
 /// The memory for levels. The host's is kept for the next call, as the system takes a tenth of the job to clear it.
@@ -125,7 +135,7 @@ fn with_frame(
         Some(bytes) => bytes,
         None => {
             let copy = copy.insert(Array::zeros(source.dtype(), shape)?);
-            source.read(start, &mut copy.view_mut()).map(|()| copy.as_bytes())?
+            timed(Phase::Read, || source.read(start, &mut copy.view_mut())).map(|()| copy.as_bytes())?
         }
     };
     match session.engine {

@@ -62,7 +62,13 @@ impl<'a> Matcher<'a> {
             return Err(Error::argument(name, format!("it has {len} descriptors; match at most 2^30 at a time")));
         }
         let (pairs, passes) = (a.len() as f64 * b.len() as f64, 1 + usize::from(self.cross_check));
-        let cost = Cost { cpu_seconds: 1e-9 * pairs, gpu_seconds: 4e-12 * pairs, bytes: 128 * (a.len() + b.len()) };
+        let cost = Cost {
+            job: "match",
+            kernels: 1.5,
+            cpu_seconds: 2e-9 * pairs,
+            gpu_seconds: 4e-12 * pairs,
+            bytes: 128 * (a.len() + b.len()),
+        };
         let (found, device) = Session::on_host(&self.options, (passes * a.len(), cost, true), |session| {
             let nearest = |queries: &[[u8; 128]], candidates: &[[u8; 128]]| match session.engine {
                 _ if queries.is_empty() || candidates.is_empty() => Ok(Vec::new()),

@@ -179,15 +179,20 @@ impl<'a> Sift<'a> {
     fn on_host(&self, input: &dyn Source, given: Option<&[Keypoint]>, take: Take<'_>) -> Result<Device> {
         let plan = self.plan(input.shape(), input.dtype(), given)?;
         let work = (plan.frames(), plan.cost(), input.as_view().is_some());
-        Session::on_host(&self.options, work, |session| drive::run(session, &plan, Input::Host(input), take))
-            .map(|((), device)| device)
+        let mut done = 0;
+        Session::on_host(&self.options, work, |session| {
+            drive::run(session, &plan, Input::Host(input), (&mut done, take))
+        })
+        .map(|((), device)| device)
     }
 
     fn on_gpu(&self, stream: &GpuStream, input: &GpuView, given: Option<&[Keypoint]>) -> Result<Vec<Features>> {
         let plan = self.plan(input.shape(), input.dtype(), given)?;
-        let work = (plan.frames(), plan.cost().bytes);
+        let work = (plan.frames(), plan.cost());
         gather(|take| {
-            Session::on_gpu(&self.options, stream, work, |session| drive::run(session, &plan, Input::Gpu(input), take))
+            Session::on_gpu(&self.options, stream, work, |session| {
+                drive::run(session, &plan, Input::Gpu(input), (&mut 0, take))
+            })
         })
     }
 }

@@ -116,7 +116,13 @@ impl<'a> Plan<'a> {
     pub fn cost(&self) -> Cost {
         let (frames, pixels) = (self.frames() as f64, self.frames() * self.size[0] * self.size[1]);
         let bytes = pixels * (self.grey.dtype.size() * if self.grey.is_colour { 3 } else { 1 });
-        Cost { cpu_seconds: 6e-8 * pixels as f64, gpu_seconds: 4e-4 * frames + 6e-10 * pixels as f64, bytes }
+        Cost {
+            job: "sift",
+            kernels: 20.0,
+            cpu_seconds: 6e-8 * pixels as f64,
+            gpu_seconds: 4e-4 * frames + 6e-10 * pixels as f64,
+            bytes,
+        }
     }
 
     /// The even number of pixels around a tile that its keypoints and descriptors depend on.

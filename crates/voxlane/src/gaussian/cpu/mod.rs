@@ -68,7 +68,7 @@ struct Task {
 
 impl Job<'_> {
     fn run<R: Real>(&self) -> Result<()> {
-        let (plan, axes, threads) = (self.plan, &self.plan.axes, rayon::current_num_threads());
+        let (plan, axes, threads) = (self.plan, &self.plan.axes, self.cpu.threads);
         let (filter, passes) = (plan.filter.each_ref().map(Taps::rounded::<R>), plan.careful_passes());
         let passes = Vec::from_iter(passes.iter().map(|(own, channel)| (own.each_ref().map(Taps::rounded), *channel)));
         let (batch, radii) = (Indices(axes.batched(self.output.shape())), filter.each_ref().map(Taps::radius));

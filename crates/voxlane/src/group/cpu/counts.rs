@@ -81,7 +81,7 @@ impl Counts {
             kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
             next.0 == kept.0
         });
-        self.loose.par_sort_unstable();
+        crate::in_pool(|| self.loose.par_sort_unstable());
         merge(&self.loose, &self.runs, |id, times| notes.add(id, times));
     }
 }

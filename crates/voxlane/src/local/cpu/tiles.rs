@@ -1,9 +1,5 @@
 //! Cutting a block into tiles, and handing them to threads.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-use rayon::prelude::*;
-
 use crate::array::Indices;
 use crate::local::plan::Plan;
 use crate::run::{Block, Cpu, Tiling};
@@ -127,7 +123,7 @@ impl<'a> Scene<'a> {
     /// Shrinks the `preferred` tile until every thread has work, and room for the `bytes` that a tile takes.
     /// Rather than let tiles become much smaller than the window, it leaves threads idle.
     pub fn divide(&self, preferred: [usize; 3], bytes: impl Fn(&Geometry) -> usize) -> Result<Division> {
-        let (threads, scratch) = (rayon::current_num_threads(), self.cpu.scratch);
+        let (threads, scratch) = (self.cpu.threads, self.cpu.scratch);
         let halo: [usize; 3] = std::array::from_fn(|axis| self.plan.footprint.halo(axis));
         let bytes = |tile: &[usize]| bytes(&Geometry::new(self.plan, tile));
         let voxels = |tile: &[usize]| tile.iter().product::<usize>();
@@ -155,25 +151,15 @@ impl<'a> Scene<'a> {
         state: impl Fn() -> W + Sync,
         work: impl Fn(&mut W, &Tile) -> Result<()> + Sync,
     ) -> Result<()> {
-        let (next, per_item) = (AtomicUsize::new(0), division.tiling.len());
-        let total = per_item * self.batch.len();
-        (0..division.workers).into_par_iter().try_for_each(|_| {
-            let mut state = state();
-            loop {
-                let number = next.fetch_add(1, Relaxed);
-                if number >= total {
-                    return Ok(());
-                }
-                let (start, shape) = division.tiling.get(number % per_item);
-                let (start, shape) = ([start[0], start[1], start[2]], [shape[0], shape[1], shape[2]]);
-                let tile = Tile { batch: self.batch.get(number / per_item), start, shape };
-                self.cpu.monitor.check().and_then(|()| work(&mut state, &tile)).inspect_err(|_| {
-                    next.store(total, Relaxed);
-                })?;
-                if reports {
-                    self.cpu.monitor.advance(shape.iter().product());
-                }
+        let per_item = division.tiling.len();
+        self.cpu.monitor.share(division.workers, per_item * self.batch.len(), state, |state, number| {
+            let (start, shape) = division.tiling.get(number % per_item);
+            let (start, shape) = ([start[0], start[1], start[2]], [shape[0], shape[1], shape[2]]);
+            work(state, &Tile { batch: self.batch.get(number / per_item), start, shape })?;
+            if reports {
+                self.cpu.monitor.advance(shape.iter().product());
             }
+            Ok(())
         })
     }
 }

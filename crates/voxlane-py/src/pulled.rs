@@ -1,0 +1,56 @@
+//! An array whose boxes Python computes on demand.
+
+use pyo3::prelude::*;
+use voxlane::{DType, Error, Result, Source, ViewMut};
+
+use crate::arrays::Described;
+use crate::settings::Stop;
+
+/// `voxlane._pulled.Pulled`.
+#[derive(FromPyObject)]
+pub(crate) struct Pulled {
+    shape: Vec<usize>,
+    dtype: String,
+    chunk: Vec<usize>,
+    read: Py<PyAny>,
+}
+
+impl Pulled {
+    pub fn source(&self, stop: &Stop) -> Result<impl Source + use<'_>> {
+        Ok(Reader(self, self.dtype.parse()?, stop.clone()))
+    }
+}
+
+struct Reader<'a>(&'a Pulled, DType, Stop);
+
+impl Source for Reader<'_> {
+    fn shape(&self) -> &[usize] {
+        &self.0.shape
+    }
+
+    fn dtype(&self) -> DType {
+        self.1
+    }
+
+    fn read(&self, start: &[usize], into: &mut ViewMut<'_>) -> Result<()> {
+        let part =
+            Python::attach(|py| self.0.read.call1(py, (start, into.shape()))?.extract::<(Py<PyAny>, Described)>(py));
+        let (array, described) = part.map_err(|error| self.2.raise(error))?;
+        let copied = described.view().and_then(|view| {
+            if (view.dtype(), view.shape()) != (self.1, into.shape()) {
+                return Err(Error::argument(
+                    "array",
+                    "its chunks have another shape or type than it states; correct those",
+                ));
+            }
+            into.copy_from(&view);
+            Ok(())
+        });
+        Python::attach(|py| array.drop_ref(py));
+        copied
+    }
+
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        Some(self.0.chunk.clone())
+    }
+}

@@ -1,0 +1,158 @@
+//! Runs a job from the host on the device that was asked for, or else on the faster one.
+
+mod calibration;
+mod probe;
+mod rule;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use calibration::{Calibration, Machine};
+use rule::{Call, Choice, History};
+
+use super::clock::{self, Clock, Phase};
+use super::{Cost, Device, Options, Report};
+use crate::cpu::PerProcess;
+use crate::cuda::{Gpu, cache};
+use crate::{Error, Result};
+
+/// A job that is thought to take less than this on the CPU is not worth reading the calibration for.
+const TINY_SECONDS: f64 = 1e-4;
+
+#[derive(Default)]
+struct State {
+    history: History,
+    /// Once the file has been looked for.
+    calibration: Option<Option<Calibration>>,
+    /// Whether the calibration is known to be that of the open GPU.
+    is_checked: bool,
+    /// Why the GPU is not tried again.
+    unusable: Option<String>,
+    has_warned: bool,
+}
+
+static STATE: PerProcess<State> = PerProcess::new();
+
+impl State {
+    fn known(&self) -> Option<&Calibration> {
+        self.calibration.as_ref()?.as_ref()
+    }
+
+    fn machine(&self) -> Machine {
+        self.known().map_or(Machine::ASSUMED, |own| own.machine)
+    }
+
+    fn choose(&mut self, call: &Call) -> Choice {
+        if self.calibration.is_none() && call.cost.cpu_seconds > TINY_SECONDS {
+            self.calibration = Some(calibration::path().and_then(|path| Calibration::load(&path)));
+            self.history.recalibrate();
+        }
+        let machine = self.machine();
+        let measuring = if self.known().is_some() { 0.0 } else { 1.5 * machine.compile };
+        let opening = measuring + if Gpu::is_open(0) { 0.0 } else { machine.start };
+        self.history
+            .choose(call, &machine, opening, &|| calibration::marker(call.kind()).is_some_and(|path| path.exists()))
+    }
+}
+
+/// Opens the first GPU, and measures the machine unless that has been done. Tells whether it was done now.
+fn prepare() -> Result<(&'static Gpu, bool)> {
+    let gpu = Gpu::open(0)?;
+    if std::mem::replace(&mut STATE.lock().is_checked, true) {
+        return Ok((gpu, false));
+    }
+    let description = Gpu::describe(0)?;
+    if STATE.lock().known().is_some_and(|own| own.gpu == description) {
+        return Ok((gpu, false));
+    }
+    let machine =
+        clock::using(None, Phase::Idle, || probe::measure(gpu)).inspect_err(|_| STATE.lock().is_checked = false)?;
+    let (found, mut state) = (Calibration { gpu: description, machine }, STATE.lock());
+    // A read-only or full cache only costs time.
+    let _ = calibration::path().map(|path| found.store(&path));
+    state.calibration = Some(Some(found));
+    state.history.recalibrate();
+    Ok((gpu, true))
+}
+
+/// The device for a call, and the reason.
+struct Decision {
+    gpu: Option<&'static Gpu>,
+    reason: String,
+    choice: Option<Choice>,
+    failure: Option<Error>,
+}
+
+fn decide(call: &Call) -> Decision {
+    let (mut choice, mut unusable) = {
+        let mut state = STATE.lock();
+        (state.choose(call), state.unusable.clone())
+    };
+    let (mut gpu, mut failure) = (None, None);
+    if choice.is_gpu && unusable.is_none() && !Gpu::is_open(0) {
+        unusable = clock::timed(Phase::Start, || Gpu::describe(0)).err().map(|error| error.to_string());
+        STATE.lock().unusable.clone_from(&unusable);
+    }
+    if choice.is_gpu && unusable.is_none() {
+        let started = Instant::now();
+        match prepare() {
+            Ok((open, is_new)) => {
+                choice = if is_new { STATE.lock().choose(call) } else { choice };
+                gpu = choice.is_gpu.then_some(open);
+            }
+            Err(error) => failure = Some(error),
+        }
+        clock::current().inspect(|clock| clock.add(Phase::Start, started.elapsed().as_secs_f64()));
+    }
+    Decision { gpu, reason: unusable.unwrap_or_else(|| choice.reason.into()), choice: Some(choice), failure }
+}
+
+/// Calls `work` with the GPU to use, or with none. Under [`Device::Auto`], a GPU's failure calls it again for the CPU.
+pub(super) fn run<T>(
+    options: &Options<'_>,
+    (cost, threads, in_memory): (Cost, usize, bool),
+    mut work: impl FnMut(Option<&'static Gpu>) -> Result<T>,
+) -> Result<(T, Device)> {
+    let (call, clock, started) = (Call { cost, threads, in_memory }, Arc::new(Clock::default()), Instant::now());
+    let asked = |gpu| Decision { gpu, reason: "it was asked for".into(), choice: None, failure: None };
+    let decision = clock::using(Some(clock.clone()), Phase::Idle, || match options.device {
+        Device::Auto => Ok(decide(&call)),
+        Device::Cpu => Ok(asked(None)),
+        Device::Cuda(ordinal) => clock::timed(Phase::Start, || Gpu::open(ordinal)).map(Some).map(asked),
+    });
+    let Decision { mut gpu, mut reason, choice, mut failure } = decision?;
+    let (result, seconds) = loop {
+        let (begun, before) = (Instant::now(), clock.seconds(Phase::Start));
+        match clock::using(Some(clock.clone()), Phase::Idle, || work(gpu)) {
+            Err(error @ (Error::Device(_) | Error::Memory(_))) if gpu.is_some() && choice.is_some() => {
+                (gpu, failure) = (None, Some(error));
+            }
+            result => break (result?, begun.elapsed().as_secs_f64() - (clock.seconds(Phase::Start) - before)),
+        }
+    };
+
+    let (mut state, mut warning) = (STATE.lock(), None);
+    if let Some(error) = failure {
+        reason = format!("the GPU failed: {error}");
+        match error {
+            Error::Memory(_) => state.history.back_off(started.elapsed().as_secs_f64() - seconds),
+            _ => state.unusable = Some(reason.clone()),
+        }
+        let is_first = !std::mem::replace(&mut state.has_warned, true);
+        warning = is_first.then(|| format!("the GPU failed, so the CPU took over ({error})"));
+    }
+    if gpu.is_some() && !state.history.is_loaded(&call) {
+        let _ = calibration::marker(call.kind()).map(|path| cache::replace(&path, &[]));
+    }
+    if gpu.is_none_or(|gpu| gpu.ordinal() == 0) && cost.cpu_seconds > 0.0 && seconds > 0.0 {
+        let machine = state.machine();
+        state.history.learn(&call, &machine, gpu.is_some(), seconds);
+    }
+    drop(state);
+    let (device, estimates) =
+        (gpu.map_or(Device::Cpu, |gpu| Device::Cuda(gpu.ordinal())), choice.map(|own| own.estimates));
+    Report { estimates, warning, ..Report::new(cost.job, device, reason, (&clock, started)) }.send(options);
+    Ok((result, device))
+}

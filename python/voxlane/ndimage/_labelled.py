@@ -1,0 +1,90 @@
+"""Statistics of labelled regions."""
+
+from typing import Any
+
+import numpy as np
+
+from .._arrays import ArrayLike, to_host
+from .._regions import regions
+from ._common import Refused, as_array, library
+
+_ABSENT = {"sum": 0, "min": 0, "max": 0}
+"""What a label without elements gets, unless it is NaN."""
+
+
+def _single(stat: str, values: Any, chosen: Any) -> Any:
+    """The statistic of the ``chosen`` values, or of all, in an array of one element or none."""
+    by: Any = {"grid": [max(values.size, 1)]} if chosen is None else {"labels": chosen}
+    return regions(values, stat, nan="propagate", **by)[stat]
+
+
+def _listed(stat: str, values: Any, labels: Any, index: Any) -> Any:
+    if labels.dtype.kind == "f":
+        names, labels = library(labels).unique(labels, return_inverse=True)
+        names, column = to_host("labels", names), regions(values, stat, labels=labels + 1, nan="propagate")[stat]
+    else:
+        names, column = regions(values, stat, labels=labels, nan="propagate").values()
+        if (index == 0).any() and (background := _single(stat, values, labels == 0)).size:
+            at = np.searchsorted(names, 0)
+            names, column = np.insert(names, at, 0), np.insert(column, at, background)
+    result = np.full(index.shape, _ABSENT.get(stat, np.nan), values.dtype if stat in ("min", "max") else float)
+    if names.size:
+        rows = np.searchsorted(names, index.astype(names.dtype) if index.dtype.kind in "iu" else index)
+        rows = np.minimum(rows, names.size - 1)
+        result = np.where(names[rows] == index, column[rows], result).astype(result.dtype)
+    return result
+
+
+def _measure(stat: str, input: Any, labels: Any, index: Any) -> Any:
+    values = as_array(input)
+    xp, dtype = library(values), values.dtype.newbyteorder("=")
+    is_kept = stat in ("min", "max") or (stat in ("sum", "median") and dtype.kind == "f")
+    if labels is not None:
+        values, labels = (own.reshape(-1) for own in xp.broadcast_arrays(values, xp.asarray(labels)))
+    if labels is not None and index is not None and not np.isscalar(index):
+        # These sums are floats, which 64-bit integers cannot overflow.
+        values = values.astype(float) if stat == "sum" and dtype.itemsize == 8 and dtype.kind != "f" else values
+        result = _listed(stat, values, labels, to_host("index", index))
+        return xp.asarray(result.astype(dtype) if is_kept and stat != "sum" else result)[()]
+    found = _single(
+        stat, values.reshape(-1), None if labels is None else labels > 0 if index is None else labels == index
+    )
+    if stat in ("min", "max") and not found.size:
+        raise Refused(f"index: no element is chosen, so there is no {stat}imum; choose a label that occurs")
+    kind = dtype if is_kept else found.dtype if stat == "sum" else float
+    return xp.asarray(found[0] if found.size else _ABSENT.get(stat, np.nan), kind)[()]
+
+
+def sum_labels(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """Give the sum for each label in ``index``; without that, of all positive labels; without labels, of all."""
+    return _measure("sum", input, labels, index)
+
+
+def mean(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """Give the means of the regions that :func:`sum_labels` takes."""
+    return _measure("mean", input, labels, index)
+
+
+def median(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """Give the medians of the regions that :func:`sum_labels` takes."""
+    return _measure("median", input, labels, index)
+
+
+def variance(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """Give the variances of the regions that :func:`sum_labels` takes."""
+    return _measure("var", input, labels, index)
+
+
+def standard_deviation(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """Give the standard deviations of the regions that :func:`sum_labels` takes."""
+    return _measure("std", input, labels, index)
+
+
+def minimum(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """Give the least values of the regions that :func:`sum_labels` takes."""
+    return _measure("min", input, labels, index)
+
+
+def maximum(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """Give the greatest values of the regions that :func:`sum_labels` takes."""
+    return _measure("max", input, labels, index)
