@@ -8,7 +8,22 @@ from pathlib import Path
 
 import voxlane as vl
 
-from . import auto, beads, columns, costs, frames, frames_file, gaussian, local, plot, reduce, regions, remap, streaming
+from . import (
+    auto,
+    beads,
+    cliffs,
+    columns,
+    costs,
+    frames,
+    frames_file,
+    gaussian,
+    local,
+    plot,
+    reduce,
+    regions,
+    remap,
+    streaming,
+)
 from .timing import Backend, report
 
 
@@ -27,7 +42,7 @@ def main() -> int:
         action="append",
         metavar="TEXT",
         help="only the rows and tables whose name holds this text, such as local, reduce, regions, remap, frames, "
-        "beads, gaussian, sift, match, auto, median, 'reduce patterns', 'reduce lengths' or streaming; may be repeated. "
+        "beads, gaussian, sift, match, auto, cliffs, median, 'reduce patterns', 'reduce lengths' or streaming; may be repeated. "
         "'frames file' writes 15 GiB to the temporary folder, and runs only if it is named",
     )
     parser.add_argument(
@@ -63,6 +78,8 @@ def main() -> int:
         if wanted("reduce lengths") or options.plot:
             curves[f"{name}: {hardware}{simd}"], exact = columns.report_lengths(backend)
             agreed &= exact
+        if wanted("cliffs"):
+            cliffs.report(backend)
         if name == "cuda" and wanted("auto"):
             auto.report()
         if wanted("streaming"):

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import oracles
 import pytest
 import scipy.ndimage as ndi
 import skimage.filters.rank
@@ -151,3 +152,46 @@ def test_more_than_two_billion_voxels(device):
     result = vl.local(values, "max", radius=1, device=device)
     assert np.count_nonzero(result) == 7
     assert_array_equal(result[4997:, 699:702, 699:702], 9 * ball(1))
+
+
+TEXTURE = ["mad", "skew", "kurtosis", "mode", "entropy"]
+
+
+@pytest.mark.parametrize(("dtype", "bin_width"), [("u1", None), ("i2", 25), ("i4", None), ("f4", None), ("f8", 0.5)])
+def test_texture_agrees_with_numpy(device, dtype, bin_width):
+    values = (noise((5, 9, 21), "f8") / (1 if bin_width else 8)).round(dtype[0] == "f").astype("f8").clip(-999)
+    values, spacing = (abs(values) if dtype == "u1" else values).astype(dtype), (2.0, 1.0, 0.7)
+    mask = noise(values.shape, "f4", 1) > -80
+    results = vl.local(values, TEXTURE, 2.5, spacing=spacing, mask=mask, bin_width=bin_width, device=device)
+    held = windows(np.where(mask, values, np.nan), ball(2.5, spacing))[mask]
+    expected = [oracles.statistics(own, np.arange(own.size), bin_width=bin_width) for own in held]
+    for stat in TEXTURE:
+        assert_allclose(results[stat][mask], [own[stat] for own in expected], 1e-6, 1e-9, err_msg=stat)
+        assert_array_equal(results[stat][~mask], 0 if results[stat].dtype.kind != "f" else np.nan)
+
+
+def test_entropy_agrees_with_scikit_image(device):
+    values = noise((14, 20, 45), "u1") // 3
+    expected = skimage.filters.rank.entropy(values, ball(5))
+    assert_allclose(vl.local(values, "entropy", 5, device=device), expected, rtol=1e-6)
+
+
+def test_texture_survives_extremes(device):
+    values = noise((6, 30), "f8")
+    plain = vl.local(values, ["skew", "kurtosis"], 3, device=device)
+    for factor in (1e-140, 1e150):
+        for stat, result in vl.local(values * factor, ["skew", "kurtosis"], 3, device=device).items():
+            assert_allclose(result, plain[stat], atol=1e-10)
+    for stat, result in vl.local(np.full((6, 30), 0.1), TEXTURE, 3, device=device).items():
+        assert_array_equal(result, 0.1 if stat == "mode" else 0)
+    with pytest.raises(ValueError, match=r"^bin_width: 0 "):
+        vl.local(values, "entropy", 3, bin_width=0)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", ["i2", "f4", "i8"])
+def test_large_windows_follow_a_slope_on_both_devices(dtype):
+    values = (noise((70, 30, 40), "f4") / 9 + 150 * np.arange(70)[:, None, None] - 3000).astype(dtype)
+    for stats, radius in [(["median", "iqr"], 12), (["max", "count"], 23)]:
+        ours, theirs = (vl.local(values, stats, radius, device=device) for device in ("cuda", "cpu"))
+        assert_array_equal(list(ours.values()), list(theirs.values()))

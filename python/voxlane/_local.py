@@ -43,6 +43,7 @@ def local(
     ddof: int = 0,
     method: Method = "linear",
     fill: float | None = None,
+    bin_width: float | None = None,
     out: ArrayLike | None = None,
     overwrite: bool = True,
     resume: bool = False,
@@ -70,6 +71,7 @@ def local(
     ddof: int = 0,
     method: Method = "linear",
     fill: float | None = None,
+    bin_width: float | None = None,
     out: Mapping[str, ArrayLike] | str | os.PathLike[str] | None = None,
     overwrite: bool = True,
     resume: bool = False,
@@ -97,6 +99,7 @@ def local(
     ddof: int = 0,
     method: Method = "linear",
     fill: float | None = None,
+    bin_width: float | None = None,
     out: Any = None,
     overwrite: bool = True,
     resume: bool = False,
@@ -112,8 +115,9 @@ def local(
     Args:
         array: A NumPy array of any layout, an :class:`Image` or :class:`LazyImage`, or anything with DLPack. An array
             on a GPU is read in place, in the order of its library's current stream, and the results are of its kind.
-        stat: ``count``, ``sum``, ``mean``, ``var``, ``std``, ``min``, ``max``, ``range``, ``median``, ``iqr``, or a
-            percentile from ``p0`` to ``p100``; or a list of them, which share their passes.
+        stat: ``count``, ``sum``, ``mean``, ``var``, ``std``, ``min``, ``max``, ``range``, ``median``, ``iqr``, a
+            percentile from ``p0`` to ``p100``, ``mad``, ``skew``, ``kurtosis``, ``mode`` or ``entropy``; or a list of
+            them, which share their passes.
         radius: A ball's radius in the unit of ``spacing``, or one for each axis of the window.
         size: A box's side in voxels, or one for each axis of the window. Its centre is at index ``size // 2``.
         footprint: An array that is true inside the window. Its centre is at index ``len // 2`` of each axis.
@@ -129,6 +133,7 @@ def local(
         ddof: ``var`` and ``std`` divide by the count minus this.
         method: How a quantile between two values is formed, as in ``numpy.quantile``.
         fill: The result outside the mask and for an empty window; by default NaN, or 0 in an integer result.
+        bin_width: ``entropy`` counts the bins ``floor(value / bin_width)``; by default, distinct values.
         out: The array to write to, of the result's shape and type, or the path of a file, which gets the input's
             geometry and is returned as a :class:`LazyImage`. For a list of statistics, a dict of them, or a path
             with ``{stat}`` in it.
@@ -140,9 +145,9 @@ def local(
         progress: ``True`` prints progress. A function gets ``(done, total)`` in voxels, and cancels by raising.
 
     Returns:
-        An array of the input's shape; for a list of statistics, a dict of them. ``min``, ``max`` and quantiles that
-        pick an element keep the type. Counts and integer sums are 64-bit integers. The rest are float32 for float32
-        and for integers up to 16 bits, and otherwise float64.
+        An array of the input's shape; for a list of statistics, a dict of them. ``min``, ``max``, ``mode`` and
+        quantiles that pick an element keep the type. Counts and integer sums are 64-bit integers. The rest are float32
+        for float32 and for integers up to 16 bits, and otherwise float64.
 
     Raises:
         ValueError, TypeError: An argument is wrong.
@@ -158,10 +163,7 @@ def local(
         [1.0] if spacing is None else _arguments.numbers("spacing", spacing),
         _arguments.text("border", border),
         _arguments.number("cval", cval),
-        _arguments.text("nan", nan),
-        _arguments.integer("ddof", ddof, 0),
-        _arguments.text("method", method),
-        None if fill is None else _arguments.number("fill", fill),
+        _arguments.rules(nan, ddof, method, fill, bin_width),
     )
     settings = _arguments.settings(device, threads, memory, progress)
     results = _call.run(job, names, array, mask, _call.Out(out, isinstance(stat, str), overwrite, resume), settings)

@@ -71,10 +71,7 @@ def local_job(
     spacing: list[float],
     border: str,
     cval: float,
-    nan: str,
-    ddof: int,
-    method: str,
-    fill: float | None,
+    rules: _Rules,
 ) -> Job: ...
 def reduce_job(stats: list[str], axes: list[int] | None, keepdims_of: Sequence[int] | None, rules: _Rules) -> Job: ...
 

@@ -30,16 +30,16 @@ pub(crate) struct StatFlags {
     /// The result where no voxel takes part [default: NaN, or 0 in integers]
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true, value_parser = parse::<Scalar>)]
     pub fill: Option<Scalar>,
+
+    /// Entropy counts values in bins of this width [default: each distinct value]
+    #[arg(long, value_name = "WIDTH", allow_negative_numbers = true)]
+    pub bin_width: Option<f64>,
 }
 
 /// Further flags of the commands that summarise an image.
 #[derive(Args)]
 #[command(next_help_heading = "Statistics")]
 pub(crate) struct SummaryFlags {
-    /// Entropy counts values in bins of this width [default: each distinct value]
-    #[arg(long, value_name = "WIDTH", allow_negative_numbers = true)]
-    pub bin_width: Option<f64>,
-
     /// Use a mask or labels voxel by voxel, with a warning, although their geometry differs from the input's
     #[arg(long)]
     pub ignore_geometry: bool,
@@ -51,6 +51,7 @@ macro_rules! with_stat_flags {
         let flags: &$crate::stat_flags::StatFlags = $flags;
         let job = $job.nan(flags.nan).ddof(flags.ddof).method(flags.method);
         let job = flags.fill.into_iter().fold(job, |job, fill| job.fill(fill));
+        let job = flags.bin_width.into_iter().fold(job, |job, width| job.bin_width(width));
         $mask.into_iter().fold(job, |job, mask| job.mask(mask))
     }};
 }

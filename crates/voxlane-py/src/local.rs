@@ -6,7 +6,7 @@ use voxlane::{DType, Local, Result, Stat, Window};
 use crate::arrays::Described;
 use crate::errors::Outcome;
 use crate::job::{Builder, Job, masked_job};
-use crate::rules::Number;
+use crate::rules::{Number, Rules, with_rules};
 
 /// `kind` names the window's constructor, and `window` is that one's argument.
 #[pyfunction]
@@ -19,10 +19,7 @@ pub(crate) fn local_job(
     spacing: Vec<f64>,
     border: &str,
     cval: Number,
-    nan: &str,
-    ddof: u32,
-    method: &str,
-    fill: Option<Number>,
+    rules: Rules,
 ) -> Outcome<Job> {
     let window = match kind {
         "ball" => Window::ball(window.extract()?),
@@ -32,15 +29,9 @@ pub(crate) fn local_job(
         _ => Window::footprint(&window.extract::<Described>()?.view()?)?,
     };
     let stats = stats.iter().map(|name| name.parse()).collect::<Result<Vec<Stat>>>()?;
-    let mut job = Local::new(window, &stats).spacing(&spacing).border(border.parse()?).cval(cval.into());
-    job = job.nan(nan.parse()?).ddof(ddof).method(method.parse()?);
-    if let Some(axes) = axes {
-        job = job.axes(&axes);
-    }
-    if let Some(fill) = fill {
-        job = job.fill(fill.into());
-    }
-    Ok(Job::new(job, Vec::new()))
+    let job =
+        with_rules!(Local::new(window, &stats).spacing(&spacing).border(border.parse()?).cval(cval.into()), rules);
+    Ok(Job::new(axes.iter().fold(job, |job, axes| job.axes(axes)), Vec::new()))
 }
 
 impl Builder for Local<'static> {

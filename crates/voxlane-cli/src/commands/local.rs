@@ -23,7 +23,8 @@ pub(super) struct Args {
     /// The image: a file, a folder, or a quoted pattern of frames
     input: PathBuf,
 
-    /// Statistics, with commas: count, sum, mean, var, std, min, max, range, median, iqr, p0 to p100
+    /// Statistics, with commas: count, sum, mean, var, std, min, max, range, median, iqr, p0 to p100, mad, skew,
+    /// kurtosis, mode, entropy
     #[arg(short, long, required = true, value_delimiter = ',', value_parser = parse::<Stat>)]
     stat: Vec<Stat>,
 

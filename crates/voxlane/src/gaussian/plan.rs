@@ -17,8 +17,6 @@ use crate::{Border, DType, Error, Layout, Method, NanRule, Result, Stat, View, V
 const MAX_RADIUS: f64 = (1 << 26) as f64;
 /// Longer sums in `f32` could miss the promised accuracy.
 const SINGLE_RADIUS: usize = 128;
-/// A GPU's memory for intermediate results, unless the user sets a budget.
-const GPU_SCRATCH: usize = 192 << 20;
 
 /// What a pass takes from the input. `plane.cu` mirrors it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,7 +106,7 @@ impl Plan {
             cval: if border == Border::Constant { job.cval } else { 0.0 },
             omits: omits && input.is_float(),
             fill: fill_bits(output, job.fill, &"the filter")?,
-            gpu_scratch: job.options.memory.map_or(GPU_SCRATCH, |bytes| (bytes / 8) as usize),
+            gpu_scratch: job.options.gpu_scratch(),
         })
     }
 

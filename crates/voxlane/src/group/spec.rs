@@ -56,16 +56,7 @@ impl Spec {
     pub fn new(stats: &[Stat], rules: &Rules, dtype: DType, longest: usize, in_table: bool) -> Result<Self> {
         use Stat::*;
         let wants = |any: &[Stat]| stats.iter().any(|stat| any.contains(stat));
-        match rules.bin_width {
-            Some(width) if !(width.is_finite() && width > 0.0) => {
-                return Err(Error::argument("bin_width", format!("{width} will not do; use a finite number above 0")));
-            }
-            Some(width) if !wants(&[Entropy]) => {
-                let problem = format!("{width} would have no effect, as only entropy has bins; leave it out");
-                return Err(Error::argument("bin_width", problem));
-            }
-            _ => {}
-        }
+        crate::stat::check_bin_width(rules.bin_width, stats)?;
         let mut quantiles = Vec::new();
         let mut number = |quantile: (f64, Method)| {
             quantiles.iter().position(|known| *known == quantile).unwrap_or_else(|| {

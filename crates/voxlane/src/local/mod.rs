@@ -8,6 +8,7 @@ mod plan;
 mod reference;
 #[cfg(test)]
 mod tests;
+mod texture;
 mod window;
 
 use plan::Plan;
@@ -41,6 +42,7 @@ pub struct Local<'a> {
     ddof: u32,
     method: Method,
     fill: Option<Scalar>,
+    bin_width: Option<f64>,
     options: Options<'a>,
 }
 
@@ -59,6 +61,7 @@ impl<'a> Local<'a> {
             ddof: 0,
             method: Method::default(),
             fill: None,
+            bin_width: None,
             options: Options::new(),
         }
     }
@@ -120,6 +123,12 @@ impl<'a> Local<'a> {
         self
     }
 
+    /// The entropy counts the bins `floor(value / width)`, in place of distinct values.
+    pub fn bin_width(mut self, width: f64) -> Self {
+        self.bin_width = Some(width);
+        self
+    }
+
     /// The device, limits and progress reports.
     pub fn options(mut self, options: Options<'a>) -> Self {
         self.options = options;
@@ -178,12 +187,27 @@ impl<'a> Local<'a> {
 /// Every argument that the results depend on, apart from the arrays, as lines of the form `name: value`.
 impl std::fmt::Display for Local<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { window, stats, axes, spacing, mask: _, border, cval, nan, ddof, method, fill, options: _ } = self;
+        let Self {
+            window,
+            stats,
+            axes,
+            spacing,
+            mask: _,
+            border,
+            cval,
+            nan,
+            ddof,
+            method,
+            fill,
+            bin_width,
+            options: _,
+        } = self;
         let stats: Vec<String> = stats.iter().map(Stat::to_string).collect();
         writeln!(f, "job: local\nstat: {}\n{}: {}", stats.join(","), window.name(), window.identity())?;
         writeln!(f, "axes: {:?}\nspacing: {:?}", axes.as_deref().unwrap_or(&[]), spacing.as_deref().unwrap_or(&[1.0]))?;
         writeln!(f, "border: {border:?}\ncval: {cval}\nnan: {nan:?}\nddof: {ddof}\nmethod: {method:?}")?;
-        write!(f, "fill: {}", fill.map_or("default".into(), |fill| fill.to_string()))
+        write!(f, "fill: {}", fill.map_or("default".into(), |fill| fill.to_string()))?;
+        bin_width.iter().try_for_each(|width| write!(f, "\nbin_width: {width}"))
     }
 }
 

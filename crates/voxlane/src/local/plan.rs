@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use super::Local;
 use super::footprint::{Coverage, Footprint};
+use super::texture::Logs;
 use crate::array::axes::{Axes, WindowAxes, spacing};
 use crate::cuda::{GpuView, Stream};
 use crate::run::{Block, Cpu, Job};
@@ -18,6 +19,11 @@ pub(super) enum Family {
     Extrema,
     /// Median, percentiles and iqr.
     Order,
+    /// Skew and kurtosis.
+    Shape,
+    Mad,
+    Mode,
+    Entropy,
 }
 
 /// One result.
@@ -31,15 +37,23 @@ pub(super) struct Output {
 }
 
 impl Family {
+    pub const PLAIN: [Self; 3] = [Self::Moments, Self::Extrema, Self::Order];
+    /// Those that work on a padded copy.
+    pub const TEXTURE: [Self; 4] = [Self::Shape, Self::Entropy, Self::Mode, Self::Mad];
+
     fn of(stat: Stat) -> Result<Self> {
         match stat {
             Stat::Count | Stat::Sum | Stat::Mean | Stat::Var | Stat::Std => Ok(Self::Moments),
             Stat::Min | Stat::Max | Stat::Range => Ok(Self::Extrema),
             Stat::Median | Stat::Percentile(_) | Stat::Iqr => Ok(Self::Order),
-            _ => {
-                let known = "count, sum, mean, var, std, min, max, range, median, iqr or a percentile";
-                Err(Error::argument("stat", format!("{stat} is for reduce and regions; local has {known}")))
-            }
+            Stat::Skew | Stat::Kurtosis => Ok(Self::Shape),
+            Stat::Mad => Ok(Self::Mad),
+            Stat::Mode => Ok(Self::Mode),
+            Stat::Entropy => Ok(Self::Entropy),
+            _ => Err(Error::argument(
+                "stat",
+                format!("{stat} is for reduce and regions, as a window's values have no order; leave it out"),
+            )),
         }
     }
 }
@@ -60,6 +74,10 @@ pub(super) struct Plan {
     pub propagate: bool,
     pub ddof: u32,
     pub method: Method,
+    pub bin_width: Option<f64>,
+    logs: OnceLock<Logs>,
+    /// A GPU's memory for padded copies.
+    pub gpu_scratch: usize,
     pub outputs: Vec<Output>,
 }
 
@@ -82,6 +100,7 @@ fn orient(mut axes: Axes, place: impl Fn(Axes) -> Result<Footprint>) -> Result<(
 
 fn outputs(job: &Local<'_>, dtype: DType) -> Result<Vec<Output>> {
     Stat::check_list(&job.stats)?;
+    crate::stat::check_bin_width(job.bin_width, &job.stats)?;
     let output = |&stat: &Stat| {
         let dtype = stat.result_type(dtype, job.method);
         Ok(Output { stat, family: Family::of(stat)?, dtype, fill: stat.fill_bits(dtype, job.fill)? })
@@ -120,12 +139,20 @@ impl Plan {
             propagate: job.nan == NanRule::Propagate && dtype.is_float(),
             ddof: job.ddof,
             method: job.method,
+            bin_width: job.bin_width,
+            logs: OnceLock::new(),
+            gpu_scratch: job.options.gpu_scratch(),
             outputs,
         })
     }
 
     pub fn coverage(&self) -> &Coverage {
         self.coverage.get_or_init(|| Coverage::new(&self.footprint))
+    }
+
+    /// While a window slides, it may hold the voxels of its next place too.
+    pub fn logs(&self) -> &Logs {
+        self.logs.get_or_init(|| Logs::new(2 * self.footprint.count))
     }
 
     /// The indices of the outputs in `family`.
@@ -155,9 +182,22 @@ impl Plan {
     fn work(&self) -> (f64, f64) {
         let bytes = self.dtype.widened().size();
         let quantiles = self.quantiles(&self.members(Family::Order)).len();
-        let folds = self.outputs.len() - self.members(Family::Order).len();
+        let folds = self.members(Family::Moments).len() + self.members(Family::Extrema).len();
         let (runs, count) = (self.footprint.runs.len(), self.footprint.count);
         ((folds * bytes * (runs + 16)) as f64, (quantiles * 8 * bytes) as f64 * (count + 16) as f64)
+    }
+
+    /// Per voxel, the seconds of the texture's statistics on one core and on a large GPU.
+    fn texture_seconds(&self) -> [f64; 2] {
+        let (runs, count, bytes) =
+            (self.footprint.runs.len() as f64, self.footprint.count as f64, self.dtype.size() as f64);
+        let each = |family| match family {
+            Family::Shape => [1e-8 + 4e-10 * count, 6e-13 * count],
+            Family::Mad => [(4e-8 + 1e-10 * count * bytes * bytes).min(1e-6 + 6e-9 * runs), 2e-12 * count * bytes],
+            _ => [2e-8 * bytes + 4e-9 * runs, (runs + 16.0) * if bytes > 1.0 { 2e-11 } else { 3e-12 }],
+        };
+        let wanted = Family::TEXTURE.into_iter().filter(|&family| self.outputs.iter().any(|own| own.family == family));
+        wanted.map(each).fold([0.0; 2], |[cpu, gpu], own| [cpu + own[0], gpu + own[1]])
     }
 }
 
@@ -174,16 +214,22 @@ impl Job for Plan {
         self.border == Border::Wrap
     }
 
+    fn needs_gpu_scratch(&self) -> bool {
+        let is_padded =
+            |family| Family::TEXTURE.contains(&family) || (family == Family::Order && self.footprint.count > 2000);
+        self.outputs.iter().any(|output| is_padded(output.family))
+    }
+
     fn cpu_seconds(&self) -> f64 {
         let (runs, bits) = self.work();
-        2e-9 + runs * 2e-11 + bits * 7e-12
+        2e-9 + runs * 2e-11 + bits * 7e-12 + self.texture_seconds()[0]
     }
 
     fn gpu_seconds(&self) -> f64 {
         let (runs, bits) = self.work();
-        // Large windows take the direct kernels.
+        // Large windows take other kernels.
         let slowdown = |beyond: usize, factor: f64| if self.footprint.count > beyond { factor } else { 1.0 };
-        2e-12 + runs * 3e-14 * slowdown(30_000, 25.0) + bits * 2e-14 * slowdown(5000, 8.0)
+        2e-12 + runs * 3e-14 * slowdown(30_000, 2.0) + bits * 2e-14 * slowdown(5000, 0.7) + self.texture_seconds()[1]
     }
 
     fn on_cpu(&self, block: &Block<View<'_>>, outputs: &mut [ViewMut<'_>], cpu: &Cpu<'_>) -> Result<()> {

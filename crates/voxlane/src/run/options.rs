@@ -57,6 +57,11 @@ impl<'a> Options<'a> {
         self.report = Some(callback);
         self
     }
+
+    /// A GPU's memory for the intermediate results of one block.
+    pub(crate) fn gpu_scratch(&self) -> usize {
+        self.memory.map_or(192 << 20, |bytes| (bytes / 8) as usize)
+    }
 }
 
 /// Reads a size such as `2G`, `512 MiB` or `1.5GB`. Every prefix is a power of 1024.

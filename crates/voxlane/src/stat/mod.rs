@@ -141,6 +141,20 @@ impl Stat {
     }
 }
 
+/// Checks the width of the entropy's bins, if there is one.
+pub(crate) fn check_bin_width(width: Option<f64>, stats: &[Stat]) -> Result<()> {
+    let problem = match width {
+        Some(width) if !(width > 0.0 && width.is_finite()) => {
+            format!("{width} will not do; use a finite number above 0")
+        }
+        Some(width) if !stats.contains(&Stat::Entropy) => {
+            format!("{width} would have no effect, as only entropy has bins; leave it out")
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::argument("bin_width", problem))
+}
+
 /// The bits of `fill`, or of its default, in the result of `job`.
 pub(crate) fn fill_bits(dtype: DType, fill: Option<Scalar>, job: &dyn fmt::Display) -> Result<u64> {
     let fill = fill.unwrap_or(if dtype.is_float() { Scalar::Float(f64::NAN) } else { Scalar::Int(0) });

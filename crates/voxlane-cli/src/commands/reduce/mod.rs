@@ -76,7 +76,6 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     });
     let mask = mask.transpose()?;
     let job = Reduce::new(&args.stat).axes(&Vec::from_iter(reduced.iter().map(|&axis| axis as isize)));
-    let job = args.summary.bin_width.into_iter().fold(job, Reduce::bin_width);
     let job = with_stat_flags!(job, &args.rules, mask.as_ref());
     let types = job.result_types(shape, input.dtype())?;
 

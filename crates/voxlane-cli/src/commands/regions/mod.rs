@@ -132,7 +132,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         (_, Some(path)) => Selection::boxes(path, &axes)?,
         _ => Selection::grid(&args.grid, &args.step, &axes)?,
     };
-    let job = args.summary.bin_width.into_iter().fold(Regions::new(&args.stat), Regions::bin_width);
+    let job = Regions::new(&args.stat);
     let job = with_stat_flags!(job.spacing(&axes.spacing()), &args.rules, mask.as_ref());
 
     let preview = args.preview.preview.as_deref();

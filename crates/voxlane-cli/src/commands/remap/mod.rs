@@ -43,10 +43,6 @@ pub(super) struct Args {
     /// The samples' weights in the sum and the mean: an image of the input's shape, or of a frame's
     #[arg(long, conflicts_with = "gather", value_name = "FILE")]
     weights: Option<PathBuf>,
-    /// Entropy counts values in bins of this width [default: each distinct value]
-    #[arg(long, value_name = "WIDTH", allow_negative_numbers = true)]
-    bin_width: Option<f64>,
-    /// Also save the plan, for --plan
     #[arg(long, value_name = "FILE.npz")]
     save_plan: Option<PathBuf>,
     #[command(flatten)]
@@ -77,7 +73,6 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         None if args.resample.is_empty() => plan.scatter(&stats),
         None => plan.resample(&stats, args.interpolation.unwrap_or_default()),
     };
-    let job = args.bin_width.into_iter().fold(job, |job, width| job.bin_width(width));
     let job =
         weights.iter().fold(with_stat_flags!(job, &args.rules, mask.as_ref()), |job, weights| job.weights(weights));
     let (types, shape) = (job.result_types(input.shape(), input.dtype())?, job.result_shape(input.shape())?);

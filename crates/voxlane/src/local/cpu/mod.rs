@@ -4,10 +4,12 @@
 //! arrays of keys, so that every neighbour lies at a constant offset and vector loops need no edge cases. Each family
 //! of statistics is one pass over the tiles.
 
+mod bins;
 mod census;
 mod extrema;
 mod fold;
 mod histogram;
+mod mad;
 mod march;
 mod moments;
 mod monoid;
@@ -15,7 +17,10 @@ mod order;
 mod planes;
 mod reader;
 mod schedule;
+mod shape;
 mod sliced;
+mod tallies;
+mod texture;
 mod tiles;
 mod writer;
 
@@ -37,8 +42,8 @@ pub(super) fn run(plan: &Plan, block: &Block<View<'_>>, outputs: &mut [ViewMut<'
 }
 
 fn passes<K: Lanes>(scene: &Scene<'_>) -> Result<()> {
-    let families = [Family::Moments, Family::Extrema, Family::Order];
-    let families: Vec<Family> = families.into_iter().filter(|&family| !scene.plan.members(family).is_empty()).collect();
+    let families = Family::PLAIN.into_iter().chain(Family::TEXTURE);
+    let families: Vec<Family> = families.filter(|&family| !scene.plan.members(family).is_empty()).collect();
     for (i, &family) in families.iter().enumerate() {
         // The last pass is the slowest, and stands for all in the progress.
         let reports = i + 1 == families.len();
@@ -46,6 +51,7 @@ fn passes<K: Lanes>(scene: &Scene<'_>) -> Result<()> {
             Family::Moments => moments::run::<K>(scene, reports),
             Family::Extrema => extrema::run::<K>(scene, reports),
             Family::Order => order::run::<K>(scene, reports),
+            _ => texture::run::<K>(scene, family, reports),
         }?;
     }
     Ok(())

@@ -3,6 +3,7 @@
 //! A tile is read whole, with the largest key for every voxel that takes no part. Those sort last, so selecting a
 //! rank among the voxels that do take part needs no mask.
 
+use super::bins::{Bins, Slide};
 use super::census::{Census, Row};
 use super::histogram::Histogram;
 use super::reader::{self, OUTSIDE, VALID};
@@ -34,9 +35,27 @@ pub(super) struct Query<K> {
 /// The keys of a padded tile.
 pub(super) struct Keys<'a, K> {
     pub tile: &'a Tile,
+    /// With [`SLACK`] after the `len` of the tile's planes.
     pub keys: &'a [K],
+    pub len: usize,
     /// The lowest and highest that take part.
     pub range: (K, K),
+}
+
+impl<K: Key> Keys<'_, K> {
+    /// Gives the count of bins. The voxels that take no part are in the last.
+    pub fn sort_into(&self, bins: &mut Bins) -> usize {
+        let (low, high) = self.range;
+        bins.fill(
+            self.keys[..self.len].iter().map(|&key| key.min(high).wrapping_sub(low).widen()),
+            high.wrapping_sub(low).widen(),
+        )
+    }
+
+    #[inline(always)]
+    pub fn of_bin(&self, bins: &Bins, bin: usize) -> K {
+        self.range.0.wrapping_add(K::truncate(bins.number(bin)))
+    }
 }
 
 /// One thread's way to find the keys at given ranks.
@@ -56,14 +75,14 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
         let tile = (geometry.padded[0] * geometry.plane() + SLACK) * (K::BYTES + 1);
         tile + (geometry.span(geometry.tile) + SLACK) * per_result + Census::bytes(scene, &schedule, geometry)
     };
-    let slide = super::histogram::Slide::new(&plan.footprint);
+    let slide = Slide::new(&plan.footprint);
     let preferred = scene.preferred_tile(8192, 32);
-    let sliced = super::sliced::cost(plan, quantiles.len()) < slide.cost(plan, quantiles.len());
+    let sliced = super::sliced::cost(plan, quantiles.len()) < super::histogram::cost(&slide, plan, quantiles.len());
     let sliced =
         sliced.then(|| scene.divide(preferred, |geometry| shared(geometry) + Sliced::<K>::bytes(plan, geometry)));
     let (division, sliced) = match sliced {
         Some(Ok(division)) => (division, true),
-        _ => (scene.divide(preferred, |geometry| shared(geometry) + slide.bytes::<K>(geometry))?, false),
+        _ => (scene.divide(preferred, |geometry| shared(geometry) + slide.bytes(geometry, K::BYTES))?, false),
     };
     let geometry = &division.geometry;
     let state = || {
@@ -98,7 +117,7 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
             return Ok(());
         }
         let (seen, range) = read_tile(scene, geometry, tile, keys, flags);
-        let keys = Keys { tile, keys, range };
+        let keys = Keys { tile, keys, len: seen.len() * geometry.plane(), range };
         selector.prepare(&keys);
         for (plane, (flags, seen)) in flags.chunks(geometry.plane()).zip(seen).enumerate() {
             scene.cpu.monitor.check()?;
@@ -114,7 +133,7 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
 }
 
 /// Reads a padded tile. Returns the flags seen in each plane, and the range of the keys that take part.
-fn read_tile<K: Key>(
+pub(super) fn read_tile<K: Key>(
     scene: &Scene<'_>,
     geometry: &Geometry,
     tile: &Tile,

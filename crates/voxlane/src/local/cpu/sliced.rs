@@ -229,7 +229,7 @@ impl<S: Simd> Tally<S> {
 }
 
 impl<K: Lanes> Selector<K> for Sliced<'_, K> {
-    fn prepare(&mut self, &Keys { tile, keys, range: (low, high) }: &Keys<'_, K>) {
+    fn prepare(&mut self, &Keys { tile, keys, range: (low, high), .. }: &Keys<'_, K>) {
         let ((part, padded), gap) = (lengths(&self.geometry), self.planes.len() / (8 * K::BYTES));
         self.bits = (Key::wrapping_sub(high, low).widen() | 1).ilog2() as usize + 1;
         for plane in 0..tile.shape[0] + self.scene.plan.footprint.size[0] - 1 {

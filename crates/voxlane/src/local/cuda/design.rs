@@ -37,6 +37,11 @@ pub(super) enum Code {
     Range,
     Quantile,
     Iqr,
+    Skew,
+    Kurtosis,
+    Mad,
+    Mode,
+    Entropy,
 }
 
 /// A kernel, and how to launch it.
@@ -65,6 +70,11 @@ impl Request {
                 Stat::Range => Code::Range,
                 Stat::Median | Stat::Percentile(_) => Code::Quantile,
                 Stat::Iqr => Code::Iqr,
+                Stat::Skew => Code::Skew,
+                Stat::Kurtosis => Code::Kurtosis,
+                Stat::Mad => Code::Mad,
+                Stat::Mode => Code::Mode,
+                Stat::Entropy => Code::Entropy,
                 _ => unreachable!("the plan has refused {stat}"),
             };
             (code, stat.quantiles().into_iter().map(f64::to_bits).collect())
@@ -85,11 +95,15 @@ impl Request {
         }
     }
 
-    pub fn design(&self) -> Design {
-        match self.has(&[Code::Quantile, Code::Iqr]) {
+    pub fn design(&self) -> Option<Design> {
+        match self.is_order() {
             true => super::order::design(self),
-            false => super::fold::design(self),
+            false => Some(super::fold::design(self)),
         }
+    }
+
+    pub fn is_order(&self) -> bool {
+        self.has(&[Code::Quantile, Code::Iqr])
     }
 
     pub fn has(&self, codes: &[Code]) -> bool {

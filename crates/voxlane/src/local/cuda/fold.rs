@@ -132,7 +132,11 @@ impl Steps {
 pub(super) fn design(request: &Request) -> Design {
     // Threads and rows for each. More rows share more chords; more threads each load less of the halo.
     let choices = [(128, 8), (128, 4), (256, 4), (128, 2), (256, 2), (256, 1), (128, 1)];
-    choices.into_iter().find_map(|(threads, rows)| tiled(request, threads, rows)).unwrap_or_else(|| direct(request))
+    choices
+        .into_iter()
+        .find_map(|(threads, rows)| tiled(request, threads, rows))
+        .or_else(|| listed(request))
+        .unwrap_or_else(|| direct(request))
 }
 
 /// The marching kernel with `rows` results for each thread, if it fits the GPU.
@@ -171,6 +175,44 @@ fn tiled(request: &Request, threads: usize, rows: usize) -> Option<Design> {
         design.table = Coverage::new(footprint).table;
     }
     Some(design)
+}
+
+/// The marching kernel that follows a list, if it fits the GPU and does far less than the direct one.
+fn listed(request: &Request) -> Option<Design> {
+    let (footprint, parts, discs) = (&request.footprint, Parts::new(request, true), request.footprint.discs());
+    let (size, (value, cell)) = (footprint.size, parts.sizes());
+    let shared = |&[high, wide]: &[usize; 2]| {
+        (high + size[1] - 1) * (wide * 4 * value.next_multiple_of(2) + (wide + size[2] - 1) * cell)
+    };
+    let fits = |tile: &[usize; 2]| {
+        shared(tile) <= request.limits.shared && size[0] * value <= 2048 && size[1] < 1024 && discs.len() < 2048
+    };
+    let [high, wide] = [512, 256].into_iter().map(|threads| request.threads(threads, 1)).find(fits)?;
+    let mut uses = BTreeMap::<_, Vec<(usize, usize)>>::new();
+    for (disc, (runs, _)) in discs.iter().enumerate() {
+        runs.iter().for_each(|run| uses.entry((run.len, run.x)).or_default().push((disc, run.y)));
+    }
+    let mut list =
+        Vec::from_iter((0..size[0]).map(|z| discs.iter().position(|(_, zs)| zs.contains(&z)).unwrap_or(discs.len())));
+    let (mut had, mut grown) = (0..0, 0);
+    for (&(len, x), uses) in &uses {
+        had = if x <= had.start && had.end <= x + len && !had.is_empty() { had } else { x..x };
+        let pairs = uses.chunk_by(|a, b| a.0 == b.0).flat_map(|own| own.chunks(2));
+        let entries = Vec::from_iter(pairs.map(|pair| pair[0].0 << 20 | pair[pair.len() - 1].1 << 10 | pair[0].1));
+        list.extend([x, x + len, had.start, had.end, entries.len()].into_iter().chain(entries));
+        (grown, had) = (grown + len - had.len(), x..x + len);
+    }
+    if grown * (high + size[1] - 1) / high + list.len() + size[0] > footprint.count / 2 {
+        return None;
+    }
+    let mut table = if parts.coverage { Coverage::new(footprint).table } else { Vec::new() };
+    let mut config = parts.config(request, 1);
+    config.set("DISCS", discs.len()).set("CHORDS", uses.len()).set("LIST_START", table.len());
+    table.extend(list.into_iter().map(|entry| entry as i32));
+    let mut design =
+        request.build(("fold_listed.cu", include_str!("fold_listed.cu")), config, [1, high, wide], high * wide);
+    design.program.shared = shared(&[high, wide]);
+    Some(Design { marches: true, table, ..design })
 }
 
 fn direct(request: &Request) -> Design {

@@ -10,7 +10,7 @@ using Index = i64;
 using Index = int;
 #endif
 
-enum Stat { COUNT, SUM, MEAN, VAR, STD, MIN, MAX, RANGE, QUANTILE, IQR };
+enum Stat { COUNT, SUM, MEAN, VAR, STD, MIN, MAX, RANGE, QUANTILE, IQR, SKEW, KURTOSIS, MAD, MODE, ENTROPY };
 
 // Mirrors parameter.rs. Strides count elements.
 struct Array {
@@ -59,11 +59,21 @@ struct Place {
     x = Index(take(job.tiles[2])) * TILE_X;
     y = Index(take(job.tiles[1])) * TILE_Y;
     z = Index(BATCH_AXES ? take(job.tiles[0]) : number) * Index(job.depth);
+    enter(number);
+  }
+
+  // The start of an item of the batch, which counts in C order.
+  INLINE Place(const Job& job, u32 number) : job(job), z(0), y(0), x(0), item{} {
+    enter(number);
+  }
+
+  INLINE void enter(u32 number) {
     input = reinterpret_cast<const Element*>(job.input.address);
     mask = reinterpret_cast<const MaskElement*>(job.mask.address);
 #pragma unroll
     for (int axis = BATCH_AXES - 1; axis >= 0; axis--) {
-      const i64 index = take(job.batch[axis]);
+      const i64 index = number % u32(job.batch[axis]);
+      number /= u32(job.batch[axis]);
       input += index * job.input.batch_stride[axis];
       mask += index * job.mask.batch_stride[axis];
 #pragma unroll

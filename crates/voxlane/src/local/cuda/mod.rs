@@ -6,6 +6,7 @@ mod order;
 mod parameter;
 #[cfg(test)]
 mod tests;
+mod texture;
 
 use std::collections::HashMap;
 use std::panic::resume_unwind;
@@ -17,6 +18,7 @@ use parameter::{MOST_OUTPUTS, Parameter};
 use super::plan::{Family, Plan};
 use crate::cuda::{Buffer, Gpu, GpuView, Kernel, Stream};
 use crate::run::Block;
+use crate::run::clock::{Phase, timed};
 use crate::{Result, Stat};
 
 /// A design that is loaded on a GPU.
@@ -29,32 +31,43 @@ struct Loaded {
 }
 
 impl Loaded {
-    fn new(gpu: &'static Gpu, request: &Request) -> Result<Self> {
-        let Design { program, tile, marches, aligned, table } = request.design();
+    /// None for a request that needs a padded copy.
+    fn new(gpu: &'static Gpu, request: &Request) -> Result<Option<Self>> {
+        let Some(Design { program, tile, marches, aligned, table }) = request.design() else { return Ok(None) };
         let _current = gpu.enter()?;
-        Ok(Self { kernel: Kernel::get(gpu, &program)?, table: Buffer::constant(gpu, &table)?, tile, marches, aligned })
+        Ok(Some(Self {
+            kernel: Kernel::get(gpu, &program)?,
+            table: Buffer::constant(gpu, &table)?,
+            tile,
+            marches,
+            aligned,
+        }))
     }
 }
 
 /// The kernels for these requests; new ones are compiled side by side.
 ///
 /// Designing a kernel and finding it by its text takes longer than running it, so recent ones are kept by request.
-fn load(gpu: &'static Gpu, requests: Vec<Request>) -> Result<Vec<Arc<Loaded>>> {
+fn load(gpu: &'static Gpu, requests: Vec<Request>) -> Result<Vec<Arc<Option<Loaded>>>> {
     const KEPT: usize = 64;
-    type Recent = HashMap<(usize, Request), Arc<Loaded>>;
+    type Recent = HashMap<(usize, Request), Arc<Option<Loaded>>>;
     static RECENT: LazyLock<Mutex<Recent>> = LazyLock::new(Mutex::default);
     let recent = || RECENT.lock().unwrap_or_else(PoisonError::into_inner);
     let keys: Vec<_> = requests.into_iter().map(|request| (gpu.ordinal(), request)).collect();
     if let Some(known) = keys.iter().map(|key| recent().get(key).cloned()).collect() {
         return Ok(known);
     }
-    let loaded: Vec<_> = std::thread::scope(|scope| {
-        let threads: Vec<_> = keys.iter().map(|key| scope.spawn(|| Loaded::new(gpu, &key.1).map(Arc::new))).collect();
-        threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
-            .collect::<Result<_>>()
-    })?;
+    let compile = || {
+        std::thread::scope(|scope| {
+            let threads: Vec<_> =
+                keys.iter().map(|key| scope.spawn(|| Loaded::new(gpu, &key.1).map(Arc::new))).collect();
+            threads
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+                .collect::<Result<Vec<_>>>()
+        })
+    };
+    let loaded = timed(Phase::Start, compile)?;
     let mut recent = recent();
     if recent.len() >= KEPT {
         recent.clear();
@@ -74,7 +87,10 @@ fn march_depth(planes: usize, halo: usize, columns: usize, resident: usize) -> u
 }
 
 pub(super) fn run(plan: &Plan, block: &Block<GpuView>, outputs: &[GpuView], stream: &Stream) -> Result<()> {
-    let families = [Family::Moments, Family::Extrema, Family::Order].map(|family| plan.members(family));
+    Family::TEXTURE
+        .into_iter()
+        .try_for_each(|family| texture::run(plan, &plan.members(family), block, outputs, stream))?;
+    let families = Family::PLAIN.map(|family| plan.members(family));
     let groups: Vec<&[usize]> = families.iter().flat_map(|members| members.chunks(MOST_OUTPUTS)).collect();
     let parameters: Vec<_> = groups.iter().map(|members| Parameter::new(plan, block, outputs, members)).collect();
     let (gpu, mask) = (stream.gpu(), block.mask.as_ref().map(GpuView::dtype));
@@ -82,6 +98,10 @@ pub(super) fn run(plan: &Plan, block: &Block<GpuView>, outputs: &[GpuView], stre
     let kernels =
         load(gpu, groups.iter().map(|members| Request::new(plan, members, gpu.limits, mask, wide)).collect())?;
     for ((members, mut parameter), loaded) in groups.iter().zip(parameters).zip(kernels) {
+        let Some(loaded) = &*loaded else {
+            texture::run(plan, members, block, outputs, stream)?;
+            continue;
+        };
         let has_sum = members.iter().any(|&output| plan.outputs[output].stat == Stat::Sum);
         let may_overflow = has_sum && plan.dtype.size() == 8 && !plan.dtype.is_float();
         let (mut tile, mut shape) = (loaded.tile, parameter.shape);

@@ -140,6 +140,27 @@ INLINE Value join(Value a, Value b) {
   return a;
 }
 
+// The voxels of the window at a result that are inside the input, from the footprint's summed-area table.
+INLINE int coverage(const Job& job, Index z, Index y, Index x) {
+  constexpr int size[] = {SIZE_Z, SIZE_Y, SIZE_X}, centre[] = {CENTRE};
+  const Index at[] = {z, y, x};
+  int ends[3][2];
+  for (int axis = 0; axis < 3; axis++) {
+    const Index position = Index(job.start[axis]) + min(at[axis], Index(job.shape[axis]) - 1);
+    ends[axis][0] = max(centre[axis] - position, Index(0));
+    ends[axis][1] = min(centre[axis] + Index(job.size[axis]) - position, Index(size[axis]));
+  }
+  int count = 0;
+#pragma unroll
+  for (int corner = 0; corner < 8; corner++) {
+    const int row = ends[0][corner >> 2] * (SIZE_Y + 1) + ends[1][corner >> 1 & 1];
+    const int index = row * (SIZE_X + 1) + ends[2][corner & 1];
+    const int before = __ldg(reinterpret_cast<const int*>(job.table) + index);
+    count += __popc(corner) % 2 ? before : -before;
+  }
+  return count;
+}
+
 INLINE void store_sum(const Place& place, int output, Index z, Index y, Index x, bool is_empty, const Value& value) {
   if (IS_FLOAT) {
     place.store_real(output, z, y, x, is_empty, KEY_BITS == 64 ? value.high * HALF + value.sum : value.sum);

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::design::{Design, Request, run_table};
+use super::design::{Design, Request};
 use crate::cuda::Config;
 use crate::stat::network::comparisons;
 
 /// The most words of candidates that a thread keeps in registers.
 const MOST_WORDS: usize = 210;
 
-pub(super) fn design(request: &Request) -> Design {
-    network(request).or_else(|| planes(request)).unwrap_or_else(|| direct(request))
+/// None if the window is so large that it must slide.
+pub(super) fn design(request: &Request) -> Option<Design> {
+    network(request).or_else(|| planes(request))
 }
 
-fn config(request: &Request) -> Config {
+pub(super) fn config(request: &Request) -> Config {
     let mut quantiles: Vec<u64> = request.stats.iter().flat_map(|(_, quantiles)| quantiles).copied().collect();
     quantiles.sort_unstable();
     quantiles.dedup();
@@ -101,13 +102,4 @@ fn planes(request: &Request) -> Option<Design> {
     design.table.extend(words.iter().flat_map(|([word, x], &voxels)| [(word * columns + x) as i32, voxels as i32]));
     design.table.resize(design.table.len().next_multiple_of(64), 0);
     Some(design)
-}
-
-fn direct(request: &Request) -> Design {
-    let [high, wide] = request.threads(128, 1);
-    let mut config = config(request);
-    config.set("RUNS", request.footprint.runs.len());
-    let design =
-        request.build(("order_direct.cu", include_str!("order_direct.cu")), config, [1, high, wide], high * wide);
-    Design { table: run_table(&request.footprint, 2), ..design }
 }

@@ -23,6 +23,7 @@ pub(super) struct Case {
     ddof: u32,
     method: Method,
     fill: Option<Scalar>,
+    bin_width: Option<f64>,
     /// The window's voxels, by axis of the window.
     offsets: Offsets,
 }
@@ -116,15 +117,27 @@ impl Case {
             ddof: pick(random, &[0, 0, 1, 3]),
             method: methods[random.usize(..7).saturating_sub(2)],
             fill: random.bool().then_some(Scalar::Int(1)),
+            bin_width: None,
             offsets,
         }
+    }
+
+    /// The same with some of mad, skew, kurtosis, mode and entropy.
+    pub fn with_texture(self) -> Self {
+        let random = &mut Rng::with_seed(!self.seed);
+        let mut stats = vec![Stat::Mad, Stat::Skew, Stat::Kurtosis, Stat::Mode, Stat::Entropy];
+        random.shuffle(&mut stats);
+        stats.truncate(pick(random, &[3, 5]));
+        let bin_width =
+            (stats.contains(&Stat::Entropy) && random.bool()).then(|| pick(random, &[1e-3, 2.5, 300.0, 1e17]));
+        Self { stats, bin_width, ..self }
     }
 
     pub fn job<'a>(&'a self, options: Options<'a>) -> Local<'a> {
         let axes: Vec<isize> = self.axes.iter().map(|&axis| axis as isize).collect();
         let job = Local::new(self.window.clone(), &self.stats).axes(&axes).spacing(&self.spacing).options(options);
         let job = job.border(self.border).cval(self.cval).nan(self.nan).ddof(self.ddof).method(self.method);
-        Local { fill: self.fill, mask: self.mask.as_ref().map(|mask| mask as _), ..job }
+        Local { fill: self.fill, bin_width: self.bin_width, mask: self.mask.as_ref().map(|mask| mask as _), ..job }
     }
 
     pub fn run(&self, options: Options<'_>) -> Vec<Array> {
@@ -151,7 +164,8 @@ impl Case {
             cval: self.cval,
             nan: self.nan,
         };
-        let meaning = Meaning { dtype: self.input.dtype(), ddof: self.ddof, method: self.method, bin_width: None };
+        let meaning =
+            Meaning { dtype: self.input.dtype(), ddof: self.ddof, method: self.method, bin_width: self.bin_width };
         let (indices, mut random) = (Indices(self.input.shape().to_vec()), Rng::with_seed(self.seed));
         let last = indices.len() - 1;
         for number in (0..=last).filter(|&i| i == 0 || i == last || random.usize(..last) < samples) {

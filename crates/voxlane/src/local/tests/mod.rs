@@ -12,6 +12,8 @@ crate::testing::on_every_backend!(
     known::extremes_keep_their_accuracy,
     known::a_sum_beyond_64_bits_is_refused,
     properties::tiny_arrays_agree_with_the_reference,
+    properties::tiny_arrays_have_the_references_texture,
+    properties::textures_agree_with_the_reference,
     properties::small_windows_agree_with_the_reference,
     properties::middling_windows_agree_with_the_reference,
     properties::large_windows_agree_with_the_reference,

@@ -6,22 +6,36 @@ use super::case::Case;
 use crate::testing::for_seeds;
 use crate::{Array, Device, Options, Sink, Source, Stat};
 
+const TEXTURE: u64 = 1_000_000;
+
 /// Every back end agrees with the reference at some voxels, and everywhere with the CPU: to the bit, but for the
-/// floating-point sums of a GPU.
+/// floating-point sums of a GPU. Seeds from [`TEXTURE`] on have the statistics of texture.
 fn agree(backends: &[Options<'_>], seeds: Range<u64>, voxels: usize, window: Range<usize>) {
     for_seeds(seeds.start, seeds.end - seeds.start, |seed| {
         let case = Case::new(seed, [voxels / 50 + 1, voxels][usize::from(seed % 5 > 0)], window.clone());
+        let case = if seed < TEXTURE { case } else { case.with_texture() };
         let results: Vec<Vec<Array>> = backends.iter().map(|&options| case.run(options)).collect();
         case.check(&results, (150_000 / window.end).clamp(6, 1000));
         let on_cpu = case.run(Options::new().device(Device::Cpu));
         for (options, results) in backends.iter().zip(&results) {
             for ((&stat, result), expected) in case.stats.iter().zip(results).zip(&on_cpu) {
                 let is_summed =
-                    matches!(stat, Stat::Sum | Stat::Mean | Stat::Var | Stat::Std) && result.dtype().is_float();
+                    matches!(stat, Stat::Sum | Stat::Mean | Stat::Var | Stat::Std | Stat::Skew | Stat::Kurtosis)
+                        && result.dtype().is_float();
                 if is_summed && options.device != Device::Cpu {
                     let signed = case.input.dtype().is_float() && matches!(stat, Stat::Sum | Stat::Mean);
                     assert!(
-                        are_close(result, expected, if signed { 1e-3 } else { 0.0 }),
+                        are_close(
+                            result,
+                            expected,
+                            if signed {
+                                1e-3
+                            } else if seed < TEXTURE {
+                                0.0
+                            } else {
+                                1e-7
+                            }
+                        ),
                         "{stat} in {}",
                         case.describe()
                     );
@@ -48,6 +62,17 @@ pub fn tiny_arrays_agree_with_the_reference(backends: &[Options<'_>]) {
     agree(backends, 500_000..500_024, 600, 1..60);
     agree(backends, 600_000..600_036, 400, 70..600);
     agree(backends, 700_001..700_005, 30, 9000..12_000);
+}
+
+pub fn tiny_arrays_have_the_references_texture(backends: &[Options<'_>]) {
+    agree(backends, TEXTURE..TEXTURE + 12, 300, 1..150);
+    agree(backends, TEXTURE + 100_001..TEXTURE + 100_004, 30, 2000..3000);
+}
+
+pub fn textures_agree_with_the_reference(backends: &[Options<'_>]) {
+    agree(backends, TEXTURE + 200_000..TEXTURE + 200_036, 10_000, 1..80);
+    agree(backends, TEXTURE + 300_000..TEXTURE + 300_024, 6000, 100..2000);
+    agree(backends, TEXTURE + 400_000..TEXTURE + 400_006, 100, 70_000..90_000);
 }
 
 pub fn small_windows_agree_with_the_reference(backends: &[Options<'_>]) {
@@ -84,6 +109,7 @@ pub fn budget_and_threads_change_no_bit(backends: &[Options<'_>]) {
     for_seeds(400_000, 24, |seed| {
         let window = if seed % 4 == 0 { 3000..6000 } else { 5..150 };
         let case = Case::new(seed, if seed % 4 == 0 { 20_000 } else { 150_000 }, window);
+        let case = if seed % 5 == 1 { case.with_texture() } else { case };
         let whole = case.run(backends[0].threads(1));
         let mut pieces: Vec<Array> =
             whole.iter().map(|result| Array::zeros(result.dtype(), result.shape()).unwrap()).collect();

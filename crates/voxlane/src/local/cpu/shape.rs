@@ -1,0 +1,117 @@
+//! Skew and kurtosis: the powers of every voxel of a window, with a lane for each of several neighbouring windows.
+
+use super::order::{Keys, SLACK};
+use super::reader::VALID;
+use super::texture::{Measure, offsets};
+use super::tiles::{Geometry, Scene};
+use crate::Result;
+use crate::array::key::{Coding, Key};
+use crate::cpu::vectorized;
+use crate::local::plan::Family;
+use crate::local::texture::{Powers, rescaling, shape};
+
+const LANES: usize = 8;
+
+pub(super) struct Shape<'a> {
+    scene: &'a Scene<'a>,
+    geometry: Geometry,
+    offsets: Vec<usize>,
+    /// The padded tile, with NaN for the voxels that take no part.
+    values: Vec<f64>,
+    /// Whether those are exact, as they are unless they are integers of more than 53 bits.
+    is_exact: bool,
+}
+
+impl<'a> Shape<'a> {
+    pub fn new(scene: &'a Scene<'a>, geometry: &Geometry) -> Self {
+        Self { scene, geometry: *geometry, offsets: offsets(scene, geometry), values: Vec::new(), is_exact: true }
+    }
+
+    /// The first voxel that takes part in the window at `at`, or any if none does.
+    #[inline(always)]
+    fn pivot(&self, at: usize) -> usize {
+        self.offsets.iter().map(|offset| at + offset).find(|&own| !self.values[own].is_nan()).unwrap_or(at)
+    }
+
+    #[inline(always)]
+    fn powers_of_lanes(&self, at: usize, pivots: [f64; LANES]) -> [[f64; LANES]; 4] {
+        let mut sums = [[0.0; LANES]; 4];
+        for offset in &self.offsets {
+            let values: &[f64; LANES] = self.values[at + offset..].first_chunk().expect("there is slack");
+            for lane in 0..LANES {
+                let distance = std::hint::select_unpredictable(values[lane].is_nan(), 0.0, values[lane] - pivots[lane]);
+                let square = distance * distance;
+                sums[0][lane] += distance;
+                sums[1][lane] += square;
+                sums[2][lane] += square * distance;
+                sums[3][lane] += square * square;
+            }
+        }
+        sums
+    }
+
+    /// For one window, with the same bits if the factor is 1 and the values are exact.
+    #[cold]
+    fn powers<K: Key>(&self, keys: &[K], at: usize, factor: f64) -> Powers {
+        let (pivot, mut sums) = (self.pivot(at), [0.0; 4]);
+        for own in self.offsets.iter().map(|offset| at + offset).filter(|&own| !self.values[own].is_nan()) {
+            let distance = match self.is_exact {
+                true => self.values[own] * factor - self.values[pivot] * factor,
+                false => (i128::from(keys[own].widen()) - i128::from(keys[pivot].widen())) as f64,
+            };
+            let square = distance * distance;
+            sums = [sums[0] + distance, sums[1] + square, sums[2] + square * distance, sums[3] + square * square];
+        }
+        sums
+    }
+}
+
+impl<K: Key> Measure<K> for Shape<'_> {
+    fn prepare(&mut self, keys: &Keys<'_, K>, flags: &[u8]) {
+        let (coding, (low, high)) = (Coding::<K>::new(self.scene.plan.dtype.widened()), keys.range);
+        let value = |key: K| if coding.is_float() { coding.float(key) } else { key.wrapping_sub(low).widen() as f64 };
+        self.is_exact = coding.is_float() || high.wrapping_sub(low).widen() < 1 << 53;
+        self.values.clear();
+        let voxels = keys.keys[..keys.len].iter().zip(flags);
+        self.values.extend(voxels.map(|(&key, &flag)| if flag == VALID { value(key) } else { f64::NAN }));
+        self.values.extend([f64::NAN; SLACK]);
+    }
+
+    fn measure(&mut self, keys: &Keys<'_, K>, z: usize, counts: &[i32], results: &mut [Vec<u64>]) -> Result<()> {
+        let (plan, [_, height, width]) = (self.scene.plan, keys.tile.shape);
+        let stats = Vec::from_iter(plan.members(Family::Shape).into_iter().map(|output| plan.outputs[output].stat));
+        for row in (0..height).map(|y| y * self.geometry.pitch) {
+            self.scene.cpu.monitor.check()?;
+            vectorized!(
+                self.scene.cpu.level,
+                for first in (row..row + width).step_by(LANES) {
+                    let (at, counts) = (z * self.geometry.plane() + first, &counts[first..][..LANES]);
+                    let is_wanted = |lane: usize| counts[lane] != 0 && first + lane < row + width;
+                    if !(0..LANES).any(is_wanted) {
+                        continue;
+                    }
+                    let pivots =
+                        std::array::from_fn(
+                            |lane| if is_wanted(lane) { self.values[self.pivot(at + lane)] } else { 0.0 },
+                        );
+                    let mut sums = self.powers_of_lanes(at, pivots);
+                    for lane in (0..LANES).filter(|&lane| K::BYTES == 8 && is_wanted(lane)) {
+                        if let Some(factor) =
+                            if self.is_exact { rescaling(sums.map(|own| own[lane])) } else { Some(1.0) }
+                        {
+                            sums.iter_mut()
+                                .zip(self.powers(keys.keys, at + lane, factor))
+                                .for_each(|(to, sum)| to[lane] = sum);
+                        }
+                    }
+                    for (&stat, results) in stats.iter().zip(&mut *results) {
+                        for (lane, result) in results[first..][..LANES].iter_mut().enumerate() {
+                            *result = shape(stat, sums.map(|own| own[lane]), counts[lane].into()).to_bits();
+                        }
+                    }
+                }
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! The pass of skew and kurtosis, of the entropy, of the mode or of the MAD, over tiles that are read whole.
+
+use super::bins::Slide;
+use super::census::{Census, Row};
+use super::order::{Keys, SLACK, read_tile};
+use super::schedule::Schedule;
+use super::tiles::{Geometry, Scene};
+use super::writer::Writer;
+use super::{mad, reader, shape, tallies};
+use crate::array::key::Coding;
+use crate::cpu::{Aligned, Lanes};
+use crate::local::plan::Family;
+use crate::{Result, Stat};
+
+/// One thread's way to a family's statistics.
+pub(super) trait Measure<K> {
+    /// Takes a new tile.
+    fn prepare(&mut self, keys: &Keys<'_, K>, flags: &[u8]);
+
+    /// Gives the windows of plane `z` whose count is not 0 the bits of an `f64`, or for the mode a key. The results have
+    /// a plane for each output, and are laid out as the counts.
+    fn measure(&mut self, keys: &Keys<'_, K>, z: usize, counts: &[i32], results: &mut [Vec<u64>]) -> Result<()>;
+}
+
+/// The place of each voxel of a window in a padded tile.
+pub(super) fn offsets(scene: &Scene<'_>, geometry: &Geometry) -> Vec<usize> {
+    scene.plan.footprint.voxels().map(|[z, y, x]| z * geometry.plane() + y * geometry.pitch + x).collect()
+}
+
+pub(super) fn run<K: Lanes>(scene: &Scene<'_>, family: Family, reports: bool) -> Result<()> {
+    let (plan, outputs, coding) =
+        (scene.plan, scene.plan.members(family), Coding::<K>::new(scene.plan.dtype.widened()));
+    let (schedule, slide) = (Schedule::new(&plan.footprint), Slide::new(&plan.footprint));
+    let is_bisected = family == Family::Mad && mad::is_bisected::<K>(plan.footprint.count, &slide);
+    let is_binned = family == Family::Entropy && plan.bin_width.is_some();
+    let bytes = |geometry: &Geometry| {
+        let voxels = geometry.padded[0] * geometry.plane() + SLACK;
+        let own = match family {
+            Family::Shape => 8 * (voxels + plan.footprint.count),
+            _ if is_bisected => (8 + mad::BYTES) * plan.footprint.count + K::BYTES * voxels,
+            _ => slide.bytes(geometry, if is_binned { 8 } else { K::BYTES }),
+        };
+        own + voxels * (K::BYTES + 1)
+            + 24 * (geometry.span(geometry.tile) + SLACK)
+            + Census::bytes(scene, &schedule, geometry)
+    };
+    let division = scene.divide(scene.preferred_tile(2048, 16), bytes)?;
+    let geometry = &division.geometry;
+    let state = || {
+        let (voxels, span) = (geometry.padded[0] * geometry.plane() + SLACK, geometry.span(geometry.tile) + SLACK);
+        let measure: Box<dyn Measure<K>> = match family {
+            Family::Shape => Box::new(shape::Shape::new(scene, geometry)),
+            Family::Entropy => Box::new(tallies::Entropy::new(scene, &slide, geometry)),
+            Family::Mode => Box::new(tallies::Mode::new(scene, &slide, geometry)),
+            _ if is_bisected => Box::new(mad::Bisection::new(scene, geometry)),
+            _ => Box::new(mad::Search::new(scene, &slide, geometry)),
+        };
+        let (census, writer) = (Census::new(scene, &schedule, geometry), Writer::new(scene, geometry.tile[2]));
+        let planes = ([(); 2].map(|()| vec![0; span]), vec![vec![0; span]; outputs.len()]);
+        (Aligned::<K>::zeros(voxels), Aligned::<u8>::zeros(voxels), measure, census, writer, planes)
+    };
+    scene.for_each_tile(&division, reports, state, |(keys, flags, measure, census, writer, planes), tile| {
+        if !reader::is_wanted(scene, tile) {
+            writer.fill(&outputs, tile);
+            return Ok(());
+        }
+        let ((seen, range), ([counts, nans], results)) = (read_tile(scene, geometry, tile, keys, flags), planes);
+        let keys = Keys { tile, keys, len: seen.len() * geometry.plane(), range };
+        let rows = || (0..tile.shape[1]).map(|y| (y, y * geometry.pitch..y * geometry.pitch + tile.shape[2]));
+        measure.prepare(&keys, flags);
+        for (plane, (flags, seen)) in flags.chunks(geometry.plane()).zip(seen).enumerate() {
+            census.push(tile, plane, flags, seen);
+            let Some(z) = plane.checked_sub(plan.footprint.size[0] - 1) else { continue };
+            for (y, at) in rows() {
+                let row = census.row(tile, z, y);
+                counts[at.clone()].copy_from_slice(row.counts);
+                match row.nans {
+                    Some(own) => nans[at].copy_from_slice(own),
+                    None => nans[at].fill(0),
+                }
+            }
+            measure.measure(&keys, z, counts, results)?;
+            for ((&output, results), (y, at)) in
+                outputs.iter().zip(&*results).flat_map(|own| rows().map(move |row| (own, row)))
+            {
+                let (first, results) =
+                    ([tile.start[0] + z, tile.start[1] + y, tile.start[2]], results[at.clone()].iter());
+                let nans = plan.propagate.then(|| &nans[at.clone()]);
+                let row = Row { first, counts: &counts[at], has_holes: true, nans };
+                match plan.outputs[output].stat {
+                    Stat::Mode => writer.bits(output, tile, &row, results.map(|&key| coding.bits(K::truncate(key)))),
+                    _ => writer.reals(output, tile, &row, results.map(|&bits| f64::from_bits(bits))),
+                }
+            }
+        }
+        Ok(())
+    })
+}
