@@ -39,6 +39,15 @@ impl Slide {
 pub(super) trait Tally {
     fn add(&mut self, bin: u32);
     fn remove(&mut self, bin: u32);
+
+    /// Moves the window on from the start of `bins`. Only in a function of its own do the fields stay in registers.
+    #[inline(never)]
+    fn step(&mut self, bins: &[u32], runs: &[Range<usize>]) {
+        for run in runs {
+            self.remove(bins[run.start]);
+            self.add(bins[run.end]);
+        }
+    }
 }
 
 pub(super) struct Bins {
@@ -136,10 +145,8 @@ fn slide_line<'a, T: Tally, W: Iterator<Item: Iterator<Item = &'a u32>>>(
         if counts[at] != 0 {
             visit(tally, at);
         }
-        let bins = &bins[at..];
-        for run in if at < last { runs } else { &[] } {
-            tally.remove(bins[run.start]);
-            tally.add(bins[run.end]);
+        if at < last {
+            tally.step(&bins[at..], runs);
         }
     }
     window(last).flatten().for_each(|&bin| tally.remove(bin));

@@ -1,6 +1,8 @@
 //! The median of the distances from the median: by bisection in vectors for small windows, and else by searching a
 //! sliding histogram. Both give the same bits, and `cuda/mad.cu` does too.
 
+use fearless_simd::prelude::*;
+
 use super::bins::{Bins, Slide};
 use super::histogram::Counts;
 use super::order::Keys;
@@ -8,7 +10,7 @@ use super::texture::{Measure, offsets};
 use super::tiles::{Geometry, Scene};
 use crate::Result;
 use crate::array::key::{Coding, Key};
-use crate::cpu::vectorized;
+use crate::cpu::{Lanes, vectorized};
 use crate::stat::quantile::between_floats;
 
 /// The keys of all lanes, for one voxel of their windows.
@@ -37,9 +39,16 @@ impl<K: Key> Middle<K> {
     /// The distance of a key as a key: the bits of a float; for integers, that from the nearer middle one.
     #[inline(always)]
     fn distance(self, key: K) -> K {
-        if !self.coding.is_float() {
-            return if key <= self.low { self.low.wrapping_sub(key) } else { key.wrapping_sub(self.high) };
-        }
+        if self.coding.is_float() { self.real_distance(key) } else { self.whole_distance(key) }
+    }
+
+    #[inline(always)]
+    fn whole_distance(self, key: K) -> K {
+        self.low.max(key).wrapping_sub(key).max(key.max(self.high).wrapping_sub(self.high))
+    }
+
+    #[inline(always)]
+    fn real_distance(self, key: K) -> K {
         let distance = (self.coding.float(key) - self.median).abs();
         K::truncate(if K::BYTES == 4 { (distance as f32).to_bits().into() } else { distance.to_bits() })
     }
@@ -66,7 +75,7 @@ pub(super) struct Bisection<'a, K> {
     rows: Vec<K>,
 }
 
-impl<'a, K: Key> Bisection<'a, K> {
+impl<'a, K: Lanes> Bisection<'a, K> {
     pub fn new(scene: &'a Scene<'a>, geometry: &Geometry) -> Self {
         let offsets = offsets(scene, geometry);
         Self {
@@ -78,64 +87,85 @@ impl<'a, K: Key> Bisection<'a, K> {
         }
     }
 
-    /// The two middle keys in each of `N` lanes of the rows. They have at most so many `bits`.
+    /// The two middle keys in each lane of the rows. They have at most so many `bits`.
     #[inline(always)]
-    fn middles<const N: usize>(&self, counts: &[i32], bits: usize) -> [[K; N]; 2] {
-        let (rows, one) = (self.rows.as_chunks::<N>().0, K::truncate(1));
-        let [ranks, uppers]: [[K; N]; 2] =
-            [1, 0].map(|less| std::array::from_fn(|lane| K::truncate(((counts[lane] - less) / 2) as u64)));
-        let mut lows = [K::ZERO; N];
-        for bit in (0..bits).rev() {
-            let (tried, mut below) = (lows.map(|low| low | one.shift_left(bit)), [K::ZERO; N]);
-            for row in rows {
-                for lane in 0..N {
-                    below[lane] = below[lane].wrapping_add(K::truncate(u64::from(row[lane] < tried[lane])));
+    fn middles<S: Simd>(&self, simd: S, counts: &[i32], bits: usize) -> [[K; BYTES]; 2] {
+        let (lanes, len, mut found) = (BYTES / K::BYTES, K::Keys::<S>::LEN, [[K::ZERO; BYTES]; 2]);
+        let [zero, one, most] =
+            [K::Keys::splat(simd, K::ZERO), K::Keys::splat(simd, K::truncate(1)), K::Keys::splat(simd, K::MAX)];
+        let mut ranks = [[K::ZERO; BYTES]; 2];
+        for (lane, &count) in counts.iter().enumerate() {
+            (ranks[0][lane], ranks[1][lane]) = (K::truncate(((count - 1) / 2) as u64), K::truncate((count / 2) as u64));
+        }
+        for first in (0..lanes).step_by(2 * len) {
+            macro_rules! load {
+                ($keys:expr, $half:expr) => {
+                    K::Keys::from_slice(simd, &$keys[first..][..2 * len][$half * len..][..len])
+                };
+            }
+            let (mut lows, mut reached, mut nexts) = ([zero; 2], [zero; 2], [most; 2]);
+            for bit in (0..bits).rev() {
+                let bit = K::Keys::splat(simd, K::truncate(1 << bit));
+                let (tried, mut above) = ([lows[0] | bit, lows[1] | bit], [zero; 2]);
+                for row in self.rows.chunks_exact(lanes) {
+                    for half in 0..2 {
+                        above[half] = above[half] - load!(row, half).simd_ge(tried[half]).select(most, zero);
+                    }
+                }
+                for half in 0..2 {
+                    let below = K::Keys::splat(simd, K::truncate(self.offsets.len() as u64)) - above[half];
+                    lows[half] = below.simd_le(load!(ranks[0], half)).select(tried[half], lows[half]);
                 }
             }
-            for lane in 0..N {
-                lows[lane] = if below[lane] <= ranks[lane] { tried[lane] } else { lows[lane] };
+            for row in self.rows.chunks_exact(lanes) {
+                for half in 0..2 {
+                    let is_reached = load!(row, half).simd_le(lows[half]);
+                    reached[half] = reached[half] + is_reached.select(one, zero);
+                    nexts[half] = nexts[half].min(is_reached.select(most, load!(row, half)));
+                }
+            }
+            for half in 0..2 {
+                lows[half].store_slice(&mut found[0][first + half * len..][..len]);
+                let high = reached[half].simd_gt(load!(ranks[1], half)).select(lows[half], nexts[half]);
+                high.store_slice(&mut found[1][first + half * len..][..len]);
             }
         }
-        let (mut reached, mut nexts) = ([K::ZERO; N], [K::MAX; N]);
-        for row in if ranks == uppers { &[] } else { rows } {
-            for lane in 0..N {
-                reached[lane] = reached[lane].wrapping_add(K::truncate(u64::from(row[lane] <= lows[lane])));
-                nexts[lane] = nexts[lane].min(if row[lane] > lows[lane] { row[lane] } else { K::MAX });
-            }
-        }
-        [
-            lows,
-            std::array::from_fn(|lane| {
-                if ranks[lane] == uppers[lane] || reached[lane] > uppers[lane] { lows[lane] } else { nexts[lane] }
-            }),
-        ]
+        found
     }
 
-    /// For the `N` windows from `at` on.
+    /// For as many windows from `at` on as there are counts.
     #[inline(always)]
-    fn lanes<const N: usize>(&mut self, keys: &Keys<'_, K>, at: usize, counts: &[i32], results: &mut [u64]) {
-        let (coding, (low, high)) = (Coding::<K>::new(self.scene.plan.dtype.widened()), keys.range);
-        let length = |key: K| 64 - key.widen().leading_zeros() as usize;
-        for (row, offset) in self.rows.as_chunks_mut::<N>().0.iter_mut().zip(&self.offsets) {
-            let (keys, absent) = (&keys.keys[at + offset..][..N], &self.absent[at + offset..][..N]);
-            (0..N).for_each(|lane| row[lane] = keys[lane].wrapping_sub(low) | absent[lane]);
-        }
-        let bits = length(high.wrapping_sub(low));
-        let [lows, highs] = self.middles::<N>(counts, bits).map(|own| own.map(|key| key.wrapping_add(low)));
-        let medians: [f64; N] = std::array::from_fn(|lane| Middle::new(coding, lows[lane], highs[lane]).median);
-        let middle = |lane: usize| Middle { coding, low: lows[lane], high: highs[lane], median: medians[lane] };
-        for (row, offset) in self.rows.as_chunks_mut::<N>().0.iter_mut().zip(&self.offsets) {
-            let (keys, absent) = (&keys.keys[at + offset..][..N], &self.absent[at + offset..][..N]);
-            for lane in 0..N {
-                row[lane] = middle(lane).distance(keys[lane]) | absent[lane];
+    fn lanes<S: Simd>(&mut self, simd: S, keys: &Keys<'_, K>, at: usize, counts: &[i32], results: &mut [u64]) {
+        let (coding, (low, high), lanes) =
+            (Coding::<K>::new(self.scene.plan.dtype.widened()), keys.range, counts.len());
+        let (keys, bits) = (&keys.keys[at..], 64 - high.wrapping_sub(low).widen().leading_zeros() as usize);
+        for (row, &offset) in self.rows.chunks_exact_mut(lanes).zip(&self.offsets) {
+            for ((to, key), &absent) in row.iter_mut().zip(&keys[offset..]).zip(&self.absent[at + offset..]) {
+                *to = key.wrapping_sub(low) | absent;
             }
         }
-        let [nears, fars] = self.middles::<N>(counts, if coding.is_float() { 8 * K::BYTES - 1 } else { bits });
-        (0..N).for_each(|lane| results[lane] = middle(lane).mad([nears[lane], fars[lane]]).to_bits());
+        let ([mut lows, mut highs], mut medians) = (self.middles(simd, counts, bits), [0.0; BYTES]);
+        for ((lower, higher), median) in lows.iter_mut().zip(&mut highs).zip(&mut medians[..lanes]) {
+            (*lower, *higher) = (lower.wrapping_add(low), higher.wrapping_add(low));
+            *median = Middle::new(coding, *lower, *higher).median;
+        }
+        let middles =
+            lows.iter().zip(&highs).zip(&medians).map(|((&low, &high), &median)| Middle { coding, low, high, median });
+        for (row, &offset) in self.rows.chunks_exact_mut(lanes).zip(&self.offsets) {
+            let all = row.iter_mut().zip(&keys[offset..]).zip(&self.absent[at + offset..]).zip(middles.clone());
+            match coding.is_float() {
+                true => all.for_each(|(((to, &key), &absent), middle)| *to = middle.real_distance(key) | absent),
+                false => all.for_each(|(((to, &key), &absent), middle)| *to = middle.whole_distance(key) | absent),
+            }
+        }
+        let [nears, fars] = self.middles(simd, counts, if coding.is_float() { 8 * K::BYTES - 1 } else { bits });
+        for (lane, (result, middle)) in results.iter_mut().zip(middles).enumerate() {
+            *result = middle.mad([nears[lane], fars[lane]]).to_bits();
+        }
     }
 }
 
-impl<K: Key> Measure<K> for Bisection<'_, K> {
+impl<K: Lanes> Measure<K> for Bisection<'_, K> {
     fn prepare(&mut self, keys: &Keys<'_, K>, flags: &[u8]) {
         self.absent.clear();
         self.absent.extend(flags[..keys.len + BYTES].iter().map(|&flag| !super::reader::kept::<K>(flag)));
@@ -147,15 +177,7 @@ impl<K: Key> Measure<K> for Bisection<'_, K> {
         {
             let (at, counts, results) = (plane + first, &counts[first..][..lanes], &mut results[0][first..][..lanes]);
             self.scene.cpu.monitor.check()?;
-            vectorized!(
-                self.scene.cpu.level,
-                match K::BYTES {
-                    1 => self.lanes::<BYTES>(keys, at, counts, results),
-                    2 => self.lanes::<{ BYTES / 2 }>(keys, at, counts, results),
-                    4 => self.lanes::<{ BYTES / 4 }>(keys, at, counts, results),
-                    _ => self.lanes::<{ BYTES / 8 }>(keys, at, counts, results),
-                }
-            );
+            vectorized!(self.scene.cpu.level, simd => self.lanes(simd, keys, at, counts, results));
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! Skew and kurtosis: the powers of every voxel of a window, with a lane for each of several neighbouring windows.
 
+use fearless_simd::{f64x8, prelude::*};
+
 use super::order::{Keys, SLACK};
 use super::reader::VALID;
 use super::texture::{Measure, offsets};
@@ -34,20 +36,19 @@ impl<'a> Shape<'a> {
     }
 
     #[inline(always)]
-    fn powers_of_lanes(&self, at: usize, pivots: [f64; LANES]) -> [[f64; LANES]; 4] {
-        let mut sums = [[0.0; LANES]; 4];
-        for offset in &self.offsets {
-            let values: &[f64; LANES] = self.values[at + offset..].first_chunk().expect("there is slack");
-            for lane in 0..LANES {
-                let distance = std::hint::select_unpredictable(values[lane].is_nan(), 0.0, values[lane] - pivots[lane]);
-                let square = distance * distance;
-                sums[0][lane] += distance;
-                sums[1][lane] += square;
-                sums[2][lane] += square * distance;
-                sums[3][lane] += square * square;
-            }
+    fn powers_of_lanes<S: Simd>(&self, simd: S, at: usize, pivots: [f64; LANES]) -> [[f64; LANES]; 4] {
+        let (values, pivots, zero) = (&self.values[at..], f64x8::from_slice(simd, &pivots), f64x8::splat(simd, 0.0));
+        let (mut sums, mut stored) = ([zero; 4], [[0.0; LANES]; 4]);
+        for &offset in &self.offsets {
+            let own = f64x8::from_slice(simd, &values[offset..][..LANES]);
+            let distance = own.simd_eq(own).select(own - pivots, zero);
+            let square = distance * distance;
+            sums = [sums[0] + distance, sums[1] + square, sums[2] + square * distance, sums[3] + square * square];
         }
-        sums
+        for (sum, to) in sums.into_iter().zip(&mut stored) {
+            sum.store_slice(to);
+        }
+        stored
     }
 
     /// For one window, with the same bits if the factor is 1 and the values are exact.
@@ -83,7 +84,7 @@ impl<K: Key> Measure<K> for Shape<'_> {
         for row in (0..height).map(|y| y * self.geometry.pitch) {
             self.scene.cpu.monitor.check()?;
             vectorized!(
-                self.scene.cpu.level,
+                self.scene.cpu.level, simd =>
                 for first in (row..row + width).step_by(LANES) {
                     let (at, counts) = (z * self.geometry.plane() + first, &counts[first..][..LANES]);
                     let is_wanted = |lane: usize| counts[lane] != 0 && first + lane < row + width;
@@ -94,7 +95,7 @@ impl<K: Key> Measure<K> for Shape<'_> {
                         std::array::from_fn(
                             |lane| if is_wanted(lane) { self.values[self.pivot(at + lane)] } else { 0.0 },
                         );
-                    let mut sums = self.powers_of_lanes(at, pivots);
+                    let mut sums = self.powers_of_lanes(simd, at, pivots);
                     for lane in (0..LANES).filter(|&lane| K::BYTES == 8 && is_wanted(lane)) {
                         if let Some(factor) =
                             if self.is_exact { rescaling(sums.map(|own| own[lane])) } else { Some(1.0) }
