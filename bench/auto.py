@@ -20,7 +20,7 @@ import voxlane as vl
 DEVICES = ["cpu", "cuda", "auto"]
 SHAPES = [(1, 32, 32), (1, 256, 256), (4, 512, 512), (64, 512, 512), (2048, 512, 512)]
 COLD = [("local max", 0), ("local median", 2), ("local median", 3), ("gaussian", 3), ("local max", 4)]
-WARM_SECONDS = 0.12
+WARM_SECONDS = 0.06
 """How long a brief call is repeated before it is timed."""
 
 

@@ -145,7 +145,7 @@ impl Job for Plan {
     }
 
     fn cpu_seconds(&self) -> f64 {
-        self.work() * 6e-11
+        self.work() * 1.2e-10
     }
 
     fn gpu_seconds(&self) -> f64 {

@@ -322,8 +322,8 @@ impl Checked<'_> {
             .gather
             .map_or(0, |gather| gather.interpolation.taps().pow(self.source.len() as u32) * self.types.len());
         let nanoseconds = 0.4 * (samples + cells) * self.folds.len() as f64 + grouped + 0.25 * cells * taps as f64;
-        let seconds = 1e-9 * nanoseconds * self.frames() as f64;
+        let seconds = 2e-9 * nanoseconds * self.frames() as f64;
         let bytes = (self.samples() * self.dtype.size() + self.result_bytes()).saturating_mul(self.frames());
-        Cost { job: "remap", kernels: 3.0, cpu_seconds: seconds, gpu_seconds: seconds / 150.0, bytes }
+        Cost { job: "remap", kernels: 3.0, cpu_seconds: seconds, gpu_seconds: seconds / 300.0, bytes }
     }
 }

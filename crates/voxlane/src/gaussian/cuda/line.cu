@@ -13,12 +13,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
   const i64 step = pass.from.strides[AXIS];
   const u64 middle = pass.from.row(index[0], index[1], index[2]) + index[3] * pass.from.strides[3] + RADIUS * step;
   const int last = min(count, u32(EACH)) + RADIUS - 1;
-  const auto load = [&](int first, auto &values) {
-    u64 address = middle + first * step;
+  const auto load = [&](int first) {
+    Four four;
 #pragma unroll
-    for (int i = 0; i < sizeof(values) / sizeof(Sum); i++, address += step) {
-      values[i] = first + i >= -RADIUS && first + i <= last ? __ldg(reinterpret_cast<const Sum *>(address)) : 0;
-    }
+    for (int i = 0; i < 4; i++) four.values[i] = first + i >= -RADIUS && first + i <= last ? __ldg(reinterpret_cast<const Sum *>(middle + (first + i) * step)) : 0;
+    return four;
   };
   Sum sums[EACH];
   filter<RADIUS, IS_ODD_AXIS>(pass.weights[0], load, sums);

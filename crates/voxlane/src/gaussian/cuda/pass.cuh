@@ -37,8 +37,22 @@ struct Pass {
   Weights weights[2];
 };
 
-// Filters N results. `load(first, values)` fills an array with the inputs from `first` on, counted from the first
-// result. That and the array's length are multiples of 4, and stay within R rounded up to 4, or to 8 beyond UNROLLED.
+struct __align__(16) Four {
+  Sum values[4];
+};
+
+template <int N, class Load>
+INLINE void load_all(Load load, int first, Sum (&values)[N]) {
+#pragma unroll
+  for (int i = 0; i < N; i += 4) {
+    const Four four = load(first + i);
+#pragma unroll
+    for (int k = 0; k < 4; k++) values[i + k] = four.values[k];
+  }
+}
+
+// Filters N results. `load(first)` gives four inputs from `first` on, counted from the first result. That is a multiple
+// of 4, and they stay within R rounded up to 4, or to 8 beyond UNROLLED.
 template <int R, bool IS_ODD, int N, class Load>
 INLINE void filter(const Weights &weights, Load load, Sum (&sums)[N]) {
   constexpr int STEP = R > UNROLLED ? 8 : 4, REACH = (R + STEP - 1) / STEP * STEP;
@@ -47,7 +61,7 @@ INLINE void filter(const Weights &weights, Load load, Sum (&sums)[N]) {
   for (int i = 0; i < N; i++) sums[i] = 0;
   if constexpr (R <= UNROLLED) {
     Sum values[N + 2 * REACH];
-    load(-REACH, values);
+    load_all(load, -REACH, values);
 #pragma unroll
     for (int i = 0; i < N; i++) {
 #pragma unroll
@@ -58,7 +72,7 @@ INLINE void filter(const Weights &weights, Load load, Sum (&sums)[N]) {
 #pragma unroll 1
     for (int far = REACH; far > 0; far -= STEP) {
       Sum before[N + STEP], after[N + STEP];
-      load(-far, before), load(far - STEP, after);
+      load_all(load, -far, before), load_all(load, far - STEP, after);
 #pragma unroll
       for (int k = 0; k < STEP; k++) {
         if (far - k > R) continue;
@@ -68,7 +82,7 @@ INLINE void filter(const Weights &weights, Load load, Sum (&sums)[N]) {
       }
     }
     Sum middle[N];
-    load(0, middle);
+    load_all(load, 0, middle);
 #pragma unroll
     for (int i = 0; i < N; i++) sums[i] = fma(__ldg(weights.many), middle[i], sums[i]);
   }

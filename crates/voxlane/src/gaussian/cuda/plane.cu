@@ -12,10 +12,6 @@ constexpr int TURNS = (HEIGHT + WARPS - 1) / WARPS, LOADS = (COLUMNS + 2 * RX + 
 constexpr int EACH = ROWS * COLUMNS / THREADS < 16 ? ROWS * COLUMNS / THREADS : 16;
 constexpr bool HAS_OUTSIDE = BORDER == DROP || BORDER == CONSTANT;
 
-struct __align__(16) Four {
-  Sum values[4];
-};
-
 extern __shared__ __align__(16) u8 memory[];
 
 __device__ __noinline__ i64 beyond(i64 index, i64 len) { return map_border<BORDER>(index, len); }
@@ -95,14 +91,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
 #pragma unroll 2
   for (int row = warp; row < HEIGHT; row += WARPS) {
     Four *fours = reinterpret_cast<Four *>(tile + row * PITCH + LEFT) + lane, sums;
-    const auto load = [&](int first, auto &values) {
-#pragma unroll
-      for (int i = 0; i < sizeof(values) / sizeof(Four); i++) {
-        const Four four = fours[first / 4 + i];
-#pragma unroll
-        for (int k = 0; k < 4; k++) values[4 * i + k] = four.values[k];
-      }
-    };
+    const auto load = [&](int first) { return fours[first / 4]; };
     filter<RX, X_IS_ODD>(pass.weights[0], load, sums.values);
     __syncwarp();
     *fours = sums;
@@ -115,11 +104,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
   for (int row = threadIdx.x / COLUMNS * EACH; row < ROWS; row += THREADS / COLUMNS * EACH) {
     const u32 y = top + (FOLDS ? 0 : row), x = left + column + (FOLDS ? row * COLUMNS : 0);
     if (y >= pass.shape[2] || x >= pass.shape[3]) break;
-    const auto load = [&](int first, auto &values) {
+    const auto load = [&](int first) {
+      Four four;
 #pragma unroll
-      for (int i = 0; i < sizeof(values) / sizeof(Sum); i++) {
-        if (first + i >= -RY && first + i < EACH + RY) values[i] = tile[(row + RY + first + i) * PITCH + LEFT + column];
-      }
+      for (int i = 0; i < 4; i++) four.values[i] = first + i >= -RY && first + i < EACH + RY ? tile[(row + RY + first + i) * PITCH + LEFT + column] : 0;
+      return four;
     };
     Sum sums[EACH];
     filter<RY, Y_IS_ODD>(pass.weights[1], load, sums);

@@ -5,12 +5,13 @@
 
 constexpr int DIGIT = WINDOW_VOXELS < 20 ? 3 : WINDOW_VOXELS < 100 ? 4 : 6, BINS = 1 << DIGIT;
 
+__shared__ int bins[BINS][THREADS];
+
 INLINE int length_of(Key key) { return KEY_BITS == 64 ? 64 - __clzll(key) : 32 - __clz(key); }
 
 // The two middle of the `count` numbers that `of` makes of the keys, which have at most so many bits.
 template <class Of>
 INLINE void middles(const Texture& own, const Cell* cells, int count, int bits, Of of, Key& low, Key& high) {
-  __shared__ int bins[BINS][THREADS];
   int rank = (count - 1) / 2, equal = count;
   low = 0;
 #pragma unroll 1

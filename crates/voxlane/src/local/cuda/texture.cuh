@@ -33,8 +33,9 @@ struct Texture {
   u32 total;
 };
 
-INLINE Cell load_cell(const Cell* at) {
-  if constexpr (sizeof(Cell) == 16) return *at;
+template <class T>
+INLINE T load_cell(const T* at) {
+  if constexpr (sizeof(T) == 16) return *at;
   else return __ldg(at);
 }
 
