@@ -38,6 +38,7 @@ def run_alone(script, cache):
 def test_a_call_is_explained(device, tmp_path):
     np.save(tmp_path / "in.npy", VOLUME)
     for job in (lambda a, **rest: vl.local(a, "median", 3, **rest), lambda a, **rest: vl.reduce(a, "mad", 0, **rest)):
+        job(VOLUME, device=device)
         job(vl.open(tmp_path / "in.npy"), out=tmp_path / "out.npy", device=device)
         told = vl.explain()
         assert (told.device.partition(":")[0], told.reason, told.estimates) == (device, "it was asked for", {})

@@ -34,19 +34,34 @@ impl Described {
 
 /// An array that the library made. `numpy.asarray` takes it without a copy.
 #[pyclass(module = "voxlane._native")]
-pub(crate) struct HostArray(Array);
+pub(crate) struct HostArray {
+    /// What holds the elements, on the heap.
+    _owner: Box<dyn Send + Sync>,
+    address: usize,
+    dtype: DType,
+    shape: Vec<usize>,
+}
 
 impl From<Array> for HostArray {
-    fn from(array: Array) -> Self {
-        Self(array)
+    fn from(mut array: Array) -> Self {
+        let (address, shape) = (array.as_bytes_mut().as_mut_ptr() as usize, array.shape().to_vec());
+        Self { address, dtype: array.dtype(), shape, _owner: Box::new(array) }
+    }
+}
+
+impl HostArray {
+    /// With a row for each value, which is made of elements of this type.
+    pub fn of_rows<T: bytemuck::Pod + Send + Sync>(mut rows: Vec<T>, dtype: DType) -> Self {
+        let (address, shape) = (rows.as_mut_ptr() as usize, vec![rows.len(), size_of::<T>() / dtype.size()]);
+        Self { address, dtype, shape, _owner: Box::new(rows) }
     }
 }
 
 #[pymethods]
 impl HostArray {
     #[getter]
-    fn __array_interface__<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let dtype = self.0.dtype();
+    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let dtype = self.dtype;
         let kind = match dtype {
             DType::Bool => 'b',
             _ if dtype.is_float() => 'f',
@@ -55,9 +70,9 @@ impl HostArray {
         };
         let interface = PyDict::new(py);
         interface.set_item("version", 3)?;
-        interface.set_item("shape", PyTuple::new(py, self.0.shape())?)?;
+        interface.set_item("shape", PyTuple::new(py, &self.shape)?)?;
         interface.set_item("typestr", format!("={kind}{}", dtype.size()))?;
-        interface.set_item("data", (self.0.as_bytes_mut().as_mut_ptr() as usize, false))?;
+        interface.set_item("data", (self.address, false))?;
         Ok(interface)
     }
 }

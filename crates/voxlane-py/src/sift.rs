@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use voxlane::{Array, Error, Features, Keypoint, Matcher, Result, Sift};
+use voxlane::{DType, Error, Features, Keypoint, Matcher, Result, Sift};
 use voxlane_io::WriteOptions;
 
 use crate::arrays::{Described, HostArray};
@@ -16,10 +16,9 @@ use crate::tables::{Columns, columns};
 /// The keypoints as rows of six words, and the descriptors.
 type Arrays = (HostArray, HostArray);
 
-fn arrays(features: &Features) -> Result<Arrays> {
-    let len = features.keypoints().len();
-    let points = Array::from_slice::<f32>(bytemuck::cast_slice(features.keypoints()), &[len, 6])?;
-    Ok((points.into(), Array::from_slice(features.descriptors().as_flattened(), &[len, 128])?.into()))
+fn arrays(features: Features) -> Arrays {
+    let (keypoints, descriptors) = features.into_parts();
+    (HostArray::of_rows(keypoints, DType::F32), HostArray::of_rows(descriptors, DType::U8))
 }
 
 /// The rows of an array in C order.
@@ -80,7 +79,7 @@ impl SiftJob {
             });
             (batch, found?)
         };
-        Ok((batch, found.into_iter().map(|features| arrays(&features)).collect::<Result<_>>()?))
+        Ok((batch, found.into_iter().map(arrays).collect()))
     }
 }
 
@@ -98,7 +97,7 @@ pub(crate) fn match_descriptors(
 
 #[pyfunction]
 pub(crate) fn read_features(py: Python<'_>, path: PathBuf) -> Outcome<Arrays> {
-    Ok(arrays(&py.detach(|| voxlane_io::features::read(&path))?)?)
+    Ok(arrays(py.detach(|| voxlane_io::features::read(&path))?))
 }
 
 #[pyfunction]

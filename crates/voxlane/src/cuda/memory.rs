@@ -119,6 +119,18 @@ impl Buffer {
 }
 
 impl Stream {
+    /// As [`Buffer::with_flag`], for kernels that raise it by a plain store. It is in host memory, which saves a copy.
+    pub fn with_host_flag(&self, work: impl FnOnce(u64) -> Result<()>) -> Result<bool> {
+        let word = Pinned::new(self.gpu(), 4)?;
+        // SAFETY: the word is ours, has the same address on the GPU, and is read only once the stream has ended.
+        unsafe {
+            (word.address as *mut u32).write_volatile(0);
+            work(word.address as u64)
+                .and(self.synchronize())
+                .map(|()| (word.address as *const u32).read_volatile() != 0)
+        }
+    }
+
     /// Queues the clearing of `bytes` bytes at `address`.
     ///
     /// # Safety

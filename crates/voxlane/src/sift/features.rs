@@ -72,6 +72,11 @@ impl Features {
         &self.descriptors
     }
 
+    /// The keypoints and the descriptors, without a copy.
+    pub fn into_parts(self) -> (Vec<Keypoint>, Vec<[u8; 128]>) {
+        (self.keypoints, self.descriptors)
+    }
+
     /// The device that found them.
     pub fn device(&self) -> Device {
         self.device

@@ -17,7 +17,9 @@ use crate::{Border, DType, Result};
 pub(super) fn run(plan: &Plan, block: &Block<GpuView>, output: &GpuView, stream: &Stream) -> Result<()> {
     let (input, real, omits, border) = (plan.input, plan.real, plan.omits, plan.border);
     let (mask, is_thin) = (block.mask.as_ref().map(GpuView::dtype), plan.axes.zyx(output.shape(), 1)[1] < 8);
-    let kind = Kind { input, mask, real, output: plan.output, border, channel: Channel::Plain, omits, is_thin };
+    let is_large = output.layout.len() >= 1 << 22 && plan.axes.zyx(output.shape(), 1)[1] > 128;
+    let kind =
+        Kind { input, mask, real, output: plan.output, border, channel: Channel::Plain, omits, is_thin, is_large };
     let job = Job { plan, block, output, stream };
     if mask.is_none() && border != Border::Drop {
         let passes = Passes::new(stream, &plan.filter, kind)?;
@@ -25,7 +27,7 @@ pub(super) fn run(plan: &Plan, block: &Block<GpuView>, output: &GpuView, stream:
             // SAFETY: the piece lies within the block and the output.
             job.each_piece(|shape| passes.scratch(shape), |pass| unsafe { passes.run(Pass { has_nan, ..pass }) })
         };
-        if !if omits { Buffer::with_flag(stream, plainly)? } else { plainly(0).map(|()| false)? } {
+        if !if omits { stream.with_host_flag(plainly)? } else { plainly(0).map(|()| false)? } {
             return Ok(());
         }
     }
@@ -125,8 +127,17 @@ pub(super) fn to_test() -> Vec<crate::cuda::Program> {
     let programs = cases.into_iter().enumerate().flat_map(|(i, (input, real, output, radii))| {
         let (border, channel) =
             ([Border::Reflect, Border::Drop, Border::Wrap][i % 3], [Channel::Plain, Channel::Values][i % 2]);
-        let kind =
-            Kind { input, mask: (i == 1).then_some(F64), real, output, border, channel, omits: true, is_thin: i == 3 };
+        let kind = Kind {
+            input,
+            mask: (i == 1).then_some(F64),
+            real,
+            output,
+            border,
+            channel,
+            omits: true,
+            is_thin: i == 3,
+            is_large: i == 0,
+        };
         let filter = radii.map(|radius| Taps::new(9.0, i % 3, radius, (border, 999)));
         design(&filter, kind).into_iter().map(|design| design.program).chain([kind.blend(i % 2 == 0).0])
     });

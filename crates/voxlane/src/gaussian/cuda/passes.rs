@@ -96,13 +96,25 @@ pub(crate) struct Kind {
     pub omits: bool,
     /// Whether the array has so few rows that tiles are better cut from one.
     pub is_thin: bool,
+    /// Whether it fills the GPU with tall tiles, which have less halo.
+    pub is_large: bool,
 }
 
 impl Kind {
     /// For [`Pass::between`].
     pub fn of_images(border: Border) -> Self {
         let [input, real, output] = [DType::F32; 3];
-        Self { input, mask: None, real, output, border, channel: Channel::Plain, omits: false, is_thin: false }
+        Self {
+            input,
+            mask: None,
+            real,
+            output,
+            border,
+            channel: Channel::Plain,
+            omits: false,
+            is_thin: false,
+            is_large: false,
+        }
     }
 
     fn config(&self, input: DType, is_last: bool) -> Config {
@@ -151,7 +163,7 @@ pub(crate) fn design(filter: &Filter, kind: Kind) -> Vec<Design> {
     let rows = if rx > UNROLLED {
         8
     } else if kind.real == DType::F32 {
-        crate::cuda::tuned("GR", 32)
+        if kind.is_large { crate::cuda::tuned("GR", 64) } else { crate::cuda::tuned("SR", 32) }
     } else {
         32
     };
@@ -174,7 +186,7 @@ pub(crate) fn design(filter: &Filter, kind: Kind) -> Vec<Design> {
         let each = if axis == 2 {
             4
         } else if radius <= UNROLLED && kind.real == DType::F32 {
-            crate::cuda::tuned("GE", 32)
+            crate::cuda::tuned("GE", 16)
         } else {
             16
         };

@@ -49,15 +49,32 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
   const auto is_needed = [&](int turn, int load) {
     return (turn < HEIGHT / WARPS || turn * WARPS + warp < HEIGHT) && (load < LOADS - 1 || load * 32 + lane < COLUMNS + 2 * RX);
   };
-  if (is_simple) {
-    const i64 step = FOLDS ? COLUMNS * sizeof(Pixel) : pass.from.strides[2];
-    const u64 first = pass.from.row(batch, z, y0) + (x0 + lane) * sizeof(Pixel) + warp * step;
+  // A lane finds the y of one of its warp's rows.
+  const auto lanes_y = [&] { return place(pass, 2, i64(top) + (FOLDS ? 0 : lane * WARPS + warp - RY) * (lane < TURNS)); };
+  if (is_simple || (CHANNEL == PLAIN && !HAS_OUTSIDE && !FOLDS)) {
     Pixel pixels[TURNS][LOADS];
+    if (is_simple) {
+      const i64 step = FOLDS ? COLUMNS * sizeof(Pixel) : pass.from.strides[2];
+      const u64 first = pass.from.row(batch, z, y0) + (x0 + lane) * sizeof(Pixel) + warp * step;
 #pragma unroll
-    for (int turn = 0; turn < TURNS; turn++) {
+      for (int turn = 0; turn < TURNS; turn++) {
 #pragma unroll
-      for (int load = 0; load < LOADS; load++) {
-        if (is_needed(turn, load)) pixels[turn][load] = load_pixel(first + turn * WARPS * step + load * 32 * sizeof(Pixel));
+        for (int load = 0; load < LOADS; load++) {
+          if (is_needed(turn, load)) pixels[turn][load] = load_pixel(first + turn * WARPS * step + load * 32 * sizeof(Pixel));
+        }
+      }
+    } else {
+      const u64 own_row = pass.from.row(batch, z, lanes_y());
+      i64 columns[LOADS];
+#pragma unroll
+      for (int load = 0; load < LOADS; load++) columns[load] = place(pass, 3, i64(left) + load * 32 + lane - RX) * pass.from.strides[3];
+#pragma unroll
+      for (int turn = 0; turn < TURNS; turn++) {
+        const u64 row = __shfl_sync(~0u, own_row, turn);
+#pragma unroll
+        for (int load = 0; load < LOADS; load++) {
+          if (is_needed(turn, load)) pixels[turn][load] = load_pixel(row + columns[load]);
+        }
       }
     }
 #pragma unroll
@@ -68,8 +85,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
       }
     }
   } else {
-    // A lane finds the y of one of its warp's rows.
-    const i64 own_y = place(pass, 2, i64(top) + (FOLDS ? 0 : lane * WARPS + warp - RY) * (lane < TURNS));
+    const i64 own_y = lanes_y();
 #pragma unroll 1
     for (int load = 0; load < LOADS; load++) {
       const i64 offset = i64(left) + load * 32 + lane - RX, own_x = FOLDS ? 0 : place(pass, 3, offset);

@@ -41,7 +41,7 @@ fn fold_config(arrays: Arrays, fold: &Fold) -> Config {
 
 /// With the frames that a block takes.
 pub(super) fn tiles(arrays: Arrays, fold: &Fold, frames: usize) -> (Program, usize) {
-    let (mut config, group) = (fold_config(arrays, fold), if frames == 1 { 1 } else { crate::cuda::tuned("TG", 4) });
+    let (mut config, group) = (fold_config(arrays, fold), if frames == 1 { 1 } else { 4 });
     config.set("GROUP", group).set("SLOTS", SLOTS);
     (program(("tiles.cu", include_str!("tiles.cu")), config), group)
 }
@@ -77,7 +77,7 @@ pub(super) fn gather(
     frames: usize,
 ) -> (Program, usize) {
     let (mut config, taps) = (config(arrays, gather.output, gather.propagates), gather.interpolation.taps());
-    let group = if frames < 4 { 1 } else { (crate::cuda::tuned("GG", 32) / taps.pow(wraps.len() as u32)).clamp(1, 16) };
+    let group = if frames < 4 { 1 } else { (64 / taps.pow(wraps.len() as u32)).clamp(1, 16) };
     config
         .pixel(arrays.values)
         .set("COORDINATE_TYPE", type_name(coordinates))

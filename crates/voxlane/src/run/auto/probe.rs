@@ -9,7 +9,7 @@ use crate::{Array, DType, Device, Local, Options, Result, Stat, Window};
 const THREADS: usize = 256;
 const BYTES: usize = 16 << 20;
 /// What the two probes take on the core and the GPU that costs are stated for: a Xeon with AVX-512, and an H200.
-const REFERENCE: [f64; 2] = [1.0e-3, 4e-4];
+const REFERENCE: [f64; 2] = [7e-4, 4e-4];
 
 pub(super) fn program() -> Program {
     let mut config = Config::for_input(DType::U32);

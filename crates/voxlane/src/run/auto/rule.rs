@@ -10,7 +10,7 @@ use super::calibration::Machine;
 use crate::run::{Cost, Estimates};
 
 /// The seconds of a call beyond its work: on one thread, on several, and on a GPU.
-const OVERHEADS: [f64; 3] = [4e-5, 1.5e-4, 2.5e-4];
+const OVERHEADS: [f64; 3] = [4e-5, 1.5e-4, 2e-4];
 /// Up to this many bytes, a job is one block, whose stages cannot overlap.
 const BLOCK: f64 = 48e6;
 /// Pinning memory, in bytes a second; and the most that a job pins.
