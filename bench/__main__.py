@@ -42,7 +42,8 @@ def main() -> int:
         action="append",
         metavar="TEXT",
         help="only the rows and tables whose name holds this text, such as local, reduce, regions, remap, frames, "
-        "beads, gaussian, sift, match, auto, cliffs, median, 'reduce patterns', 'reduce lengths' or streaming; may be repeated. "
+        "beads, gaussian, sift, match, auto, cliffs, median, 'reduce patterns', 'reduce lengths' or streaming; "
+        "may be repeated. "
         "'frames file' writes 15 GiB to the temporary folder, and runs only if it is named",
     )
     parser.add_argument(

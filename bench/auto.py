@@ -59,7 +59,8 @@ def warm(device: str, threads: int | None) -> dict[str, Any]:
         work(device="cuda")
     for shape in SHAPES[: 5 if threads is None else 4]:
         for name, work in jobs(volume(shape)).items():
-            call, spent, runs = partial(work, device=device, threads=threads), 0.0, []
+            call, spent = partial(work, device=device, threads=threads), 0.0
+            runs: list[float] = []
             while len(runs) < 3 or spent < 2 * WARM_SECONDS:
                 runs.append(seconds(call))
                 spent += runs[-1]

@@ -46,7 +46,7 @@ def sift_races(backend: Backend, wanted: Wanted) -> Iterator[Race]:
             theirs = partial(cv2.SIFT_create(enable_precise_upscale=True).detectAndCompute, image, None)
             found, known = ours(), vl.Features.from_opencv(*theirs())
             shared = np.sum(vl.match(known, found, None)["distance"] < 50)
-            yield name, ours, "OpenCV on the CPU", theirs, shared >= 0.97 * max(len(found), len(known))
+            yield name, ours, "OpenCV on the CPU", theirs, bool(shared >= 0.97 * max(len(found), len(known)))
 
 
 def match_races(backend: Backend, wanted: Wanted) -> Iterator[Race]:

@@ -90,7 +90,7 @@ def rows(backend: Backend, wanted: Wanted) -> Iterator[Row]:
     for what, plan, frames in [("sweeps", fan, 256 * scale), ("frames of 1920x1080", turn, 4 * scale)]:
         for how in ("linear", "cubic"):
             if wanted(name := f"remap gather {how}, {frames} {what}"):
-                ours = partial(plan.gather, interpolation=how, device=device)  # type: ignore[arg-type]
+                ours = partial(plan.gather, interpolation=how, device=device)
                 # OpenCV rounds positions to 1/32 pixel, and the peers' cubic has a = -3/4.
                 check = partial(agrees, tolerance=0.05 if how == "linear" else 0.15)
                 inputs = [samples.noise(xp, (frames, *plan.source), "f32")]

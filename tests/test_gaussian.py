@@ -127,3 +127,10 @@ def test_the_command(device, tmp_path):
     refused(tmp_path, "gaussian in.png --sigma nan -o x.npy", 2, "--sigma", "nan")
     refused(tmp_path, "gaussian in.png --sigma 1mm -o x.npy", 2, "--sigma", "no unit")
     refused(tmp_path, "gaussian in.png --sigma 1 --order 1,1,1 -o x.npy", 2, "--order", "y,x")
+
+
+@pytest.mark.gpu
+def test_large_images_have_the_cpus_bits():
+    values = RNG.random((2100, 2050), dtype="f4")
+    for sigma in (1.6, 4, 8):
+        assert_array_equal(vl.gaussian(values, sigma, device="cuda"), vl.gaussian(values, sigma, device="cpu"))

@@ -70,6 +70,7 @@ def test_integers_are_rounded_once_and_clipped(xp):
         exact = getattr(scipy.ndimage, name)(array, size, output=float)
         assert abs(both(xp, name, array, size)[0] - exact).max() <= 0.5001
         assert abs(both(xp, name, array, size, output="i1")[0] - exact.clip(max=127)).max() <= 0.5001
+    assert_array_equal(ndimage.uniform_filter(np.array([0, 1, 0, 0, 1, 1], bool)), [0, 0, 0, 0, 1, 1])
     assert_array_equal(ndimage.uniform_filter(np.full(5, 2**64 - 1, "u8")), np.full(5, 2**64 - 1, "u8"))
     assert_allclose(*both(xp, "gaussian_filter", array * (1 + 2j), 2, mode="constant", cval=1j))
 

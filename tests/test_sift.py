@@ -226,6 +226,7 @@ def test_features_are_saved(tmp_path):
         (lambda: vl.sift(SCENE, mask=np.ones((3, 3))), "mask: "),
         (lambda: vl.sift_describe(SCENE, vl.Features(1, 1, np.nan)), "features: number 0"),
         (lambda: vl.Features([1, 2], [1, 2, 3], 1), "x: "),
+        (lambda: vl.match(vl.sift(SCENE), vl.Features(1, 1, 2)), "b: its descriptors are all 0"),
         (lambda: vl.match(np.ones((2, 64)), np.ones((2, 128))), "a: its shape"),
         (lambda: vl.match(np.ones((2, 128)), np.full((2, 128), 0.5)), "b: it holds 0.5"),
         (lambda: vl.match(np.ones((2, 128)), np.ones((2, 128)), 2), "ratio: 2"),

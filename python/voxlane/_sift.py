@@ -129,6 +129,16 @@ def sift_describe(
     return _run(job, image, None, features, _arguments.settings(device, threads, memory, progress))
 
 
+def _descriptors(name: str, value: Any) -> NDArray[np.uint8]:
+    if isinstance(value, list) and value and isinstance(value[0], Features):
+        raise TypeError(f"{name}: it has the features of {len(value)} frames; pass those of one")
+    if not isinstance(value, Features):
+        return descriptor_rows(name, value)
+    if len(value) and not (value.descriptors[0].any() or value.descriptors.any()):
+        raise ValueError(f"{name}: its descriptors are all 0; pass what sift or sift_describe gives")
+    return value.descriptors
+
+
 def match(
     a: Features | ArrayLike,
     b: Features | ArrayLike,
@@ -156,8 +166,7 @@ def match(
         ValueError, TypeError: An argument is wrong.
         RuntimeError: The device is missing or has failed.
     """
-    named = (("a", a), ("b", b))
-    lists = [own.descriptors if isinstance(own, Features) else descriptor_rows(name, own) for name, own in named]
+    lists = [_descriptors("a", a), _descriptors("b", b)]
     columns = _native.match_descriptors(
         [describe(rows) for rows in lists],
         None if ratio is None else _arguments.number("ratio", ratio),

@@ -7,6 +7,8 @@ import xarray
 from . import _arguments
 from ._foreign import Call, Kind, is_xarray
 
+_OTHER_UNITS = ("count", "var", "skew", "kurtosis", "entropy", "argmin", "argmax")
+
 
 def _axes(name: str, value: Any, dims: tuple[Any, ...]) -> Any:
     """Numbers in place of the names of dimensions. A string may be several names of one letter."""
@@ -64,10 +66,11 @@ def run(kind: Kind, call: Call, array: Any) -> Any:
     if kind == "regions" or given.get("out") is not None or (kind == "frames" and isinstance(results, dict)):
         return results
 
-    def labelled(result: Any, name: Any) -> Any:
+    def labelled(result: Any, name: Any, stat: Any) -> Any:
+        attrs = {key: value for key, value in array.attrs.items() if key != "units" or stat not in _OTHER_UNITS}
         dims, coords = _layout(kind, call, array, result.shape)
-        return xarray.DataArray(result, coords, dims, name, array.attrs)
+        return xarray.DataArray(result, coords, dims, name, attrs)
 
     if isinstance(results, dict):
-        return {name: labelled(result, name) for name, result in results.items()}
-    return labelled(results, array.name)
+        return {name: labelled(result, name, name) for name, result in results.items()}
+    return labelled(results, array.name, given.get("stat"))

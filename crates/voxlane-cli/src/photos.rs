@@ -9,7 +9,7 @@ use crate::preview::Photo;
 use crate::{axes, text};
 
 /// Flags of every command that finds keypoints.
-#[derive(Args)]
+#[derive(Args, PartialEq)]
 #[command(next_help_heading = "Keypoints")]
 pub(crate) struct SiftFlags {
     /// Keep only so many of the strongest in each picture
@@ -46,6 +46,11 @@ fn parse_range(text: &str) -> Result<[f64; 2], &'static str> {
 }
 
 impl SiftFlags {
+    pub fn are_default(&self) -> bool {
+        let matches = Self::augment_args(clap::Command::new("")).get_matches_from([""]);
+        clap::FromArgMatches::from_arg_matches(&matches).is_ok_and(|plain: Self| plain == *self)
+    }
+
     /// The job for the frames of [`Photos`].
     pub fn job<'a>(&self) -> Sift<'a> {
         let job = Sift::new().levels(self.levels).sigma(self.sigma).root(self.root).channel_axis(-1);

@@ -74,11 +74,17 @@ fn read_npz(path: &Path) -> Result<Features> {
     let file = Document::open(path, "file of features", "make it with voxlane sift", VERSION)?;
     let descriptors = file.array("descriptors", MOST * 128)?;
     let (&[len, 128], Some(bytes)) = (descriptors.shape(), descriptors.as_slice::<u8>()) else {
-        return Err(file.refuse(format!("\"descriptors\" is {descriptors:?}, not rows of 128 bytes")));
+        return Err(file.refuse(format!(
+            "\"descriptors\" is {:?} of {}, not rows of 128 u8",
+            descriptors.shape(),
+            descriptors.dtype()
+        )));
     };
     let column = |name: &str| match file.array(name, len * 8)? {
         array if array.shape() == [len] => Ok(array),
-        array => Err(file.refuse(format!("{name:?} is {array:?}, but there are {len} descriptors"))),
+        array => {
+            Err(file.refuse(format!("{name:?} has the shape {:?}, but there are {len} descriptors", array.shape())))
+        }
     };
     let columns = REALS.into_iter().chain(["octave"]).map(column).collect::<Result<Vec<_>>>()?;
     let views = Vec::from_iter(columns.iter().map(Array::view));

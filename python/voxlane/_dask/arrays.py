@@ -74,7 +74,8 @@ def window(call: Call, array: Any) -> Any:
     if (mask := call.given.get("mask")) is not None and np.shape(mask) != array.shape:
         own = tuple(array.shape[axis] for axis in sorted(axes))
         if np.shape(mask) != own:
-            raise ValueError(f"mask: its shape is {np.shape(mask)}; give one of the shape {array.shape} or {own}")
+            shapes = " or ".join(dict.fromkeys(map(str, (array.shape, own))))
+            raise ValueError(f"mask: its shape is {np.shape(mask)}; give one of the shape {shapes}")
         mask = lazy("mask", mask, [chunks[axis] for axis in sorted(axes)])
         call = call.having(mask=mask[tuple(slice(None) if axis in axes else None for axis in range(array.ndim))])
     depths = {axis: reach * (len(chunks[axis]) > 1) for axis, reach in enumerate(halo)}

@@ -96,7 +96,7 @@ def _regions_in(
 
 def _box_bounds(call: Call, array: Any) -> tuple[Table, NDArray[Any]]:
     """The table without rows, and the box of each region, from a run that reads no voxel of the array."""
-    given = {name: call.given.get(name) for name in ("boxes", "grid", "step")}
+    given: dict[str, Any] = {name: call.given.get(name) for name in ("boxes", "grid", "step")}
     if given["grid"] is None:
         given["boxes"] = _regions.listed_boxes(given["boxes"], array)
         count = given["boxes"].shape[-1] // 2 if given["boxes"].ndim else 1

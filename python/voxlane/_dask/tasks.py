@@ -35,6 +35,7 @@ def in_task(call: Call, array: Any, **changed: Any) -> Any:
 def spread(name: str, value: Any, shape: tuple[int, ...], chunks: Any) -> Any:
     """A mask or its kin, repeated to ``shape`` by NumPy's rule."""
     value = lazy(name, value, chunks)
+    value = value.rechunk({axis: -1 for axis, length in enumerate(value.shape) if length == 1})
     try:
         return da.broadcast_to(value, shape).rechunk(chunks)
     except ValueError:
@@ -94,6 +95,6 @@ def on_boxes(works: Sequence[tuple[Callable[..., Any], Box]], arrays: Sequence[A
             layouts.append((np.subtract(stop, first), array.dtype, [block[1:] for block in blocks]))
             keys.append([(array.name, *block[0]) for block in blocks])
         graph[name, number] = (functools.partial(_on_box, work, layouts), keys)
-    tasks = {**graph, name: (list, list(graph))}
+    tasks: dict[Any, Any] = {**graph, name: (list, list(graph))}
     results: list[Any] = dask.compute(Delayed(name, HighLevelGraph.from_collections(name, tasks, arrays)))[0]
     return results

@@ -116,6 +116,8 @@ class Output:
     def finish(self, result: Any) -> Any:
         """Integers are rounded, halves to even, and clipped."""
         xp = library(result)
+        if self.dtype.kind == "b" and result.dtype.kind == "f":
+            result = result > 0.5
         if self.dtype.kind in "iu" and not np.can_cast(result.dtype, self.dtype):
             low, high = _limits(self.dtype)
             if result.dtype.kind == "f":

@@ -98,6 +98,9 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let job = args.files.output_dtype.into_iter().filter(|own| *own != DType::F16).fold(job, Gaussian::dtype);
     let job = mask.iter().fold(args.fill.into_iter().fold(job, Gaussian::fill), |job, mask| job.mask(mask));
     let dtype = job.result_type(shape, input.dtype())?;
+    if args.order.iter().any(|&order| order > 0) && !(dtype.is_float() || dtype.is_signed_integer()) {
+        task.warn(format_args!("negative derivatives become 0 in {dtype}; to keep them, choose a signed type"));
+    }
     mask.iter().try_for_each(|mask| companion::check("mask", mask, &input, args.ignore_geometry, &task))?;
 
     let (inputs, preview) = ([("input", Some(&input)), ("mask", mask.as_ref())], args.preview.preview.as_deref());

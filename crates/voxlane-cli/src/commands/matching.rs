@@ -96,6 +96,9 @@ fn side(
     let preview = args.preview.preview.as_ref();
     let Some(picture) = picture else {
         let found = features::read(path)?;
+        if !args.keypoints.are_default() {
+            task.warn(format_args!("the keypoint options do not apply to {path:?}; give them to voxlane sift"));
+        }
         let photo = preview.map(|_| blank(found.keypoints())).transpose()?;
         return Ok((found, photo));
     };

@@ -22,7 +22,3 @@ pub use view::{GpuArray, GpuStream, GpuView};
 
 #[cfg(test)]
 pub(crate) use {dense::copy_program, nvrtc::Nvrtc};
-
-pub(crate) fn tuned(name: &str, default: usize) -> usize {
-    std::env::var(format!("TUNE_{name}")).map_or(default, |text| text.parse().unwrap())
-}

@@ -72,7 +72,7 @@ impl Plan {
                 return Err(Error::argument("order", format!("{order} will not do; use 0, 1 or 2")));
             }
             if order > 0 && steps < 1e-15 {
-                return Err(Error::argument("sigma", format!("{} has no derivative; use one above 0", sigma[i])));
+                return Err(Error::argument("sigma", format!("{:?} has no derivative; use a larger one", sigma[i])));
             }
             let radius = truncate[i] * steps + 0.5;
             if radius.is_nan() || radius > MAX_RADIUS {

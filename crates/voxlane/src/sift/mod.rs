@@ -169,7 +169,10 @@ impl<'a> Sift<'a> {
         };
         match given.unwrap_or_default().iter().enumerate().find(|(_, point)| !is_sound(point)) {
             Some((number, point)) => {
-                let problem = format!("number {number} is {point:?}; give finite values, and a size above 0");
+                let Keypoint { y, x, size, angle, .. } = point;
+                let problem = format!(
+                    "number {number} has y {y}, x {x}, size {size} and angle {angle}; give finite values, and a size above 0"
+                );
                 Err(Error::argument("features", problem))
             }
             None => Ok(plan),

@@ -50,9 +50,10 @@ unsafe fn weigh<S: Simd>(simd: S, values: &[f32], weights: &[f32], sums: &mut [f
             for first in (0..sums.len()).step_by(16 * $count) {
                 // The last vectors overlap those before them.
                 let first = first.min(sums.len() - 16 * $count);
-                // SAFETY: the vectors lie within a run, for which the caller vouches.
-                let run =
-                    |offset| unsafe { &*values.as_ptr().add(start(offset) + first).cast::<[[f32; 16]; $count]>() };
+                let run = |offset| {
+                    // SAFETY: the vectors lie within a run, for which the caller vouches.
+                    unsafe { &*values.as_ptr().add(start(offset) + first).cast::<[[f32; 16]; $count]>() }
+                };
                 let mut totals = [f32x16::splat(simd, weights[0]); $count];
                 for (total, middle) in totals.iter_mut().zip(run(0)) {
                     *total *= f32x16::load_array_ref(simd, middle);

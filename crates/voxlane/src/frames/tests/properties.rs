@@ -11,6 +11,9 @@ use crate::testing::groups::{ALL_STATS, Stored};
 use crate::testing::{array, element, for_seeds, pick};
 use crate::{Array, Brush, DType, Device, NanRule, Operand, Options, Pipeline, Reduce, Rules, Source, Stat, Threshold};
 
+/// The name, value and tolerance of each column.
+type Row = Vec<(String, f64, f64)>;
+
 pub(super) struct Case {
     pub frames: Array,
     /// The image steps, and the same with measurements among them.
@@ -86,8 +89,8 @@ impl Case {
         if self.gives_frames { self.images.clone() } else { self.measured.clone() }
     }
 
-    /// For each window its last image, and its rows as names, values and tolerances.
-    fn expected(&self) -> (Vec<f32>, Vec<Vec<(String, f64, f64)>>) {
+    /// For each window its last image, and its rows.
+    fn expected(&self) -> (Vec<f32>, Vec<Row>) {
         let (pipeline, leading) = (self.pipeline(), &self.frames.shape()[..self.frames.shape().len() - 2]);
         let (corners, size) = pipeline.windows().unwrap();
         let cut = |from: &Array, index: &[usize], [top, left]: [usize; 2]| {

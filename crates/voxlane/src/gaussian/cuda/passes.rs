@@ -160,12 +160,10 @@ pub(crate) fn design(filter: &Filter, kind: Kind) -> Vec<Design> {
     let lines = Vec::from_iter((0..3).rev().filter(|&axis| left[axis] != Taps::identity()));
 
     let (margin, folds) = (rx.next_multiple_of(if rx > UNROLLED { 8 } else { 4 }), kind.is_thin && ry == 0);
-    let rows = if rx > UNROLLED {
-        8
-    } else if kind.real == DType::F32 {
-        if kind.is_large { crate::cuda::tuned("GR", 64) } else { crate::cuda::tuned("SR", 32) }
-    } else {
-        32
+    let rows = match kind.real {
+        _ if rx > UNROLLED => 8,
+        DType::F32 if kind.is_large => 64,
+        _ => 32,
     };
     let mut config = kind.config(kind.input, lines.is_empty());
     config.pixel(kind.input).mask(kind.mask).set("BORDER", kind.border as u8).set("CHANNEL", kind.channel as u8);
@@ -183,13 +181,7 @@ pub(crate) fn design(filter: &Filter, kind: Kind) -> Vec<Design> {
 
     for (number, &axis) in lines.iter().enumerate() {
         let (mut config, radius) = (kind.config(kind.real, number + 1 == lines.len()), left[axis].radius());
-        let each = if axis == 2 {
-            4
-        } else if radius <= UNROLLED && kind.real == DType::F32 {
-            crate::cuda::tuned("GE", 16)
-        } else {
-            16
-        };
+        let each = if axis == 2 { 4 } else { 16 };
         config.set("AXIS", axis + 1).set("RADIUS", radius).flag("IS_ODD_AXIS", left[axis].is_odd).set("EACH", each);
         let (program, mut covers) =
             (program(("line.cu", include_str!("line.cu")), config, LINE_THREADS, 0), [1, 1, 1, LINE_THREADS]);

@@ -109,7 +109,7 @@ impl<'a, K: Lanes> Bisection<'a, K> {
                 let (tried, mut above) = ([lows[0] | bit, lows[1] | bit], [zero; 2]);
                 for row in self.rows.chunks_exact(lanes) {
                     for half in 0..2 {
-                        above[half] = above[half] - load!(row, half).simd_ge(tried[half]).select(most, zero);
+                        above[half] -= load!(row, half).simd_ge(tried[half]).select(most, zero);
                     }
                 }
                 for half in 0..2 {
@@ -120,7 +120,7 @@ impl<'a, K: Lanes> Bisection<'a, K> {
             for row in self.rows.chunks_exact(lanes) {
                 for half in 0..2 {
                     let is_reached = load!(row, half).simd_le(lows[half]);
-                    reached[half] = reached[half] + is_reached.select(one, zero);
+                    reached[half] += is_reached.select(one, zero);
                     nexts[half] = nexts[half].min(is_reached.select(most, load!(row, half)));
                 }
             }

@@ -195,9 +195,10 @@ impl Job<'_> {
         macro_rules! each {
             ($place:expr) => {
                 for ((to, &own), &t) in into.iter_mut().zip(&self.stencils.firsts[cells.clone()]).zip(fractions) {
-                    // SAFETY: the stencils lie within the frame once they wrap.
-                    let rows = offsets
-                        .map(|offset| unsafe { first.add($place(own, offset)).cast::<[R; TAPS]>().read_unaligned() });
+                    let rows = offsets.map(|offset| {
+                        // SAFETY: the stencils lie within the frame once they wrap.
+                        unsafe { first.add($place(own, offset)).cast::<[R; TAPS]>().read_unaligned() }
+                    });
                     *to = from_fn(|x| between::<R, TAPS>(from_fn(|y| rows[y][x]), t));
                 }
             };

@@ -30,7 +30,7 @@ pub(super) struct Machine {
 impl Machine {
     /// Until it is measured, the GPU is thought to be a good one, so that it gets its chance.
     pub const ASSUMED: Self =
-        Self { cpu_speed: 1.0, gpu_speed: 1.0, copy_rate: 8e9, bus_rate: 45e9, start: 0.5, compile: 0.1 };
+        Self { cpu_speed: 1.0, gpu_speed: 1.0, copy_rate: 8e9, bus_rate: 45e9, start: 0.3, compile: 0.1 };
 }
 
 #[derive(Clone, Debug, PartialEq)]

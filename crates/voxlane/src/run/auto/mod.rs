@@ -50,7 +50,7 @@ impl State {
             self.history.recalibrate();
         }
         let machine = self.machine();
-        let measuring = if self.known().is_some() { 0.0 } else { 1.5 * machine.compile };
+        let measuring = if self.known().is_some() { 0.0 } else { machine.compile };
         let opening = measuring + if Gpu::is_open(0) { 0.0 } else { machine.start };
         self.history
             .choose(call, &machine, opening, &|| calibration::marker(call.kind()).is_some_and(|path| path.exists()))

@@ -9,7 +9,7 @@ use crate::{Array, DType, Device, Local, Options, Result, Stat, Window};
 const THREADS: usize = 256;
 const BYTES: usize = 16 << 20;
 /// What the two probes take on the core and the GPU that costs are stated for: a Xeon with AVX-512, and an H200.
-const REFERENCE: [f64; 2] = [7e-4, 4e-4];
+const REFERENCE: [f64; 2] = [9e-4, 2.8e-4];
 
 pub(super) fn program() -> Program {
     let mut config = Config::for_input(DType::U32);
@@ -55,6 +55,7 @@ pub(super) fn measure(gpu: &'static Gpu) -> Result<Machine> {
         bus_rate: 2.0 * BYTES as f64 / bus,
         // Another library may have done most of it for this process.
         start: gpu.opening.max(0.15),
-        compile,
+        // The probe is half as long as the shortest real kernel.
+        compile: 2.0 * compile,
     })
 }

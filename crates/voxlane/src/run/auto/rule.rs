@@ -19,8 +19,12 @@ const PINNING: [f64; 2] = [1.5e9, 256e6];
 const LOADING: f64 = 0.004;
 /// How much slower a device may seem, and still get a try.
 const CLOSE: f64 = 3.0;
-/// The times its own length that must pass before a device's first tries, and before later ones.
-const PATIENCE: [f64; 2] = [3.0, 100.0];
+/// The times its own length that must pass before a device's first try, and before later ones.
+const PATIENCE: [f64; 2] = [2.0, 100.0];
+/// The calls of a try, as the first ones find caches cold and threads asleep.
+const TRY: u32 = 3;
+
+const TRIED: &str = "the devices are close, so this one is being timed";
 
 /// A job, as far as its time depends on it.
 #[derive(Clone, Copy)]
@@ -67,6 +71,8 @@ struct Record {
     runs: [u32; 2],
     /// The seconds that the other device has worked since.
     waited: [f64; 2],
+    /// The calls that are left of a try, and whether it is the GPU's.
+    trying: (u32, bool),
 }
 
 #[derive(Default)]
@@ -109,22 +115,29 @@ impl History {
         let own =
             pinning + kernels * if kernels > 0.0 && could_pay && is_compiled() { LOADING } else { machine.compile };
         let (start, gain) = (opening + own + self.penalty, cpu - gpu);
-        let is_due = |i: usize, seconds: f64| record.waited[i] > PATIENCE[usize::from(record.runs[i] > 1)] * seconds;
-        let (is_gpu, reason) = if gain > start {
-            match cpu < CLOSE * gpu && is_due(0, cpu) {
-                true => (false, "the devices are close, so the CPU was timed again"),
+        let is_due = |i: usize, seconds: f64| record.waited[i] > PATIENCE[usize::from(record.runs[i] > TRY)] * seconds;
+        let tries = f64::from(TRY);
+        let (is_gpu, reason) = if record.trying.0 > 0 && self.penalty == 0.0 {
+            (record.trying.1, TRIED)
+        } else if gain > start {
+            match cpu < CLOSE * gpu && is_due(0, tries * cpu) {
+                true => (false, TRIED),
                 false => (true, "the GPU is faster"),
             }
         } else if gain > 0.0 && self.lost + gain > start && known.lost + gain > own {
             (true, "calls like this have added up to pay for starting the GPU")
-        } else if gpu < CLOSE * cpu && is_due(1, gpu + start) {
-            (true, "the devices are close, so the GPU was timed again")
+        } else if gpu < CLOSE * cpu && is_due(1, tries * gpu + start) {
+            (true, TRIED)
         } else if gain > 0.0 {
             (self.lost, known.lost) = (self.lost + gain, known.lost + gain);
             (false, "starting the GPU would take longer than it saves")
         } else {
             (false, "the CPU is faster")
         };
+        if reason == TRIED {
+            self.records.entry(call.key()).or_default().trying =
+                (record.trying.0.checked_sub(1).unwrap_or(TRY - 1), is_gpu);
+        }
         Choice { is_gpu, reason, estimates: Estimates { cpu, gpu, start } }
     }
 
@@ -138,8 +151,10 @@ impl History {
         (record.factors[side], record.runs[side]) = (Some(factor), record.runs[side].saturating_add(1));
         (record.waited[side], record.waited[1 - side]) = (0.0, record.waited[1 - side] + seconds);
         let known = self.kinds.entry(call.kind()).or_default();
-        // A brief call tells little about the work, and much about the overhead.
-        known.factors[side] = if seconds > 5e-3 { Some(factor) } else { known.factors[side] };
+        // A brief or a first call tells little about the work, and much about the overhead.
+        if seconds > 5e-3 && (record.runs[side] > 2 || seconds > 1.0) {
+            known.factors[side] = Some(factor);
+        }
         if is_gpu {
             (known.is_loaded, self.penalty, self.pinned) = (true, 0.0, self.pinned.max(call.cost.bytes as f64));
         }

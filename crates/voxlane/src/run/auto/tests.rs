@@ -6,7 +6,7 @@ use crate::run::Cost;
 
 const LAPTOP: Machine =
     Machine { cpu_speed: 1.5, gpu_speed: 0.02, copy_rate: 15e9, bus_rate: 3e9, start: 1.0, compile: 0.1 };
-const SERVER: Machine = Machine::ASSUMED;
+const SERVER: Machine = Machine { start: 0.5, ..Machine::ASSUMED };
 
 /// About a ball's median of radius 5, or with `work` of 0.05 its maximum.
 fn call(voxels: f64, work: f64, threads: usize) -> Call {

@@ -145,8 +145,11 @@ impl Steps for Cuda<'_> {
             let [height, width] = [0, 1].map(|axis| (own.stop[axis] - own.start[axis]) as usize);
             blocks += height.div_ceil(ROWS) * width.div_ceil(THREADS / 32 * 30);
         }
+        if blocks == 0 {
+            return Ok(Vec::new());
+        }
         let mut room = octaves[0].first.size().iter().product::<usize>() / 64 + 16;
-        while blocks > 0 {
+        loop {
             let counts = Buffer::zeros(self.stream, 8)?;
             let (candidates, points) =
                 (Buffer::pooled(self.stream, 8 * room)?, Buffer::pooled(self.stream, size_of::<Keypoint>() * room)?);
@@ -168,7 +171,6 @@ impl Steps for Cuda<'_> {
                 room = 2 * needed;
             }
         }
-        Ok(Vec::new())
     }
 
     unsafe fn describe(&self, patches: &[Patch]) -> Result<Vec<[u8; 128]>> {
