@@ -62,14 +62,6 @@ impl Parts {
         config
     }
 
-    fn marching(self, design: Design, footprint: &Footprint) -> Design {
-        Design {
-            marches: true,
-            table: if self.coverage { Coverage::new(footprint).table } else { Vec::new() },
-            ..design
-        }
-    }
-
     /// The registers of a value, and the bytes of a cell.
     fn sizes(self) -> (usize, usize) {
         let key = self.key_bytes.div_ceil(4);
@@ -143,7 +135,7 @@ pub(super) fn design(request: &Request) -> Design {
     choices
         .into_iter()
         .find_map(|(threads, rows)| tiled(request, threads, rows))
-        .or_else(|| shared(request))
+        .or_else(|| listed(request))
         .unwrap_or_else(|| direct(request))
 }
 
@@ -169,56 +161,59 @@ fn tiled(request: &Request, threads: usize, rows: usize) -> Option<Design> {
     if steps.len() * (value + usize::from(parts.pivot)).max(2) > MOST_OPERATIONS {
         return None;
     }
+    let disc_at = |z| discs.iter().position(|(_, zs)| zs.contains(&z)).unwrap_or(discs.len());
     let mut config = parts.config(request, pack);
     config
         .set("ROWS", rows)
         .set("DISCS", discs.len())
-        .list("DISC_AT", discs_at(footprint, &discs))
+        .list("DISC_AT", (0..size[0]).map(disc_at))
         .steps("FOLD_STEPS", &steps);
     let file = ("fold_tiled.cu", include_str!("fold_tiled.cu"));
     let mut design = request.build(file, config, [1, high * rows * pack, wide], threads);
-    design.program.shared = shared;
-    Some(parts.marching(design, footprint))
+    (design.program.shared, design.marches) = (shared, true);
+    if parts.coverage {
+        design.table = Coverage::new(footprint).table;
+    }
+    Some(design)
 }
 
-/// The marching kernel with its chords in shared memory, if it fits the GPU and does far less than the direct one.
-fn shared(request: &Request) -> Option<Design> {
+/// The marching kernel that follows a list, if it fits the GPU and does far less than the direct one. Unrolling
+/// the list is no option: NVRTC takes minutes over that for a ball of radius 24.
+fn listed(request: &Request) -> Option<Design> {
     let (footprint, parts, discs) = (&request.footprint, Parts::new(request, true), request.footprint.discs());
     let (size, (value, cell)) = (footprint.size, parts.sizes());
-    let (value_bytes, registers) =
-        (4 * if value > 1 { value.next_multiple_of(2) } else { 1 }, value * (size[0] + discs.len()));
-    let bytes = |&[high, wide]: &[usize; 2]| (high + size[1] - 1) * (wide * value_bytes + (wide + size[2] - 1) * cell);
-    let mut tiles =
-        [512, 256].into_iter().skip(usize::from(registers > 100)).map(|threads| request.threads(threads, 1));
+    let shared = |&[high, wide]: &[usize; 2]| {
+        (high + size[1] - 1) * (wide * 4 * value.next_multiple_of(2) + (wide + size[2] - 1) * cell)
+    };
     // What spills is reserved for every thread that the GPU can hold.
-    let [high, wide] = tiles.find(|tile| bytes(tile) <= request.limits.shared && registers <= 4 * REGISTERS)?;
-    let mut uses = BTreeMap::<_, Vec<[usize; 2]>>::new();
+    let spills_little = (size[0] + discs.len()) * value <= 4 * REGISTERS;
+    let fits = |tile: &[usize; 2]| shared(tile) <= request.limits.shared && spills_little && size[1] < 1024;
+    let [high, wide] = [512, 256].into_iter().map(|threads| request.threads(threads, 1)).find(fits)?;
+    let mut uses = BTreeMap::<_, Vec<(usize, usize)>>::new();
     for (disc, (runs, _)) in discs.iter().enumerate() {
-        runs.iter().for_each(|run| uses.entry((run.len, run.x)).or_default().push([disc, run.y]));
+        runs.iter().for_each(|run| uses.entry((run.len, run.x)).or_default().push((disc, run.y)));
     }
-    let (mut steps, mut had, mut grown) = (Vec::new(), 0..0, 0);
-    let step = |name, numbers: &[usize]| (name, numbers.iter().map(|&number| number as i64).collect());
+    let mut list =
+        Vec::from_iter((0..size[0]).map(|z| discs.iter().position(|(_, zs)| zs.contains(&z)).unwrap_or(discs.len())));
+    let (mut had, mut grown) = (0..0, 0);
     for (&(len, x), uses) in &uses {
         had = if x <= had.start && had.end <= x + len && !had.is_empty() { had } else { x..x };
-        steps.push(step("CHORD", &[x, x + len, had.start, had.end]));
-        steps.extend(uses.iter().map(|own| step("USE", own)));
+        let pairs = uses.chunk_by(|a, b| a.0 == b.0).flat_map(|own| own.chunks(2));
+        let entries = Vec::from_iter(pairs.map(|pair| pair[0].0 << 20 | pair[pair.len() - 1].1 << 10 | pair[0].1));
+        list.extend([x, x + len, had.start, had.end, entries.len()].into_iter().chain(entries));
         (grown, had) = (grown + len - had.len(), x..x + len);
     }
-    let work = grown * (high + size[1] - 1) / high + steps.len() + size[0];
-    if work > footprint.count / 2 || (steps.len() + 10 * uses.len()) * value > 2 * MOST_OPERATIONS {
+    if grown * (high + size[1] - 1) / high + list.len() + size[0] > footprint.count / 2 {
         return None;
     }
+    let mut table = if parts.coverage { Coverage::new(footprint).table } else { Vec::new() };
     let mut config = parts.config(request, 1);
-    config.set("DISCS", discs.len()).list("DISC_AT", discs_at(footprint, &discs)).steps("FOLD_STEPS", &steps);
+    config.set("DISCS", discs.len()).set("CHORDS", uses.len()).set("LIST_START", table.len());
+    table.extend(list.into_iter().map(|entry| entry as i32));
     let mut design =
-        request.build(("fold_shared.cu", include_str!("fold_shared.cu")), config, [1, high, wide], high * wide);
-    design.program.shared = bytes(&[high, wide]);
-    Some(parts.marching(design, footprint))
-}
-
-/// The disc of each plane, or their number for an empty one.
-fn discs_at(footprint: &Footprint, discs: &[(Vec<Run>, Vec<usize>)]) -> Vec<usize> {
-    (0..footprint.size[0]).map(|z| discs.iter().position(|(_, zs)| zs.contains(&z)).unwrap_or(discs.len())).collect()
+        request.build(("fold_listed.cu", include_str!("fold_listed.cu")), config, [1, high, wide], high * wide);
+    design.program.shared = shared(&[high, wide]);
+    Some(Design { marches: true, table, ..design })
 }
 
 fn direct(request: &Request) -> Design {

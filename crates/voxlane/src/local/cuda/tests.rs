@@ -63,7 +63,7 @@ fn every_kernel_compiles_for_old_and_new_gpus() {
         let all = [
             "fold_direct.cu",
             "fold_tiled.cu",
-            "fold_shared.cu",
+            "fold_listed.cu",
             "order_sliding.cu",
             "order_network.cu",
             "order_planes.cu",
