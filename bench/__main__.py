@@ -50,7 +50,7 @@ def main() -> int:
         "--plot",
         type=Path,
         metavar="FILE",
-        help="plot throughput against column length; a .json gets the figures, for python -m bench.plot",
+        help="plot throughput against column length and radius; a .json gets the figures, for python -m bench.plot",
     )
     options = parser.parse_args()
 
@@ -76,11 +76,14 @@ def main() -> int:
             frames_file.report(name)
         if wanted("reduce patterns"):
             agreed &= columns.report_patterns(backend)
+        panels = curves[f"{name}: {hardware}{simd}"] = {}
         if wanted("reduce lengths") or options.plot:
-            curves[f"{name}: {hardware}{simd}"], exact = columns.report_lengths(backend)
+            panels["lengths"], exact = columns.report_lengths(backend)
             agreed &= exact
-        if wanted("cliffs"):
-            cliffs.report(backend)
+        if wanted("cliffs radii") or options.plot:
+            panels["radii"] = cliffs.report_radii(backend)
+        if wanted("cliffs shapes"):
+            cliffs.report_shapes(backend)
         if name == "cuda" and wanted("auto"):
             auto.report()
         if wanted("streaming"):

@@ -9,6 +9,7 @@ from typing import Any
 import voxlane as vl
 
 from . import local
+from .plot import Panel
 from .timing import Backend
 
 RADII = [1, 2, 2.5, 3, 4, 5, 6, 8, 10, 11, 12, 14, 17, 20, 23, 27, 32]
@@ -30,9 +31,13 @@ def print_table(title: str, columns: list[str], rows: dict[str, list[float]]) ->
         print(f"| {name} | {' | '.join(f'{one:.3g}' for one in row)} |", flush=True)
 
 
-def report(backend: Backend) -> None:
-    side = 96 if backend.name == "cpu" else 256
-    inputs = {name: both[1] for name, both in local.volumes(backend.xp, side).items()}
+def smooth_cubes(backend: Backend) -> dict[str, Any]:
+    return {name: both[1] for name, both in local.volumes(backend.xp, 96 if backend.name == "cpu" else 256).items()}
+
+
+def report_radii(backend: Backend) -> Panel:
+    inputs = smooth_cubes(backend)
+    side = len(inputs["i16"])
 
     def part(stat: str, dtype: str, radius: float) -> Any:
         return inputs[dtype][:, : side // 2, : side // 2] if stat == "median" and radius > 10 else inputs[dtype]
@@ -44,8 +49,12 @@ def report(backend: Backend) -> None:
         steps = zip(itertools.pairwise(RADII), itertools.pairwise(row), strict=True)
         jump, radius = max((b / a / (local.ball(s).sum() / local.ball(r).sum()), s) for (r, s), (a, b) in steps)
         print(f"{name}: the time grows at most {jump:.1f} times as fast as the window, up to r = {radius}")
+    return {name: [(r, 1e9 / time) for r, time in zip(RADII, row, strict=True)] for name, row in rows.items()}
 
-    cube, count = inputs["i16"], side**3
+
+def report_shapes(backend: Backend) -> None:
+    cube = smooth_cubes(backend)["i16"]
+    side, count = len(cube), cube.size
     shapes = [(side - 3, side - 1, side - 5), (4, side // 4 * side, side), (side * side // 4, side, 4), (count,)]
     cases: dict[str, tuple[Any, dict[str, Any]]] = {name: ((cube // 16 + 120).astype(name), {}) for name in TYPES}
     cases |= {

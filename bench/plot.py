@@ -1,4 +1,4 @@
-"""Plots throughput against column length from saved figures: ``python -m bench.plot cpu.json cuda.json -o a.svg``."""
+"""Draws the sweeps from saved figures: ``python -m bench.plot cpu.json cuda.json -o sweeps.svg``."""
 
 import argparse
 import json
@@ -7,11 +7,17 @@ from typing import TypeAlias
 
 from .timing import optional
 
-Panel: TypeAlias = dict[str, list[tuple[int, float]]]
-"""For each type, the column lengths with their values per second."""
+Panel: TypeAlias = dict[str, list[tuple[float, float]]]
+"""For each curve, its places along x with their values per second."""
 
-Curves: TypeAlias = dict[str, Panel]
-"""A panel for each device."""
+Curves: TypeAlias = dict[str, dict[str, Panel]]
+"""For each device, a panel for each of its sweeps."""
+
+SWEEPS = {
+    "lengths": ("reduce: the median of columns", "Column length", "linear"),
+    "radii": ("local: statistics in a ball", "Radius", "log"),
+}
+"""The title, the name of x and the scale of y."""
 
 
 def save(curves: Curves, path: Path) -> None:
@@ -24,15 +30,19 @@ def save(curves: Curves, path: Path) -> None:
             f"\nThe figures are in {stored}. With Matplotlib, draw them by: python -m bench.plot {stored} -o plot.svg"
         )
         return
-    figure = figures.Figure(figsize=(5.5 * len(curves), 4), layout="constrained")
-    figure.suptitle("Median along axis 0, at a fixed number of values")
-    for axes, (device, panel) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
-        for dtype, points in panel.items():
-            axes.semilogx([length for length, _ in points], [rate / 1e9 for _, rate in points], "o-", label=dtype)
-        axes.set(xlabel="Column length", ylabel="Gvoxel/s", ylim=(0, None))
-        axes.set_title(device, fontsize="small", wrap=True)
-        axes.grid(alpha=0.3)
-        axes.legend()
+    figure = figures.Figure(figsize=(5.5 * len(curves), 3.6 * len(SWEEPS)), layout="constrained")
+    columns = figure.subplots(len(SWEEPS), len(curves), squeeze=False).T
+    for column, (device, panels) in zip(columns, curves.items(), strict=True):
+        for axes, (sweep, (title, along, scale)) in zip(column, SWEEPS.items(), strict=True):
+            for name, points in panels[sweep].items():
+                axes.plot([x for x, _ in points], [rate / 1e9 for _, rate in points], "o-", label=name, markersize=4)
+            axes.set(xlabel=along, ylabel="Gvoxel/s", xscale="log", yscale=scale)
+            axes.set_ylim(0 if scale == "linear" else None)
+            if sweep == "radii":
+                axes.set_xticks([1, 2, 4, 8, 16, 32], ["1", "2", "4", "8", "16", "32"])
+            axes.set_title(f"{title}\n{device}", fontsize="small", wrap=True)
+            axes.grid(alpha=0.3)
+            axes.legend(fontsize="small")
     figure.savefig(path)
 
 
@@ -44,7 +54,7 @@ def main() -> None:
     if optional("matplotlib") is None:
         parser.error("Matplotlib is missing; install it")
     stored = [json.loads(path.read_text()) for path in options.figures]
-    save({device: panel for curves in stored for device, panel in curves.items()}, options.output)
+    save({device: panels for curves in stored for device, panels in curves.items()}, options.output)
 
 
 if __name__ == "__main__":
