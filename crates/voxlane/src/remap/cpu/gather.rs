@@ -83,19 +83,16 @@ impl Job<'_> {
         session.share(count.div_ceil(each) * pieces, 0, scratch, |scratch, task| {
             let frames = task / pieces * each..count.min((task / pieces + 1) * each);
             let chunks = (task % pieces * PIECE..cells).step_by(CHUNK).take(PIECE / CHUNK);
-            if is_small {
-                for (frame, first) in frames.flat_map(|frame| chunks.clone().map(move |first| (frame, first))) {
+            // Frames take turns with a whole piece, whose tables stay in the cache. Shorter turns break up the streams.
+            for (frame, first) in frames.flat_map(|frame| chunks.clone().map(move |first| (frame, first))) {
+                if is_small {
                     prefetch_bytes(values.at(frame + 1, first / CHUNK * share), share * size);
-                    work(scratch, frame, first..cells.min(first + CHUNK));
-                }
-                return Ok(());
-            }
-            // Large frames take turns with each chunk, whose tables then stay in the cache.
-            for (first, frame) in chunks.flat_map(|first| frames.clone().map(move |frame| (first, frame))) {
-                let rows = [0, self.rows[self.rows.len() - 1]].map(|row| values.at(frame, row as usize));
-                let later = self.stencils.firsts.get(first + CHUNK..cells.min(first + 2 * CHUNK)).unwrap_or_default();
-                for [sample, ..] in later.as_chunks::<8>().0 {
-                    rows.into_iter().for_each(|row| prefetch(row.wrapping_add(*sample as usize * size)));
+                } else {
+                    let row = values.at(frame, self.rows[self.rows.len() - 1] as usize);
+                    let later = self.stencils.firsts.get(first + CHUNK..cells.min(first + 2 * CHUNK));
+                    for [sample, ..] in later.unwrap_or_default().as_chunks::<8>().0 {
+                        prefetch(row.wrapping_add(*sample as usize * size));
+                    }
                 }
                 work(scratch, frame, first..cells.min(first + CHUNK));
             }
@@ -148,6 +145,7 @@ impl Job<'_> {
             let first = (self.output as *mut R).wrapping_add(frame * self.frames.cells + cells.start);
             // SAFETY: these cells are in the output, and this task's alone.
             let into = unsafe { std::slice::from_raw_parts_mut(first, cells.len()) };
+            prefetch_bytes(first.wrapping_add(CHUNK).cast(), CHUNK * size_of::<R>());
             let is_finite = vectorized!(self.level, {
                 (is_outside[0] && is_outside.iter().fold(true, |all, one| all & one)) || {
                     self.blend::<R, TAPS>(frame, cells.clone(), fractions, scratch);
@@ -219,6 +217,41 @@ impl Job<'_> {
         }
     }
 
+    /// Linear interpolation in an image of reals: one pass copies both rows of the stencils, and one blends them.
+    #[inline(always)]
+    fn bilinear<R: Real>(
+        &self,
+        frame: usize,
+        (cells, irregular): (Range<usize>, Range<usize>),
+        [down, across]: [&[R]; 2],
+        Scratch { rows, blends, .. }: &mut Scratch<R>,
+    ) {
+        let (first, samples) = (self.frames.values.at(frame, 0).cast::<R>(), self.frames.samples as u32);
+        let ((upper, lower), width) = (rows.as_chunks_mut::<2>().0.split_at_mut(CHUNK), self.rows[1]);
+        // SAFETY: the stencils lie within the frame once they wrap.
+        let pair = |at: usize| unsafe { first.add(at).cast::<[R; 2]>().read_unaligned() };
+        let all = upper.iter_mut().zip(&mut *lower).zip(&self.stencils.firsts[cells.clone()]);
+        if self.inverse.wraps[0] {
+            let below = |own: u32| (own + width).min((own + width).wrapping_sub(samples)) as usize;
+            all.for_each(|((upper, lower), &own)| (*upper, *lower) = (pair(own as usize), pair(below(own))));
+        } else {
+            let below = |own: u32| own as usize + width as usize;
+            all.for_each(|((upper, lower), &own)| (*upper, *lower) = (pair(own as usize), pair(below(own))));
+        }
+        for number in irregular {
+            let cell = self.stencils.irregular[number] as usize - cells.start;
+            // SAFETY: the plan keeps every sample within the frame.
+            let read =
+                |tap: usize| unsafe { first.add(self.stencils.samples[4 * number + tap] as usize).read_unaligned() };
+            (upper[cell], lower[cell]) = ([read(0), read(1)], [read(2), read(3)]);
+        }
+        for ((to, (upper, lower)), (&y, &x)) in
+            blends.iter_mut().zip(upper.iter().zip(&*lower)).zip(down.iter().zip(across))
+        {
+            *to = between([between([upper[0], lower[0]], y), between([upper[1], lower[1]], y)], x);
+        }
+    }
+
     /// Reads the row with the number `row` of the cells' stencils. `irregular` is their part of that list.
     #[inline(always)]
     fn read_row<R: Real, const TAPS: usize>(
@@ -265,11 +298,14 @@ impl Job<'_> {
         scratch: &mut Scratch<R>,
     ) {
         let before = |cell: usize| self.stencils.irregular.partition_point(|&own| (own as usize) < cell);
-        let (own, Scratch { raw, masks, rows, blends }) =
-            ((cells.clone(), before(cells.start)..before(cells.end)), scratch);
+        let own = (cells.clone(), before(cells.start)..before(cells.end));
         let along = |axis: usize| &fractions[axis * self.frames.cells..][cells.clone()];
         let is_plain = self.frames.values.dtype == R::DTYPE && self.frames.mask.is_none() && self.stencils.has_room;
-        let is_direct = is_plain && TAPS == 4 && self.inverse.source.len() == 2;
+        let is_direct = is_plain && TAPS > 1 && self.inverse.source.len() == 2;
+        if is_direct && TAPS == 2 {
+            return self.bilinear(frame, own, [along(0), along(1)], scratch);
+        }
+        let Scratch { raw, masks, rows, blends } = scratch;
         if is_direct {
             self.blend_down::<R, TAPS>(frame, own.clone(), along(0), &mut rows[..TAPS * CHUNK]);
         }
