@@ -23,6 +23,8 @@ pub(super) struct Window<K> {
     mode: Mode,
     below: u64,
     inside: u64,
+    /// How many keys equal `low` and `high`. Many ties there settle a rank at once.
+    ties: [u64; 2],
     /// The extremes inside, and the distance from `high + 1` to the nearest key above.
     least: K,
     most: K,
@@ -32,8 +34,8 @@ pub(super) struct Window<K> {
 
 impl<K: Lanes> Window<K> {
     pub fn new(low: K, high: K) -> Self {
-        let bins = Vec::new();
-        Self { low, high, mode: Mode::Count, below: 0, inside: 0, least: K::MAX, most: K::ZERO, above: K::MAX, bins }
+        let (mode, ties, bins) = (Mode::Count, [0; 2], Vec::new());
+        Self { low, high, mode, below: 0, inside: 0, ties, least: K::MAX, most: K::ZERO, above: K::MAX, bins }
     }
 
     /// The same window, whose keys are collected unless a histogram would settle it.
@@ -57,9 +59,9 @@ impl<K: Lanes> Window<K> {
 
     /// Adds the first `len` keys, which the largest key pads to a multiple of [`SPARE`]. `inside` has room for as many.
     pub fn scan(&mut self, level: Level, sizing: &Sizing, keys: &[K], len: usize, inside: &mut [K], store: &mut [K]) {
-        let len = vectorized!(level, simd => self.sift(simd, keys, len, inside));
+        let (len, ties) = vectorized!(level, simd => self.sift(simd, keys, len, inside));
         self.append(store, &inside[..len]);
-        self.inside += len as u64;
+        (self.inside, self.ties) = (self.inside + len as u64, [0, 1].map(|end| self.ties[end] + ties[end]));
         if self.mode == Mode::Collect {
             return;
         }
@@ -68,6 +70,9 @@ impl<K: Lanes> Window<K> {
         let bin = |key: K| key.wrapping_sub(low).shift_right(shift).widen() as usize;
         if len > 0 && bin(self.least) == bin(self.most) {
             bins[bin(self.least)] += len as u64;
+        } else if ties[0] + ties[1] == len as u64 {
+            bins[0] += ties[0];
+            bins[bin(self.high)] += ties[1];
         } else {
             inside[..len].iter().for_each(|&key| bins[bin(key)] += 1);
         }
@@ -79,9 +84,9 @@ impl<K: Lanes> Window<K> {
         }
     }
 
-    /// Copies out the keys inside the window, and gives their number.
+    /// Copies out the keys inside the window, and gives their number and that of the ties.
     #[inline(always)]
-    fn sift<S: Simd>(&mut self, simd: S, keys: &[K], len: usize, inside: &mut [K]) -> usize {
+    fn sift<S: Simd>(&mut self, simd: S, keys: &[K], len: usize, inside: &mut [K]) -> (usize, [u64; 2]) {
         let splat = |key: K| K::Keys::<S>::splat(simd, key);
         let (low, width) = (splat(self.low), splat(self.high.wrapping_sub(self.low)));
         let (beyond, mut above, mut kept, mut below) =
@@ -94,11 +99,22 @@ impl<K: Lanes> Window<K> {
         // The padding comes last, if the window reaches the top.
         kept -= if self.high == K::MAX { len.next_multiple_of(K::Keys::<S>::LEN) - len } else { 0 };
         (self.below, self.above) = (self.below + below, above.reduce_min());
+        let mut ties = [0; 2];
         if kept > 0 {
             let (least, most) = tighten(simd, inside, kept);
             (self.least, self.most) = (self.least.min(least), self.most.max(most));
+            if least == most {
+                ties = [self.low, self.high].map(|end| if end == least { kept as u64 } else { 0 });
+            } else if least == self.low || most == self.high {
+                let high = splat(self.high);
+                for vector in vectors(simd, inside, kept) {
+                    ties[0] += u64::from(vector.simd_eq(low).to_bitmask().count_ones());
+                    ties[1] += u64::from(vector.simd_eq(high).to_bitmask().count_ones());
+                }
+                ties[1] -= if most == self.high { (kept.next_multiple_of(K::Keys::<S>::LEN) - kept) as u64 } else { 0 };
+            }
         }
-        kept
+        (kept, ties)
     }
 
     pub fn join(&mut self, store: &mut [K], other: &Self, other_store: &[K]) {
@@ -107,7 +123,7 @@ impl<K: Lanes> Window<K> {
         self.bins.resize(self.bins.len().max(other.bins.len()), 0);
         self.bins.iter_mut().zip(&other.bins).for_each(|(own, other)| *own += other);
         self.append(store, &other_store[..(other.inside as usize).min(other_store.len())]);
-        self.inside += other.inside;
+        (self.inside, self.ties) = (self.inside + other.inside, [0, 1].map(|end| self.ties[end] + other.ties[end]));
     }
 
     pub fn close(&mut self) {
@@ -132,8 +148,14 @@ impl<K: Lanes> Window<K> {
             return None;
         }
         let (is_last, beyond) = (rank + 1 == inside, self.high.wrapping_add(one).wrapping_add(self.above));
+        let tied = |rank: u64| match self.ties {
+            [lowest, _] if rank < lowest => Some(self.low),
+            [_, highest] => (rank + highest >= inside).then_some(self.high),
+        };
         let (key, next) = if self.least == self.most {
             (self.least, self.least)
+        } else if let Some(pair) = tied(rank).zip(tied(rank + 1)) {
+            pair
         } else if self.mode != Mode::Count {
             if inside as usize + SPARE > store.len() {
                 *self = Self::new(self.least, self.most);
