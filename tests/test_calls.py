@@ -158,7 +158,8 @@ def test_kernels_are_cached_and_a_damaged_cache_heals(tmp_path):
     def run(_=None):
         code = "print(vl.local(np.arange(999), 'sum', radius=1, device='cuda')[500])"
         assert python(code, VOXLANE_CACHE=str(tmp_path)) == "1500"
-        return {path: path.stat().st_mtime_ns for path in (tmp_path / "kernels").iterdir()}
+        # Beside the kernels, which are named by a hash, are markers of the jobs that have some.
+        return {path: path.stat().st_mtime_ns for path in (tmp_path / "kernels").glob("[0-9a-f]" * 40)}
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(run, range(3)))

@@ -169,7 +169,7 @@ def test_the_command_matches_python(tmp_path, device):
     np.save(tmp_path / "inverse.npy", POLAR.inverse)
     first = "remap in.npy --polar --size 150,150 --resample max -o a.tif --save-plan p.npz --preview a.png"
     voxlane(tmp_path, first, "--device", device)
-    assert_array_equal(vl.read(tmp_path / "a.tif").data, POLAR.resample(SWEEPS, "max"))
+    assert_array_equal(vl.read(tmp_path / "a.tif").data, POLAR.resample(SWEEPS, "max", device=device))
     assert (tmp_path / "a.png").stat().st_size > 5000
     voxlane(tmp_path, "remap in.npy --plan p.npz --scatter median,count -o {stat}.npy --device", device)
     assert_array_equal(np.load(tmp_path / "median.npy"), POLAR.scatter(SWEEPS, "median"))
