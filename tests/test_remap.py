@@ -37,6 +37,16 @@ def test_an_index_agrees_with_ufunc_at(device, dtype):
     assert found["max"].dtype == np.dtype(dtype).newbyteorder("=")
 
 
+def test_threads_share_one_frame_of_many_cells():
+    random, size = np.random.default_rng(0), 150_001
+    values, index = random.integers(1, 999, 300_005, "i2"), random.integers(0, size, 300_005)
+    expected = np.zeros(size, "i2")
+    np.maximum.at(expected, index, values)
+    found = vl.scatter(values, index, size, ["max", "count"], fill=0, device="cpu", threads=4)
+    assert_array_equal(found["max"], expected)
+    assert_array_equal(found["count"], np.bincount(index, minlength=size))
+
+
 def test_a_plan_agrees_with_binned_statistic(device):
     forward, values = RNG.uniform(-2, 14, (2, 5000)), RNG.normal(size=5000)
     plan, edges = vl.Remap(5000, (12, 9), forward), [np.arange(13) - 0.5, np.arange(10) - 0.5]

@@ -16,8 +16,8 @@ use crate::remap::fold::Fold;
 use crate::run::{Monitor, Session};
 use crate::{Result, in_pool};
 
-/// Cells of more bytes than this outgrow the second-level cache.
-const CACHED: usize = 512 << 10;
+/// The cells that a thread joins or finishes at a time.
+const PIECE: usize = 256 * CHUNK;
 
 /// A statistic as up to three *planes*, each of which joins one number of each sample into one of its cell.
 pub(super) trait Folding<K>: Sync {
@@ -96,7 +96,7 @@ impl Scatter<'_> {
                 let bytes = planes * self.frames.cells * K::BYTES;
                 session.require(bytes)?;
                 // Threads that have no frame take a part of one, if that repays joining their cells.
-                let repaid = self.frames.samples / self.frames.cells.max(1 << 16);
+                let repaid = self.frames.samples / (self.frames.cells / 2).max(1 << 16);
                 let parts = (session.engine.threads() / count).min(repaid).min(session.budget / 2 / bytes / count);
                 let parts = if F::TAKES_ANY_ORDER { parts.max(1) } else { 1 };
                 let scratch = || [(); 3].map(|()| Aligned::zeros(0));
@@ -129,17 +129,30 @@ impl Scatter<'_> {
                 part((0, &mut planes[used]))?;
             } else {
                 in_pool(|| planes[used].par_chunks_mut(cells + 1).enumerate().try_for_each(part))?;
-            }
-            let (all, others) = planes[used].split_at_mut(cells + 1);
-            for other in others.chunks(cells + 1) {
-                vectorized!(self.level, all.iter_mut().zip(other).for_each(|(own, &its)| *own = F::join(*own, its)));
+                let (all, others) = planes[used].split_at_mut(cells + 1);
+                let join = |(piece, all): (usize, &mut [K])| {
+                    for other in others.chunks(cells + 1).map(|other| &other[piece * PIECE..]) {
+                        vectorized!(
+                            self.level,
+                            all.iter_mut().zip(other).for_each(|(own, &its)| *own = F::join(*own, its))
+                        );
+                    }
+                };
+                in_pool(|| all.par_chunks_mut(PIECE).enumerate().for_each(join));
             }
             used += 1;
         }
-        for first in (0..cells).step_by(CHUNK) {
-            let part = |plane: usize| if plane < used { &planes[plane][first..cells.min(first + CHUNK)] } else { &[] };
-            // SAFETY: these cells of this frame are in the output, and no other task has them.
-            unsafe { folding.finish(std::array::from_fn(part), self.result(frame, first)) };
+        let finish = |piece: usize| {
+            for first in (piece * PIECE..cells.min((piece + 1) * PIECE)).step_by(CHUNK) {
+                let part =
+                    |plane: usize| if plane < used { &planes[plane][first..cells.min(first + CHUNK)] } else { &[] };
+                // SAFETY: these cells of this frame are in the output, and no other task has them.
+                unsafe { folding.finish(std::array::from_fn(part), self.result(frame, first)) };
+            }
+        };
+        match (parts, cells.div_ceil(PIECE)) {
+            (1, pieces) | (_, pieces @ 1) => (0..pieces).for_each(finish),
+            (_, pieces) => in_pool(|| (0..pieces).into_par_iter().for_each(finish)),
         }
         Ok(())
     }
@@ -160,16 +173,11 @@ impl Scatter<'_> {
             let own = match self.landing {
                 Landing::Planned(table) => &table.of_samples()[first..][..len],
                 Landing::Indexed(index) => {
-                    prefetch_bytes(index.at(0, first + 2 * CHUNK), CHUNK * index.dtype.size());
                     // SAFETY: the index has a cell for each sample.
                     unsafe { read_cells(self.level, index, first, [cells as u32; 2], &mut read[..len]) };
                     &read[..len]
                 }
             };
-            if size_of_val(all) > CACHED {
-                own.iter().for_each(|&cell| prefetch(all.as_ptr().wrapping_add(cell as usize).cast()));
-            }
-            prefetch_bytes(self.frames.values.at(frame, first + 2 * CHUNK), CHUNK * self.frames.values.dtype.size());
             // SAFETY: the samples are the frame's.
             unsafe { folding.load(plane, (frame, first), &mut numbers[..len]) };
             // A run in one cell would wait for each store in turn.
@@ -178,10 +186,25 @@ impl Scatter<'_> {
                 *cell = vectorized!(self.level, numbers[..len].iter().fold(*cell, |sum, &number| F::join(sum, number)));
                 continue;
             }
-            for (&cell, &number) in own.iter().zip(&numbers) {
+            let (values, later) = (&self.frames.values, first + 2 * CHUNK);
+            let ahead = [
+                (values.at(frame, later), values.dtype.size()),
+                match self.landing {
+                    Landing::Planned(_) => (own.as_ptr().wrapping_add(2 * CHUNK).cast(), 4),
+                    Landing::Indexed(index) => (index.at(0, later), index.dtype.size()),
+                },
+            ];
+            let mut join = |(&cell, &number): (&u32, &K)| {
                 let cell = &mut all[cells.min(cell as usize)];
                 *cell = F::join(*cell, number);
+            };
+            // Prefetches in a burst would wait for each other, so they go between the updates.
+            let (eights, rest) = own.as_chunks::<8>();
+            for (i, (eight, numbers)) in eights.iter().zip(numbers.as_chunks::<8>().0).enumerate() {
+                ahead.into_iter().for_each(|(start, size)| prefetch(start.wrapping_add(8 * i * size)));
+                eight.iter().zip(numbers).for_each(&mut join);
             }
+            rest.iter().zip(&numbers[8 * eights.len()..]).for_each(join);
         }
         Ok(())
     }
