@@ -113,6 +113,27 @@ def test_labels_in_every_frame(tmp_path, scan, labels, device):
     assert shows(tmp_path / "a.png", ORANGE, left=340)
 
 
+@pytest.mark.parametrize("parts", [[np.s_[1:4, 2:5, 20:24]], [np.s_[:2, :3, :3], np.s_[-2:, -3:, -3:]]])
+def test_the_preview_finds_a_label_beside_the_central_slices(tmp_path, parts):
+    marks = np.zeros((12, 18, 24), "u1")
+    marks[9, 1, 1] = 1
+    for part in parts:
+        marks[part] = 2
+    save(tmp_path / "scan.nii", np.zeros((2, *marks.shape), "i2"))
+    save(tmp_path / "marks.nii", marks)
+    found = table(tmp_path, "regions scan.nii --labels marks.nii -s count -o - --preview a.png")
+    np.testing.assert_array_equal(found["count"], [1, 36] * 2)
+    assert shows(tmp_path / "a.png", ORANGE, right=340)
+
+
+@pytest.mark.parametrize(("second", "is_drawn"), [("8,1,1,11,4,5", True), ("12,1,1,12,4,5", False)])
+def test_the_preview_finds_a_box_beside_the_central_slices(tmp_path, second, is_drawn):
+    np.save(tmp_path / "scan.npy", np.zeros((12, 18, 24), "i2"))
+    (tmp_path / "boxes.csv").write_text(f"0,0,0,0,1,1\n{second}\n")
+    voxlane(tmp_path, "regions scan.npy --boxes boxes.csv -s count -o out.csv --preview a.png")
+    assert shows(tmp_path / "a.png", ORANGE, right=340) == is_drawn
+
+
 def test_channels_are_frames_wherever_they_lie(tmp_path):
     stack = np.random.default_rng(0).integers(0, 99, (2, 4, 3, 5, 6)).astype("u2")
     tifffile.imwrite(tmp_path / "stack.tif", stack, imagej=True, metadata={"axes": "TZCYX"})

@@ -98,17 +98,22 @@ impl<'a> Task<'a> {
 
     /// Gives `job` the library's options for these flags, which report to the bar.
     pub fn compute<T>(&self, device: Device, job: impl FnOnce(Options<'_>) -> Result<T>) -> Result<T> {
-        let report = |progress: Progress| {
-            self.show_progress(progress.done, progress.total);
-            if self.pulse.beat() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        };
         let explain = |report: &Report| {
             report.warning.iter().for_each(|warning| self.warn(warning));
             if self.flags.explain {
                 self.pulse.bar.suspend(|| text::tell(report));
             }
         };
-        let options = Options::new().device(device).progress(&report).report(&explain);
+        self.aside(|options| job(options.device(device).report(&explain)))
+    }
+
+    /// As [`Self::compute`], for a job that only serves the command: it runs on the CPU, and is not explained.
+    pub fn aside<T>(&self, job: impl FnOnce(Options<'_>) -> Result<T>) -> Result<T> {
+        let report = |progress: Progress| {
+            self.show_progress(progress.done, progress.total);
+            if self.pulse.beat() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let options = Options::new().device(Device::Cpu).progress(&report);
         let options = self.flags.threads.map_or(options, |threads| options.threads(threads.into()));
         job(self.flags.memory.map_or(options, |bytes| options.memory(bytes)))
     }

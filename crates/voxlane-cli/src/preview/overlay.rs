@@ -1,5 +1,7 @@
 //! Outlines on the slices of an image.
 
+use std::ops::Range;
+
 use super::Panel;
 use super::canvas::{Canvas, category};
 use super::figure::Drawing;
@@ -17,6 +19,17 @@ pub(crate) enum Outlines<'a> {
 pub(crate) struct Overlay<'a> {
     pub image: &'a Panel,
     pub outlines: Outlines<'a>,
+}
+
+impl Overlay<'_> {
+    /// Whether the slices miss every region.
+    pub fn is_blank(&self) -> bool {
+        let Panel { planes, centre, .. } = self.image;
+        match &self.outlines {
+            Outlines::Labels(labels, known) => !labels.values().iter().flatten().any(|&x| rank(known, x).is_some()),
+            Outlines::Boxes(boxes) => !boxes.iter().any(|own| planes.iter().any(|plane| cuts(plane, centre, own))),
+        }
+    }
 }
 
 impl Drawing for Overlay<'_> {
@@ -39,6 +52,28 @@ impl Drawing for Overlay<'_> {
     }
 }
 
+fn rank(known: &[f64], label: f64) -> Option<usize> {
+    known.binary_search_by(|other| other.total_cmp(&label)).ok()
+}
+
+/// The indices of a box along one of an image's `ndim` axes.
+fn extent(corners: &[usize], axis: usize, ndim: usize) -> Range<usize> {
+    let (starts, stops) = corners.split_at(corners.len() / 2);
+    (axis + starts.len()).checked_sub(ndim).map_or(0..usize::MAX, |own| starts[own]..stops[own])
+}
+
+/// Whether the slice through `centre` cuts a box.
+fn cuts(plane: &Plane, centre: &[usize], corners: &[usize]) -> bool {
+    centre.iter().enumerate().all(|(axis, index)| {
+        let range = extent(corners, axis, centre.len());
+        if [plane.rows.axis, plane.columns.axis].contains(&Some(axis)) {
+            !range.is_empty()
+        } else {
+            range.contains(index)
+        }
+    })
+}
+
 /// Colours the two pixels at the rim of each label. Where two labels touch, the greater one gets the line.
 fn draw_labels(canvas: &mut Canvas, (left, top): (usize, usize), plane: &Plane, labels: &[f64], known: &[f64]) {
     let (width, height) = (plane.columns.indices.len(), plane.rows.indices.len());
@@ -47,7 +82,7 @@ fn draw_labels(canvas: &mut Canvas, (left, top): (usize, usize), plane: &Plane, 
         let is_at_edge = x < 2 || y < 2 || x + 2 >= width || y + 2 >= height;
         let is_outside = |beside: usize| labels[beside] == 0.0 || labels[beside] < label;
         if (is_at_edge || [1, 2, width, 2 * width].iter().any(|step| is_outside(i - step) || is_outside(i + step)))
-            && let Ok(rank) = known.binary_search_by(|other| other.total_cmp(&label))
+            && let Some(rank) = rank(known, label)
         {
             canvas.put(left + x, top + y, category(rank));
         }
@@ -56,20 +91,10 @@ fn draw_labels(canvas: &mut Canvas, (left, top): (usize, usize), plane: &Plane, 
 
 /// Frames the boxes that the slice through `centre` cuts.
 fn draw_boxes(canvas: &mut Canvas, (left, top): (usize, usize), plane: &Plane, centre: &[usize], boxes: &[Vec<usize>]) {
-    for (number, corners) in boxes.iter().enumerate() {
-        let (starts, stops) = corners.split_at(corners.len() / 2);
-        let range = |axis: usize| {
-            (axis + starts.len()).checked_sub(centre.len()).map_or(0..usize::MAX, |own| starts[own]..stops[own])
-        };
-        let is_shown = |axis| [plane.rows.axis, plane.columns.axis].contains(&Some(axis));
-        if !(0..centre.len())
-            .all(|axis| if is_shown(axis) { !range(axis).is_empty() } else { range(axis).contains(&centre[axis]) })
-        {
-            continue;
-        }
+    for (number, corners) in boxes.iter().enumerate().filter(|(_, corners)| cuts(plane, centre, corners)) {
         // The first and last pixel. A box that lies between two pixels takes the one beside it.
         let ends = |Side { axis, indices }: &Side| {
-            let (range, last) = (axis.map_or(0..1, range), indices.len() - 1);
+            let (range, last) = (axis.map_or(0..1, |axis| extent(corners, axis, centre.len())), indices.len() - 1);
             let before = |edge: usize| match indices[0] <= indices[last] {
                 true => indices.partition_point(|&index| index < edge),
                 false => indices.partition_point(|&index| index >= edge),

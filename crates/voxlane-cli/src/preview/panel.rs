@@ -25,10 +25,24 @@ impl Panel {
 
     /// One that is laid out by `meta`, and calls the axes by other `names`.
     pub fn named(title: &str, palette: Palette, shape: &[usize], meta: &Meta, names: &[String]) -> Self {
-        let planes = plane::central(shape, meta, names);
+        Self::through(&[], title, palette, shape, meta, names)
+    }
+
+    /// As [`Self::named`], with slices that meet at `voxel` of the last axes, and in the middle of the others.
+    pub fn through(
+        voxel: &[usize],
+        title: &str,
+        palette: Palette,
+        shape: &[usize],
+        meta: &Meta,
+        names: &[String],
+    ) -> Self {
+        let middles = shape[..shape.len() - voxel.len()].iter().map(|len| len / 2);
+        let centre = Vec::from_iter(middles.chain(voxel.iter().copied()));
+        let planes = plane::through(&centre, shape, meta, names);
         let blank = |plane: &Plane| vec![f64::NAN; plane.rows.indices.len() * plane.columns.indices.len()];
         let values = Mutex::new(planes.iter().map(blank).collect());
-        Self { title: title.into(), palette, planes, centre: shape.iter().map(|len| len / 2).collect(), values }
+        Self { title: title.into(), palette, planes, centre, values }
     }
 
     pub(super) fn values(&self) -> MutexGuard<'_, Vec<Vec<f64>>> {
@@ -72,15 +86,18 @@ impl Panel {
         }
     }
 
-    /// Reads the rows of the slices that a job has left out of `source`, or that hold a NaN.
+    /// Reads the rows of the slices that a job has left out of `source`, or that hold a NaN. It may have only the last
+    /// axes.
     pub fn complete(&self, source: &dyn Source) -> Result<()> {
+        let lacking = self.centre.len() - source.shape().len();
+        let own = |side: &Side| side.axis?.checked_sub(lacking);
         for (number, Plane { rows, columns, .. }) in self.planes.iter().enumerate() {
-            let (mut start, mut shape) = (self.centre.clone(), vec![1; self.centre.len()]);
-            columns.axis.inspect(|&axis| (start[axis], shape[axis]) = (0, source.shape()[axis]));
+            let (mut start, mut shape) = (self.centre[lacking..].to_vec(), vec![1; source.shape().len()]);
+            own(columns).inspect(|&axis| (start[axis], shape[axis]) = (0, source.shape()[axis]));
             let (mut line, width) = (Array::zeros(source.dtype(), &shape)?, columns.indices.len());
             for (row, &index) in rows.indices.iter().enumerate() {
                 if self.values()[number][row * width..][..width].iter().any(|value| value.is_nan()) {
-                    rows.axis.inspect(|&axis| start[axis] = index);
+                    own(rows).inspect(|&axis| start[axis] = index);
                     source.read(&start, &mut line.view_mut())?;
                     self.record(&start, &line.view());
                 }

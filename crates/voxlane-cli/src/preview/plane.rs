@@ -1,4 +1,4 @@
-//! Which voxel each pixel of a central slice shows.
+//! Which voxel each pixel of a slice shows.
 
 use voxlane_io::Meta;
 
@@ -24,8 +24,8 @@ pub(super) struct Plane {
     pub columns: Side,
 }
 
-/// The slices along each pair of spatial axes, at one scale. Axes of length 1 are left out.
-pub(super) fn central(shape: &[usize], meta: &Meta, names: &[String]) -> Vec<Plane> {
+/// The slices through `centre` along each pair of spatial axes, at one scale. Axes of length 1 are left out.
+pub(super) fn through(centre: &[usize], shape: &[usize], meta: &Meta, names: &[String]) -> Vec<Plane> {
     if shape.contains(&0) {
         return Vec::new();
     }
@@ -44,7 +44,7 @@ pub(super) fn central(shape: &[usize], meta: &Meta, names: &[String]) -> Vec<Pla
             rows.indices.reverse();
         }
         let fixed = (0..shape.len()).filter(|&axis| shape[axis] > 1 && ![down, across].contains(&Some(axis)));
-        let mut parts: Vec<String> = fixed.map(|axis| format!("{}={}", letter(axis), shape[axis] / 2)).collect();
+        let mut parts: Vec<String> = fixed.map(|axis| format!("{}={}", letter(axis), centre[axis])).collect();
         parts.extend(across.map(|axis| format!("{} right", letter(axis))));
         parts.extend(down.map(|axis| format!("{} {}", letter(axis), if upward { "up" } else { "down" })));
         Plane { label: text::join(parts, ", "), rows, columns: side(across) }
@@ -70,7 +70,7 @@ mod tests {
     fn slices_keep_the_true_aspect() {
         let mut meta = Meta::plain(4);
         meta.spacing = vec![1.0, 4.0, 1.0, 0.5];
-        let planes = central(&[3, 10, 80, 40], &meta, &["q", "z", "y", "x"].map(String::from));
+        let planes = through(&[1, 5, 40, 20], &[3, 10, 80, 40], &meta, &["q", "z", "y", "x"].map(String::from));
         let sizes = Vec::from_iter(planes.iter().map(|plane| (plane.rows.indices.len(), plane.columns.indices.len())));
         assert_eq!(sizes, [(320, 80), (160, 80), (160, 320)]);
         assert_eq!(planes[0].label, "q=1, z=5, x right, y down");

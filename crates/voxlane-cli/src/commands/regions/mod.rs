@@ -15,10 +15,11 @@ use crate::flags::{DeviceFlag, PreviewFlag, Shared, parse, parse_side};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
-use crate::preview::{Drawing, Overlay, Palette, Panel, Watched};
+use crate::preview::{Drawing, Watched};
 use crate::stat_flags::{StatFlags, SummaryFlags, check_distinct, with_stat_flags};
 use crate::task::Task;
 use crate::{axes, companion, text};
+use picture::Slices;
 use rows::Rows;
 use selection::Selection;
 
@@ -141,7 +142,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let mut outputs = Outputs::new(&task, &inputs, &others, preview)?;
     outputs.add_table(&args.output)?;
 
-    let panel = || preview.map(|_| Panel::new("input", Palette::Grey, &axes.shape, &axes.meta));
+    let panel = || preview.map(|_| picture::panel(&axes, &[]));
     let arranged = Arranged::new(&input, axes.order.iter().copied().map(Some));
     let source = Watched { source: &arranged, panel: panel() };
     let (table, label_panel) =
@@ -152,10 +153,12 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         task.warn("there are no regions, so the table has no rows");
     }
 
+    let mut slices = source.panel.map(|image| Slices { image, labels: label_panel });
     let mut drawn: Vec<Box<dyn Drawing + '_>> = Vec::new();
-    if let Some(image) = &source.panel {
-        image.complete(&arranged)?;
-        drawn.push(Box::new(Overlay { image, outlines: picture::outlines(&rows, label_panel.as_ref())? }));
+    if let Some(slices) = &mut slices {
+        slices.aim(&rows, &axes, &task)?;
+        slices.image.complete(&arranged)?;
+        drawn.push(Box::new(slices.overlay(&rows)?));
         drawn.push(Box::new(picture::chart(&rows, &args.stat)?));
     }
     let files = outputs.commit_table(&rows.columns()?, &Vec::from_iter(drawn.iter().map(AsRef::as_ref)))?;

@@ -1,16 +1,78 @@
 //! The preview of a table of regions.
 
-use voxlane::{Feature, Result};
+use voxlane::{Feature, Partition, Regions, Result, Source, Stat};
 
-use super::{Rows, Selection};
-use crate::preview::{CATEGORIES, Chart, Outlines, Panel, Series};
+use super::{Axes, Rows, Selection};
+use crate::preview::{CATEGORIES, Chart, Outlines, Overlay, Palette, Panel, Series};
 use crate::table;
+use crate::task::Task;
 
 /// Up to this many regions are each named under the chart.
 const NAMED: usize = 12;
 
-/// `labels` has the slices of the label image, if the regions come from one.
-pub(super) fn outlines<'a>(rows: &Rows<'_>, labels: Option<&'a Panel>) -> Result<Outlines<'a>> {
+/// The slices of the input, and of the label image if the regions come from one.
+pub(super) struct Slices {
+    pub image: Panel,
+    pub labels: Option<Panel>,
+}
+
+/// Empty slices that meet at `voxel` of the last axes.
+pub(super) fn panel(axes: &Axes, voxel: &[usize]) -> Panel {
+    let letters = Vec::from_iter(axes.meta.axes.chars().map(String::from));
+    Panel::through(voxel, "input", Palette::Grey, &axes.shape, &axes.meta, &letters)
+}
+
+impl Slices {
+    pub fn overlay(&self, rows: &Rows<'_>) -> Result<Overlay<'_>> {
+        Ok(Overlay { image: &self.image, outlines: outlines(rows, self.labels.as_ref())? })
+    }
+
+    /// If they miss every region, moves them to the largest. That leaves the image's slices to be read.
+    pub fn aim(&mut self, rows: &Rows<'_>, axes: &Axes, task: &Task<'_>) -> Result<()> {
+        let overlay = self.overlay(rows)?;
+        let voxels = match (rows.selection, &overlay.outlines) {
+            _ if rows.regions == 0 || !overlay.is_blank() => return Ok(()),
+            (Selection::Labels(labels), _) => in_largest_label(labels, task)?,
+            (_, Outlines::Boxes(boxes)) => Vec::from_iter(in_largest_box(boxes)),
+            (_, Outlines::Labels(..)) => Vec::new(),
+        };
+        for voxel in voxels {
+            self.image = panel(axes, &voxel);
+            if let Selection::Labels(labels) = rows.selection {
+                self.labels.insert(panel(axes, &voxel)).complete(labels)?;
+            }
+            if !self.overlay(rows)?.is_blank() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The centroid of the largest label; then its first voxel, as slices through the centroid can miss scattered parts.
+fn in_largest_label(labels: &dyn Source, task: &Task<'_>) -> Result<Vec<Vec<usize>>> {
+    let features = [Stat::Count.into(), Stat::ArgMax.into(), Feature::Centroid];
+    let job = Regions::new(&features);
+    let found = task.aside(|options| job.options(options).run(labels, Partition::Labels(labels)))?;
+    let columns = found.columns().iter().map(|(_, column)| table::numbers(column)).collect::<Result<Vec<_>>>()?;
+    let [_label, counts, firsts, centroid @ ..] = &columns[..] else { unreachable!("each feature has a column") };
+    let Some(row) = (0..counts.len()).max_by_key(|&row| counts[row] as u64) else { return Ok(Vec::new()) };
+    let shape = labels.shape();
+    let first = |axis: usize| firsts[row] as usize / shape[axis + 1..].iter().product::<usize>() % shape[axis];
+    Ok(vec![centroid.iter().map(|axis| axis[row].round() as usize).collect(), (0..shape.len()).map(first).collect()])
+}
+
+/// The middle of the largest box, unless all are empty.
+fn in_largest_box(boxes: &[Vec<usize>]) -> Option<Vec<usize>> {
+    fn sides(corners: &[usize]) -> impl Iterator<Item = (usize, usize)> {
+        corners.iter().zip(&corners[corners.len() / 2..]).map(|(&start, &stop)| (start, stop - start))
+    }
+    let voxels = |corners: &&Vec<usize>| sides(corners).map(|(_, len)| len).product::<usize>();
+    let largest = boxes.iter().max_by_key(voxels).filter(|corners| voxels(corners) > 0)?;
+    Some(sides(largest).map(|(start, len)| start + len / 2).collect())
+}
+
+fn outlines<'a>(rows: &Rows<'_>, labels: Option<&'a Panel>) -> Result<Outlines<'a>> {
     let boxes = match (labels, rows.selection) {
         (Some(panel), _) => return Ok(Outlines::Labels(panel, rows.values("label")?[..rows.regions].into())),
         (_, Selection::Boxes(_, boxes)) => {
