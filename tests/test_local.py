@@ -61,6 +61,18 @@ def test_every_statistic_of_every_type(dtype, device):
     assert [result.dtype for result in results.values()] == [np.dtype(types.get(stat, real)) for stat in STATS]
 
 
+@pytest.mark.parametrize("level", ["avx512", "avx2", "baseline"])
+@pytest.mark.parametrize("dtype", ["i2", "f4", "f8"])
+def test_quantiles_of_windows_with_more_voxels_than_a_vector_has_bits(dtype, level, monkeypatch):
+    monkeypatch.setenv("VOXLANE_SIMD", level)
+    values, mask = noise((12, 13, 41), dtype), noise((12, 13, 41), "u1", 1) > 30
+    held = windows(np.where(mask, values, np.nan), ball(6))[mask]
+    for stat, q in [("median", 0.5), ("p90", 0.9)]:
+        result = vl.local(values, stat, radius=6, mask=mask, method="higher", device="cpu")
+        ranks = np.ceil((np.sum(~np.isnan(held), -1) - 1) * q).astype(int)
+        assert_array_equal(result[mask], np.sort(held)[np.arange(len(held)), ranks], stat)
+
+
 @pytest.mark.parametrize("method", ["linear", "lower", "higher", "nearest", "midpoint"])
 def test_mask_nan_ddof_and_method(method, device):
     values, mask = noise((6, 7, 20), "f4"), noise((6, 7, 20), "u1", 1) > 60

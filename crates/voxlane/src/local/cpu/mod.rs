@@ -5,6 +5,7 @@
 //! of statistics is one pass over the tiles.
 
 mod bins;
+mod candidates;
 mod census;
 mod extrema;
 mod fold;

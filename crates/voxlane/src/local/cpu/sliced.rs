@@ -7,6 +7,7 @@
 
 use fearless_simd::{Simd, SimdBase};
 
+use super::candidates::{Bit, Candidates};
 use super::order::{Keys, Query, SLACK, Selector};
 use super::planes::{CHUNK, slice, unslice};
 use super::tiles::{Geometry, Scene};
@@ -41,8 +42,7 @@ pub(super) struct Sliced<'a, K> {
     /// Each voxel of the window, in the bit planes and in the keys.
     offsets: Vec<u32>,
     key_offsets: Vec<u32>,
-    /// A vector for each voxel of the window: where it is still a candidate.
-    candidates: Aligned<u8>,
+    candidates: Candidates,
     ranks: Aligned<u8>,
     /// The bits of the selected keys, and a last plane that says where the next rank has another key.
     found: Aligned<u8>,
@@ -53,7 +53,8 @@ impl<'a, K: Lanes> Sliced<'a, K> {
     pub fn bytes(plan: &Plan, geometry: &Geometry) -> usize {
         let ((part, padded), bits) = (lengths(geometry), 8 * K::BYTES);
         bits * (geometry.padded[0] * padded + CHUNK)
-            + plan.footprint.count * (CHUNK + 8)
+            + plan.footprint.count * 8
+            + Candidates::bytes(plan.footprint.count)
             + part * (DIGITS + 2 * bits + 1)
     }
 
@@ -68,7 +69,7 @@ impl<'a, K: Lanes> Sliced<'a, K> {
             bits,
             offsets: offsets(padded),
             key_offsets: offsets(geometry.plane()),
-            candidates: Aligned::zeros(footprint.count * CHUNK),
+            candidates: Candidates::new(footprint.count),
             ranks: Aligned::zeros(DIGITS * part),
             found: Aligned::zeros((bits + 1) * part),
             distinct: Aligned::zeros(8 * part + SLACK),
@@ -91,10 +92,18 @@ impl<'a, K: Lanes> Sliced<'a, K> {
             highs.iter_mut().for_each(|key| *key = !*key);
             let inverse = K::Vector::<S>::from_slice(simd, highs);
             let mut least = [K::Vector::<S>::splat(simd, <K as Key>::MAX); 2];
-            let keys = &keys[at..];
-            let load = |offset: u32| K::Vector::<S>::from_slice(simd, &keys[offset as usize..][..lanes]) + inverse;
-            for pair in self.key_offsets.chunks(2) {
-                least = [least[0].min(load(pair[0])), least[1].min(load(pair[pair.len() - 1]))];
+            let keys = &keys[at..][..self.key_offsets.last().map_or(0, |&last| last as usize + lanes)];
+            let load = |offset: u32| {
+                // SAFETY: the offsets ascend, and the keys reach a vector beyond the last.
+                let keys = unsafe { keys.get_unchecked(offset as usize..offset as usize + lanes) };
+                K::Vector::<S>::from_slice(simd, keys) + inverse
+            };
+            let (pairs, rest) = self.key_offsets.as_chunks::<2>();
+            for pair in pairs {
+                least = [least[0].min(load(pair[0])), least[1].min(load(pair[1]))];
+            }
+            for &offset in rest {
+                least[0] = least[0].min(load(offset));
             }
             least[0].min(least[1]).store_slice(highs);
             for ((high, &low), &distinct) in highs.iter_mut().zip(lows).zip(distinct) {
@@ -103,9 +112,26 @@ impl<'a, K: Lanes> Sliced<'a, K> {
         }
     }
 
-    /// Selects for one vector of windows, which start `first` bytes into each bit and `at` bytes into the results.
+    /// Selects for a chunk of windows, placed as for [`Self::descend`]. Those whose count is 0 get no candidates: they
+    /// are mostly ties, which would keep every voxel from being dropped.
     #[inline(always)]
-    fn descend<S: Simd>(&mut self, simd: S, first: usize, at: usize) {
+    fn select_chunk<S: Simd>(&mut self, simd: S, (counts, part): (&[i32], usize), first: usize, at: usize) {
+        let mut wanted = [0u8; CHUNK];
+        for i in 0..8 {
+            for (bits, &count) in wanted.iter_mut().zip(&counts[i * part + at..][..CHUNK]) {
+                *bits |= u8::from(count != 0) << i;
+            }
+        }
+        for (wanted, step) in wanted.chunks(S::u8s::LEN).zip((0..).step_by(S::u8s::LEN)) {
+            if wanted.iter().any(|&bits| bits != 0) {
+                self.descend(simd, S::u8s::from_slice(simd, wanted), first + step, at + step);
+            }
+        }
+    }
+
+    /// Selects for the `wanted` of a vector of windows, which start `first` bytes into each bit and `at` bytes into the results.
+    #[inline(always)]
+    fn descend<S: Simd>(&mut self, simd: S, wanted: S::u8s, first: usize, at: usize) {
         let (lanes, part, gap) = (S::u8s::LEN, lengths(&self.geometry).0, self.planes.len() / (8 * K::BYTES));
         let digits = (self.offsets.len().ilog2() as usize + 1).max(4);
         let zero = S::u8s::splat(simd, 0);
@@ -115,18 +141,19 @@ impl<'a, K: Lanes> Sliced<'a, K> {
         }
         let reach = self.offsets.last().map_or(0, |&last| last as usize + lanes);
         assert!(first + reach <= gap && self.bits <= 8 * K::BYTES && lanes <= CHUNK, "windows lie in their plane");
-        let (mut kept, mut last_of_its_kind, mut count) = (zero, zero, [zero; DIGITS]);
+        let (mut kept, mut last_of_its_kind, mut count) = (wanted, zero, [zero; DIGITS]);
+        self.candidates.reset(&self.offsets);
         for bit in (0..self.bits).rev() {
-            let plane = self.planes[bit * gap + first..].as_ptr();
-            let mut tally = Tally { simd, plane, gap, kept, candidates: self.candidates.as_mut_ptr() };
+            let own = Bit { plane: self.planes[bit * gap + first..].as_ptr(), gap, kept };
             // SAFETY: the offsets ascend, so all lie within the reach that was checked, in this bit's plane and in the
-            // one above, which exists unless this is the top. There is a candidate of `CHUNK` bytes for each.
+            // one above, which exists unless this is the top.
             unsafe {
                 match bit + 1 == self.bits {
-                    true => tally.zeros::<true>(&self.offsets, &mut count[..digits]),
-                    false => tally.zeros::<false>(&self.offsets, &mut count[..digits]),
+                    true => self.candidates.zeros::<S, true>(simd, own, &mut count[..digits]),
+                    false => self.candidates.zeros::<S, false>(simd, own, &mut count[..digits]),
                 }
             }
+            self.candidates.thin(simd, bit);
             let (mut borrow, mut minus_one) = (zero, !zero);
             for (count, &rank) in count[..digits].iter_mut().zip(&rank) {
                 let differs = rank ^ *count;
@@ -141,90 +168,6 @@ impl<'a, K: Lanes> Sliced<'a, K> {
             kept.store_slice(&mut self.found[bit * part + at..][..lanes]);
         }
         last_of_its_kind.store_slice(&mut self.found[8 * K::BYTES * part + at..][..lanes]);
-    }
-}
-
-/// Counts the candidates whose bit is 0, after dropping those that the bit above ruled out.
-struct Tally<S: Simd> {
-    simd: S,
-    plane: *const u8,
-    /// From a bit's plane to the one above.
-    gap: usize,
-    /// The bit above, of the keys being selected.
-    kept: S::u8s,
-    candidates: *mut u8,
-}
-
-impl<S: Simd> Tally<S> {
-    /// # Safety
-    /// There must be a vector at each offset in the plane and, unless it is the `TOP`, in the one above; and a
-    /// candidate for each offset.
-    #[inline(always)]
-    unsafe fn zeros<const TOP: bool>(&mut self, offsets: &[u32], count: &mut [S::u8s]) {
-        let (simd, lanes) = (self.simd, S::u8s::LEN);
-        let zero = S::u8s::splat(simd, 0);
-        let (above, mut candidate) = (self.plane.wrapping_add(self.gap), self.candidates);
-        macro_rules! one {
-            ($offset:expr) => {
-                // SAFETY: the caller vouches for the planes, and each offset takes the next candidate.
-                unsafe {
-                    let load = |from: *const u8| std::slice::from_raw_parts(from, lanes);
-                    let mut alive = !zero;
-                    if !TOP {
-                        let differs = S::u8s::from_slice(simd, load(above.add($offset as usize))) ^ self.kept;
-                        alive = S::u8s::from_slice(simd, load(candidate)) & !differs;
-                    }
-                    alive.store_slice(std::slice::from_raw_parts_mut(candidate, lanes));
-                    candidate = candidate.add(lanes);
-                    alive & !S::u8s::from_slice(simd, load(self.plane.add($offset as usize)))
-                }
-            };
-        }
-        // A full adder: adds two vectors to a digit, and gives the carry.
-        macro_rules! add {
-            ($digit:ident, $a:expr, $b:expr) => {{
-                let (a, b) = ($a, $b);
-                let odd = $digit ^ a;
-                let carry = (odd & b) | (!odd & a);
-                $digit = odd ^ b;
-                carry
-            }};
-        }
-        let (mut ones, mut twos, mut fours, mut eights) = (zero, zero, zero, zero);
-        macro_rules! four {
-            ($group:ident, $i:expr) => {{
-                let first = add!(ones, one!($group[$i]), one!($group[$i + 1]));
-                let second = add!(ones, one!($group[$i + 2]), one!($group[$i + 3]));
-                add!(twos, first, second)
-            }};
-        }
-        let (low, high) = count.split_at_mut(4);
-        high.fill(zero);
-        macro_rules! sixteens {
-            ($carry:expr) => {{
-                let mut carry = $carry;
-                for digit in high.iter_mut() {
-                    (*digit, carry) = (*digit ^ carry, *digit & carry);
-                }
-            }};
-        }
-        let (groups, rest) = offsets.as_chunks::<16>();
-        let (quads, singles) = rest.as_chunks::<4>();
-        // Fewer than 16 come first, while nothing can carry out of the eights.
-        for &offset in singles {
-            let carry = add!(ones, one!(offset), zero);
-            twos |= carry;
-        }
-        for quad in quads {
-            let carry = add!(fours, four!(quad, 0), zero);
-            eights |= carry;
-        }
-        for group in groups {
-            let first = add!(fours, four!(group, 0), four!(group, 4));
-            let second = add!(fours, four!(group, 8), four!(group, 12));
-            sixteens!(add!(eights, first, second));
-        }
-        low.copy_from_slice(&[ones, twos, fours, eights]);
     }
 }
 
@@ -246,12 +189,7 @@ impl<K: Lanes> Selector<K> for Sliced<'_, K> {
             vectorized!(cpu.level, slice((&query.ranks, part), |rank| rank, (&mut self.ranks, part), digits, part));
             for at in (0..part).step_by(CHUNK) {
                 cpu.monitor.check()?;
-                let is_wanted = |i: usize| counts[i * part + at..][..CHUNK].iter().any(|&count| count != 0);
-                if (0..8).any(is_wanted) {
-                    vectorized!(cpu.level, simd => for at in (at..at + CHUNK).step_by(vector_bytes(simd)) {
-                        self.descend(simd, z * padded + at, at);
-                    });
-                }
+                vectorized!(cpu.level, simd => self.select_chunk(simd, (counts, part), z * padded + at, at));
             }
             vectorized!(cpu.level, unslice(&self.found, self.bits, keys.range.0, &mut query.lows, part));
             if !self.scene.plan.method.picks_element() {
@@ -265,9 +203,4 @@ impl<K: Lanes> Selector<K> for Sliced<'_, K> {
         }
         Ok(())
     }
-}
-
-#[inline(always)]
-fn vector_bytes<S: Simd>(_: S) -> usize {
-    S::u8s::LEN
 }
