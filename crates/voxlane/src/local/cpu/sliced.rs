@@ -116,12 +116,8 @@ impl<'a, K: Lanes> Sliced<'a, K> {
     /// are mostly ties, which would keep every voxel from being dropped.
     #[inline(always)]
     fn select_chunk<S: Simd>(&mut self, simd: S, (counts, part): (&[i32], usize), first: usize, at: usize) {
-        let mut wanted = [0u8; CHUNK];
-        for i in 0..8 {
-            for (bits, &count) in wanted.iter_mut().zip(&counts[i * part + at..][..CHUNK]) {
-                *bits |= u8::from(count != 0) << i;
-            }
-        }
+        let (counts, mut wanted) = (bytemuck::cast_slice(&counts[at..]), [0; CHUNK]);
+        slice((counts, part), |count: u32| count.min(1), (&mut wanted, CHUNK), 1, CHUNK);
         for (wanted, step) in wanted.chunks(S::u8s::LEN).zip((0..).step_by(S::u8s::LEN)) {
             if wanted.iter().any(|&bits| bits != 0) {
                 self.descend(simd, S::u8s::from_slice(simd, wanted), first + step, at + step);
