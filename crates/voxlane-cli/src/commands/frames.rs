@@ -103,7 +103,7 @@ fn transform(
     outputs.show(outputs.has_preview().then(|| {
         let mut flat = Meta::plain(shape.len());
         flat.axes = flat.axes.replace('z', "q");
-        Panel::named("result", Palette::Grey, &shape, &flat, &Vec::from_iter(meta.axes.chars().map(String::from)))
+        Panel::named("result", Palette::Grey, &shape, &flat, &Panel::letters(&meta))
     }));
     let device = task
         .compute(args.device.device, |options| pipeline.run_into(&video.frames, outputs.sinks().remove(0), options))

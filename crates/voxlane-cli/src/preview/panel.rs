@@ -20,7 +20,12 @@ pub(crate) struct Panel {
 
 impl Panel {
     pub fn new(title: &str, palette: Palette, shape: &[usize], meta: &Meta) -> Self {
-        Self::named(title, palette, shape, meta, &Vec::from_iter(meta.axes.chars().map(String::from)))
+        Self::named(title, palette, shape, meta, &Self::letters(meta))
+    }
+
+    /// The usual names of the axes.
+    pub fn letters(meta: &Meta) -> Vec<String> {
+        meta.axes.chars().map(String::from).collect()
     }
 
     /// One that is laid out by `meta`, and calls the axes by other `names`.

@@ -18,8 +18,7 @@ pub(super) struct Slices {
 
 /// Empty slices that meet at `voxel` of the last axes.
 pub(super) fn panel(axes: &Axes, voxel: &[usize]) -> Panel {
-    let letters = Vec::from_iter(axes.meta.axes.chars().map(String::from));
-    Panel::through(voxel, "input", Palette::Grey, &axes.shape, &axes.meta, &letters)
+    Panel::through(voxel, "input", Palette::Grey, &axes.shape, &axes.meta, &Panel::letters(&axes.meta))
 }
 
 impl Slices {
