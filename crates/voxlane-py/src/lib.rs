@@ -1,5 +1,6 @@
 //! `voxlane._native`. It is private: the Python layer checks types, allocates results and keeps arrays alive.
 
+mod allocator;
 mod arrays;
 mod beads;
 mod dlpack;
