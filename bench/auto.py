@@ -5,7 +5,6 @@ Each device is timed in a process of its own, so that ``auto`` learns nothing fr
 
 import json
 import math
-import statistics
 import subprocess
 import sys
 import time
@@ -60,13 +59,13 @@ def warm(device: str, threads: int | None) -> dict[str, Any]:
     for shape in SHAPES[: 5 if threads is None else 4]:
         for name, work in jobs(volume(shape)).items():
             call, spent = partial(work, device=device, threads=threads), 0.0
-            runs: list[float] = []
+            runs: list[tuple[float, Any]] = []
             while len(runs) < 3 or spent < 2 * WARM_SECONDS:
-                runs.append(seconds(call))
-                spent += runs[-1]
-            told = vl.explain()
-            late = statistics.median_low(runs[len(runs) // 2 :])
-            times[f"{name}, {'x'.join(map(str, shape))}"] = late, told and told.device, told and told.estimates
+                runs.append((seconds(call), vl.explain()))
+                spent += runs[-1][0]
+            late = sorted(runs[len(runs) // 2 :], key=lambda run: run[0])
+            taken, told = late[(len(late) - 1) // 2]
+            times[f"{name}, {'x'.join(map(str, shape))}"] = taken, told.device, told.estimates
     return times
 
 

@@ -21,10 +21,13 @@ const LOADING: f64 = 0.004;
 const CLOSE: f64 = 3.0;
 /// The times its own length that must pass before a device's first try, and before later ones.
 const PATIENCE: [f64; 2] = [2.0, 100.0];
-/// The calls of a try, as the first ones find caches cold and threads asleep.
-const TRY: u32 = 3;
 
 const TRIED: &str = "the devices are close, so this one is being timed";
+
+/// The calls of a try, if each takes `seconds`. The first ones find caches cold, memory unmapped and threads asleep.
+fn calls_to_try(seconds: f64) -> u32 {
+    ((8e-3 / seconds) as u32).clamp(3, 12)
+}
 
 /// A job, as far as its time depends on it.
 #[derive(Clone, Copy)]
@@ -115,18 +118,21 @@ impl History {
         let own =
             pinning + kernels * if kernels > 0.0 && could_pay && is_compiled() { LOADING } else { machine.compile };
         let (start, gain) = (opening + own + self.penalty, cpu - gpu);
-        let is_due = |i: usize, seconds: f64| record.waited[i] > PATIENCE[usize::from(record.runs[i] > TRY)] * seconds;
-        let tries = f64::from(TRY);
+        let tries = [cpu, gpu].map(calls_to_try);
+        let is_due = |i: usize, seconds: f64, start: f64| {
+            let patience = PATIENCE[usize::from(record.runs[i] > tries[i])];
+            record.waited[i] > patience * (f64::from(tries[i]) * seconds + start)
+        };
         let (is_gpu, reason) = if record.trying.0 > 0 && self.penalty == 0.0 {
             (record.trying.1, TRIED)
         } else if gain > start {
-            match cpu < CLOSE * gpu && is_due(0, tries * cpu) {
+            match cpu < CLOSE * gpu && is_due(0, cpu, 0.0) {
                 true => (false, TRIED),
                 false => (true, "the GPU is faster"),
             }
         } else if gain > 0.0 && self.lost + gain > start && known.lost + gain > own {
             (true, "calls like this have added up to pay for starting the GPU")
-        } else if gpu < CLOSE * cpu && is_due(1, tries * gpu + start) {
+        } else if gpu < CLOSE * cpu && is_due(1, gpu, start) {
             (true, TRIED)
         } else if gain > 0.0 {
             (self.lost, known.lost) = (self.lost + gain, known.lost + gain);
@@ -136,7 +142,7 @@ impl History {
         };
         if reason == TRIED {
             self.records.entry(call.key()).or_default().trying =
-                (record.trying.0.checked_sub(1).unwrap_or(TRY - 1), is_gpu);
+                (record.trying.0.checked_sub(1).unwrap_or(tries[usize::from(is_gpu)] - 1), is_gpu);
         }
         Choice { is_gpu, reason, estimates: Estimates { cpu, gpu, start } }
     }
