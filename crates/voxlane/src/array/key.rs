@@ -117,6 +117,8 @@ impl<K: Key> Coding<K> {
         let value = key.widen().wrapping_sub(self.bias.widen());
         match K::BYTES {
             1 | 2 => (value as i32).into(),
+            // Only the newest vectors convert wider integers.
+            4 => f64::from((key ^ K::SIGN).widen() as i32) + (self.bias ^ K::SIGN).widen() as f64,
             8 if self.bias == K::ZERO => value as f64,
             _ => value as i64 as f64,
         }

@@ -4,6 +4,9 @@ use std::array::from_fn;
 
 use crate::array::key::Key;
 
+/// The lanes of a fold that are copied at once.
+const COPIED: usize = 128;
+
 /// How a piece's keys belong to lanes.
 #[derive(Clone, Copy)]
 pub(super) enum Shape {
@@ -29,7 +32,7 @@ impl<K: Key> Piece<'_, K> {
     /// Folds each lane's values into its element of `sums`, by `step(sums, given, key, kept, index)`, where `given`
     /// are the lane's elements of these arrays.
     #[inline(always)]
-    pub fn fold<A: Copy, G: Copy, const N: usize, const M: usize>(
+    pub fn fold<A: Copy + bytemuck::Zeroable, G: Copy, const N: usize, const M: usize>(
         &self,
         sums: &mut [Vec<A>; N],
         given: [&[G]; M],
@@ -46,18 +49,31 @@ impl<K: Key> Piece<'_, K> {
             }
             Shape::Across { rows, width, pitch } => {
                 assert!(sums.iter().all(|sum| sum.len() >= width) && given.iter().all(|given| given.len() >= width));
-                let sums: [*mut A; N] = from_fn(|i| sums[i].as_mut_ptr());
-                for (row, &index) in self.indices[..rows].iter().enumerate() {
-                    let keys = &self.keys[row * pitch..][..width];
-                    let kept = &self.kept[if self.is_clean { 0 } else { row * pitch }..][..width];
-                    for lane in 0..width {
-                        // SAFETY: every array was checked to have `width` elements. Checks here would stop vectorising.
-                        unsafe {
-                            let (own, given) =
-                                (from_fn(|i| *sums[i].add(lane)), from_fn(|i| *given[i].get_unchecked(lane)));
-                            let own = step(own, given, *keys.get_unchecked(lane), *kept.get_unchecked(lane), index);
-                            (0..N).for_each(|i| *sums[i].add(lane) = own[i]);
+                // The compiler gives up on vectors if it must check that many arrays are apart, so those are copied.
+                let (is_copied, mut copies) = (N > 2, [[A::zeroed(); COPIED]; N]);
+                let block = if is_copied { COPIED } else { width.max(1) };
+                for first in (0..width).step_by(block) {
+                    let len = block.min(width - first);
+                    for i in (0..N).filter(|_| is_copied) {
+                        copies[i][..len].copy_from_slice(&sums[i][first..][..len]);
+                    }
+                    let own: [*mut A; N] =
+                        from_fn(|i| if is_copied { copies[i].as_mut_ptr() } else { sums[i].as_mut_ptr() });
+                    for (row, &index) in self.indices[..rows].iter().enumerate() {
+                        let keys = &self.keys[row * pitch + first..][..len];
+                        let kept = &self.kept[if self.is_clean { 0 } else { row * pitch } + first..][..len];
+                        for lane in 0..len {
+                            // SAFETY: every array was checked to have these elements. Checks here would stop vectorising.
+                            unsafe {
+                                let (before, given) =
+                                    (from_fn(|i| *own[i].add(lane)), from_fn(|i| *given[i].get_unchecked(first + lane)));
+                                let after = step(before, given, *keys.get_unchecked(lane), *kept.get_unchecked(lane), index);
+                                (0..N).for_each(|i| *own[i].add(lane) = after[i]);
+                            }
                         }
+                    }
+                    for i in (0..N).filter(|_| is_copied) {
+                        sums[i][first..][..len].copy_from_slice(&copies[i][..len]);
                     }
                 }
             }

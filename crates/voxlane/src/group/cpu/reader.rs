@@ -131,8 +131,12 @@ impl<K: Lanes> Reader<K> {
         let (last, len) = (groups.inner.len() - 1, numbers.len());
         let (axis, mut walk, mut done) = (groups.inner[last], Walk::new(&groups.inner, place, numbers.start), 0);
         let row_bytes = place.lens[last] * K::BYTES;
-        let ahead =
-            if last == 0 || row_bytes > 4096 { 2048 } else { rows_ahead(row_bytes) * groups.inner[last - 1].data };
+        let ahead = match groups.batch.last() {
+            _ if last == 0 || row_bytes > 4096 => 2048,
+            // Windows that lie side by side.
+            Some(next) if groups.boxes.is_none() && (1..=1024).contains(&next.data) => (2 * next.data).max(128),
+            _ => rows_ahead(row_bytes) * groups.inner[last - 1].data,
+        };
         self.has_nan = false;
         vectorized!(self.level, simd => while done < len {
             let (data, mask) = (place.data.wrapping_add(walk.data as u64), place.mask.wrapping_add(walk.mask as u64));

@@ -145,13 +145,20 @@ impl<K: Key> Tally<K> {
                     |[least, most], _, key, kept, _| [least.max(!key), most.max(key & kept)],
                 );
             }
-            if spec.needs.key_sum {
-                piece.fold(
+            match piece.shape {
+                _ if !spec.needs.key_sum => {}
+                // Narrower sums fit more to a vector.
+                Shape::Along { lane, len } if piece.is_clean && K::BYTES <= 2 => {
+                    for keys in piece.keys[..len].chunks(1 << 16) {
+                        self.key_sum[0][lane] += u64::from(keys.iter().map(|key| key.widen() as u32).sum::<u32>());
+                    }
+                }
+                _ => piece.fold(
                     &mut self.key_sum,
                     nothing,
                     #[inline(always)]
                     |[sum], _, key, kept, _| [sum.wrapping_add((key & kept).widen())],
-                );
+                ),
             }
             if spec.needs.ends {
                 piece.fold(
@@ -206,7 +213,7 @@ impl<K: Key> Tally<K> {
                     &mut self.digit_sum,
                     [&first[..], second, sum_scale],
                     #[inline(always)]
-                    |sums, [first, second, scale], key, kept, _| {
+                    move |sums, [first, second, scale], key, kept, _| {
                         add_digits(
                             sums,
                             [kept_term(coding.value(key) * f64::from_bits(scale), kept), 0.0],
@@ -222,7 +229,7 @@ impl<K: Key> Tally<K> {
                     sums,
                     [&first[..], second, min, scale, centre],
                     #[inline(always)]
-                    |sums, [first, second, min, scale, centre], key, kept, _| {
+                    move |sums, [first, second, min, scale, centre], key, kept, _| {
                         let distance = digits::measured(coding, key, K::truncate(min)) * f64::from_bits(scale)
                             - f64::from_bits(centre);
                         let distance = kept_term(distance, kept);
