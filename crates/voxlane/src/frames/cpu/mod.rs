@@ -41,7 +41,8 @@ impl Shared<'_> {
 
 pub(super) struct Cores<'a> {
     shared: Shared<'a>,
-    workers: Vec<Worker>,
+    /// Each is made by the thread that first needs it, as clearing its memory takes as long as several windows.
+    workers: Vec<Option<Worker>>,
     /// Once a batch has this many blobs, it takes no more windows.
     most_blobs: usize,
 }
@@ -62,7 +63,7 @@ impl<'a> Cores<'a> {
         let bytes = Worker::bytes(plan);
         session.require(2 * bytes)?;
         let count = threads.min(plan.frames() * plan.corners.len()).min(session.budget / 2 / bytes).max(1);
-        let workers = (0..count).map(|_| Worker::new(&shared)).collect();
+        let workers = (0..count).map(|_| None).collect();
         Ok(Self { shared, workers, most_blobs: (session.budget / 16 / size_of::<Blob>()).clamp(1, 1 << 24) })
     }
 }
@@ -80,13 +81,15 @@ impl Chain for Cores<'_> {
         // The user's code may take long over the smallest window.
         let step = if shared.has_code() { 1 } else { (4096 / shared.plan.pixels()).max(1) };
         // The windows that are taken are all finished, so they are the first ones.
-        let work = |worker: &mut Worker| {
+        let work = |worker: &mut Option<Worker>| {
             while blobs.load(Relaxed) < self.most_blobs {
-                let (first, before) = (next.fetch_add(step, Relaxed), worker.blobs.len());
+                let first = next.fetch_add(step, Relaxed);
                 if first >= len {
                     break;
                 }
                 shared.monitor.check()?;
+                let worker = worker.get_or_insert_with(|| Worker::new(shared));
+                let before = worker.blobs.len();
                 for number in first..len.min(first + step) {
                     // SAFETY: the caller vouches for the windows, and no other worker has this number.
                     unsafe { worker.take(shared, windows, number, columns) }?;
@@ -103,7 +106,7 @@ impl Chain for Cores<'_> {
 
         found.windows = next.into_inner().min(len);
         found.spans = vec![[0; 2]; shared.plan.blobs().map_or(0, |_| found.windows)];
-        for worker in &mut self.workers {
+        for worker in self.workers.iter_mut().flatten() {
             for (number, [first, count]) in worker.spans.drain(..) {
                 found.spans[number] = [found.blobs.len() as u32 + first, count];
             }
@@ -113,7 +116,7 @@ impl Chain for Cores<'_> {
     }
 }
 
-fn with_large_stacks(workers: &mut [Worker], work: &(impl Fn(&mut Worker) -> Result<()> + Sync)) -> Result<()> {
+fn with_large_stacks<W: Send>(workers: &mut [W], work: &(impl Fn(&mut W) -> Result<()> + Sync)) -> Result<()> {
     std::thread::scope(|scope| {
         let start = |worker| std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, move || work(worker));
         Vec::from_iter(workers.iter_mut().map(start)).into_iter().try_for_each(|thread| {
