@@ -15,12 +15,20 @@ impl Array {
     /// An array of zeros. Fails if the system refuses the memory.
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
         let layout = Layout::c_order(dtype, shape)?;
-        let bytes = layout.len() * dtype.size();
-        let mut words = bytemuck::allocation::try_zeroed_vec(bytes.div_ceil(8)).map_err(|()| {
-            let (shape, gib) = (shape_text(shape), bytes as f64 / f64::from(1 << 30));
-            Error::Memory(format!("no memory for an array {shape} of {dtype} ({gib:.1} GiB); work from file to file"))
-        })?;
+        let words = bytemuck::allocation::try_zeroed_vec((layout.len() * dtype.size()).div_ceil(8));
+        let mut words = words.map_err(|()| no_memory(&layout))?;
         prefer_huge_pages(&mut words);
+        Ok(Self { words, layout })
+    }
+
+    /// A column of `len` elements, whose bytes `fill` appends in words. Clearing it first would take as long again.
+    pub(crate) fn column(dtype: DType, len: usize, fill: impl FnOnce(&mut Vec<u64>)) -> Result<Self> {
+        let (layout, mut words) = (Layout::c_order(dtype, &[len])?, Vec::new());
+        let count = (len * dtype.size()).div_ceil(8);
+        words.try_reserve_exact(count).map_err(|_| no_memory(&layout))?;
+        prefer_huge_pages(words.spare_capacity_mut());
+        fill(&mut words);
+        assert_eq!(words.len(), count, "the column is filled");
         Ok(Self { words, layout })
     }
 
@@ -78,15 +86,22 @@ impl std::fmt::Debug for Array {
     }
 }
 
+fn no_memory(layout: &Layout) -> Error {
+    let (shape, dtype) = (shape_text(&layout.shape), layout.dtype);
+    let gib = (layout.len() * dtype.size()) as f64 / f64::from(1 << 30);
+    Error::Memory(format!("no memory for an array {shape} of {dtype} ({gib:.1} GiB); work from file to file"))
+}
+
 /// Faulting in a large result through 4 KiB pages takes longer than most kernels.
 #[cfg(target_os = "linux")]
-pub(crate) fn prefer_huge_pages<T: bytemuck::Pod>(words: &mut [T]) {
+pub(crate) fn prefer_huge_pages<T>(words: &mut [T]) {
     const HUGE: usize = 2 << 20;
-    let bytes: &mut [u8] = bytemuck::cast_slice_mut(words);
-    let skip = bytes.as_ptr().align_offset(HUGE);
-    if let Some(aligned) = bytes.get_mut(skip..).filter(|aligned| aligned.len() >= HUGE) {
+    let first = words.as_mut_ptr().cast::<u8>();
+    let skip = first.align_offset(HUGE);
+    let len = size_of_val(words).saturating_sub(skip) / HUGE * HUGE;
+    if len > 0 {
         // SAFETY: the range is part of our own allocation, and this advice does not change its content.
-        unsafe { libc::madvise(aligned.as_mut_ptr().cast(), aligned.len() / HUGE * HUGE, libc::MADV_HUGEPAGE) };
+        unsafe { libc::madvise(first.add(skip).cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
 

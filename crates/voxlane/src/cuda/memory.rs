@@ -205,9 +205,46 @@ impl Drop for Pinned {
         if kept.iter().map(|(_, bytes)| bytes).sum::<usize>() + self.bytes <= KEPT {
             kept.push((self.address, self.bytes));
         } else {
-            // SAFETY: the buffer is ours, and `Staging` waits for every copy that uses it.
+            // SAFETY: the buffer is ours, and its owner has waited for every copy that uses it.
             unsafe { sys::cuMemFreeHost(self.address as *mut _) };
         }
+    }
+}
+
+/// Words on their way to pinned memory, while the host does something else.
+pub(crate) struct Download<'a> {
+    stream: &'a Stream,
+    host: Pinned,
+    words: usize,
+}
+
+impl<'a> Download<'a> {
+    /// The most bytes that are worth pinning for one.
+    pub const MOST: usize = 4 << 20;
+
+    /// Queues the copy of `bytes` bytes at `address`.
+    ///
+    /// # Safety
+    /// They must be memory of the stream's GPU until it has run.
+    pub unsafe fn new(stream: &'a Stream, address: u64, bytes: usize) -> Result<Self> {
+        let host = Pinned::new(stream.gpu(), bytes.next_power_of_two().max(64 << 10))?;
+        let download = Self { stream, host, words: bytes.div_ceil(8) };
+        // SAFETY: the caller vouches for the source, and the pinned buffer is kept until the stream has been waited for.
+        unsafe { call!(cuMemcpyDtoHAsync_v2(download.host.address as *mut _, address, bytes, stream.handle)) }?;
+        Ok(download)
+    }
+
+    /// Waits for all that is queued.
+    pub fn words(&self) -> Result<&[u64]> {
+        self.stream.synchronize()?;
+        // SAFETY: the buffer is aligned to a page and has this many initialised words, to which nothing writes any more.
+        Ok(unsafe { std::slice::from_raw_parts(self.host.address as *const u64, self.words) })
+    }
+}
+
+impl Drop for Download<'_> {
+    fn drop(&mut self) {
+        let _ = self.stream.synchronize();
     }
 }
 

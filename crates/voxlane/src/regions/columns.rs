@@ -34,13 +34,9 @@ impl Shapes for Boxes<'_> {
     }
 }
 
-/// A column of `value` of each row.
+/// A column of `value` of each row, which has 8 bytes.
 pub(super) fn numbers<T: Element + bytemuck::Pod>(rows: usize, value: impl Fn(usize) -> T) -> Result<Array> {
-    let mut column = Array::zeros(T::DTYPE, &[rows])?;
-    if rows > 0 {
-        bytemuck::cast_slice_mut(column.as_bytes_mut()).iter_mut().enumerate().for_each(|(row, to)| *to = value(row));
-    }
-    Ok(column)
+    Array::column(T::DTYPE, rows, |words| words.extend((0..rows).map(|row| bytemuck::cast::<T, u64>(value(row)))))
 }
 
 /// As [`numbers`], for values that may follow a [pattern](Shapes::pattern).
@@ -50,11 +46,10 @@ pub(super) fn patterned<T: Element + bytemuck::Pod>(
     value: impl Fn(usize) -> T,
 ) -> Result<Array> {
     let Some((run, runs)) = pattern.filter(|_| rows > 0) else { return numbers(rows, value) };
-    let mut column = Array::zeros(T::DTYPE, &[rows])?;
-    let (period, rest) = bytemuck::cast_slice_mut(column.as_bytes_mut()).split_at_mut(run * runs);
-    period.chunks_mut(run).enumerate().for_each(|(i, rows)| rows.fill(value(i * run)));
-    rest.chunks_mut(period.len()).for_each(|rows| rows.copy_from_slice(period));
-    Ok(column)
+    Array::column(T::DTYPE, rows, |words| {
+        (0..runs).for_each(|i| words.resize((i + 1) * run, bytemuck::cast(value(i * run))));
+        (1..rows / (run * runs)).for_each(|_| words.extend_from_within(..run * runs));
+    })
 }
 
 /// A column so many times over.

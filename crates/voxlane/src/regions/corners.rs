@@ -74,10 +74,12 @@ fn measure<T: Copy>(
 impl<'a> Corners<'a> {
     /// Checks the boxes against `shape`. A GPU's short call waits for this, so it is vector code.
     pub fn new(all: Cow<'a, [i64]>, shape: &[usize]) -> Result<Self> {
-        let (level, ndim, mut short, mut bits) = (Level::chosen()?, shape.len(), vec![0; all.len()], 0);
+        let (level, ndim, mut short, mut bits) = (Level::chosen()?, shape.len(), Vec::with_capacity(all.len()), 0);
         let (fewest, most, voxels, are_inside) = vectorized!(level, {
-            for (short, &corner) in short.iter_mut().zip(&*all) {
-                (*short, bits) = (corner as u16, bits | corner);
+            // In pieces, so that the second look finds them in the cache.
+            for corners in all.chunks(2048) {
+                bits = corners.iter().fold(bits, |bits, corner| bits | corner);
+                short.extend(corners.iter().map(|&corner| corner as u16));
             }
             match (bits >> 16, ndim) {
                 (0, 2) => measure(&short, shape, 2, usize::from),

@@ -61,6 +61,8 @@ pub struct Regions<'a> {
     options: Options<'a>,
 }
 
+type Columns = Vec<(String, Array)>;
+
 /// A checked partition.
 enum Cut<'a> {
     Labels(Input<'a>),
@@ -217,8 +219,9 @@ impl Plan<'_> {
         flat_steps(frames).iter().map(|step| step * regions).chain(flat_steps(region)).collect()
     }
 
-    fn run(&self, session: &Session<'_>) -> Result<Vec<(String, Array)>> {
+    fn run(&self, session: &Session<'_>) -> Result<Columns> {
         let values = &mut Values::new(session, self.input, self.mask);
+        let numbered = |rows| columns::numbers(rows, |row| row as i64);
         match &self.cut {
             Cut::Labels(labels) => {
                 let with_shapes =
@@ -227,17 +230,17 @@ impl Plan<'_> {
                     Labels::survey(session, *labels, (&self.spec, values), self.input.shape(), with_shapes)?;
                 let (regions, weights) = (labels.found.len(), self.weights(labels.found.len()));
                 let results = self.measure(session, regions, |task| labels.measure(task, values, &weights))?;
-                self.table(session, ("label", labels.found.column()?), &labels.found, results)
+                self.table(session, ("label", &|| labels.found.column()), (&labels.found, regions), results)
             }
             Cut::Boxes(corners) => {
                 let boxes = corners.boxes();
                 let results = self.measure(session, boxes.len(), |task| boxes::measure(task, self, values, boxes))?;
-                self.table(session, ("box", columns::numbers(boxes.len(), |row| row as i64)?), &boxes, results)
+                self.table(session, ("box", &|| numbered(boxes.len())), (&boxes, boxes.len()), results)
             }
             Cut::Grid(grid) => {
                 let results =
                     self.measure(session, grid.len(), |task| boxes::measure_grid(task, self, values, grid))?;
-                self.table(session, ("window", columns::numbers(grid.len(), |row| row as i64)?), grid, results)
+                self.table(session, ("window", &|| numbered(grid.len())), (grid, grid.len()), results)
             }
         }
     }
@@ -264,10 +267,23 @@ impl Plan<'_> {
     fn table(
         &self,
         session: &Session<'_>,
-        (name, ids): (&str, Array),
-        shapes: &dyn Shapes,
+        (name, ids): (&str, &dyn Fn() -> Result<Array>),
+        (shapes, regions): (&dyn Shapes, usize),
         results: Vec<Memory>,
-    ) -> Result<Vec<(String, Array)>> {
+    ) -> Result<Columns> {
+        let (outputs, rows) = (&self.spec.outputs, self.split().0.iter().product::<usize>() * regions);
+        let results = results.into_iter().zip(outputs.iter().map(|output| output.dtype)).collect();
+        // SAFETY: they were allocated with these types and this length.
+        let (results, (mut table, places)) =
+            unsafe { session.fetch_all(results, rows, || self.other_columns((name, ids()?), shapes)) }?;
+        for ((column, output), place) in results.into_iter().zip(outputs).zip(places) {
+            table.insert(place, (output.stat.to_string(), column));
+        }
+        Ok(table)
+    }
+
+    /// The columns that are no statistics, and the places of those among all.
+    fn other_columns(&self, (name, ids): (&str, Array), shapes: &dyn Shapes) -> Result<(Columns, Vec<usize>)> {
         let (frames, regions, mut table) = (self.split().0.iter().product::<usize>(), ids.shape()[0], Vec::new());
         if !self.split().0.is_empty() {
             table.push((
@@ -284,13 +300,6 @@ impl Plan<'_> {
                 table.push((name, repeat(column, frames)?));
             }
         }
-        for ((column, output), place) in results.into_iter().zip(&self.spec.outputs).zip(places) {
-            // SAFETY: it was allocated with this type and length.
-            table.insert(
-                place,
-                (output.stat.to_string(), unsafe { session.fetch(column, output.dtype, frames * regions) }?),
-            );
-        }
-        Ok(table)
+        Ok((table, places))
     }
 }

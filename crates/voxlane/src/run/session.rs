@@ -5,7 +5,7 @@ use super::clock::{Phase, timed};
 use super::options::Callback;
 use super::{Cost, Device, Monitor, Options, auto, device, report};
 use crate::cpu::{Level, threads};
-use crate::cuda::{Buffer, Gpu, GpuStream, Stream};
+use crate::cuda::{Buffer, Download, Gpu, GpuStream, Stream};
 use crate::{Array, DType, Error, Result, Sink};
 
 /// A smaller budget would only make a job crawl.
@@ -154,6 +154,34 @@ impl Session<'_> {
             Engine::Cpu(..) => Array::zeros(dtype, &[len]).map(Memory::Host),
             Engine::Gpu(stream) => Buffer::pooled(stream, len.saturating_mul(dtype.size())).map(Memory::Device),
         }
+    }
+
+    /// As [`Self::fetch`] for several columns, with the result of what the host does `meanwhile`.
+    ///
+    /// # Safety
+    /// Each must come from [`Self::allocate`] with its type and this length.
+    pub unsafe fn fetch_all<T>(
+        &self,
+        columns: Vec<(Memory, DType)>,
+        len: usize,
+        meanwhile: impl FnOnce() -> Result<T>,
+    ) -> Result<(Vec<Array>, T)> {
+        let is_small = (1..=Download::MOST).contains(&(8 * len * columns.len()));
+        let start = |(memory, dtype): &(Memory, DType)| match (memory, self.engine) {
+            (Memory::Device(buffer), Engine::Gpu(stream)) if is_small => {
+                // SAFETY: the caller vouches for the buffer's size, and it is freed in the order of the stream.
+                unsafe { Download::new(stream, buffer.address, len * dtype.size()) }.map(Some)
+            }
+            _ => Ok(None),
+        };
+        let (downloads, result) = (columns.iter().map(start).collect::<Result<Vec<_>>>()?, meanwhile()?);
+        let finish = |((memory, dtype), download): ((Memory, DType), &Option<Download<'_>>)| {
+            // SAFETY: the caller vouches for it.
+            let Some(download) = download else { return unsafe { self.fetch(memory, dtype, len) } };
+            let words = download.words()?;
+            timed(Phase::Download, || Array::column(dtype, len, |own| own.extend_from_slice(words)))
+        };
+        Ok((columns.into_iter().zip(&downloads).map(finish).collect::<Result<_>>()?, result))
     }
 
     /// Brings memory to the host, once the engine has finished with it.

@@ -3,7 +3,7 @@
 use super::cpu::Fault;
 use super::segments::{Axes, Axis, Block, Segments};
 use crate::array::Indices;
-use crate::cuda::{Buffer, Config, Kernel, Program, Stream};
+use crate::cuda::{Buffer, Config, Download, Kernel, Program, Stream};
 use crate::run::Resident;
 use crate::{DType, MAX_AXES, Result};
 
@@ -60,8 +60,8 @@ pub(super) fn census(labels: &Resident<'_>, with_shapes: bool, stream: &Stream) 
     let (voxels, entry) = (axes.voxels(), 2 + if with_shapes { 3 * axes.ndim } else { 0 });
     let mut entries = (2 * voxels).next_power_of_two().clamp(64, 1 << 14);
     loop {
-        let mut words = vec![0u64; 2 + entries * entry];
-        let table = Buffer::zeros(stream, 8 * words.len())?;
+        let bytes = 8 * (2 + entries * entry);
+        let table = Buffer::zeros(stream, bytes)?;
         let parameter = Parameter {
             axes: axes.all,
             labels: labels.address,
@@ -71,34 +71,40 @@ pub(super) fn census(labels: &Resident<'_>, with_shapes: bool, stream: &Stream) 
             ..Parameter::default()
         };
         // A large table is fetched only once it is known to have been large enough.
-        let known = if entries > 1 << 14 { 2 } else { words.len() };
-        // SAFETY: `Parameter` mirrors the kernel's, the labels are resident, and the table has these words.
+        let is_small = entries <= 1 << 14;
+        // SAFETY: `Parameter` mirrors the kernel's, the labels are resident, and the table has these bytes.
         unsafe {
             kernel.launch(stream, voxels.div_ceil(THREADS * EACH), &parameter)?;
-            stream.download(table.address, &mut words[..known])?;
-            if words[1] != 0 {
-                let (number, mut bytes) = (!words[1] as usize, [0; 8]);
+            let download = Download::new(stream, table.address, if is_small { bytes } else { 16 })?;
+            let ([is_full, fault], words) = download.words()?.split_first_chunk().expect("the flags come first");
+            if *fault != 0 {
+                let (number, mut bytes) = (!fault as usize, [0; 8]);
                 let offset = labels.layout.offset(&Indices(labels.layout.shape.clone()).get(number));
                 stream.download(labels.address.wrapping_add(offset as u64), &mut bytes[..dtype.size()])?;
                 return Ok(Err((number, u64::from_le_bytes(bytes))));
             }
-            if words[0] != 0 {
-                entries *= 4;
-                continue;
-            }
-            if known < words.len() {
-                stream.download(table.address, &mut words)?;
+            if *is_full == 0 {
+                let mut all = if is_small { words.to_vec() } else { vec![0; entries * entry] };
+                if !is_small {
+                    stream.download(table.address + 16, &mut all)?;
+                }
+                drop_unused(&mut all, entry);
+                return Ok(Ok(all));
             }
         }
-        let mut kept = 0;
-        for first in (2..words.len()).step_by(entry) {
-            let is_used = words[first] != 0;
-            (0..entry).for_each(|i| words[kept + i] = words[first + i]);
-            kept += if is_used { entry } else { 0 };
-        }
-        words.truncate(kept);
-        return Ok(Ok(words));
+        entries *= 4;
     }
+}
+
+/// Closes the gaps of a table whose entries have so many words.
+fn drop_unused(words: &mut Vec<u64>, entry: usize) {
+    let mut kept = 0;
+    for first in (0..words.len()).step_by(entry) {
+        let is_used = words[first] != 0;
+        (0..entry).for_each(|i| words[kept + i] = words[first + i]);
+        kept += if is_used { entry } else { 0 };
+    }
+    words.truncate(kept);
 }
 
 /// Where the next value of each segment goes.
