@@ -27,6 +27,9 @@ pub(crate) fn type_name(dtype: DType) -> &'static str {
     }
 }
 
+/// A header for the programs that list it among their files.
+pub(crate) const BITS_HEADER: (&str, &str) = ("bits.cuh", include_str!("bits.cuh"));
+
 /// The generated header `config.h`, which specialises a kernel. It holds numbers and our own names, never users' text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Config(String);

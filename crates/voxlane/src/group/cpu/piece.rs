@@ -65,9 +65,12 @@ impl<K: Key> Piece<'_, K> {
                         for lane in 0..len {
                             // SAFETY: every array was checked to have these elements. Checks here would stop vectorising.
                             unsafe {
-                                let (before, given) =
-                                    (from_fn(|i| *own[i].add(lane)), from_fn(|i| *given[i].get_unchecked(first + lane)));
-                                let after = step(before, given, *keys.get_unchecked(lane), *kept.get_unchecked(lane), index);
+                                let (before, given) = (
+                                    from_fn(|i| *own[i].add(lane)),
+                                    from_fn(|i| *given[i].get_unchecked(first + lane)),
+                                );
+                                let after =
+                                    step(before, given, *keys.get_unchecked(lane), *kept.get_unchecked(lane), index);
                                 (0..N).for_each(|i| *own[i].add(lane) = after[i]);
                             }
                         }

@@ -1,7 +1,7 @@
 //! Chooses and specialises the kernels. Lengths, strides and quantiles are parameters, so few variants are compiled.
 
 use super::launch::code;
-use crate::cuda::{Config, Program};
+use crate::cuda::{BITS_HEADER, Config, Program};
 use crate::group::{Groups, Sizing, Spec};
 use crate::stat::network::comparisons;
 
@@ -56,6 +56,7 @@ pub(super) fn whole(spec: &Spec, groups: &Groups<'_>) -> (Program, usize) {
         _ => team.max(128),
     };
     let mut program = program(("whole.cu", include_str!("whole.cu")), spec, groups, threads);
+    program.files.push(BITS_HEADER);
     let pairs = if team == 1 && spec.picks() > 0 { comparisons(each) } else { Vec::new() };
     let steps: Vec<_> = pairs.iter().map(|pair| ("SORT", pair.map(|i| i as i64).to_vec())).collect();
     let entries = (2 * team * each).next_power_of_two();
@@ -93,7 +94,7 @@ pub(super) fn scan(spec: &Spec, groups: &Groups<'_>, sizing: &Sizing, phase: Sca
         .set("COLUMNS", columns)
         .set("WINDOWS", windows)
         .set("IN_FLIGHT", in_flight);
-    program.shared = if is_narrow { (4 * windows * columns) << sizing.bits } else { 0 };
+    program.shared = if is_narrow { 4 * (((windows * columns) << sizing.bits) + 32) } else { 0 };
     // Kernels are told apart by their configuration.
     program.config.set("SHARED", program.shared);
     Scanner { program, columns, windows }

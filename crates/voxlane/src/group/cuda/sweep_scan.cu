@@ -24,6 +24,13 @@ struct Share {
   // Calls `each` with the key of every value that takes part, and the walk that is at it.
   template <class Each>
   INLINE void for_each(Each each) const {
+    for_all([&](const Loaded &loaded, const Walk &walk) {
+      if (loaded.takes_part()) each(loaded.key(), walk);
+    });
+  }
+
+  template <class Each>
+  INLINE void for_all(Each each) const {
     const Index first = Index(blockIdx.x / strips) * Crew::SIZE + Crew::member();
     Walk walk(groups, group, first, Index(gridDim.x / strips) * Crew::SIZE);
     Index left = walk.len;
@@ -40,10 +47,7 @@ struct Share {
 #pragma unroll
     for (int i = 0; i < LEN; i++) loaded[i] = walk.load(), walk.advance(groups, group);
 #pragma unroll
-    for (int i = 0; i < LEN; i++) {
-      if (loaded[i].takes_part()) each(loaded[i].key(), again);
-      again.advance(groups, group);
-    }
+    for (int i = 0; i < LEN; i++) each(loaded[i], again), again.advance(groups, group);
   }
 
   template <class T>
@@ -103,52 +107,71 @@ INLINE void find_places(const Share &share, Tally &tally) {
 
 // What a thread sees of one window.
 struct Sight {
-  Key low, width, least = KEY_MAX, most = 0, above = ~Key(0);
+  // The last three are the least distances of any key: from each end inwards, and upwards from the next key. They wrap
+  // around, so the keys on that side have the least.
+  Key low, width, from_low = KEY_MAX, to_high = KEY_MAX, above = ~Key(0);
   u32 below = 0;
   int shift, mode;
 };
+
+// Adds 1 at an address of shared memory, which the compiler would work out anew for each value.
+INLINE void count_at(u32 address) { asm volatile("red.shared.add.u32 [%0], 1;" ::"r"(address) : "memory"); }
+
+INLINE void collect(const Sweep &sweep, i64 window, Key key) {
+  const u64 at = atomicAdd(&sweep.windows[window].collected, 1);
+  if (at < sweep.capacity) sweep.collected[window * sweep.capacity + at] = key;
+}
+
+// Shows a thread's values to the windows from `first` on, and gives their number.
+template <bool COLLECTS>
+INLINE u32 look(const Sweep &sweep, const Share &share, i64 first, Sight (&sights)[WINDOWS], u32 first_bin) {
+  const Distances distances(sweep.picks[first - sweep.first_pick + max(MEDIAN_PICK, 0)]);
+  const u32 own_bin = first_bin + 4 * (threadIdx.x % COLUMNS), spare = first_bin + 4 * ((WINDOWS * COLUMNS << sweep.bits) + threadIdx.x % 32);
+  u32 count = 0;
+  share.for_all([&](const Loaded &loaded, const Walk &) {
+    const bool takes_part = loaded.takes_part();
+    const Key key = !takes_part ? KEY_MAX : PHASE == NARROW_DISTANCES ? distances.of(loaded.key()) : loaded.key();
+    count += takes_part;
+#pragma unroll
+    for (int i = 0; i < WINDOWS; i++) {
+      Sight &sight = sights[i];
+      const Key offset = key - sight.low;
+      const bool is_inside = takes_part && offset <= sight.width;
+      sight.below += key < sight.low, sight.above = min(sight.above, key - (sight.low + sight.width + 1));
+      if (COLLECTS && !is_inside) continue;
+      sight.from_low = min(sight.from_low, offset), sight.to_high = min(sight.to_high, takes_part ? sight.width - offset : KEY_MAX);
+      const u32 bin = own_bin + 4 * COLUMNS * (u32(offset >> sight.shift) * WINDOWS + i);
+      // Until windows are narrow enough to collect, most warps meet them at each step. Then it is quicker not to branch,
+      // and to count the other values in bins that are never read.
+      if (!COLLECTS) count_at(is_inside ? bin : spare);
+      else if (sight.mode == COUNT_BINS) count_at(bin);
+      else if (sight.mode == COLLECT) collect(sweep, first + i, key);
+    }
+  });
+  return count;
+}
 
 // Takes WINDOWS picks from `first_pick` on. If `step` is set, it counts the values too.
 INLINE void narrow(const Sweep &sweep, Share &share, Tally &tally) {
   extern __shared__ u32 bins[];
   const i64 first = (share.exists() ? share.number : 0) * PICKS + sweep.first_pick;
   Sight sights[WINDOWS];
-  bool is_open = false, counts = false;
+  bool is_open = false, counts = false, collects = false;
 #pragma unroll
   for (int i = 0; i < WINDOWS; i++) {
     const bool exists = share.exists() && sweep.first_pick + i < sweep.last_pick;
     const Window &window = sweep.windows[first + (exists ? i : 0)];
     sights[i].low = window.low, sights[i].width = window.high() - Key(window.low), sights[i].shift = window.shift(sweep.bits);
     sights[i].mode = exists ? window.mode : DONE;
-    is_open |= sights[i].mode != DONE, counts |= sights[i].mode == COUNT_BINS;
+    is_open |= sights[i].mode != DONE, counts |= sights[i].mode == COUNT_BINS, collects |= sights[i].mode == COLLECT;
   }
   if (!__syncthreads_or(is_open)) return;
   const int all_bins = __syncthreads_or(counts) ? WINDOWS * COLUMNS << sweep.bits : 0;
   for (int i = threadIdx.x; i < all_bins; i += THREADS) bins[i] = 0;
-  __syncthreads();
 
   if (!is_open) share.group.len = 0;
-  const Distances distances(sweep.picks[first - sweep.first_pick + max(MEDIAN_PICK, 0)]);
-  u32 count = 0;
-  share.for_each([&](Key key, const Walk &) {
-    count++;
-    if (PHASE == NARROW_DISTANCES) key = distances.of(key);
-#pragma unroll
-    for (int i = 0; i < WINDOWS; i++) {
-      Sight &sight = sights[i];
-      const Key offset = key - sight.low;
-      sight.below += key < sight.low;
-      sight.above = min(sight.above, offset - sight.width - 1);
-      if (offset > sight.width) continue;
-      sight.least = min(sight.least, key), sight.most = max(sight.most, key);
-      if (sight.mode == COUNT_BINS) {
-        atomicAdd(bins + (u32(offset >> sight.shift) * WINDOWS + i) * COLUMNS + threadIdx.x % COLUMNS, 1);
-      } else if (sight.mode == COLLECT) {
-        const u64 at = atomicAdd(&sweep.windows[first + i].collected, 1);
-        if (at < sweep.capacity) sweep.collected[(first + i) * sweep.capacity + at] = key;
-      }
-    }
-  });
+  const u32 first_bin = u32(__cvta_generic_to_shared(bins));
+  const u32 count = __syncthreads_or(collects) ? look<true>(sweep, share, first, sights, first_bin) : look<false>(sweep, share, first, sights, first_bin);
   __syncthreads();
 
   if (sweep.step) share.add(tally.count, count);
@@ -157,7 +180,10 @@ INLINE void narrow(const Sweep &sweep, Share &share, Tally &tally) {
     if (sweep.first_pick + i >= sweep.last_pick) break;
     Window &window = sweep.windows[first + i];
     share.add(window.below, sights[i].below);
-    share.raise(window.not_least, sights[i].least ^ KEY_MAX), share.raise(window.most, sights[i].most);
+    const Sight &sight = sights[i];
+    const bool has_any = sight.to_high <= sight.width;
+    share.raise(window.not_least, has_any ? (sight.low + sight.from_low) ^ KEY_MAX : 0);
+    share.raise(window.most, has_any ? sight.low + sight.width - sight.to_high : 0);
     share.raise(window.not_above, Key(~sights[i].above));
     for (int bin = Crew::member(); sights[i].mode == COUNT_BINS && bin < 1 << sweep.bits; bin += Crew::SIZE) {
       const u32 own = bins[(bin * WINDOWS + i) * COLUMNS + threadIdx.x % COLUMNS];

@@ -2,6 +2,7 @@
 //
 // A thread on its own sorts its values with a network. A team selects bit by bit: each thread transposes its 32 keys
 // into bit planes, so that one AND and one popcount count the candidates whose next bit is clear.
+#include "bits.cuh"
 #include "census.cuh"
 #include "team.cuh"
 
@@ -24,8 +25,16 @@ struct Held {
     // What stands beyond the group has the largest key, unless it is a bool.
     const Loaded nothing{Element(~0ull >> (64 - 8 * ELEMENT_BYTES + (IS_FLOAT || IS_SIGNED))), 0};
     Loaded loaded[EACH];
+    // Mostly a thread has all its values, at equal distances.
+    bool is_straight = walk.len == EACH;
+    for (int axis = 1; axis < INNER_AXES; axis++) is_straight &= walk.steps[axis] == 0;
+    if (EACH >= 32 && __all_sync(~0u, is_straight)) {
 #pragma unroll
-    for (int i = 0; i < EACH; i++) loaded[i] = i < walk.len ? walk.load() : nothing, walk.advance(groups, group);
+      for (int i = 0; i < EACH; i++) loaded[i] = walk.load(), walk.data += walk.data_step, walk.mask += walk.mask_step;
+    } else {
+#pragma unroll
+      for (int i = 0; i < EACH; i++) loaded[i] = i < walk.len ? walk.load() : nothing, walk.advance(groups, group);
+    }
     kept = walk.len == 0 ? 0 : ~Flags(0) >> (8 * sizeof(Flags) - walk.len);
 #pragma unroll
     for (int i = 0; i < EACH; i++) {
@@ -158,7 +167,12 @@ struct Ranks {
 
   INLINE Ranks(Held &held) : held(held) {
     Key *keys = held.keys;
-#define SORT(i, j) { const Key low = min(keys[i], keys[j]); keys[j] = max(keys[i], keys[j]), keys[i] = low; }
+    // With three in four of the higher keys, the multipliers are about as busy as the integer units.
+    int step = 0;
+#define SORT(i, j) { \
+    const Key low = min(keys[i], keys[j]); \
+    keys[j] = KEY_BITS <= 32 && ++step % 4 ? other_than(low, keys[i], keys[j]) : max(keys[i], keys[j]), keys[i] = low; \
+  }
     SORT_STEPS
     const int count = __popcll(held.kept);
     held.kept = count == 64 ? ~0ull : (1ull << count) - 1;
@@ -175,35 +189,25 @@ struct Ranks {
 
   INLINE Ranks(const Held &held) : held(held) { slice(planes, KEY_BITS - SIDE); }
 
-  INLINE void slice(u32 *words, int shift) const {
+  INLINE void slice(u32 (&words)[SIDE], int shift) const {
 #pragma unroll
     for (int i = 0; i < SIDE; i++) {
       words[i] = 0;
 #pragma unroll
       for (int field = 0; field < 32; field += SIDE) words[i] |= u32(held.keys[i + field] >> shift) << field;
     }
-    // Transposes each square of bits by exchanging its corners, then theirs, and so on.
-#pragma unroll
-    for (int step = SIDE / 2; step > 0; step /= 2) {
-      const u32 low = ~0u / ((1u << step) + 1);
-#pragma unroll
-      for (int i = 0; i < SIDE; i++) {
-        if (i & step) continue;
-        const u32 a = words[i], b = words[i + step];
-        words[i] = step == 16 ? __byte_perm(a, b, 0x5410) : step == 8 ? __byte_perm(a, b, 0x6240) : (a & low) | (b << step & ~low);
-        words[i + step] = step == 16 ? __byte_perm(a, b, 0x7632) : step == 8 ? __byte_perm(a, b, 0x7351) : (a >> step & low) | (b & ~low);
-      }
-    }
+    transpose<SIDE>(words);
   }
 
   static INLINE u32 descend(const u32 *planes, u32 &candidates, u32 &rank) {
     u32 key = 0;
 #pragma unroll
     for (int bit = SIDE - 1; bit >= 0; bit--) {
-      const u32 clear = Crew::sum(u32(__popc(candidates & ~planes[bit])));
-      const bool is_set = rank >= clear;
-      candidates &= is_set ? planes[bit] : ~planes[bit];
-      if (is_set) rank -= clear, key |= 1u << bit;
+      const u32 clear = candidates & ~planes[bit], count = Crew::sum(u32(__popc(clear)));
+      const bool is_set = rank >= count;
+      candidates = half_of(candidates, clear, is_set);
+      rank = min(rank, rank - count);
+      if (is_set) key += one() << bit;
     }
     return key;
   }
