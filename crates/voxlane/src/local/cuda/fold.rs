@@ -62,6 +62,15 @@ impl Parts {
         config
     }
 
+    /// How many voxels a value holds.
+    fn pack(self, request: &Request) -> usize {
+        if (self.min || self.max) && !self.count { request.pack() } else { 1 }
+    }
+
+    fn table(self, footprint: &Footprint) -> Vec<i32> {
+        if self.coverage { Coverage::new(footprint).table } else { Vec::new() }
+    }
+
     /// The registers of a value, and the bytes of a cell.
     fn sizes(self) -> (usize, usize) {
         let key = self.key_bytes.div_ceil(4);
@@ -142,7 +151,7 @@ pub(super) fn design(request: &Request) -> Design {
 /// The marching kernel with `rows` results for each thread, if it fits the GPU.
 fn tiled(request: &Request, threads: usize, rows: usize) -> Option<Design> {
     let (footprint, parts) = (&request.footprint, Parts::new(request, true));
-    let pack = if (parts.min || parts.max) && !parts.count { request.pack() } else { 1 };
+    let pack = parts.pack(request);
     let [high, wide] = request.threads(threads, rows * pack);
     let (size, threads, (value, cell)) = (footprint.size, high * wide, parts.sizes());
     let loads = ((wide + size[2] - 1) * (high * rows + size[1] - 1)).div_ceil(threads);
@@ -161,59 +170,65 @@ fn tiled(request: &Request, threads: usize, rows: usize) -> Option<Design> {
     if steps.len() * (value + usize::from(parts.pivot)).max(2) > MOST_OPERATIONS {
         return None;
     }
-    let disc_at = |z| discs.iter().position(|(_, zs)| zs.contains(&z)).unwrap_or(discs.len());
     let mut config = parts.config(request, pack);
-    config
-        .set("ROWS", rows)
-        .set("DISCS", discs.len())
-        .list("DISC_AT", (0..size[0]).map(disc_at))
-        .steps("FOLD_STEPS", &steps);
+    describe_discs(config.set("ROWS", rows), &discs, size[0]).steps("FOLD_STEPS", &steps);
     let file = ("fold_tiled.cu", include_str!("fold_tiled.cu"));
     let mut design = request.build(file, config, [1, high * rows * pack, wide], threads);
-    (design.program.shared, design.marches) = (shared, true);
-    if parts.coverage {
-        design.table = Coverage::new(footprint).table;
-    }
-    Some(design)
+    design.program.shared = shared;
+    Some(Design { marches: true, table: parts.table(footprint), ..design })
 }
 
-/// The marching kernel that follows a list, if it fits the GPU and does far less than the direct one. Unrolling
-/// the list is no option: NVRTC takes minutes over that for a ball of radius 24.
+/// The marching kernel whose block shares the chords, if it fits the GPU and does far less than the direct one.
 fn listed(request: &Request) -> Option<Design> {
     let (footprint, parts, discs) = (&request.footprint, Parts::new(request, true), request.footprint.discs());
-    let (size, (value, cell)) = (footprint.size, parts.sizes());
-    let shared = |&[high, wide]: &[usize; 2]| {
-        (high + size[1] - 1) * (wide * 4 * value.next_multiple_of(2) + (wide + size[2] - 1) * cell)
+    let (size, (value, cell), pack) = (footprint.size, parts.sizes(), parts.pack(request));
+    let shared = |[high, wide]: [usize; 2]| {
+        (high + size[1] - 1) * (wide * 4 * value.next_multiple_of(value.min(2)) + (wide + size[2] - 1) * cell)
     };
-    // What spills is reserved for every thread that the GPU can hold.
-    let spills_little = (size[0] + discs.len()) * value <= 4 * REGISTERS;
-    let fits = |tile: &[usize; 2]| shared(tile) <= request.limits.shared && spills_little && size[1] < 1024;
-    let [high, wide] = [512, 256].into_iter().map(|threads| request.threads(threads, 1)).find(fits)?;
+    let grown = |high: usize| (high + size[1] - 1).div_ceil(high);
+    let fits = |&[high, wide]: &[usize; 2]| {
+        // The running results may spill, but what spills is reserved for every thread that the GPU can hold.
+        let most = if high * wide > 256 { REGISTERS / 2 } else { 3 * REGISTERS };
+        shared([high, wide]) <= request.limits.shared
+            && (discs.len() + grown(high)) * value <= most
+            && (size[0] + discs.len()) * value <= 4 * REGISTERS
+            && size[1] < 1024
+    };
+    let [high, wide] = [512, 256].into_iter().map(|threads| request.threads(threads, pack)).find(fits)?;
     let mut uses = BTreeMap::<_, Vec<(usize, usize)>>::new();
     for (disc, (runs, _)) in discs.iter().enumerate() {
         runs.iter().for_each(|run| uses.entry((run.len, run.x)).or_default().push((disc, run.y)));
     }
-    let mut list =
-        Vec::from_iter((0..size[0]).map(|z| discs.iter().position(|(_, zs)| zs.contains(&z)).unwrap_or(discs.len())));
-    let (mut had, mut grown) = (0..0, 0);
-    for (&(len, x), uses) in &uses {
+    let (mut had, mut joins, mut ends, mut steps, mut list) = (0..0, size[0], Vec::new(), Vec::new(), Vec::new());
+    for ((len, x), uses) in uses {
         had = if x <= had.start && had.end <= x + len && !had.is_empty() { had } else { x..x };
+        steps.push(("CHORD", vec![ends.len() as i64]));
+        steps.extend(uses.iter().map(|&(disc, row)| ("ROW", vec![disc as i64, row as i64])));
         let pairs = uses.chunk_by(|a, b| a.0 == b.0).flat_map(|own| own.chunks(2));
         let entries = Vec::from_iter(pairs.map(|pair| pair[0].0 << 20 | pair[pair.len() - 1].1 << 10 | pair[0].1));
-        list.extend([x, x + len, had.start, had.end, entries.len()].into_iter().chain(entries));
-        (grown, had) = (grown + len - had.len(), x..x + len);
+        list.extend([entries.len()].into_iter().chain(entries).map(|entry| entry as i32));
+        ends.push(format!("{{{x}, {}, {}, {}}}", x + len, had.start, had.end));
+        (joins, had) = (joins + (2 + len - had.len()) * grown(high), x..x + len);
     }
-    if grown * (high + size[1] - 1) / high + list.len() + size[0] > footprint.count / 2 {
+    // The ends must fit constant memory.
+    if joins + list.len() > footprint.count / 2 || ends.len() > 2048 {
         return None;
     }
-    let mut table = if parts.coverage { Coverage::new(footprint).table } else { Vec::new() };
-    let mut config = parts.config(request, 1);
-    config.set("DISCS", discs.len()).set("CHORDS", uses.len()).set("LIST_START", table.len());
-    table.extend(list.into_iter().map(|entry| entry as i32));
-    let mut design =
-        request.build(("fold_listed.cu", include_str!("fold_listed.cu")), config, [1, high, wide], high * wide);
-    design.program.shared = shared(&[high, wide]);
-    Some(Design { marches: true, table, ..design })
+    let (mut config, table) = (parts.config(request, pack), parts.table(footprint));
+    describe_discs(&mut config, &discs, size[0]).list("CHORD_ENDS", ends).set("LIST_START", table.len());
+    if steps.len() * (value + 4) <= 2 * MOST_OPERATIONS {
+        config.steps("CHORD_STEPS", &steps);
+    }
+    let file = ("fold_listed.cu", include_str!("fold_listed.cu"));
+    let mut design = request.build(file, config, [1, high * pack, wide], high * wide);
+    design.program.shared = shared([high, wide]);
+    Some(Design { marches: true, table: [table, list].concat(), ..design })
+}
+
+/// Tells how many discs there are, and that of each of so many planes; one more stands for an empty plane.
+fn describe_discs<'a>(config: &'a mut Config, discs: &[(Vec<Run>, Vec<usize>)], planes: usize) -> &'a mut Config {
+    let disc_at = |z| discs.iter().position(|(_, zs)| zs.contains(&z)).unwrap_or(discs.len());
+    config.set("DISCS", discs.len()).list("DISC_AT", (0..planes).map(disc_at))
 }
 
 fn direct(request: &Request) -> Design {

@@ -1,63 +1,103 @@
-// Moments and extrema as in fold_tiled.cu, for windows whose code would be too long and whose results outgrow the
-// registers. The block grows one chord after the other in shared memory, and a list says which discs take it.
+// Moments and extrema as in fold_tiled.cu, for windows whose code would be too long there. The block grows one chord
+// after the other in shared memory, and only the joins of its rows into the discs are generated, as CHORD_STEPS. If
+// even those are too many, they are listed in the table, and the discs are not in registers.
 #include "monoid.cuh"
 
-constexpr int PITCH = TILE_X + SIZE_X - 1, HEIGHT = TILE_Y + SIZE_Y - 1;
+constexpr int HALF_ROWS = TILE_Y / PACK, PITCH = TILE_X + SIZE_X - 1, HEIGHT = HALF_ROWS + SIZE_Y - 1;
+// The chords that a thread grows.
+constexpr int GROWN = (HEIGHT * TILE_X + THREADS - 1) / THREADS;
+
+// The ends of each chord, and those of the one that it grows from.
+__constant__ const int4 ends[] = {CHORD_ENDS};
+
+INLINE Voxel read(const Place& place, Index z, Index y, Index x) {
+  const bool is_inside = (z | y | x) >= 0;
+  const Key element = is_inside ? __ldg(place.input + Place::offset(place.job.input, z, y, x)) : 0;
+  const MaskElement set = MASK_BYTES && is_inside ? __ldg(place.mask + Place::offset(place.job.mask, z, y, x)) : 0;
+  return classify(place.job, element, set, is_inside);
+}
+
+INLINE void load_plane(const Place& place, int plane, Cell* cells) {
+  const Index z = place.source(0, place.z, plane);
+#pragma unroll 4
+  for (int cell = threadIdx.x; cell < HEIGHT * PITCH; cell += THREADS) {
+    const Index x = place.source(2, place.x, cell % PITCH);
+    const auto half = [&](int half) { return read(place, z, place.source(1, place.y + half * HALF_ROWS, cell / PITCH), x); };
+    const Voxel first = half(0);
+    cells[cell] = make_cell(first, PACK == 2 ? half(1) : first);
+  }
+}
+
+INLINE bool is_grown(int i) { return i < GROWN - 1 || threadIdx.x + i * THREADS < HEIGHT * TILE_X; }
+
+// Joins the cells from `first` to `stop` of each of the thread's rows.
+INLINE void grow(Value (&grown)[GROWN], const Cell* cells, int first, int stop) {
+  const Cell* const own = cells + threadIdx.x / TILE_X * PITCH + threadIdx.x % TILE_X;
+#pragma unroll 1
+  for (int x = first; x < stop; x++) {
+#pragma unroll
+    for (int i = 0; i < GROWN; i++) {
+      if (is_grown(i)) grown[i] = join(grown[i], lift(own[i * HALF_ROWS * PITCH + x]));
+    }
+  }
+}
 
 extern "C" __global__ __launch_bounds__(THREADS) void kernel(const Job job) {
   extern __shared__ __align__(16) u8 shared[];
-  Value* const chords = reinterpret_cast<Value*>(shared);
-  Cell* const cells = reinterpret_cast<Cell*>(chords + HEIGHT * TILE_X);
+  Value* const chords = reinterpret_cast<Value*>(shared) + threadIdx.x;
+  Cell* const cells = reinterpret_cast<Cell*>(reinterpret_cast<Value*>(shared) + HEIGHT * TILE_X);
   const Place place(job);
   const Index x = place.x + threadIdx.x % TILE_X, y = place.y + threadIdx.x / TILE_X;
   const int planes = int(min(Index(job.depth), Index(job.shape[0]) - place.z)) + SIZE_Z - 1;
-  // After the coverage: the disc of each plane; and for each chord its ends, those of the one that it grows from, the
-  // number of its uses, and for each of those the disc and one or two rows.
-  const int* const disc_at = reinterpret_cast<const int*>(job.table) + LIST_START;
-  Value running[SIZE_Z] = {}, discs[DISCS + 1];
+  Value running[SIZE_Z] = {};
 #pragma unroll 1
   for (int plane = 0; plane < planes; plane++) {
-    const Index source_z = place.source(0, place.z, plane);
-#pragma unroll 4
-    for (int cell = threadIdx.x; cell < HEIGHT * PITCH; cell += THREADS) {
-      const Index row = place.source(1, place.y, cell / PITCH), column = place.source(2, place.x, cell % PITCH);
-      const bool is_inside = (source_z | row | column) >= 0;
-      const Key element = is_inside ? __ldg(place.input + Place::offset(job.input, source_z, row, column)) : 0;
-      const MaskElement set = MASK_BYTES && is_inside ? __ldg(place.mask + Place::offset(job.mask, source_z, row, column)) : 0;
-      const Voxel voxel = classify(job, element, set, is_inside);
-      cells[cell] = make_cell(voxel, voxel);
-    }
-    for (int disc = 0; disc <= DISCS; disc++) discs[disc] = {};
-    const int* list = disc_at + SIZE_Z;
+    load_plane(place, plane, cells);
+    __syncthreads();
+    Value discs[DISCS + 1] = {}, grown[GROWN] = {};
+    const int* list = reinterpret_cast<const int*>(job.table) + LIST_START;
 #pragma unroll 1
-    for (int chord = 0; chord < CHORDS; chord++) {
-      const int first = __ldg(list), stop = __ldg(list + 1), had_first = __ldg(list + 2), had_stop = __ldg(list + 3), uses = __ldg(list + 4);
+    for (int chord = 0; chord < int(sizeof(ends) / sizeof(int4)); chord++) {
+      const int4 own = ends[chord];
+#pragma unroll
+      for (int i = 0; i < GROWN; i++) grown[i] = own.z < own.w ? grown[i] : Value{};
+      grow(grown, cells, own.x, own.z);
+      grow(grown, cells, own.w, own.y);
       __syncthreads();
-      for (int at = threadIdx.x; at < HEIGHT * TILE_X; at += THREADS) {
-        const Cell* const row = cells + at / TILE_X * PITCH + at % TILE_X;
-        Value value = had_first < had_stop ? chords[at] : Value{};
-#pragma unroll 1
-        for (int i = first; i < had_first; i++) value = join(value, lift(row[i]));
-#pragma unroll 1
-        for (int i = had_stop; i < stop; i++) value = join(value, lift(row[i]));
-        chords[at] = value;
+#pragma unroll
+      for (int i = 0; i < GROWN; i++) {
+        if (is_grown(i)) chords[i * THREADS] = grown[i];
       }
       __syncthreads();
-#pragma unroll 4
-      for (int use = 0; use < uses; use++) {
-        const u32 entry = __ldg(list + 5 + use), disc = entry >> 20, upper = entry & 1023, lower = entry >> 10 & 1023;
-        const Value value = chords[threadIdx.x + upper * TILE_X];
-        discs[disc] = join(discs[disc], lower == upper ? value : join(value, chords[threadIdx.x + lower * TILE_X]));
+#ifdef CHORD_STEPS
+#define CHORD(number) break; case number:
+#define ROW(disc, row) discs[disc] = join(discs[disc], chords[row * TILE_X]);
+      // A switch in a loop, as NVRTC takes minutes over the same joins in a row.
+      switch (chord) {
+        default: CHORD_STEPS
       }
-      list += 5 + uses;
-    }
+#else
+      // The number of entries, and in each a disc and one or two rows.
+      const int entries = __ldg(list++);
 #pragma unroll 4
-    for (int j = SIZE_Z - 1; j > 0; j--) running[j] = join(running[j - 1], discs[__ldg(disc_at + j)]);
-    running[0] = discs[__ldg(disc_at)];
-    if (plane < SIZE_Z - 1 || !place.holds(0, y, x)) continue;
+      for (int i = 0; i < entries; i++) {
+        const u32 entry = __ldg(list++), disc = entry >> 20, upper = entry & 1023, lower = entry >> 10 & 1023;
+        const Value value = chords[upper * TILE_X];
+        discs[disc] = join(discs[disc], lower == upper ? value : join(value, chords[lower * TILE_X]));
+      }
+#endif
+    }
+    constexpr int disc_at[] = {DISC_AT};
+#pragma unroll
+    for (int j = SIZE_Z - 1; j > 0; j--) running[j] = join(running[j - 1], discs[disc_at[j]]);
+    running[0] = discs[disc_at[0]];
+    if (plane < SIZE_Z - 1) continue;
     const Index z = place.z + plane - (SIZE_Z - 1);
     const Value value = running[SIZE_Z - 1];
     const int count = HAS_COUNT ? value.count : HAS_COVERAGE ? coverage(job, z, y, x) : WINDOW_VOXELS;
-    finish(place, z, y, x, value, 0, count, 1.0 / count);
+#pragma unroll
+    for (int half = 0; half < PACK; half++) {
+      if (place.holds(0, y + half * HALF_ROWS, x)) finish(place, z, y + half * HALF_ROWS, x, value, half, count, 1.0 / count);
+    }
   }
 }
