@@ -10,21 +10,12 @@ import skimage.filters.rank
 import skimage.morphology
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
+from oracles import noise
 
 import voxlane as vl
 
 STATS = ["count", "sum", "mean", "var", "std", "min", "max", "range", "median", "p2.5", "iqr"]
 TYPES = ["bool", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
-
-
-def noise(shape, dtype="i2", seed=0):
-    random, dtype = np.random.default_rng(seed), np.dtype(dtype)
-    if dtype.kind in "bf":
-        return (
-            (random.random(shape) < 0.5) if dtype.kind == "b" else (100 * random.standard_normal(shape)).astype(dtype)
-        )
-    limits = np.iinfo(dtype)
-    return random.integers(max(limits.min, -(2**40)), min(limits.max, 2**40), shape, dtype, endpoint=True)
 
 
 def ball(radius, spacing=(1, 1, 1)):
@@ -134,6 +125,33 @@ def test_large_radii(radius, device):
         ]
         found = [results[stat][centre] for stat in results]
         assert found == [np.median(held), pytest.approx(held.std(), rel=1e-6), held.max()]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("radius", "dtype", "options"),
+    [
+        (10, "i2", {}),
+        (11.5, "f4", {"nan": "propagate", "border": "wrap"}),
+        (12, "u1", {"border": "constant", "cval": 7}),
+        (13, "f4", {"mask": True}),
+        (16, "i2", {"mask": True, "border": "reflect"}),
+        (19, "f4", {"nan": "propagate"}),
+        (23, "i2", {}),
+        (29, "i2", {"border": "mirror"}),
+        (42, "u1", {"border": "nearest"}),
+    ],
+)
+def test_large_windows_give_the_cpus_results_everywhere(radius, dtype, options):
+    values = noise((26, 45, 139), dtype)
+    if dtype == "f4":
+        values[3, 4, 5] = np.nan
+    options = options | {"mask": noise(values.shape, "u1") > 60} if "mask" in options else options
+    stats = ["min", "max", "mean", "std", *["median", "p10"] * (radius < 30)]
+    found, expected = (vl.local(values, stats, radius=radius, device=own, **options) for own in ("cuda", "cpu"))
+    for stat in stats:
+        slack = 1e-6 * np.nanmax(np.abs(values.astype(float))) if stat in ("mean", "std") else 0
+        assert_allclose(found[stat], expected[stat], rtol=0, atol=slack, err_msg=stat)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ mod design;
 mod fold;
 mod order;
 mod parameter;
+mod planes;
 #[cfg(test)]
 mod tests;
 mod texture;

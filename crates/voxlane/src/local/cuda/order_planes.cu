@@ -3,20 +3,22 @@
 // A block has a row of results along x. For each x it packs the window's cross-section into words of 32 voxels, one
 // word for each bit of the keys, the voxels that most x share first. A window is then a few words under constant
 // masks, and the key at a rank is found from the top bit down with an and and a population count for each word.
-// Where all planes of wide keys would crowd shared memory, they go through it in stages of BITS.
+// Where all planes of wide keys would crowd shared memory, they go through it in stages of BITS. Where a window's
+// words would crowd a thread's registers, SPLIT neighbouring threads share them.
+#include "bits.cuh"
 #include "order.cuh"
 
 // The planes of a stage are transposed in groups of SIDE.
 constexpr int STAGES = KEY_BITS / BITS, SIDE = BITS < 16 ? BITS : 16;
-constexpr int COLUMNS = TILE_X + SIZE_X - 1, PLANE = SECTION_WORDS * COLUMNS, SECTION = 32 * SECTION_WORDS;
+constexpr int COLUMNS = TILE_X + SIZE_X - 1, PLANE = SECTION_WORDS * PITCH, SECTION = 32 * SECTION_WORDS;
 // After the planes of the keys: which voxels count, and which are NaNs that spread.
 constexpr int COUNTS = BITS, SPREADS = BITS + 1;
 
 constexpr int WARPS = THREADS / 32;
 
 struct Shared {
-  // The offset of each row of the cross-section in the input and the mask.
-  Index rows[SECTION], mask_rows[MASK_BYTES ? SECTION : 4];
+  // The offset of each row of the cross-section in the input and the mask, in bytes.
+  i64 rows[SECTION], mask_rows[MASK_BYTES ? SECTION : 4];
   u32 planes[BITS + 1 + PROPAGATE][PLANE];
   // For a pick that few threads need: their ranks, which become their keys, and a bit for each of them.
   Key picked[THREADS];
@@ -24,13 +26,18 @@ struct Shared {
   u32 inside[SECTION_WORDS];
 };
 
+template <class T>
+INLINE T load(const T* first, i64 bytes) {
+  return __ldg(reinterpret_cast<const T*>(reinterpret_cast<const u8*>(first) + bytes));
+}
+
 INLINE void locate_rows(const Place& place, Shared& shared) {
   for (int i = threadIdx.x; i < SECTION; i += THREADS) {
     const int2 row = __ldg(reinterpret_cast<const int2*>(place.job.table) + i);
     const Index z = place.source(0, place.z, row.x), y = place.source(1, place.y, row.y);
     const bool is_inside = (z | y) >= 0;
-    shared.rows[i] = is_inside ? Place::offset(place.job.input, z, y, 0) : 0;
-    if (MASK_BYTES) shared.mask_rows[i] = is_inside ? Place::offset(place.job.mask, z, y, 0) : 0;
+    shared.rows[i] = is_inside ? i64(Place::offset(place.job.input, z, y, 0)) * ELEMENT_BYTES : 0;
+    if (MASK_BYTES) shared.mask_rows[i] = is_inside ? i64(Place::offset(place.job.mask, z, y, 0)) * MASK_BYTES : 0;
     const u32 inside = __ballot_sync(~0u, is_inside);
     if (i % 32 == 0) shared.inside[i / 32] = inside;
   }
@@ -39,7 +46,7 @@ INLINE void locate_rows(const Place& place, Shared& shared) {
 // Packs bits `shift` and up of the keys. The top stage also says which voxels count.
 template <bool IS_TOP>
 INLINE void pack(const Place& place, Shared& shared, int shift) {
-  for (int task = threadIdx.x; task < PLANE; task += THREADS) {
+  for (int task = threadIdx.x; task < SECTION_WORDS * COLUMNS; task += THREADS) {
     const int word = task / COLUMNS;
     const Index x = place.source(2, place.x, task % COLUMNS);
     const u32 inside = x >= 0 ? shared.inside[word] : 0;
@@ -48,9 +55,9 @@ INLINE void pack(const Place& place, Shared& shared, int shift) {
     u32 planes[BITS] = {}, counts = 0, spreads = 0;
 #pragma unroll
     for (int i = 0; i < 32; i++) {
-      const MaskElement set = MASK_BYTES && IS_TOP ? __ldg(advance(mask, shared.mask_rows[32 * word + i])) : 0;
+      const MaskElement set = MASK_BYTES && IS_TOP ? load(mask, shared.mask_rows[32 * word + i]) : 0;
       const bool is_inside = BORDER != CONSTANT || (inside >> i & 1);
-      const Voxel voxel = classify(place.job, __ldg(advance(input, shared.rows[32 * word + i])), set, is_inside);
+      const Voxel voxel = classify(place.job, load(input, shared.rows[32 * word + i]), set, is_inside);
       counts |= u32(voxel.counts) << i;
       spreads |= u32(voxel.spreads) << i;
       // An integer's bias is put back below, for a whole plane at once.
@@ -61,44 +68,45 @@ INLINE void pack(const Place& place, Shared& shared, int shift) {
         planes[group + i % SIDE] += bits << (i - i % SIDE);
       }
     }
-#pragma unroll
-    for (int step = SIDE / 2; step > 0; step /= 2) {
-      const u32 low = 0xffffffffu / ((1u << step) + 1);
-#pragma unroll
-      for (int i = 0; i < BITS; i++) {
-        if (i & step) continue;
-        const u32 a = planes[i], b = planes[i + step];
-        planes[i] = step == 8 ? __byte_perm(a, b, 0x6240) : (a & low) | (b << step & ~low);
-        planes[i + step] = step == 8 ? __byte_perm(a, b, 0x7351) : (a >> step & low) | (b & ~low);
-      }
-    }
+    transpose<SIDE>(planes);
     if (IS_TOP && IS_SIGNED) planes[BITS - 1] = ~planes[BITS - 1];
+    const int at = task + word * (PITCH - COLUMNS);
 #pragma unroll
-    for (int bit = 0; bit < BITS; bit++) shared.planes[bit][task] = planes[bit];
-    if (IS_TOP) shared.planes[COUNTS][task] = BORDER == DROP ? counts & inside : counts;
-    if (IS_TOP && PROPAGATE) shared.planes[PROPAGATE * SPREADS][task] = BORDER == DROP ? spreads & inside : spreads;
+    for (int bit = 0; bit < BITS; bit++) shared.planes[bit][at] = planes[bit];
+    if (IS_TOP) shared.planes[COUNTS][at] = BORDER == DROP ? counts & inside : counts;
+    if (IS_TOP && PROPAGATE) shared.planes[PROPAGATE * SPREADS][at] = BORDER == DROP ? spreads & inside : spreads;
   }
 }
 
-// Any function of three words, bit by bit, in one instruction: 0x96 is their parity, and 0xe8 their majority.
-template <int TABLE>
-INLINE u32 lookup(u32 a, u32 b, u32 c) {
-  u32 result;
-  asm("lop3.b32 %0, %1, %2, %3, %4;" : "=r"(result) : "r"(a), "r"(b), "r"(c), "n"(TABLE));
-  return result;
+// Where the thread's first word lies in a plane, and where another does from there.
+INLINE int first_word() { return threadIdx.x % SPLIT * PITCH + threadIdx.x / SPLIT; }
+constexpr INLINE int word_at(int word, int x) { return word * SPLIT * PITCH + x; }
+
+// The window's voxels in the thread's word `i`. Those in the table are read anew each time, to spare registers.
+INLINE u32 voxels_in(const Job& job, int i, u32 common) {
+  const int2* entry = reinterpret_cast<const int2*>(job.table) + SECTION + i * SPLIT + threadIdx.x % SPLIT;
+  if (common == 0) asm volatile("ld.global.nc.u32 %0, [%1];" : "=r"(common) : "l"(&entry->y));
+  return common;
+}
+
+// The sum over the threads of a window.
+INLINE int window_sum(int value) {
+#pragma unroll
+  for (int step = 1; step < SPLIT; step *= 2) value += __shfl_xor_sync(~0u, value, step);
+  return value;
 }
 
 // Appends the packed bits of the key at `rank` among the candidates to `key`, and narrows both down to them.
 INLINE void descend(const Shared& shared, u32 (&candidates)[WINDOW_WORDS], int& rank, Key& key) {
-#pragma unroll 1
+#pragma unroll 2
   for (int bit = BITS - 1; bit >= 0; bit--) {
     // The words for which there is no spare register are read twice.
-    const u32* plane = shared.planes[bit] + threadIdx.x;
+    const u32* plane = shared.planes[bit] + first_word();
     const auto read = [plane](int i, int at) {
       return i < KEPT_WORDS ? plane[at] : static_cast<const volatile u32*>(plane)[at];
     };
     u32 zeros[WINDOW_WORDS];
-#define WORD(i, word, x, voxels) zeros[i] = candidates[i] & ~read(i, word * COLUMNS + x);
+#define WORD(i, word, x, voxels) zeros[i] = candidates[i] & ~read(i, word_at(word, x));
     WORD_STEPS
 #undef WORD
     // A population count costs four other operations, so full adders turn some threes of words into two.
@@ -113,12 +121,13 @@ INLINE void descend(const Shared& shared, u32 (&candidates)[WINDOW_WORDS], int& 
         twos += __popc(lookup<0xe8>(a, b, c));
       }
     }
-    const int count = ones + 2 * twos;
+    const int count = window_sum(ones + 2 * twos);
     const bool is_one = rank >= count;
     const u32 flip = is_one ? 0 : ~0u;
     rank -= is_one ? count : 0;
     key = 2 * key + is_one;
-#define WORD(i, word, x, voxels) candidates[i] &= read(i, word * COLUMNS + x) ^ flip;
+#define WORD(i, word, x, voxels) \
+  candidates[i] = i < KEPT_WORDS ? half_of(candidates[i], zeros[i], is_one) : candidates[i] & (read(i, word_at(word, x)) ^ flip);
     WORD_STEPS
 #undef WORD
   }
@@ -135,13 +144,13 @@ INLINE int warp_sum(int value) {
 
 // The key at `rank` in the window of one thread, found by a whole warp whose lanes share out the words.
 INLINE Key select_together(const Job& job, const Shared& shared, int thread, int rank) {
-  constexpr int SHARE = (WINDOW_WORDS + 31) / 32;
+  constexpr int SHARE = (WINDOW_WORDS * SPLIT + 31) / 32;
   int at[SHARE];
   u32 candidates[SHARE];
 #pragma unroll
   for (int i = 0; i < SHARE; i++) {
     const int2 word = __ldg(reinterpret_cast<const int2*>(job.table) + SECTION + 32 * i + threadIdx.x % 32);
-    at[i] = word.x + thread;
+    at[i] = word.x + thread / SPLIT;
     candidates[i] = word.y & shared.planes[COUNTS][at[i]];
   }
   Key key = 0;
@@ -186,8 +195,9 @@ extern "C" __global__ __launch_bounds__(THREADS, LEAST_BLOCKS) void kernel(const
   extern __shared__ __align__(16) u8 bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(bytes);
   const Place place(job);
-  const Index x = place.x + threadIdx.x;
-  const bool is_held = place.holds(0, 0, x), is_wanted = is_held && place.is_wanted(place.z, place.y, x);
+  const Index x = place.x + threadIdx.x / SPLIT;
+  // The first thread of a window speaks for it.
+  const bool is_held = threadIdx.x % SPLIT == 0 && place.holds(0, 0, x), is_wanted = is_held && place.is_wanted(place.z, place.y, x);
   locate_rows(place, shared);
   if (!__syncthreads_or(is_wanted)) {
     if (is_held) Picks(0).finish(place, place.z, place.y, x, true, false);
@@ -196,15 +206,17 @@ extern "C" __global__ __launch_bounds__(THREADS, LEAST_BLOCKS) void kernel(const
   pack<true>(place, shared, KEY_BITS - BITS);
   __syncthreads();
 
-  const u32* counts = shared.planes[COUNTS] + threadIdx.x;
-  const u32* spreads = shared.planes[PROPAGATE * SPREADS] + threadIdx.x;
+  const u32* counts = shared.planes[COUNTS] + first_word();
+  const u32* spreads = shared.planes[PROPAGATE * SPREADS] + first_word();
   int count = 0;
   u32 nans = 0;
 #define WORD(i, word, x, voxels) \
-  count += __popc(counts[word * COLUMNS + x] & voxels); \
-  if (PROPAGATE) nans |= spreads[word * COLUMNS + x] & voxels;
+  count += __popc(counts[word_at(word, x)] & voxels_in(job, i, voxels)); \
+  if (PROPAGATE) nans |= spreads[word_at(word, x)] & voxels_in(job, i, voxels);
   WORD_STEPS
 #undef WORD
+  count = window_sum(count);
+  const bool has_nan = PROPAGATE && window_sum(nans != 0);
 
   Picks picks(count);
 #pragma unroll 1
@@ -213,7 +225,7 @@ extern "C" __global__ __launch_bounds__(THREADS, LEAST_BLOCKS) void kernel(const
     const bool needs = is_wanted && rank >= 0, is_needed = __any_sync(~0u, needs);
     const int needy = __syncthreads_count(needs);
     if (needy == 0) continue;
-    if (STAGES == 1 && needy <= FEW) {
+    if (STAGES == 1 && FEW > 0 && needy <= FEW) {
       picks.set(pick, select_few(job, shared, rank, needs));
       continue;
     }
@@ -222,7 +234,7 @@ extern "C" __global__ __launch_bounds__(THREADS, LEAST_BLOCKS) void kernel(const
       __syncthreads();
     }
     u32 candidates[WINDOW_WORDS];
-#define WORD(i, word, x, voxels) candidates[i] = static_cast<const volatile u32*>(counts)[word * COLUMNS + x] & voxels;
+#define WORD(i, word, x, voxels) candidates[i] = static_cast<const volatile u32*>(counts)[word_at(word, x)] & voxels_in(job, i, voxels);
     WORD_STEPS
 #undef WORD
     Key key = 0;
@@ -236,5 +248,5 @@ extern "C" __global__ __launch_bounds__(THREADS, LEAST_BLOCKS) void kernel(const
     }
     picks.set(pick, key);
   }
-  if (is_held) picks.finish(place, place.z, place.y, x, count == 0 || !is_wanted, nans != 0);
+  if (is_held) picks.finish(place, place.z, place.y, x, count == 0 || !is_wanted, has_nan);
 }

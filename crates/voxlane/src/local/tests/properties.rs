@@ -85,6 +85,7 @@ pub fn middling_windows_agree_with_the_reference(backends: &[Options<'_>]) {
 
 pub fn large_windows_agree_with_the_reference(backends: &[Options<'_>]) {
     agree(backends, 200_000..200_018, 8000, 2000..9000);
+    agree(backends, 250_000..250_008, 8000, 9000..26_000);
     agree(backends, 300_000..300_012, 3000, 40_000..90_000);
 }
 
