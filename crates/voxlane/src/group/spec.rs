@@ -51,6 +51,14 @@ pub(crate) struct Spec {
     pub(super) bin_width: f64,
 }
 
+/// The place of a quantile in a list, to which it is added if it is new.
+fn number_in(quantiles: &mut Vec<(f64, Method)>, quantile: (f64, Method)) -> usize {
+    quantiles.iter().position(|known| *known == quantile).unwrap_or_else(|| {
+        quantiles.push(quantile);
+        quantiles.len() - 1
+    })
+}
+
 impl Spec {
     /// For groups of at most `longest` values. In a table, every real result is an `f64`.
     pub fn new(stats: &[Stat], rules: &Rules, dtype: DType, longest: usize, in_table: bool) -> Result<Self> {
@@ -58,12 +66,7 @@ impl Spec {
         let wants = |any: &[Stat]| stats.iter().any(|stat| any.contains(stat));
         crate::stat::check_bin_width(rules.bin_width, stats)?;
         let mut quantiles = Vec::new();
-        let mut number = |quantile: (f64, Method)| {
-            quantiles.iter().position(|known| *known == quantile).unwrap_or_else(|| {
-                quantiles.push(quantile);
-                quantiles.len() - 1
-            })
-        };
+        let mut number = |quantile| number_in(&mut quantiles, quantile);
         let mad = wants(&[Mad]).then(|| number((0.5, Method::Linear)));
         let output = |&stat: &Stat| {
             let own: Vec<usize> = stat.quantiles().into_iter().map(|q| number((q, rules.method))).collect();
@@ -93,6 +96,18 @@ impl Spec {
         };
         let (ddof, bin_width) = (rules.ddof.into(), rules.bin_width.unwrap_or(0.0));
         Ok(Self { dtype, outputs, quantiles, mad, needs, propagate, ddof, bin_width })
+    }
+
+    /// The same for some of its outputs, with only their quantiles.
+    pub(super) fn part(&self, outputs: &[Output]) -> Self {
+        let mut quantiles = Vec::new();
+        let mut renumber = |old: usize| number_in(&mut quantiles, self.quantiles[old]);
+        let mad = self.mad.filter(|_| outputs.iter().any(|output| output.stat == Stat::Mad)).map(&mut renumber);
+        let own = |&output: &Output| match output.stat.quantiles().is_empty() {
+            true => output,
+            false => Output { quantiles: output.quantiles.map(&mut renumber), ..output },
+        };
+        Self { outputs: outputs.iter().map(own).collect(), quantiles, mad, ..*self }
     }
 
     pub(super) fn key_bytes(&self) -> usize {

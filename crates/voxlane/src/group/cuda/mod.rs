@@ -16,12 +16,22 @@ use super::{Groups, Spec, Task};
 use crate::Result;
 use crate::cuda::{Buffer, Kernel, Stream};
 
+/// A kernel keeps its picks in local memory, which is reserved for every thread that the GPU can hold.
+const MOST_PICKS: usize = 32;
+
 pub(super) fn takes_whole(spec: &Spec, groups: &Groups<'_>) -> bool {
     // A team's census table must fit shared memory, and a block must read whole sectors across groups.
     groups.longest <= if spec.has_census() || groups.is_across() { 2048 } else { 16384 }
 }
 
 pub(super) fn whole(task: &Task<'_>, groups: &Groups<'_>, stream: &Stream) -> Result<()> {
+    if task.spec.picks() > MOST_PICKS {
+        // An output has at most two picks.
+        let mut parts = task.spec.outputs.chunks(MOST_PICKS / 2).zip(task.outputs.chunks(MOST_PICKS / 2));
+        return parts.try_for_each(|(own, outputs)| {
+            whole(&Task { spec: &task.spec.part(own), outputs, ..*task }, groups, stream)
+        });
+    }
     let (program, per_block) = programs::whole(task.spec, groups);
     let kernel = Kernel::get(stream.gpu(), &program)?;
     let (tables, placed) = (Tables::new(task.spec, task.outputs, stream)?, Placed::new(groups, stream)?);

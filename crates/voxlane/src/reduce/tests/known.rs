@@ -71,4 +71,9 @@ pub(super) fn hundreds_of_quantiles_share_a_call(backends: &[Options<'_>]) {
         let values: Vec<i32> = (0..=256 * step).rev().collect();
         assert!(of(&values, &stats, options).into_iter().eq((0..=256).map(|i| f64::from(i * step))));
     }
+    let mixed = [&stats[..20], &[Stat::Mad, Stat::Mean], &stats[20..40], &[Stat::Iqr, Stat::Max]].concat();
+    for &options in backends {
+        let results = of(&Vec::from_iter((0..=256).rev()), &mixed, options);
+        assert_eq!((&results[19..23], &results[41..]), (&[19.0, 64.0, 128.0, 20.0][..], &[39.0, 128.0, 256.0][..]));
+    }
 }
