@@ -56,6 +56,9 @@ def warm(device: str, threads: int | None) -> dict[str, Any]:
     times = {}
     for work in jobs(volume(SHAPES[2])).values() if device != "cpu" else []:
         work(device="cuda")
+    if device == "auto":
+        # A job that is long enough to have the machine measured, which happens once.
+        jobs(volume(SHAPES[3]))["local median"](threads=1)
     for shape in SHAPES[: 5 if threads is None else 4]:
         for name, work in jobs(volume(shape)).items():
             call, spent = partial(work, device=device, threads=threads), 0.0

@@ -43,8 +43,15 @@ pub(super) type Kind = (&'static str, i32);
 impl Call {
     pub fn kind(&self) -> Kind {
         let Cost { job, cpu_seconds, bytes, .. } = self.cost;
-        // Matching has one kernel, and work that grows faster than its bytes.
-        (job, if job == "match" { 0 } else { (16.0 * (cpu_seconds / bytes.max(1) as f64).log2()) as i32 })
+        // These have the same kernels for any size, and work that does not follow their bytes.
+        (
+            job,
+            if matches!(job, "match" | "sift") {
+                0
+            } else {
+                (16.0 * (cpu_seconds / bytes.max(1) as f64).log2()) as i32
+            },
+        )
     }
 
     fn key(&self) -> (Kind, i32, usize, bool) {
@@ -150,10 +157,10 @@ impl History {
     /// Notes that a call took `seconds`, apart from starting.
     pub fn learn(&mut self, call: &Call, machine: &Machine, is_gpu: bool, seconds: f64) {
         let (side, record) = (usize::from(is_gpu), self.records.entry(call.key()).or_default());
-        // Chance only ever makes a call slower.
+        // Chance only ever makes a call slower, and one slow call must not change the device.
         let found = seconds / call.model(machine)[side];
-        let factor =
-            record.factors[side].map_or(found, |old| if found < old { found } else { old + 0.2 * (found - old) });
+        let factor = record.factors[side]
+            .map_or(found, |old| if found < old { found } else { old + 0.2 * (found - old).min(old) });
         (record.factors[side], record.runs[side]) = (Some(factor), record.runs[side].saturating_add(1));
         (record.waited[side], record.waited[1 - side]) = (0.0, record.waited[1 - side] + seconds);
         let known = self.kinds.entry(call.kind()).or_default();

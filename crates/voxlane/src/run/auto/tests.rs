@@ -69,6 +69,19 @@ fn wrong_estimates_give_way_to_the_times() {
 }
 
 #[test]
+fn one_slow_call_does_not_change_the_device_but_many_do() {
+    let (mut history, own) = (History::default(), call(1e6, 0.05, 8));
+    history.learn(&own, &SERVER, true, 1e-3);
+    history.learn(&own, &SERVER, false, 3e-4);
+    let prefers_gpu = |_| {
+        history.learn(&own, &SERVER, false, 1e-2);
+        let estimates = history.choose(&own, &SERVER, 0.0, &|| true).estimates;
+        estimates.gpu < estimates.cpu
+    };
+    assert!((0..20).map(prefers_gpu).position(|prefers| prefers).is_some_and(|calls| calls > 2));
+}
+
+#[test]
 fn a_full_gpu_is_left_alone_for_a_while() {
     let (mut history, own) = (History::default(), call(3e6, 1.0, 1));
     history.learn(&own, &SERVER, true, own.model(&SERVER)[1]);
