@@ -84,27 +84,27 @@ pub(super) fn census(labels: &Resident<'_>, with_shapes: bool, stream: &Stream) 
                 return Ok(Err((number, u64::from_le_bytes(bytes))));
             }
             if *is_full == 0 {
-                let mut all = if is_small { words.to_vec() } else { vec![0; entries * entry] };
-                if !is_small {
-                    stream.download(table.address + 16, &mut all)?;
+                if is_small {
+                    return Ok(Ok(used(words, entry)));
                 }
-                drop_unused(&mut all, entry);
-                return Ok(Ok(all));
+                let mut all = vec![0; entries * entry];
+                stream.download(table.address + 16, &mut all)?;
+                return Ok(Ok(used(&all, entry)));
             }
         }
         entries *= 4;
     }
 }
 
-/// Closes the gaps of a table whose entries have so many words.
-fn drop_unused(words: &mut Vec<u64>, entry: usize) {
-    let mut kept = 0;
-    for first in (0..words.len()).step_by(entry) {
-        let is_used = words[first] != 0;
-        (0..entry).for_each(|i| words[kept + i] = words[first + i]);
-        kept += if is_used { entry } else { 0 };
+/// The entries of a table that are in use. Each has so many words.
+fn used(words: &[u64], entry: usize) -> Vec<u64> {
+    let mut kept = Vec::with_capacity(words.len());
+    // The GPU waits for this, and entries of a known length are copied several times faster.
+    match entry {
+        2 => words.as_chunks::<2>().0.iter().filter(|own| own[0] != 0).for_each(|own| kept.extend_from_slice(own)),
+        _ => words.chunks_exact(entry).filter(|own| own[0] != 0).for_each(|own| kept.extend_from_slice(own)),
     }
-    words.truncate(kept);
+    kept
 }
 
 /// Where the next value of each segment goes.

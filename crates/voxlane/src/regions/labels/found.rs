@@ -49,12 +49,17 @@ impl Found {
         if self.regions.len() > 2 * self.settled.max(1 << 12) {
             self.settle();
         }
-        self.regions.reserve(census.len() / (2 + 3 * self.ndim));
-        for entry in census.chunks_exact(2 + 3 * self.ndim) {
-            let (code, voxels) = (entry[0] ^ self.flip(), entry[1] as usize);
-            self.regions.push(Region { code, voxels, blocks: block..block + 1, extents: self.extents.len() });
+        let (entries, flip, first, ndim) =
+            (census.chunks_exact(2 + 3 * self.ndim), self.flip(), self.extents.len(), self.ndim);
+        self.regions.extend(entries.clone().enumerate().map(|(i, entry)| Region {
+            code: entry[0] ^ flip,
+            voxels: entry[1] as usize,
+            blocks: block..block + 1,
+            extents: first + i * ndim,
+        }));
+        for entry in entries.take(if ndim > 0 { usize::MAX } else { 0 }) {
             self.extents.extend(entry[2..].chunks_exact(3).zip(start).map(|(own, &start)| Extent {
-                sum: u128::from(own[0]) + start as u128 * voxels as u128,
+                sum: u128::from(own[0]) + start as u128 * u128::from(entry[1]),
                 least: !own[1] + start as u64,
                 most: own[2] + start as u64,
             }));
@@ -78,7 +83,7 @@ impl Found {
             next.code == kept.code
         });
         let mut kept = Vec::with_capacity(self.regions.len() * ndim);
-        for region in &mut self.regions {
+        for region in self.regions.iter_mut().take(if ndim > 0 { usize::MAX } else { 0 }) {
             kept.extend(&extents[std::mem::replace(&mut region.extents, kept.len())..][..ndim]);
         }
         (self.extents, self.settled) = (kept, self.regions.len());

@@ -233,12 +233,12 @@ struct Job<'a, 'v> {
 impl Job<'_, '_> {
     /// Puts regions with so many voxels one after another. Gives 0, and the end of each.
     fn lay_out(&mut self, regions: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {
-        let mut ends = vec![0];
-        for (region, voxels) in regions {
-            let start = ends[ends.len() - 1];
-            self.corners[2 * region..][..2].copy_from_slice(&[start as i64, (start + voxels) as i64]);
-            ends.push(start + voxels);
-        }
+        let (mut ends, mut end) = (vec![0], 0);
+        ends.extend(regions.map(|(region, voxels)| {
+            self.corners[2 * region..][..2].copy_from_slice(&[end as i64, (end + voxels) as i64]);
+            end += voxels;
+            end
+        }));
         ends
     }
 }
