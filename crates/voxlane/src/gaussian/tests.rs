@@ -15,6 +15,19 @@ fn every_kernel_compiles_for_old_and_new_gpus() {
     crate::testing::groups::compile_all(|_| super::cuda::to_test());
 }
 
+#[test]
+fn unrolled_radii_give_the_bits_of_the_other_levels() {
+    use crate::testing::{array, cpu_backends, element};
+    let random = &mut fastrand::Rng::with_seed(0);
+    let input = array(crate::DType::F32, &[31, 91], |_| element(random, crate::DType::F32, 0, false));
+    for radius in 0..16 {
+        let job = crate::Gaussian::new(&[f64::from(radius) / 4.0; 2]);
+        let results =
+            Vec::from_iter(cpu_backends().into_iter().map(|own| job.clone().options(own).run(&input).unwrap()));
+        assert!(results.iter().all(|result| result.as_bytes() == results[0].as_bytes()), "radius {radius}");
+    }
+}
+
 mod bodies {
     use fastrand::Rng;
 

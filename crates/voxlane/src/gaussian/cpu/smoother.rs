@@ -1,9 +1,9 @@
 //! A separable filter over a box, in one march: along x into a ring of rows, along y into a ring of planes, along z.
 
-use super::weigh::{weigh, weigh_two};
+use super::weigh::{weigh, weigh_along, weigh_two};
 use crate::Result;
 use crate::cpu::floats::Real;
-use crate::cpu::{Aligned, Level, vectorized};
+use crate::cpu::{Aligned, Level};
 use crate::gaussian::taps::{Filter, Taps};
 
 /// Rows are at least this long, which no vector exceeds.
@@ -91,11 +91,11 @@ impl<R: Real> Smoother<R> {
                     for y in std::mem::replace(&mut filled, ys.end + 2 * ry)..ys.end + 2 * ry {
                         let at = [z as isize - rz as isize, y as isize - ry as isize];
                         let next = read(at, std::slice::from_raw_parts_mut(line, width + 2 * rx))?;
-                        weigh(level, &filter[2], (&columns, 0), rows[y % (2 * ry + 2)], (len, next));
+                        weigh_along(level, &filter[2], &columns, rows[y % (2 * ry + 2)], (len, next));
                     }
                     let (rows, nothing) = (&rows[top % (2 * ry + 2)..], line.cast_const().cast());
                     if ys.len() == 2 && !filter[1].is_odd {
-                        vectorized!(level, simd => weigh_two(simd, &filter[1].weights, rows, into, len));
+                        weigh_two(level, &filter[1], rows, into, len);
                     } else {
                         ys.clone().for_each(|y| {
                             weigh(level, &filter[1], (&rows[y - top..], 0), into[y - top], (len, nothing))

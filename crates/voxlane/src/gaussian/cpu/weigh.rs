@@ -18,6 +18,56 @@ macro_rules! load {
     }};
 }
 
+/// Stores a vector likewise. A test of the pointer would make the compiler put off each sum until its store, and spill.
+macro_rules! store {
+    ($vector:expr, $to:expr) => {
+        // SAFETY: the function's caller vouches for the elements, of which a vector is an array.
+        unsafe { $to.cast::<R::Floats<S>>().write_unaligned($vector) }
+    };
+}
+
+/// Runs `body` with the weights as an array, and returns, if they are few `f32` and the vectors have 32 bytes.
+///
+/// The taps are then unrolled, so that the weights stay in registers and neighbouring vectors share their loads.
+macro_rules! return_if_unrolled {
+    ($level:expr, $taps:expr, |$simd:ident, $weights:ident| $body:expr) => {
+        return_if_unrolled!($level, $taps, |$simd, $weights| $body, 3 4 5 6 7 8 9 10 11 12 13 14)
+    };
+    ($level:expr, $taps:expr, |$simd:ident, $weights:ident| $body:expr, $($len:literal)*) => {
+        #[cfg(target_arch = "x86_64")]
+        if const { size_of::<R>() == 4 } && let (Level::Avx2($simd), false) = ($level, $taps.is_odd) {
+            $(if let Ok($weights) = <[R; $len]>::try_from(&$taps.weights[..]) {
+                return $simd.vectorize(#[inline(always)] move || $body);
+            })*
+        }
+    };
+}
+
+/// As [`weigh`], along one row. Each of `columns` must be one element after the one before.
+///
+/// # Safety
+/// As for that.
+pub(super) unsafe fn weigh_along<R: Real>(
+    level: Level,
+    taps: &Taps<R>,
+    columns: &[*mut R],
+    into: *mut R,
+    (len, ahead): (usize, *const u8),
+) {
+    let line = columns[0];
+    // SAFETY: the caller vouches for the memory.
+    unsafe {
+        return_if_unrolled!(level, taps, |simd, weights| {
+            let mut columns = [line; 27];
+            for (tap, column) in columns.iter_mut().enumerate() {
+                *column = line.wrapping_add(tap);
+            }
+            weigh_all::<_, R, false, 4>(simd, &weights, (&columns[..2 * weights.len() - 1], 0), into, (len, ahead))
+        });
+        weigh(level, taps, (columns, 0), into, (len, ahead));
+    }
+}
+
 /// Filters across `rows`, one for each tap, from `offset` on, and meanwhile prefetches as much from `ahead`.
 ///
 /// # Safety
@@ -33,17 +83,19 @@ pub(super) unsafe fn weigh<R: Real>(
     // SAFETY: the caller vouches for the memory.
     vectorized!(level, simd => unsafe {
         if taps.is_odd {
-            weigh_all::<_, R, true>(simd, weights, (rows, offset), into, (len, ahead));
+            weigh_all::<_, R, true, 8>(simd, weights, (rows, offset), into, (len, ahead));
         } else {
-            weigh_all::<_, R, false>(simd, weights, (rows, offset), into, (len, ahead));
+            weigh_all::<_, R, false, 8>(simd, weights, (rows, offset), into, (len, ahead));
         }
     });
 }
 
+/// Takes up to `MOST` vectors at a time.
+///
 /// # Safety
 /// As for [`weigh`].
 #[inline(always)]
-unsafe fn weigh_all<S: Simd, R: Real, const IS_ODD: bool>(
+unsafe fn weigh_all<S: Simd, R: Real, const IS_ODD: bool, const MOST: usize>(
     simd: S,
     weights: &[R],
     (rows, offset): (&[*mut R], usize),
@@ -53,7 +105,7 @@ unsafe fn weigh_all<S: Simd, R: Real, const IS_ODD: bool>(
     let (lanes, mut at) = (R::Floats::<S>::LEN, 0);
     macro_rules! by {
         ($($count:literal),*) => {$(
-            while at + $count * lanes <= len {
+            while const { $count <= MOST } && at + $count * lanes <= len {
                 prefetch_bytes(ahead.wrapping_add(at * size_of::<R>()), $count * lanes * size_of::<R>());
                 // SAFETY: these vectors are among the elements that the caller vouches for.
                 unsafe { weigh_some::<S, R, IS_ODD, $count>(simd, weights, (rows, offset + at), into.add(at)) };
@@ -89,8 +141,7 @@ unsafe fn weigh_some<S: Simd, R: Real, const IS_ODD: bool, const COUNT: usize>(
     let (middle, weight) = (rows[radius], R::Floats::splat(simd, weights[0]));
     for (vector, &sum) in sums.iter().enumerate() {
         let sum = load!(simd, middle, offset + vector * lanes).mul_add_precise(weight, sum);
-        // SAFETY: the caller vouches for the vector.
-        sum.store_slice(unsafe { std::slice::from_raw_parts_mut(into.add(vector * lanes), lanes) });
+        store!(sum, into.add(vector * lanes));
     }
 }
 
@@ -98,14 +149,18 @@ unsafe fn weigh_some<S: Simd, R: Real, const IS_ODD: bool, const COUNT: usize>(
 ///
 /// # Safety
 /// As for that, with one row more.
+pub(super) unsafe fn weigh_two<R: Real>(level: Level, taps: &Taps<R>, rows: &[*mut R], into: [*mut R; 2], len: usize) {
+    // SAFETY: the caller vouches for the memory.
+    unsafe {
+        return_if_unrolled!(level, taps, |simd, weights| weigh_all_pairs(simd, &weights, rows, into, len));
+        vectorized!(level, simd => weigh_all_pairs(simd, &taps.weights, rows, into, len));
+    }
+}
+
+/// # Safety
+/// As for [`weigh_two`].
 #[inline(always)]
-pub(super) unsafe fn weigh_two<S: Simd, R: Real>(
-    simd: S,
-    weights: &[R],
-    rows: &[*mut R],
-    into: [*mut R; 2],
-    len: usize,
-) {
+unsafe fn weigh_all_pairs<S: Simd, R: Real>(simd: S, weights: &[R], rows: &[*mut R], into: [*mut R; 2], len: usize) {
     let (lanes, rows, mut at) = (R::Floats::<S>::LEN, &rows[..2 * weights.len()], 0);
     macro_rules! by {
         ($($count:literal),*) => {$(
@@ -116,7 +171,12 @@ pub(super) unsafe fn weigh_two<S: Simd, R: Real>(
             }
         )*};
     }
-    by!(3, 1);
+    // A pair takes four registers, and only the widest level has more than 16.
+    if const { size_of::<R::Floats<S>>() == 64 } {
+        by!(3, 1);
+    } else {
+        by!(2, 1);
+    }
     at = if at < len { len - lanes } else { len };
     by!(1);
 }
@@ -149,8 +209,7 @@ unsafe fn weigh_pairs<S: Simd, R: Real, const COUNT: usize>(
     for (vector, (sums, middles)) in sums.iter().zip(&outer).enumerate() {
         for row in 0..2 {
             let sum = middles[row].mul_add_precise(R::Floats::splat(simd, weights[0]), sums[row]);
-            // SAFETY: the caller vouches for the vector.
-            sum.store_slice(unsafe { std::slice::from_raw_parts_mut(into[row].add(at + vector * lanes), lanes) });
+            store!(sum, into[row].add(at + vector * lanes));
         }
     }
 }
