@@ -26,6 +26,7 @@ pub(crate) use values::Values;
 pub(crate) use cuda::programs_to_test;
 
 use crate::Result;
+use crate::cpu::Level;
 use crate::run::{Engine, Session};
 
 /// A job's statistics, where they go, and the memory for computing them.
@@ -54,12 +55,29 @@ impl<'a> Task<'a> {
         }
         let rows = if let Engine::Cpu(..) = self.session.engine { groups.nearby_rows() } else { None };
         let groups = &rows.as_ref().map_or_else(|| groups.clone(), |rows| groups.with_rows(rows, groups.longest));
+        if let Engine::Cpu(level, threads) = self.session.engine
+            && cpu::can_estimate(self.spec, groups)
+        {
+            return self.estimate(groups, share, level, threads);
+        }
         let Some(classes) = groups.size_classes() else { return self.summarize_alike(groups, share) };
         let work = |(rows, longest): &(Vec<usize>, usize)| rows.len() as f64 * (*longest + 1) as f64;
         let all: f64 = classes.iter().map(work).sum();
         classes
             .iter()
             .try_for_each(|class| self.summarize_alike(&groups.with_rows(&class.0, class.1), share * work(class) / all))
+    }
+
+    /// Takes the CPU's single pass, and then the usual way for the groups that it leaves in doubt.
+    fn estimate(&self, groups: &Groups<'_>, share: f64, level: Level, threads: usize) -> Result<()> {
+        let most = ((threads << 26) / (groups.longest + 16)).max(1024);
+        groups.range.clone().step_by(most).try_for_each(|first| {
+            let part = groups.part(first..groups.range.end.min(first + most));
+            for doubted in cpu::estimate(self, &part, level, threads)? {
+                self.summarize_alike(&groups.part(doubted), 0.0)?;
+            }
+            self.session.advance(share * part.range.len() as f64 / groups.range.len() as f64)
+        })
     }
 
     fn summarize_alike(&self, groups: &Groups<'_>, share: f64) -> Result<()> {

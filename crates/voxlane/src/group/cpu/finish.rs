@@ -21,13 +21,8 @@ impl<'a> Results<'a> {
     }
 }
 
-/// Writes the results of the groups with these numbers, which are the tally's first lanes.
-pub(super) fn finish<K: Key>(
-    Results { spec, outputs }: Results<'_>,
-    tally: &Tally<K>,
-    groups: &Groups<'_>,
-    numbers: std::ops::Range<usize>,
-) -> Result<()> {
+/// The slots of the groups with these numbers.
+pub(super) fn slots(groups: &Groups<'_>, numbers: &std::ops::Range<usize>) -> Vec<usize> {
     let mut slots = Vec::with_capacity(numbers.len());
     let row = groups.batch.last().filter(|_| groups.boxes.is_none()).map_or((1, 0), |axis| (axis.len, axis.weight));
     while slots.len() < numbers.len() {
@@ -35,6 +30,17 @@ pub(super) fn finish<K: Key>(
         let first = groups.locate(next).slot;
         slots.extend((0..(row.0 - next % row.0).min(numbers.end - next)).map(|i| first + i * row.1));
     }
+    slots
+}
+
+/// Writes the results of the groups with these numbers, which are the tally's first lanes.
+pub(super) fn finish<K: Key>(
+    Results { spec, outputs }: Results<'_>,
+    tally: &Tally<K>,
+    groups: &Groups<'_>,
+    numbers: std::ops::Range<usize>,
+) -> Result<()> {
+    let slots = slots(groups, &numbers);
     if spec.may_overflow() && !(0..slots.len()).all(|lane| tally.whole_sum(spec, lane).is_some()) {
         return Err(spec.overflow_error());
     }

@@ -5,6 +5,7 @@
 
 mod census;
 mod counts;
+mod estimate;
 mod finish;
 mod narrow;
 mod piece;
@@ -16,6 +17,7 @@ mod sweep;
 mod tally;
 mod whole;
 
+pub(super) use estimate::{can_estimate, estimate};
 pub(super) use sweep::{state, swept_at_once};
 pub(crate) use whole::Summarizer;
 pub(super) use whole::{takes_whole, whole};

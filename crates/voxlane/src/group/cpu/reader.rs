@@ -9,7 +9,7 @@ use fearless_simd::{Select, Simd, SimdBase};
 use super::SPARE;
 use super::piece::{Piece, Shape};
 use crate::array::key::{Coding, Key};
-use crate::cpu::{Aligned, Lanes, Level, prefetch, vectorized};
+use crate::cpu::{Aligned, Lanes, Level, floats, prefetch, vectorized};
 use crate::group::groups::Place;
 use crate::group::{Axis, Groups, Spec};
 use crate::{DType, MAX_AXES};
@@ -84,8 +84,9 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// One thread's buffers for a piece.
-pub(super) struct Reader<K> {
+/// One thread's buffers for a piece. `AS_SINGLES`, it holds the bits of `f32` in place of keys, and a masked value is a
+/// NaN among them.
+pub(super) struct Reader<K, const AS_SINGLES: bool = false> {
     level: Level,
     dtype: DType,
     propagate: bool,
@@ -100,7 +101,13 @@ pub(super) struct Reader<K> {
     shape: Shape,
 }
 
-impl<K: Lanes> Reader<K> {
+impl Reader<u32, true> {
+    pub fn singles(&mut self) -> &mut [f32] {
+        bytemuck::cast_slice_mut(&mut self.keys)
+    }
+}
+
+impl<K: Lanes, const AS_SINGLES: bool> Reader<K, AS_SINGLES> {
     /// For pieces of up to `len` keys, in lanes or rows of up to `line`.
     pub fn new(level: Level, spec: &Spec, len: usize, line: usize) -> Self {
         let mut ones = Aligned::zeros(line);
@@ -190,12 +197,16 @@ impl<K: Lanes> Reader<K> {
         let is_plain = axis.data == K::BYTES as isize && self.dtype != DType::F16;
         // SAFETY: the caller vouches for the elements. Gathered bits are decoded where they lie.
         unsafe {
-            if !is_plain {
-                gather(self.dtype, run.data, axis.data, keys);
+            if AS_SINGLES {
+                floats::read::<f32>(self.dtype, run.data as *const u8, axis.data, bytemuck::cast_slice_mut(keys));
+            } else {
+                if !is_plain {
+                    gather(self.dtype, run.data, axis.data, keys);
+                }
+                let into = keys.as_mut_ptr();
+                let (from, ahead) = if is_plain { (run.data as *const K, ahead) } else { (into.cast_const(), 0) };
+                self.has_nan |= decode(simd, self.dtype, from, into, run.len, ahead);
             }
-            let into = keys.as_mut_ptr();
-            let (from, ahead) = if is_plain { (run.data as *const K, ahead) } else { (into.cast_const(), 0) };
-            self.has_nan |= decode(simd, self.dtype, from, into, run.len, ahead);
             if let Some((_, dtype)) = groups.mask {
                 load_mask(dtype, run.mask, axis.mask, &mut self.kept[at..at + run.len]);
             }

@@ -1,5 +1,6 @@
 //! One body of tests for every vector level and for CUDA.
 
+mod estimates;
 mod known;
 mod properties;
 
