@@ -22,6 +22,7 @@ from . import (
     reduce,
     regions,
     remap,
+    scaling,
     streaming,
 )
 from .timing import Backend, report
@@ -42,8 +43,8 @@ def main() -> int:
         action="append",
         metavar="TEXT",
         help="only the rows and tables whose name holds this text, such as local, reduce, regions, remap, frames, "
-        "beads, gaussian, sift, match, auto, cliffs, median, 'reduce patterns', 'reduce lengths' or streaming; "
-        "may be repeated. "
+        "beads, gaussian, sift, match, auto, cliffs, scaling, median, 'reduce patterns', 'reduce lengths' or "
+        "streaming; may be repeated. "
         "'frames file' writes 15 GiB to the temporary folder, and runs only if it is named",
     )
     parser.add_argument(
@@ -84,6 +85,8 @@ def main() -> int:
             panels["radii"] = cliffs.report_radii(backend)
         if wanted("cliffs shapes"):
             cliffs.report_shapes(backend)
+        if wanted("scaling"):
+            scaling.report(backend)
         if name == "cuda" and wanted("auto"):
             auto.report()
         if wanted("streaming"):
