@@ -9,7 +9,7 @@ use fearless_simd::{Select, Simd, SimdBase};
 use super::SPARE;
 use super::piece::{Piece, Shape};
 use crate::array::key::{Coding, Key};
-use crate::cpu::{Aligned, Lanes, Level, floats, prefetch, vectorized};
+use crate::cpu::{Aligned, Lanes, Level, floats, prefetch, prefetch_bytes, vectorized};
 use crate::group::groups::Place;
 use crate::group::{Axis, Groups, Spec};
 use crate::{DType, MAX_AXES};
@@ -207,17 +207,22 @@ impl<K: Lanes, const AS_SINGLES: bool> Reader<K, AS_SINGLES> {
                 let (from, ahead) = if is_plain { (run.data as *const K, ahead) } else { (into.cast_const(), 0) };
                 self.has_nan |= decode(simd, self.dtype, from, into, run.len, ahead);
             }
-            if let Some((_, dtype)) = groups.mask {
-                load_mask(dtype, run.mask, axis.mask, &mut self.kept[at..at + run.len]);
+            let Some((_, dtype)) = groups.mask else { return };
+            let kept = &mut self.kept[at..at + run.len];
+            if dtype.size() == 1 && axis.mask == 1 {
+                // The commonest mask gets the level's vectors, and is taken to be laid out as the values are.
+                prefetch_bytes((run.mask as *const u8).wrapping_offset(ahead >> self.dtype.size().ilog2()), run.len);
+                strided(run.mask, 1, kept, |bits: u8| all_if(bits != 0));
+            } else {
+                load_mask(dtype, run.mask, axis.mask, kept);
             }
         }
     }
 
     /// Settles which values take part.
     fn mark(&mut self, groups: &Groups<'_>, rows: usize, width: usize, pitch: usize) {
-        let (drops_nan, unmasked) =
-            (self.has_nan && !self.propagate, if groups.mask.is_some() { K::ZERO } else { K::MAX });
-        self.is_clean = !drops_nan && groups.mask.is_none();
+        let (drops_nan, is_masked) = (self.has_nan && !self.propagate, groups.mask.is_some());
+        self.is_clean = !drops_nan && !is_masked;
         if self.is_clean {
             return;
         }
@@ -225,13 +230,25 @@ impl<K: Lanes, const AS_SINGLES: bool> Reader<K, AS_SINGLES> {
         vectorized!(
             self.level,
             for row in 0..rows {
-                for (key, kept) in keys[row * pitch..][..width].iter_mut().zip(&mut kept[row * pitch..][..width]) {
-                    *kept = if drops_nan && *key == K::MAX { K::ZERO } else { *kept | unmasked };
-                    *key = (*key).max(!*kept);
-                }
+                mark(&mut keys[row * pitch..][..width], &mut kept[row * pitch..][..width], drops_nan, is_masked);
             }
         );
     }
+}
+
+/// Gives the largest key to what takes no part. The flags come by value: borrowed ones would keep the loop scalar.
+#[inline(always)]
+fn mark<K: Key>(keys: &mut [K], kept: &mut [K], drops_nan: bool, is_masked: bool) {
+    let (dropped, unmasked) = (all_if::<K>(drops_nan), all_if::<K>(!is_masked));
+    for (key, kept) in keys.iter_mut().zip(kept) {
+        *kept = (*kept | unmasked) & !(all_if::<K>(*key == K::MAX) & dropped);
+        *key = *key | !*kept;
+    }
+}
+
+#[inline(always)]
+fn all_if<K: Key>(is_set: bool) -> K {
+    K::ZERO.wrapping_sub(K::truncate(is_set.into()))
 }
 
 /// How many rows ahead to prefetch. More would evict each other where the rows lie a power of two apart.
@@ -272,7 +289,7 @@ unsafe fn gather<K: Key>(dtype: DType, from: u64, stride: isize, into: &mut [K])
 #[inline(never)]
 unsafe fn load_mask<K: Key>(dtype: DType, from: u64, stride: isize, into: &mut [K]) {
     // A float's sign is left out, so that -0 is zero.
-    let (sign, kept) = (u32::from(dtype.is_float()), |set: bool| if set { K::MAX } else { K::ZERO });
+    let (sign, kept) = (u32::from(dtype.is_float()), all_if::<K>);
     // SAFETY: the caller vouches for the elements.
     unsafe {
         match dtype.size() {

@@ -6,7 +6,7 @@ use super::reader::{Reader, Strip};
 use super::select::drop_missing;
 use super::sweep::{PIECE, Part, Plan};
 use crate::Result;
-use crate::cpu::{Aligned, Lanes, transpose};
+use crate::cpu::{Aligned, Lanes, transpose, vectorized};
 use crate::group::Groups;
 use crate::group::sweep::Phase;
 
@@ -18,6 +18,8 @@ pub(super) struct Scanner<K> {
     columns: Aligned<K>,
     stride: usize,
     inside: Aligned<K>,
+    /// How many values of each lane of a piece take no part.
+    missing: [Vec<u32>; 1],
 }
 
 impl<K: Lanes> Scanner<K> {
@@ -27,7 +29,7 @@ impl<K: Lanes> Scanner<K> {
         let (len, line) = if plan.width > 1 { (plan.rows * pitch, pitch.max(plan.rows)) } else { (PIECE, PIECE) };
         let columns = Aligned::zeros(if is_copied && plan.width > 1 { pitch * stride } else { 0 });
         let (reader, inside) = (Reader::new(plan.level, plan.spec, len, line), Aligned::zeros(PIECE + 2 * SPARE));
-        Self { reader, pitch, columns, stride, inside }
+        Self { reader, pitch, columns, stride, inside, missing: [vec![0; plan.width]] }
     }
 
     /// Adds the share of the strip's values that falls to this copy.
@@ -69,17 +71,28 @@ impl<K: Lanes> Scanner<K> {
         if !phases.iter().any(|phase| matches!(phase, Phase::Narrow { .. } | Phase::Census { .. })) {
             return;
         }
-        let (len, pitch) = match piece.shape {
-            Shape::Along { len, .. } => (len, 1),
+        self.missing[0].fill(0);
+        if !piece.is_clean {
+            let nothing: [&[u8]; 0] = [];
+            vectorized!(
+                plan.level,
+                piece.fold(
+                    &mut self.missing,
+                    nothing,
+                    #[inline(always)]
+                    |[missing], _, _, kept, _| [missing.wrapping_add((kept == K::ZERO).into())],
+                )
+            );
+        }
+        let len = match piece.shape {
+            Shape::Along { len, .. } => len,
             Shape::Across { rows, width, pitch } => {
                 transpose(plan.level, piece.keys, (rows, width, pitch), &mut self.columns, self.stride);
-                (rows, pitch)
+                rows
             }
         };
         for lane in 0..part.lanes {
-            let piece = self.reader.piece();
-            let missing =
-                if piece.is_clean { 0 } else { (0..len).filter(|i| piece.kept[i * pitch + lane] == K::ZERO).count() };
+            let missing = self.missing[0][lane] as usize;
             let keys = if plan.width > 1 {
                 &mut self.columns[lane * self.stride..][..self.stride]
             } else {
