@@ -7,13 +7,15 @@ mod weigh;
 pub(crate) use rows::{Reader, Volume};
 pub(crate) use smoother::{Rows, Smoother};
 
+use std::hint::select_unpredictable as select;
+
 use super::plan::{Channel, Plan};
 use super::taps::{Filter, Taps, response};
 use crate::array::Indices;
 use crate::cpu::floats::Real;
 use crate::cpu::{Level, vectorized};
 use crate::run::{Block, Cpu, Tiling};
-use crate::{Border, DType, Error, Result, View, ViewMut};
+use crate::{Border, DType, Error, Result, Scalar, View, ViewMut};
 
 /// The bytes that the ring of rows should keep to, alone and beside a ring of planes; and those of that one. Long rows
 /// gain more from the processor's prefetching than short ones from the first cache.
@@ -142,7 +144,7 @@ impl Job<'_> {
     ) -> Result<()> {
         let (level, omits, [_, height, width], voxels) =
             (self.cpu.level, self.plan.omits, task.shape, task.shape.iter().product::<usize>());
-        let [zero, one] = [0.0, 1.0].map(R::of);
+        let zero = R::of(0.0);
         // A mask is read in f64 if f32 might round its values to 0.
         let mut marks = vec![1.0f64; width + 2 * passes[0].0[2].radius()];
         kept.resize(passes.len() * voxels, zero);
@@ -150,8 +152,8 @@ impl Job<'_> {
             let (outside, is_weight) = (self.plan.outside(Channel::Weights), *channel == Channel::Weights);
             let mut read = |at, into: &mut [R]| {
                 // SAFETY: the reader was made for these volumes of the block.
-                unsafe {
-                    task.reader.read(&task.input, at, R::of(self.plan.cval), into);
+                let next = unsafe {
+                    let next = task.reader.read(&task.input, at, R::of(self.plan.cval), into);
                     match &task.mask {
                         Some(mask) => _ = task.reader.read(mask, at, outside, &mut marks),
                         None if self.plan.border == Border::Drop => {
@@ -159,16 +161,10 @@ impl Job<'_> {
                         }
                         None => {}
                     }
-                }
-                vectorized!(
-                    level,
-                    for (value, &mark) in into.iter_mut().zip(&marks) {
-                        let (takes_part, own) =
-                            ((mark != 0.0) & !(omits & value.is_nan()), if is_weight { one } else { *value });
-                        *value = std::hint::select_unpredictable(takes_part, own, zero);
-                    }
-                );
-                self.cpu.monitor.check().map(|()| std::ptr::null())
+                    next
+                };
+                vectorized!(level, leave_out(into, &marks, omits, is_weight));
+                self.cpu.monitor.check().map(|()| next)
             };
             // SAFETY: the box is dense in this part of what is kept.
             let rows = unsafe { Rows::new(kept.as_mut_ptr(), [height * width, width]) };
@@ -176,31 +172,52 @@ impl Job<'_> {
         }
 
         let (whole, flat, mut row) = (response(&passes[0].0), response(&passes[passes.len() - 1].0), vec![zero; width]);
+        // An integer result gets its fill for a NaN, and the sums are as wide as any other.
+        let dtype = task.output.dtype;
+        let fill = R::of(if dtype.is_float() { Scalar::from_bits(dtype, self.plan.fill).to_f64() } else { f64::NAN });
+        marks.fill(1.0);
         for (z, y) in (0..voxels / width).map(|number| (number / height, number % height)) {
             let pass = |number: usize| &kept[number % passes.len() * voxels + (z * height + y) * width..][..width];
-            let ([gv, gw, dv, dw], is_derivative) = ([0, 1, 2, 3].map(pass), passes.len() == 4);
-            vectorized!(
-                level,
-                for (i, result) in row[..width].iter_mut().enumerate() {
-                    let mean = gv[i] / gw[i];
-                    let scaled = if is_derivative { (dv[i] - mean * dw[i]) / gw[i] + mean * flat } else { mean };
-                    *result = if gw[i] == whole { dv[i] } else { scaled };
-                }
-            );
+            let (sums, is_derivative) = ([0, 1, 2, 3].map(pass), passes.len() == 4);
             let [from, to] = [task.start, task.corner].map(|[z0, y0, x0]| [z0 + z, y0 + y, x0]);
-            // SAFETY: the row is in this task's box of the output, and of the mask.
+            // SAFETY: the row is in this task's box of the mask, and of the output.
             unsafe {
+                task.mask.iter().for_each(|mask| mask.read(level, from, &mut marks[..width]));
+                vectorized!(level, renormalise(&mut row, sums, &marks, [whole, flat, fill], is_derivative));
                 task.output.write(level, to, &row, self.plan.fill);
-                match &task.mask {
-                    Some(mask) => mask.read(level, from, &mut marks[..width]),
-                    None => marks.fill(1.0),
-                }
-                for x in (0..width).filter(|&x| marks[x] == 0.0 || gw[x] == zero) {
-                    task.output.set([to[0], to[1], to[2] + x], self.plan.fill);
-                }
             }
         }
         Ok(())
+    }
+}
+
+/// Sets to 0 the values that take no part, and the others to 1 if they are to be weights.
+#[inline(always)]
+fn leave_out<R: Real>(values: &mut [R], marks: &[f64], omits: bool, is_weight: bool) {
+    for (value, &mark) in values.iter_mut().zip(marks) {
+        let (takes_part, own) =
+            ((mark != 0.0) & !(omits & value.is_nan()), if is_weight { R::of(1.0) } else { *value });
+        *value = select(takes_part, own, R::of(0.0));
+    }
+}
+
+/// The results from the smoothed values and weights, and the derivatives of both. `whole` and `flat` are what the two
+/// filters make of ones.
+#[inline(always)]
+fn renormalise<R: Real>(
+    row: &mut [R],
+    sums: [&[R]; 4],
+    marks: &[f64],
+    [whole, flat, fill]: [R; 3],
+    is_derivative: bool,
+) {
+    let [gv, gw, dv, dw] = sums;
+    for (((result, &mark), (&gv, &gw)), (&dv, &dw)) in
+        row.iter_mut().zip(marks).zip(gv.iter().zip(gw)).zip(dv.iter().zip(dw))
+    {
+        let mean = gv / gw;
+        let scaled = if is_derivative { (dv - mean * dw) / gw + mean * flat } else { mean };
+        *result = select((mark == 0.0) | (gw == R::of(0.0)), fill, select(gw == whole, dv, scaled));
     }
 }
 

@@ -108,15 +108,6 @@ impl Volume {
         // SAFETY: the caller vouches for the box.
         Some(unsafe { Rows::new(first, [steps[0]?, steps[1]?]) })
     }
-
-    /// Stores the low bytes of `bits` at `index`.
-    ///
-    /// # Safety
-    /// As for [`Self::write`].
-    pub(super) unsafe fn set(&self, index: [usize; 3], bits: u64) {
-        // SAFETY: the caller vouches for the element.
-        unsafe { self.at(index).cast_mut().copy_from(bits.to_le_bytes().as_ptr(), self.dtype.size()) };
-    }
 }
 
 /// Reads rows that may reach beyond the edges.
