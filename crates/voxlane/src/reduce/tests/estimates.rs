@@ -41,7 +41,7 @@ fn agree(seeds: u64, lengths: &[usize], sizes: &[usize]) {
         let (shape, axes): (&[usize], &[isize]) = match random.u8(..4) {
             0 => (&[columns, len], &[1]),
             1 => (&[2, len, columns.div_ceil(2)], &[1]),
-            2 if len % 2 == 0 => (&[2, columns, len / 2], &[0, 2]),
+            2 if len.is_multiple_of(2) => (&[2, columns, len / 2], &[0, 2]),
             _ => (&[len, columns], &[0]),
         };
         let input = array(dtype, shape, |_| match dtype {
