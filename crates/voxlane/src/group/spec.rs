@@ -132,12 +132,6 @@ impl Spec {
         self.needs.digit_sum || self.needs.powers > 0
     }
 
-    /// Whether every result is a sum, mean or spread in `f32`, and one needs digits. The values then fit an `f32` too.
-    pub(super) fn is_single_moments(&self) -> bool {
-        let is_moment = |stat| matches!(stat, Stat::Sum | Stat::Mean | Stat::Var | Stat::Std);
-        self.has_sums() && self.outputs.iter().all(|output| is_moment(output.stat) && output.dtype == DType::F32)
-    }
-
     pub fn has_census(&self) -> bool {
         self.needs.values || self.needs.bins
     }
@@ -157,8 +151,7 @@ impl Spec {
         let census = if self.has_census() { 12.0 } else { 0.0 };
         let nanoseconds = values as f64 * (0.5 + 0.5 * self.picks() as f64 + 0.3 * self.needs.powers as f64 + census);
         let bytes = values.saturating_mul(self.dtype.size());
-        let cpu_seconds = if self.is_single_moments() { values as f64 * 0.5e-9 } else { nanoseconds * 1.4e-9 };
-        Cost { job: "reduce", kernels: 8.0, cpu_seconds, gpu_seconds: nanoseconds * 1e-11, bytes }
+        Cost { job: "reduce", kernels: 8.0, cpu_seconds: nanoseconds * 1.4e-9, gpu_seconds: nanoseconds * 1e-11, bytes }
     }
 
     /// Whether a sum of integers is wanted that may not fit.

@@ -13,10 +13,10 @@ use rayon::prelude::*;
 use super::finish::{Results, slots};
 use super::reader::{Reader, Strip};
 use super::sweep::PIECE;
-use crate::Result;
 use crate::cpu::{Level, threads, vectorized};
 use crate::group::{Groups, Spec, Task};
 use crate::run::Monitor;
+use crate::{DType, Result, Stat};
 use proof::Prover;
 use sums::{Ahead, DEPTH, LANES, Sums};
 
@@ -29,8 +29,10 @@ const BATCH: usize = 1 << 17;
 const CALL: usize = 1 << 13;
 
 pub(in crate::group) fn can_estimate(spec: &Spec, groups: &Groups<'_>) -> bool {
-    // A NaN that spreads could not be told from a masked value.
-    spec.is_single_moments()
+    let is_moment = |stat| matches!(stat, Stat::Sum | Stat::Mean | Stat::Var | Stat::Std);
+    // An `f32` result comes from values that fit one. A NaN that spreads could not be told from a masked value.
+    spec.has_sums()
+        && spec.outputs.iter().all(|output| is_moment(output.stat) && output.dtype == DType::F32)
         && !(spec.propagate && groups.mask.is_some())
         && groups.boxes.is_none()
         && (1..=u32::MAX as usize).contains(&groups.longest)
