@@ -37,6 +37,8 @@ mod testing;
 pub use array::{Array, Border, DType, Element, Layout, MAX_AXES, Scalar, View, ViewMut};
 pub use beads::{BeadCalibration, Beads, simulate_beads};
 pub use code::Code;
+#[doc(hidden)]
+pub use cpu::PerProcess;
 pub use cpu::threads::in_pool;
 pub use cuda::{GpuArray, GpuStream, GpuView, add_library_root};
 pub use error::{Error, Result};

@@ -10,6 +10,6 @@ mod vectors;
 
 pub(crate) use aligned::Aligned;
 pub(crate) use level::{Level, vectorized};
-pub(crate) use process::PerProcess;
+pub use process::PerProcess;
 pub(crate) use transpose::transpose;
 pub(crate) use vectors::{Lanes, Number, prefetch, prefetch_bytes};
