@@ -181,8 +181,8 @@ class Remap:
             start: The first beam's angle, in degrees from up; by default 0.
             span: The angle from the first beam to the last. With 360, the default, the beams share the circle evenly.
             clockwise: Whether angles grow clockwise.
-            angles: The measured angle of each beam, in place of ``start`` and ``span``. They keep one direction, and
-                form a full circle if the gap from the last to the first is at most 1.5 times their longest step.
+            angles: The measured angle of each beam, in place of ``start`` and ``span``. They keep one direction. A
+                step of over 2.5 times those around it is a gap, where cells get ``fill``.
             ranges: The distances of the first and the last bin, in any unit; by default their indices.
             center: The ``(y, x)`` in the picture where the beams start; by default its middle.
             cell_size: A pixel's side in the unit of ``ranges``. By default the disc fills the picture.

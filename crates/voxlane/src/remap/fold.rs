@@ -11,7 +11,7 @@ use crate::{DType, Stat};
 
 /// The highest index that a rank has room for.
 pub(super) const LAST: u64 = (1 << 31) - 1;
-/// What scales the terms of a mean whose sum overflows.
+/// What scales the terms of a sum that overflows on its way.
 pub(super) const SHRINK: f64 = 1.0 / (1u128 << 64) as f64;
 
 /// One result that is folded.

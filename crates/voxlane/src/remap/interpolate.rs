@@ -193,11 +193,12 @@ impl Coordinates {
                 None => {}
                 Some(value) => {
                     offsets += weight * (value - *origin.get_or_insert(value));
-                    (plain, total) = (plain + weight * value, total + weight);
+                    // A cubic's weights add up to more than 1 on the way.
+                    (plain, total) = (plain + weight * (value * 0.25), total + weight);
                 }
             }
         }
-        origin.map(|origin| if offsets.is_finite() { origin + offsets / total } else { plain / total })
+        origin.map(|origin| if offsets.is_finite() { origin + offsets / total } else { plain / total * 4.0 })
     }
 
     pub fn bytes(&self) -> usize {

@@ -4,6 +4,7 @@
 //! other, the samples are put in the order of their cells, and summarised as groups.
 
 mod affine;
+mod beams;
 mod cells;
 mod cpu;
 mod cuda;

@@ -1,6 +1,7 @@
 //! Plans between sweeps `(beams, bins)` and pictures `(y, x)`.
 
 use super::Remap;
+use super::beams::Beams;
 use super::plan::{land, tabulate};
 use crate::array::shape_text;
 use crate::{Error, Result};
@@ -51,7 +52,8 @@ impl Polar {
     }
 
     /// The measured angle of each beam, in place of a start and a span. They keep one direction, and may pass 360.
-    /// They form a full circle if the gap from the last to the first is at most 1.5 times their longest step.
+    /// A step of over 2.5 times those around it is a gap, in which nothing is read or lands; so may be that from the
+    /// last back to the first.
     pub fn angles(self, degrees: &[f64]) -> Self {
         Self { angles: Some(degrees.to_vec()), ..self }
     }
@@ -82,7 +84,7 @@ impl Polar {
             &picture,
             Some(&cells.view()),
             Some(&inverse.view()),
-            if fan.is_closed { &[0] } else { &[] },
+            if fan.beams.is_closed { &[0] } else { &[] },
         )
     }
 
@@ -90,7 +92,7 @@ impl Polar {
     pub fn to_polar(&self, picture: [usize; 2], sweep: [usize; 2]) -> Result<Remap> {
         Remap::empty(&picture, &sweep)?;
         let fan = self.fan(sweep, picture)?;
-        let cells = land(&picture, &sweep, fan.is_closed, |pixel, place| fan.in_sweep(pixel, place))?;
+        let cells = land(&picture, &sweep, fan.beams.is_closed, |pixel, place| fan.in_sweep(pixel, place))?;
         let inverse = tabulate(&picture, &sweep, |sample, place| fan.in_picture(sample, place))?;
         Remap::from_cells(&picture, &sweep, Some(&cells.view()), Some(&inverse.view()), &[])
     }
@@ -114,8 +116,8 @@ impl Polar {
         Ok(([first, last], if bins == 1 { 1.0 } else { (last - first) / (bins - 1) as f64 }))
     }
 
-    /// The first beam's angle, each beam's turn from there, and whether they close the circle.
-    fn turns(&self, sweep: [usize; 2]) -> Result<(f64, Vec<f64>, bool)> {
+    /// The first beam's angle, and each beam's turn from there.
+    fn beams(&self, sweep: [usize; 2]) -> Result<(f64, Beams)> {
         let (beams, start, span) = (sweep[0], self.start.unwrap_or(0.0), self.span.unwrap_or(360.0));
         let Some(angles) = &self.angles else {
             if !start.is_finite() {
@@ -125,8 +127,7 @@ impl Polar {
                 let remedy = "give more than 0 and at most 360 degrees, and two or more beams for a sector";
                 return Err(Error::argument("span", format!("{span} will not do; {remedy}")));
             }
-            let steps = if span == 360.0 { beams } else { beams - 1 };
-            return Ok((start, (0..beams).map(|beam| span * beam as f64 / steps as f64).collect(), span == 360.0));
+            return Ok((start, Beams::even(beams, span)));
         };
         let refuse = |problem: String| Err(Error::argument("angles", problem));
         if self.start.or(self.span).is_some() {
@@ -136,45 +137,25 @@ impl Polar {
             let (count, shape) = (angles.len(), shape_text(&sweep));
             return refuse(format!("there are {count} for a sweep of {shape}; give one for each of two or more beams"));
         }
-        let steps = Vec::from_iter(angles.windows(2).map(|pair| 180.0 - (180.0 - pair[1] + pair[0]).rem_euclid(360.0)));
-        let direction = steps.iter().filter(|step| step.is_finite()).sum::<f64>().signum();
-        if let Some(beam) = steps.iter().position(|step| step.is_nan() || step * direction < 0.0) {
-            let (from, to) = (angles[beam], angles[beam + 1]);
-            return refuse(format!(
-                "beam {} goes from {from} to {to}; give finite angles, and sort the beams by them",
-                beam + 1
-            ));
-        }
-        let turns = Vec::from_iter([0.0].iter().chain(&steps).scan(0.0, |turn, step| {
-            *turn += step;
-            Some(*turn)
-        }));
-        let (longest, gap) =
-            (steps.iter().fold(0.0, |most, step| step.abs().max(most)), 360.0 - turns[beams - 1].abs());
-        if longest == 0.0 {
-            return refuse(format!("all are {}; give each beam its own", angles[0]));
-        }
-        Ok((angles[0], turns, gap > 0.0 && gap <= 1.5 * longest))
+        Ok((angles[0], Beams::measured(angles)?))
     }
 
     fn fan(&self, sweep: [usize; 2], picture: [usize; 2]) -> Result<Fan> {
-        let ((start, mut turns, is_closed), ([first, _], step)) = (self.turns(sweep)?, self.bins(sweep[1])?);
+        let ((start, beams), ([first, _], step)) = (self.beams(sweep)?, self.bins(sweep[1])?);
         let center = self.center.unwrap_or(picture.map(|len| (len as f64 - 1.0) / 2.0));
         if !center.iter().all(|value| value.is_finite()) {
             return Err(Error::argument("center", format!("{center:?} will not do; give a finite y and x")));
         }
         let (size, hand) = (self.cell_size_for(sweep, picture)?, if self.is_counterclockwise { -1.0 } else { 1.0 });
-        let directions = turns.iter().map(|turn| direction(hand * (start + turn))).collect();
-        let sense = if turns[sweep[0] - 1] < 0.0 { -hand } else { hand };
-        turns.iter_mut().for_each(|turn| *turn = turn.abs());
-        turns.extend(is_closed.then_some(360.0));
+        let sense = if beams.is_reversed { -1.0 } else { 1.0 };
+        let turns = beams.turns[..sweep[0]].iter();
+        let directions = turns.map(|turn| direction(hand * (start + sense * turn))).collect();
         let (start, bins, width) = (hand * start, sweep[1], picture[1]);
         Ok(Fan {
             directions,
             start,
-            sense,
-            turns,
-            is_closed,
+            sense: hand * sense,
+            beams,
             first: first / size,
             step: step / size,
             center,
@@ -197,9 +178,7 @@ struct Fan {
     start: f64,
     /// 1 if later beams lie clockwise, else -1.
     sense: f64,
-    /// Rising from 0; in a closed circle the first beam comes again at 360.
-    turns: Vec<f64>,
-    is_closed: bool,
+    beams: Beams,
     first: f64,
     step: f64,
     center: [f64; 2],
@@ -216,17 +195,9 @@ impl Fan {
 
     fn in_sweep(&self, pixel: usize, place: &mut [f64]) {
         let (up, right) = (self.center[0] - (pixel / self.width) as f64, (pixel % self.width) as f64 - self.center[1]);
-        let (radius, last) = ((up * up + right * right).sqrt(), self.turns.len() - 1);
-        let mut turn = (self.sense * (right.atan2(up).to_degrees() - self.start)).rem_euclid(360.0);
-        if radius == 0.0 {
-            turn = 0.0;
-        } else if turn - self.turns[last] > 360.0 - turn {
-            // Outside a sector, and nearer to its first beam.
-            turn -= 360.0;
-        }
-        let beam = self.turns.partition_point(|&own| own <= turn).clamp(1, last) - 1;
-        let beyond = turn - self.turns[beam];
-        place[0] = beam as f64 + if beyond == 0.0 { 0.0 } else { beyond / (self.turns[beam + 1] - self.turns[beam]) };
+        let radius = (up * up + right * right).sqrt();
+        let turn = (self.sense * (right.atan2(up).to_degrees() - self.start)).rem_euclid(360.0);
+        place[0] = self.beams.index(if radius == 0.0 { 0.0 } else { turn });
         place[1] = (radius - self.first) / self.step;
     }
 }

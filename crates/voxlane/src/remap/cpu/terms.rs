@@ -9,12 +9,19 @@ use crate::remap::drive::Frames;
 use crate::remap::fold::{Fold, SHRINK};
 use crate::{DType, Stat};
 
-/// The planes are the sums of the weighted values, of the weights, and of the first again with [`SHRINK`]. A count has
-/// the second only.
+/// The planes are the sums of the weighted values, for a mean of the weights, and of the first again with [`SHRINK`].
+/// A count has that of the weights only.
 pub(super) struct Terms<'a> {
     pub level: Level,
     pub fold: Fold,
     pub frames: &'a Frames<'a>,
+}
+
+impl Terms<'_> {
+    /// The plane with [`SHRINK`], if the result is wide enough to need it.
+    fn shrunk_plane(&self) -> Option<usize> {
+        (self.fold.output == DType::F64).then_some(if self.fold.stat == Stat::Mean { 2 } else { 1 })
+    }
 }
 
 impl Folding<u64> for Terms<'_> {
@@ -22,11 +29,12 @@ impl Folding<u64> for Terms<'_> {
     const TAKES_ANY_ORDER: bool = false;
 
     fn planes(&self) -> usize {
-        if self.fold.stat == Stat::Mean { 3 } else { 1 }
+        1 + usize::from(self.fold.stat == Stat::Mean) + usize::from(self.shrunk_plane().is_some())
     }
 
     fn can_skip(&self, plane: usize, first: &[u64]) -> bool {
-        plane == 2 && (self.fold.output == DType::F32 || first.iter().all(|&sum| f64::from_bits(sum).is_finite()))
+        Some(plane) == self.shrunk_plane()
+            && vectorized!(self.level, first.iter().fold(true, |all, &sum| all & f64::from_bits(sum).is_finite()))
     }
 
     #[inline(always)]
@@ -36,8 +44,8 @@ impl Folding<u64> for Terms<'_> {
 
     unsafe fn load(&self, plane: usize, at: (usize, usize), into: &mut [u64]) {
         let (into, is_count): (&mut [f64], _) = (bytemuck::cast_slice_mut(into), self.fold.stat == Stat::Count);
-        let (propagates, is_weight, scale) =
-            (self.fold.propagates, is_count || plane == 1, if plane == 2 { SHRINK } else { 1.0 });
+        let (propagates, is_weight) = (self.fold.propagates, is_count || (plane == 1 && self.fold.stat == Stat::Mean));
+        let scale = if Some(plane) == self.shrunk_plane() { SHRINK } else { 1.0 };
         let term = move |value: f64, weight: f64| {
             let takes_part = (weight != 0.0) & (propagates | !(value.is_nan() | weight.is_nan()));
             if takes_part { (if is_weight { weight } else { value * scale * weight }) + 0.0 } else { -0.0 }
@@ -63,8 +71,8 @@ impl Folding<u64> for Terms<'_> {
     }
 
     unsafe fn finish(&self, planes: [&[u64]; 3], into: *mut u8) {
-        let (Fold { stat, output, fill, .. }, [sums, weights, shrunk]) =
-            (self.fold, planes.map(bytemuck::cast_slice::<u64, f64>));
+        let (Fold { stat, output, fill, .. }, planes) = (self.fold, planes.map(bytemuck::cast_slice::<u64, f64>));
+        let (sums, weights, shrunk) = (planes[0], planes[1], self.shrunk_plane().map_or(&[][..], |own| planes[own]));
         let (mut buffer, size) = ([0.0; CHUNK], output.size());
         let values = &mut buffer[..sums.len()];
         macro_rules! write {
@@ -80,9 +88,9 @@ impl Folding<u64> for Terms<'_> {
                 for (value, weight) in values.iter_mut().zip(weights) {
                     *value /= weight;
                 }
-                for (i, shrunk) in shrunk.iter().enumerate().filter(|(i, _)| !sums[*i].is_finite()) {
-                    values[i] = shrunk / weights[i] / SHRINK;
-                }
+            }
+            for (i, shrunk) in shrunk.iter().enumerate().filter(|(i, _)| !sums[*i].is_finite()) {
+                values[i] = shrunk / if stat == Stat::Mean { weights[i] } else { 1.0 } / SHRINK;
             }
             // Which NaN arithmetic gives depends on the order of its operands, and so on the vector level.
             for value in values.iter_mut() {

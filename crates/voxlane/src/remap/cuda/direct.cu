@@ -20,21 +20,30 @@ INLINE void add_to(u64 *word, u64 value, bool is_shared) {
   if (value) atomicAdd(word, value);
 }
 
-// A sum in digits, scaled to its largest term. If that is not finite, they count the infinities of each sign.
+// A sum of products in digits, scaled to its largest term. If that is not finite, they count the infinities of each sign.
 struct Sum {
+  // Once a product is not finite, all are taken times SHRINK, and `largest` has this bit.
+  static constexpr u64 SHRUNK = 1ull << 63;
   u64 largest, digits[2];
 
-  INLINE void survey(double term) { raise_to(&largest, to_bits(fabs(term))); }
+  INLINE bool is_shrunk() const { return IS_WEIGHTED && largest >= SHRUNK; }
+  INLINE double magnitude() const { return from_bits(largest & ~SHRUNK); }
 
-  INLINE void add(double term, u32 count, bool is_shared) {
+  INLINE void survey(double value, double weight) {
+    const bool overflows = IS_WEIGHTED && !isfinite(value * weight);
+    raise_to(&largest, overflows ? to_bits(value * SHRINK * weight) | SHRUNK : to_bits(value * weight) & ~SHRUNK);
+  }
+
+  INLINE void add(double value, double weight, u32 count, bool is_shared) {
+    const double term = is_shrunk() ? value * SHRINK * weight : value * weight;
     u64 own[2] = {};
-    if (term != 0 && isfinite(from_bits(largest))) Rounders(count).add(own, term * shrink(from_bits(largest)));
+    if (term != 0 && isfinite(magnitude())) Rounders(count).add(own, term * shrink(magnitude()));
     else if (!isfinite(term)) own[0] = !(term < 0), own[1] = !(term > 0);
     add_to(digits, own[0], is_shared), add_to(digits + 1, own[1], is_shared);
   }
 
   INLINE double over(double divisor, u32 count) const {
-    if (isfinite(from_bits(largest))) return total(digits, count) / divisor / shrink(from_bits(largest));
+    if (isfinite(magnitude())) return total(digits, count) / divisor / shrink(magnitude()) / (is_shrunk() ? SHRINK : 1.0);
     return (digits[0] && digits[1] ? not_a_number() : from_bits((digits[0] ? 0x7ffull : 0xfffull) << 52)) / divisor;
   }
 };
@@ -77,12 +86,12 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
   const Term term(job, frame, sample, element);
   takes_part &= term.takes_part();
   const bool is_shared = __all_sync(~0u, cell == __shfl_sync(~0u, cell, 0));
-  const double terms[2] = {takes_part ? term.value * term.weight : 0.0, takes_part ? term.weight : 0.0};
+  const double values[2] = {takes_part ? term.value : 0.0, 1.0}, weight = takes_part ? term.weight : 0.0;
   Added *own = added(job, first + cell);
   if (STEP == SURVEY) add_to(&own->count, takes_part, is_shared);
 #pragma unroll
   for (int i = 0; i < (STAT == COUNT ? 0 : STAT == SUM ? 1 : 1 + IS_WEIGHTED); i++) {
-    if (STEP == SURVEY) own->sums[i].survey(terms[i]);
-    else own->sums[i].add(terms[i], job.samples, is_shared);
+    if (STEP == SURVEY) own->sums[i].survey(values[i], weight);
+    else own->sums[i].add(values[i], weight, job.samples, is_shared);
   }
 }

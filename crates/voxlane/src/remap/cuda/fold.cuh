@@ -12,6 +12,7 @@ constexpr bool ADDS = STAT <= MEAN, IS_ARG = STAT == ARGMIN || STAT == ARGMAX, I
 constexpr bool NEEDS_MARKS = !ADDS && !IS_FLOAT && KEY_BITS == 64;
 constexpr Key FLIP = STAT == MIN || STAT == ARGMIN ? KEY_MAX : 0;
 constexpr u32 LIFT = !IS_FLOAT && KEY_BITS < 64, LAST_INDEX = (1u << 31) - 1;
+constexpr double SHRINK = 0x1p-64;
 
 INLINE Element load(const Job &job, u32 frame, u32 sample) { return __ldg(job.values.of<Element>(frame) + sample); }
 

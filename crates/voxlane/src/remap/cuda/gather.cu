@@ -65,9 +65,9 @@ __device__ __noinline__ Output carefully(const Job &job, u32 frame, u32 cell) {
       is_linear = taps == 4 && !(takes_part && isfinite(value));
       if (!takes_part) continue;
       if (!has_origin) origin = value, has_origin = true;
-      offsets += weight * (value - origin), plain += weight * value, total += weight;
+      offsets += weight * (value - origin), plain += weight * (value * 0.25), total += weight;
     }
-    if (!is_linear) return has_origin ? bits_of_real(Real(isfinite(offsets) ? origin + offsets / total : plain / total)) : Output(job.fill);
+    if (!is_linear) return has_origin ? bits_of_real(Real(isfinite(offsets) ? origin + offsets / total : plain / total * 4)) : Output(job.fill);
   }
 }
 

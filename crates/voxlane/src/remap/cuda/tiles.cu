@@ -3,7 +3,6 @@
 #include "fold.cuh"
 
 constexpr u32 NONE = ~0u;
-constexpr double SHRINK = 0x1p-64;
 
 // What a cell has gathered.
 struct Sums {
@@ -26,9 +25,9 @@ struct Sums {
   INLINE Output result(const Job &job) const {
     if (ADDS || NEEDS_MARKS ? count == 0 : rank == 0) return Output(job.fill);
     if (!ADDS) return ranked_result(rank);
-    if (STAT != MEAN) return STAT == COUNT ? Output(count) : added_result(sum);
-    const double total = IS_WEIGHTED ? weight : double(count);
-    return added_result(sizeof(Output) == 8 && !isfinite(sum) ? shrunk / total / SHRINK : sum / total);
+    if (STAT == COUNT) return Output(count);
+    const double total = STAT == SUM ? 1.0 : IS_WEIGHTED ? weight : double(count);
+    return added_result(OUTPUT_IS_FLOAT && sizeof(Output) == 8 && !isfinite(sum) ? shrunk / total / SHRINK : sum / total);
   }
 };
 

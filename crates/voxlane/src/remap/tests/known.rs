@@ -66,3 +66,42 @@ pub(super) fn resampling_leaves_no_holes_and_loses_no_peak(backends: &[Options<'
         }
     }
 }
+
+pub(super) fn huge_values_give_what_small_ones_do(backends: &[Options<'_>]) {
+    const SMALL: [f64; 4] = [1.875, 1.875, -1.875, -1.75];
+    let (cells, weights) = (View::from_slice(&[0; 4], &[4]).unwrap(), View::from_slice(&[4.0; 4], &[4]).unwrap());
+    let places = View::from_slice(&[0.25, 1.0625, 1.5], &[3]).unwrap();
+    let plan = Remap::new(&[4], &[3], Some(&cells), Some(&places), &[]).unwrap();
+    let stats = [Stat::Sum, Stat::Mean];
+    let scatters = [plan.scatter(&stats), Remapping::by_index(&[4], &[3], &stats).index(&cells)];
+    let weighted = scatters.clone().map(|job| job.weights(&weights));
+    let gathers = [Interpolation::Linear, Interpolation::Cubic].map(|own| plan.gather(own));
+    for job in scatters.into_iter().chain(weighted).chain(gathers) {
+        for (&options, frames) in backends.iter().flat_map(|options| [(options, 1), (options, 16)]) {
+            let [small, huge] = [1.0, 2f64.powi(1023)].map(|factor| {
+                let values = SMALL.map(|value| value * factor).repeat(frames);
+                let job = job.clone().fill(0.into()).options(options);
+                let results = job.run(&View::from_slice(&values, &[frames, 4]).unwrap()).unwrap();
+                Vec::from_iter(results.iter().flat_map(numbers).map(|value| value / factor))
+            });
+            let mut pairs = small.iter().zip(&huge).filter(|(small, _)| small.abs() < 2.0);
+            assert!(pairs.all(|(small, huge)| (small - huge).abs() < 1e-12), "{huge:?} for {small:?}");
+        }
+    }
+}
+
+pub(super) fn gaps_between_beams_stay_empty(backends: &[Options<'_>]) {
+    let sweep = vec![40u8; 300 * 50];
+    for (&options, first) in backends.iter().flat_map(|options| [0, 50, 100].map(|first| (options, first))) {
+        let mut angles = Vec::from_iter((0..100).chain(160..360).map(f64::from));
+        angles.rotate_left(first);
+        let plan = Polar::new().angles(&angles).to_cartesian([300, 50], [60, 60]).unwrap();
+        let job = plan.gather(Interpolation::Linear).fill(7.into()).options(options);
+        let picture = numbers(&job.run(&View::from_slice(&sweep, &[300, 50]).unwrap()).unwrap()[0]);
+        for (i, value) in picture.into_iter().enumerate() {
+            let (up, right) = (29.5 - (i / 60) as f64, (i % 60) as f64 - 29.5);
+            let is_seen = up.hypot(right) < 30.0 && !(99.5..159.5).contains(&right.atan2(up).to_degrees());
+            assert_eq!(value, if is_seen { 40.0 } else { 7.0 }, "from beam {first}, at {i}");
+        }
+    }
+}

@@ -9,6 +9,8 @@ use crate::{DType, Interpolation, Polar, Remap, Remapping, Stat, View};
 crate::testing::on_every_backend!(
     known::inputs_that_peers_get_wrong,
     known::means_survive_extremes,
+    known::huge_values_give_what_small_ones_do,
+    known::gaps_between_beams_stay_empty,
     known::resampling_leaves_no_holes_and_loses_no_peak,
     scatters::tiny_arrays_agree_with_the_reference,
     scatters::random_scatters_agree_with_the_reference,
