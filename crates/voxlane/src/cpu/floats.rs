@@ -22,6 +22,7 @@ pub(crate) trait Real:
 
     /// Rounded once, which is slow at the baseline level.
     fn mul_add(self, factor: Self, term: Self) -> Self;
+    fn abs(self) -> Self;
     fn to_f64(self) -> f64;
     fn is_nan(self) -> bool;
     fn of(value: f64) -> Self;
@@ -41,6 +42,10 @@ macro_rules! reals {
             #[inline(always)]
             fn mul_add(self, factor: Self, term: Self) -> Self {
                 <$t>::mul_add(self, factor, term)
+            }
+            #[inline(always)]
+            fn abs(self) -> Self {
+                <$t>::abs(self)
             }
             #[inline(always)]
             fn to_f64(self) -> f64 {
@@ -89,10 +94,26 @@ reals!(f32 => f32s, f64 => f64s);
 /// As many elements as `into` has must be readable there, in this machine's byte order.
 #[inline(always)]
 pub(crate) unsafe fn read<R: Real>(dtype: DType, first: *const u8, stride: isize, into: &mut [R]) {
+    // SAFETY: the caller vouches for the elements.
+    unsafe { read_through(dtype, first, stride, into, |value| value) }
+}
+
+/// As [`read`], with each value taken through `map`.
+///
+/// # Safety
+/// As for that.
+#[inline(always)]
+pub(crate) unsafe fn read_through<R: Real>(
+    dtype: DType,
+    first: *const u8,
+    stride: isize,
+    into: &mut [R],
+    map: impl Fn(R) -> R,
+) {
     macro_rules! convert {
         ($t:ty, $to_real:expr) => {
             // SAFETY: the caller vouches for the elements, which need not be aligned.
-            unsafe { each::<$t, R>(first, stride, into, $to_real) }
+            unsafe { each::<$t, R>(first, stride, into, $to_real, map) }
         };
     }
     match dtype {
@@ -114,17 +135,17 @@ pub(crate) unsafe fn read<R: Real>(dtype: DType, first: *const u8, stride: isize
 /// # Safety
 /// As for [`read`].
 #[inline(always)]
-unsafe fn each<T, R>(first: *const u8, stride: isize, into: &mut [R], to_float: impl Fn(T) -> R) {
+unsafe fn each<T, R>(first: *const u8, stride: isize, into: &mut [R], to_float: impl Fn(T) -> R, map: impl Fn(R) -> R) {
     // With a constant stride, the loop becomes vector code.
     if stride == size_of::<T>() as isize {
         for (i, to) in into.iter_mut().enumerate() {
             // SAFETY: the caller vouches for the element.
-            *to = to_float(unsafe { first.cast::<T>().add(i).read_unaligned() });
+            *to = map(to_float(unsafe { first.cast::<T>().add(i).read_unaligned() }));
         }
     } else {
         for (i, to) in into.iter_mut().enumerate() {
             // SAFETY: as above.
-            *to = to_float(unsafe { first.offset(i as isize * stride).cast::<T>().read_unaligned() });
+            *to = map(to_float(unsafe { first.offset(i as isize * stride).cast::<T>().read_unaligned() }));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod cpu;
 pub(crate) mod cuda;
+pub(crate) mod headroom;
 mod plan;
 mod scale_space;
 pub(crate) mod taps;

@@ -6,6 +6,7 @@
 //! gives, so each piece tries that first, and is computed again only if it has a NaN to omit.
 
 use super::Gaussian;
+use super::headroom::SHRINK;
 use super::taps::{Filter, Taps};
 use crate::array::axes::{WindowAxes, one_for_each, spacing};
 use crate::cuda::{GpuView, Stream};
@@ -37,7 +38,10 @@ pub(super) struct Plan {
     /// The filter without its derivatives, if it has any.
     pub smooth: Option<Filter>,
     pub border: Border,
+    /// What stands beyond a constant border, as the sums take it.
     pub cval: f64,
+    /// If the input is [shrunk](super::headroom), what restores the results.
+    pub unit: Option<f64>,
     /// Whether the input may have a NaN that takes no part.
     pub omits: bool,
     /// The bits of a result that there is none for.
@@ -50,6 +54,17 @@ fn check_from_zero(name: &'static str, values: &[f64]) -> Result<()> {
         Some(value) => Err(Error::argument(name, format!("{value} will not do; use a finite number from 0 up"))),
         None => Ok(()),
     }
+}
+
+/// Takes the gain out of a filter's derivatives, so that no pass enlarges a value. Gives what restores its results.
+fn make_headroom(filter: &mut Filter, smooth: &Filter) -> f64 {
+    let mut unit = 1.0 / SHRINK;
+    for (taps, _) in filter.iter_mut().zip(smooth).filter(|(taps, smooth)| *taps != *smooth) {
+        let gain = taps.gain();
+        *taps = taps.clone().scaled(1.0 / gain);
+        unit *= gain;
+    }
+    unit
 }
 
 impl Plan {
@@ -94,16 +109,22 @@ impl Plan {
             return Err(Error::argument("dtype", format!("{output} will not do; use an integer type, f32 or f64")));
         }
         let is_single = [input, output].map(real_of) == [DType::F32; 2] && halo.iter().all(|&own| own <= SINGLE_RADIUS);
+        let real = if is_single { DType::F32 } else { DType::F64 };
+        let cval = if border == Border::Constant { job.cval } else { 0.0 };
+        let is_derivative = smooth != filter;
+        let may_overflow = (input == real || cval.abs() > 1e20) && halo.iter().any(|&own| own > 0);
+        let unit = may_overflow.then(|| make_headroom(&mut filter, &smooth));
         Ok(Self {
             input,
-            real: if is_single { DType::F32 } else { DType::F64 },
+            real,
+            unit,
             output,
             axes,
             halo,
-            smooth: (smooth != filter).then_some(smooth),
+            smooth: is_derivative.then_some(smooth),
             filter,
             border,
-            cval: if border == Border::Constant { job.cval } else { 0.0 },
+            cval: if may_overflow { cval * SHRINK } else { cval },
             omits: omits && input.is_float(),
             fill: fill_bits(output, job.fill, &"the filter")?,
             gpu_scratch: job.options.gpu_scratch(),

@@ -64,6 +64,12 @@ impl Taps {
         self
     }
 
+    /// The power of two, from 1 to 2^32, beyond which it enlarges no value.
+    pub fn gain(&self) -> f64 {
+        let total = 2.0 * self.weights.iter().map(|weight| weight.abs()).sum::<f64>() - self.weights[0].abs();
+        2f64.powi((total.log2().ceil() as i32).clamp(0, 32))
+    }
+
     /// No weight becomes 0, which would turn an infinity into NaN.
     pub fn rounded<R: Real>(&self) -> Taps<R> {
         let round = |&weight: &f64| Some(R::of(weight)).filter(|own| *own != R::of(0.0) || weight <= 0.0);

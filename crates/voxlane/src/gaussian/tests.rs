@@ -7,6 +7,7 @@ on_every_backend!(
     bodies::random_filters_agree_with_the_reference,
     bodies::long_kernels_agree_with_the_reference,
     bodies::constants_stay,
+    bodies::huge_values_give_what_small_ones_do,
 );
 
 #[test]
@@ -155,6 +156,38 @@ mod bodies {
     pub(super) fn long_kernels_agree_with_the_reference(backends: &[Options<'_>]) {
         let shapes: [&[usize]; 3] = [&[2, 900], &[300, 17], &[45, 6, 50]];
         for_seeds(200, 15, |seed| agree(backends, seed, shapes[seed as usize % 3], &[1.0, 8.0, 9.3, 40.0, 70.0]));
+    }
+
+    pub(super) fn huge_values_give_what_small_ones_do(backends: &[Options<'_>]) {
+        let shape = [5, 9, 21];
+        let mask = array(DType::U8, &shape, |at| u64::from(at % 7 > 0));
+        let jobs = [
+            Gaussian::new(&[1.0]),
+            Gaussian::new(&[1.0, 9.0, 0.5]).order(&[0, 0, 2]).nan(NanRule::Propagate),
+            Gaussian::new(&[0.7]).order(&[0, 1, 0]).mask(&mask).fill(Scalar::Float(0.0)),
+            Gaussian::new(&[1.3]).border(Border::Drop),
+        ];
+        for (dtype, most, factor) in
+            [(DType::F32, f32::MAX.into(), 2f64.powi(127)), (DType::F64, f64::MAX, 2f64.powi(1023))]
+        {
+            let filled = |value: &dyn Fn(usize) -> f64| {
+                array(dtype, &shape, |at| Scalar::Float(value(at)).to_bits(dtype).unwrap())
+            };
+            let pattern = |at: usize| [1.75, 1.5, -1.25, 1.875][at * at % 11 % 4];
+            let (small, huge, largest) = (filled(&pattern), filled(&|at| pattern(at) * factor), filled(&|_| most));
+            for &options in backends {
+                for job in jobs.iter().map(|job| job.clone().options(options)) {
+                    let [small, huge] = [&small, &huge].map(|input| numbers(&job.run(input).unwrap()));
+                    for (small, huge) in small.into_iter().zip(huge).filter(|(small, _)| small.abs() < 2.0) {
+                        assert_eq!(small * factor, huge, "{dtype}:\n{job}");
+                    }
+                }
+                for sigma in [0.6, 1.0, 1.3] {
+                    let result = numbers(&Gaussian::new(&[sigma]).options(options).run(&largest).unwrap());
+                    assert!(result.iter().all(|value| (value / most - 1.0).abs() < 1e-6), "{dtype}, {sigma}");
+                }
+            }
+        }
     }
 
     pub(super) fn constants_stay(backends: &[Options<'_>]) {

@@ -9,6 +9,7 @@ pub(crate) use smoother::{Rows, Smoother};
 
 use std::hint::select_unpredictable as select;
 
+use super::headroom::restore;
 use super::plan::{Channel, Plan};
 use super::taps::{Filter, Taps, response};
 use crate::array::Indices;
@@ -103,12 +104,18 @@ impl Job<'_> {
             let steps =
                 axes.batch.iter().zip(index).map(|(&axis, i)| (start[axis] + i) as isize * view.layout.strides[axis]);
             let (shape, strides) = (axes.zyx(view.shape(), 1), axes.zyx(&view.layout.strides, 0));
-            Volume { first: view.ptr.wrapping_offset(steps.sum()), dtype: view.dtype(), shape, strides }
+            Volume {
+                first: view.ptr.wrapping_offset(steps.sum()),
+                dtype: view.dtype(),
+                shape,
+                strides,
+                is_shrunk: false,
+            }
         };
         let [corner, shape] = [corner, shape].map(|list| [list[0], list[1], list[2]]);
         let start = std::array::from_fn(|axis| axes.zyx(&block.start, 0)[axis] + corner[axis]);
-        let (input, mask) =
-            (volume(&block.input, &block.start), block.mask.as_ref().map(|mask| volume(mask, &block.start)));
+        let input = Volume { is_shrunk: self.plan.unit.is_some(), ..volume(&block.input, &block.start) };
+        let mask = block.mask.as_ref().map(|mask| volume(mask, &block.start));
         let reader = Reader::new(self.cpu.level, self.plan.border, start, [shape[2], radius, input.shape[2]]);
         Task { input, mask, output: volume(self.output, &[0; crate::MAX_AXES]), reader, start, corner, shape }
     }
@@ -125,9 +132,10 @@ impl Job<'_> {
         let rows = unsafe { task.output.rows(task.corner) };
         let is_direct = rows.is_some();
         let mut finish = |[z, y]: [usize; 2], row: &mut [R]| {
+            let is_finite = self.plan.unit.is_some_and(|unit| vectorized!(level, restore(row, unit)));
             // SAFETY: the row is in this task's box of the output, and apart from it unless it is written directly.
             let write = |row| unsafe { task.output.write(level, [z0 + z, y0 + y, x0], row, self.plan.fill) };
-            if (if is_direct { unify_nans(level, row) } else { write(row) }) && self.plan.omits {
+            if (if is_direct { !is_finite && unify_nans(level, row) } else { write(row) }) && self.plan.omits {
                 has_nan.set(true);
             }
         };
@@ -183,7 +191,15 @@ impl Job<'_> {
             // SAFETY: the row is in this task's box of the mask, and of the output.
             unsafe {
                 task.mask.iter().for_each(|mask| mask.read(level, from, &mut marks[..width]));
-                vectorized!(level, renormalise(&mut row, sums, &marks, [whole, flat, fill], is_derivative));
+                vectorized!(level, {
+                    renormalise(&mut row, sums, [whole, flat], is_derivative);
+                    if let Some(unit) = self.plan.unit {
+                        restore(&mut row, unit);
+                    }
+                    for ((result, &mark), &weight) in row.iter_mut().zip(&marks).zip(sums[1]) {
+                        *result = select((mark == 0.0) | (weight == zero), fill, *result);
+                    }
+                });
                 task.output.write(level, to, &row, self.plan.fill);
             }
         }
@@ -204,20 +220,12 @@ fn leave_out<R: Real>(values: &mut [R], marks: &[f64], omits: bool, is_weight: b
 /// The results from the smoothed values and weights, and the derivatives of both. `whole` and `flat` are what the two
 /// filters make of ones.
 #[inline(always)]
-fn renormalise<R: Real>(
-    row: &mut [R],
-    sums: [&[R]; 4],
-    marks: &[f64],
-    [whole, flat, fill]: [R; 3],
-    is_derivative: bool,
-) {
+fn renormalise<R: Real>(row: &mut [R], sums: [&[R]; 4], [whole, flat]: [R; 2], is_derivative: bool) {
     let [gv, gw, dv, dw] = sums;
-    for (((result, &mark), (&gv, &gw)), (&dv, &dw)) in
-        row.iter_mut().zip(marks).zip(gv.iter().zip(gw)).zip(dv.iter().zip(dw))
-    {
+    for ((result, (&gv, &gw)), (&dv, &dw)) in row.iter_mut().zip(gv.iter().zip(gw)).zip(dv.iter().zip(dw)) {
         let mean = gv / gw;
         let scaled = if is_derivative { (dv - mean * dw) / gw + mean * flat } else { mean };
-        *result = select((mark == 0.0) | (gw == R::of(0.0)), fill, select(gw == whole, dv, scaled));
+        *result = select(gw == whole, dv, scaled);
     }
 }
 

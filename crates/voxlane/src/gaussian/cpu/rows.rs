@@ -3,6 +3,7 @@
 use super::Rows;
 use crate::cpu::floats::{self, Real};
 use crate::cpu::{Level, vectorized};
+use crate::gaussian::headroom::SHRINK;
 use crate::{Border, DType};
 
 /// The kernels' three axes of an array in memory.
@@ -13,6 +14,8 @@ pub(crate) struct Volume {
     pub shape: [usize; 3],
     /// In bytes.
     pub strides: [isize; 3],
+    /// Whether its values are read times [`SHRINK`].
+    pub is_shrunk: bool,
 }
 
 impl Volume {
@@ -22,7 +25,7 @@ impl Volume {
 
     /// A volume of its shape in which every voxel is 1.
     pub(super) fn ones(&self) -> Self {
-        Self { first: &1u8, dtype: DType::U8, strides: [0; 3], ..*self }
+        Self { first: &1u8, dtype: DType::U8, strides: [0; 3], is_shrunk: false, ..*self }
     }
 
     /// Fills `into` along x from `index` on.
@@ -30,8 +33,15 @@ impl Volume {
     /// # Safety
     /// The volume must be readable, and have these elements.
     pub unsafe fn read<R: Real>(&self, level: Level, index: [usize; 3], into: &mut [R]) {
+        let (first, stride) = (self.at(index), self.strides[2]);
         // SAFETY: the caller vouches for the elements.
-        vectorized!(level, unsafe { floats::read(self.dtype, self.at(index), self.strides[2], into) });
+        vectorized!(level, unsafe {
+            if self.is_shrunk {
+                floats::read_through(self.dtype, first, stride, into, |value| value * R::of(SHRINK));
+            } else {
+                floats::read(self.dtype, first, stride, into);
+            }
+        });
     }
 
     /// Stores `values` along x from `index` on. Integers are rounded and clipped, and have the bits `nan` for a NaN.

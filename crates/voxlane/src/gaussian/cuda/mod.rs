@@ -18,8 +18,18 @@ pub(super) fn run(plan: &Plan, block: &Block<GpuView>, output: &GpuView, stream:
     let (input, real, omits, border) = (plan.input, plan.real, plan.omits, plan.border);
     let (mask, is_thin) = (block.mask.as_ref().map(GpuView::dtype), plan.axes.zyx(output.shape(), 1)[1] < 8);
     let is_large = output.layout.len() >= 1 << 22 && plan.axes.zyx(output.shape(), 1)[1] > 128;
-    let kind =
-        Kind { input, mask, real, output: plan.output, border, channel: Channel::Plain, omits, is_thin, is_large };
+    let kind = Kind {
+        input,
+        mask,
+        real,
+        output: plan.output,
+        border,
+        channel: Channel::Plain,
+        omits,
+        is_shrunk: plan.unit.is_some(),
+        is_thin,
+        is_large,
+    };
     let job = Job { plan, block, output, stream };
     if mask.is_none() && border != Border::Drop {
         let passes = Passes::new(stream, &plan.filter, kind)?;
@@ -74,6 +84,7 @@ impl Job<'_> {
                     start: std::array::from_fn(|axis| (four(&block.start, 0)[axis] + corner[axis]) as isize),
                     shape: std::array::from_fn(|axis| own[axis] as u32),
                     outside: plan.cval,
+                    unit: plan.unit.unwrap_or(1.0),
                     fill: plan.fill,
                     ..Pass::default()
                 })?;
@@ -135,6 +146,7 @@ pub(super) fn to_test() -> Vec<crate::cuda::Program> {
             border,
             channel,
             omits: true,
+            is_shrunk: input == real || i == 2,
             is_thin: i == 3,
             is_large: i == 0,
         };

@@ -1,6 +1,6 @@
 // What the kernels of a filter are given, and what they share. Mirrors Pass in passes.rs, and the sums of taps.rs.
 #pragma once
-#include "keys.cuh"
+#include "headroom.cuh"
 
 using Sum = SUM_TYPE;
 using Output = OUTPUT_TYPE;
@@ -31,6 +31,8 @@ struct Pass {
   // The result's lengths, and the blocks along each.
   u32 shape[4], blocks[4];
   double outside;
+  // What restores the results of values that were shrunk.
+  double unit;
   u64 fill;
   // Raised if a result is NaN, unless it is null.
   u32 *has_nan;
@@ -93,6 +95,7 @@ INLINE void store_fill(const Pass &pass, u64 address) {
 }
 
 INLINE void store(const Pass &pass, u64 address, Sum value) {
+  if (RESTORES) value = restored(value, Sum(pass.unit));
   Output *to = reinterpret_cast<Output *>(address);
 #if OUTPUT_IS_FLOAT
   *to = sizeof(Sum) == 8 && value != value ? Output(not_a_number()) : Output(value);

@@ -2,6 +2,7 @@
 //! axis is a pass of its own over an intermediate result, which includes that axis' halo.
 
 use crate::cuda::{Buffer, Config, Kernel, Program, Stream, type_name};
+use crate::gaussian::headroom;
 use crate::gaussian::plan::Channel;
 use crate::gaussian::taps::{Filter, Taps};
 use crate::{Border, DType, Result};
@@ -71,6 +72,7 @@ pub(crate) struct Pass {
     pub shape: [u32; 4],
     pub(super) blocks: [u32; 4],
     pub(super) outside: f64,
+    pub(super) unit: f64,
     pub(super) fill: u64,
     pub(super) has_nan: u64,
     pub(super) weights: [Weights; 2],
@@ -94,6 +96,8 @@ pub(crate) struct Kind {
     pub border: Border,
     pub channel: Channel,
     pub omits: bool,
+    /// Whether the input is [shrunk](headroom).
+    pub is_shrunk: bool,
     /// Whether the array has so few rows that tiles are better cut from one.
     pub is_thin: bool,
     /// Whether it fills the GPU with tall tiles, which have less halo.
@@ -112,6 +116,7 @@ impl Kind {
             border,
             channel: Channel::Plain,
             omits: false,
+            is_shrunk: false,
             is_thin: false,
             is_large: false,
         }
@@ -120,7 +125,9 @@ impl Kind {
     fn config(&self, input: DType, is_last: bool) -> Config {
         let (mut config, output) = (Config::for_input(input), if is_last { self.output } else { self.real });
         config.set("SUM_TYPE", type_name(self.real)).set("OUTPUT_TYPE", type_name(output));
-        config.flag("OUTPUT_IS_FLOAT", output.is_float());
+        config.flag("OUTPUT_IS_FLOAT", output.is_float()).flag("SHRINKS", self.is_shrunk);
+        // The passes over missing voxels leave that to their blend.
+        config.flag("RESTORES", self.is_shrunk && is_last && self.channel == Channel::Plain);
         config
     }
 
@@ -134,7 +141,13 @@ impl Kind {
 
 fn program(file: (&'static str, &'static str), mut config: Config, threads: usize, shared: usize) -> Program {
     config.set("THREADS", threads);
-    Program { files: vec![file, ("pass.cuh", include_str!("pass.cuh"))], config, threads, shared, user: Vec::new() }
+    Program {
+        files: vec![file, ("pass.cuh", include_str!("pass.cuh")), headroom::HEADER],
+        config,
+        threads,
+        shared,
+        user: Vec::new(),
+    }
 }
 
 /// One kernel of a chain.

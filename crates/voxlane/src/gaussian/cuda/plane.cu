@@ -26,8 +26,10 @@ INLINE i64 place(const Pass &pass, int axis, i64 offset) {
   return HAS_OUTSIDE ? -1 : beyond(index, len);
 }
 
+INLINE Sum to_sum(Pixel pixel) { return SHRINKS ? shrunk(to_real<Sum>(pixel)) : to_real<Sum>(pixel); }
+
 INLINE Sum read(const Pass &pass, u64 address, u64 mask) {
-  const Sum value = to_real<Sum>(load_pixel(address));
+  const Sum value = to_sum(load_pixel(address));
   if (CHANNEL == PLAIN) return value;
   const bool is_kept = !MASK_BYTES || is_set(__ldg(reinterpret_cast<const MaskElement *>(mask)));
   return is_kept && !(OMITS && value != value) ? (CHANNEL == VALUES ? value : 1) : 0;
@@ -81,7 +83,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
     for (int turn = 0; turn < TURNS; turn++) {
 #pragma unroll
       for (int load = 0; load < LOADS; load++) {
-        if (is_needed(turn, load)) own[turn * WARPS * PITCH + load * 32] = to_real<Sum>(pixels[turn][load]);
+        if (is_needed(turn, load)) own[turn * WARPS * PITCH + load * 32] = to_sum(pixels[turn][load]);
       }
     }
   } else {

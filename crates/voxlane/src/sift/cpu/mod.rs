@@ -153,7 +153,7 @@ impl Steps for Cpu<'_> {
         let tile = |smoother: &mut Smoother<f32>, number: usize| {
             let (strides, (start, shape)) = ([0, 4 * from.pitch as isize, 4], tiling.get(number));
             let volume =
-                Volume { first: from.address as *const u8, dtype: DType::F32, shape: [1, height, width], strides };
+                Volume { first: from.address as *const u8, dtype: DType::F32, shape: [1, height, width], strides, is_shrunk: false };
             let reader =
                 Reader::new(self.level, Border::Mirror, [0, start[1], start[2]], [shape[2], blur[2].radius(), width]);
             // SAFETY: the caller vouches for the plane, which the reader was made for.
