@@ -64,7 +64,7 @@ STEPS = [
     (EMPTY.subtract(100).abs(), lambda a: abs(a - 100)),
     (EMPTY.invert(), lambda a: 255 - a),
     (EMPTY.invert(10), lambda a: 10 - a),
-    (EMPTY.scale(2).invert(), lambda a: -2 * a),
+    (EMPTY.scale(2).invert(0), lambda a: -2 * a),
     (EMPTY.clip(80, 120), lambda a: a.clip(80, 120)),
     (EMPTY.clip(high=99), lambda a: a.clip(None, 99)),
     *[(EMPTY.gaussian(s), lambda a, s=s: ndimage.gaussian_filter(a, s)) for s in (0.5, 1, 2.7, 20)],

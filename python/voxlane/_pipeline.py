@@ -58,7 +58,7 @@ class Pipeline:
     def subtract(self, value: float | ArrayLike | Literal["median"]) -> Self:
         """Subtract a number, an image of the frame's or the window's size, or each pixel's median over the stack.
 
-        The median is that of the input, so it can only be the first image step.
+        The median is that of the input, so it can only be the first image step, and needs several frames.
         """
         return self._then(_steps.arithmetic("subtract", value))
 
@@ -78,8 +78,8 @@ class Pipeline:
     def invert(self, top: float | None = None) -> Self:
         """Replace each value by ``top - value``.
 
-        By default ``top`` is the largest value of an unsigned input's type. For other types, and after
-        :meth:`subtract`, :meth:`divide`, :meth:`scale` or C, it is 0.
+        By default ``top`` is the largest value of bool, uint8 or uint16 frames, and 0 once an image or the median has
+        been subtracted. For other types, and after other arithmetic or C, it must be given.
         """
         top = optional("top", top)
         return self._then(Step("invert", (top,), keywords(top=top)))

@@ -1,6 +1,7 @@
 """Jobs whose results are tables. They are computed at once, as their length is not known before."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -43,7 +44,8 @@ def frames(call: Call, array: Any) -> Any:
     pipeline = call.given.get("self")
     if array.ndim < 2:
         raise ValueError(f"frames: its shape is {array.shape}; pass an array whose last two axes are y and x")
-    if pipeline and pipeline._chain.with_median(describe(_PIXEL)):
+    # A single frame keeps the step, which then refuses it.
+    if pipeline and math.prod(array.shape[:-2]) != 1 and pipeline._chain.with_median(describe(_PIXEL)):
         settings = {name: call.given[name] for name in ("device", "threads", "memory") if name in call.given}
         median = to_host("frames", reduce(array, "median", range(array.ndim - 2), **settings).compute())
         call = call.having(self=pipeline._then(Step("with_median", (median,), "...")))

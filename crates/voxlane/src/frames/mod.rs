@@ -15,6 +15,7 @@ mod run;
 mod step;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::sync::Arc;
 
@@ -94,8 +95,8 @@ impl Pipeline {
         self.then(Step::Abs)
     }
 
-    /// Replaces each value by `top - value`. By default `top` is the largest value of an unsigned input's type; but 0
-    /// for other types, and after a step that subtracts, divides, scales or runs C.
+    /// Replaces each value by `top - value`. By default `top` is the largest value of `bool`, `u8` or `u16` frames,
+    /// and 0 once a background has been subtracted. For other types, and after other arithmetic, it must be given.
     pub fn invert(self, top: Option<f64>) -> Self {
         self.then(Step::Invert(top))
     }

@@ -1,10 +1,10 @@
 //! A pipeline, checked against frames of one shape and type, as the operations that both devices carry out.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use super::blob;
 use super::step::Step;
-use super::{Operand, Pipeline, Threshold};
+use super::{Operand, Pipeline, Threshold, blob, values};
 use crate::Border;
 use crate::array::shape_text;
 use crate::beads::measure::default_band;
@@ -30,6 +30,9 @@ pub(super) enum Point {
     Invert(f32),
     Clip(f32, f32),
     Keep(Cutoff),
+    /// Before and after a Gaussian that needs [headroom](crate::gaussian::headroom).
+    Shrink,
+    Restore,
     /// With an index into [`Plan::pixel_codes`].
     Code(usize),
 }
@@ -118,18 +121,9 @@ impl<'a> Plan<'a> {
             pixel_codes: Vec::new(),
             columns: Vec::new(),
         };
-        let mut top = match dtype {
-            DType::Bool => 1.0,
-            _ if dtype.is_float() || dtype.is_signed_integer() => 0.0,
-            _ => (u64::MAX >> (64 - 8 * dtype.size())) as f64,
-        };
         for (index, step) in pipeline.steps.iter().enumerate() {
             plan.misfit(step, frame).map_or(Ok(()), |problem| Err(step.error(index, problem)))?;
-            if matches!(**step, Step::Subtract(_) | Step::Divide(_) | Step::Scale(_) | Step::PixelCode(_)) {
-                top = 0.0;
-            }
-            let follows_threshold = index > 0 && matches!(*pipeline.steps[index - 1], Step::Threshold(_));
-            plan.add(step, top, follows_threshold)?;
+            plan.add(step, &pipeline.steps[..index])?;
         }
         if size[0].saturating_mul(size[1]) > MAX_PIXELS {
             let problem = format!("a window of {} has more than 2^28 pixels; crop it", shape_text(&size));
@@ -158,6 +152,10 @@ impl<'a> Plan<'a> {
                     shape_text(image.shape())
                 ))
             }
+            Step::Subtract(Operand::Median) | Step::Divide(Operand::Median) if self.frames() == 1 => Some(
+                "there is one frame, which is its own median over the stack; pass several, or give a background image"
+                    .into(),
+            ),
             Step::Blobs { .. } if size.iter().any(|&side| side > MAX_BLOB_SIDE) => {
                 Some(format!("the window {size_text} has a side of more than {MAX_BLOB_SIDE}; crop it"))
             }
@@ -165,7 +163,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn add(&mut self, step: &'a Step, top: f64, follows_threshold: bool) -> Result<()> {
+    fn add(&mut self, step: &'a Step, before: &[Arc<Step>]) -> Result<()> {
         let (column, [height, width]) = (self.columns.len(), self.size);
         let has_centre = self.ops.iter().any(|op| matches!(op, Op::Centre { column: Some(_), .. }));
         match step {
@@ -179,7 +177,12 @@ impl<'a> Plan<'a> {
             }
             Step::Scale(factor) => self.point(Point::Scale(*factor as f32)),
             Step::Abs => self.point(Point::Abs),
-            Step::Invert(given) => self.point(Point::Invert(given.unwrap_or(top) as f32)),
+            Step::Invert(given) => {
+                let top = given.map_or_else(|| values::white(self.dtype, before), Ok).map_err(|problem| {
+                    step.error(before.len(), format!("{problem}; give its value as top, or a top of 0 to negate"))
+                })?;
+                self.point(Point::Invert(top as f32));
+            }
             Step::Clip(low, high) => self.point(Point::Clip(*low as f32, *high as f32)),
             Step::PixelCode(code) => {
                 self.point(Point::Code(self.pixel_codes.len()));
@@ -193,7 +196,12 @@ impl<'a> Plan<'a> {
             Step::Gaussian(sigma) => {
                 let weights =
                     Taps::new(*sigma, 0, (4.0 * sigma + 0.5) as usize, (Border::Reflect, usize::MAX)).rounded().weights;
-                self.ops.push(Op::Image(Filter::Gaussian(weights), Vec::new()));
+                let needs_headroom = weights.len() > 1 && values::may_be_huge(self.dtype, before);
+                if needs_headroom {
+                    self.point(Point::Shrink);
+                }
+                let points = Vec::from_iter(needs_headroom.then_some(Point::Restore));
+                self.ops.push(Op::Image(Filter::Gaussian(weights), points));
             }
             Step::Erode(brush) | Step::Dilate(brush) | Step::Open(brush) | Step::Close(brush) => {
                 let is_max = matches!(step, Step::Dilate(_) | Step::Close(_));
@@ -236,6 +244,7 @@ impl<'a> Plan<'a> {
                 self.ops.push(Op::Depth { calibration, column });
             }
             Step::Blobs { keep, connectivity } => {
+                let follows_threshold = before.last().is_some_and(|step| matches!(**step, Step::Threshold(_)));
                 let cutoff = if follows_threshold { self.take_cutoff() } else { None };
                 self.ops.push(Op::Blobs(Blobs { keep: *keep, has_corners: *connectivity == 8, cutoff }));
             }

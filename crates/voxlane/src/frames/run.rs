@@ -37,7 +37,8 @@ impl Pipeline {
     /// The shape of the `f32` frames that a pipeline without measurements gives: the leading axes, one for the windows
     /// if there are several, and y and x.
     pub fn result_shape(&self, shape: &[usize]) -> Result<Vec<usize>> {
-        let plan = self.plan(shape, DType::F32, false)?;
+        // Every step suits this type, and none's shape depends on it.
+        let plan = self.plan(shape, DType::U8, false)?;
         Ok(Layout::c_order(DType::F32, &plan.result_shape(&plan.leading))?.shape)
     }
 

@@ -30,7 +30,8 @@ pub enum Operand {
 pub enum Threshold {
     /// This value.
     Value(f64),
-    /// Otsu's of each window: among its values if they are whole numbers at most 255 apart, else among 256 bins.
+    /// Otsu's of each window: among its values if they are whole numbers at most 65535 apart, else among 256 bins, or
+    /// 65536 where outliers crowd the rest into a few.
     Otsu,
     /// Each window's mean, plus this many standard deviations.
     Spread(f64),
@@ -94,7 +95,7 @@ pub(super) enum Step {
 }
 
 impl Step {
-    fn name(&self) -> &'static str {
+    pub fn name(&self) -> &'static str {
         match self {
             Self::Crop(..) => "crop",
             Self::Subtract(_) => "subtract",

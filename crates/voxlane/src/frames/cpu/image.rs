@@ -7,6 +7,7 @@ use super::{Shared, filters};
 use crate::cpu::{floats, prefetch, vectorized};
 use crate::frames::drive::Windows;
 use crate::frames::plan::{Cutoff, Filter, Point};
+use crate::gaussian::headroom::{SHRINK, restore};
 use crate::{Result, in_pool};
 
 /// The pixels that go through all points together.
@@ -107,6 +108,8 @@ impl Pass<'_> {
                 let level = if let Cutoff::Fixed(level) = cutoff { level } else { self.cutoff };
                 map(strip, |value| if value > level { value } else { 0.0 });
             }
+            Point::Shrink => map(strip, |value| value * SHRINK as f32),
+            Point::Restore => _ = restore(strip, 1.0 / SHRINK),
             Point::Code(code) => self.shared.pixel_functions[code].apply(strip, top, plan.size[1]),
         }
     }

@@ -6,18 +6,16 @@ use fearless_simd::{f32x16, prelude::*};
 use crate::cpu::{Level, vectorized};
 use crate::stat::digits::{digits, rounders, shrink, total};
 
-const BINS: usize = 256;
-
 /// Of the finite values. Without any, `least` is above `most`.
 #[derive(Clone, Copy)]
-struct Survey {
-    least: f32,
-    most: f32,
-    are_whole: bool,
+pub(super) struct Survey {
+    pub least: f32,
+    pub most: f32,
+    pub are_whole: bool,
 }
 
 #[inline(always)]
-fn survey<S: Simd>(simd: S, image: &[f32]) -> Survey {
+pub(super) fn survey<S: Simd>(simd: S, image: &[f32]) -> Survey {
     let ((chunks, rest), far) = (image.as_chunks::<16>(), f32x16::splat(simd, f32::INFINITY));
     let last = std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(f32::NAN));
     let (mut least, mut most, mut fraction) = (far, -far, f32x16::splat(simd, 0.0));
@@ -87,43 +85,4 @@ pub(super) fn centroid(level: Level, image: &[f32], size: [usize; 2]) -> [f64; 2
         let [mass, y, x] = sums.totals();
         [y, x].map(|moment| if mass == 0.0 { f64::NAN } else { moment / mass / unit })
     })
-}
-
-/// The lowest level that gives the two classes the greatest variance between them.
-pub(super) fn otsu(level: Level, image: &[f32]) -> f32 {
-    let Survey { least, most, are_whole } = vectorized!(level, simd => survey(simd, image));
-    if least >= most {
-        return least;
-    }
-    let (least, range) = (f64::from(least), f64::from(most) - f64::from(least));
-    let is_exact = are_whole && range < BINS as f64;
-    let scale = if is_exact { 1.0 } else { BINS as f64 / range };
-    // Neighbours often share a bin, so they count in different copies. The last bin is for what is not finite.
-    let (mut copies, mut bins) = ([[0u32; BINS + 1]; 4], [0u32; 256]);
-    for values in image.chunks(bins.len()) {
-        vectorized!(
-            level,
-            for (bin, &value) in bins.iter_mut().zip(values) {
-                let place =
-                    if value.is_finite() { ((f64::from(value) - least) * scale).min(255.0) } else { BINS as f64 };
-                // SAFETY: the place lies from 0 to 256.
-                *bin = unsafe { place.to_int_unchecked::<i32>() } as u32;
-            }
-        );
-        for (i, &bin) in bins[..values.len()].iter().enumerate() {
-            copies[i % 4][bin as usize] += 1;
-        }
-    }
-    let counts = (0..BINS).map(|bin| (bin as i64, copies.iter().map(|copy| i64::from(copy[bin])).sum::<i64>()));
-    let (all, sum) = counts.clone().fold((0, 0), |(all, sum), (bin, count)| (all + count, sum + bin * count));
-    let (mut below, mut sum_below, mut best) = (0, 0, (0.0, 0));
-    for (bin, count) in counts {
-        (below, sum_below) = (below + count, sum_below + bin * count);
-        let gap = (sum - sum_below) as f64 * below as f64 - sum_below as f64 * (all - below) as f64;
-        let variance = gap * gap / (below * (all - below)).max(1) as f64;
-        if variance > best.0 {
-            best = (variance, bin);
-        }
-    }
-    (least + if is_exact { best.1 as f64 } else { (best.1 as f64 + 0.5) / scale }) as f32
 }

@@ -4,6 +4,7 @@ mod blobs;
 mod filters;
 mod image;
 mod levels;
+mod otsu;
 mod worker;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

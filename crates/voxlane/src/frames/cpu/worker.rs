@@ -2,7 +2,7 @@
 
 use super::blobs::Labeller;
 use super::image::Pass;
-use super::{Shared, levels};
+use super::{Shared, levels, otsu};
 use crate::Result;
 use crate::beads::measure::{self, Scratch};
 use crate::cpu::Aligned;
@@ -55,7 +55,9 @@ impl Worker {
             Op::Blobs(_) => 2,
             _ => 0,
         };
-        4 * plan.pixels() * (1 + usize::from(plan.has_filters()) + plan.ops.iter().map(images).sum::<usize>())
+        let histogram = if plan.ops.iter().any(|op| matches!(op, Op::Otsu)) { otsu::bytes(plan.pixels()) } else { 0 };
+        histogram
+            + 4 * plan.pixels() * (1 + usize::from(plan.has_filters()) + plan.ops.iter().map(images).sum::<usize>())
     }
 
     pub fn new(&Shared { plan, level, .. }: &Shared<'_>) -> Self {
@@ -101,7 +103,7 @@ impl Worker {
                     // SAFETY: the caller vouches for the window.
                     unsafe { pass.run(&mut self.image, &mut self.line) }?;
                 }
-                Op::Otsu => cutoff = levels::otsu(level, &self.image),
+                Op::Otsu => cutoff = otsu::level(level, &self.image),
                 Op::Spread(k) => cutoff = levels::spread(level, &self.image, *k),
                 Op::Stats { spec, column } => {
                     let outputs = Vec::from_iter((0..spec.outputs.len()).map(|i| columns.address(column + i)));

@@ -5,7 +5,9 @@
 #include "beads.cuh"
 #include "blobs.cuh"
 #include "filters.cuh"
+#include "headroom.cuh"
 #include "levels.cuh"
+#include "otsu.cuh"
 #if HAS_STATS
 #include "stats.cuh"
 #endif
@@ -59,6 +61,8 @@ struct Window {
 #define INVERT(group, at) POINT(group, numbers[at] - value)
 #define CLIP(group, low, high) POINT(group, value < numbers[low] ? numbers[low] : value > numbers[high] ? numbers[high] : value)
 #define KEEP(group, at) POINT(group, value > cutoff(at) ? value : 0.0f)
+#define SHRINK(group) POINT(group, shrunk(value))
+#define RESTORE(group) POINT(group, restored(value, 4.0f))
 #define PIXEL_CODE(group, code, word) POINT(group, user_##code::pixel(value, y, x, address<float>(word)))
     POINTS
     return value;
@@ -92,7 +96,7 @@ struct Window {
   float *before = image; \
   image = spare, spare = before; \
   extreme<radius, is_max>(before, address<u32>(word), image, THEN(group)); }
-#define OTSU() level = otsu_level(image);
+#define OTSU() level = otsu::level(image);
 #define SPREAD(word) level = spread_level(image, from_bits(launch.words[word]));
 #define STATS(word) stats::measure(*address<Job>(word), image, launch.census + Crew::number() * 2 * (ENTRIES + 1ll), number);
 #define CENTROID(column) { const double2 at = centroid(image); write_point(column, at.y, at.x); }

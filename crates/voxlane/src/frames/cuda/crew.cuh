@@ -39,16 +39,22 @@ struct Crew {
     __syncthreads();
   }
 
-  // `nothing` is the value that changes no result.
+  // Of the block's threads. `nothing` is the value that changes no result.
   template <class Join>
-  static INLINE u64 join(u64 value, u64 nothing, Join with) {
+  static INLINE u64 across_block(u64 value, u64 nothing, Join with) {
     __shared__ u64 parts[THREADS / 32];
     const int lane = threadIdx.x % 32;
     value = across_warp(value, with);
     __syncthreads();
     if (lane == 0) parts[threadIdx.x / 32] = value;
     __syncthreads();
-    value = across_warp(lane < THREADS / 32 ? parts[lane] : nothing, with);
+    return across_warp(lane < THREADS / 32 ? parts[lane] : nothing, with);
+  }
+
+  template <class Join>
+  static INLINE u64 join(u64 value, u64 nothing, Join with) {
+    const int lane = threadIdx.x % 32;
+    value = across_block(value, nothing, with);
     if (BLOCKS == 1) return value;
     const auto notes = state().board->notes[state().turn];
     if (threadIdx.x == 0) notes[0][block()] = value;
@@ -73,13 +79,20 @@ struct Crew {
   // block's shared memory, until the next call.
   template <class BinOf>
   static INLINE const u32 *histogram(const float *image, BinOf bin_of) {
+    return histogram(image, bin_of, [](float) { return 1u; });
+  }
+
+  // The same, with the sum of the values' weights in each bin.
+  template <class BinOf, class WeightOf>
+  static INLINE const u32 *histogram(const float *image, BinOf bin_of, WeightOf weight_of) {
     u32 *counts = bins();
     __syncthreads();
     if (threadIdx.x < BINS_EACH) counts[threadIdx.x] = 0;
     __syncthreads();
     each([&](int y, int x) {
-      const int bin = bin_of(image[y * PITCH + x]);
-      if (bin >= 0) atomicAdd(counts + bin, 1);
+      const float value = image[y * PITCH + x];
+      const int bin = bin_of(value);
+      if (bin >= 0) atomicAdd(counts + bin, weight_of(value));
     });
     __syncthreads();
     if (BLOCKS == 1) return counts;

@@ -52,32 +52,3 @@ INLINE double2 centroid(const float *image) {
   const double mass = crew_total(digits), y = crew_total(digits + 2), x = crew_total(digits + 4);
   return mass == 0 ? make_double2(not_a_number(), not_a_number()) : make_double2(x / mass / unit, y / mass / unit);
 }
-
-INLINE float otsu_level(const float *image) {
-  const Survey survey(image);
-  if (survey.least >= survey.most) return survey.least;
-  const double least = survey.least, range = double(survey.most) - least;
-  const bool is_exact = Crew::least(survey.are_whole) && range < 256;
-  const double scale = is_exact ? 1 : 256 / range;
-  const u32 *counts = Crew::histogram(image, [&](float value) {
-    return isfinite(value) ? int(fmin((double(value) - least) * scale, 255.0)) : -1;
-  });
-  // Each warp finds the best bin by itself, eight bins a lane.
-  const int first = threadIdx.x % 32 * 8;
-  const auto add = [](i64 a, i64 b) { return a + b; };
-  i64 count = 0, moment = 0;
-  for (int bin = first; bin < first + 8; bin++) count += counts[bin], moment += i64(bin) * counts[bin];
-  const i64 all = Crew::across_warp(count, add), sum = Crew::across_warp(moment, add);
-  i64 below = sum_before(count), sum_below = sum_before(moment);
-  double most = 0;
-  int best = first;
-  for (int bin = first; bin < first + 8; bin++) {
-    below += counts[bin], sum_below += i64(bin) * counts[bin];
-    const double gap = double(sum - sum_below) * double(below) - double(sum_below) * double(all - below);
-    const double variance = gap * gap / double(max(below * (all - below), 1ll));
-    if (variance > most) most = variance, best = bin;
-  }
-  const bool is_best = most == Crew::across_warp(most, [](double a, double b) { return fmax(a, b); });
-  best = __shfl_sync(~0u, best, __ffs(__ballot_sync(~0u, is_best)) - 1);
-  return float(least + (is_exact ? double(best) : (best + 0.5) / scale));
-}

@@ -6,6 +6,7 @@ use crate::beads::measure::HEADER;
 use crate::code::include_pixels;
 use crate::cuda::{Config, Program};
 use crate::frames::plan::{Cutoff, Filter, Op, Plan, Point};
+use crate::gaussian::headroom;
 use crate::{DType, Result, group};
 
 /// A kernel picks up to this many of the largest blobs, a round each. For more, it lists all and the host picks.
@@ -77,6 +78,8 @@ impl Lists {
             Point::Invert(top) => ("INVERT", vec![self.number(top)]),
             Point::Clip(low, high) => ("CLIP", vec![self.number(low), self.number(high)]),
             Point::Keep(cutoff) => ("KEEP", vec![self.cutoff(Some(cutoff))]),
+            Point::Shrink => ("SHRINK", vec![]),
+            Point::Restore => ("RESTORE", vec![]),
             Point::Code(i) => {
                 ("PIXEL_CODE", vec![i as i64, self.word(Word::Floats(plan.pixel_codes[i].padded_parameters()))])
             }
@@ -155,9 +158,11 @@ impl Fused {
             ("crew.cuh", include_str!("crew.cuh")),
             ("filters.cuh", include_str!("filters.cuh")),
             ("levels.cuh", include_str!("levels.cuh")),
+            ("otsu.cuh", include_str!("otsu.cuh")),
             ("stats.cuh", include_str!("stats.cuh")),
             ("blobs.cuh", include_str!("blobs.cuh")),
             HEADER,
+            headroom::HEADER,
         ];
         let spec = plan.ops.iter().find_map(|op| if let Op::Stats { spec, .. } = op { Some(spec) } else { None });
         config.flag("HAS_STATS", spec.is_some());

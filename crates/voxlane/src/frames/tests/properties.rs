@@ -22,11 +22,11 @@ pub(super) struct Case {
     gives_frames: bool,
 }
 
-fn image_step(random: &mut Rng, frame: [usize; 2], size: [usize; 2], is_first: bool) -> Step {
+fn image_step(random: &mut Rng, frame: [usize; 2], size: [usize; 2], has_median: bool) -> Step {
     let shape = pick(random, &[frame, size]);
     let operand = match random.u8(..3) {
         0 => Operand::Number(2.5),
-        1 if is_first => Operand::Median,
+        1 if has_median => Operand::Median,
         _ => Operand::Image(array(DType::I16, &shape, |_| random.u64(1..40))),
     };
     let is_small = size[0] * size[1] < 20_000;
@@ -73,7 +73,7 @@ impl Case {
                 measured = measured.stats(&stats, if has_bins { rules.bin_width(2.0) } else { rules });
             }
             if index < count {
-                images = images.then(image_step(random, frame, size, index == 0));
+                images = images.then(image_step(random, frame, size, index == 0 && !leading.is_empty()));
                 measured.steps.extend(images.steps.last().cloned());
             }
         }

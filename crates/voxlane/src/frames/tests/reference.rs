@@ -63,20 +63,21 @@ impl Image {
                 let mean = self.finite().sum::<f64>() / count;
                 (mean + k * (self.finite().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt()) as f32
             }
+            Threshold::Otsu if most - least < 65536.0 && self.finite().all(|value| value.fract() == 0.0) => {
+                (least + otsu(self.finite().map(|value| value - least).collect())) as f32
+            }
             Threshold::Otsu => {
-                let is_exact = most - least < 256.0 && self.finite().all(|value| value.fract() == 0.0);
-                let (scale, mut counts) = (if is_exact { 1.0 } else { 256.0 / (most - least) }, [0.0; 256]);
-                self.finite().for_each(|value| counts[(((value - least) * scale) as usize).min(255)] += 1.0);
-                let class = |bins: std::ops::Range<usize>| {
-                    bins.fold((0.0, 0.0), |(count, sum), bin| (count + counts[bin], sum + counts[bin] * bin as f64))
-                };
-                let variance = |bin: usize| {
-                    let ((low, low_sum), (high, high_sum)) = (class(0..bin + 1), class(bin + 1..256));
-                    (low * high * (low_sum / low - high_sum / high).powi(2)).max(0.0)
-                };
-                let greatest = (0..255).map(variance).fold(0.0, f64::max);
-                let best = (0..255).find(|&bin| variance(bin) >= greatest * (1.0 - 1e-14)).unwrap() as f64;
-                (least + if is_exact { best } else { (best + 0.5) / scale }) as f32
+                let bin = |value: f64, bins: f64| ((value - least) * (bins / (most - least))).floor().min(bins - 1.0);
+                let binned = |bins: f64| self.finite().map(move |value| bin(value, bins));
+                let (best, mean) = (otsu(binned(256.0).collect()), binned(256.0).sum::<f64>() / count);
+                let deviation = (binned(256.0).map(|bin| (bin - mean).powi(2)).sum::<f64>() / count).sqrt();
+                let below = binned(256.0).filter(|&bin| bin <= best).count() as f64;
+                let at_level = binned(256.0).filter(|&bin| bin == best).count() as f64;
+                if deviation >= 8.0 || at_level <= below.min(count - below) / 16.0 {
+                    return (least + (best + 0.5) / (256.0 / (most - least))) as f32;
+                }
+                let best = otsu(binned(65536.0).collect());
+                self.finite().filter(|&value| bin(value, 65536.0) <= best).fold(least, f64::max) as f32
             }
         }
     }
@@ -134,6 +135,19 @@ impl Image {
         }
         blobs
     }
+}
+
+/// The lowest of some whole numbers that parts them into classes with the greatest variance between them.
+fn otsu(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let (total, mut sum, mut splits) = (values.iter().sum::<f64>(), 0.0, Vec::new());
+    for (index, pair) in values.windows(2).enumerate() {
+        sum += pair[0];
+        let (low, high) = ((index + 1) as f64, (values.len() - index - 1) as f64);
+        splits.extend((pair[0] < pair[1]).then(|| (pair[0], low * high * (sum / low - (total - sum) / high).powi(2))));
+    }
+    let greatest = splits.iter().fold(0.0, |most, split| split.1.max(most));
+    splits.iter().find(|split| split.1 >= greatest * (1.0 - 1e-14)).unwrap().0
 }
 
 /// Some of a blob's columns, each with its tolerance. Positions count from `corner`.

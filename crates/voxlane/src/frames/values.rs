@@ -1,0 +1,72 @@
+//! What is known of a window's values from the frames' type and the steps so far, before any is read.
+
+use std::sync::Arc;
+
+use super::Operand;
+use super::step::Step;
+use crate::DType;
+
+/// The bits of the whole part of the largest `f32`, and of a [moderate](is_moderate) number.
+const ALL_BITS: usize = 128;
+const MODERATE_BITS: usize = 32;
+
+/// What `invert` takes for white after these steps, or else why that is not known.
+pub(super) fn white(dtype: DType, before: &[Arc<Step>]) -> Result<f64, String> {
+    let of_type = match dtype {
+        DType::Bool => Ok(1.0),
+        DType::U8 => Ok(255.0),
+        DType::U16 => Ok(65535.0),
+        _ => Err(format!("frames of {dtype} have no white of their own")),
+    };
+    before.iter().fold(of_type, |white, step| match **step {
+        // Inverting both a frame and its background turns their difference around 0, whatever their white.
+        Step::Subtract(Operand::Image(_) | Operand::Median) => Ok(0.0),
+        Step::Subtract(_) | Step::Divide(_) | Step::Scale(_) if white == Ok(0.0) => white,
+        Step::Abs if white != Ok(0.0) => white,
+        Step::Invert(Some(top)) if white != Ok(top) => Err(unknown_after(step)),
+        Step::Subtract(_) | Step::Divide(_) | Step::Scale(_) | Step::Abs | Step::PixelCode(_) => {
+            Err(unknown_after(step))
+        }
+        _ => white,
+    })
+}
+
+fn unknown_after(step: &Step) -> String {
+    format!("white is not known after {}", step.name())
+}
+
+/// Whether arithmetic with this number adds at most [`MODERATE_BITS`] to a finite result.
+#[inline(always)]
+fn is_moderate(number: f64) -> bool {
+    let most = (1u64 << MODERATE_BITS) as f64;
+    (number == 0.0) | !number.is_finite() | ((number.abs() > 1.0 / most) & (number.abs() < most))
+}
+
+fn are_moderate<T: Copy + Into<f64>>(numbers: &[T]) -> bool {
+    numbers.iter().fold(true, |all, &number| all & is_moderate(number.into()))
+}
+
+/// Whether the sum of two finite values could overflow after these steps.
+pub(super) fn may_be_huge(dtype: DType, before: &[Arc<Step>]) -> bool {
+    let of_type = |dtype: DType| if matches!(dtype, DType::F32 | DType::F64) { ALL_BITS } else { 8 * dtype.size() };
+    let bits_if = |is_moderate: bool| if is_moderate { MODERATE_BITS } else { ALL_BITS };
+    let of_operand = |operand: &Operand| match operand {
+        Operand::Number(number) => bits_if(is_moderate(*number)),
+        Operand::Median => of_type(dtype),
+        Operand::Image(image) => {
+            let of_floats = image.as_slice::<f32>().map(are_moderate).or(image.as_slice::<f64>().map(are_moderate));
+            of_floats.map_or(2 * of_type(image.dtype()), bits_if)
+        }
+    };
+    let bits = before.iter().fold(of_type(dtype), |bits, step| match &**step {
+        _ if bits >= ALL_BITS => bits,
+        Step::Subtract(operand) => bits.max(of_operand(operand)) + 1,
+        Step::Divide(operand) => bits + of_operand(operand),
+        Step::Scale(factor) => bits + bits_if(is_moderate(*factor)),
+        Step::Invert(top) => bits.max(bits_if(top.is_none_or(is_moderate))) + 1,
+        Step::Clip(low, high) => bits.max(bits_if(are_moderate(&[*low, *high]))),
+        Step::PixelCode(_) => ALL_BITS,
+        _ => bits,
+    });
+    bits >= ALL_BITS - 1
+}
