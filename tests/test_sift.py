@@ -221,7 +221,7 @@ def test_features_are_saved(tmp_path):
         (lambda: vl.sift(SCENE, sigma=np.nan), "sigma: NaN"),
         (lambda: vl.sift(SCENE, max_features=-1), "max_features: -1"),
         (lambda: vl.sift(SCENE[0]), "image: "),
-        (lambda: vl.sift(SCENE.astype("i4")), "intensity_range: i32"),
+        (lambda: vl.sift(SCENE.astype("i4") - 200), "intensity_range: i32"),
         (lambda: vl.sift(SCENE, intensity_range=(5, 5)), "intensity_range: "),
         (lambda: vl.sift(SCENE, mask=np.ones((3, 3))), "mask: "),
         (lambda: vl.sift_describe(SCENE, vl.Features(1, 1, np.nan)), "features: number 0"),

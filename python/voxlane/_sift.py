@@ -78,8 +78,8 @@ def sift(
         edge_threshold: The ratio of curvatures from which a point counts as an edge, and is dropped.
         root: Whether the descriptors are RootSIFT.
         mask: Keep only keypoints whose nearest pixel is true in it.
-        intensity_range: The values of black and white, to which pixels are clipped. By default it is the whole range
-            of uint8 or uint16, and 0 to 1 for floats; give it for a camera with 12 bits.
+        intensity_range: The values of black and white, to which pixels are clipped. By default integers run from 0
+            to the largest value of the bits that the frames use, hot pixels aside, and floats from 0 to 1.
         channel_axis: The axis of the channels; by default an :class:`Image`'s ``c``.
         device, threads, memory: As in :func:`local`.
         progress: As in :func:`local`, in frames.

@@ -36,7 +36,7 @@ pub(crate) struct SiftFlags {
     #[arg(long)]
     root: bool,
 
-    /// The values of black and white, as in 0,4095 [default: all of u8 or u16, and 0,1 for floats]
+    /// The values of black and white, as in 0,4095 [default: the bits that integers use, and 0,1 for floats]
     #[arg(long, value_name = "BLACK,WHITE", allow_hyphen_values = true, value_parser = parse_range)]
     intensity_range: Option<[f64; 2]>,
 }

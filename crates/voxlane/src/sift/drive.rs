@@ -5,8 +5,9 @@
 
 use std::sync::Mutex;
 
+use super::depth::Extremes;
 use super::features::strongest;
-use super::geometry::{EDGE, Frame, Octave, Patch, Plane, Steps};
+use super::geometry::{EDGE, Frame, Grey, Octave, Patch, Plane, Steps};
 use super::plan::Plan;
 use super::{Features, Keypoint, cpu, cuda};
 use crate::array::Indices;
@@ -44,11 +45,13 @@ pub(super) fn run(
     let job = Job { session, plan, steps: &*steps, tilings, address: memory.address.next_multiple_of(128) };
     let first = *done;
     session.count(first)?;
+    // A single frame is surveyed where it is, so that it is fetched once.
+    let of_stack = (plan.grey.needs_depth && plan.frames() > 1).then(|| job.survey(input)).transpose()?;
     let frame = |index: Vec<usize>| {
-        let (mut start, mut shape) = (vec![0; input.shape().len()], input.shape().to_vec());
-        plan.batch_axes.iter().zip(&index).for_each(|(&axis, &at)| (start[axis], shape[axis]) = (at, 1));
         let (mut features, mask) = (blank(), plan.job.mask.map(|mask| Mask::new(mask, &index)).transpose()?);
-        with_frame(session, plan, input, (&start, &shape), |frame| job.frame(frame, mask.as_ref(), &mut features))?;
+        with_frame(session, plan, input, &index, |frame| {
+            job.frame(frame, job.grey(frame, of_stack)?, mask.as_ref(), &mut features)
+        })?;
         *done += 1;
         timed(Phase::Write, || take(features)).and_then(|()| session.count(1))
     };
@@ -113,14 +116,16 @@ fn divide(session: &Session<'_>, plan: &Plan<'_>, input: Input<'_>) -> Result<(V
     Ok((tilings, most))
 }
 
-/// Brings a frame to the engine. A small one reaches a GPU soonest without a pinned buffer.
-fn with_frame(
+/// Brings the frame at `index` to the engine. A small one reaches a GPU soonest without a pinned buffer.
+fn with_frame<T>(
     session: &Session<'_>,
     plan: &Plan<'_>,
     input: Input<'_>,
-    (start, shape): (&[usize], &[usize]),
-    work: impl FnOnce(Frame) -> Result<()>,
-) -> Result<()> {
+    index: &[usize],
+    work: impl FnOnce(Frame) -> Result<T>,
+) -> Result<T> {
+    let (start, shape) = (&mut vec![0; input.shape().len()][..], &mut input.shape().to_vec()[..]);
+    plan.batch_axes.iter().zip(index).for_each(|(&axis, &at)| (start[axis], shape[axis]) = (at, 1));
     let frame = |address: u64, layout: &Layout| {
         let ([y, x], channels) = plan.axes;
         let strides = [layout.strides[y], layout.strides[x], channels.map_or(0, |axis| layout.strides[axis])];
@@ -189,7 +194,32 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn frame(&self, frame: Frame, mask: Option<&Mask<'_>>, features: &mut Features) -> Result<()> {
+    /// The extremes of all frames, which share one camera and so one white.
+    fn survey(&self, input: Input<'_>) -> Result<Extremes> {
+        let mut all = Extremes::default();
+        for index in Indices(self.plan.batch.clone()).iter() {
+            // SAFETY: the frame is in the engine's memory during the call.
+            let own = with_frame(self.session, self.plan, input, &index, |frame| unsafe { self.steps.extremes(frame) });
+            all = all.join(own?);
+            self.session.advance(0.0)?;
+            if all.are_final(self.plan.grey.dtype) {
+                break;
+            }
+        }
+        Ok(all)
+    }
+
+    fn grey(&self, frame: Frame, of_stack: Option<Extremes>) -> Result<Grey> {
+        let grey = self.plan.grey;
+        if !grey.needs_depth {
+            return Ok(grey);
+        }
+        // SAFETY: the frame is in the engine's memory.
+        let extremes = of_stack.map_or_else(|| unsafe { self.steps.extremes(frame) }, Ok)?;
+        Ok(Grey { gain: 255.0 / extremes.white(grey.dtype)?, needs_depth: false, ..grey })
+    }
+
+    fn frame(&self, frame: Frame, grey: Grey, mask: Option<&Mask<'_>>, features: &mut Features) -> Result<()> {
         let (sizes, halo, mut base) = (&self.plan.octaves, self.plan.halo(), None);
         for (number, tiling) in self.tilings.iter().enumerate() {
             let mut memory = self.session.allocate(DType::F32, elements(sizes[number + 1], 1))?;
@@ -199,7 +229,12 @@ impl Job<'_> {
                 let size = [0, 1].map(|axis| sizes[number][axis].min(start[axis] + shape[axis] + halo) - corner[axis]);
                 let [inner, shape] = [[start[0] - corner[0], start[1] - corner[1]], [shape[0], shape[1]]];
                 let octave = octave(Plane::new(self.address, size), number, corner, (inner, shape));
-                self.build(&octave, frame, base.as_ref().map(|(_, plane): &(_, Plane)| (plane.part(corner, size), 1)))?;
+                self.build(
+                    &octave,
+                    frame,
+                    grey,
+                    base.as_ref().map(|(_, plane): &(_, Plane)| (plane.part(corner, size), 1)),
+                )?;
                 let to = next.part([start[0] / 2, start[1] / 2], shape.map(|len| len / 2));
                 // SAFETY: both are parts of our planes, the first twice as large.
                 unsafe { self.steps.copy(octave.level(self.plan.job.levels).part(inner, shape), 2, to) }?;
@@ -211,7 +246,7 @@ impl Job<'_> {
         for (number, &size) in sizes.iter().enumerate().skip(self.tilings.len()) {
             let (own, before) = (octave(Plane::new(address, size), number, [0; 2], ([0; 2], size)), octaves.last());
             let before = before.map(|octave| (octave.level(self.plan.job.levels), 2));
-            self.build(&own, frame, before.or(base.as_ref().map(|(_, plane)| (*plane, 1))))?;
+            self.build(&own, frame, grey, before.or(base.as_ref().map(|(_, plane)| (*plane, 1))))?;
             octaves.push(own);
             address += 4 * elements(size, self.plan.blurs.len()) as u64;
         }
@@ -229,13 +264,13 @@ impl Job<'_> {
     }
 
     /// Makes an octave's levels from the frame, or else from every first or second pixel of a plane.
-    fn build(&self, octave: &Octave, frame: Frame, from: Option<(Plane, usize)>) -> Result<()> {
+    fn build(&self, octave: &Octave, frame: Frame, grey: Grey, from: Option<(Plane, usize)>) -> Result<()> {
         // SAFETY: the levels lie in the memory that `divide` sized, and what they are made from covers them.
         unsafe {
             if let Some((plane, step)) = from {
                 self.steps.copy(plane, step, octave.level(0))?;
             } else if let Some(value) =
-                self.steps.double(frame, octave.corner.map(|at| at as usize), octave.level(1))?
+                self.steps.double(frame, grey, octave.corner.map(|at| at as usize), octave.level(1))?
             {
                 let problem = format!(
                     "floats are taken to be 0 to 1, but a pixel is {value}; give the values of black and white"

@@ -1,6 +1,7 @@
 //! What the driver hands to a device. `cuda/sift.cuh` mirrors this file.
 
 use super::Keypoint;
+use super::depth::Extremes;
 use crate::{DType, Result};
 
 /// Keypoints keep this many pixels from the edge of their octave.
@@ -103,6 +104,8 @@ pub(super) struct Grey {
     pub gain: f64,
     /// Whether a pixel that lies more than half the range beyond it is an error.
     pub is_checked: bool,
+    /// Whether the gain is yet to follow from the [`Extremes`] of the frames.
+    pub needs_depth: bool,
 }
 
 /// What makes an extremum a keypoint.
@@ -121,9 +124,11 @@ pub(super) struct Tests {
 ///
 /// Each is unsafe because its planes must be valid memory of the engine, with a row to spare after the last.
 pub(super) trait Steps {
+    unsafe fn extremes(&self, frame: Frame) -> Result<Extremes>;
+
     /// Fills `to` from the frame at twice its size, starting at `corner`, which is even. Gives a pixel that fails the
     /// check, if there is one.
-    unsafe fn double(&self, frame: Frame, corner: [usize; 2], to: Plane) -> Result<Option<f64>>;
+    unsafe fn double(&self, frame: Frame, grey: Grey, corner: [usize; 2], to: Plane) -> Result<Option<f64>>;
 
     /// Fills `to` from every pixel of `from`, or with a `step` of 2 from every second.
     unsafe fn copy(&self, from: Plane, step: usize, to: Plane) -> Result<()>;

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod cuda;
+mod depth;
 mod drive;
 mod features;
 mod geometry;
@@ -98,8 +99,9 @@ impl<'a> Sift<'a> {
         Self { root, ..self }
     }
 
-    /// The values of black and white, to which pixels are clipped; a NaN is black. By default that of `u8` and `u16`,
-    /// and 0 to 1 for floats, which must then keep near it.
+    /// The values of black and white, to which pixels are clipped; a NaN is black. By default integers run from 0 to
+    /// the largest value of the bits that the frames use, hot pixels aside, and floats from 0 to 1, which they must
+    /// then keep near.
     pub fn intensity_range(self, black: f64, white: f64) -> Self {
         Self { intensity_range: Some([black, white]), ..self }
     }

@@ -29,20 +29,15 @@ pub(super) struct Plan<'a> {
 }
 
 fn grey(job: &Sift<'_>, dtype: DType, is_colour: bool) -> Result<Grey> {
-    let own = match dtype {
-        DType::U8 => Some([0.0, 255.0]),
-        DType::U16 => Some([0.0, 65535.0]),
-        _ => (dtype.is_float() || dtype == DType::Bool).then_some([0.0, 1.0]),
-    };
-    let refuse = |problem: String| Error::argument("intensity_range", problem);
-    let range = job.intensity_range.or(own);
-    let [black, white] =
-        range.ok_or_else(|| refuse(format!("{dtype} has none of its own; give the values of black and white")))?;
+    let [black, white] = job.intensity_range.unwrap_or([0.0, if dtype == DType::U8 { 255.0 } else { 1.0 }]);
     let gain = 255.0 / (white - black);
     if !(gain.is_normal() && gain > 0.0) {
-        return Err(refuse(format!("({black}, {white}) will not do; give two finite numbers, the lower first")));
+        let problem = format!("({black}, {white}) will not do; give two finite numbers, the lower first");
+        return Err(Error::argument("intensity_range", problem));
     }
-    Ok(Grey { dtype, is_colour, black, gain, is_checked: dtype.is_float() && job.intensity_range.is_none() })
+    let is_checked = job.intensity_range.is_none() && dtype.is_float();
+    let needs_depth = job.intensity_range.is_none() && !dtype.is_float() && !matches!(dtype, DType::Bool | DType::U8);
+    Ok(Grey { dtype, is_colour, black, gain, is_checked, needs_depth })
 }
 
 impl<'a> Plan<'a> {

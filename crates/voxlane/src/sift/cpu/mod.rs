@@ -8,6 +8,7 @@ pub(super) mod nearest;
 use std::sync::{Mutex, PoisonError};
 
 use super::Keypoint;
+use super::depth::Extremes;
 use super::geometry::{Frame, Grey, LUMA, Octave, Patch, Plane, Steps};
 use super::plan::Plan;
 use crate::cpu::{Level, floats, vectorized};
@@ -90,8 +91,40 @@ unsafe fn grey_row(
 }
 
 impl Steps for Cpu<'_> {
-    unsafe fn double(&self, frame: Frame, corner: [usize; 2], to: Plane) -> Result<Option<f64>> {
-        let ([height, width], [top, left], grey) = (to.size(), corner.map(|at| at / 2), self.plan.grey);
+    unsafe fn extremes(&self, frame: Frame) -> Result<Extremes> {
+        let ([height, width], [down, across, through], grey) = (frame.size, frame.strides, self.plan.grey);
+        let band = |[above, row]: &mut [Vec<f64>; 2], band: usize| {
+            // Each column has extremes of its own, so that the loops are vector code.
+            let [mut below, mut highest, mut broad] = [(); 3].map(|()| vec![0.0; width]);
+            let (more, less) = (|a: f64, b: f64| if a > b { a } else { b }, |a: f64, b: f64| if a < b { a } else { b });
+            for channel in 0..if grey.is_colour { 3 } else { 1 } {
+                row.fill(0.0);
+                for y in (band * BAND..height).take(BAND + 1) {
+                    std::mem::swap(above, row);
+                    let first = (frame.address as *const u8).wrapping_offset(y as isize * down + channel * through);
+                    vectorized!(self.level, {
+                        // SAFETY: the caller vouches for the frame, of which this is a row.
+                        unsafe { floats::read(grey.dtype, first, across, row) };
+                        for ((below, highest), &value) in below.iter_mut().zip(&mut highest).zip(&*row) {
+                            (*below, *highest) = (more(-value, *below), more(value, *highest));
+                        }
+                        let columns = row.iter().zip(&*above).map(|(&own, &other)| less(own, other));
+                        let next = row[1..].iter().zip(&above[1..]).map(|(&own, &other)| less(own, other));
+                        for ((broad, left), right) in broad.iter_mut().zip(columns).zip(next) {
+                            *broad = more(less(left, right), *broad);
+                        }
+                    });
+                }
+            }
+            let [below, highest, broad] = [below, highest, broad].map(|own| own.into_iter().fold(0.0, f64::max));
+            Ok(vec![Extremes { below, highest, broad }])
+        };
+        let bands = self.share((height.div_ceil(BAND), height * width), || [(); 2].map(|()| vec![0.0; width]), band)?;
+        Ok(bands.into_iter().fold(Extremes::default(), Extremes::join))
+    }
+
+    unsafe fn double(&self, frame: Frame, grey: Grey, corner: [usize; 2], to: Plane) -> Result<Option<f64>> {
+        let ([height, width], [top, left]) = (to.size(), corner.map(|at| at / 2));
         let scratch = || (vec![0.0; width / 2 + 1], [(); 3].map(|()| vec![0.0f32; width / 2 + 1]));
         let strays = self.share(
             (height.div_ceil(2 * BAND), height * width),
@@ -152,8 +185,13 @@ impl Steps for Cpu<'_> {
         let tiling = cut(blur, [1, height, width], 2 * self.threads, |_| true);
         let tile = |smoother: &mut Smoother<f32>, number: usize| {
             let (strides, (start, shape)) = ([0, 4 * from.pitch as isize, 4], tiling.get(number));
-            let volume =
-                Volume { first: from.address as *const u8, dtype: DType::F32, shape: [1, height, width], strides, is_shrunk: false };
+            let volume = Volume {
+                first: from.address as *const u8,
+                dtype: DType::F32,
+                shape: [1, height, width],
+                strides,
+                is_shrunk: false,
+            };
             let reader =
                 Reader::new(self.level, Border::Mirror, [0, start[1], start[2]], [shape[2], blur[2].radius(), width]);
             // SAFETY: the caller vouches for the plane, which the reader was made for.

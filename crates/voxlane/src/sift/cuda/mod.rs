@@ -1,6 +1,7 @@
 //! SIFT on a GPU. The host waits only for the list of keypoints, which it sorts, and for the descriptors.
 
 use super::Keypoint;
+use super::depth::Extremes;
 use super::geometry::{CELL, EDGE, Frame, Grey, MOVE, Octave, Patch, Plane, Steps, Tests};
 use super::matching::Nearest;
 use super::plan::Plan;
@@ -26,6 +27,13 @@ struct First {
     gain: f64,
     stray: u64,
     corner: [u32; 2],
+}
+
+/// `extremes.cu` mirrors it.
+#[repr(C)]
+struct Survey {
+    frame: Frame,
+    extremes: u64,
 }
 
 /// `sift.cuh` mirrors and explains it.
@@ -76,6 +84,11 @@ pub(super) fn programs(grey: Grey, levels: usize, root: bool) -> [Program; 5] {
     ]
 }
 
+pub(super) fn extremes_program(grey: Grey) -> Program {
+    let file = ("extremes.cu", include_str!("extremes.cu"));
+    program(file, grey.dtype, |config| config.pixel(grey.dtype).flag("IS_COLOUR", grey.is_colour))
+}
+
 pub(super) fn nearest_program() -> Program {
     program(("nearest.cu", include_str!("nearest.cu")), DType::U8, |config| config.set("EACH", EACH))
 }
@@ -108,8 +121,19 @@ impl<'a> Cuda<'a> {
 }
 
 impl Steps for Cuda<'_> {
-    unsafe fn double(&self, frame: Frame, corner: [usize; 2], to: Plane) -> Result<Option<f64>> {
-        let (Grey { black, gain, is_checked, .. }, [height, width]) = (self.plan.grey, to.size().map(|len| len / 2));
+    unsafe fn extremes(&self, frame: Frame) -> Result<Extremes> {
+        let kernel = Kernel::get(self.stream.gpu(), &extremes_program(self.plan.grey))?;
+        let extremes = Buffer::zeros(self.stream, size_of::<Extremes>())?;
+        let blocks = frame.size[0].div_ceil(ROWS) * frame.size[1].div_ceil(THREADS);
+        // SAFETY: the caller vouches for the frame, and the buffer holds one result.
+        unsafe {
+            kernel.launch(self.stream, blocks, &Survey { frame, extremes: extremes.address })?;
+            Ok(self.fetch(&extremes, 1)?[0])
+        }
+    }
+
+    unsafe fn double(&self, frame: Frame, grey: Grey, corner: [usize; 2], to: Plane) -> Result<Option<f64>> {
+        let (Grey { black, gain, is_checked, .. }, [height, width]) = (grey, to.size().map(|len| len / 2));
         let word = is_checked.then(|| Buffer::zeros(self.stream, 8)).transpose()?;
         let (stray, corner) = (word.as_ref().map_or(0, |word| word.address), corner.map(|at| at as u32 / 2));
         // SAFETY: the caller vouches for the frame and the plane, and the word holds one value.

@@ -1,9 +1,9 @@
 use fastrand::Rng;
 
 use super::reference;
-use crate::testing::for_seeds;
 use crate::testing::groups::Stored;
-use crate::{Device, Features, Keypoint, Matcher, Options, Sift, View};
+use crate::testing::{array, for_seeds};
+use crate::{DType, Device, Features, Keypoint, Matcher, Options, Sift, View};
 
 /// Overlapping rectangles, with noise.
 fn scene(random: &mut Rng, [height, width]: [usize; 2]) -> Vec<u8> {
@@ -81,6 +81,27 @@ pub(super) fn random_scenes_agree_with_the_reference(backends: &[Options<'_>]) {
             assert_eq!(run(&job.max_features(20), &pixels, size).descriptors(), &first.descriptors()[..20]);
         }
     });
+}
+
+pub(super) fn white_follows_the_bits_in_use(backends: &[Options<'_>]) {
+    let (height, width) = (45, 131);
+    let pixels = scene(&mut Rng::with_seed(5), [height, width]);
+    for job in backends.iter().map(|&options| Sift::new().options(options)) {
+        for (dtype, bits, frames, channels) in [(DType::U16, 12, 1, 1), (DType::U16, 10, 2, 3), (DType::I32, 14, 2, 1)]
+        {
+            // The last frame is the bright one. Each has a hot column, and a hot pixel in its last corner.
+            let stack = array(dtype, &[frames, height, width, channels], |i| {
+                let (frame, pixel) = (i / channels / pixels.len(), i / channels % pixels.len());
+                let is_hot = pixel % width == 127 || pixel + 1 == pixels.len();
+                if is_hot { 65535 } else { u64::from(pixels[pixel]) << (bits - 8) >> (frames - 1 - frame) }
+            });
+            let expected = job.clone().intensity_range(0.0, f64::from((1 << bits) - 1)).run(&stack).unwrap();
+            assert!(expected[frames - 1].keypoints().len() > 20);
+            job.run(&stack).unwrap().iter().zip(&expected).for_each(|(found, expected)| assert_same(found, expected));
+        }
+        let signed = array(DType::I16, &[height, width], |i| if i == 777 { -3i64 as u64 } else { 9 });
+        assert!(job.run(&signed).unwrap_err().to_string().contains("a pixel is -3"));
+    }
 }
 
 pub(super) fn tiles_change_no_bit(backends: &[Options<'_>]) {
