@@ -1,6 +1,6 @@
 //! Stores values as another type, and refuses to change one unless that is asked for.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bytemuck::{Pod, pod_read_unaligned};
 use half::f16;
@@ -13,7 +13,7 @@ use crate::tiles::slabs;
 use crate::writer::Encoder;
 
 /// Elements that are converted at a time.
-const SLAB: usize = 1 << 18;
+pub(crate) const SLAB: usize = 1 << 18;
 
 struct Casting {
     inner: Box<dyn Encoder>,
@@ -31,7 +31,7 @@ pub(crate) fn to(stored: DType, target: &Target<'_>, inner: Box<dyn Encoder>) ->
 }
 
 /// The values of dense elements.
-fn load(dtype: DType, bytes: &[u8]) -> Vec<Scalar> {
+pub(crate) fn load(dtype: DType, bytes: &[u8]) -> Vec<Scalar> {
     fn each<T: Pod>(bytes: &[u8], value: impl Fn(T) -> Scalar) -> Vec<Scalar> {
         bytes.chunks_exact(size_of::<T>()).map(|element| value(pod_read_unaligned(element))).collect()
     }
@@ -96,27 +96,30 @@ fn is_same(a: Scalar, b: Scalar) -> bool {
     }
 }
 
+/// The values as the file at `path` stores them.
+pub(crate) fn convert(from: &View<'_>, stored: DType, lossy: bool, path: &Path, stop: &Stop) -> Result<Array> {
+    let mut converted = Array::zeros(stored, from.shape())?;
+    let mut rest = converted.as_bytes_mut();
+    for slab in slabs(from.shape(), SLAB) {
+        stop.check()?;
+        let values = load(from.dtype(), from.slice(&slab.start, &slab.shape).to_array()?.as_bytes());
+        let bytes;
+        (bytes, rest) = rest.split_at_mut(values.len() * stored.size());
+        store(&values, stored, bytes);
+        let mut pairs = values.into_iter().zip(if lossy { Vec::new() } else { load(stored, bytes) });
+        if let Some((value, nearest)) = pairs.find(|&(value, nearest)| !is_same(value, nearest)) {
+            let loss = format!("{path:?} is stored as {stored}, which turns the value {value} into {nearest}");
+            let remedy = "choose another format or type, or set this option to round and clip";
+            return Err(Error::argument("lossy", format!("{loss}; {remedy}")));
+        }
+    }
+    Ok(converted)
+}
+
 impl Encoder for Casting {
     fn write(&mut self, start: &[usize], from: &View<'_>, stop: &Stop) -> Result<()> {
         // The box goes on whole, so that a chunked format gets whole chunks.
-        let mut converted = Array::zeros(self.stored, from.shape())?;
-        let mut rest = converted.as_bytes_mut();
-        for slab in slabs(from.shape(), SLAB) {
-            stop.check()?;
-            let values = load(from.dtype(), from.slice(&slab.start, &slab.shape).to_array()?.as_bytes());
-            let bytes;
-            (bytes, rest) = rest.split_at_mut(values.len() * self.stored.size());
-            store(&values, self.stored, bytes);
-            let mut pairs = values.into_iter().zip(if self.lossy { Vec::new() } else { load(self.stored, bytes) });
-            if let Some((value, stored)) = pairs.find(|&(value, stored)| !is_same(value, stored)) {
-                let loss = format!(
-                    "{:?} is stored as {}, which turns the value {value} into {stored}",
-                    self.path, self.stored
-                );
-                let remedy = "choose another format, or name the type to store (u8 for a photograph) and set this option to round and clip";
-                return Err(Error::argument("lossy", format!("{loss}; {remedy}")));
-            }
-        }
+        let converted = convert(from, self.stored, self.lossy, &self.path, stop)?;
         self.inner.write(start, &converted.view(), stop)
     }
 

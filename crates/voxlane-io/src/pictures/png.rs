@@ -1,9 +1,10 @@
 //! PNG, with palettes and depths below 8 bits expanded as libpng does.
 
 use std::io::{self, BufRead, BufWriter, Cursor, Seek, Write};
+use std::path::Path;
 
 use png::{BitDepth, ColorType, Transformations};
-use voxlane::{Array, DType, Error, Result, Source};
+use voxlane::{Array, DType, Error, Result, Scalar, Source};
 
 use super::{Whole, from_start, layout};
 use crate::format::Target;
@@ -13,7 +14,7 @@ use crate::staging::StagedFile;
 use crate::stop::Stop;
 use crate::tiles::slabs;
 use crate::writer::Encoder;
-use crate::{Dataset, Format, arrange, gather, gzip};
+use crate::{Dataset, Format, arrange, cast, gather, gzip};
 
 pub(super) const SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 /// The elements that are compressed at a time.
@@ -66,8 +67,38 @@ fn fill(input: &Input, array: &mut Array, _stop: &Stop) -> Result<()> {
     Ok(())
 }
 
+/// A type that PNG lacks is gathered as it is, and then gets the [`depth`] of its values, unless one was named.
 pub(crate) fn stored_type(target: &Target<'_>) -> DType {
-    if target.dtype.size() == 1 { DType::U8 } else { DType::U16 }
+    match (target.dtype.size(), target.options.dtype) {
+        (1, _) => DType::U8,
+        (_, Some(_)) => DType::U16,
+        (_, None) => target.dtype,
+    }
+}
+
+/// The type in which a picture's values show: viewers take 65535 for white in one of 16 bits.
+fn depth(picture: &dyn Source, path: &Path, stop: &Stop) -> Result<DType> {
+    if let own @ (DType::U8 | DType::U16) = picture.dtype() {
+        return Ok(own);
+    }
+    let (mut highest, mut beyond_byte, mut has_fraction) = (0.0, 0, false);
+    for slab in slabs(picture.shape(), cast::SLAB) {
+        stop.check()?;
+        let mut array = Array::zeros(picture.dtype(), &slab.shape)?;
+        picture.read(&slab.start, &mut array.view_mut())?;
+        let values = cast::load(array.dtype(), array.as_bytes()).into_iter().map(Scalar::to_f64);
+        for value in values.filter(|value| value.is_finite()) {
+            (highest, beyond_byte) = (value.max(highest), beyond_byte + usize::from(value >= 255.5));
+            has_fraction |= value > 0.0 && value.fract() > 0.0;
+        }
+    }
+    if has_fraction && highest < 1.5 {
+        let problem = format!("{path:?} holds whole numbers, so values up to {highest} would make it black");
+        return Err(Error::argument("path", format!("{problem}; multiply them by 255, or use .tif")));
+    }
+    // Sharpening or a cubic takes a few values of a photograph a little beyond white.
+    let is_overshoot = has_fraction && highest < 384.0 && 20 * beyond_byte < picture.shape().iter().product();
+    Ok(if beyond_byte == 0 || is_overshoot { DType::U8 } else { DType::U16 })
 }
 
 pub(crate) fn create(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
@@ -81,11 +112,15 @@ pub(crate) fn create(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
         let problem = format!("{path:?} holds one picture of up to 4 channels, not the shape {shape:?}");
         return Err(Error::argument("path", format!("{problem} with the axes {}; use .tif for a stack", meta.axes)));
     }
-    arrange::create(target, "yxc", |target| gather::create(target, encode))
+    let lossy = target.options.lossy;
+    arrange::create(target, "yxc", |target| {
+        gather::create(target, move |picture, staged, stop| encode(picture, lossy, staged, stop))
+    })
 }
 
-fn encode(picture: &dyn Source, staged: &mut StagedFile, stop: &Stop) -> Result<()> {
-    let (path, shape, dtype) = (staged.path().to_owned(), picture.shape(), picture.dtype());
+fn encode(picture: &dyn Source, lossy: bool, staged: &mut StagedFile, stop: &Stop) -> Result<()> {
+    let (path, shape) = (staged.path().to_owned(), picture.shape());
+    let dtype = depth(picture, &path, stop)?;
     let failed = |error: png::EncodingError| match error {
         png::EncodingError::IoError(error) => Error::io(&path, error),
         other => Error::io(&path, io::Error::other(other)),
@@ -98,8 +133,11 @@ fn encode(picture: &dyn Source, staged: &mut StagedFile, stop: &Stop) -> Result<
     let mut rows = writer.stream_writer_with_size(SLAB).map_err(failed)?;
     for slab in slabs(shape, SLAB) {
         stop.check()?;
-        let mut array = Array::zeros(dtype, &slab.shape)?;
+        let mut array = Array::zeros(picture.dtype(), &slab.shape)?;
         picture.read(&slab.start, &mut array.view_mut())?;
+        if array.dtype() != dtype {
+            array = cast::convert(&array.view(), dtype, lossy, &path, stop)?;
+        }
         swap(&mut array);
         rows.write_all(array.as_bytes()).map_err(|error| Error::io(&path, error))?;
     }
