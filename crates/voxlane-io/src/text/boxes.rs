@@ -41,7 +41,12 @@ impl Boxes {
             return Err(Error::format(&input.path, "this is not text; save the boxes as CSV"));
         }
         let separator = Dialect::detect(&input, &stop)?.separator;
-        let mut rows = Rows { records: Records::new(&input, separator, &stop)?, record: Record::default(), separator };
+        let is_header = |cells: &[String]| matches!(BoxColumns::named(cells), Ok(Some(_)));
+        let mut rows = Rows {
+            records: Records::of_table(&input, separator, &stop, is_header)?,
+            record: Record::default(),
+            separator,
+        };
         let (layout, mut next) = Layout::find(&mut rows)?;
         let (mut corners, mut lines, mut names) = (Vec::new(), Vec::new(), Vec::new());
         while let Some(row) = next {

@@ -2,9 +2,10 @@
 
 use voxlane::Result;
 
+use super::comments::after_mark;
 use super::lines::Lines;
 use super::number::{self, Number};
-use super::records::{Cells, is_comment};
+use super::records::Cells;
 use crate::input::Input;
 use crate::stop::Stop;
 
@@ -58,7 +59,8 @@ impl Dialect {
         let mut lines = Lines::new(input, stop)?;
         let (mut line, mut sampled, mut bytes) = (String::new(), 0, 0);
         // For each candidate: the lines that it cuts into some numbers, and those that it cuts into numbers only.
-        let mut scores = [(0, 0); CANDIDATES.len()];
+        // Lines like `#1,2,3` may be rows, and decide if no others do.
+        let [mut scores, mut marked_scores] = [[(0, 0); CANDIDATES.len()]; 2];
         while sampled < SAMPLE_LINES && bytes < SAMPLE_BYTES && lines.number < MAX_SEARCHED {
             line.clear();
             if !lines.append_to(&mut line)? {
@@ -68,15 +70,18 @@ impl Dialect {
                 return Ok(Self { separator, declared: true });
             }
             bytes += line.len();
-            if is_comment(&line) || line.trim().is_empty() {
+            let rest = after_mark(&line);
+            if rest.is_some_and(|rest| rest.starts_with(' ')) || line.trim().is_empty() {
                 continue;
             }
-            sampled += 1;
-            for (score, separator) in scores.iter_mut().zip(CANDIDATES) {
+            sampled += usize::from(rest.is_none());
+            let own = if rest.is_some() { &mut marked_scores } else { &mut scores };
+            for (score, separator) in own.iter_mut().zip(CANDIDATES) {
                 let (numbers, others) = judge(&line, separator);
                 *score = (score.0 + usize::from(numbers > 0), score.1 + usize::from(numbers > 0 && others == 0));
             }
         }
+        let scores = if scores.iter().any(|score| score.0 > 0) { scores } else { marked_scores };
         let best = scores.iter().zip(CANDIDATES).rev().max_by_key(|((some, only), _)| some + 2 * only);
         let separator = best.filter(|(score, _)| score.0 > 0).map_or(TAB, |(_, separator)| separator);
         Ok(Self { separator, declared: false })

@@ -1,11 +1,12 @@
 //! Numbers as text, as programs and spreadsheets save them.
 //!
-//! [`lines`] decodes the file, [`dialect`] finds its separator, [`records`] cuts it into cells and [`number`] reads a
-//! cell. None of them knows about matrices, which are the job of [`matrix`] and [`heading`], or about boxes, which
-//! are that of [`boxes`] and [`box_columns`], or about the [`positions`] of beads.
+//! [`lines`] decodes the file, [`dialect`] finds its separator, [`records`] cuts it into cells, less the [`comments`],
+//! and [`number`] reads a cell. None of them knows about matrices, which are the job of [`matrix`] and [`heading`], or
+//! about boxes, which are that of [`boxes`] and [`box_columns`], or about the [`positions`] of beads.
 
 mod box_columns;
 mod boxes;
+mod comments;
 mod dialect;
 mod heading;
 mod lines;

@@ -24,6 +24,7 @@ const CENTER_NAMES: &[[&str; 2]] = &[
     ["row", "column"],
     ["ym", "xm"],
 ];
+const DEPTH_NAMES: [&str; 2] = ["z", "depth"];
 
 /// Reads points as `[y, x]` from text whose header names those columns, in any order. A file without a header is
 /// refused, since programs differ on which comes first.
@@ -40,12 +41,17 @@ pub fn read_centers(path: impl AsRef<Path>) -> Result<Vec<[f64; 2]>> {
 pub fn read_depths(path: impl AsRef<Path>) -> Result<Vec<f64>> {
     let remedy = "give one number on each line, or a header that names the column z";
     let sheet = Sheet::read(path.as_ref(), remedy)?;
-    match (["z", "depth"].iter().find_map(|name| sheet.find(name)), &sheet.rows[0].1[..]) {
+    match (DEPTH_NAMES.iter().find_map(|name| sheet.find(name)), &sheet.rows[0].1[..]) {
         (Some(column), _) => sheet.column(column?, 1),
         (None, [cell]) => sheet
             .column(0, usize::from(cell.starts_with(char::is_alphabetic) && sheet.separator.number(cell).is_none())),
         _ => Err(sheet.error(0, &format!("is {}, which has several columns; {remedy}", sheet.text(0)))),
     }
+}
+
+fn is_header(cells: &[String]) -> bool {
+    let has = |name: &&str| cells.iter().any(|cell| simplified(cell) == *name);
+    cells.len() > 1 && (CENTER_NAMES.iter().any(|pair| pair.iter().all(has)) || DEPTH_NAMES.iter().any(has))
 }
 
 /// A small file's records: the line and the cells of each. There is at least one.
@@ -62,8 +68,8 @@ impl<'a> Sheet<'a> {
             return Err(Error::format(path, "this is not text; save it as CSV"));
         }
         let separator = Dialect::detect(&input, &stop)?.separator;
-        let (mut records, mut record, mut rows) =
-            (Records::new(&input, separator, &stop)?, Record::default(), Vec::new());
+        let mut records = Records::of_table(&input, separator, &stop, is_header)?;
+        let (mut record, mut rows) = (Record::default(), Vec::new());
         while records.read(&mut record)? {
             if rows.len() == MAX_RECORDS {
                 return Err(Error::format(path, format!("there are over {MAX_RECORDS} rows; check the name")));

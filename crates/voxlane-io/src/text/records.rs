@@ -2,9 +2,10 @@
 
 use voxlane::Result;
 
+use super::comments::{Kept, after_mark};
 use super::dialect::{self, Separator};
+use super::excerpt;
 use super::lines::{Lines, MAX_LINE};
-use super::{excerpt, number};
 use crate::input::Input;
 use crate::stop::Stop;
 
@@ -63,22 +64,27 @@ impl<'a> Iterator for Cells<'a> {
     }
 }
 
-/// Whether `line` is a comment. `#N/A` and a spreadsheet's other failures are cells.
-pub(super) fn is_comment(line: &str) -> bool {
-    let line = line.trim_start();
-    let is_cell = |failure: &&str| line.starts_with(*failure);
-    (line.starts_with(['#', '%']) || line.starts_with("//")) && !number::FAILURES.iter().any(is_cell)
-}
-
 /// The records of a file, other than comments and those whose cells are all empty.
 pub(super) struct Records<'a> {
     pub lines: Lines<'a>,
     separator: Separator,
+    kept: Kept,
 }
 
 impl<'a> Records<'a> {
     pub fn new(input: &'a Input, separator: Separator, stop: &'a Stop) -> Result<Self> {
-        Ok(Self { lines: Lines::new(input, stop)?, separator })
+        Ok(Self { lines: Lines::new(input, stop)?, separator, kept: Kept::None })
+    }
+
+    /// Those of a table whose rows may have names, and whose header `is_header` knows.
+    pub fn of_table(
+        input: &'a Input,
+        separator: Separator,
+        stop: &'a Stop,
+        is_header: impl Fn(&[String]) -> bool,
+    ) -> Result<Self> {
+        let all = Self { kept: Kept::All, ..Self::new(input, separator, stop)? };
+        Ok(Self { kept: Kept::find(all, separator, is_header)?, ..Self::new(input, separator, stop)? })
     }
 
     /// Replaces `record` by the next. It is false at the end of the file.
@@ -94,10 +100,10 @@ impl<'a> Records<'a> {
             // A lone pair of quotes is how a table of one column spells an empty cell.
             let is_empty = text.is_empty() || (text != "\"\"" && Cells::new(text, self.separator).all(str::is_empty));
             let is_declaration = record.line == 1 && dialect::declared(text).is_some();
-            if !(is_empty || is_declaration || is_comment(text)) {
+            if !(is_empty || is_declaration) && self.kept.admit(record, self.separator) {
                 return self.close_quotes(record).map(|()| true);
             }
-            skipped_bytes += text.len();
+            skipped_bytes += record.text.len();
             if skipped_bytes > MAX_LINE {
                 break;
             }
@@ -108,7 +114,7 @@ impl<'a> Records<'a> {
 
     /// Adds the lines that a quoted cell runs on to.
     fn close_quotes(&mut self, record: &mut Record) -> Result<()> {
-        if !record.text.contains('"') {
+        if !record.text.contains('"') || after_mark(&record.text).is_some() {
             return Ok(());
         }
         let mut cells = Cells::new(&record.text, self.separator);
