@@ -1,55 +1,32 @@
-//! The driver: devices, contexts and streams.
+//! The driver: devices and contexts.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUstreamCaptureMode as CaptureMode};
 
+use super::call::{call, reason, status};
 use super::kernel::Loaded;
 use super::memory::Pools;
 use super::nvrtc::Nvrtc;
 use crate::{Error, Result};
 
-/// Turns the status of the driver's function `call` into an error.
-pub(super) fn check(status: CUresult, call: &str) -> Result<()> {
-    if status == CUresult::CUDA_SUCCESS {
-        return Ok(());
-    }
-    let mut text: *const c_char = std::ptr::null();
-    // SAFETY: the driver is loaded, as it gave the status. It stores a static C string in `text`, or leaves it null.
-    let reason = unsafe {
-        sys::cuGetErrorString(status, &mut text);
-        if text.is_null() { "unknown error".into() } else { CStr::from_ptr(text).to_string_lossy() }
-    };
-    Err(if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
-        Error::Memory(format!("the GPU is out of memory in {call}; free some, or use the device cpu"))
-    } else {
-        Error::Device(format!(
-            "CUDA failed in {call}: {reason}; check the driver with nvidia-smi, or use the device cpu"
-        ))
-    })
-}
-
-/// Calls a function of the driver and checks its status. The caller supplies the `unsafe` block.
-macro_rules! call {
-    ($name:ident($($argument:expr),* $(,)?)) => {
-        $crate::cuda::driver::check(cudarc::driver::sys::$name($($argument),*), stringify!($name))
-    };
-}
-pub(super) use call;
+/// Volta, the first to have the kernels' `__grid_constant__` parameters.
+const OLDEST_ARCH: u32 = 70;
 
 /// The started driver.
 struct Driver {
-    /// The process that started it. A forked child cannot use it.
-    process: u32,
     gpus: Vec<OnceLock<Gpu>>,
     /// What starting it took.
     seconds: f64,
 }
 
 static DRIVER: OnceLock<Result<Driver, String>> = OnceLock::new();
+/// The process that began to start the driver, or 0. A forked child can neither use it nor wait for that start.
+static STARTER: AtomicU32 = AtomicU32::new(0);
 
 fn unusable(reason: impl std::fmt::Display) -> Error {
     Error::Device(format!("CUDA is not usable: {reason}"))
@@ -63,32 +40,27 @@ fn start() -> Result<Driver, String> {
     }
     let (mut version, mut count) = (0, 0);
     // SAFETY: the library is present, and each pointer is to a local.
-    let status = unsafe {
-        sys::cuDriverGetVersion(&mut version);
-        sys::cuInit(0)
-    };
-    if status != CUresult::CUDA_SUCCESS {
+    let status = unsafe { call!(cuDriverGetVersion(&mut version)).and_then(|()| status!(cuInit(0))) };
+    let status = status.map_err(|error| error.to_string())?;
+    if status != 0 {
         let remedy = "check nvidia-smi and CUDA_VISIBLE_DEVICES, or use the device cpu";
-        return Err(format!("the NVIDIA driver found no GPU to use ({status:?}); {remedy}"));
+        return Err(format!("the NVIDIA driver found no GPU to use: {}; {remedy}", reason(status)));
     }
     if version < 12000 {
         return Err(format!("the NVIDIA driver is for CUDA {}; update it to CUDA 12 or later", version / 1000));
     }
     // SAFETY: the driver is started, and the pointer is to a local.
     unsafe { call!(cuDeviceGetCount(&mut count)) }.map_err(|error| error.to_string())?;
-    Ok(Driver {
-        seconds: started.elapsed().as_secs_f64(),
-        process: std::process::id(),
-        gpus: (0..count).map(|_| OnceLock::new()).collect(),
-    })
+    Ok(Driver { seconds: started.elapsed().as_secs_f64(), gpus: (0..count).map(|_| OnceLock::new()).collect() })
 }
 
 fn driver() -> Result<&'static Driver> {
-    let driver = DRIVER.get_or_init(start).as_ref().map_err(unusable)?;
-    if driver.process != std::process::id() {
+    let process = std::process::id();
+    let is_forked = STARTER.compare_exchange(0, process, Relaxed, Relaxed).is_err_and(|starter| starter != process);
+    if is_forked && DRIVER.get().is_none_or(Result::is_ok) {
         return Err(unusable("this process was forked after CUDA started; spawn it instead, or use the device cpu"));
     }
-    Ok(driver)
+    DRIVER.get_or_init(start).as_ref().map_err(unusable)
 }
 
 /// What kernels are tuned to.
@@ -127,6 +99,10 @@ impl Card {
             shared: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
             multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         };
+        if limits.arch < OLDEST_ARCH {
+            let needed = format!("Voxlane's kernels need sm_{OLDEST_ARCH} or later; use the device cpu");
+            return Err(unusable(format!("cuda:{ordinal} is an sm_{} card, and {needed}", limits.arch)));
+        }
         Ok(Self { handle, limits, nvrtc: Nvrtc::find(version / 1000, limits.arch).map_err(unusable)? })
     }
 }
@@ -217,90 +193,36 @@ impl Gpu {
     }
 }
 
-/// Gives the thread its former context back when dropped.
-pub(crate) struct Current(PhantomData<*const ()>);
+/// Gives the thread its former context and mode of capture back when dropped.
+///
+/// While any thread captures a CUDA graph, calls such as allocations fail and break that capture, unless their thread's
+/// mode is relaxed. Ours are never part of a graph, so it is. Waiting for the whole context breaks a capture in every
+/// mode, so nothing here does that.
+pub(crate) struct Current {
+    mode: u32,
+    thread: PhantomData<*const ()>,
+}
 
 impl Current {
     fn push(context: sys::CUcontext) -> Result<Self> {
-        // SAFETY: the context is retained for the life of the process.
-        unsafe { call!(cuCtxPushCurrent_v2(context)) }.map(|()| Self(PhantomData))
+        let mut mode = CaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED as u32;
+        // SAFETY: the context is retained for the life of the process, and the pointer is to a local of the enum's size.
+        unsafe {
+            call!(cuCtxPushCurrent_v2(context))?;
+            let relaxed = call!(cuThreadExchangeStreamCaptureMode((&raw mut mode).cast()));
+            let current = Self { mode, thread: PhantomData };
+            relaxed.map(|()| current)
+        }
     }
 }
 
 impl Drop for Current {
     fn drop(&mut self) {
         // SAFETY: this undoes our own push, on the same thread.
-        unsafe { sys::cuCtxPopCurrent_v2(&mut std::ptr::null_mut()) };
-    }
-}
-
-/// A queue of work on a GPU.
-pub(crate) struct Stream {
-    gpu: &'static Gpu,
-    pub(super) handle: sys::CUstream,
-    owned: bool,
-}
-
-impl Stream {
-    /// A new stream, which does not wait for the default stream.
-    pub fn new(gpu: &'static Gpu) -> Result<Self> {
-        let mut handle = std::ptr::null_mut();
-        // SAFETY: the pointer is to a local.
-        unsafe { call!(cuStreamCreate(&mut handle, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)) }?;
-        Ok(Self { gpu, handle, owned: true })
-    }
-
-    /// # Safety
-    /// `handle` must be a stream of `gpu`'s primary context, or a default stream, for as long as the result is used.
-    pub(super) unsafe fn borrow(gpu: &'static Gpu, handle: usize) -> Self {
-        Self { gpu, handle: handle as sys::CUstream, owned: false }
-    }
-
-    pub fn gpu(&self) -> &'static Gpu {
-        self.gpu
-    }
-
-    /// Waits for all that is queued.
-    pub fn synchronize(&self) -> Result<()> {
-        // SAFETY: the handle is a live stream.
-        unsafe { call!(cuStreamSynchronize(self.handle)) }
-    }
-}
-
-/// A point in a stream.
-pub(super) struct Event(sys::CUevent);
-
-impl Event {
-    /// After all that is queued. If it `sleeps`, so does a thread that waits for it, rather than take a core from those
-    /// that copy.
-    pub fn after(stream: &Stream, sleeps: bool) -> Result<Self> {
-        let flags = if sleeps { sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32 } else { 0 };
-        let mut handle = std::ptr::null_mut();
-        // SAFETY: the stream is live, and the pointer is to a local.
         unsafe {
-            let event = call!(cuEventCreate(&mut handle, flags)).map(|()| Self(handle))?;
-            call!(cuEventRecord(event.0, stream.handle)).map(|()| event)
+            let _ = call!(cuThreadExchangeStreamCaptureMode((&raw mut self.mode).cast()));
+            let _ = call!(cuCtxPopCurrent_v2(&mut std::ptr::null_mut()));
         }
-    }
-
-    pub fn wait(&self) -> Result<()> {
-        // SAFETY: the event is live.
-        unsafe { call!(cuEventSynchronize(self.0)) }
-    }
-
-    /// Once both have been reached.
-    pub fn seconds_since(&self, earlier: &Self) -> Result<f64> {
-        let mut milliseconds = 0.0;
-        // SAFETY: the events are live, and the pointer is to a local.
-        unsafe { call!(cuEventElapsedTime(&mut milliseconds, earlier.0, self.0)) }
-            .map(|()| 1e-3 * f64::from(milliseconds))
-    }
-}
-
-impl Drop for Event {
-    fn drop(&mut self) {
-        // SAFETY: we made the event, and nothing uses it after this.
-        unsafe { sys::cuEventDestroy_v2(self.0) };
     }
 }
 
@@ -317,13 +239,4 @@ fn weakened(limits: Limits) -> Result<Limits> {
         call!(cuMemAlloc_v2(&mut address, free.saturating_sub(1 << 30).max(1)))?;
     }
     Ok(Limits { shared: limits.shared.min(64 << 10), ..limits })
-}
-
-impl Drop for Stream {
-    fn drop(&mut self) {
-        if self.owned {
-            // SAFETY: we made the stream, and nothing uses it after this. Queued work still completes.
-            unsafe { sys::cuStreamDestroy_v2(self.handle) };
-        }
-    }
 }

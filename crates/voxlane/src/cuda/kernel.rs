@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 
-use super::driver::call;
+use super::call::call;
 use super::nvrtc::{Nvrtc, USER_HEADER};
 use super::{Gpu, Stream, cache};
 use crate::run::clock::{Phase, timed};

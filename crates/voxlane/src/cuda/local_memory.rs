@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUlimit::CU_LIMIT_STACK_SIZE};
 
 use super::Gpu;
-use super::driver::{attribute, call};
+use super::call::call;
+use super::driver::attribute;
 use crate::Result;
 
 const LINGER: Duration = Duration::from_secs(2);

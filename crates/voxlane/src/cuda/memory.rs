@@ -5,7 +5,9 @@ use std::sync::{Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
-use super::driver::{Event, attribute, call};
+use super::call::call;
+use super::driver::attribute;
+use super::stream::Event;
 use super::{Gpu, GpuView, Stream};
 use crate::run::clock::{self, Phase, timed};
 use crate::{Error, Layout, Result};
@@ -20,6 +22,8 @@ const SPINNING_BYTES: usize = 8 << 20;
 pub(super) struct Pools {
     /// The driver's stream-ordered pool; some virtual GPUs have none.
     device: Option<sys::CUmemoryPool>,
+    /// Another for the tables of plans, which would otherwise count as kept.
+    tables: Option<sys::CUmemoryPool>,
     /// Pinning costs far more than a copy, so buffers are kept: address and size.
     pinned: Mutex<Vec<(usize, usize)>>,
 }
@@ -28,7 +32,7 @@ impl Pools {
     pub fn new(device: sys::CUdevice) -> Result<Self> {
         let pinned = Mutex::default();
         if attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? == 0 {
-            return Ok(Self { device: None, pinned });
+            return Ok(Self { device: None, tables: None, pinned });
         }
         let properties = sys::CUmemPoolProps {
             allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -37,14 +41,16 @@ impl Pools {
             win32SecurityAttributes: std::ptr::null_mut(),
             reserved: [0; 64],
         };
-        let (mut pool, mut kept) = (std::ptr::null_mut(), KEPT as u64);
+        let [mut pool, mut tables] = [std::ptr::null_mut(); 2];
+        let mut kept = KEPT as u64;
         let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
         // SAFETY: the pointers are to locals, and the threshold is documented to be a `u64`.
         unsafe {
             call!(cuMemPoolCreate(&mut pool, &properties))?;
+            call!(cuMemPoolCreate(&mut tables, &properties))?;
             call!(cuMemPoolSetAttribute(pool, threshold, (&raw mut kept).cast()))?;
         }
-        Ok(Self { device: Some(pool), pinned })
+        Ok(Self { device: Some(pool), tables: Some(tables), pinned })
     }
 }
 
@@ -52,26 +58,45 @@ impl Pools {
 pub(crate) struct Buffer {
     gpu: &'static Gpu,
     pub address: u64,
-    /// The stream in whose order it returns to the pool.
-    pooled: Option<usize>,
+    release: Release,
+}
+
+/// How a buffer is freed.
+#[derive(Clone, Copy)]
+enum Release {
+    /// To its pool, in the order of this stream.
+    InOrder(usize),
+    /// To the driver, once this stream has been waited for.
+    After(usize),
+    /// To the driver, which waits for the GPU.
+    Waiting,
 }
 
 impl Buffer {
     /// Memory from the pool, for work on `stream`. It must be dropped before the stream is.
     pub fn pooled(stream: &Stream, bytes: usize) -> Result<Self> {
+        Self::from_pool(stream.gpu().pools.device, stream, bytes)
+    }
+
+    fn from_pool(pool: Option<sys::CUmemoryPool>, stream: &Stream, bytes: usize) -> Result<Self> {
         let gpu = stream.gpu();
-        let Some(pool) = gpu.pools.device else { return Self::lasting(gpu, bytes) };
-        let mut address = 0;
-        // SAFETY: the pool and the stream are live, and the pointer is to a local.
-        let allocated = unsafe { call!(cuMemAllocFromPoolAsync(&mut address, bytes.max(1), pool, stream.handle)) };
-        if let Err(Error::Memory(_)) = allocated {
-            // The pool grows in steps of many megabytes, and may be holding on to pieces of the wrong size.
-            // SAFETY: the pool is live, and only memory that nobody uses is released.
-            unsafe { call!(cuCtxSynchronize()).and_then(|()| call!(cuMemPoolTrimTo(pool, 0))) }?;
-            return Self::lasting(gpu, bytes);
+        if let Some(pool) = pool {
+            let mut address = 0;
+            // SAFETY: the pool and the stream are live, and the pointer is to a local.
+            let allocated = unsafe { call!(cuMemAllocFromPoolAsync(&mut address, bytes.max(1), pool, stream.handle)) };
+            if !matches!(allocated, Err(Error::Memory(_))) {
+                return allocated.map(|()| Self { gpu, address, release: Release::InOrder(stream.handle as usize) });
+            }
+            // The pools grow in steps of many megabytes, and may be holding on to pieces of the wrong size.
+            stream.synchronize()?;
+            for pool in [gpu.pools.device, gpu.pools.tables].into_iter().flatten() {
+                // SAFETY: the pool is live, and only memory that nobody uses is released.
+                unsafe { call!(cuMemPoolTrimTo(pool, 0)) }?;
+            }
         }
-        allocated?;
-        Ok(Self { gpu, address, pooled: Some(stream.handle as usize) })
+        let mut buffer = Self::lasting(gpu, bytes)?;
+        buffer.release = Release::After(stream.handle as usize);
+        Ok(buffer)
     }
 
     /// Memory for work on any stream. Dropping it waits for the whole GPU.
@@ -79,16 +104,24 @@ impl Buffer {
         let mut address = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(cuMemAlloc_v2(&mut address, bytes.max(1))) }?;
-        Ok(Self { gpu, address, pooled: None })
+        Ok(Self { gpu, address, release: Release::Waiting })
     }
 
     /// A lasting copy of `values`, complete on return.
     pub fn constant<T: bytemuck::NoUninit>(gpu: &'static Gpu, values: &[T]) -> Result<Self> {
-        let bytes: &[u8] = bytemuck::cast_slice(values);
-        let (buffer, stream) = (Self::lasting(gpu, bytes.len())?, Stream::new(gpu)?);
+        Self::lasting(gpu, size_of_val(values))?.completed(&Stream::new(gpu)?, bytemuck::cast_slice(values))
+    }
+
+    /// A copy of `bytes` that is complete on return, and is freed in the order of `stream`.
+    pub(super) fn table(stream: &Stream, bytes: &[u8]) -> Result<Self> {
+        Self::from_pool(stream.gpu().pools.tables, stream, bytes.len())?.completed(stream, bytes)
+    }
+
+    /// Fills a new buffer of this size, and waits.
+    fn completed(self, stream: &Stream, bytes: &[u8]) -> Result<Self> {
         // SAFETY: both sides hold this many bytes, and outlive the copy, which is waited for.
-        unsafe { call!(cuMemcpyHtoDAsync_v2(buffer.address, bytes.as_ptr().cast(), bytes.len(), stream.handle)) }?;
-        stream.synchronize().map(|()| buffer)
+        unsafe { call!(cuMemcpyHtoDAsync_v2(self.address, bytes.as_ptr().cast(), bytes.len(), stream.handle)) }?;
+        stream.synchronize().map(|()| self)
     }
 
     /// Memory from the pool that is cleared in the order of `stream`.
@@ -158,13 +191,13 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         let Ok(_current) = self.gpu.enter() else { return };
         // SAFETY: the memory is ours, and is freed after the work that may use it.
-        unsafe {
-            match self.pooled {
-                Some(stream) => sys::cuMemFreeAsync(self.address, stream as sys::CUstream),
-                None => {
-                    sys::cuCtxSynchronize();
-                    sys::cuMemFree_v2(self.address)
+        let _ = unsafe {
+            match self.release {
+                Release::InOrder(stream) => call!(cuMemFreeAsync(self.address, stream as sys::CUstream)),
+                Release::After(stream) => {
+                    call!(cuStreamSynchronize(stream as sys::CUstream)).and(call!(cuMemFree_v2(self.address)))
                 }
+                Release::Waiting => call!(cuMemFree_v2(self.address)),
             }
         };
     }
@@ -187,7 +220,7 @@ impl Pinned {
         // What is kept is too small for this job, and would count against its budget.
         for (address, _) in kept.drain(..) {
             // SAFETY: the pool owned this buffer, and no copy uses it.
-            unsafe { sys::cuMemFreeHost(address as *mut _) };
+            let _ = unsafe { call!(cuMemFreeHost(address as *mut _)) };
         }
         drop(kept);
         let mut pointer = std::ptr::null_mut();
@@ -204,9 +237,9 @@ impl Drop for Pinned {
         let mut kept = self.gpu.pools.pinned.lock().unwrap_or_else(PoisonError::into_inner);
         if kept.iter().map(|(_, bytes)| bytes).sum::<usize>() + self.bytes <= KEPT {
             kept.push((self.address, self.bytes));
-        } else {
+        } else if let Ok(_current) = self.gpu.enter() {
             // SAFETY: the buffer is ours, and its owner has waited for every copy that uses it.
-            unsafe { sys::cuMemFreeHost(self.address as *mut _) };
+            let _ = unsafe { call!(cuMemFreeHost(self.address as *mut _)) };
         }
     }
 }

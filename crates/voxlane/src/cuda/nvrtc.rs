@@ -2,6 +2,7 @@
 //!
 //! It is bound here rather than through `cudarc`, which looks for one major version only, and not in wheels.
 
+use std::cmp::Reverse;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -18,9 +19,12 @@ type GetBytes = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
 /// The header through which a kernel takes in the user's own code.
 pub(crate) const USER_HEADER: &str = "user.h";
 
+/// Earlier ones cannot compile the kernels.
+const OLDEST: (i32, i32) = (12, 1);
+
 static ROOTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// Adds a folder in which to look for NVRTC before the usual places: a Python `site-packages` that holds NVIDIA's
+/// Adds a folder in which to look for NVRTC besides the usual places: a Python `site-packages` that holds NVIDIA's
 /// wheels, a conda environment, or a CUDA toolkit.
 pub fn add_library_root(root: impl Into<PathBuf>) {
     let (root, mut roots) = (root.into(), ROOTS.lock().unwrap_or_else(PoisonError::into_inner));
@@ -29,9 +33,13 @@ pub fn add_library_root(root: impl Into<PathBuf>) {
     }
 }
 
-/// The paths at which NVRTC of this major version may be, best first. The last is left to the system's loader.
+fn file_name(major: i32) -> String {
+    if cfg!(windows) { format!("nvrtc64_{major}0_0.dll") } else { format!("libnvrtc.so.{major}") }
+}
+
+/// The files of NVRTC of this major version.
 fn candidates(major: i32) -> Vec<PathBuf> {
-    let name = if cfg!(windows) { format!("nvrtc64_{major}0_0.dll") } else { format!("libnvrtc.so.{major}") };
+    let name = file_name(major);
     let mut roots = ROOTS.lock().unwrap_or_else(PoisonError::into_inner).clone();
     let variable = |name| std::env::var_os(name).map(PathBuf::from);
     for environment in ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(variable) {
@@ -47,7 +55,6 @@ fn candidates(major: i32) -> Vec<PathBuf> {
         paths.extend(["lib", "lib64", "bin", "bin/x64", "bin/x86_64"].map(|folder| package.join(folder).join(&name)));
     }
     paths.retain(|path| path.is_file());
-    paths.push(name.into());
     paths
 }
 
@@ -65,24 +72,31 @@ impl Nvrtc {
     pub fn find(driver_major: i32, arch: u32) -> Result<&'static Self, String> {
         static LOADED: Mutex<Vec<&'static Nvrtc>> = Mutex::new(Vec::new());
         let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut too_old_or_new = None;
+        let suits = |nvrtc: &Self| nvrtc.version >= OLDEST && nvrtc.archs.contains(&(arch as c_int));
+        if let Some(known) = loaded.iter().find(|nvrtc| nvrtc.version.0 <= driver_major && suits(nvrtc)) {
+            return Ok(known);
+        }
+        let mut unsuited = None;
         for major in (12..=driver_major).rev() {
-            let known = loaded.iter().copied().find(|nvrtc| nvrtc.version.0 == major);
-            let Some(nvrtc) = known.or_else(|| {
-                let nvrtc = &*Box::leak(Box::new(candidates(major).iter().find_map(|path| Self::load(path))?));
-                loaded.push(nvrtc);
-                Some(nvrtc)
-            }) else {
-                continue;
+            let mut load = |path: &Path| {
+                let nvrtc = Self::load(path)?;
+                unsuited = unsuited.max(Some(nvrtc.version));
+                Some(nvrtc).filter(suits)
             };
-            if nvrtc.archs.contains(&(arch as c_int)) {
+            // Of equal versions the first wins. The system's loader comes last, as it answers with any that is loaded.
+            let newest = candidates(major).iter().filter_map(|path| load(path)).min_by_key(|own| Reverse(own.version));
+            if let Some(nvrtc) = newest.or_else(|| load(file_name(major).as_ref())) {
+                let nvrtc = &*Box::leak(Box::new(nvrtc));
+                loaded.push(nvrtc);
                 return Ok(nvrtc);
             }
-            too_old_or_new = Some(nvrtc.version);
         }
         let extra = if driver_major >= 13 && arch >= 75 { "cuda13" } else { "cuda12" };
         let remedy = format!("run `pip install --upgrade \"voxlane[{extra}]\"`, or set CUDA_PATH to a CUDA toolkit");
-        Err(match too_old_or_new {
+        Err(match unsuited {
+            Some((major, minor)) if (major, minor) < OLDEST => {
+                format!("NVRTC {major}.{minor} is older than {}.{}; {remedy}", OLDEST.0, OLDEST.1)
+            }
             Some((major, minor)) => format!("NVRTC {major}.{minor} cannot compile for this sm_{arch} GPU; {remedy}"),
             None => {
                 format!("NVIDIA's compiler library NVRTC was not found for this CUDA {driver_major} driver; {remedy}")

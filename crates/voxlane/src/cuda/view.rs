@@ -11,7 +11,7 @@ pub struct GpuView {
 }
 
 impl GpuView {
-    /// Views device memory. Fails unless the elements are aligned and in the machine's byte order.
+    /// Views device memory. Fails at the address 0, and unless the elements are aligned and in the machine's byte order.
     ///
     /// # Safety
     /// Every element that `layout` places relative to `first` must be memory of the GPU that the view is used on,
@@ -21,6 +21,12 @@ impl GpuView {
         if layout.swapped || !first.is_multiple_of(size as u64) || layout.strides.iter().any(|s| s % size as isize != 0)
         {
             return Err(Error::argument("array", "its elements are misaligned or byte-swapped; pass a plain copy"));
+        }
+        if first == 0 && !layout.is_empty() {
+            return Err(Error::argument(
+                "array",
+                "its address is 0, so it has no memory of its own; pass a plain copy",
+            ));
         }
         Ok(Self { address: first, layout })
     }
@@ -71,7 +77,7 @@ impl GpuView {
     }
 }
 
-/// A CUDA stream owned elsewhere.
+/// A CUDA stream owned elsewhere. Jobs refuse one that is being captured into a graph.
 #[derive(Clone, Copy, Debug)]
 pub struct GpuStream {
     ordinal: usize,
@@ -100,7 +106,17 @@ impl GpuStream {
 
     pub(crate) fn open(&self) -> Result<Stream> {
         // SAFETY: `from_raw`'s caller vouched for the handle.
-        Ok(unsafe { Stream::borrow(Gpu::open(self.ordinal)?, self.handle) })
+        let stream = unsafe { Stream::borrow(Gpu::open(self.ordinal)?, self.handle) };
+        let _current = stream.gpu().enter()?;
+        // A replay would repeat the kernels, but not the host's part: tables, scratch memory and choices between passes.
+        if stream.is_captured()? {
+            return Err(Error::Device(
+                "the stream is being captured into a CUDA graph, which cannot replay a job of Voxlane; call it before \
+                 or after the capture"
+                    .into(),
+            ));
+        }
+        Ok(stream)
     }
 }
 

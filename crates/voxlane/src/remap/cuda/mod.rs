@@ -72,7 +72,7 @@ fn index(stream: &Stream, landing: Landing<'_>) -> Result<(u64, DType)> {
     match landing {
         Landing::Indexed(index) => Ok((index.address, index.dtype)),
         Landing::Planned(cells) => {
-            Ok((cells.on_gpu.get(stream.gpu(), "index", || [cells.array.as_bytes()])?[0].0, DType::I32))
+            Ok((cells.on_gpu.get(stream, "index", || [cells.array.as_bytes()])?[0].0, DType::I32))
         }
     }
 }
@@ -94,10 +94,10 @@ pub(super) unsafe fn scatter(
 ) -> Result<()> {
     let mut job = Job::new(frames, output, fold.fill);
     if let Some(cells) = tiled(landing) {
-        let tables = cells.on_gpu.get(stream.gpu(), "tiles", || tiles::tables(cells))?;
+        let tables = cells.on_gpu.get(stream, "tiles", || tiles::tables(cells))?;
         job.tables = std::array::from_fn(|number| tables[number].0);
         let (program, group) = programs::tiles(arrays(frames), &fold, frames.count);
-        // SAFETY: the tables keep to the samples and cells of a frame, and the plan waits for the GPU when it goes.
+        // SAFETY: the tables keep to the samples and cells of a frame, and outlast the stream's work.
         return unsafe { job.launch(stream, &program, tables[0].1 / 8 - 1, group) };
     }
     let ((index, dtype), each) = (index(stream, landing)?, programs::state_bytes(&fold, frames.weights.is_some()));
@@ -122,7 +122,7 @@ pub(super) fn sort<'a>(
     kept: &'a mut Option<(Vec<i64>, Buffer)>,
 ) -> Result<Sorted<'a>> {
     if let Landing::Planned(cells) = landing {
-        let samples = cells.on_gpu.get(stream.gpu(), "lists", || [bytemuck::cast_slice(&cells.lists().samples)])?[0].0;
+        let samples = cells.on_gpu.get(stream, "lists", || [bytemuck::cast_slice(&cells.lists().samples)])?[0].0;
         return Ok(Sorted { corners: &cells.lists().corners, samples });
     }
     let ((index, dtype), mut counts) = (index(stream, landing)?, vec![0u32; job.cells()]);
@@ -168,7 +168,7 @@ pub(super) unsafe fn gather(
     gather: Gather,
     output: u64,
 ) -> Result<()> {
-    let coordinates = inverse.on_gpu.get(stream.gpu(), "coordinates", || [inverse.array.as_bytes()])?[0].0;
+    let coordinates = inverse.on_gpu.get(stream, "coordinates", || [inverse.array.as_bytes()])?[0].0;
     let len = |axis: usize| inverse.source.get(axis).map_or(0, |&len| len as u64);
     let tables = [coordinates, gather.hole.unwrap_or(0), len(0) | len(1) << 32, len(2)];
     let (program, group) =
