@@ -88,7 +88,6 @@ SHARED = np.empty_like(VALUES)
         (TypeError, "progress: ", {"progress": "yes"}),
         (TypeError, "array: .*complex", {"array": VALUES * 1j}),
         (TypeError, "array: a str", {"array": "scan.nii"}),
-        (TypeError, "array: a masked", {"array": np.ma.array(VALUES)}),
         (ValueError, "array: .*single number", {"array": 3}),
         (ValueError, "out: .*f32.*i16", {"out": VALUES.astype("f4")}),
         (ValueError, "out: .*read-only", {"out": LAYOUTS["misaligned"](VALUES)}),

@@ -5,6 +5,7 @@ import time
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from process import python
 
 import voxlane as vl
 
@@ -172,3 +173,44 @@ def test_workers_take_no_more_memory_for_ten_times_the_data(client):
         peaks.append(max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10).values()))
     print("peaks in MiB:", peaks)
     assert peaks[1] < 1.3 * peaks[0]
+
+
+@pytest.mark.parametrize("border", ["reflect", "wrap", "drop"])
+def test_small_chunks_add_in_the_order_of_the_whole(border, device):
+    for shape, chunks in [((40, 40), 10), ((20, 40, 9), (3, 10, 9)), ((33, 12, 12), 4)]:
+        values = np.random.default_rng(1).random(shape)
+        check(lambda a: vl.gaussian(a, 0.7, border=border, device=device), values.astype("f4"), chunks)
+        check(lambda a: vl.local(a, ["mean", "std"], 2, border=border, device=device), values, chunks)
+        check(lambda a: vl.local(a, "mean", size=3, axes=(-2, -1), border=border, device=device), values, chunks)
+    long = np.random.default_rng(2).random((500, 40))
+    check(lambda a: vl.local(a, "mean", size=(101, 3), border=border, device=device), long, (130, 40))
+
+
+def test_arguments_are_taken_as_they_are_at_the_call(monkeypatch):
+    monkeypatch.setattr("voxlane._dask.arrays.LONGEST_COLUMN", 0)
+    size, footprint, index, mask = [1, 1, 3], np.ones((3, 3), bool), np.arange(33) % 5, MASK.copy()
+
+    def jobs(array):
+        return [
+            vl.local(array, "max", size=size),
+            vl.local(array, "max", footprint=footprint, mask=mask),
+            vl.scatter(array, index, 5, "max"),
+            vl.reduce(array, "mean", mask=mask),
+        ]
+
+    expected, lazy = jobs(VOLUME), jobs(da.from_array(VOLUME, CHUNKS))
+    size[2], footprint[0], index[:], mask[::2] = 5, False, 0, False
+    for found, wanted in zip(dask.compute(*lazy), expected, strict=True):
+        assert_array_equal(found, wanted)
+
+
+@pytest.mark.parametrize("setting", ["scheduler", "pool"])
+def test_a_streamed_column_needs_no_second_worker(setting):
+    code = f"""
+import concurrent.futures, faulthandler, dask, dask.array as da, voxlane._dask.arrays
+faulthandler.dump_traceback_later(60, exit=True)
+voxlane._dask.arrays.LONGEST_COLUMN = 0
+with dask.config.set({setting}=concurrent.futures.ThreadPoolExecutor(1)):
+    print(vl.reduce(da.arange(101, chunks=10), "median").compute())
+"""
+    assert python(code) == "50.0"

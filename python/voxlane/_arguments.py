@@ -5,12 +5,14 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from . import _native
+from ._carried import check_plain
 
 Progress: TypeAlias = bool | Callable[[int, int], object] | None
 Border: TypeAlias = Literal["drop", "reflect", "mirror", "nearest", "wrap", "constant"]
@@ -18,6 +20,17 @@ Method: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]
 
 Rules: TypeAlias = tuple[str, int, str, float | None, float | None]
 """``nan``, ``ddof``, ``method``, ``fill`` and ``bin_width``."""
+
+
+class Part(NamedTuple):
+    """Where an input lies in a larger array, whose bits its results are to have."""
+
+    whole: Sequence[int]
+    start: Sequence[int]
+
+
+PART: ContextVar[Part | None] = ContextVar("part", default=None)
+"""Set while a task works on a chunk."""
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -50,6 +63,8 @@ def is_sequence(value: object) -> bool:
 
 def number(name: str, value: Any) -> float:
     """An ``int`` if the value is one, so that no digit is lost, and otherwise a ``float``."""
+    if not isinstance(value, (int, float)):
+        check_plain(name, value)
     try:
         if isinstance(value, str | bytes | np.complexfloating) or is_sequence(value):
             raise TypeError
@@ -139,4 +154,5 @@ def settings(device: object, threads: object, memory: object, progress: Progress
         None if threads is None else integer("threads", threads, 1),
         memory if memory is None or isinstance(memory, str) else f"{number('memory', memory):.0f}",
         _printer() if progress is True else progress or None,
+        PART.get(),
     )

@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ._carried import as_numpy, check_plain, filled, is_a
+
 ArrayLike: TypeAlias = Any
 """What NumPy can make an array of, or anything with DLPack."""
 
@@ -21,36 +23,35 @@ def gpu_of(value: Any) -> int | None:
     """The number of the CUDA GPU that holds ``value``, if one does."""
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
         return None
+    if is_a(value, "jax", "Array") and len(devices := value.devices()) > 1:
+        if all(device.platform == "cpu" for device in devices):
+            return None
+        raise ValueError(f"array: it is sharded over {len(devices)} devices; move it to one with jax.device_put")
     kind, ordinal = value.__dlpack_device__()
     return int(ordinal) if kind in _CUDA_KINDS else None
 
 
-def _detached(value: Any) -> Any:
-    return value.detach() if getattr(value, "requires_grad", False) else value
+def on_host(name: str, value: Any, role: str | None = None) -> NDArray[Any]:
+    """``value`` as a NumPy array of a supported type, without a copy where possible.
 
-
-def on_host(name: str, value: Any) -> NDArray[Any]:
-    """``value`` as a NumPy array of a supported type, without a copy where possible."""
+    Masked elements get the value that takes no part in the argument ``role``, by default ``name``.
+    """
     if (ordinal := gpu_of(value)) is not None:
         raise ValueError(f"{name}: it is on cuda:{ordinal}, but is needed in host memory; move it there")
-    if hasattr(value, "recordmask") and isinstance(value, np.ndarray):
-        raise TypeError(f"{name}: a masked array would lose its mask; pass a.data with mask=~a.mask, or a.filled()")
-    if not hasattr(value, "__array__") and hasattr(value, "__dlpack__"):
-        array = np.from_dlpack(value)
-    else:
-        array = np.asarray(_detached(value))
+    array = as_numpy(name, value)
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         found = f"the type {array.dtype}" if array.ndim else f"a {type(value).__name__}"
         raise TypeError(f"{name}: {found} is not supported; pass an array of bool, integers or floats up to 64 bits")
-    return array
+    return array if type(array) is np.ndarray else filled(name, array, role)
 
 
-def to_host(name: str, value: Any) -> NDArray[Any]:
+def to_host(name: str, value: Any, role: str | None = None) -> NDArray[Any]:
     """As :func:`on_host`, but copies an array from the GPU."""
     if gpu_of(value) is not None:
-        value = value.get() if hasattr(value, "get") else _detached(value).cpu() if hasattr(value, "cpu") else value
+        check_plain(name, value)
+        value = value.get() if hasattr(value, "get") else value.detach().cpu() if hasattr(value, "cpu") else value
         value = np.asarray(value)
-    return on_host(name, value)
+    return on_host(name, value, role)
 
 
 @functools.cache

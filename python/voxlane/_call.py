@@ -88,6 +88,15 @@ def window_axes(axes: Any, array: Any, takes_three: bool) -> list[int] | None:
     return None
 
 
+def spread_over_batch(mask: Sequence[int], shape: Sequence[int], axes: Sequence[int]) -> tuple[Any, ...]:
+    """The index that gives a mask of the shape of a window's ``axes`` the input's other axes."""
+    own = tuple(shape[axis] for axis in sorted(axes))
+    if tuple(mask) != own:
+        shapes = " or ".join(dict.fromkeys(map(str, (shape, own))))
+        raise ValueError(f"mask: its shape is {mask}; give one of the shape {shapes}")
+    return tuple(slice(None) if axis in axes else None for axis in range(len(shape)))
+
+
 def _opened(path: str) -> Any:
     return path if path.lower().endswith(".parquet") else _lazy.open(path)
 
@@ -144,7 +153,7 @@ def _on_gpu(
     for name, dtype in zip(names, types, strict=True):
         if name in given:
             output = place.output(given[name])
-            if needs_c_order and place.is_strided(given[name]):
+            if place.needs_temporary(given[name], needs_c_order):
                 new[name], output = place.new(output[2], output[1])
         else:
             new[name], output = place.new(shape, dtype)

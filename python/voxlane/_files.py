@@ -61,7 +61,9 @@ def write(
     """
     name = _arguments.path("path", path)
     if isinstance(array, Mapping):
-        columns = {_arguments.text("a column's name", key): to_host(key, column) for key, column in array.items()}
+        columns = {
+            _arguments.text("a column's name", key): to_host(key, column, "array") for key, column in array.items()
+        }
         _native.write_table(name, [(key, describe(column)) for key, column in columns.items()], bool(overwrite))
         return
     if like is None and isinstance(array, Image | LazyImage):

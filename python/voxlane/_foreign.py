@@ -1,12 +1,14 @@
-"""Lets a job take the arrays of Dask and xarray. Neither is imported unless it is given one."""
+"""Lets a job take masked arrays, and those of Dask and xarray. Neither is imported unless it is given one."""
 
 import functools
 import inspect
-import sys
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 
-from ._pulled import check_chunks, is_dask
+import numpy as np
+
+from ._carried import as_numpy, is_dask, is_listed, is_masked, is_xarray
+from ._pulled import check_chunks
 
 Kind = Literal["window", "reduce", "regions", "remap", "frames"]
 P = ParamSpec("P")
@@ -32,10 +34,6 @@ class Call(NamedTuple):
         return self._replace(given={name: value for name, value in self.given.items() if name not in names})
 
 
-def is_xarray(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("xarray"), "DataArray", ()))
-
-
 def takes_foreign(kind: Kind) -> Callable[[Callable[P, T]], Callable[P, T]]:
     """For a function whose first argument, or for a method its second, is the array."""
 
@@ -46,18 +44,29 @@ def takes_foreign(kind: Kind) -> Callable[[Callable[P, T]], Callable[P, T]]:
         @functools.wraps(function)
         def job(*args: P.args, **kwargs: P.kwargs) -> Any:
             array: Any = args[position] if len(args) > position else kwargs.get(names[position])
-            if not (is_xarray(array) or (is_dask(array) and kwargs.get("out") is None)):
+            if type(array) is np.ndarray:
+                return function(*args, **kwargs)
+            # Frames have no mask, so their masked pixels become NaN as they are read.
+            has_mask = kind != "frames" and is_masked(array)
+            if not (has_mask or is_listed(array) or is_xarray(array) or (is_dask(array) and kwargs.get("out") is None)):
                 return function(*args, **kwargs)
             given = inspect.signature(function).bind(*args, **kwargs).arguments
             given |= given.pop("keywords", {})
             call = Call(job, names[position], given).without(names[position])
+            if is_listed(array):
+                return call(as_numpy(call.input, array))
             if is_xarray(array):
                 from . import _xarray
 
                 return _xarray.run(kind, call, array)
+            if is_dask(array):
+                check_chunks(call.input, array)
+            if has_mask:
+                from . import _masked
+
+                return _masked.run(kind, call, array)
             from . import _dask
 
-            check_chunks(call.input, array)
             return _dask.run(kind, call, array)
 
         return job

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from . import _call, _native
 from ._arrays import gpu_of, on_host
+from ._carried import is_dask
 from ._image import Image
 from ._lazy import LazyImage
 from ._places import Host, place_of
-from ._pulled import is_dask
 from ._targets import Target, geometry
 
 
@@ -31,7 +31,7 @@ def checked(name: str, frames: Any) -> Any:
         return frames
     array = on_host(name, frames)
     # A memory map must stay one, for its file to be recognised.
-    return frames if isinstance(frames, np.ndarray) else array
+    return frames if isinstance(frames, np.memmap) else array
 
 
 def table(job: _native.Chain | _native.BeadsJob, frames: Any, settings: _native.Settings) -> dict[str, NDArray[Any]]:

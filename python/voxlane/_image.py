@@ -36,4 +36,4 @@ class Image:
         return self.data.dtype
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(self.data, dtype) if copy else np.asarray(self.data, dtype)
+        return np.array(self.data, dtype, subok=True) if copy else np.asanyarray(self.data, dtype)

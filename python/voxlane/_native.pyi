@@ -32,6 +32,9 @@ class Borrowed:
 
 class DeviceArray:
     def __init__(self, ordinal: int, shape: Sequence[int], dtype: str) -> None: ...
+    @property
+    def dtype(self) -> str: ...
+    def halves(self) -> DeviceArray: ...
 
 class HostArray:
     @property
@@ -47,7 +50,12 @@ class Dataset:
 
 class Settings:
     def __init__(
-        self, device: str, threads: int | None, memory: str | None, progress: Callable[[int, int], object] | None
+        self,
+        device: str,
+        threads: int | None,
+        memory: str | None,
+        progress: Callable[[int, int], object] | None,
+        part: object,
     ) -> None: ...
 
 class Job:

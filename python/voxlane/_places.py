@@ -12,8 +12,9 @@ import numpy as np
 
 from . import _native
 from ._arrays import Described, describe, gpu_of, name_of, on_host
+from ._carried import check_plain, is_a, is_dask, is_masked
 from ._lazy import LazyImage
-from ._pulled import Pulled, is_dask
+from ._pulled import Pulled
 
 # DLPack's, and CUDA's, number for the legacy default stream.
 _DEFAULT_STREAM = 1
@@ -37,6 +38,8 @@ class Host:
         """Describe an array to be written. Outputs come before inputs."""
         if not isinstance(array, np.ndarray):
             raise TypeError(f"out: it is of type {type(array).__name__}; pass a NumPy array for an input on the host")
+        if is_masked(array):
+            raise TypeError("out: a masked array would keep its old mask; pass a plain one, or leave out= out")
         if not array.flags.writeable:
             raise ValueError("out: the array is read-only; pass a writable one")
         if any(np.shares_memory(array, other) for other in self._outputs):
@@ -69,6 +72,14 @@ class Host:
         return result if result.ndim else result[()]
 
 
+def _is_tracked(tensor: Any) -> bool:
+    """Whether PyTorch has to record or refuse a change to it, which only its own operations can."""
+    torch = sys.modules["torch"]
+    if tensor.is_inference():
+        return not torch.is_inference_mode_enabled()
+    return bool(tensor.requires_grad and torch.is_grad_enabled())
+
+
 class Gpu:
     """Any library with DLPack. The call waits for the GPU, as nothing is known about the library's streams."""
 
@@ -85,6 +96,7 @@ class Gpu:
         return self._ordinal, self._stream, self._waits
 
     def _describe(self, name: str, array: Any) -> Described:
+        check_plain(name, array)
         array = array.detach() if getattr(array, "requires_grad", False) else array
         self._held.append(borrowed := _native.Borrowed(array.__dlpack__(stream=self._stream or _DEFAULT_STREAM)))
         self._waits = True
@@ -110,7 +122,17 @@ class Gpu:
     def output(self, array: Any) -> Described:
         if gpu_of(array) != self._ordinal:
             raise ValueError(f"out: it is not on cuda:{self._ordinal}, where the input is; pass an array that is")
+        if is_a(array, "jax", "Array") or not hasattr(array, "__setitem__"):
+            raise TypeError(f"out: a {type(array).__name__} must never change; leave out= out, and use the result")
+        if is_a(array, "torch", "Tensor"):
+            self._announce(array)
         return self._describe("out", array)
+
+    def _announce(self, tensor: Any) -> None:
+        """Let autograd know that a tensor changes, so that it refuses a gradient that needs the old values."""
+        if _is_tracked(tensor):
+            raise ValueError("out: autograd tracks this tensor, but the input is not PyTorch's; pass out.detach()")
+        sys.modules["torch"].autograd.graph.increment_version(tensor)
 
     def input(self, name: str, value: Any) -> Described:
         ordinal = self._ordinal if value is self._like else gpu_of(value)
@@ -134,17 +156,27 @@ class Gpu:
         array = self._empty(shape, dtype)
         return array, self._describe("out", array)
 
-    def is_strided(self, array: Any) -> bool:
-        """Whether it is not in C order, and is of a kind that :meth:`assign` takes."""
+    def needs_temporary(self, array: Any, needs_c_order: bool) -> bool:
+        """Whether an output is to be filled by :meth:`assign` rather than by the job."""
         return False
 
     def assign(self, target: Any, source: Any) -> None:
         target[...] = source
 
     def finish(self, result: Any) -> Any:
-        if isinstance(result, _native.DeviceArray) and hasattr(self._like, "__array_namespace__"):
-            return self._like.__array_namespace__().from_dlpack(result)
-        return result
+        if not (isinstance(result, _native.DeviceArray) and hasattr(self._like, "__array_namespace__")):
+            return result
+        library = self._like.__array_namespace__()
+        taken = library.from_dlpack(result)
+        # JAX cuts 64-bit types to 32 bits unless they are enabled. That rounds a float, but wraps an integer.
+        if result.dtype in ("int64", "uint64") and taken.dtype != getattr(library, result.dtype, None):
+            halves = library.from_dlpack(result.halves())
+            if not library.all(halves[:, 1] == (halves[:, 0] >> 31 if result.dtype == "int64" else 0)):
+                raise ValueError(
+                    f"array: its library turns {result.dtype} into {taken.dtype}, which does not hold the result; "
+                    "enable x64, as with jax.config.update('jax_enable_x64', True)"
+                )
+        return taken
 
 
 class CuPy(Gpu):
@@ -170,8 +202,8 @@ class CuPy(Gpu):
         with self._like.device:
             return self._cupy.empty(shape, dtype)
 
-    def is_strided(self, array: Any) -> bool:
-        return isinstance(array, self._cupy.ndarray) and not array.flags.c_contiguous
+    def needs_temporary(self, array: Any, needs_c_order: bool) -> bool:
+        return needs_c_order and isinstance(array, self._cupy.ndarray) and not array.flags.c_contiguous
 
     def assign(self, target: Any, source: Any) -> None:
         with self._like.device:
@@ -189,6 +221,7 @@ class Torch(Gpu):
     def _describe(self, name: str, array: Any) -> Described:
         if not isinstance(array, self._torch.Tensor):
             return super()._describe(name, array)
+        check_plain(name, array)
         dtype = str(array.dtype).removeprefix("torch.")
         if not dtype.startswith(("bool", "int", "uint", "float16", "float32", "float64")) or array.is_neg():
             raise TypeError(f"{name}: this tensor of type {dtype} is not supported; pass a float32 copy")
@@ -201,11 +234,16 @@ class Torch(Gpu):
     def _empty(self, shape: Sequence[int], dtype: str) -> Any:
         return self._torch.empty(tuple(shape), dtype=getattr(self._torch, dtype), device=self._like.device)
 
-    def is_strided(self, array: Any) -> bool:
-        return isinstance(array, self._torch.Tensor) and not array.is_contiguous()
+    def _announce(self, tensor: Any) -> None:
+        if not _is_tracked(tensor):
+            super()._announce(tensor)
+
+    def needs_temporary(self, array: Any, needs_c_order: bool) -> bool:
+        is_tensor = isinstance(array, self._torch.Tensor)
+        return is_tensor and (_is_tracked(array) or (needs_c_order and not array.is_contiguous()))
 
     def assign(self, target: Any, source: Any) -> None:
-        target.detach().copy_(source)
+        target.copy_(source)
 
 
 def place_of(array: Any) -> Host | Gpu:
@@ -213,6 +251,6 @@ def place_of(array: Any) -> Host | Gpu:
     if ordinal is None:
         return Host()
     for module, kind, place in (("cupy", "ndarray", CuPy), ("torch", "Tensor", Torch)):
-        if isinstance(array, getattr(sys.modules.get(module), kind, ())):
+        if is_a(array, module, kind):
             return place(array, ordinal)
     return Gpu(array, ordinal)

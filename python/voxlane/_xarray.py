@@ -5,7 +5,8 @@ from typing import Any
 import xarray
 
 from . import _arguments
-from ._foreign import Call, Kind, is_xarray
+from ._carried import decoded, is_xarray
+from ._foreign import Call, Kind
 
 _OTHER_UNITS = ("count", "var", "skew", "kurtosis", "entropy", "argmin", "argmax")
 
@@ -59,10 +60,10 @@ def _layout(kind: Kind, call: Call, array: Any, shape: tuple[int, ...]) -> tuple
 
 
 def run(kind: Kind, call: Call, array: Any) -> Any:
-    given = call.given
+    given, array = call.given, decoded(call.input, array)
     call = call.having(**{name: _axes(name, given[name], array.dims) for name in ("axes", "axis") if name in given})
     others = [name for name in ("mask", "weights", "labels", "index") if is_xarray(given.get(name))]
-    results = call(array.data, **{name: _matched(name, given[name], array) for name in others})
+    results = call(array.data, **{name: _matched(name, decoded(name, given[name]), array) for name in others})
     if kind == "regions" or given.get("out") is not None or (kind == "frames" and isinstance(results, dict)):
         return results
 

@@ -8,7 +8,7 @@ use dlpark::metadata::Dynamic;
 use dlpark::python::{ImportedDlpack, from_dlpack};
 use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::prelude::*;
-use voxlane::{DType, GpuArray};
+use voxlane::{DType, GpuArray, Layout};
 
 use crate::arrays::Described;
 use crate::errors::Outcome;
@@ -59,13 +59,27 @@ impl Borrowed {
 pub(crate) struct DeviceArray {
     array: Arc<GpuArray>,
     ordinal: usize,
+    /// How other libraries see it.
+    layout: Layout,
 }
 
 #[pymethods]
 impl DeviceArray {
     #[new]
     fn new(ordinal: usize, shape: Vec<usize>, dtype: &str) -> Outcome<Self> {
-        Ok(Self { array: Arc::new(GpuArray::new(ordinal, dtype.parse()?, &shape)?), ordinal })
+        let array = Arc::new(GpuArray::new(ordinal, dtype.parse()?, &shape)?);
+        Ok(Self { layout: array.layout().clone(), array, ordinal })
+    }
+
+    #[getter]
+    fn dtype(&self) -> &'static str {
+        self.layout.dtype().numpy_name()
+    }
+
+    /// The same memory with a row for each element of 64 bits: its low and its high half, as `i32`.
+    fn halves(&self) -> Outcome<Self> {
+        let rows = self.layout.len() * self.layout.dtype().size() / 8;
+        Ok(Self { layout: Layout::c_order(DType::I32, &[rows, 2])?, array: self.array.clone(), ordinal: self.ordinal })
     }
 
     fn __dlpack_device__(&self) -> (u32, usize) {
@@ -74,7 +88,7 @@ impl DeviceArray {
 
     #[pyo3(signature = (**_options))]
     fn __dlpack__(&self, _options: Option<&Bound<'_, pyo3::types::PyDict>>) -> PyResult<Managed<DLManagedTensor>> {
-        let layout = self.array.layout();
+        let layout = &self.layout;
         let shape: Vec<i64> = layout.shape().iter().map(|&len| len as i64).collect();
         let strides: Vec<i64> = (0..shape.len()).map(|axis| shape[axis + 1..].iter().product()).collect();
         let prepared = Dynamic::new(&shape[..], &strides[..]).prepare_as::<DLManagedTensor>().map_err(unusable)?;

@@ -18,13 +18,33 @@ pub(crate) struct Settings {
     threads: Option<usize>,
     memory: Option<u64>,
     progress: Option<Py<PyAny>>,
+    part: Option<Part>,
+}
+
+/// `voxlane._arguments.Part`.
+#[derive(FromPyObject)]
+struct Part {
+    whole: Vec<usize>,
+    start: Vec<isize>,
 }
 
 #[pymethods]
 impl Settings {
     #[new]
-    fn new(device: &str, threads: Option<usize>, memory: Option<&str>, progress: Option<Py<PyAny>>) -> Outcome<Self> {
-        Ok(Self { device: device.parse()?, threads, memory: memory.map(voxlane::parse_bytes).transpose()?, progress })
+    fn new(
+        device: &str,
+        threads: Option<usize>,
+        memory: Option<&str>,
+        progress: Option<Py<PyAny>>,
+        part: Option<Part>,
+    ) -> Outcome<Self> {
+        Ok(Self {
+            device: device.parse()?,
+            threads,
+            memory: memory.map(voxlane::parse_bytes).transpose()?,
+            progress,
+            part,
+        })
     }
 }
 
@@ -55,6 +75,7 @@ impl Settings {
         let mut options = Options::new().device(self.device).progress(&report).report(&note);
         options = self.threads.map_or(options, |threads| options.threads(threads));
         options = self.memory.map_or(options, |bytes| options.memory(bytes));
+        options = self.part.as_ref().map_or(options, |part| options.part_of(&part.whole, &part.start));
         let outcome = py.detach(|| job(options));
         let last = last.into_inner().unwrap_or_else(PoisonError::into_inner);
         let warning = last.as_ref().and_then(|report| report.warning.clone());

@@ -1,23 +1,26 @@
 """Jobs whose results are lazy arrays."""
 
+import concurrent.futures
 import contextlib
 import functools
+import itertools
 import math
 import operator
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
+import dask.system
 import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap
 
 from .. import _arguments
 from .._arrays import name_of, to_host
-from .._call import PLAN
+from .._call import PLAN, spread_over_batch
 from .._foreign import Call
-from .._pulled import Pulled, is_dask
+from .._pulled import Pulled
 from .tasks import fresh, in_task, lazy, spread, whole
 
 LONGEST_COLUMN = 64 << 20
@@ -35,18 +38,37 @@ def _any(planned: Any) -> Any:
     return next(iter(planned.values())) if isinstance(planned, dict) else planned
 
 
-def _block(names: list[str], trims: Any, array: Any, call: Call, *others: Any, block_id: Sequence[int] = ()) -> Any:
-    results = in_task(call, array, **dict(zip(names, others, strict=True)))
-    if not trims:
-        return results
-    core = tuple(own[number] for own, number in zip(trims, block_id, strict=True))
-    return _each(results, lambda _, result: result[core])
+class _Haloed(NamedTuple):
+    """Chunks that have a halo. Each list has an entry for each chunk along each axis."""
+
+    whole: tuple[int, ...]
+    starts: list[list[int]]
+    """Where the chunk starts in the whole, with its halo."""
+    cores: list[list[slice]]
+    """The chunk without its halo."""
 
 
-def _mapped(call: Call, planned: Any, array: Any, others: dict[str, Any], trims: Any = None, **layout: Any) -> Any:
+def _block(
+    names: list[str], haloed: _Haloed | None, array: Any, call: Call, *others: Any, block_id: Sequence[int] = ()
+) -> Any:
+    given = dict(zip(names, others, strict=True))
+    if haloed is None:
+        return in_task(call, array, **given)
+    start = [own[number] for own, number in zip(haloed.starts, block_id, strict=True)]
+    core = tuple(own[number] for own, number in zip(haloed.cores, block_id, strict=True))
+    former = _arguments.PART.set(_arguments.Part(haloed.whole, start))
+    try:
+        return _each(in_task(call, array, **given), lambda _, result: result[core])
+    finally:
+        _arguments.PART.reset(former)
+
+
+def _mapped(
+    call: Call, planned: Any, array: Any, others: dict[str, Any], haloed: _Haloed | None = None, **layout: Any
+) -> Any:
     """Run the job on each chunk. Several statistics share a task, from whose dict each is then picked."""
     shared, name = dask.delayed(call, name=fresh("job"), traverse=False), fresh(call.function.__name__)
-    work, shape = functools.partial(_block, list(others), trims), _any(planned).shape
+    work, shape = functools.partial(_block, list(others), haloed), _any(planned).shape
 
     def meta(dtype: str) -> Any:
         return np.empty_like(array._meta, dtype, shape=[0] * len(shape))
@@ -72,34 +94,38 @@ def window(call: Call, array: Any) -> Any:
     ]
     array = array.rechunk(chunks)
     if (mask := call.given.get("mask")) is not None and np.shape(mask) != array.shape:
-        own = tuple(array.shape[axis] for axis in sorted(axes))
-        if np.shape(mask) != own:
-            shapes = " or ".join(dict.fromkeys(map(str, (array.shape, own))))
-            raise ValueError(f"mask: its shape is {np.shape(mask)}; give one of the shape {shapes}")
-        mask = lazy("mask", mask, [chunks[axis] for axis in sorted(axes)])
-        call = call.having(mask=mask[tuple(slice(None) if axis in axes else None for axis in range(array.ndim))])
+        index = spread_over_batch(np.shape(mask), array.shape, axes)
+        call = call.having(mask=lazy("mask", mask, [chunks[axis] for axis in sorted(axes)])[index])
     depths = {axis: reach * (len(chunks[axis]) > 1) for axis, reach in enumerate(halo)}
     leads = [[depths[axis] * (wraps or i > 0) for i in range(len(own))] for axis, own in enumerate(chunks)]
-    trims = [[slice(a, a + n) for a, n in zip(*pair, strict=True)] for pair in zip(leads, chunks, strict=True)]
-    haloed = functools.partial(overlap, depth=depths, boundary="periodic" if wraps else "none", allow_rechunk=False)
-    others = {name: haloed(other) for name, other in _others(call, array).items()}
-    return _mapped(call.without("mask"), planned, haloed(array), others, trims, chunks=tuple(chunks))
+    cores = [[slice(a, a + n) for a, n in zip(*pair, strict=True)] for pair in zip(leads, chunks, strict=True)]
+    firsts = [itertools.accumulate(own, initial=0) for own in chunks]
+    starts = [list(map(operator.sub, *pair)) for pair in zip(firsts, leads, strict=True)]
+    widened = functools.partial(overlap, depth=depths, boundary="periodic" if wraps else "none", allow_rechunk=False)
+    others = {name: widened(other) for name, other in _others(call, array).items()}
+    haloed = _Haloed(array.shape, starts, cores)
+    return _mapped(call.without("mask"), planned, widened(array), others, haloed, chunks=tuple(chunks))
 
 
 class _Streamed:
     """A job that reads its input from the cluster as if from a file. Being no collection, it hides that from Dask."""
 
-    def __init__(self, call: Call, array: Any) -> None:
-        self._call, self._array = call, array
+    def __init__(self, call: Call, array: Any, mask: Any) -> None:
+        self._call, self._array, self._mask = call, array, mask
 
     def __call__(self) -> Any:
-        with contextlib.ExitStack() as stack:
-            client, distributed = None, sys.modules.get("distributed")
-            if distributed and hasattr(distributed.worker.thread_state, "execution_state"):
-                client = stack.enter_context(distributed.worker_client())
-            mask = self._call.given.get("mask")
-            mask = Pulled("mask", mask, client) if is_dask(mask) else mask
-            return in_task(self._call, Pulled("array", self._array, client), mask=mask)
+        with _inner_scheduler() as scheduler:
+            mask = None if self._mask is None else Pulled("mask", self._mask, scheduler)
+            return in_task(self._call, Pulled("array", self._array, scheduler), mask=mask)
+
+
+def _inner_scheduler() -> contextlib.AbstractContextManager[Any]:
+    """For computing from inside a task. The user's own scheduler may have no worker left for that."""
+    distributed = sys.modules.get("distributed")
+    if distributed and hasattr(distributed.worker.thread_state, "execution_state"):
+        client: contextlib.AbstractContextManager[Any] = distributed.worker_client()
+        return client
+    return concurrent.futures.ThreadPoolExecutor(dask.config.get("num_workers", None) or dask.system.CPU_COUNT)
 
 
 def reduce(call: Call, array: Any) -> Any:
@@ -107,7 +133,10 @@ def reduce(call: Call, array: Any) -> Any:
     axes = range(array.ndim) if given is None else [i % array.ndim for i in _arguments.axes("axis", given, "")]
     column = array.dtype.itemsize * math.prod(array.shape[axis] for axis in axes)
     if column > LONGEST_COLUMN and any(array.numblocks[axis] > 1 for axis in axes):
-        results = dask.delayed(_Streamed(call, array), name=fresh("job"))(dask_key_name=fresh("reduce"))
+        mask = None if call.given.get("mask") is None else lazy("mask", call.given["mask"], array.chunks)
+        results = dask.delayed(_Streamed(call.without("mask"), array, mask), name=fresh("job"))(
+            dask_key_name=fresh("reduce")
+        )
         return _each(planned, lambda pick, plan: da.from_delayed(dask.delayed(pick)(results), plan.shape, plan.dtype))
     array = whole(array, axes)
     chunks = tuple((1,) if axis in axes else own for axis, own in enumerate(array.chunks))
@@ -119,7 +148,7 @@ def framed(call: Call, array: Any, count: int) -> Any:
     """For a job that makes each frame, of the last ``count`` axes, into one of another shape."""
     planned, kept = call(array, out=PLAN), array.ndim - count
     array, shape = whole(array, range(kept, array.ndim)), _any(planned).shape
-    layout = {"drop_axis": list(range(kept, array.ndim)), "new_axis": list(range(kept, len(shape)))}
+    layout: dict[str, Any] = {"drop_axis": list(range(kept, array.ndim)), "new_axis": list(range(kept, len(shape)))}
     chunks = (*array.chunks[:kept], *((length,) for length in shape[kept:]))
     return _mapped(call.without("mask", "weights"), planned, array, _others(call, array), chunks=chunks, **layout)
 

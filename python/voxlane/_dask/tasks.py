@@ -14,8 +14,9 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
 from .._arrays import to_host
+from .._carried import as_numpy, filled, is_dask, is_masked
 from .._foreign import Call
-from .._pulled import check_chunks, is_dask
+from .._pulled import check_chunks
 
 Box: TypeAlias = tuple[Sequence[int], Sequence[int]]
 """The first and the stopping index along each axis."""
@@ -42,11 +43,16 @@ def spread(name: str, value: Any, shape: tuple[int, ...], chunks: Any) -> Any:
         raise ValueError(f"{name}: its shape is {value.shape}; give one that broadcasts to {shape}") from None
 
 
+def _unmasked(name: str, chunk: Any) -> Any:
+    return filled(name, as_numpy(name, chunk)) if is_masked(chunk) else chunk
+
+
 def lazy(name: str, value: Any, chunks: Any) -> Any:
-    """As a Dask array, which has the last of these chunks where they fit."""
+    """A mask or its kin as a Dask array without masked elements. A new one is a copy, in the last of these chunks."""
     if is_dask(value):
         check_chunks(name, value)
-        return value
+        meta = np.asarray(value._meta) if is_masked(value) else value._meta
+        return value.map_blocks(functools.partial(_unmasked, name), meta=meta)
     value = to_host(name, value)
     pairs = itertools.zip_longest(value.shape[::-1], chunks[::-1][: value.ndim], fillvalue=())
     return da.from_array(value, [own if sum(own or ()) == length else -1 for length, own in pairs][::-1], name=False)
@@ -71,7 +77,11 @@ def _on_box(work: Callable[..., Any], layouts: list[Any], blocks: list[list[Any]
         if len(own) == 1:
             parts.append(own[0][places[0][0]])
             continue
-        parts.append(np.empty_like(own[0], shape=shape) if own else np.empty(shape, dtype))
+        if any(map(is_masked, own)):
+            own = [as_numpy("array", block) for block in own]
+            parts.append(np.ma.empty(shape, dtype))
+        else:
+            parts.append(np.empty_like(own[0], shape=shape) if own else np.empty(shape, dtype))
         for (within, place), block in zip(places, own, strict=True):
             parts[-1][place] = block[within]
     return work(*parts)

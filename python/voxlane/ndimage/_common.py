@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .. import _arguments
+from .._carried import as_numpy, is_masked
 
 Each: TypeAlias = Any
 """One value, or one for each axis."""
@@ -27,8 +28,8 @@ def library(value: Any) -> Any:
 
 
 def as_array(value: Any, takes_complex: bool = False) -> Any:
-    array = library(value).asarray(value)
-    if array.dtype.kind not in "biuf" + "c" * takes_complex:
+    array = as_numpy("input", value) if library(value) is np else value
+    if array.dtype.kind not in "biuf" + "c" * (takes_complex and not is_masked(array)):
         raise TypeError(f"input: the type {array.dtype} is not supported; pass real numbers")
     return array
 
@@ -67,8 +68,9 @@ class Step(NamedTuple):
     detail: Any
 
 
-def passes(steps: Sequence[Step], largest: float = _LARGEST_BOX) -> list[list[Step]]:
-    """Runs of up to three steps that one call can take."""
+def passes(array: Any, steps: Sequence[Step], largest: float = _LARGEST_BOX) -> list[list[Step]]:
+    """Runs of up to three steps that one call can take. A filter with masked values is not separable."""
+    largest = math.inf if largest and is_masked(array) else largest
     runs: list[list[Step]] = []
     for step in steps:
         run = runs[-1] if runs else []
@@ -80,6 +82,8 @@ def passes(steps: Sequence[Step], largest: float = _LARGEST_BOX) -> list[list[St
             run.append(step)
         else:
             runs.append([step])
+    if len(runs) > 1 and is_masked(array):
+        raise Refused("input: it is masked, so the filter must take one pass; use up to 3 axes, one mode and cval=0")
     return runs
 
 
@@ -110,10 +114,26 @@ class Output:
 
     def direct(self, dtype: Any) -> Any:
         """The caller's array, if a job whose result has this type can write to it."""
-        given = self._given
-        return given if isinstance(given, np.ndarray) and given.dtype == dtype and library(self._input) is np else None
+        given: Any = self._given
+        is_plain = isinstance(given, np.ndarray) and not (is_masked(given) or is_masked(self._input))
+        return given if is_plain and given.dtype == dtype and library(self._input) is np else None
 
     def finish(self, result: Any) -> Any:
+        """The result as the caller gets it."""
+        values = self._converted(np.asarray(result) if is_masked(result) else result)
+        if self._given is None:
+            values = library(values).asarray(values).astype(self.dtype, copy=result is self._input)
+        if is_masked(result) and (self._given is None or is_masked(self._given)):
+            values = np.ma.MaskedArray(values, np.ma.getmaskarray(result).copy())
+        elif is_masked(result) and result.mask.any():
+            raise Refused("output: it cannot mark the results that are masked; pass a masked array, or leave it out")
+        if self._given is None:
+            return values
+        if values is not self._given:
+            self._given[...] = values
+        return self._given
+
+    def _converted(self, result: Any) -> Any:
         """Integers are rounded, halves to even, and clipped."""
         xp = library(result)
         if self.dtype.kind == "b" and result.dtype.kind == "f":
@@ -129,8 +149,4 @@ class Output:
                 result = xp.where(wide >= high + 1.0, self.dtype.type(high), result) if high > 2**53 else result
             else:
                 result = result.clip(max(low, _limits(result.dtype)[0]), min(high, _limits(result.dtype)[1]))
-        if self._given is None:
-            return xp.asarray(result).astype(self.dtype, copy=result is self._input)
-        if result is not self._given:
-            self._given[...] = result
-        return self._given
+        return result

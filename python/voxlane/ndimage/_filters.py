@@ -135,7 +135,7 @@ def _extreme(stat: str, input: Any, size: Each, footprint: Any, output: Any, *re
         if not window.all():
             return _pick(array, -(stat == "max"), window, target, mode, cval, origin, listed)
         size = window.shape
-    runs = passes(box_steps(listed, size, mode, origin))
+    runs = passes(array, box_steps(listed, size, mode, origin))
     array = holding(array, cval, [run[0].border for run in runs])
     for run in runs:
         is_last = run is runs[-1] and array.dtype != np.float16

@@ -1,10 +1,12 @@
 """Statistics of labelled regions."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from .._arrays import ArrayLike, to_host
+from .._carried import as_numpy, is_masked
 from .._regions import regions
 from ._common import Refused, as_array, library
 
@@ -39,8 +41,16 @@ def _measure(stat: str, input: Any, labels: Any, index: Any) -> Any:
     values = as_array(input)
     xp, dtype = library(values), values.dtype.newbyteorder("=")
     is_kept = stat in ("min", "max") or (stat in ("sum", "median") and dtype.kind == "f")
+    if labels is not None and library(labels) is np:
+        labels = as_numpy("labels", labels)
+    missing = [np.ma.getmaskarray(own) for own in (values, labels) if is_masked(own)]
     if labels is not None:
-        values, labels = (own.reshape(-1) for own in xp.broadcast_arrays(values, xp.asarray(labels)))
+        values, labels = xp.broadcast_arrays(xp.asarray(values), xp.asarray(labels))
+    if missing:
+        valid = xp.asarray(np.broadcast_to(~functools.reduce(np.logical_or, missing), values.shape))
+        values, labels = xp.asarray(values)[valid], None if labels is None else labels[valid]
+    elif labels is not None:
+        values, labels = values.reshape(-1), labels.reshape(-1)
     if labels is not None and index is not None and not np.isscalar(index):
         # These sums are floats, which 64-bit integers cannot overflow.
         values = values.astype(float) if stat == "sum" and dtype.itemsize == 8 and dtype.kind != "f" else values

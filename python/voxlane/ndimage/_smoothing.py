@@ -42,7 +42,7 @@ def uniform_filter(
 ) -> Any:
     """Give the mean of a box. Integers are rounded once, where SciPy truncates after each axis."""
     array = as_array(input, takes_complex=True)
-    runs = passes(box_steps(axes_of(axes, array.ndim), size, mode, origin))
+    runs = passes(array, box_steps(axes_of(axes, array.ndim), size, mode, origin))
 
     def real(values: Any, outside: float, target: Output) -> Any:
         values = holding(values, outside, [run[0].border for run in runs])
@@ -85,7 +85,7 @@ def gaussian_filter(
     def real(values: Any, outside: float, target: Output) -> Any:
         # SciPy puts the constant around each axis' result, which for derivatives is not the same as padding once.
         is_apart = outside != 0 and any(step.border == "constant" and step.detail[1] for step in steps)
-        runs = passes(steps, 0 if is_apart else math.inf)
+        runs = passes(values, steps, 0 if is_apart else math.inf)
         between = np.dtype(np.float64 if _is_wide(target.dtype) or _is_wide(values.dtype) else np.float32)
         last = target.dtype if target.dtype.kind in "iuf" and target.dtype != np.float16 else between
         for run in runs:

@@ -72,7 +72,7 @@ impl Plan {
         Layout::c_order(DType::F64, shape)?;
         check_from_zero("sigma", &job.sigma).and(check_from_zero("truncate", &job.truncate))?;
         let listed = [("sigma", job.sigma.len()), ("order", job.order.len())].into_iter().find(|(_, len)| *len != 1);
-        let axes = WindowAxes::new(job.axes.as_deref(), listed, shape)?;
+        let axes = WindowAxes::new(job.axes.as_deref(), listed, job.options.whole(shape))?;
         let (count, spacing) = (axes.window.len(), spacing(job.spacing.as_deref(), &axes.window, shape.len())?);
         let (sigma, order) = (one_for_each("sigma", &job.sigma, count)?, one_for_each("order", &job.order, count)?);
         let (truncate, omits) = (one_for_each("truncate", &job.truncate, count)?, job.nan == NanRule::Omit);

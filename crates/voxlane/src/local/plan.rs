@@ -64,6 +64,8 @@ pub(super) struct Plan {
     pub axes: WindowAxes,
     /// The whole array's lengths along z, y and x.
     pub shape: [usize; 3],
+    /// Where the input starts in the whole array, along z, y and x.
+    pub start: [isize; 3],
     halo: Vec<usize>,
     pub footprint: Footprint,
     coverage: OnceLock<Coverage>,
@@ -113,9 +115,10 @@ impl Plan {
         Layout::c_order(DType::F64, shape)?;
         let outputs = outputs(job, dtype)?;
         let own = job.window.ndim().map(|count| (job.window.name(), count));
-        let WindowAxes { window: window_axes, kernel, .. } = WindowAxes::new(job.axes.as_deref(), own, shape)?;
+        let whole = job.options.whole(shape);
+        let WindowAxes { window: window_axes, kernel, .. } = WindowAxes::new(job.axes.as_deref(), own, whole)?;
         let spacing = spacing(job.spacing.as_deref(), &window_axes, shape.len())?;
-        let lens = |axes: Axes| axes.map(|axis| axis.map_or(1, |axis| shape[axis]));
+        let lens = |axes: Axes| axes.map(|axis| axis.map_or(1, |axis| whole[axis]));
         let (axes, footprint) = orient(kernel, |axes| {
             let slots = axes.map(|axis| window_axes.iter().position(|&own| Some(own) == axis));
             let footprint = job.window.rasterize(&spacing, slots)?;
@@ -130,6 +133,7 @@ impl Plan {
         Ok(Self {
             dtype,
             shape: lens(axes.kernel),
+            start: axes.kernel.map(|axis| axis.map_or(0, |axis| job.options.start(axis))),
             halo: (0..shape.len()).map(|axis| axes.slot(axis).map_or(0, |slot| footprint.halo(slot))).collect(),
             axes,
             footprint,

@@ -16,8 +16,16 @@ pub struct Options<'a> {
     pub(crate) memory: Option<u64>,
     pub(crate) progress: Option<Callback<'a>>,
     pub(crate) report: Option<&'a (dyn Fn(&Report) + Sync)>,
+    pub(crate) part: Option<Part<'a>>,
     /// Set by tests, which run every level in one process.
     pub(crate) level: Option<Level>,
+}
+
+/// Where an input lies in a larger array.
+#[derive(Clone, Copy)]
+pub(crate) struct Part<'a> {
+    whole: &'a [usize],
+    start: &'a [isize],
 }
 
 impl<'a> Options<'a> {
@@ -56,6 +64,24 @@ impl<'a> Options<'a> {
     pub fn report(mut self, callback: &'a (dyn Fn(&Report) + Sync)) -> Self {
         self.report = Some(callback);
         self
+    }
+
+    /// Says that the input is the part at `start` of an array of the shape `whole`. A window then adds its values in the
+    /// order that it has in the whole, and so gives the same bits. A halo that wraps may start before 0.
+    #[doc(hidden)]
+    pub fn part_of(mut self, whole: &'a [usize], start: &'a [isize]) -> Self {
+        self.part = Some(Part { whole, start });
+        self
+    }
+
+    /// The shape of the array that an input of this shape belongs to.
+    pub(crate) fn whole(&self, shape: &'a [usize]) -> &'a [usize] {
+        self.part.map(|part| part.whole).filter(|whole| whole.len() == shape.len()).unwrap_or(shape)
+    }
+
+    /// Where the input starts in that array.
+    pub(crate) fn start(&self, axis: usize) -> isize {
+        self.part.and_then(|part| part.start.get(axis).copied()).unwrap_or(0)
     }
 
     /// A GPU's memory for the intermediate results of one block.

@@ -107,7 +107,8 @@ pub(super) fn run(plan: &Plan, block: &Block<GpuView>, outputs: &[GpuView], stre
         let may_overflow = has_sum && plan.dtype.size() == 8 && !plan.dtype.is_float();
         let (mut tile, mut shape) = (loaded.tile, parameter.shape);
         if let Some((axis, multiple)) = loaded.aligned {
-            parameter.phase = plan.axes.zyx(&block.origin, 0)[axis] % multiple;
+            let origin = plan.start[axis] + plan.axes.zyx(&block.origin, 0)[axis] as isize;
+            parameter.phase = origin.rem_euclid(multiple as isize) as usize;
             shape[axis] += parameter.phase;
         }
         let items: usize = plan.axes.batched(outputs[0].shape()).iter().product();
