@@ -130,6 +130,16 @@ def test_otsu_of_wide_integers_is_scikit_image_s(side, top, device):
     assert_array_equal(EMPTY.threshold("otsu").run(frame, device=device) > 0, frame > threshold_otsu(frame))
 
 
+@pytest.mark.parametrize("hot", [1023, 4095, 65535])
+def test_beads_are_tracked_beside_hot_pixels(hot, device):
+    video = vl.simulate_beads((128, 128), [[(64.3, 63.6, 3 + 0.2 * t)] for t in range(10)]).astype("u2")
+    video[-1] = np.random.default_rng(0).poisson(100, (128, 128))
+    video[:, [50, 64, 5], [80, 70, 5]] = hot
+    tracks = vl.track_beads(video, centers=[(64, 64)], window=128, device=device)
+    assert tracks["lost"].tolist() == [False] * 9 + [True]
+    assert np.hypot(tracks["y"] - 64.3, tracks["x"] - 63.6)[:9].max() < 0.05
+
+
 @pytest.mark.parametrize(
     ("before", "dtype"),
     [(EMPTY, "f4"), (EMPTY, "i2"), (EMPTY, "u4"), (EMPTY.divide(2), "u1"), (EMPTY.subtract(3), "u1")],

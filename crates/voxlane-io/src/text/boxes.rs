@@ -195,7 +195,7 @@ impl Layout {
 fn index(cell: &str, separator: Separator) -> Result<i64, &'static str> {
     let value = match separator.number(cell) {
         _ if cell.is_empty() => return Err("where a number belongs; complete the row or remove it"),
-        None => return Err("which is not a number; correct it, or start the line with # to skip it"),
+        None => return Err("which is not a number; correct it, or start the line with # and a space to skip it"),
         Some(Number::Plain(value) | Number::Marked { value, .. }) => value,
         Some(Number::Ambiguous { mark: '.', fraction, .. }) if separator != SEMICOLON => fraction,
         Some(Number::Ambiguous { .. }) => return Err("which may have decimals or thousands; write only digits"),

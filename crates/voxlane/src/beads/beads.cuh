@@ -53,6 +53,31 @@ INLINE float variance(const float *line, int step, int len, float origin) {
   return squares - sum * sum / float(len);
 }
 
+constexpr int MOST_HOT = 64;
+
+// For one warp. Tells whether it replaced a hot pixel, as measure/hot.rs does.
+template <int H, int W, int PITCH>
+INLINE bool replace_worst(float *image, const float *variances) {
+  constexpr float CONTRAST = 6.0f;
+  u64 best = 0;
+  for (int y = lane(); y < H; y += 32) best = max(best, ranked(variances[y], y));
+  const int y = index_of(Warp::most(best));
+  float *own = image + y * PITCH;
+  const float *above = image + abs(y - 1) * PITCH, *below = image + (y + 1 < H ? y + 1 : y - 1) * PITCH;
+  best = 0;
+  for (int x = lane(); x < W; x += 32) best = max(best, ranked(fminf(fabsf(own[x] - above[x]), fabsf(own[x] - below[x])), x));
+  const int x = index_of(Warp::most(best)), left = abs(x - 1), right = x + 1 < W ? x + 1 : x - 1;
+  const float neighbours[8] = {above[left], above[x], above[right], own[left], own[right], below[left], below[x], below[right]};
+  float sum = 0, low = neighbours[0], high = low;
+#pragma unroll
+  for (int i = 0; i < 8; i++) sum += neighbours[i], low = fminf(low, neighbours[i]), high = fmaxf(high, neighbours[i]);
+  const float mean = sum / 8.0f, excess = fabsf(own[x] - mean);
+  const bool is_hot = excess > CONTRAST * (high - low) && 4.0f * excess * excess > variances[y];
+  __syncwarp();
+  if (is_hot && lane() == 0) own[x] = mean;
+  return is_hot;
+}
+
 // The values along one axis, which one warp works on.
 struct Line {
   static constexpr int PASSES = 8, LAGS = 12;
@@ -253,24 +278,31 @@ INLINE void project(const float *image, float2 centre, float band, float *along_
   __syncthreads();
 }
 
-template <int H, int W, int PITCH>
-INLINE float2 find_centre(const float *image, float band, float *scratch) {
+template <int H, int W, int PITCH, bool REPLACES_HOT>
+INLINE float2 find_centre(float *image, float band, float *scratch) {
   using beads::Line;
   // The first two warps each take an axis, and publish its centre and its merit.
   float *found = scratch, *heights = scratch + 2, *starts = scratch + 4, *along_y = scratch + 8, *along_x = along_y + H;
   const int axis = beads::warp();
   const Line line = {axis == 0 ? along_y : along_x, axis == 0 ? H : W};
-  for (int i = threadIdx.x; i < H + W; i += THREADS) {
-    along_y[i] = i < H ? beads::variance(image + i * PITCH, 1, W, image[0])
-                       : beads::variance(image + (i - H), PITCH, H, image[0]);
+#pragma unroll 1
+  for (int replaced = 0;; replaced++) {
+    for (int i = threadIdx.x; i < H + W; i += THREADS) {
+      along_y[i] = i < H ? beads::variance(image + i * PITCH, 1, W, image[0])
+                         : beads::variance(image + (i - H), PITCH, H, image[0]);
+    }
+    __syncthreads();
+    if (axis < 2) {
+      float wide;
+      const float narrow = line.centroids_of_excess(wide);
+      if (beads::lane() == 0) starts[axis] = narrow, starts[2 + axis] = wide;
+    }
+    // Those warps read only the lines, so the third may change the image meanwhile.
+    bool is_changed = false;
+    if constexpr (REPLACES_HOT) is_changed = axis == 2 && beads::replace_worst<H, W, PITCH>(image, along_y);
+    if (!__syncthreads_or(is_changed)) break;
+    if (replaced == beads::MOST_HOT) return make_float2(beads::missing(), beads::missing());
   }
-  __syncthreads();
-  if (axis < 2) {
-    float wide;
-    const float narrow = line.centroids_of_excess(wide);
-    if (beads::lane() == 0) starts[axis] = narrow, starts[2 + axis] = wide;
-  }
-  __syncthreads();
   const bool is_ambiguous = fabsf(starts[0] - starts[2]) > H / 16.0f || fabsf(starts[1] - starts[3]) > W / 16.0f;
   float2 best = make_float2(beads::missing(), beads::missing());
   float highest = 0;

@@ -39,8 +39,8 @@ impl BeadCalibration {
         let (mut slice, mut profiles) = (Array::zeros(stack.dtype(), &[1, window, window])?, Vec::new());
         for (number, depth) in z.iter().enumerate() {
             stack.read(&[number, 0, 0], &mut slice.view_mut())?;
-            let pixels: Vec<f32> = numbers(&slice).map(|value| value as f32).collect();
-            let centre = measure::centre(level, &pixels, shape, measure::default_band(shape), &mut scratch);
+            let mut pixels: Vec<f32> = numbers(&slice).map(|value| value as f32).collect();
+            let centre = measure::bead_centre(level, &mut pixels, shape, measure::default_band(shape), &mut scratch);
             if centre[0].is_nan() {
                 let problem = format!(
                     "no bead is found in slice {number} (z = {depth}); cut the stack about one bead, or leave that \

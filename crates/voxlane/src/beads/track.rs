@@ -95,9 +95,9 @@ impl Beads {
         // With no window inside, one pixel stands in for them, so that devices, batches and progress work as ever.
         let pipeline = match (corners.is_empty(), &self.calibration) {
             (true, _) => Pipeline::new().crop(&[[0, 0]], 1, 1).centroid(),
-            (false, None) => Pipeline::new().crop(&corners, self.window, self.window).center(None),
+            (false, None) => Pipeline::new().crop(&corners, self.window, self.window).bead_center(),
             (false, Some(calibration)) => {
-                Pipeline::new().crop(&corners, self.window, self.window).center(None).depth(calibration.clone())
+                Pipeline::new().crop(&corners, self.window, self.window).bead_center().depth(calibration.clone())
             }
         };
         let middles = corners.iter().map(|corner| corner.map(|start| (start + self.window / 2) as f64)).collect();

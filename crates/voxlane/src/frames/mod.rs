@@ -173,6 +173,11 @@ impl Pipeline {
         self.then(Step::RadialProfile(bins))
     }
 
+    /// As [`Self::center`], after replacing the hot pixels of a window that is a bead's.
+    pub(crate) fn bead_center(self) -> Self {
+        self.then(Step::BeadCenter)
+    }
+
     /// Measures `z`, at which the calibration matches the radial profile.
     pub(crate) fn depth(self, calibration: BeadCalibration) -> Self {
         self.then(Step::Depth(calibration))

@@ -74,7 +74,7 @@ pub(super) enum Op<'a> {
     Spread(f64),
     Stats { spec: Spec, column: usize },
     Centroid { column: usize },
-    Centre { band: f32, column: Option<usize> },
+    Centre { band: f32, column: Option<usize>, replaces_hot: bool },
     Projections { band: f32, about_centre: bool, column: usize },
     Radial { bins: usize, column: usize },
     Depth { calibration: &'a BeadCalibration, column: usize },
@@ -225,7 +225,11 @@ impl<'a> Plan<'a> {
             Step::Center(band) => {
                 self.position("center");
                 let band = band.map_or(default_band(self.size), |band| band as f32);
-                self.ops.push(Op::Centre { band, column: Some(column) });
+                self.ops.push(Op::Centre { band, column: Some(column), replaces_hot: false });
+            }
+            Step::BeadCenter => {
+                self.position("center");
+                self.ops.push(Op::Centre { band: default_band(self.size), column: Some(column), replaces_hot: true });
             }
             Step::Projections(band) => {
                 self.series("along_y", height);
@@ -236,7 +240,8 @@ impl<'a> Plan<'a> {
             Step::RadialProfile(bins) => {
                 let bins = bins.unwrap_or((height.min(width) / 2).max(1));
                 self.series("radial", bins);
-                self.ops.extend((!has_centre).then(|| Op::Centre { band: default_band(self.size), column: None }));
+                let centre = Op::Centre { band: default_band(self.size), column: None, replaces_hot: false };
+                self.ops.extend((!has_centre).then_some(centre));
                 self.ops.push(Op::Radial { bins, column });
             }
             Step::Depth(calibration) => {

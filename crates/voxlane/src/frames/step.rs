@@ -90,6 +90,7 @@ pub(super) enum Step {
     Center(Option<f64>),
     Projections(Option<f64>),
     RadialProfile(Option<usize>),
+    BeadCenter,
     Depth(BeadCalibration),
     Blobs { keep: Option<usize>, connectivity: u8 },
 }
@@ -113,7 +114,7 @@ impl Step {
             Self::PixelCode(_) | Self::FrameCode(..) => "c",
             Self::Stats(..) => "stats",
             Self::Centroid => "centroid",
-            Self::Center(_) => "center",
+            Self::Center(_) | Self::BeadCenter => "center",
             Self::Projections(_) => "projections",
             Self::RadialProfile(_) => "radial_profile",
             Self::Depth(_) => "depth",
@@ -124,7 +125,7 @@ impl Step {
     pub fn is_measurement(&self) -> bool {
         use Step::*;
         matches!(self, FrameCode(..) | Stats(..) | Centroid | Center(_) | Projections(_) | RadialProfile(_))
-            || matches!(self, Depth(_) | Blobs { .. })
+            || matches!(self, BeadCenter | Depth(_) | Blobs { .. })
     }
 
     /// An error about the step with this index.

@@ -7,7 +7,7 @@
 use fearless_simd::{f32x16, prelude::*};
 
 use super::sums::{LANES, counting, dot, load, loadable, total};
-use super::{Scratch, projections};
+use super::{Scratch, hot, projections};
 use crate::cpu::{Level, vectorized};
 
 /// The most times that the bands and the taper are moved to the latest centre.
@@ -34,21 +34,48 @@ pub(super) struct Buffers {
 
 /// The centre as `[y, x]`, or NaN if the window is blank, is not symmetric, or has a pixel that is not finite.
 pub(crate) fn centre(level: Level, pixels: &[f32], shape: [usize; 2], band: f32, scratch: &mut Scratch) -> [f32; 2] {
-    let Buffers { lines, forward, backward } = &mut scratch.centre;
+    survey(level, pixels, shape, &mut scratch.centre);
+    after_survey(level, pixels, shape, band, &mut scratch.centre)
+}
+
+/// As [`centre`], after replacing [hot] pixels. Each side must be 2 or more.
+pub(crate) fn bead_centre(
+    level: Level,
+    pixels: &mut [f32],
+    shape: [usize; 2],
+    band: f32,
+    scratch: &mut Scratch,
+) -> [f32; 2] {
+    let buffers = &mut scratch.centre;
+    for _ in 0..=hot::MOST {
+        survey(level, pixels, shape, buffers);
+        if !vectorized!(level, hot::replace_worst(pixels, shape, &buffers.lines[0], &mut buffers.forward)) {
+            return after_survey(level, pixels, shape, band, buffers);
+        }
+    }
+    [f32::NAN; 2]
+}
+
+/// Leaves the [`variances`] in the lines.
+fn survey(level: Level, pixels: &[f32], shape: [usize; 2], Buffers { lines, forward, backward }: &mut Buffers) {
     for (line, len) in lines.iter_mut().zip(shape) {
         line.clear();
         line.resize(len.next_multiple_of(LANES), 0.0);
     }
     forward.resize(lines[1].len(), 0.0);
+    vectorized!(level, simd => variances(simd, pixels, shape, lines, forward, backward));
+}
+
+fn after_survey(level: Level, pixels: &[f32], shape: [usize; 2], band: f32, buffers: &mut Buffers) -> [f32; 2] {
+    let lines = &buffers.lines;
     let starts = vectorized!(level, simd => {
-        variances(simd, pixels, shape, lines, forward, backward);
         [centroids_of_excess(simd, &lines[0], shape[0]), centroids_of_excess(simd, &lines[1], shape[1])]
     });
     // Two humps in a line are a bead and its neighbour, or the sides of one large ring. Only the bands can tell.
     let is_ambiguous = (0..2).any(|axis| (starts[axis][0] - starts[axis][1]).abs() > shape[axis] as f32 / 16.0);
     let mut best = ([f32::NAN; 2], 0.0);
     for start in 0..=usize::from(is_ambiguous) {
-        let found = refine(level, pixels, shape, band, starts.map(|axis| axis[start]), &mut scratch.centre);
+        let found = refine(level, pixels, shape, band, starts.map(|axis| axis[start]), buffers);
         best = if found.1 > best.1 { found } else { best };
     }
     best.0

@@ -2,11 +2,12 @@
 
 mod bands;
 mod centre;
+mod hot;
 mod radial;
 mod sums;
 
 pub(crate) use bands::projections;
-pub(crate) use centre::centre;
+pub(crate) use centre::{bead_centre, centre};
 pub(crate) use radial::radial;
 pub(super) use sums::{LANES, dot};
 

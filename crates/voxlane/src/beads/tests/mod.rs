@@ -11,6 +11,7 @@ crate::testing::on_every_backend!(
     tracks::nothing_pulls_toward_whole_pixels,
     tracks::noisy_beads_are_found_far_off_centre,
     tracks::large_rings_have_a_centre_and_strays_are_lost,
+    tracks::hot_pixels_are_no_beads,
     tracks::a_lost_bead_leaves_the_others_alone,
     tracks::depth_ignores_brightness_and_the_order_of_slices,
 );

@@ -3,7 +3,8 @@
 use fastrand::Rng;
 
 use super::{calibration, steps, video};
-use crate::{Array, Beads, Options, Table, View, simulate_beads};
+use crate::testing::array;
+use crate::{Array, Beads, DType, Options, Table, View, simulate_beads};
 
 fn positions(table: &Table) -> Vec<[f64; 3]> {
     let columns = ["y", "x", "z"].map(|name| table.column(name).unwrap().as_slice::<f64>().unwrap());
@@ -33,6 +34,23 @@ pub(super) fn tiny_arrays_give_tracks(backends: &[Options<'_>]) {
         assert_eq!(names, ["frame", "bead", "y", "x", "z", "lost"]);
         assert_near(&table, &truth, 0.005, 0.01);
         assert_eq!(lost(&table), [false; 3]);
+    }
+}
+
+pub(super) fn hot_pixels_are_no_beads(backends: &[Options<'_>]) {
+    for side in [64, 300] {
+        let (middle, hot) = ((side / 2) as f64, [0, 20 * side + 41, 20 * side + 9, side / 2 * (side + 1) + 6]);
+        let truth = [[middle + 0.3, middle - 0.4, 3.0], [f64::NAN; 3]];
+        let bead = video(side, &truth[..1], None);
+        let frames = array(DType::F32, &[2, side, side], |i| {
+            let (frame, pixel) = (i / (side * side), i % (side * side));
+            let value = if frame == 0 { bead.view().get(&[0, pixel / side, pixel % side]).to_f64() } else { 100.0 };
+            f32::to_bits(if hot.contains(&pixel) { 65535.0 } else { value as f32 }).into()
+        });
+        let beads = Beads::new(&[[middle; 2]], side).calibration(calibration(side, &steps(2.7, 0.15, 5)));
+        for &options in backends {
+            assert_near(&beads.run(&frames, options).unwrap(), &truth, 0.01, 0.01);
+        }
     }
 }
 

@@ -102,8 +102,8 @@ struct Window {
 #define CENTROID(column) { const double2 at = centroid(image); write_point(column, at.y, at.x); }
     // One block measures what depends on the centre.
 #define ALONE(work) if (Crew::block() == 0) { work; }
-#define CENTRE(band, column) \
-  ALONE((centre = find_centre<HEIGHT, WIDTH, PITCH>(image, launch.numbers[band], scratch))) \
+#define CENTRE(band, column, replaces_hot) \
+  ALONE((centre = find_centre<HEIGHT, WIDTH, PITCH, replaces_hot>(image, launch.numbers[band], scratch))) \
   if (column >= 0) write_point(column, centre.y, centre.x);
 #define PROJECTIONS(band, about_centre, column) ALONE(( \
   project<HEIGHT, WIDTH, PITCH>(image, about_centre ? centre : make_float2(0.5f * (WIDTH - 1), 0.5f * (HEIGHT - 1)), \

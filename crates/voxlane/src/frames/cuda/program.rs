@@ -108,7 +108,9 @@ impl Lists {
             Op::Spread(k) => ("SPREAD", vec![self.word(Word::Number(k.to_bits()))]),
             Op::Stats { .. } => ("STATS", vec![self.word(Word::Stats)]),
             Op::Centroid { column } => ("CENTROID", vec![*column as i64]),
-            Op::Centre { band, column } => ("CENTRE", vec![self.number(*band), column.map_or(-1, |own| own as i64)]),
+            Op::Centre { band, column, replaces_hot } => {
+                ("CENTRE", vec![self.number(*band), column.map_or(-1, |own| own as i64), (*replaces_hot).into()])
+            }
             Op::Projections { band, about_centre, column } => {
                 ("PROJECTIONS", vec![self.number(*band), (*about_centre).into(), *column as i64])
             }

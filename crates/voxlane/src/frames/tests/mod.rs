@@ -26,7 +26,7 @@ fn every_kernel_compiles() {
     let depths = [1.0, 1.2, 1.4];
     let stack = View::from_slice(&[16.0, 16.0, 1.0, 16.0, 16.0, 1.2, 16.0, 16.0, 1.4], &[3, 1, 3]).unwrap();
     let calibration = BeadCalibration::new(&simulate_beads([32; 2], &stack, None, 0).unwrap(), &depths).unwrap();
-    let beads = Pipeline::new().pixel_code(Code::new(known::PIXEL)).center(None).projections(Some(3.0));
+    let beads = Pipeline::new().pixel_code(Code::new(known::PIXEL)).bead_center().projections(Some(3.0));
     let beads = beads.radial_profile(None).depth(calibration);
     let levels = Pipeline::new().gaussian(1.0).threshold(Threshold::Otsu);
     compile_all(|limits| {
@@ -34,6 +34,7 @@ fn every_kernel_compiles() {
         let random = cases.map(|case| (case.pipeline(), case.frames.shape().to_vec(), case.frames.dtype()));
         let all = random.chain([32, 128, 700].map(|side| (beads.clone(), vec![side; 2], DType::F16)));
         let all = all.chain([64, 5000].map(|side| (levels.clone(), vec![side; 2], DType::F32)));
+        let all = all.chain([(Pipeline::new().center(None), vec![1, 50], DType::U8)]);
         all.filter_map(|(chain, shape, dtype)| {
             cuda::program_to_test(&Plan::new(&chain, &shape, dtype).unwrap(), limits)
         })
