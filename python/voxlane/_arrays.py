@@ -23,6 +23,8 @@ def gpu_of(value: Any) -> int | None:
     """The number of the CUDA GPU that holds ``value``, if one does."""
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
         return None
+    if is_a(value, "torch", "Tensor") and not value.is_cuda:
+        return None
     if is_a(value, "jax", "Array") and len(devices := value.devices()) > 1:
         if all(device.platform == "cpu" for device in devices):
             return None
