@@ -17,7 +17,7 @@ pub(crate) fn restore<R: Real>(results: &mut [R], unit: f64) -> bool {
     let [unit, nearly, least, most, limit] = [unit, unit * NEARLY, -most, most, most / unit].map(R::of);
     let all_fit = results.iter().fold(1, |all, value| all & u32::from(value.abs() <= limit)) != 0;
     if all_fit {
-        results.iter_mut().for_each(|value| *value = *value * unit);
+        results.iter_mut().for_each(|value| *value *= unit);
         return true;
     }
     for value in results {
