@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from . import _arguments, _lazy, _native
+from . import _arguments, _lazy, _native, _origins
 from ._alignment import check_alignment
 from ._image import Image
 from ._lazy import LazyImage
-from ._places import Gpu, Host, are_one_file, place_of
+from ._places import Gpu, Host, place_of
 from ._targets import Target, geometry, reduced_geometry
 
 PLACEHOLDER = "{stat}"
@@ -110,9 +110,8 @@ def _on_host(
         if not _arguments.is_path(value):
             outputs[name] = place.output(value)
             continue
-        path = paths[name] = _arguments.path("out", value)
-        if any(are_one_file(one, path) for one in (array, *others)):
-            raise ValueError(f"out: {path!r} would replace an input; choose another name")
+        paths[name] = _arguments.path("out", value)
+    _origins.check_out(paths.values(), [given[name] for name in outputs])
     if out.resume and len(paths) < len(names):
         raise ValueError("resume: only results in files can be continued; give out= a path that ends in .zarr")
     source, where = place.input("array", array), others.described(place)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from numpy.typing import DTypeLike
 
-from . import _arguments, _lazy, _native
+from . import _arguments, _lazy, _native, _origins
 from ._arguments import Progress
 from ._arrays import ArrayLike, describe, to_host
 from ._image import Image
@@ -21,7 +21,7 @@ def read(
     offset: int = 0,
 ) -> Image:
     """Read a whole image into memory. The arguments and errors are those of :func:`open`."""
-    return _lazy.open(path, shape=shape, dtype=dtype, offset=offset).read()
+    return _lazy.open(path, shape=shape, dtype=dtype, offset=offset)._read(is_last=True)
 
 
 def write(
@@ -52,7 +52,8 @@ def write(
         axes: A letter for each axis; by default the last three are ``zyx``.
         spacing: One value, or one for each axis. It scales the affine of ``like``.
         unit: The unit of ``spacing``, such as ``"mm"``.
-        overwrite: Whether an existing file is replaced.
+        overwrite: Whether an existing image is replaced. An :class:`Image` may be saved over the file that it is from,
+            but not an array that is still read from there.
         compress: Whether to compress. By default Zarr is compressed, and TIFF and NRRD are not.
         dtype: The type to store; by default the array's, or the nearest that the format has.
         lossy: Whether values that this type cannot hold are rounded and clipped. Otherwise they are an error.
@@ -70,6 +71,8 @@ def write(
         like = array
     if like is not None and not isinstance(like, Image | LazyImage):
         raise TypeError(f"like: it is of type {type(like).__name__}; pass an image from voxlane.read or voxlane.open")
+    if not isinstance(array, Image):
+        _native.check_spares(name, _origins.files_of(array), False)
     data = array if isinstance(array, LazyImage) else to_host("array", array)
     target = Target(
         name,

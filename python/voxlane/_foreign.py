@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
+from . import _origins
 from ._carried import as_numpy, is_dask, is_listed, is_masked, is_xarray
 from ._pulled import check_chunks
 
@@ -43,6 +44,12 @@ def takes_foreign(kind: Kind) -> Callable[[Callable[P, T]], Callable[P, T]]:
 
         @functools.wraps(function)
         def job(*args: P.args, **kwargs: P.kwargs) -> Any:
+            if kwargs.get("out") is None:
+                return dispatch(*args, **kwargs)
+            with _origins.reading(*args, *(value for name, value in kwargs.items() if name != "out")):
+                return dispatch(*args, **kwargs)
+
+        def dispatch(*args: P.args, **kwargs: P.kwargs) -> Any:
             array: Any = args[position] if len(args) > position else kwargs.get(names[position])
             if type(array) is np.ndarray:
                 return function(*args, **kwargs)

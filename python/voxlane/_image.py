@@ -24,6 +24,7 @@ class Image:
     affine: NDArray[np.float64] | None = field(default=None, kw_only=True, repr=False)
     """The 4x4 matrix from an index ``(x, y, z, 1)`` to RAS world coordinates, as in nibabel."""
     _details: str | None = field(default=None, kw_only=True, repr=False)
+    _source_files: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -27,11 +27,21 @@ class LazyImage:
 
     Jobs and :func:`write` stream it within their memory budget. Indexing with integers and slices reads that part.
     ``axes``, ``spacing``, ``unit``, ``time_unit`` and ``affine`` are as in :class:`Image`.
+
+    Once a file has changed, reading gives the old values or raises, also in a forked child or a pickled copy.
     """
 
-    def __init__(self, path: str, raw: tuple[list[int], str, int, bool] | None = None) -> None:
+    def __init__(
+        self,
+        path: str,
+        raw: tuple[list[int], str, int, bool] | None = None,
+        version: tuple[int, int | None] | None = None,
+    ) -> None:
         self._arguments = _anchored(path), raw
-        file = _native.Dataset(*self._arguments)
+        file = _native.Dataset(*self._arguments, version)
+        self._version = version or file.version
+        # Reading raises this, as Dask reports a task's failure better than one in unpickling.
+        self._is_outdated = self._version != file.version
         self._open_file: _native.Dataset | None = file
         self.shape: tuple[int, ...] = tuple(file.shape)
         self.dtype: np.dtype[Any] = np.dtype(file.dtype)
@@ -44,7 +54,13 @@ class LazyImage:
     def _file(self) -> _native.Dataset:
         if self._open_file is None:
             raise ValueError(f"{self._arguments[0]}: the image is closed; open it again")
+        if self._is_outdated:
+            raise ValueError(f"{self._arguments[0]}: it has changed since the image was opened; open it again")
         return self._open_file
+
+    @property
+    def _source_files(self) -> list[str]:
+        return [] if self._open_file is None else self._open_file.files
 
     @property
     def ndim(self) -> int:
@@ -53,10 +69,13 @@ class LazyImage:
 
     def read(self) -> Image:
         """Read all of it into memory."""
+        return self._read(is_last=False)
+
+    def _read(self, is_last: bool) -> Image:
         data = np.empty(self.shape, self.dtype)
-        self._file.read([0] * self.ndim, describe(data))
+        self._file.read([0] * self.ndim, describe(data), is_last)
         more: dict[str, Any] = {"time_unit": self.time_unit, "affine": self.affine, "_details": self._details}
-        return Image(data, self.axes, self.spacing, self.unit, **more)
+        return Image(data, self.axes, self.spacing, self.unit, **more, _source_files=tuple(self._source_files))
 
     def _ranges(self, key: Any) -> list[int | range]:
         """What an index picks along each axis."""
@@ -119,7 +138,7 @@ class LazyImage:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LazyImage, self._arguments
+        return LazyImage, (*self._arguments, self._version)
 
     def __repr__(self) -> str:
         return f"LazyImage({self._arguments[0]!r}, {self.format}, {self.axes} {self.shape} of {self.dtype})"

@@ -35,6 +35,10 @@ class Pipeline:
         longer._chain, longer._steps = step.after(self._chain), (*self._steps, step)
         return longer
 
+    @property
+    def _source_files(self) -> list[str]:
+        return [*self._chain.files, *(file for step in self._steps for file in step.files)]
+
     @classmethod
     def load(cls, path: str | os.PathLike[str], allow_code: bool = False) -> Self:
         """Read a pipeline from a TOML file. Further steps may follow. A pickle of it refers to the file.

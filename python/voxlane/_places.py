@@ -21,9 +21,8 @@ _DEFAULT_STREAM = 1
 
 
 def are_one_file(first: Any, second: Any) -> bool:
-    """Whether both are the same file, each as a memory map or a name."""
-    files = [value.filename if isinstance(value, np.memmap) else value for value in (first, second)]
-    names = [name for name in files if isinstance(name, str | os.PathLike)]
+    """Whether both are memory maps of one file."""
+    names = [value.filename for value in (first, second) if isinstance(value, np.memmap) and value.filename]
     return len(names) == 2 and all(map(os.path.exists, names)) and os.path.samefile(*names)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arguments, _call, _native
+from . import _arguments, _call, _native, _origins
 from ._arguments import Method, Progress
 from ._arrays import ArrayLike, describe, on_host, to_host
 from ._foreign import takes_foreign
@@ -123,7 +123,7 @@ class Remap:
         periodic: The axes of the source along which reading wraps around.
     """
 
-    __slots__ = ("_native",)
+    __slots__ = ("_native", "_source_files")
 
     def __init__(
         self,
@@ -138,15 +138,16 @@ class Remap:
         maps = [None if value is None else to_host(name, value) for name, value in given.items()]
         grids = [_shape("source", source), _shape("target", target)]
         self._build(grids, maps, _arguments.integers("periodic", periodic, 0), are_cells=False)
+        self._source_files = _origins.files_of(forward, inverse)
 
     def _build(self, grids: list[list[int]], maps: list[Any], periodic: list[int], are_cells: bool) -> None:
         described = [None if array is None else describe(array) for array in maps]
         self._native = _native.Plan(grids, described, periodic, are_cells)
 
     @classmethod
-    def _of(cls, native: _native.Plan) -> Self:
+    def _of(cls, native: _native.Plan, files: tuple[str, ...]) -> Self:
         plan = object.__new__(cls)
-        plan._native = native
+        plan._native, plan._source_files = native, files
         return plan
 
     @classmethod
@@ -157,7 +158,7 @@ class Remap:
         and a further row must be ``0, ..., 0, 1``. ``scipy.ndimage.affine_transform`` takes the inverse of this.
         """
         grids, array = [_shape("source", source), _shape("target", target)], to_host("matrix", matrix)
-        return cls._of(_native.Plan.affine(grids, describe(array)))
+        return cls._of(_native.Plan.affine(grids, describe(array)), _origins.files_of(matrix))
 
     @classmethod
     def polar(
@@ -196,12 +197,13 @@ class Remap:
         given["angles"] = None if angles is None else to_host("angles", angles).astype(float).ravel().tolist()
         shapes = {"source": source, "target": target}
         grids = [_pair(name, _shape(name, shape), "two lengths") for name, shape in shapes.items()]
-        return cls._of(_native.Plan.polar(grids, given, bool(to_polar)))
+        return cls._of(_native.Plan.polar(grids, given, bool(to_polar)), _origins.files_of(angles))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a file that :meth:`save` or the command wrote."""
-        return cls._of(_native.Plan.load(_arguments.path("path", path)))
+        name = _arguments.path("path", path)
+        return cls._of(_native.Plan.load(name), (os.path.abspath(name),))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
         """Write it to a file whose name ends in ``.npz``."""
@@ -282,6 +284,7 @@ class Remap:
     def __setstate__(self, state: dict[str, Any]) -> None:
         *grids, periodic = state["grids"]
         self._build(grids, state["maps"], periodic, are_cells=True)
+        self._source_files = ()
 
     def __repr__(self) -> str:
         return f"Remap({self.source} to {self.target})"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _arguments, _native
+from . import _arguments, _native, _origins
 from ._arrays import describe, to_host
 from ._image import Image
 from ._lazy import LazyImage
@@ -18,6 +18,8 @@ class Step(NamedTuple):
     arguments: tuple[Any, ...]
     shown: str
     """The arguments as ``repr`` gives them."""
+    files: tuple[str, ...] = ()
+    """Those that the arguments are from."""
 
     def after(self, chain: _native.Chain) -> _native.Chain:
         arguments = [describe(value) if isinstance(value, np.ndarray) else value for value in self.arguments]
@@ -59,7 +61,7 @@ def arithmetic(name: str, value: Any) -> Step:
         number = _arguments.number(name, value)
         return Step(name, (number,), repr(number))
     image = to_host(name, value).copy()
-    return Step(name, (image,), f"<{'x'.join(map(str, image.shape))} {image.dtype.name}>")
+    return Step(name, (image,), f"<{'x'.join(map(str, image.shape))} {image.dtype.name}>", _origins.files_of(value))
 
 
 def threshold(value: Any, k: Any) -> Step:
@@ -91,4 +93,6 @@ def code(source: Any, outputs: Any, params: Any) -> Step:
         outputs = [_arguments.text("outputs", name) for name in listed]
     numbers = _arguments.numbers("params", params)
     shown = [f"<{file or f'{len(text)} characters of C'}>", keywords(outputs=outputs, params=numbers or None)]
-    return Step("c", ((text, file, numbers), outputs), ", ".join(filter(None, shown)))
+    return Step(
+        "c", ((text, file, numbers), outputs), ", ".join(filter(None, shown)), (os.path.abspath(file),) if file else ()
+    )

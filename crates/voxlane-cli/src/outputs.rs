@@ -102,13 +102,10 @@ impl<'a> Outputs<'a> {
 
     /// Refuses an output that would replace an input.
     pub fn check_spares(&self, argument: &'static str, path: &Path) -> Result<()> {
-        if path
-            .canonicalize()
-            .is_ok_and(|old| self.others.iter().any(|other| other.canonicalize().is_ok_and(|other| other == old)))
-        {
-            return Err(Error::argument(argument, format!("{path:?} would replace an input; choose another name")));
-        }
-        check_spares(argument, path, &self.inputs)
+        let files = self.inputs.iter().flat_map(|(_, input)| input.files()).map(PathBuf::as_path);
+        // The shell may have connected standard input to a file.
+        let piped = self.inputs.iter().any(|(_, input)| input.files().is_empty()).then_some(Path::new("/dev/stdin"));
+        check_spares(argument, path, files.chain(self.others.iter().copied()).chain(piped))
     }
 
     /// Starts an image.

@@ -4,13 +4,13 @@ use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
-use voxlane::{Array, DType, Error, Layout, Result, ViewMut, in_pool};
+use voxlane::{Array, DType, Error, Layout, PerProcess, Result, ViewMut, in_pool};
 
 use crate::dataset::Decoder;
 use crate::input::At;
+use crate::memory::release;
 use crate::stop::Stop;
 use crate::tiles::tiles;
 
@@ -28,6 +28,23 @@ pub(crate) trait Chunks: Send + Sync {
     /// The chunk at `index` in the grid of chunks: an array of the reader's type and number of axes, which at the far
     /// edges may be cut to the array or padded up to the shape of a chunk.
     fn decode(&self, index: &[usize], stop: &Stop) -> Result<Array>;
+
+    /// As [`Decoder::check_unchanged`]. A file that serves only some chunks is checked when those are decoded.
+    fn check_unchanged(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// How many chunks of so many bytes are decoded side by side.
+fn batch_len(chunk_bytes: usize) -> usize {
+    (BATCH / chunk_bytes.max(1)).clamp(1, 4096)
+}
+
+/// The most bytes of decoded chunks that reading a box holds at once.
+pub(crate) fn bytes_held(dtype: DType, chunk: &[usize], start: &[usize], shape: &[usize]) -> usize {
+    let chunk_bytes = dtype.size() * chunk.iter().product::<usize>();
+    let along = |axis: usize| (start[axis] + shape[axis]).div_ceil(chunk[axis]) - start[axis] / chunk[axis];
+    chunk_bytes * batch_len(chunk_bytes).min((0..chunk.len()).map(along).product())
 }
 
 /// Decoded chunks of which a box needed only a small part, so that its neighbours need not decode them again.
@@ -41,6 +58,12 @@ struct Kept {
     is_off: bool,
 }
 
+/// A box of a chunk, as the place where it starts in an array.
+struct Part {
+    array: Array,
+    start: Vec<usize>,
+}
+
 /// The [`Decoder`] of [`Chunks`].
 pub(crate) struct ChunkReader<C> {
     chunks: C,
@@ -48,7 +71,7 @@ pub(crate) struct ChunkReader<C> {
     layout: Layout,
     chunk: Vec<usize>,
     chunk_bytes: usize,
-    kept: Mutex<Kept>,
+    kept: PerProcess<Kept>,
 }
 
 impl<C: Chunks> ChunkReader<C> {
@@ -64,19 +87,32 @@ impl<C: Chunks> ChunkReader<C> {
         if chunk_bytes > MAX_CHUNK {
             return Err(refused("has more than 2 GiB in one piece; if it is not damaged, save it in smaller tiles"));
         }
-        Ok(Self { chunks, path: path.into(), layout, chunk: chunk.to_vec(), chunk_bytes, kept: Mutex::default() })
+        Ok(Self { chunks, path: path.into(), layout, chunk: chunk.to_vec(), chunk_bytes, kept: PerProcess::new() })
     }
 
-    fn recall(&self, index: &[usize]) -> Option<Array> {
-        let kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        let (slot, shape) = kept.slots.get(index)?;
-        let mut array = Array::zeros(self.dtype(), shape).ok()?;
-        At::new(kept.file.as_ref()?, (slot * self.chunk_bytes) as u64).read_exact(array.as_bytes_mut()).ok()?;
-        Some(array)
+    /// Of a kept chunk, the least run of whole rows or planes that holds the box from `from` to `end`.
+    fn recall(&self, index: &[usize], from: &[usize], end: &[usize]) -> Option<Part> {
+        let kept = (self.chunk_bytes >= MIN_KEPT_CHUNK).then(|| self.kept.lock())?;
+        let (slot, whole) = kept.slots.get(index)?;
+        let (mut shape, mut start, mut first, mut is_cut) = (whole.clone(), from.to_vec(), 0, true);
+        for axis in 0..whole.len() {
+            first *= whole[axis];
+            if end[axis] > whole[axis] {
+                return None;
+            }
+            if is_cut {
+                (shape[axis], start[axis], first) = (end[axis] - from[axis], 0, first + from[axis]);
+                is_cut = shape[axis] == 1;
+            }
+        }
+        let mut array = Array::zeros(self.dtype(), &shape).ok()?;
+        let offset = slot * self.chunk_bytes + first * self.dtype().size();
+        At::new(kept.file.as_ref()?, offset as u64).read_exact(array.as_bytes_mut()).ok()?;
+        Some(Part { array, start })
     }
 
     fn keep(&self, index: &[usize], array: &Array) {
-        let kept = &mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = &mut *self.kept.lock();
         if kept.is_off || kept.slots.contains_key(index) {
             return;
         }
@@ -93,22 +129,24 @@ impl<C: Chunks> ChunkReader<C> {
         }
     }
 
-    /// The chunk at `index`, which holds at least `end` elements along each axis; `used` of them are wanted now.
-    fn fetch(&self, index: &[usize], end: &[usize], used: usize, stop: &Stop) -> Result<Array> {
+    /// The box from `from` to `end` of the chunk at `index`.
+    fn fetch(&self, index: &[usize], from: &[usize], end: &[usize], stop: &Stop) -> Result<Part> {
         stop.check()?;
-        let recalled = self.recall(index);
-        let is_new = recalled.is_none();
-        let array = recalled.map_or_else(|| self.chunks.decode(index, stop), Ok)?;
+        if let Some(part) = self.recall(index, from, end) {
+            return Ok(part);
+        }
+        let array = self.chunks.decode(index, stop)?;
         let fits = |axis: usize| (end[axis]..=self.chunk[axis]).contains(&array.shape()[axis]);
         if array.dtype() != self.dtype() || array.shape().len() != end.len() || !(0..end.len()).all(fits) {
             let problem = format!("the piece at {index:?} is {array:?}, which does not fit; copy or export it again");
             return Err(Error::format(&self.path, problem));
         }
         let whole = |axis: usize| self.chunk[axis].min(self.shape()[axis] - index[axis] * self.chunk[axis]);
-        if is_new && self.chunk_bytes >= MIN_KEPT_CHUNK && 2 * used <= (0..end.len()).map(whole).product() {
+        let used: usize = from.iter().zip(end).map(|(from, end)| end - from).product();
+        if self.chunk_bytes >= MIN_KEPT_CHUNK && 2 * used <= (0..end.len()).map(whole).product() {
             self.keep(index, &array);
         }
-        Ok(array)
+        Ok(Part { array, start: from.to_vec() })
     }
 }
 
@@ -134,19 +172,28 @@ impl<C: Chunks> Decoder for ChunkReader<C> {
         let counts = each(&|i| stops[i].div_ceil(self.chunk[i]) - first[i]);
         let mut indices = tiles(&counts, vec![1; start.len()]).map(|tile| tile.start_from(&first)).peekable();
         while indices.peek().is_some() {
-            let batch: Vec<_> = indices.by_ref().take((BATCH / self.chunk_bytes).clamp(1, 4096)).collect();
+            let batch: Vec<_> = indices.by_ref().take(batch_len(self.chunk_bytes)).collect();
             let fetch = |index: &Vec<usize>| {
                 let each = |value: &dyn Fn(usize) -> usize| -> Vec<usize> { (0..start.len()).map(value).collect() };
                 let corner = each(&|i| index[i] * self.chunk[i]);
                 let from = each(&|i| start[i].saturating_sub(corner[i]));
                 let end = each(&|i| self.chunk[i].min(stops[i] - corner[i]));
                 let (to, shape) = (each(&|i| corner[i] + from[i] - start[i]), each(&|i| end[i] - from[i]));
-                Ok((self.fetch(index, &end, shape.iter().product(), stop)?, from, to, shape))
+                Ok((self.fetch(index, &from, &end, stop)?, to, shape))
             };
-            for (array, from, to, shape) in in_pool(|| batch.par_iter().map(fetch).collect::<Result<Vec<_>>>())? {
-                into.slice_mut(&to, &shape).copy_from(&array.view().slice(&from, &shape));
+            let fetched = match &batch[..] {
+                [only] => vec![fetch(only)?],
+                _ => in_pool(|| batch.par_iter().map(fetch).collect::<Result<Vec<_>>>())?,
+            };
+            for (Part { mut array, start }, to, shape) in fetched {
+                into.slice_mut(&to, &shape).copy_from(&array.view().slice(&start, &shape));
+                release(array.as_bytes_mut());
             }
         }
         Ok(())
+    }
+
+    fn check_unchanged(&self) -> Result<()> {
+        self.chunks.check_unchanged()
     }
 }

@@ -7,8 +7,10 @@ use std::time::UNIX_EPOCH;
 
 use voxlane::{Array, DType, Error, Result, Source, ViewMut};
 
+use crate::changes::{self, Opened, Stamp, Version, Watched};
+use crate::memory::Allowance;
 use crate::stop::Stop;
-use crate::{Format, Meta, OpenOptions, tiles};
+use crate::{Format, Meta, OpenOptions, chunks, tiles};
 
 /// The part of a format that delivers voxels.
 pub(crate) trait Decoder: Send + Sync {
@@ -23,15 +25,24 @@ pub(crate) trait Decoder: Send + Sync {
     fn chunk_shape(&self) -> Option<Vec<usize>> {
         None
     }
+
+    /// Fails if a file that every read depends on has changed since it was opened. It is asked after each read.
+    fn check_unchanged(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// An open file, whose voxels are read box by box through [`Source`], with any scale applied. Clones share it.
+///
+/// Once a file has changed, a read gives its old values or fails. A forked child may go on reading.
 #[derive(Clone)]
 pub struct Dataset {
     format: Format,
     meta: Meta,
     decoder: Arc<dyn Decoder>,
-    files: Vec<PathBuf>,
+    files: Arc<Vec<PathBuf>>,
+    opened: Opened,
+    allowance: Arc<Allowance>,
     stop: Stop,
 }
 
@@ -53,19 +64,66 @@ pub fn open(path: impl AsRef<Path>) -> Result<Dataset> {
 
 /// Reads a whole file into memory.
 pub fn read(path: impl AsRef<Path>) -> Result<Image> {
-    let dataset = open(path)?;
+    let dataset = open(path)?.for_last_read();
     Ok(Image { data: dataset.to_array()?, meta: dataset.meta })
 }
 
 impl Dataset {
     pub(crate) fn new(format: Format, meta: Meta, decoder: impl Decoder + 'static) -> Self {
-        Self { format, meta, decoder: Arc::new(decoder), files: Vec::new(), stop: Stop::default() }
+        Self {
+            format,
+            meta,
+            decoder: Arc::new(decoder),
+            files: Arc::default(),
+            opened: Opened::default(),
+            allowance: Arc::default(),
+            stop: Stop::default(),
+        }
     }
 
     /// Adds to the files and folders that the voxels come from.
     pub(crate) fn with_files(mut self, files: impl IntoIterator<Item = PathBuf>) -> Self {
-        self.files.extend(files);
+        for file in files {
+            if let Some(status) = file.metadata().ok().filter(|status| status.is_file()) {
+                self.opened.add(&Stamp::of(&status));
+            }
+            Arc::make_mut(&mut self.files).push(file);
+        }
         self
+    }
+
+    /// As [`Self::with_files`], for files whose state is known.
+    pub(crate) fn with_watched(mut self, files: &[Watched]) -> Self {
+        files.iter().for_each(|file| self.opened.add(&file.stamp));
+        Arc::make_mut(&mut self.files).extend(files.iter().map(|file| file.path.clone()));
+        self
+    }
+
+    /// Notes the state of a Zarr array: that of its metadata, and the time that its chunks are older than.
+    #[cfg(feature = "zarr")]
+    pub(crate) fn with_store(mut self, metadata: &Stamp, since: changes::Since) -> Self {
+        self.opened.add(metadata);
+        self.opened.add_unstamped(since);
+        self
+    }
+
+    /// The state in which its files were opened.
+    #[doc(hidden)]
+    pub fn version(&self) -> Version {
+        self.opened.version
+    }
+
+    /// For a read that no other follows, which need not make sure that a later change will show.
+    #[doc(hidden)]
+    pub fn for_last_read(mut self) -> Self {
+        self.opened.latest = None;
+        self
+    }
+
+    /// For a read outside any job and its budget, which need not wait for the memory that other reads hold.
+    #[doc(hidden)]
+    pub fn unbudgeted(self) -> Self {
+        Self { allowance: Arc::default(), ..self }
     }
 
     pub(crate) fn with_stop(self, stop: Stop) -> Self {
@@ -80,7 +138,7 @@ impl Dataset {
     /// Text that changes when the array does: its shape and type, and a hash of the name, size and time of change of
     /// each of its files. It is `None` for standard input.
     pub fn fingerprint(&self) -> Result<Option<String>> {
-        let mut pending: Vec<PathBuf> = self.files.clone();
+        let mut pending: Vec<PathBuf> = self.files.to_vec();
         let (mut hash, mut count) = (0u64, 0);
         while let Some(path) = pending.pop() {
             self.stop.check()?;
@@ -92,12 +150,11 @@ impl Dataset {
                 }
                 continue;
             }
-            let changed = status.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+            let changed = changes::nanoseconds(status.modified().unwrap_or(UNIX_EPOCH));
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let text = format!("{name} {} {}", status.len(), changed.unwrap_or_default().as_nanos());
-            // FNV-1a, which stays the same across releases. The sum does not depend on the order of a folder.
-            let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-            (hash, count) = (hash.wrapping_add(text.bytes().fold(0xcbf2_9ce4_8422_2325, step)), count + 1);
+            let text = format!("{name} {} {changed}", status.len());
+            // The sum does not depend on the order of a folder.
+            (hash, count) = (hash.wrapping_add(changes::hash(text.bytes())), count + 1);
         }
         Ok((count > 0).then(|| format!("{:?} of {} in {count} files, {hash:016x}", self.shape(), self.dtype())))
     }
@@ -136,7 +193,12 @@ impl Source for Dataset {
 
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>) -> Result<()> {
         tiles::check_box(self.dtype(), self.shape(), into.dtype(), start, into.shape())?;
-        self.decoder.read(start, into, &self.stop)
+        self.opened.settle();
+        let held = |chunk: Vec<usize>| chunks::bytes_held(self.dtype(), &chunk, start, into.shape());
+        let _share = self.chunk_shape().map(|chunk| self.allowance.take(held(chunk)));
+        let read = self.decoder.read(start, into, &self.stop);
+        // A change also explains why the read failed.
+        self.decoder.check_unchanged().and(read)
     }
 
     fn chunk_shape(&self) -> Option<Vec<usize>> {

@@ -84,7 +84,7 @@ pub(crate) fn open(path: &Path, options: &OpenOptions) -> Result<Dataset> {
     }
     if is_zarr(path) {
         #[cfg(feature = "zarr")]
-        return crate::zarr::open(path);
+        return crate::zarr::open(path, options);
         #[cfg(not(feature = "zarr"))]
         return Err(left_out(path, "zarr"));
     }
@@ -96,9 +96,12 @@ pub(crate) fn open(path: &Path, options: &OpenOptions) -> Result<Dataset> {
     frames::open(path, files, options)
 }
 
+/// The files of which one describes a Zarr array or group.
+pub(crate) const ZARR_METADATA: [&str; 3] = ["zarr.json", ".zarray", ".zgroup"];
+
 /// Whether `path` is the folder of a Zarr array or group.
 pub(crate) fn is_zarr(path: &Path) -> bool {
-    ["zarr.json", ".zarray", ".zgroup"].iter().any(|name| path.join(name).is_file())
+    ZARR_METADATA.iter().any(|name| path.join(name).is_file())
 }
 
 /// The error for a format that this build lacks.

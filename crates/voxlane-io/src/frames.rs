@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use voxlane::{Array, DType, Error, Layout, MAX_AXES, Result, Source, View, ViewMut};
 
+use crate::changes::Watched;
 use crate::chunks::{ChunkReader, Chunks};
 use crate::dataset::Decoder;
 use crate::format::{self, has_ending};
+use crate::memory::release;
 use crate::stop::Stop;
 use crate::tiles::slabs;
 use crate::{Dataset, Format, OpenOptions};
@@ -22,6 +24,8 @@ const TEXTS: &[&str] = &[".txt", ".csv", ".tsv"];
 const SAMPLED: usize = 32;
 /// Frames up to this many bytes are decoded whole and side by side, larger ones one by one and in parts of this size.
 const SMALL: usize = 16 << 20;
+/// The same for frames that are compressed in one piece, whose every part would cost as much as the whole.
+const SMALL_PIECE: usize = 40 << 20;
 
 /// The files in natural order, if `path` is a folder, or a pattern that is not itself the name of a file.
 pub(crate) fn list(path: &Path) -> Result<Option<Vec<PathBuf>>> {
@@ -81,7 +85,8 @@ pub(crate) fn open(path: &Path, files: Vec<PathBuf>, options: &OpenOptions) -> R
         let problem = format!("the files have different endings, such as {:?} and {other:?}", files[0]);
         return Err(Error::format(path, format!("{problem}; choose one kind with a pattern, such as \"*.tif\"")));
     }
-    let first = format::open_file(&files[0], options)?;
+    let files = files.iter().map(|file| Watched::new(file)).collect::<Result<Vec<_>>>()?;
+    let first = format::open_file(&files[0].path, options)?;
     if first.shape().len() >= MAX_AXES {
         return Err(Error::format(path, format!("each file already has {MAX_AXES} axes; open them one by one")));
     }
@@ -97,16 +102,18 @@ pub(crate) fn open(path: &Path, files: Vec<PathBuf>, options: &OpenOptions) -> R
         frames.open(number, &options.stop)?;
     }
     let chunk = [&[1], first.shape()].concat();
-    let dataset = match chunk.iter().product::<usize>() * dtype.size() {
-        1..=SMALL => Dataset::new(Format::Frames, meta, ChunkReader::new(path, dtype, &shape, &chunk, frames)?),
-        _ => Dataset::new(Format::Frames, meta, frames),
+    let most = if frames.piece.as_ref() == Some(&chunk) { SMALL_PIECE } else { SMALL };
+    let dataset = if (1..=most).contains(&(chunk.iter().product::<usize>() * dtype.size())) {
+        Dataset::new(Format::Frames, meta, ChunkReader::new(path, dtype, &shape, &chunk, frames)?)
+    } else {
+        Dataset::new(Format::Frames, meta, frames)
     };
-    Ok(dataset.with_files(files))
+    Ok(dataset.with_watched(&files))
 }
 
 /// Holds no file open between reads.
 struct Frames {
-    files: Vec<PathBuf>,
+    files: Vec<Watched>,
     options: OpenOptions,
     dtype: DType,
     shape: Vec<usize>,
@@ -117,23 +124,29 @@ struct Frames {
 impl Frames {
     fn open(&self, number: usize, stop: &Stop) -> Result<Dataset> {
         stop.check()?;
-        let (file, first, shape) = (&self.files[number], &self.files[0], &self.shape[1..]);
+        let (file, first, shape) = (&self.files[number].path, &self.files[0].path, &self.shape[1..]);
         let frame = format::open_file(file, &self.options)?;
         if frame.shape() != shape || frame.dtype() != self.dtype {
             let own = format!("this frame is {:?} of {}", frame.shape(), frame.dtype());
             let remedy = "move it away, or choose the frames with a pattern";
             return Err(Error::format(file, format!("{own}, but {first:?} is {shape:?} of {}; {remedy}", self.dtype)));
         }
-        Ok(frame.with_stop(stop.clone()))
+        Ok(frame.with_stop(stop.clone()).for_last_read())
+    }
+
+    /// Lets `read` have a frame, and checks that this is still the one that was listed.
+    fn with_frame(&self, number: usize, stop: &Stop, read: impl FnOnce(Dataset) -> Result<()>) -> Result<()> {
+        let outcome = self.open(number, stop).and_then(read);
+        self.files[number].check().and(outcome)
     }
 }
 
 impl Chunks for Frames {
     fn decode(&self, index: &[usize], stop: &Stop) -> Result<Array> {
-        let frame = self.open(index[0], stop)?;
-        let mut array = Array::zeros(self.dtype, &[&[1], frame.shape()].concat())?;
-        let layout = Layout::c_order(self.dtype, frame.shape())?;
-        frame.read(&index[1..], &mut ViewMut::from_bytes(array.as_bytes_mut(), layout)?)?;
+        let shape = &self.shape[1..];
+        let mut array = Array::zeros(self.dtype, &[&[1], shape].concat())?;
+        let mut into = ViewMut::from_bytes(array.as_bytes_mut(), Layout::c_order(self.dtype, shape)?)?;
+        self.with_frame(index[0], stop, |frame| frame.read(&index[1..], &mut into))?;
         Ok(array)
     }
 }
@@ -154,14 +167,17 @@ impl Decoder for Frames {
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>, stop: &Stop) -> Result<()> {
         let shape = into.shape().to_vec();
         for number in 0..shape[0] {
-            let frame = self.open(start[0] + number, stop)?;
-            for slab in slabs(&shape[1..], SMALL / self.dtype.size()) {
-                let mut part = Array::zeros(self.dtype, &slab.shape)?;
-                frame.read(&slab.start_from(&start[1..]), &mut part.view_mut())?;
-                let (at, extent) = ([&[number], &slab.start[..]].concat(), [&[1], &slab.shape[..]].concat());
-                let from = View::from_bytes(part.as_bytes(), Layout::c_order(self.dtype, &extent)?)?;
-                into.slice_mut(&at, &extent).copy_from(&from);
-            }
+            self.with_frame(start[0] + number, stop, |frame| {
+                for slab in slabs(&shape[1..], SMALL / self.dtype.size()) {
+                    let mut part = Array::zeros(self.dtype, &slab.shape)?;
+                    frame.read(&slab.start_from(&start[1..]), &mut part.view_mut())?;
+                    let (at, extent) = ([&[number], &slab.start[..]].concat(), [&[1], &slab.shape[..]].concat());
+                    let from = View::from_bytes(part.as_bytes(), Layout::c_order(self.dtype, &extent)?)?;
+                    into.slice_mut(&at, &extent).copy_from(&from);
+                    release(part.as_bytes_mut());
+                }
+                Ok(())
+            })?;
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use voxlane::{Error, Result, in_pool};
 
 use crate::input::At;
+use crate::memory::Buffer;
 use crate::stop::Stop;
 
 /// The magic number, and the code for deflate.
@@ -74,11 +75,13 @@ pub(crate) fn compress(from: &File, len: u64, mut to: &File, path: &Path, stop: 
 }
 
 fn deflate(from: &File, start: u64, len: u64) -> io::Result<(Vec<u8>, Crc)> {
-    let mut bytes = vec![0; len as usize];
+    let mut bytes = Buffer::zeros(len as usize)?;
     At::new(from, start).read_exact(&mut bytes)?;
     let mut crc = Crc::new();
     crc.update(&bytes);
-    let mut encoder = DeflateEncoder::new(Vec::with_capacity(bytes.len()), LEVEL);
+    let mut deflated = Vec::new();
+    deflated.try_reserve_exact(bytes.len() + bytes.len() / 8)?;
+    let mut encoder = DeflateEncoder::new(deflated, LEVEL);
     encoder.write_all(&bytes)?;
     Ok((encoder.flush_finish()?, crc))
 }

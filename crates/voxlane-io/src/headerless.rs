@@ -56,7 +56,12 @@ fn standard_input(stop: &Stop) -> Result<Input> {
         return Err(Error::format(name, "this is a terminal; pipe the frames in, or name a file"));
     }
     let mut file = spool::create(name)?;
-    let pipe = Pipe::new(io::stdin()).map_err(|error| Error::io(name, error))?;
+    // A descriptor of its own, as a thread that waits in `Stdin` holds a lock that a forked child could never take.
+    #[cfg(unix)]
+    let stream = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned().map(std::fs::File::from);
+    #[cfg(not(unix))]
+    let stream = io::Result::Ok(io::stdin());
+    let pipe = stream.and_then(Pipe::new).map_err(|error| Error::io(name, error))?;
     while let Some(piece) = pipe.next(name, stop)? {
         file.write_all(&piece).map_err(|error| spool::no_room(name, error))?;
     }

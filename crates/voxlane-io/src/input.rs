@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use voxlane::{Error, Result};
 
-use crate::gzip;
+use crate::changes::Stamp;
+use crate::{gzip, memory};
 
 /// The error for content that cannot be right.
 pub(crate) fn damaged(path: &Path, problem: impl std::fmt::Display) -> Error {
@@ -22,6 +23,8 @@ pub(crate) struct Input {
     pub gzipped: bool,
     /// Where the gzip stream starts.
     gzip_start: u64,
+    /// Its state when it was opened; none for a temporary file.
+    stamp: Option<Stamp>,
 }
 
 impl Input {
@@ -41,12 +44,20 @@ impl Input {
             return Err(Error::format(path, format!("this is {kind}; name an ordinary file")));
         }
         let file = File::open(path).map_err(|error| Error::io(path, error))?;
-        Ok(Self { path: path.into(), file, len: status.len(), gzipped: false, gzip_start: 0 })
+        let status = file.metadata().map_err(|error| Error::io(path, error))?;
+        Ok(Self {
+            path: path.into(),
+            file,
+            len: status.len(),
+            gzipped: false,
+            gzip_start: 0,
+            stamp: Some(Stamp::of(&status)),
+        })
     }
 
     /// A temporary file with the plain content of `path`.
     pub fn spooled(path: &Path, file: File) -> io::Result<Self> {
-        Ok(Self { path: path.into(), len: file.metadata()?.len(), file, gzipped: false, gzip_start: 0 })
+        Ok(Self { path: path.into(), len: file.metadata()?.len(), file, gzipped: false, gzip_start: 0, stamp: None })
     }
 
     /// Takes the gzip stream that starts `offset` bytes into the file as the content.
@@ -63,6 +74,7 @@ impl Input {
     /// The first `len` bytes of the content, or all of it if it is shorter.
     pub fn head(&self, len: usize) -> Result<Vec<u8>> {
         let mut head = Vec::new();
+        head.try_reserve_exact(self.len.min(len as u64) as usize).map_err(|error| self.error(error.into()))?;
         self.stream().take(len as u64).read_to_end(&mut head).map_err(|error| self.error(error))?;
         Ok(head)
     }
@@ -78,6 +90,12 @@ impl Input {
         Err(self.damaged(format!("the header claims {what}, which needs {needed} bytes, but {holds}")))
     }
 
+    /// Checks that nothing has written to it since it was opened. One that was replaced or removed stays as it was.
+    pub fn check_unchanged(&self) -> Result<()> {
+        let Some(stamp) = &self.stamp else { return Ok(()) };
+        stamp.check(&self.path, &self.file.metadata().map_err(|error| self.error(error))?)
+    }
+
     /// [`damaged`] for this file.
     pub fn damaged(&self, problem: impl std::fmt::Display) -> Error {
         damaged(&self.path, problem)
@@ -87,13 +105,14 @@ impl Input {
     pub fn error(&self, error: io::Error) -> Error {
         match error.kind() {
             _ if error.raw_os_error().is_some() => Error::io(&self.path, error),
+            io::ErrorKind::OutOfMemory => memory::no_memory(&self.path),
             io::ErrorKind::UnexpectedEof => self.damaged("the data ends early"),
             _ => self.damaged(error),
         }
     }
 }
 
-/// A position in a file that is independent of every other, so that threads can share the file.
+/// A position in a file that is independent of every other, so that threads and processes can share the file.
 pub(crate) struct At<'a> {
     file: &'a File,
     offset: u64,

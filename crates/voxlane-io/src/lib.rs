@@ -21,9 +21,11 @@
 //! # Ok::<(), voxlane::Error>(())
 //! ```
 
+mod access;
 mod arrange;
 pub mod calibration;
 mod cast;
+mod changes;
 mod chunks;
 mod dataset;
 #[cfg(feature = "dicom")]
@@ -36,6 +38,7 @@ mod gather;
 mod gzip;
 mod headerless;
 mod input;
+mod memory;
 mod meta;
 mod mrc;
 mod nifti;
@@ -47,6 +50,7 @@ mod pictures;
 pub mod pipeline;
 mod raw;
 pub mod remap;
+mod spare;
 mod spool;
 mod staging;
 mod stop;
@@ -69,8 +73,10 @@ pub use writer::{Writer, commit_all, create, write};
 /// Shared with `voxlane-cli`, which pins this crate's exact version. Not part of the API: it may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::changes::Version;
     pub use crate::meta::convert_length;
-    pub use crate::options::{check_spares, resumable};
+    pub use crate::options::resumable;
+    pub use crate::spare::check_spares;
     pub use crate::staging::StagedFile;
     pub use crate::table::staged::{StagedTable, is_table, print_table};
     pub use crate::table::stream::{TakeBatch, print_batches};

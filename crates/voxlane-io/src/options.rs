@@ -4,6 +4,7 @@ use std::path::Path;
 
 use voxlane::{DType, Error, Result};
 
+use crate::changes::{Since, Version};
 use crate::stop::Stop;
 use crate::{Dataset, format};
 
@@ -13,6 +14,8 @@ pub struct OpenOptions {
     pub(crate) raw: Option<(Vec<usize>, DType)>,
     pub(crate) offset: u64,
     pub(crate) big_endian: bool,
+    #[cfg_attr(not(feature = "zarr"), allow(dead_code))]
+    pub(crate) since: Option<Since>,
     pub(crate) stop: Stop,
 }
 
@@ -43,6 +46,13 @@ impl OpenOptions {
         Self { stop: Stop::when(asked), ..self }
     }
 
+    /// Opens an image again that had this [version](Dataset::version). It has it still unless it has changed, and
+    /// reads fail on the chunks of a Zarr array that have.
+    #[doc(hidden)]
+    pub fn again(self, version: Version) -> Self {
+        Self { since: version.since, ..self }
+    }
+
     /// Opens a file, a folder, or the frames that a pattern such as `frame*.png` matches.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Dataset> {
         Ok(format::open(path.as_ref(), self)?.with_stop(self.stop.clone()))
@@ -69,7 +79,8 @@ impl WriteOptions {
     }
 
     /// Whether an existing file is replaced. If not, it causes an [`Error::Io`] of the kind
-    /// `AlreadyExists`.
+    /// `AlreadyExists`. The new file gets the old one's permissions. A write-protected file is never replaced, nor is
+    /// a Zarr folder that holds more than one image.
     pub fn overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
     }
@@ -133,22 +144,4 @@ pub fn resumable(
     }
     let job = format!("{job}{parameters}\nlossy: {}", options.lossy);
     Ok(options.resumable(job))
-}
-
-/// Refuses an output, named by `argument`, that would replace an input or lie inside one that is Zarr. No option
-/// lifts this: overwriting is asked for by habit, and an input may be the only copy.
-pub fn check_spares(argument: &'static str, output: &Path, inputs: &[(&str, &Dataset)]) -> Result<()> {
-    let replaced: Vec<_> = format::existing_files(output).iter().filter_map(|file| file.canonicalize().ok()).collect();
-    let folder = std::path::absolute(output).ok().and_then(|output| output.parent()?.canonicalize().ok());
-    for file in inputs.iter().flat_map(|(_, input)| input.files()) {
-        // Resolving each of many frames is needed only where something is replaced.
-        let Some(file) = (!replaced.is_empty() || file.is_dir()).then(|| file.canonicalize().ok()).flatten() else {
-            continue;
-        };
-        let is_inside = format::is_zarr(&file) && folder.as_ref().is_some_and(|folder| folder.starts_with(&file));
-        if is_inside || replaced.iter().any(|old| file.starts_with(old)) {
-            return Err(Error::argument(argument, format!("{output:?} would replace an input; choose another name")));
-        }
-    }
-    Ok(())
 }

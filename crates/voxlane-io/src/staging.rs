@@ -8,6 +8,7 @@ use tempfile::{NamedTempFile, TempPath};
 use voxlane::{Error, Result};
 
 use crate::WriteOptions;
+use crate::access::{self, Access};
 #[cfg(feature = "zarr")]
 use crate::zarr::StagedFolder;
 
@@ -34,11 +35,21 @@ impl StagedFile {
     /// Starts a file. Fails at once if it could not be published as `path`.
     pub fn create(path: impl AsRef<Path>, options: &WriteOptions) -> Result<Self> {
         let target = path.as_ref();
-        is_replacing(target, options.overwrite)?;
-        let open = |name: &Path| File::options().read(true).write(true).create_new(true).open(name);
+        let access = is_replacing(target, options.overwrite)?.then(|| Access::of(target)).flatten();
+        let open = |name: &Path| access::create_file(name, access.as_ref());
         let temporary = tempfile::Builder::new().prefix(".voxlane-").suffix(".part").make_in(folder(target), open);
         let temporary = Temporary::File(temporary.map_err(|error| not_started(target, error))?);
         Ok(Self { temporary, target: target.into(), overwrite: options.overwrite })
+    }
+
+    /// Starts the other file of the pair that the caller calls `named`. It replaces a file only if that `is_paired`
+    /// with `named` already.
+    pub(crate) fn other_half(path: &Path, named: &Path, is_paired: bool, options: &WriteOptions) -> Result<Self> {
+        if !is_paired && path.symlink_metadata().is_ok() {
+            let problem = format!("writing {named:?} would replace it, but it is no part of that image");
+            return Err(refusal(path, ErrorKind::InvalidInput, &format!("{problem}; move it, or choose another name")));
+        }
+        Self::create(path, &options.clone().overwrite(options.overwrite && is_paired))
     }
 
     /// Lets a complete folder be published together with files.
@@ -70,17 +81,18 @@ impl StagedFile {
         }
     }
 
-    /// Whether publishing replaces something. If so, the content is first forced to the disk: a power cut must not
-    /// leave an empty file where a good one was.
+    /// Whether publishing replaces something. If so, the new content gets its permissions, and is forced to the disk:
+    /// a power cut must not leave an empty file where a good one was.
     fn prepare(&self) -> Result<bool> {
         let failed = |error| Error::io(&self.target, error);
         match &self.temporary {
             Temporary::File(file) if is_replacing(&self.target, self.overwrite)? => {
+                Access::of(&self.target).inspect(|access| access.give(file.as_file()));
                 file.as_file().sync_data().map(|()| true).map_err(failed)
             }
             #[cfg(feature = "zarr")]
             Temporary::Folder(folder) if StagedFolder::is_replacing(&self.target, self.overwrite)? => {
-                folder.sync().map(|()| true).map_err(failed)
+                folder.prepare_to_replace(&self.target).map(|()| true).map_err(failed)
             }
             Temporary::Closed(_) => is_replacing(&self.target, self.overwrite),
             _ => Ok(false),
@@ -148,7 +160,7 @@ fn is_replacing(target: &Path, overwrite: bool) -> Result<bool> {
         Ok(_) if target.metadata().is_ok_and(|status| !status.is_file()) => {
             Err(refusal(target, ErrorKind::InvalidInput, "this is a folder, pipe or device; choose another name"))
         }
-        Ok(_) if overwrite => Ok(true),
+        Ok(_) if overwrite => access::check_writable(target).map(|()| true),
         Ok(_) => Err(refusal(target, ErrorKind::AlreadyExists, "it exists; choose another name or set overwrite")),
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use voxlane::{DType, Error, Layout, Result, Sink, View};
+use voxlane::{DType, Error, Layout, PerProcess, Result, Sink, View};
 
 use crate::format::{self, Target};
 use crate::staging::{self, StagedFile};
@@ -31,13 +31,14 @@ pub(crate) trait Encoder: Send {
 
 /// A file in the making, which takes boxes in any order through [`Sink`].
 ///
-/// Nothing appears under its name before [`Writer::commit`], and dropping it leaves nothing behind.
+/// Nothing appears under its name before [`Writer::commit`], and dropping it leaves nothing behind. It belongs to the
+/// process that started it: in a forked child, writing fails and dropping does nothing.
 #[must_use = "the file appears only on commit"]
 pub struct Writer {
     path: PathBuf,
     layout: Layout,
     missing: usize,
-    encoder: Box<dyn Encoder>,
+    encoder: PerProcess<Option<Box<dyn Encoder>>>,
     stop: Stop,
 }
 
@@ -52,7 +53,7 @@ pub fn create(
     let path = path.as_ref();
     let layout = Layout::c_order(dtype, shape)?;
     meta.check(shape.len())?;
-    let encoder = format::create(&Target { path, dtype, shape, meta, options })?;
+    let encoder = PerProcess::holding(Some(format::create(&Target { path, dtype, shape, meta, options })?));
     Ok(Writer { path: path.into(), missing: layout.len(), layout, encoder, stop: options.stop.clone() })
 }
 
@@ -72,6 +73,7 @@ pub fn commit_all(writers: Vec<Writer>) -> Result<()> {
 pub fn commit_all_with(writers: Vec<Writer>, others: Vec<StagedFile>) -> Result<()> {
     let mut files = Vec::new();
     for Writer { path, layout, missing, encoder, stop } in writers {
+        let encoder = encoder.lock().take().ok_or_else(|| inherited(&path))?;
         if missing > 0 && encoder.chunk_shape().is_none() {
             let problem = format!("{path:?} lacks {missing} of its {} elements; write every box first", layout.len());
             return Err(Error::argument("writer", problem));
@@ -81,6 +83,11 @@ pub fn commit_all_with(writers: Vec<Writer>, others: Vec<StagedFile>) -> Result<
     }
     files.extend(others);
     staging::publish(files)
+}
+
+/// The error for a writer that a forked child uses.
+fn inherited(path: &Path) -> Error {
+    Error::argument("writer", format!("{path:?} was started before a fork; write it in the process that started it"))
 }
 
 impl Writer {
@@ -101,18 +108,18 @@ impl Sink for Writer {
 
     fn write(&mut self, start: &[usize], from: &View<'_>) -> Result<()> {
         tiles::check_box(self.dtype(), self.shape(), from.dtype(), start, from.shape())?;
-        self.encoder.write(start, from, &self.stop)?;
+        self.encoder.lock().as_mut().ok_or_else(|| inherited(&self.path))?.write(start, from, &self.stop)?;
         self.missing = self.missing.saturating_sub(from.shape().iter().product());
         Ok(())
     }
 
     fn chunk_shape(&self) -> Option<Vec<usize>> {
-        self.encoder.chunk_shape()
+        self.encoder.lock().as_ref()?.chunk_shape()
     }
 
     fn holds(&self, start: &[usize], shape: &[usize]) -> bool {
         tiles::check_box(self.dtype(), self.shape(), self.dtype(), start, shape).is_ok()
-            && self.encoder.holds(start, shape)
+            && self.encoder.lock().as_ref().is_some_and(|encoder| encoder.holds(start, shape))
     }
 }
 

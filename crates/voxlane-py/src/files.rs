@@ -1,9 +1,11 @@
 //! Reading and writing files.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use voxlane::{DType, Error, Result, Source};
+use voxlane_io::internal::Version;
 use voxlane_io::{Meta, OpenOptions, WriteOptions, Writer};
 
 use crate::arrays::Described;
@@ -20,11 +22,17 @@ pub(crate) struct Dataset(voxlane_io::Dataset);
 
 #[pymethods]
 impl Dataset {
-    /// `raw` is the shape, type, offset, and whether it is big-endian.
+    /// `raw` is the shape, type, offset, and whether it is big-endian. `version` is that of an earlier opening.
     #[new]
-    fn new(py: Python<'_>, path: PathBuf, raw: Option<(Vec<usize>, String, u64, bool)>) -> Outcome<Self> {
+    fn new(
+        py: Python<'_>,
+        path: PathBuf,
+        raw: Option<(Vec<usize>, String, u64, bool)>,
+        version: Option<(u64, Option<u64>)>,
+    ) -> Outcome<Self> {
         let stop = Stop::default();
         let mut options = OpenOptions::new().stop_when(stop.reader());
+        options = version.map(Version::from_numbers).into_iter().fold(options, OpenOptions::again);
         if let Some((shape, dtype, offset, big_endian)) = raw {
             options = options.raw(&shape, dtype.parse()?).offset(offset).big_endian(big_endian);
         }
@@ -52,9 +60,23 @@ impl Dataset {
         (meta.axes, meta.spacing, meta.unit, meta.time_unit, meta.affine, Some(details))
     }
 
-    fn read(&self, py: Python<'_>, start: Vec<usize>, mut into: Described) -> Outcome<()> {
+    #[getter]
+    fn files(&self) -> Vec<&OsStr> {
+        self.0.files().iter().map(|file| file.as_os_str()).collect()
+    }
+
+    #[getter]
+    fn version(&self) -> (u64, Option<u64>) {
+        self.0.version().to_numbers()
+    }
+
+    /// `is_last` if no read follows.
+    #[pyo3(signature = (start, into, is_last = false))]
+    fn read(&self, py: Python<'_>, start: Vec<usize>, mut into: Described, is_last: bool) -> Outcome<()> {
         let (mut into, stop) = (into.view_mut()?, Stop::default());
-        stop.watching(py, || self.0.clone().stop_when(stop.reader()).read(&start, &mut into))
+        let file = self.0.clone().stop_when(stop.reader()).unbudgeted();
+        let file = if is_last { file.for_last_read() } else { file };
+        stop.watching(py, || file.read(&start, &mut into))
     }
 }
 
@@ -109,7 +131,6 @@ impl Target {
             Input::Array(_) | Input::Pulled(_) => None,
         });
         let files: Vec<_> = files.collect();
-        voxlane_io::internal::check_spares("out", &self.path, &files)?;
         if files.len() == inputs.len() {
             options = voxlane_io::internal::resumable(options, &self.path, &files, parameters)?;
         } else if self.resume {
@@ -117,6 +138,13 @@ impl Target {
         }
         voxlane_io::create(&self.path, dtype, shape, &meta, &options)
     }
+}
+
+/// Refuses an `output` that would replace one of `inputs`. It is a job's `out`, or else the `path` of `write`.
+#[pyfunction]
+pub(crate) fn check_spares(py: Python<'_>, output: PathBuf, inputs: Vec<PathBuf>, is_out: bool) -> Outcome<()> {
+    let argument = if is_out { "out" } else { "path" };
+    Ok(py.detach(|| voxlane_io::internal::check_spares(argument, &output, inputs.iter().map(PathBuf::as_path)))?)
 }
 
 #[pyfunction]

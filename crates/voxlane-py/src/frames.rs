@@ -1,11 +1,13 @@
 //! `Pipeline`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use voxlane::{
     Brush, Code, DType, Device, GpuStream, GpuView, Operand, Options, Pipeline, Result, Sink, Source, Stat, Threshold,
 };
+use voxlane_io::pipeline::PipelineFile;
 
 use crate::arrays::Described;
 use crate::errors::Outcome;
@@ -52,13 +54,13 @@ impl From<UserCode> for Code {
 
 /// The steps so far. Each method for a step returns a longer chain, which it has checked.
 #[pyclass(frozen, module = "voxlane._native")]
-pub(crate) struct Chain(Pipeline);
+pub(crate) struct Chain(Pipeline, Vec<OsString>);
 
 impl Chain {
     fn then(&self, step: impl FnOnce(Pipeline) -> Pipeline) -> Outcome<Self> {
         let longer = step(self.0.clone());
         longer.check_so_far()?;
-        Ok(Self(longer))
+        Ok(Self(longer, self.1.clone()))
     }
 }
 
@@ -66,17 +68,26 @@ impl Chain {
 impl Chain {
     #[new]
     fn new() -> Self {
-        Self(Pipeline::new())
+        Self(Pipeline::new(), Vec::new())
     }
 
     /// None unless it takes the stack's median.
     fn with_median(&self, image: Described) -> Outcome<Option<Self>> {
-        Ok(self.0.with_median(&image.view()?.to_array()?).map(Self))
+        Ok(self.0.with_median(&image.view()?.to_array()?).map(|steps| Self(steps, self.1.clone())))
     }
 
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf, allow_code: bool) -> Outcome<Self> {
-        Ok(Self(py.detach(|| voxlane_io::pipeline::read(&path, allow_code))?))
+        let file = py.detach(|| PipelineFile::read(&path, allow_code))?;
+        let images = file.images.iter().flat_map(|image| image.files());
+        let files = file.texts.iter().chain(images).map(|file| file.into()).collect();
+        Ok(Self(file.pipeline, files))
+    }
+
+    /// The files that it was loaded from.
+    #[getter]
+    fn files(&self) -> Vec<OsString> {
+        self.1.clone()
     }
 
     fn crop(&self, starts: Vec<[usize; 2]>, height: usize, width: usize) -> Outcome<Self> {

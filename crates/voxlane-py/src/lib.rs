@@ -49,7 +49,7 @@ mod _native {
         beads::{BeadsJob, Calibration, simulate_beads},
         command, devices,
         dlpack::{Borrowed, DeviceArray},
-        files::{Dataset, write, write_table},
+        files::{Dataset, check_spares, write, write_table},
         frames::Chain,
         gaussian::{ScaleSpaceJob, gaussian_job},
         job::Job,

@@ -11,6 +11,7 @@ use dicom_transfer_syntax_registry::{TransferSyntaxIndex, TransferSyntaxRegistry
 use voxlane::{Error, Result};
 
 use super::scan::Grid;
+use crate::memory::{Buffer, no_memory};
 use crate::raw::swap_bytes;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,12 +40,22 @@ impl Codec {
         size <= len.saturating_mul(if self == Self::Rle { 64 } else { 2048 }) && len <= 4 * size + (1 << 20)
     }
 
-    /// The cells of a frame, or the problem and its remedy. Those of a codec are little-endian.
-    pub fn decode(self, bytes: Vec<u8>, grid: &Grid) -> std::result::Result<Vec<u8>, String> {
+    /// The cells of a frame of the file `path`. Those of a codec are little-endian.
+    pub fn decode(self, path: &Path, mut bytes: Buffer, grid: &Grid) -> Result<Buffer> {
+        let (size, pixels) = (grid.bytes() as usize, grid.rows * grid.columns);
         match self {
             Self::Native => Ok(bytes),
-            Self::Rle => rle(&bytes, grid).ok_or_else(|| format!("the RLE data does not fill the frame; {DAMAGED}")),
-            Self::Jpeg => jpeg(bytes, grid),
+            Self::Rle => {
+                let mut cells = Buffer::zeros(size).map_err(|_| no_memory(path))?;
+                let mut plane = Buffer::with_capacity(pixels + 128).map_err(|_| no_memory(path))?;
+                let short = || Error::format(path, format!("the RLE data does not fill the frame; {DAMAGED}"));
+                rle(&bytes, grid, &mut cells, &mut plane).ok_or_else(short).map(|()| cells)
+            }
+            Self::Jpeg => {
+                // The decoder aborts if it finds no room for its copies of the frame.
+                Buffer::with_capacity(4 * size).map_err(|_| no_memory(path))?;
+                jpeg(std::mem::take(&mut bytes), grid).map(Buffer).map_err(|problem| Error::format(path, problem))
+            }
         }
     }
 }
@@ -52,14 +63,13 @@ impl Codec {
 const DECOMPRESS: &str = "decompress it first, as with `gdcmconv --raw in.dcm out.dcm`";
 const DAMAGED: &str = "the file is damaged, so copy or export it again";
 
-/// Each byte of each sample, the highest first, is a segment of runs.
-fn rle(bytes: &[u8], grid: &Grid) -> Option<Vec<u8>> {
+/// Each byte of each sample, the highest first, is a segment of runs, which is unpacked into `plane`.
+fn rle(bytes: &[u8], grid: &Grid, cells: &mut [u8], plane: &mut Vec<u8>) -> Option<()> {
     let header: Vec<usize> =
         bytes.get(..64)?.as_chunks::<4>().0.iter().map(|&word| u32::from_le_bytes(word) as usize).collect();
     let (size, pixels) = (grid.dtype.size(), grid.rows * grid.columns);
     let count = grid.samples * size;
     let starts = header.get(1..=count).filter(|_| header[0] == count)?;
-    let (mut cells, mut plane) = (vec![0; pixels * count], Vec::with_capacity(pixels + 128));
     for (segment, &start) in starts.iter().enumerate() {
         let mut rest = bytes.get(start..starts.get(segment + 1).copied().unwrap_or(bytes.len()))?;
         plane.clear();
@@ -71,9 +81,9 @@ fn rle(bytes: &[u8], grid: &Grid) -> Option<Vec<u8>> {
             }
         }
         let place = segment / size * size + (size - 1 - segment % size);
-        cells[place..].iter_mut().step_by(count).zip(&plane).for_each(|(cell, byte)| *cell = *byte);
+        cells[place..].iter_mut().step_by(count).zip(&*plane).for_each(|(cell, byte)| *cell = *byte);
     }
-    Some(cells)
+    Some(())
 }
 
 /// Whether a JPEG stream is lossless, its bits per sample, and its rows, columns and samples.

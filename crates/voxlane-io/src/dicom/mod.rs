@@ -16,6 +16,7 @@ use rayon::prelude::*;
 use scan::Scan;
 use voxlane::{Error, Result, in_pool};
 
+use crate::changes::Watched;
 use crate::chunks::ChunkReader;
 use crate::format::{HEAD, has_ending};
 use crate::input::Input;
@@ -28,8 +29,9 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
 pub(crate) fn open(input: Input, options: &OpenOptions) -> Result<Dataset> {
     let remedy = "name the folder that holds the slices of one series";
     let no_image = || Error::format(&input.path, format!("this DICOM file holds no image, or is truncated; {remedy}"));
+    let file = Watched::new(&input.path)?;
     let scan = Scan::read(&input.path, &options.stop)?.ok_or_else(no_image)?;
-    dataset(&input.path, vec![scan])
+    dataset(&input.path, vec![file], vec![scan])
 }
 
 /// Opens the DICOM images among `files`, which `path` stands for, if there are any.
@@ -45,7 +47,7 @@ pub(crate) fn open_series(path: &Path, files: &[PathBuf], options: &OpenOptions)
     let read = |(file, is_dicom): (&PathBuf, bool)| {
         let is_named_so =
             has_ending(file, ".dcm") && !file.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".");
-        let scan = if is_dicom { Scan::read(file, &options.stop)? } else { None };
+        let scan = if is_dicom { Some(Watched::new(file)?).zip(Scan::read(file, &options.stop)?) } else { None };
         if is_named_so && !is_dicom {
             return Err(Error::format(
                 file,
@@ -54,22 +56,21 @@ pub(crate) fn open_series(path: &Path, files: &[PathBuf], options: &OpenOptions)
         }
         Ok(scan)
     };
-    let scans: Vec<Option<Scan>> = in_pool(|| files.par_iter().zip(found).map(read).collect::<Result<_>>())?;
-    let scans: Vec<Scan> = scans.into_iter().flatten().collect();
+    let scans: Vec<_> = in_pool(|| files.par_iter().zip(found).map(read).collect::<Result<_>>())?;
+    let (files, scans): (Vec<Watched>, Vec<Scan>) = scans.into_iter().flatten().unzip();
     if scans.is_empty() {
         let problem = "none of its DICOM files holds an image; name the folder that holds the slices of one series";
         return Err(Error::format(path, problem));
     }
-    let files: Vec<PathBuf> = scans.iter().map(|scan| scan.path.clone()).collect();
-    Ok(Some(dataset(path, scans)?.with_files(files)))
+    Ok(Some(dataset(path, files.clone(), scans)?.with_watched(&files)))
 }
 
-fn dataset(path: &Path, scans: Vec<Scan>) -> Result<Dataset> {
+fn dataset(path: &Path, files: Vec<Watched>, scans: Vec<Scan>) -> Result<Dataset> {
     let stack::Stack { order, shape, meta } = stack::build(path, &scans)?;
     let mut chunk = shape.clone();
     if order.len() > 1 {
         chunk[0] = 1;
     }
-    let pixels = pixels::Pixels::new(scans, order, chunk.clone());
+    let pixels = pixels::Pixels::new(files, scans, order, chunk.clone());
     Ok(Dataset::new(Format::Dicom, meta, ChunkReader::new(path, pixels.dtype, &shape, &chunk, pixels)?))
 }

@@ -2,28 +2,31 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::sync::{Mutex, PoisonError};
 
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
-use voxlane::{Array, DType, Error, Result};
+use voxlane::{Array, DType, Error, PerProcess, Result};
 
 use super::codecs::Codec;
 use super::scan::{Frame, Grid, Scan};
 use super::source::Source;
+use crate::changes::Watched;
 use crate::chunks::Chunks;
 use crate::input::At;
+use crate::memory::{Buffer, no_memory};
 use crate::raw::{Scale, swap_bytes};
 use crate::stop::Stop;
 
 /// The frames of a stack.
 pub(super) struct Pixels {
     pub dtype: DType,
+    /// The file of each scan.
+    files: Vec<Watched>,
     scans: Vec<Scan>,
     /// The file and the frame in it, for each slice.
     order: Vec<(usize, usize)>,
     chunk: Vec<usize>,
     /// The last compressed file of many frames that was read, inflated into a temporary file.
-    inflated: Mutex<Option<(usize, File)>>,
+    inflated: PerProcess<Option<(usize, File)>>,
 }
 
 /// The least and the greatest number of `bits` bits.
@@ -52,25 +55,26 @@ fn value_type(scans: &[Scan]) -> DType {
 }
 
 impl Pixels {
-    pub fn new(scans: Vec<Scan>, order: Vec<(usize, usize)>, chunk: Vec<usize>) -> Self {
-        Self { dtype: value_type(&scans), scans, order, chunk, inflated: Mutex::default() }
+    pub fn new(files: Vec<Watched>, scans: Vec<Scan>, order: Vec<(usize, usize)>, chunk: Vec<usize>) -> Self {
+        Self { dtype: value_type(&scans), files, scans, order, chunk, inflated: PerProcess::new() }
     }
 
     /// The bytes of a frame of the file `file`, as they are stored.
-    fn fetch(&self, file: usize, frame: &Frame, stop: &Stop) -> Result<Vec<u8>> {
+    fn fetch(&self, file: usize, frame: &Frame, stop: &Stop) -> Result<Buffer> {
         let scan = &self.scans[file];
         let mut source = Source::open(&scan.path, scan.deflated, stop)?;
-        let mut bytes = Vec::new();
+        let mut bytes = Buffer::default();
         if !source.is_packed() || scan.frames.len() == 1 {
             for part in &frame.parts {
                 source.skip(part.start.saturating_sub(source.at))?;
-                let more = source.take(part.end - part.start)?;
-                if bytes.is_empty() { bytes = more } else { bytes.extend(more) }
+                source.check_holds(part.end - part.start)?;
+                bytes.try_reserve((part.end - part.start) as usize).map_err(|_| no_memory(&scan.path))?;
+                source.append(part.end - part.start, &mut bytes)?;
             }
             return Ok(bytes);
         }
         let no_room = |error| Error::io(std::env::temp_dir(), error);
-        let mut inflated = self.inflated.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut inflated = self.inflated.lock();
         let first = source.at;
         let copy = match inflated.take() {
             Some((own, copy)) if own == file => copy,
@@ -83,6 +87,7 @@ impl Pixels {
         };
         let (_, copy) = inflated.insert((file, copy));
         for part in &frame.parts {
+            bytes.try_reserve((part.end - part.start) as usize).map_err(|_| no_memory(&scan.path))?;
             At::new(copy, part.start - first).take(part.end - part.start).read_to_end(&mut bytes).map_err(no_room)?;
         }
         Ok(bytes)
@@ -94,8 +99,8 @@ impl Chunks for Pixels {
         let (file, number) = self.order[index[0]];
         let Scan { path, grid, codec, big_endian, frames, .. } = &self.scans[file];
         let (frame, size) = (&frames[number], grid.dtype.size());
-        let cells = codec.decode(self.fetch(file, frame, stop)?, grid);
-        let mut cells = cells.map_err(|problem| Error::format(path, problem))?;
+        let stored = self.fetch(file, frame, stop);
+        let mut cells = codec.decode(path, self.files[file].check().and(stored)?, grid)?;
         if (*big_endian && *codec == Codec::Native) != cfg!(target_endian = "big") {
             swap_bytes(&mut cells, size);
         }
@@ -106,7 +111,9 @@ impl Chunks for Pixels {
         if grid.planar {
             let planes: Vec<&[u8]> = cells.chunks_exact(cells.len() / grid.samples).collect();
             let pixel = |i: usize| planes.iter().flat_map(move |plane| &plane[i * size..][..size]);
-            cells = (0..grid.rows * grid.columns).flat_map(pixel).copied().collect();
+            let mut mixed = Buffer::with_capacity(cells.len()).map_err(|_| no_memory(path))?;
+            mixed.extend((0..grid.rows * grid.columns).flat_map(pixel));
+            cells = mixed;
         }
         let mut array = Array::zeros(self.dtype, &self.chunk)?;
         let to = array.as_bytes_mut();

@@ -56,22 +56,35 @@ impl<'a> Source<'a> {
         Ok(())
     }
 
-    /// The next `len` bytes, or as many as there are.
-    pub fn take_up_to(&mut self, len: u64) -> Result<Vec<u8>> {
+    /// Adds the next `len` bytes to `bytes`, or as many as there are.
+    fn append_up_to(&mut self, len: u64, bytes: &mut Vec<u8>) -> Result<()> {
         self.stop.check()?;
-        let mut bytes = Vec::with_capacity(len.min(PIECE) as usize);
+        bytes.try_reserve(len.min(PIECE) as usize).map_err(|error| self.input.error(error.into()))?;
         let read = match &mut self.bytes {
-            Bytes::Plain(file) => file.take(len).read_to_end(&mut bytes),
-            Bytes::Packed(stream) => stream.take(len).read_to_end(&mut bytes),
+            Bytes::Plain(file) => file.take(len).read_to_end(bytes),
+            Bytes::Packed(stream) => stream.take(len).read_to_end(bytes),
         };
         self.at += read.map_err(|error| self.input.error(error))? as u64;
-        Ok(bytes)
+        Ok(())
+    }
+
+    /// Adds the next `len` bytes to `bytes`.
+    pub fn append(&mut self, len: u64, bytes: &mut Vec<u8>) -> Result<()> {
+        self.check_holds(len)?;
+        let end = self.at + len;
+        self.append_up_to(len, bytes)?;
+        if self.at == end { Ok(()) } else { Err(self.input.damaged("the data ends early")) }
+    }
+
+    /// The next `len` bytes, or as many as there are.
+    pub fn take_up_to(&mut self, len: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.append_up_to(len, &mut bytes).map(|()| bytes)
     }
 
     pub fn take(&mut self, len: u64) -> Result<Vec<u8>> {
-        self.check_holds(len)?;
-        let bytes = self.take_up_to(len)?;
-        if bytes.len() as u64 == len { Ok(bytes) } else { Err(self.input.damaged("the data ends early")) }
+        let mut bytes = Vec::new();
+        self.append(len, &mut bytes).map(|()| bytes)
     }
 
     pub fn skip(&mut self, len: u64) -> Result<()> {

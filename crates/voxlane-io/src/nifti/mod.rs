@@ -10,7 +10,7 @@ pub(crate) use geometry::Geometry;
 use header::{BITPIX, DATATYPE, DIM, Header, SCALE, VOX_OFFSET};
 use voxlane::{DType, Error, Result};
 
-use crate::format::{Target, has_ending};
+use crate::format::{HEAD, Target, has_ending};
 use crate::input::Input;
 use crate::raw::{RawArray, RawReader, RawWriter, Scale};
 use crate::staging::StagedFile;
@@ -158,16 +158,25 @@ fn write_single(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
     Ok(Box::new(RawWriter::new(staged, &header, stored, target.shape, has_ending(target.path, ".gz"))?))
 }
 
+/// Whether `path` is a header of NIfTI or Analyze whose voxels are in a file of their own.
+fn is_header_of_pair(path: &Path) -> bool {
+    let header = Input::open(path).and_then(|input| input.head(HEAD)).ok().and_then(|head| Header::parse(&head));
+    header.is_some_and(|header| header.is_paired() != Some(false))
+}
+
 fn write_pair(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
     let (header, stored) = header_for(target, true)?;
-    let stage = |extension: &str| {
-        let path =
-            if has_ending(target.path, extension) { target.path.into() } else { partner(target.path, extension) };
-        StagedFile::create(path, target.options)
+    let [header_path, data_path] = ["hdr", "img"].map(|extension| {
+        if has_ending(target.path, extension) { target.path.into() } else { partner(target.path, extension) }
+    });
+    let is_paired = data_path.exists() && is_header_of_pair(&header_path);
+    let stage = |path: &Path| match path == target.path {
+        true => StagedFile::create(path, target.options),
+        false => StagedFile::other_half(path, target.path, is_paired, target.options),
     };
-    let mut header_file = stage("hdr")?;
+    let mut header_file = stage(&header_path)?;
     header_file.write_all(&header).map_err(|error| Error::io(header_file.path(), error))?;
-    Ok(Box::new(RawWriter::new(stage("img")?, &[], stored, target.shape, false)?.with_detached(header_file)))
+    Ok(Box::new(RawWriter::new(stage(&data_path)?, &[], stored, target.shape, false)?.with_detached(header_file)))
 }
 
 /// The header's bytes, and the type in which the voxels are stored.

@@ -2,11 +2,13 @@
 
 use std::io::Read;
 
+use bytemuck::allocation::try_zeroed_vec;
 use flate2::read::DeflateDecoder;
 use voxlane::{Error, Result};
 
 use super::{CENTRAL, END, LOCAL};
 use crate::input::{At, Input};
+use crate::memory::no_memory;
 
 const END_64: &[u8] = b"PK\x06\x06";
 const LOCATOR_64: &[u8] = b"PK\x06\x07";
@@ -42,7 +44,7 @@ fn fetch(input: &Input, offset: u64, len: usize) -> Result<Vec<u8>> {
     if offset.saturating_add(len as u64) > input.len {
         return Err(input.damaged("the archive points past its end"));
     }
-    let mut bytes = vec![0; len];
+    let mut bytes = try_zeroed_vec(len).map_err(|()| no_memory(&input.path))?;
     At::new(&input.file, offset).read_exact(&mut bytes).map_err(|error| input.error(error))?;
     Ok(bytes)
 }

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use voxlane::{DType, Error, Result};
 
-use super::{TYPES, geometry};
+use super::{Header, TYPES, data_file, geometry};
 use crate::arrange;
 use crate::format::{Target, has_ending};
+use crate::input::Input;
 use crate::raw::RawWriter;
+use crate::spare::is_same;
 use crate::staging::StagedFile;
 use crate::writer::Encoder;
 
@@ -23,6 +25,12 @@ pub(crate) fn stored_type(target: &Target<'_>) -> DType {
 /// The data file that writing `path` also writes. Its name is the same whether or not it is compressed.
 pub(crate) fn written_data_file(path: &Path) -> Option<PathBuf> {
     has_ending(path, ".nhdr").then(|| path.with_extension("raw"))
+}
+
+/// Whether `header` is a detached header that names `data`.
+fn is_data_of(data: &Path, header: &Path) -> bool {
+    let named = Input::open(header).and_then(|input| data_file(&Header::read(&input)?));
+    named.is_ok_and(|named| named.is_some_and(|named| is_same(&named, data)))
 }
 
 /// Readers take the spatial axes as x, y and z from the fastest on; the others can stay where they are.
@@ -63,6 +71,6 @@ fn start(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
     let name = data_path.file_name().and_then(|name| name.to_str()).filter(|name| !name.contains(['\n', '\r']));
     let name = name.ok_or_else(|| Error::argument("path", format!("a header cannot name {data_path:?}; rename it")))?;
     writeln!(staged, "{header}data file: ./{name}").map_err(|error| Error::io(path, error))?;
-    let data = StagedFile::create(&data_path, options)?;
+    let data = StagedFile::other_half(&data_path, path, is_data_of(&data_path, path), options)?;
     Ok(Box::new(RawWriter::new(data, &[], dtype, shape, gzipped)?.with_detached(staged)))
 }

@@ -60,6 +60,10 @@ impl Whole {
 }
 
 impl Chunks for Whole {
+    fn check_unchanged(&self) -> Result<()> {
+        self.input.check_unchanged()
+    }
+
     fn decode(&self, _index: &[usize], stop: &Stop) -> Result<Array> {
         let mut array = Array::zeros(self.dtype, &self.shape)?;
         (self.fill)(&self.input, &mut array, stop)?;

@@ -9,6 +9,7 @@ use voxlane::{Array, DType, Error, Result, Scalar, Source};
 use super::{Whole, from_start, layout};
 use crate::format::Target;
 use crate::input::Input;
+use crate::memory::Buffer;
 use crate::raw::swap_bytes;
 use crate::staging::StagedFile;
 use crate::stop::Stop;
@@ -58,7 +59,8 @@ pub(super) fn open(input: Input) -> Result<Dataset> {
 }
 
 fn fill(input: &Input, array: &mut Array, _stop: &Stop) -> Result<()> {
-    let mut reader = reader(input, Cursor::new(input.head(usize::MAX)?))?;
+    let bytes = Buffer(input.head(usize::MAX)?);
+    let mut reader = reader(input, Cursor::new(&bytes[..]))?;
     let frame = reader.next_frame(array.as_bytes_mut()).map_err(|error| damaged(input, error))?;
     if frame.buffer_size() != array.as_bytes().len() {
         return Err(input.damaged("the PNG's first frame does not fill the picture"));

@@ -2,14 +2,15 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::sync::{Mutex, OnceLock, PoisonError};
 
+use once_cell::race::OnceBox;
 use rayon::prelude::*;
-use voxlane::{Array, DType, Error, Layout, MAX_AXES, Result, View, ViewMut, in_pool};
+use voxlane::{Array, DType, Error, Layout, MAX_AXES, PerProcess, Result, View, ViewMut, in_pool};
 
 use super::{Placement, Scale, values};
 use crate::dataset::Decoder;
 use crate::input::{At, Input};
+use crate::memory::Buffer;
 use crate::stop::Stop;
 use crate::tiles::slabs;
 
@@ -38,7 +39,7 @@ pub(crate) struct RawArray {
 
 /// The bytes of a gzipped array.
 enum Inflated {
-    Memory(Vec<u8>),
+    Memory(Buffer),
     Disk(File),
 }
 
@@ -51,8 +52,9 @@ pub(crate) struct RawReader {
     bytes: usize,
     /// Where each of the array's equal parts starts in the file, if they lie apart.
     pages: Vec<u64>,
-    inflated: OnceLock<Inflated>,
-    inflating: Mutex<()>,
+    /// It is set without a lock and never changes, so a forked child shares it.
+    inflated: OnceBox<Inflated>,
+    inflating: PerProcess<()>,
 }
 
 impl RawReader {
@@ -75,8 +77,8 @@ impl RawReader {
             placement,
             bytes,
             pages: Vec::new(),
-            inflated: OnceLock::new(),
-            inflating: Mutex::new(()),
+            inflated: OnceBox::new(),
+            inflating: PerProcess::new(),
         })
     }
 
@@ -109,7 +111,7 @@ impl RawReader {
 
     /// Inflates the array, unless that has been done.
     fn inflate(&self, stop: &Stop) -> Result<()> {
-        let _alone = self.inflating.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = self.inflating.lock();
         if self.inflated.get().is_some() {
             return Ok(());
         }
@@ -119,11 +121,13 @@ impl RawReader {
             Error::io(std::env::temp_dir(), io::Error::new(error.kind(), problem))
         };
         let mut inflated = match self.bytes {
-            ..=INFLATE_IN_MEMORY => Inflated::Memory(Vec::with_capacity(self.bytes)),
+            ..=INFLATE_IN_MEMORY => {
+                Inflated::Memory(Buffer::with_capacity(self.bytes).map_err(|error| self.input.error(error))?)
+            }
             _ => Inflated::Disk(tempfile::tempfile().map_err(no_room)?),
         };
         self.in_one_pass(stop, |stream| {
-            let mut buffer = vec![0; PIECE.min(self.bytes)];
+            let mut buffer = Buffer::zeros(PIECE.min(self.bytes)).map_err(|error| self.input.error(error))?;
             for done in (0..self.bytes).step_by(PIECE) {
                 stop.check()?;
                 let piece = &mut buffer[..PIECE.min(self.bytes - done)];
@@ -135,7 +139,7 @@ impl RawReader {
             }
             Ok(())
         })?;
-        self.inflated.get_or_init(|| inflated);
+        self.inflated.get_or_init(|| Box::new(inflated));
         Ok(())
     }
 
@@ -175,6 +179,9 @@ impl RawReader {
                 self.fetch(offset, dense)?;
                 continue;
             }
+            with_gaps
+                .try_reserve(reach.saturating_sub(with_gaps.len()))
+                .map_err(|error| self.input.error(error.into()))?;
             with_gaps.resize(reach, 0);
             self.fetch(offset, &mut with_gaps)?;
             let from = View::from_bytes(&with_gaps, Layout::strided(dtype, &stretch.shape, &strides)?)?;
@@ -194,7 +201,8 @@ impl RawReader {
             Ok(())
         };
         let Some(scale) = self.array.scale else { return fetch_native(into) };
-        let mut stored = vec![0; into.len() / self.dtype().size() * size];
+        let mut stored =
+            Buffer::zeros(into.len() / self.dtype().size() * size).map_err(|error| self.input.error(error))?;
         fetch_native(&mut stored)?;
         scale.apply(self.array.dtype, &stored, into);
         Ok(())
@@ -262,6 +270,10 @@ impl Decoder for RawReader {
 
     fn dtype(&self) -> DType {
         if self.array.scale.is_some() { Scale::result_type(self.array.dtype) } else { self.array.dtype }
+    }
+
+    fn check_unchanged(&self) -> Result<()> {
+        self.input.check_unchanged()
     }
 
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>, stop: &Stop) -> Result<()> {

@@ -4,9 +4,11 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::io::Read;
 
+use bytemuck::allocation::try_zeroed_vec;
 use voxlane::Result;
 
 use crate::input::{At, Input};
+use crate::memory::no_memory;
 use crate::stop::Stop;
 
 /// The tags that are read or written.
@@ -136,7 +138,7 @@ impl<'a> Parser<'a> {
         self.input.check_holds(u128::from(offset) + u128::from(len), &format!("TIFF tags at byte {offset}"))?;
         let left = self.allowance.get().checked_sub(len).filter(|_| len <= MAX_VALUES);
         self.allowance.set(left.ok_or_else(|| self.input.damaged("the TIFF tags overlap or are far too long"))?);
-        let mut bytes = vec![0; len as usize];
+        let mut bytes = try_zeroed_vec(len as usize).map_err(|()| no_memory(&self.input.path))?;
         At::new(&self.input.file, offset).read_exact(&mut bytes).map_err(|error| self.input.error(error))?;
         Ok(bytes)
     }

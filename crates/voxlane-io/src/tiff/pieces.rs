@@ -8,6 +8,7 @@ use super::codec::{self, Predictor};
 use super::page::{Grid, Page};
 use crate::chunks::Chunks;
 use crate::input::{At, Input};
+use crate::memory::Buffer;
 use crate::raw::swap_bytes;
 use crate::stop::Stop;
 
@@ -74,7 +75,7 @@ impl Pieces {
             return Ok(());
         }
         let whole = self.grid.piece_height * self.grid.row_bytes();
-        let mut stored = vec![0; len.min((2 * whole + OVERHEAD) as u64) as usize];
+        let mut stored = Buffer::zeros(len.min((2 * whole + OVERHEAD) as u64) as usize)?;
         At::new(&self.input.file, offset).read_exact(&mut stored)?;
         if page.is_reversed {
             stored.iter_mut().for_each(|byte| *byte = byte.reverse_bits());
@@ -87,7 +88,7 @@ impl Pieces {
         let grid = &self.grid;
         let (size, row_bytes) = (grid.dtype.size(), grid.row_bytes());
         if grid.bits != 8 * size {
-            let mut packed = vec![0; rows * row_bytes];
+            let mut packed = Buffer::zeros(rows * row_bytes)?;
             self.load(page, number, &mut packed)?;
             let rows = packed.chunks_exact(row_bytes).zip(into.chunks_exact_mut(into.len() / rows));
             rows.for_each(|(packed, row)| codec::unpack(packed, grid.bits, row, size));
@@ -108,6 +109,10 @@ impl Pieces {
 }
 
 impl Chunks for Pieces {
+    fn check_unchanged(&self) -> Result<()> {
+        self.input.check_unchanged()
+    }
+
     fn decode(&self, index: &[usize], _stop: &Stop) -> Result<Array> {
         let grid = &self.grid;
         let outer = (0..index.len()).filter(|&axis| !self.page_axes.contains(&Some(axis)));
@@ -121,10 +126,10 @@ impl Chunks for Pieces {
         let is_as_stored = grid.width > 1 || grid.piece_width == 1;
         let mut piece = Array::zeros(grid.dtype, if is_as_stored { &shape } else { &stored })?;
         self.fill(&self.pages[page], number, rows, piece.as_bytes_mut()).map_err(|error| {
-            match error.raw_os_error() {
-                Some(_) => self.input.error(error),
-                None => self.input.damaged(format!("piece {number} of page {page} cannot be decoded ({error})")),
+            if error.raw_os_error().is_some() || error.kind() == io::ErrorKind::OutOfMemory {
+                return self.input.error(error);
             }
+            self.input.damaged(format!("piece {number} of page {page} cannot be decoded ({error})"))
         })?;
         if is_as_stored {
             return Ok(piece);

@@ -11,6 +11,7 @@ use super::directory::{kind, tag};
 use super::page::Grid;
 use crate::format::Target;
 use crate::input::At;
+use crate::memory::Buffer;
 use crate::raw::RawSink;
 use crate::staging::StagedFile;
 use crate::stop::Stop;
@@ -96,11 +97,13 @@ impl TiffWriter {
     fn compress(&self, plain: &File, stop: &Stop) -> Result<Vec<u64>> {
         let (from, mut bounds) = (self.plain_bounds(), vec![DATA]);
         let deflate = |strip: usize| {
-            let mut bytes = vec![0; (from[strip + 1] - from[strip]) as usize];
+            let mut bytes = Buffer::zeros((from[strip + 1] - from[strip]) as usize)?;
             At::new(plain, from[strip]).read_exact(&mut bytes)?;
-            let mut encoder = ZlibEncoder::new(Vec::new(), LEVEL);
+            let mut deflated = Buffer::with_capacity(bytes.len() + bytes.len() / 8)?;
+            let mut encoder = ZlibEncoder::new(&mut *deflated, LEVEL);
             encoder.write_all(&bytes)?;
-            encoder.finish()
+            encoder.finish()?;
+            Ok(deflated)
         };
         let batch = (BATCH / (self.grid.piece_height * self.grid.row_bytes())).clamp(1, 1024);
         let (strips, mut file) = (from.len() - 1, At::new(self.staged.file(), DATA));

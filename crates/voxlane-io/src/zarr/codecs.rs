@@ -1,17 +1,10 @@
 //! The codecs that turn bytes into bytes, decoded within a limit on their output.
 
-use std::borrow::Cow;
 use std::io::{self, Read};
 
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
-use zarrs::array::BytesRepresentation;
-use zarrs::array::codec::{
-    BloscCodec, BloscCompressionLevel, BloscCompressor, BloscShuffleMode, BytesToBytesCodecTraits, CodecOptions,
-    Crc32cCodec,
-};
 
-/// The most bytes that are set aside on the word of the metadata alone.
-const TRUSTED: usize = 16 << 20;
+use crate::memory::Buffer;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Codec {
@@ -35,34 +28,45 @@ impl Codec {
     }
 
     /// Stops soon after `limit` bytes, so a longer result is incomplete.
-    fn decode(self, bytes: &[u8], limit: usize) -> io::Result<Vec<u8>> {
+    fn decode(self, mut bytes: Buffer, limit: usize) -> io::Result<Buffer> {
         let drain = |stream: &mut dyn Read| {
-            let mut decoded = Vec::with_capacity(limit.min(TRUSTED) + 1);
+            let mut decoded = Buffer::with_capacity(limit + 1)?;
             stream.take(limit as u64 + 1).read_to_end(&mut decoded).map(|_| decoded)
         };
-        let whole = |codec: &dyn BytesToBytesCodecTraits| {
-            let options = CodecOptions::default();
-            let decoded = codec.decode(Cow::Borrowed(bytes), &BytesRepresentation::UnboundedSize, &options);
-            decoded.map(Cow::into_owned).map_err(|error| io::Error::other(error.to_string()))
-        };
         match self {
-            Self::Gzip => drain(&mut MultiGzDecoder::new(bytes)),
-            Self::Zlib => drain(&mut ZlibDecoder::new(bytes)),
-            Self::Zstd => drain(&mut zstd::Decoder::with_buffer(bytes)?),
-            Self::Crc32c => whole(&Crc32cCodec::new()),
-            Self::Blosc => {
-                let header = bytes.first_chunk::<16>().ok_or(io::ErrorKind::UnexpectedEof)?;
-                let claimed = u32::from_le_bytes([header[4], header[5], header[6], header[7]]);
-                if claimed as usize > limit {
-                    return Err(io::Error::other(format!("it claims {claimed} bytes")));
+            Self::Gzip => drain(&mut MultiGzDecoder::new(&bytes[..])),
+            Self::Zlib => drain(&mut ZlibDecoder::new(&bytes[..])),
+            Self::Zstd => drain(&mut zstd::Decoder::with_buffer(&bytes[..])?),
+            Self::Blosc => blosc(&bytes, limit),
+            Self::Crc32c => {
+                let (content, checksum) = bytes.split_last_chunk().ok_or(io::ErrorKind::UnexpectedEof)?;
+                if crc32c::crc32c(content) != u32::from_le_bytes(*checksum) {
+                    return Err(io::Error::other("the checksum is invalid"));
                 }
-                // The header names the compressor and the shuffle, so these settings have no effect.
-                let level = BloscCompressionLevel::try_from(1u8).map_err(|_| io::ErrorKind::InvalidInput)?;
-                let codec = BloscCodec::new(BloscCompressor::BloscLZ, level, None, BloscShuffleMode::NoShuffle, None);
-                whole(&codec.map_err(|error| io::Error::other(error.to_string()))?)
+                let len = content.len();
+                bytes.truncate(len);
+                Ok(bytes)
             }
         }
     }
+}
+
+/// The header names the compressor and the shuffle.
+fn blosc(bytes: &[u8], limit: usize) -> io::Result<Buffer> {
+    let (invalid, mut len) = (|| io::Error::other("the Blosc data is invalid"), 0);
+    // SAFETY: it reads no more than the given length.
+    if unsafe { blosc_src::blosc_cbuffer_validate(bytes.as_ptr().cast(), bytes.len(), &raw mut len) } != 0 {
+        return Err(invalid());
+    }
+    if len > limit {
+        return Err(io::Error::other(format!("it claims {len} bytes")));
+    }
+    let mut decoded = Buffer::zeros(len)?;
+    // SAFETY: data that has passed validation is safe to decompress, and at most `len` bytes are written. This form
+    // uses no state, lock or thread of the library's.
+    let written =
+        unsafe { blosc_src::blosc_decompress_ctx(bytes.as_ptr().cast(), decoded.as_mut_ptr().cast(), len, 1) };
+    if usize::try_from(written) == Ok(len) { Ok(decoded) } else { Err(invalid()) }
 }
 
 /// More than any codec makes of `len` bytes.
@@ -71,10 +75,10 @@ pub(super) fn encoded_limit(len: usize) -> usize {
 }
 
 /// Undoes `codecs`, which were applied in this order to `len` bytes.
-pub(super) fn decode(codecs: &[Codec], mut bytes: Vec<u8>, len: usize) -> io::Result<Vec<u8>> {
+pub(super) fn decode(codecs: &[Codec], mut bytes: Buffer, len: usize) -> io::Result<Buffer> {
     for (place, codec) in codecs.iter().enumerate().rev() {
         let limit = if place == 0 { len } else { encoded_limit(len) };
-        bytes = codec.decode(&bytes, limit)?;
+        bytes = codec.decode(bytes, limit)?;
         if bytes.len() > limit {
             return Err(io::Error::other("it holds more"));
         }

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use voxlane::{Error, Result};
 
-use crate::format::is_zarr;
+use super::contents;
+use crate::access::{self, Access};
+use crate::format::{ZARR_METADATA, is_zarr};
 use crate::staging::{self, not_started, refusal};
 
 /// The file that is locked, and that marks a folder as ours.
@@ -33,11 +35,21 @@ fn remove(folder: &Path) -> io::Result<()> {
     fs::remove_dir_all(folder).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
-fn sync_tree(path: &Path) -> io::Result<()> {
+/// The permissions of the parts of an earlier output.
+struct Earlier {
+    folders: Option<Access>,
+    files: Option<Access>,
+}
+
+/// Forces the files under `path` to the disk, and gives all there the `earlier` permissions.
+fn seal(path: &Path, earlier: &Earlier) -> io::Result<()> {
     if path.is_dir() {
-        return path.read_dir()?.try_for_each(|entry| sync_tree(&entry?.path()));
+        path.read_dir()?.try_for_each(|entry| seal(&entry?.path(), earlier))?;
+        return earlier.folders.iter().try_for_each(|access| File::open(path).map(|folder| access.give(&folder)));
     }
-    File::options().write(true).open(path)?.sync_data()
+    let file = File::options().write(true).open(path)?;
+    earlier.files.iter().for_each(|access| access.give(&file));
+    file.sync_data()
 }
 
 /// Whether `path` still names `file`, which the last holder of its lock may have removed.
@@ -81,7 +93,17 @@ impl StagedFolder {
                 let problem = "this is not a Zarr folder, so it is never replaced; choose another name";
                 Err(refusal(target, ErrorKind::InvalidInput, problem))
             }
-            Ok(_) if overwrite => Ok(true),
+            Ok(_) if overwrite => match contents::foreign(target).map_err(|error| Error::io(target, error))? {
+                None => access::check_writable(target).map(|()| true),
+                Some(name) => {
+                    let problem = format!("replacing it would also delete {name:?} in it");
+                    Err(refusal(
+                        target,
+                        ErrorKind::InvalidInput,
+                        &format!("{problem}; choose another name, or remove it yourself"),
+                    ))
+                }
+            },
             Ok(_) => Err(refusal(target, ErrorKind::AlreadyExists, "it exists; choose another name or set overwrite")),
         }
     }
@@ -90,6 +112,7 @@ impl StagedFolder {
     pub fn temporary(target: &Path) -> Result<Self> {
         let root = tempfile::Builder::new().prefix(".voxlane-").suffix(".part").tempdir_in(staging::folder(target));
         let root = root.map_err(|error| not_started(target, error))?;
+        access::hide_if_replacing(root.path(), target);
         let journal = File::create(root.path().join(JOURNAL)).map_err(|error| Error::io(target, error))?;
         Ok(Self { root: root.keep(), journal, metadata: Vec::new(), stays: false, is_foreign: false })
     }
@@ -116,6 +139,7 @@ impl StagedFolder {
             let problem = "another job or output is writing it; wait for that to end, or choose another name";
             return Err(refusal(target, ErrorKind::ResourceBusy, problem));
         }
+        access::hide_if_replacing(&root, target);
         Ok(Self { root, journal, metadata: Vec::new(), stays: true, is_foreign: true })
     }
 
@@ -156,10 +180,12 @@ impl StagedFolder {
         Ok(())
     }
 
-    /// Forces the output to the disk.
-    pub fn sync(&self) -> io::Result<()> {
-        self.metadata.iter().try_for_each(|(waiting, _)| sync_tree(waiting))?;
-        sync_tree(&self.chunks())
+    /// Forces the output to the disk, with the permissions of the one at `target`.
+    pub fn prepare_to_replace(&self, target: &Path) -> io::Result<()> {
+        let files = ZARR_METADATA.iter().find_map(|name| Access::of(&target.join(name)));
+        let earlier = Earlier { folders: Access::of(target), files };
+        self.metadata.iter().try_for_each(|(waiting, _)| seal(waiting, &earlier))?;
+        seal(&self.chunks(), &earlier)
     }
 
     /// Gives the output its metadata and its name. What it replaces is removed when `self` is dropped.
@@ -184,22 +210,28 @@ impl StagedFolder {
         fs::rename(place, self.chunks())?;
         self.metadata.iter().try_for_each(|(_, name)| fs::remove_file(self.chunks().join(name)))
     }
-}
 
-impl Drop for StagedFolder {
-    fn drop(&mut self) {
-        if self.is_foreign {
-            return;
-        }
+    /// Removes all that a later run has no use for.
+    fn clear_away(&self) {
         // Nobody is left to hear of a failure. Metadata goes first, so that half a replaced output never opens, and
         // the journal last, so that a later run knows the rest as ours.
         let replaced = self.scratch("whole");
-        for name in ["zarr.json", ".zarray", ".zgroup"].iter().filter(|_| !replaced.is_symlink()) {
+        for name in ZARR_METADATA.iter().filter(|_| !replaced.is_symlink()) {
             let _ = fs::remove_file(replaced.join(name));
         }
         let _ = remove(&self.root.join(SCRATCH));
         if !(self.stays && self.chunks().exists()) {
             let _ = remove(&self.chunks()).and_then(|()| remove(&self.root));
         }
+    }
+}
+
+impl Drop for StagedFolder {
+    fn drop(&mut self) {
+        if !self.is_foreign {
+            self.clear_away();
+        }
+        // Closing the file would not do, as a child that was forked meanwhile has it open too.
+        let _ = self.journal.unlock();
     }
 }

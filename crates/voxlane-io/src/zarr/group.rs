@@ -10,8 +10,9 @@ use voxlane::{Error, Result};
 
 use super::array::Description;
 use super::{axes, damaged, ome, read};
-use crate::format::is_zarr;
-use crate::{Dataset, Format, Meta};
+use crate::changes::{Since, Watched};
+use crate::format::{ZARR_METADATA, is_zarr};
+use crate::{Dataset, Format, Meta, OpenOptions};
 
 /// The most bytes in a file of metadata.
 const MAX_JSON: u64 = 16 << 20;
@@ -46,23 +47,23 @@ fn load(file: &Path) -> Result<Value> {
 }
 
 /// An array or a group.
-struct Node {
+pub(super) struct Node {
     folder: PathBuf,
-    file: PathBuf,
+    file: Watched,
     json: Value,
     attributes_file: PathBuf,
-    attributes: Value,
-    is_array: bool,
+    pub attributes: Value,
+    pub is_array: bool,
 }
 
 impl Node {
-    fn load(folder: &Path) -> Result<Self> {
-        let name = ["zarr.json", ".zarray", ".zgroup"].into_iter().find(|name| folder.join(name).is_file());
+    pub fn load(folder: &Path) -> Result<Self> {
+        let name = ZARR_METADATA.into_iter().find(|name| folder.join(name).is_file());
         let name = name.ok_or_else(|| damaged(folder, "there is no zarr.json or .zarray here"))?;
-        let file = folder.join(name);
-        let mut json = load(&file)?;
+        let file = Watched::new(&folder.join(name))?;
+        let mut json = load(&file.path)?;
         let (attributes_file, attributes) = match folder.join(".zattrs") {
-            _ if name == "zarr.json" => (file.clone(), json.get_mut("attributes").map(Value::take)),
+            _ if name == "zarr.json" => (file.path.clone(), json.get_mut("attributes").map(Value::take)),
             apart if apart.is_file() => (apart.clone(), Some(load(&apart)?)),
             apart => (apart, None),
         };
@@ -76,18 +77,20 @@ impl Node {
     }
 
     /// Opens an array, which may be the finest level of the `image` that a file describes.
-    fn open_array(&self, image: Option<(&Path, &Value)>) -> Result<Dataset> {
+    fn open_array(&self, image: Option<(&Path, &Value)>, options: &OpenOptions) -> Result<Dataset> {
         if !self.is_array {
-            return Err(damaged(&self.file, "this level of the image is a group, not an array"));
+            return Err(damaged(&self.file.path, "this level of the image is a group, not an array"));
         }
-        let array = Description::parse(&self.file, &self.json)?;
+        let array = Description::parse(&self.file.path, &self.json)?;
         let ndim = array.shape.len();
-        let reader = read::reader(&self.folder, &self.file, array)?;
+        let since = options.since.unwrap_or_else(|| Since::now(&self.folder));
+        let reader = read::reader(&self.folder, &self.file, array, since)?;
+        let dataset = |format, meta| Dataset::new(format, meta, reader).with_store(&self.file.stamp, since);
         let stored = axes::stored(&self.attributes_file, &self.attributes, ndim)?;
         let Some((file, image)) = image else {
             let names = self.json.get("dimension_names").unwrap_or(&self.attributes["_ARRAY_DIMENSIONS"]);
             let meta = stored.or_else(|| axes::named(names, ndim)).unwrap_or_else(|| Meta::plain(ndim));
-            return Ok(Dataset::new(Format::Zarr, meta, reader));
+            return Ok(dataset(Format::Zarr, meta));
         };
         // Our own attribute knows more, but is out of date once another program has changed OME's.
         let meta = ome::meta(file, image, ndim)?;
@@ -96,7 +99,7 @@ impl Node {
             let implied = ome::image(&group["attributes"]).and_then(|image| ome::meta(file, image, ndim).ok());
             implied.is_some_and(|implied| implied == meta)
         };
-        Ok(Dataset::new(Format::OmeZarr, stored.filter(is_current).unwrap_or(meta), reader))
+        Ok(dataset(Format::OmeZarr, stored.filter(is_current).unwrap_or(meta)))
     }
 }
 
@@ -132,7 +135,7 @@ fn only_image(root: &Path) -> Result<PathBuf> {
 }
 
 /// Opens an array, the finest level of an OME image, or the only one of these in a group.
-pub(crate) fn open(path: &Path) -> Result<Dataset> {
+pub(crate) fn open(path: &Path, options: &OpenOptions) -> Result<Dataset> {
     let mut node = Node::load(path)?;
     if !node.is_image() {
         node = Node::load(&only_image(path)?)?;
@@ -140,9 +143,9 @@ pub(crate) fn open(path: &Path) -> Result<Dataset> {
     let dataset = match ome::image(&node.attributes).filter(|_| !node.is_array) {
         Some(image) => {
             let level = node.folder.join(ome::finest(&node.attributes_file, image)?);
-            Node::load(&level)?.open_array(Some((&node.attributes_file, image)))?
+            Node::load(&level)?.open_array(Some((&node.attributes_file, image)), options)?
         }
-        None => node.open_array(None)?,
+        None => node.open_array(None, options)?,
     };
     Ok(dataset.with_files([path.into()]))
 }

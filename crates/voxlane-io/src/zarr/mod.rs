@@ -3,6 +3,7 @@
 mod array;
 mod axes;
 mod codecs;
+mod contents;
 mod folder;
 mod grid;
 mod group;

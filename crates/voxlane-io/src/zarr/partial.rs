@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use crate::input::At;
+use crate::memory::Buffer;
 
 /// Rows of equal length within a chunk.
 pub(super) struct Rows<'a> {
@@ -18,7 +19,7 @@ pub(super) struct Rows<'a> {
 
 /// Lets `change` alter `len` bytes of a file.
 fn edit(file: &File, offset: usize, len: usize, change: impl FnOnce(&mut [u8])) -> io::Result<()> {
-    let mut bytes = vec![0; len];
+    let mut bytes = Buffer::zeros(len)?;
     At::new(file, offset as u64).read_exact(&mut bytes)?;
     change(&mut bytes);
     At::new(file, offset as u64).write_all(&bytes)

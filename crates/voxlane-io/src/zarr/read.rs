@@ -4,15 +4,15 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
-use voxlane::{Array, Error, Layout, Result, View};
+use voxlane::{Array, Error, Layout, PerProcess, Result, View};
 
 use super::array::{Description, Sharding};
 use super::{codecs, damaged};
+use crate::changes::{Since, Watched};
 use crate::chunks::{ChunkReader, Chunks};
-use crate::format::is_zarr;
 use crate::input::At;
+use crate::memory::{Buffer, no_memory};
 use crate::stop::Stop;
 
 /// A chunk of more bytes than this must lie mostly inside the array.
@@ -23,12 +23,21 @@ const ENTRY: usize = 16;
 pub(super) struct Store {
     folder: PathBuf,
     array: Description,
+    /// The file that `array` is from.
+    metadata: Watched,
+    since: Since,
     /// The shards whose index has the right checksum.
-    checked: Mutex<HashSet<PathBuf>>,
+    checked: PerProcess<HashSet<PathBuf>>,
 }
 
-/// The reader of the array in `folder`, which `file` describes.
-pub(super) fn reader(folder: &Path, file: &Path, array: Description) -> Result<ChunkReader<Store>> {
+/// The reader of the array in `folder`, which `metadata` describes. It takes no chunk that is newer than `since`.
+pub(super) fn reader(
+    folder: &Path,
+    metadata: &Watched,
+    array: Description,
+    since: Since,
+) -> Result<ChunkReader<Store>> {
+    let file = &metadata.path;
     let (dtype, shape, chunk) = (array.dtype, array.shape.clone(), array.chunk.clone());
     let bytes = |shape: &[usize]| shape.iter().fold(dtype.size(), |bytes, &len| bytes.saturating_mul(len));
     let inside: Vec<usize> = chunk.iter().zip(&shape).map(|(side, len)| *side.min(len)).collect();
@@ -36,7 +45,8 @@ pub(super) fn reader(folder: &Path, file: &Path, array: Description) -> Result<C
         let problem = format!("chunks of {chunk:?} are far larger than the shape {shape:?}");
         return Err(Error::format(file, format!("{problem}; if it is not damaged, save it in smaller chunks")));
     }
-    ChunkReader::new(file, dtype, &shape, &chunk, Store { folder: folder.into(), array, checked: Mutex::default() })
+    let store = Store { folder: folder.into(), array, metadata: metadata.clone(), since, checked: PerProcess::new() };
+    ChunkReader::new(file, dtype, &shape, &chunk, store)
 }
 
 /// The file of a chunk or a shard.
@@ -47,11 +57,11 @@ struct Piece {
 }
 
 impl Piece {
-    /// A missing file stands for the fill value, unless the array's whole `folder` is gone.
-    fn open(folder: &Path, path: PathBuf) -> Result<Option<Self>> {
+    /// A missing file stands for the fill value, unless it may have been removed `since`.
+    fn open(path: PathBuf, since: Since) -> Result<Option<Self>> {
         let len = match path.metadata() {
-            Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() && is_zarr(folder) => {
-                return Ok(None);
+            Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => {
+                return since.check_missing(&path).map(|()| None);
             }
             Err(error) => return Err(Error::io(path, error)),
             Ok(status) if !status.is_file() => return Err(damaged(&path, "this chunk is a folder, pipe or device")),
@@ -61,11 +71,11 @@ impl Piece {
         Ok(Some(Self { path, file, len }))
     }
 
-    fn read(&self, offset: u64, len: u64) -> Result<Vec<u8>> {
+    fn read(&self, offset: u64, len: u64) -> Result<Buffer> {
         if offset.checked_add(len).is_none_or(|end| end > self.len) {
             return Err(damaged(&self.path, format!("{len} bytes at {offset} lie beyond its {} bytes", self.len)));
         }
-        let mut bytes = vec![0; len as usize];
+        let mut bytes = Buffer::zeros(len as usize).map_err(|_| no_memory(&self.path))?;
         At::new(&self.file, offset).read_exact(&mut bytes).map_err(|error| Error::io(&self.path, error))?;
         Ok(bytes)
     }
@@ -79,7 +89,7 @@ impl Store {
         let len = (entries + 4 * encoding.codecs.len()) as u64;
         let start = if *index_is_first { 0 } else { shard.len.saturating_sub(len) };
         if !encoding.codecs.is_empty() {
-            let mut checked = self.checked.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut checked = self.checked.lock();
             if !checked.contains(&shard.path) {
                 codecs::decode(&encoding.codecs, shard.read(start, len)?, entries)
                     .map_err(|error| damaged(&shard.path, format!("the shard's index is wrong ({error})")))?;
@@ -94,15 +104,22 @@ impl Store {
     }
 
     /// The decoded bytes of the chunk at `index`, unless it was never written.
-    fn bytes(&self, index: &[usize]) -> Result<Option<Vec<u8>>> {
-        let Description { dtype, chunk, encoding, sharding, .. } = &self.array;
-        let outer: Vec<usize> = match sharding {
+    fn bytes(&self, index: &[usize]) -> Result<Option<Buffer>> {
+        let outer: Vec<usize> = match &self.array.sharding {
             Some(sharding) => index.iter().zip(&sharding.counts).map(|(place, count)| place / count).collect(),
             None => index.to_vec(),
         };
-        let Some(piece) = Piece::open(&self.folder, self.folder.join(self.array.key(&outer)))? else { return Ok(None) };
+        let Some(piece) = Piece::open(self.folder.join(self.array.key(&outer)), self.since)? else { return Ok(None) };
+        let bytes = self.bytes_in(&piece, index);
+        let status = piece.file.metadata().map_err(|error| Error::io(&piece.path, error))?;
+        self.since.check(&piece.path, &status).and(bytes)
+    }
+
+    /// As [`Self::bytes`], from the chunk's file.
+    fn bytes_in(&self, piece: &Piece, index: &[usize]) -> Result<Option<Buffer>> {
+        let Description { dtype, chunk, encoding, sharding, .. } = &self.array;
         let place = match sharding {
-            Some(sharding) => self.locate(&piece, sharding, index)?,
+            Some(sharding) => self.locate(piece, sharding, index)?,
             None => Some((0, piece.len)),
         };
         let Some((offset, len)) = place else { return Ok(None) };
@@ -112,11 +129,18 @@ impl Store {
             return Err(wrong(format!("it takes {len} encoded")));
         }
         let decoded = codecs::decode(&encoding.codecs, piece.read(offset, len)?, expected);
-        decoded.map(Some).map_err(|error| wrong(error.to_string()))
+        decoded.map(Some).map_err(|error| match error.kind() {
+            ErrorKind::OutOfMemory => no_memory(&piece.path),
+            _ => wrong(error.to_string()),
+        })
     }
 }
 
 impl Chunks for Store {
+    fn check_unchanged(&self) -> Result<()> {
+        self.metadata.check()
+    }
+
     fn decode(&self, index: &[usize], _stop: &Stop) -> Result<Array> {
         let Description { dtype, shape, chunk, encoding, fill, .. } = &self.array;
         let inside: Vec<usize> = (0..index.len()).map(|i| chunk[i].min(shape[i] - index[i] * chunk[i])).collect();

@@ -1,6 +1,5 @@
 //! Writes an array of version 3, alone or as the only level of an OME-Zarr image.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -16,6 +15,7 @@ use super::journal::{self, Entry};
 use super::partial::{self, Rows};
 use super::{ATTRIBUTE, StagedFolder, ome};
 use crate::format::{Target, has_ending};
+use crate::memory::Buffer;
 use crate::staging::{self, StagedFile};
 use crate::stop::Stop;
 use crate::writer::Encoder;
@@ -129,16 +129,18 @@ impl ArrayWriter {
         if self.dtype == DType::Bool {
             bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
         }
-        let mut bytes = Cow::Borrowed(&*bytes);
+        let (mut bytes, mut compressed) = (&*bytes, Vec::new());
         if self.compress {
             let mut compressor = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
             compressor.include_checksum(true)?;
-            bytes = compressor.compress(&bytes)?.into();
+            compressed.try_reserve_exact(zstd::zstd_safe::compress_bound(bytes.len()))?;
+            compressor.compress_to_buffer(bytes, &mut compressed)?;
+            bytes = &compressed;
         }
         let file = self.file(number);
         fs::create_dir_all(staging::folder(&file))?;
-        fs::write(file, &bytes)?;
-        Ok(Entry::new(number, &bytes))
+        fs::write(file, bytes)?;
+        Ok(Entry::new(number, bytes))
     }
 
     /// Adds `part` of the box `from` to its chunk. Returns the chunk's state, and its entry if it is complete.
@@ -151,8 +153,9 @@ impl ArrayWriter {
             chunk = Array::zeros(self.dtype, &self.grid.chunk)?;
             if !is_whole {
                 let codecs = if self.compress { &[Codec::Zstd][..] } else { &[] };
-                let bytes =
-                    self.stored(part.number).and_then(|bytes| codecs::decode(codecs, bytes, self.chunk_bytes()));
+                let bytes = self
+                    .stored(part.number)
+                    .and_then(|bytes| codecs::decode(codecs, Buffer(bytes), self.chunk_bytes()));
                 chunk.as_bytes_mut().copy_from_slice(&bytes.map_err(failed)?);
             }
             chunk.view_mut().slice_mut(&part.in_chunk, &part.shape).copy_from(&values);

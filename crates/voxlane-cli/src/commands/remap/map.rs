@@ -1,6 +1,6 @@
 //! The flags that say where samples go.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{ArgAction::Set, ArgGroup};
 use voxlane::{Array, Error, Polar, Remap, Result, Source, View};
@@ -69,9 +69,13 @@ fn parse_pair(text: &str) -> Result<[f64; 2], &'static str> {
 }
 
 impl MapFlags {
-    /// The files that it reads.
-    pub fn files(&self) -> Vec<&Path> {
-        [&self.forward, &self.inverse, &self.plan, &self.angles].into_iter().filter_map(Option::as_deref).collect()
+    /// The files that it reads, with the data files and frames that they stand for.
+    pub fn files(&self, task: &Task<'_>) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::from_iter(self.plan.clone());
+        for path in [&self.forward, &self.inverse, &self.angles].into_iter().flatten() {
+            files.extend_from_slice(task.open(path)?.files());
+        }
+        Ok(files)
     }
 
     /// The plan for an input of this shape, and the side of a cell if that is a length.

@@ -78,8 +78,9 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let (types, shape) = (job.result_types(input.shape(), input.dtype())?, job.result_shape(input.shape())?);
 
     let inputs = [("input", Some(&input)), ("mask", mask.as_ref()), ("weights", weights.as_ref())];
-    let (preview, others, meta) =
-        (args.preview.preview.as_deref(), args.map.files(), with_frame(&input, &plan, plan.target(), cell_size));
+    let files = args.map.files(&task)?;
+    let others = Vec::from_iter(files.iter().map(PathBuf::as_path));
+    let (preview, meta) = (args.preview.preview.as_deref(), with_frame(&input, &plan, plan.target(), cell_size));
     let mut outputs = Outputs::new(&task, &inputs, &others, preview)?;
     for (number, (path, dtype)) in paths.iter().zip(types).enumerate() {
         outputs.add(path, dtype, &shape, &meta, args.files)?;
