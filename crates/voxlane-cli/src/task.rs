@@ -3,6 +3,7 @@
 use std::fmt::{Display, Write};
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
@@ -16,11 +17,15 @@ use crate::text;
 
 /// Work that ends sooner shows no bar.
 const BAR_DELAY: Duration = Duration::from_millis(500);
+/// The bytes that a command may keep beside `--memory`.
+const ALLOWANCE: usize = 64 << 20;
 
 /// One run of a command. Dropping it clears the progress bar.
 pub(crate) struct Task<'a> {
     flags: &'a Shared,
     pulse: Arc<Pulse>,
+    /// The bytes of `--memory` that are not left for jobs.
+    held: AtomicUsize,
 }
 
 /// What long work calls every so often, from any thread.
@@ -36,11 +41,11 @@ impl Pulse {
     /// Shows the bar once the work has proved long, and says whether to stop.
     fn beat(&self) -> bool {
         if !self.quiet && self.started.elapsed() > BAR_DELAY {
-            self.shown.call_once(|| {
-                // This target draws only on a terminal.
-                self.bar.set_draw_target(ProgressDrawTarget::stderr());
-                self.bar.enable_steady_tick(Duration::from_millis(100));
-            });
+            // This target draws only on a terminal. Steady ticks would take a thread, and panic if there is none.
+            self.shown.call_once(|| self.bar.set_draw_target(ProgressDrawTarget::stderr()));
+            if !self.bar.is_finished() {
+                self.bar.tick();
+            }
         }
         self.interrupt.has_arrived()
     }
@@ -56,7 +61,11 @@ impl<'a> Task<'a> {
             .with_style(style("{prefix} [{wide_bar}] {percent:>3}%, {eta} left"))
             .with_prefix(name);
         let (interrupt, started) = (interrupt.clone(), Instant::now());
-        Self { flags, pulse: Arc::new(Pulse { interrupt, started, bar, quiet: flags.quiet, shown: Once::new() }) }
+        Self {
+            flags,
+            pulse: Arc::new(Pulse { interrupt, started, bar, quiet: flags.quiet, shown: Once::new() }),
+            held: AtomicUsize::new(0),
+        }
     }
 
     /// Makes the bar show frames, and their number a second.
@@ -115,15 +124,27 @@ impl<'a> Task<'a> {
         };
         let options = Options::new().device(Device::Cpu).progress(&report);
         let options = self.flags.threads.map_or(options, |threads| options.threads(threads.into()));
-        job(self.flags.memory.map_or(options, |bytes| options.memory(bytes)))
+        job(self.flags.memory.map_or(options, |bytes| options.memory(bytes - self.held.load(Relaxed) as u64)))
+    }
+
+    /// Counts the `bytes` of `what`, which stay in memory throughout, against `--memory`. Fails if that leaves a job less
+    /// than the `least` that it needs.
+    pub fn hold(&self, what: &str, bytes: usize, least: usize) -> Result<()> {
+        let (Some(memory), held @ 1..) = (self.flags.memory, bytes.saturating_sub(ALLOWANCE)) else { return Ok(()) };
+        let needed = held.saturating_add(least);
+        if needed as u64 > memory {
+            let [bytes, needed] = [bytes, needed].map(|bytes| bytes.div_ceil(1 << 20));
+            let problem = format!("too little for {what}, which takes up to {bytes} MiB; allow {needed}M or more");
+            return Err(Error::argument("memory", problem));
+        }
+        self.held.store(held, Relaxed);
+        Ok(())
     }
 
     /// Holds reading and writing outside a job to `--threads`.
     pub fn with_threads<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         let Some(threads) = self.flags.threads else { return work() };
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build();
-        pool.map_err(|error| Error::Device(format!("cannot start {threads} threads ({error}); lower --threads")))?
-            .install(work)
+        voxlane::with_threads(threads.into(), work)
     }
 
     fn show_progress(&self, done: u64, total: u64) {

@@ -39,7 +39,10 @@ pub use beads::{BeadCalibration, Beads, simulate_beads};
 pub use code::Code;
 #[doc(hidden)]
 pub use cpu::PerProcess;
+pub use cpu::stop::{check_stop, stoppable};
 pub use cpu::threads::in_pool;
+#[doc(hidden)]
+pub use cpu::threads::{spawn, with_threads};
 pub use cuda::{GpuArray, GpuStream, GpuView, add_library_root};
 pub use error::{Error, Result};
 pub use frames::{Brush, Operand, Pipeline, Threshold};

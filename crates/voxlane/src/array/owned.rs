@@ -1,6 +1,7 @@
 //! Arrays that own their memory.
 
 use super::{DType, Element, Layout, View, ViewMut, shape_text};
+use crate::cpu::memory;
 use crate::{Error, Result};
 
 /// An owned array in C order and this machine's byte order.
@@ -17,6 +18,7 @@ impl Array {
         let layout = Layout::c_order(dtype, shape)?;
         let words = bytemuck::allocation::try_zeroed_vec((layout.len() * dtype.size()).div_ceil(8));
         let mut words = words.map_err(|()| no_memory(&layout))?;
+        memory::took(8 * words.len())?;
         prefer_huge_pages(&mut words);
         Ok(Self { words, layout })
     }
@@ -26,6 +28,7 @@ impl Array {
         let (layout, mut words) = (Layout::c_order(dtype, &[len])?, Vec::new());
         let count = (len * dtype.size()).div_ceil(8);
         words.try_reserve_exact(count).map_err(|_| no_memory(&layout))?;
+        memory::took(8 * count)?;
         prefer_huge_pages(words.spare_capacity_mut());
         fill(&mut words);
         assert_eq!(words.len(), count, "the column is filled");

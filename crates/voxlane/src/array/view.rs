@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 
 use super::{Array, DType, Element, Layout, Scalar, copy, shape_text};
-use crate::{Error, Result};
+use crate::run::Batch;
+use crate::{Error, Result, check_stop};
 
 /// A read-only array of any strides, alignment and byte order.
 #[derive(Clone, Debug)]
@@ -124,8 +125,17 @@ impl<'a> View<'a> {
 
     /// A C-order copy in this machine's byte order.
     pub fn to_array(&self) -> Result<Array> {
+        /// The bytes that are copied between two chances to stop.
+        const PIECE: usize = 64 << 20;
         let mut array = Array::zeros(self.dtype(), self.shape())?;
-        array.view_mut().copy_from(self);
+        if array.as_bytes().len() <= PIECE {
+            array.view_mut().copy_from(self);
+            return Ok(array);
+        }
+        for Batch { start, shape, .. } in Batch::all(self.shape(), PIECE / self.dtype().size()) {
+            check_stop()?;
+            array.view_mut().slice_mut(&start, &shape).copy_from(&self.slice(&start, &shape));
+        }
         Ok(array)
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::measure::{self, Scratch};
 use super::{SMALLEST_WINDOW, depth, numbers};
 use crate::array::shape_text;
-use crate::cpu::{Level, vectorized};
-use crate::{Array, Error, Result, Source, View};
+use crate::cpu::{Level, catching, memory, vectorized};
+use crate::{Array, Error, Result, Source, View, check_stop};
 
 /// The radial profiles of one bead at known depths, against which [`Beads`](crate::Beads) finds `z`.
 #[derive(Clone)]
@@ -23,6 +23,10 @@ impl BeadCalibration {
     /// Measures a stack `(n, window, window)` of one bead at the depths `z`. These may be in any unit, order and
     /// spacing; there must be at least three, and no two the same.
     pub fn new(stack: &dyn Source, z: &[f64]) -> Result<Self> {
+        catching(|| Self::measure(stack, z))
+    }
+
+    fn measure(stack: &dyn Source, z: &[f64]) -> Result<Self> {
         let window = match *stack.shape() {
             [_, height, width] if height == width && width >= SMALLEST_WINDOW => width,
             _ => {
@@ -39,7 +43,7 @@ impl BeadCalibration {
         let (mut slice, mut profiles) = (Array::zeros(stack.dtype(), &[1, window, window])?, Vec::new());
         for (number, depth) in z.iter().enumerate() {
             stack.read(&[number, 0, 0], &mut slice.view_mut())?;
-            let mut pixels: Vec<f32> = numbers(&slice).map(|value| value as f32).collect();
+            let mut pixels: Vec<f32> = memory::collect(numbers(&slice).map(|value| value as f32));
             let centre = measure::bead_centre(level, &mut pixels, shape, measure::default_band(shape), &mut scratch);
             if centre[0].is_nan() {
                 let problem = format!(
@@ -51,6 +55,7 @@ impl BeadCalibration {
             let mut profile = vec![0.0; window / 2];
             measure::radial(level, &pixels, shape, centre, &mut profile, &mut scratch);
             profiles.extend(profile);
+            check_stop()?;
         }
         Self::from_profiles(z, &View::from_slice(&profiles, &[z.len(), window / 2])?, window)
     }

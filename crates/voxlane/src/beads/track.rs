@@ -2,6 +2,7 @@
 
 use super::{BeadCalibration, check_window};
 use crate::array::shape_text;
+use crate::cpu::memory;
 use crate::{Array, Device, Element, Error, GpuStream, GpuView, Options, Pipeline, Result, Source, Table};
 
 /// The share of its window's side that a bead may lie off the middle. Beyond it, the edge cuts off too many rings.
@@ -128,7 +129,7 @@ impl Plan {
         let boundary = |row: usize| if row.is_multiple_of(windows) { row / windows * self.beads } else { place(row) };
         let places = boundary(rows.start)..boundary(rows.end);
 
-        let mut position = [(); 3].map(|()| vec![f64::NAN; places.len()]);
+        let mut position = [(); 3].map(|()| memory::filled(f64::NAN, places.len()));
         for (values, name) in position.iter_mut().zip(["center_y", "center_x", "z"]) {
             let Some(measured) = found.column(name).and_then(Array::as_slice) else { continue };
             if self.inside.len() == self.beads {
@@ -151,7 +152,7 @@ impl Plan {
         let lost: Vec<bool> = y.iter().zip(z).map(|(y, z)| y.is_nan() || (self.has_depth && z.is_nan())).collect();
         let all = (places.start / self.beads..)
             .flat_map(|frame| (0..self.beads as i64).map(move |bead| (frame as i64, bead)));
-        let (mut frame, mut bead) = (Vec::with_capacity(places.len()), Vec::with_capacity(places.len()));
+        let (mut frame, mut bead) = (memory::with_capacity(places.len()), memory::with_capacity(places.len()));
         for (own_frame, own_bead) in all.skip(places.start % self.beads).take(places.len()) {
             frame.push(own_frame);
             bead.push(own_bead);

@@ -1,13 +1,12 @@
 //! Loading the user's code into the process, and calling it.
 
-use std::collections::HashMap;
 use std::ffi::c_int;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::Arc;
 
 use libloading::Library;
 
 use super::{Code, Form, SPARE, UNTOUCHED};
-use crate::cpu::Level;
+use crate::cpu::{Level, Memo};
 use crate::{Error, Result};
 
 /// The bytes of stack for a thread that calls the user's code. Only the pages that its local arrays touch are paid for.
@@ -55,6 +54,13 @@ impl FrameFunction {
     }
 }
 
+/// An entry of the list of the process's libraries. It only grows, so it needs no lock that a fork could leave held.
+struct Loaded {
+    identity: (Arc<str>, Form, &'static str),
+    library: Memo<Library>,
+    next: Memo<Loaded>,
+}
+
 impl Code {
     pub(crate) fn load_pixel(&self, level: Level) -> Result<PixelFunction> {
         // SAFETY: this is the entry's type in `entry.c` for this form.
@@ -78,24 +84,27 @@ impl Code {
 
     /// The library from this process, else from the compiler. It stays loaded until the process ends.
     fn library(&self, form: Form, level: Level) -> Result<&'static Library> {
-        type Identity = (Arc<str>, Form, &'static str);
-        type Slot = Arc<Mutex<Option<&'static Library>>>;
-        static LOADED: LazyLock<Mutex<HashMap<Identity, Slot>>> = LazyLock::new(Mutex::default);
-        let identity = (self.source.clone(), form, level.name());
-        let slot = LOADED.lock().unwrap_or_else(PoisonError::into_inner).entry(identity).or_default().clone();
-        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(library) = *slot {
-            return Ok(library);
+        static LOADED: Memo<Loaded> = Memo::new();
+        let (identity, mut next) = ((self.source.clone(), form, level.name()), &LOADED);
+        loop {
+            let loaded =
+                next.get_or_init(|| Loaded { identity: identity.clone(), library: Memo::new(), next: Memo::new() });
+            if loaded.identity == identity {
+                return loaded.library.get_or_try_init(|| self.compile(form, level));
+            }
+            next = &loaded.next;
         }
+    }
+
+    fn compile(&self, form: Form, level: Level) -> Result<Library> {
         let folder = tempfile::tempdir().map_err(|error| Error::io(std::env::temp_dir(), error))?;
         let path = self.build(form, level, folder.path())?;
         // SAFETY: the library was just built from the code that the user asked to run.
-        let library = unsafe { Library::new(&path) }.map_err(|error| {
+        unsafe { Library::new(&path) }.map_err(|error| {
             let reason = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
             Error::Device(format!(
                 "the compiled C code does not load ({reason}); set TMPDIR to a folder whose programs may run"
             ))
-        })?;
-        Ok(slot.insert(Box::leak(Box::new(library))))
+        })
     }
 }

@@ -10,8 +10,7 @@ pub(crate) struct Aligned<T> {
 
 impl<T: bytemuck::Pod> Aligned<T> {
     pub fn zeros(len: usize) -> Self {
-        let mut storage: Vec<T> = bytemuck::zeroed_vec(len + 64);
-        crate::array::prefer_huge_pages(&mut storage);
+        let mut storage: Vec<T> = super::memory::zeros(len + 64);
         let first = storage.as_ptr().align_offset(64).min(64);
         storage.truncate(first + len);
         Self { storage, first }

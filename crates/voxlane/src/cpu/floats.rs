@@ -156,7 +156,7 @@ pub(crate) fn of(level: Level, image: &View<'_>) -> Vec<f32> {
     else {
         unreachable!("an image has two axes, and this machine's byte order")
     };
-    let mut values = vec![0.0; height * width];
+    let mut values = super::memory::zeros::<f32>(height * width);
     vectorized!(
         level,
         for (y, row) in values.chunks_mut(width).enumerate() {

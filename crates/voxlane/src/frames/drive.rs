@@ -6,6 +6,7 @@ use super::plan::Plan;
 use super::rows::{self, Found};
 use super::{cpu, cuda};
 use crate::array::Indices;
+use crate::cpu::memory;
 use crate::run::clock::{Phase, timed};
 use crate::run::{Batch, Engine, Input, Outlet, Session, read_ahead};
 use crate::{DType, Layout, Result, Sink, Source, Table, ViewMut};
@@ -133,7 +134,7 @@ pub(super) fn run(
                     address + (((cut * batch.frames() + frame) * cuts.pixels() + y * cuts.size[1] + x) * size) as u64
                 };
                 let all = (0..batch.frames()).flat_map(|frame| cuts.windows.iter().map(move |own| window(frame, own)));
-                take(batch, &Vec::from_iter(all), [cuts.size[1] * size, size].map(|stride| stride as isize))
+                take(batch, &memory::collect(all), [cuts.size[1] * size, size].map(|stride| stride as isize))
             })
         }
         (None, Input::Gpu(_)) => unreachable!("an array on the GPU is read in place"),
@@ -145,7 +146,7 @@ fn addresses_in_place(plan: &Plan<'_>, batch: &Batch, address: u64, layout: &Lay
     let (origin, step) =
         (address.wrapping_add_signed(layout.offset(&batch.start) as i64), leading.last().unwrap_or(&0));
     let (&len, outer) = batch.shape.split_last().unwrap_or((&1, &[]));
-    let mut addresses = Vec::with_capacity(batch.frames() * plan.corners.len());
+    let mut addresses = memory::with_capacity(batch.frames() * plan.corners.len());
     for index in Indices(outer.to_vec()).iter() {
         for frame in (0..len as isize).map(|frame| layout.offset(&index) + frame * step) {
             let offsets = plan.corners.iter().map(|&[y, x]| frame + y as isize * down + x as isize * across);

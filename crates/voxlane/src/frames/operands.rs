@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use super::Operand;
 use super::cuts::{Cut, Cuts};
 use super::plan::Plan;
-use crate::cpu::{Level, floats};
+use crate::cpu::{Level, catching, floats, memory};
 use crate::cuda::Buffer;
 use crate::run::Input;
 use crate::{Array, Error, GpuStream, GpuView, Layout, Options, Progress, Reduce, Result, Stat};
@@ -26,15 +26,15 @@ impl Operands {
         let cut = |image: &Array, corner: &[usize; 2]| floats::of(level, &image.view().slice(corner, &plan.size));
         let windows = |operand: &&Operand| match operand {
             Operand::Image(image) if image.shape() == plan.size => Ok(cut(image, &[0, 0])),
-            Operand::Image(image) => Ok(plan.corners.iter().flat_map(|corner| cut(image, corner)).collect()),
+            Operand::Image(image) => Ok(memory::concat(plan.corners.iter().map(|corner| cut(image, corner)))),
             _ => {
                 let cuts = Cuts::new(plan, input);
                 let median = |corner: &[usize; 2]| median(plan, input, stream, (*corner, cuts.size), options);
                 let medians = cuts.corners.iter().map(median).collect::<Result<Vec<_>>>()?;
-                Ok(cuts.windows.iter().flat_map(|(number, corner)| cut(&medians[*number], corner)).collect())
+                Ok(memory::concat(cuts.windows.iter().map(|(number, corner)| cut(&medians[*number], corner))))
             }
         };
-        plan.images.iter().map(windows).collect::<Result<_>>().map(Self)
+        catching(|| plan.images.iter().map(windows).collect()).map(Self)
     }
 }
 

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::blob::{self, Blob, Formula};
 use super::plan::{Column, Plan};
+use crate::cpu::{memory, stop};
 use crate::{Array, DType, Device, Element, Result, Table, in_pool};
 
 /// The rows that one thread fills at a time.
@@ -32,12 +33,12 @@ impl Found {
     /// Puts the blobs in their order, and lists the rows.
     fn rows(&mut self, plan: &Plan<'_>) -> Vec<Row> {
         let Some(asked) = plan.blobs() else {
-            return (0..self.windows as u32).map(|window| Row { window, number: 0, blob: 0 }).collect();
+            return memory::collect((0..self.windows as u32).map(|window| Row { window, number: 0, blob: 0 }));
         };
-        let mut rows = Vec::with_capacity(self.blobs.len());
+        let mut rows = memory::with_capacity(self.blobs.len());
         for (window, &span) in (0..).zip(&self.spans) {
             let blobs = &mut self.blobs[Self::span(span)];
-            blobs.sort_unstable_by_key(|blob| (Reverse(asked.keep.map_or(0, |_| blob.area)), blob.rank));
+            stop::sort_by_key(blobs, |blob| (Reverse(asked.keep.map_or(0, |_| blob.area)), blob.rank));
             let kept = blobs.len().min(asked.keep.unwrap_or(usize::MAX)) as u32;
             rows.extend((0..kept).map(|number| Row { window, number, blob: span[0] + number }));
         }

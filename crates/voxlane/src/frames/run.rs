@@ -5,6 +5,7 @@ use super::drive::{self, Output};
 use super::operands::Operands;
 use super::plan::Plan;
 use crate::array::shape_text;
+use crate::cpu::catching;
 use crate::run::{Input, Once, Session};
 use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Sink, Source, Table};
 
@@ -73,7 +74,7 @@ impl Pipeline {
     }
 
     fn plan(&self, shape: &[usize], dtype: DType, for_table: bool) -> Result<Plan<'_>> {
-        let plan = Plan::new(self, shape, dtype)?;
+        let plan = catching(|| Plan::new(self, shape, dtype))?;
         match (for_table, plan.gives_frames()) {
             (true, true) => {
                 Err(Error::argument("pipeline", "it measures nothing; add a measurement, or use run_frames"))

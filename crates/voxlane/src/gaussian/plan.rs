@@ -9,6 +9,7 @@ use super::Gaussian;
 use super::headroom::SHRINK;
 use super::taps::{Filter, Taps};
 use crate::array::axes::{WindowAxes, one_for_each, spacing};
+use crate::cpu::catching;
 use crate::cuda::{GpuView, Stream};
 use crate::run::{Block, Cpu, Job};
 use crate::stat::fill_bits;
@@ -69,6 +70,10 @@ fn make_headroom(filter: &mut Filter, smooth: &Filter) -> f64 {
 
 impl Plan {
     pub fn new(job: &Gaussian<'_>, shape: &[usize], input: DType) -> Result<Self> {
+        catching(|| Self::build(job, shape, input))
+    }
+
+    fn build(job: &Gaussian<'_>, shape: &[usize], input: DType) -> Result<Self> {
         Layout::c_order(DType::F64, shape)?;
         check_from_zero("sigma", &job.sigma).and(check_from_zero("truncate", &job.truncate))?;
         let listed = [("sigma", job.sigma.len()), ("order", job.order.len())].into_iter().find(|(_, len)| *len != 1);
@@ -99,7 +104,7 @@ impl Plan {
             let slot = slot.expect("the kernels see every axis of the window");
             smooth[slot] = taps(0);
             filter[slot] =
-                if order == 0 { smooth[slot].clone() } else { taps(order).scaled(spacing[i].powi(-(order as i32))) };
+                if order == 0 { smooth[slot].copy() } else { taps(order).scaled(spacing[i].powi(-(order as i32))) };
             halo[axis] = filter[slot].radius();
         }
 

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::Gaussian;
 use crate::array::axes::{WindowAxes, spacing};
 use crate::cpu::floats::Real;
+use crate::cpu::stop::check_stop;
 use crate::cpu::threads;
 use crate::cuda::{Config, Kernel, Program};
 use crate::stat::check_results;
@@ -168,9 +169,8 @@ impl<'a> ScaleSpace<'a> {
         let mut arrays = arrays.into_iter();
         let mut octaves =
             Vec::from_iter(std::iter::from_fn(|| Some(Octave { gaussian: arrays.next()?, dog: arrays.next()? })));
-        pool.install(|| {
-            octaves.iter_mut().for_each(if dtype == DType::F32 { subtract::<f32> } else { subtract::<f64> })
-        });
+        let subtract = if dtype == DType::F32 { subtract::<f32> } else { subtract::<f64> };
+        threads::using(&pool, || octaves.iter_mut().try_for_each(subtract))?;
         Ok(octaves)
     }
 
@@ -249,16 +249,24 @@ impl<'a> ScaleSpace<'a> {
     }
 }
 
-fn subtract<R: Real>(Octave { gaussian, dog }: &mut Octave) {
+fn subtract<R: Real>(Octave { gaussian, dog }: &mut Octave) -> Result<()> {
+    /// The elements of a task, and those between two chances to stop.
     const PIECE: usize = 1 << 16;
+    const ROUND: usize = 256 * PIECE;
     let (from, to): (&[R], &mut [R]) =
         (bytemuck::cast_slice(gaussian.as_bytes()), bytemuck::cast_slice_mut(dog.as_bytes_mut()));
     let later = &from[from.len() - to.len()..];
-    to.par_chunks_mut(PIECE).enumerate().for_each(|(piece, to)| {
-        for ((to, &after), &before) in to.iter_mut().zip(&later[piece * PIECE..]).zip(&from[piece * PIECE..]) {
-            *to = after - before;
-        }
-    });
+    for (round, to) in to.chunks_mut(ROUND).enumerate() {
+        check_stop()?;
+        let piece = |(piece, to): (usize, &mut [R])| {
+            let first = round * ROUND + piece * PIECE;
+            for ((to, &after), &before) in to.iter_mut().zip(&later[first..]).zip(&from[first..]) {
+                *to = after - before;
+            }
+        };
+        threads::in_pool(|| to.par_chunks_mut(PIECE).enumerate().for_each(piece));
+    }
+    Ok(())
 }
 
 pub(super) fn difference_program(dtype: DType) -> Program {

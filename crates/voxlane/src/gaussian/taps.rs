@@ -5,6 +5,7 @@
 
 use crate::Border;
 use crate::cpu::floats::Real;
+use crate::cpu::{memory, stop};
 
 /// Half of a kernel, from its middle outwards.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,8 +42,9 @@ impl Taps {
         }
         .max(1);
         let (reach, is_odd) = (radius.min(len).min(period / 2), order == 1);
-        let (mut weights, mut total) = (vec![0.0; reach + 1], 0.0);
+        let (mut weights, mut total) = (memory::zeros::<f64>(reach + 1), 0.0);
         for tap in (0..=radius).rev() {
+            stop::poll_at(tap);
             let x = if tap == 0 { 0.0 } else { tap as f64 / sigma };
             let bell = (-0.5 * x * x).exp().max(f64::MIN_POSITIVE);
             let (phase, sides) = (tap % period, if tap == 0 { 1.0 } else { 2.0 });
@@ -57,6 +59,11 @@ impl Taps {
             total += sides * bell;
         }
         Self { weights, is_odd }.scaled(1.0 / total)
+    }
+
+    /// As `clone`, for a kernel of any length.
+    pub fn copy(&self) -> Self {
+        Self { weights: memory::copy(&self.weights), is_odd: self.is_odd }
     }
 
     pub fn scaled(mut self, factor: f64) -> Self {
@@ -74,7 +81,7 @@ impl Taps {
     pub fn rounded<R: Real>(&self) -> Taps<R> {
         let round = |&weight: &f64| Some(R::of(weight)).filter(|own| *own != R::of(0.0) || weight <= 0.0);
         let weights = self.weights.iter().map(|weight| round(weight).unwrap_or(R::of(f32::MIN_POSITIVE.into())));
-        Taps { weights: weights.collect(), is_odd: self.is_odd }
+        Taps { weights: memory::collect(weights), is_odd: self.is_odd }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use crate::cpu::{Grow, memory, stop};
 use crate::run::Resident;
 use crate::{DType, MAX_AXES};
 
@@ -259,7 +260,7 @@ impl<'a> Groups<'a> {
         for row in (0..boxes.len()).map(|number| boxes.row(number)) {
             let voxels = boxes.voxels(row);
             let (rows, longest) = &mut classes[(voxels.max(16) - 1).ilog2() as usize / 2];
-            rows.push(row);
+            rows.add(row);
             *longest = voxels.max(*longest);
         }
         classes.retain(|(rows, _)| !rows.is_empty());
@@ -275,9 +276,9 @@ impl<'a> Groups<'a> {
             starts.fold(0, |band: usize, (&start, axis)| band * axis.len.div_ceil(64).max(1) + start as usize / 64)
         };
         let mut rows: Vec<(usize, usize)> =
-            (0..boxes.len()).map(|i| boxes.row(i)).map(|row| (band(row), row)).collect();
-        rows.sort_unstable_by_key(|(band, _)| *band);
-        Some(rows.into_iter().map(|(_, row)| row).collect())
+            memory::collect((0..boxes.len()).map(|i| boxes.row(i)).map(|row| (band(row), row)));
+        stop::sort_by_key(&mut rows, |(band, _)| *band);
+        Some(memory::collect(rows.into_iter().map(|(_, row)| row)))
     }
 
     /// Whether a value's neighbour in memory belongs to the next group, so that vector lanes should run across groups.

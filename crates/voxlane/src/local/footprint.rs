@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::cpu::{Grow, memory, stop};
+
 /// Neighbouring voxels along x. Positions count from the corner of the footprint's box.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Run {
@@ -30,7 +32,8 @@ impl Footprint {
             let mut x = 0;
             while x < size[2] {
                 let len = (x..size[2]).take_while(|&x| inside([z, y, x])).count();
-                runs.extend((len > 0).then_some(Run { z, y, x, len }));
+                stop::poll_at(runs.len());
+                runs.add_all((len > 0).then_some(Run { z, y, x, len }));
                 x += len + 1;
             }
         }
@@ -62,7 +65,7 @@ impl Footprint {
             let (x, end) = (run.x.max(xs.start), (run.x + run.len).min(xs.end));
             (zs.contains(&run.z) && ys.contains(&run.y) && x < end).then(|| Run { x, len: end - x, ..*run })
         };
-        let runs: Vec<Run> = self.runs.iter().filter_map(clip).collect();
+        let runs = memory::collect(self.runs.iter().filter_map(clip));
         if runs.is_empty() { self } else { Self::tight(runs, self.centre) }
     }
 
@@ -74,14 +77,14 @@ impl Footprint {
         };
         let size = exchanged(self.size);
         let index = |[z, y, x]: [usize; 3]| (z * size[1] + y) * size[2] + x;
-        let mut inside = vec![false; size.iter().product()];
+        let mut inside = memory::zeros::<bool>(size.iter().product());
         self.voxels().for_each(|voxel| inside[index(exchanged(voxel))] = true);
         let mut runs: Vec<Run> = Vec::new();
         for at in (0..inside.len()).filter(|&at| inside[at]) {
             let (z, y, x) = (at / size[2] / size[1], at / size[2] % size[1], at % size[2]);
             match runs.last_mut() {
                 Some(run) if x > 0 && inside[at - 1] => run.len += 1,
-                _ => runs.push(Run { z, y, x, len: 1 }),
+                _ => runs.add(Run { z, y, x, len: 1 }),
             }
         }
         Self { size, centre: exchanged(self.centre), runs, count: self.count }
@@ -101,8 +104,8 @@ impl Footprint {
     pub fn discs(&self) -> Vec<(Vec<Run>, Vec<usize>)> {
         let mut discs = std::collections::BTreeMap::<_, Vec<usize>>::new();
         for plane in self.runs.chunk_by(|a, b| a.z == b.z) {
-            let runs: Vec<Run> = plane.iter().map(|run| Run { z: 0, ..*run }).collect();
-            discs.entry(runs).or_default().push(plane[0].z);
+            let runs = memory::collect(plane.iter().map(|run| Run { z: 0, ..*run }));
+            discs.entry(runs).or_default().add(plane[0].z);
         }
         discs.into_iter().collect()
     }
@@ -119,7 +122,7 @@ pub(super) struct Coverage {
 impl Coverage {
     pub fn new(footprint: &Footprint) -> Self {
         let [depth, rows, columns] = footprint.size.map(|len| len + 1);
-        let mut table = vec![0; depth * rows * columns];
+        let mut table = memory::zeros::<i32>(depth * rows * columns);
         footprint.voxels().for_each(|[z, y, x]| table[((z + 1) * rows + y + 1) * columns + x + 1] = 1);
         for (step, len) in [(1, columns), (columns, rows), (columns * rows, depth)] {
             for line in table.chunks_mut(step * len) {

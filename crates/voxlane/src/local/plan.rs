@@ -6,6 +6,7 @@ use super::Local;
 use super::footprint::{Coverage, Footprint};
 use super::texture::Logs;
 use crate::array::axes::{Axes, WindowAxes, spacing};
+use crate::cpu::catching;
 use crate::cuda::{GpuView, Stream};
 use crate::run::{Block, Cpu, Job};
 use crate::{Border, DType, Error, Layout, Method, NanRule, Result, Stat, View, ViewMut};
@@ -112,6 +113,10 @@ fn outputs(job: &Local<'_>, dtype: DType) -> Result<Vec<Output>> {
 
 impl Plan {
     pub fn new(job: &Local<'_>, shape: &[usize], dtype: DType) -> Result<Self> {
+        catching(|| Self::build(job, shape, dtype))
+    }
+
+    fn build(job: &Local<'_>, shape: &[usize], dtype: DType) -> Result<Self> {
         Layout::c_order(DType::F64, shape)?;
         let outputs = outputs(job, dtype)?;
         let own = job.window.ndim().map(|count| (job.window.name(), count));

@@ -1,6 +1,7 @@
 //! The formulas of skew, kurtosis and entropy in a window. `cuda/texture.cuh` and its kernels mirror them.
 
 use crate::Stat;
+use crate::cpu::memory;
 
 /// What a whole number in [`Logs`] stands for.
 const UNIT: f64 = 1.0 / (1u64 << 36) as f64;
@@ -16,8 +17,8 @@ impl Logs {
     /// For counts up to `most`.
     pub fn new(most: usize) -> Self {
         let term = |count: usize| (count as f64 * (count.max(1) as f64).log2() / UNIT).round() as u64;
-        let terms = Vec::from_iter((0..=most + 1).map(term));
-        Self { steps: terms.windows(2).map(|pair| pair[1] - pair[0]).collect(), terms }
+        let terms = memory::collect((0..=most + 1).map(term));
+        Self { steps: memory::collect(terms.windows(2).map(|pair| pair[1] - pair[0])), terms }
     }
 
     /// The entropy of `count` values whose terms add up to `sum`.

@@ -3,8 +3,9 @@
 use sha2::{Digest, Sha256};
 
 use super::footprint::Footprint;
-use crate::array::{Indices, shape_text};
-use crate::{Error, Result, View};
+use crate::array::shape_text;
+use crate::cpu::{catching, memory};
+use crate::{Error, Layout, Result, View};
 
 /// The most voxels in a window.
 const MAX_VOXELS: usize = 1 << 21;
@@ -55,8 +56,10 @@ impl Window {
         } else if shape.iter().fold(1usize, |voxels, &len| voxels.saturating_mul(len)) > MAX_BOX {
             "that is more than 2^23 elements; use a smaller one"
         } else {
-            let indices = Indices(shape.to_vec());
-            let inside: Vec<bool> = indices.iter().map(|index| footprint.get(&index).to_f64() != 0.0).collect();
+            let dense = footprint.to_array()?;
+            let flat = View::from_bytes(dense.as_bytes(), Layout::c_order(dense.dtype(), &[shape.iter().product()])?)?;
+            let is_set = |at: usize| flat.get(&[at]).to_f64() != 0.0;
+            let inside = catching(|| Ok(memory::collect((0..flat.shape()[0]).map(is_set))))?;
             if inside.contains(&true) {
                 return Ok(Self(Kind::Footprint(shape.to_vec(), inside)));
             }
@@ -125,7 +128,7 @@ impl Window {
                     (Some(axis), offset @ 1..) => (offset as f64 * spacing[axis] / radius(axis)).powi(2),
                     _ => 0.0,
                 };
-                (0..size[i]).map(term).collect()
+                memory::collect((0..size[i]).map(term))
             });
             Ok(Footprint::centred(size, |[z, y, x]| terms[0][z] + terms[1][y] + terms[2][x] <= 1.0 + SLACK))
         };

@@ -5,6 +5,7 @@
 
 use super::{Corners, Grid, Plan};
 use crate::Result;
+use crate::cpu::memory;
 use crate::group::{Boxes, Groups, Sizing, Task, Values, sweep};
 use crate::run::Tiling;
 
@@ -59,7 +60,7 @@ impl<'a> Job<'a> {
         if self.fits(values, &vec![1; frames.len()], region) {
             return self.in_block(values, boxes, (&vec![0; region.len()], region), sizes);
         }
-        self.split(values, boxes, &mut Vec::from_iter(0..boxes.len()))
+        self.split(values, boxes, &mut memory::collect(0..boxes.len()))
     }
 
     /// As many frames at once as fit with a part of this shape.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::array::shape_text;
-use crate::cpu::{Level, vectorized};
+use crate::cpu::{Level, catching, memory, vectorized};
 use crate::group::Boxes;
 use crate::{DType, Error, Result, Scalar, View};
 
@@ -74,7 +74,8 @@ fn measure<T: Copy>(
 impl<'a> Corners<'a> {
     /// Checks the boxes against `shape`. A GPU's short call waits for this, so it is vector code.
     pub fn new(all: Cow<'a, [i64]>, shape: &[usize]) -> Result<Self> {
-        let (level, ndim, mut short, mut bits) = (Level::chosen()?, shape.len(), Vec::with_capacity(all.len()), 0);
+        let (level, ndim, mut short, mut bits) =
+            (Level::chosen()?, shape.len(), catching(|| Ok(memory::with_capacity(all.len())))?, 0);
         let (fewest, most, voxels, are_inside) = vectorized!(level, {
             // In pieces, so that the second look finds them in the cache.
             for corners in all.chunks(2048) {

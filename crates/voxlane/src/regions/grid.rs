@@ -2,6 +2,7 @@
 
 use super::columns::Shapes;
 use crate::array::{Indices, flat_steps, shape_text};
+use crate::cpu::memory;
 use crate::group::Windows;
 use crate::{Error, Result};
 
@@ -76,7 +77,7 @@ impl Grid {
     /// For each of these windows, all starts and then all stops.
     pub fn corners(&self, windows: std::ops::Range<usize>) -> Vec<i64> {
         let ndim = self.0.len();
-        windows.flat_map(|window| (0..2 * ndim).map(move |i| self.extent(window, i % ndim)[i / ndim])).collect()
+        memory::collect(windows.flat_map(|window| (0..2 * ndim).map(move |i| self.extent(window, i % ndim)[i / ndim])))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Remap;
 use super::plan::{land, tabulate};
 use crate::array::shape_text;
-use crate::{Array, Error, Result, View};
+use crate::{Error, Result, View};
 
 /// For each axis of one grid, the factors of the other's indices, and last the offset.
 type Rows = Vec<Vec<f64>>;
@@ -19,13 +19,7 @@ impl Remap {
         let cells = land(source, target, false, |sample, place| apply(&rows, source, sample, place))?;
         let inverse =
             inverted(rows).map(|rows| tabulate(source, target, |cell, place| apply(&rows, target, cell, place)));
-        Self::from_cells(
-            source,
-            target,
-            Some(&cells.view()),
-            inverse.transpose()?.as_ref().map(Array::view).as_ref(),
-            &[],
-        )
+        Self::from_tables(source, target, Some(cells), inverse.transpose()?, &[])
     }
 }
 

@@ -1,5 +1,6 @@
 //! The angles of a sweep's beams, and the gaps in which none was measured.
 
+use crate::cpu::{Grow, memory, stop};
 use crate::{Error, Result};
 
 /// How many of the nearest steps tell what is usual around one.
@@ -20,7 +21,7 @@ impl Beams {
     /// So many, from 0 to `span`, or around the circle if that is 360.
     pub fn even(count: usize, span: f64) -> Self {
         let steps = if span == 360.0 { count } else { count - 1 };
-        let turns = (0..=steps).map(|beam| span * beam as f64 / steps as f64).collect();
+        let turns = memory::collect((0..steps + 1).map(|beam| span * beam as f64 / steps as f64));
         Self { turns, is_closed: span == 360.0, is_reversed: false, reaches: Vec::new() }
     }
 
@@ -28,13 +29,13 @@ impl Beams {
     pub fn measured(angles: &[f64]) -> Result<Self> {
         let (mut steps, is_reversed) = steps(angles)?;
         let mut turns = vec![0.0];
-        steps.iter().for_each(|step| turns.push(turns[turns.len() - 1] + step));
+        steps.iter().for_each(|step| turns.add(turns[turns.len() - 1] + step));
         // The way back to the first beam is a step like any other, so it does not matter which comes first.
         let closing = 360.0 - turns[steps.len()];
-        steps.push(closing.max(0.0));
+        steps.add(closing.max(0.0));
         let reaches = reaches(&steps);
         let is_closed = closing > 0.0 && reaches[steps.len() - 1].is_none();
-        turns.extend(is_closed.then_some(360.0));
+        turns.add_all(is_closed.then_some(360.0));
         Ok(Self { turns, is_closed, is_reversed, reaches })
     }
 
@@ -71,12 +72,12 @@ impl Beams {
 
 /// The size of each step between the angles, and whether they fall.
 fn steps(angles: &[f64]) -> Result<(Vec<f64>, bool)> {
-    let shortest = Vec::from_iter(angles.windows(2).map(|pair| 180.0 - (180.0 - pair[1] + pair[0]).rem_euclid(360.0)));
+    let shortest = memory::collect(angles.windows(2).map(|pair| 180.0 - (180.0 - pair[1] + pair[0]).rem_euclid(360.0)));
     let moves = shortest.iter().filter(|step| step.is_finite() && **step != 0.0);
     let (votes, sum) = moves.fold((0.0, 0.0), |(votes, sum), step| (votes + step.signum(), sum + step));
     let direction = if votes == 0.0 { sum } else { votes }.signum();
     // A step against the others is a gap of over half the circle, if they leave room for that.
-    let steps = Vec::from_iter(shortest.iter().map(|step| (step * direction).rem_euclid(360.0)));
+    let steps = memory::collect(shortest.iter().map(|step| (step * direction).rem_euclid(360.0)));
     let total = steps.iter().sum::<f64>();
     let refuse = |problem: String| Err(Error::argument("angles", problem));
     if let Some(beam) = shortest.iter().position(|step| step.is_nan() || (step * direction < 0.0 && total >= 360.0)) {
@@ -97,9 +98,10 @@ fn steps(angles: &[f64]) -> Result<(Vec<f64>, bool)> {
 /// That is the upper quartile of the nearest, so that jitter and a change of spacing make no gap, and other gaps hide
 /// none. One lost beam is bridged, unless that leaves more than 30 degrees.
 fn reaches(steps: &[f64]) -> Vec<Option<f64>> {
-    let moves = Vec::from_iter((0..steps.len()).filter(|&index| steps[index] > 0.0));
-    let (mut reaches, count) = (vec![None; steps.len()], NEIGHBOURS.min(moves.len() - 1));
+    let moves = memory::collect((0..steps.len()).filter(|&index| steps[index] > 0.0));
+    let (mut reaches, count) = (memory::filled(None, steps.len()), NEIGHBOURS.min(moves.len() - 1));
     for (own, &index) in moves.iter().enumerate() {
+        stop::poll_at(own);
         let around = (0..=count).filter(|&offset| offset != count / 2);
         let step_at = |offset: usize| steps[moves[(own + moves.len() + offset - count / 2) % moves.len()]];
         let mut nearest = Vec::from_iter(around.map(step_at));

@@ -1,8 +1,7 @@
 //! The cell of each sample, and the tables that the devices make of that.
 
-use std::sync::OnceLock;
-
 use crate::Array;
+use crate::cpu::{Memo, memory, stop};
 use crate::cuda::Constants;
 
 /// The cell of a sample that takes no part.
@@ -13,8 +12,8 @@ pub(super) struct Cells {
     pub array: Array,
     /// The cells of the target.
     pub size: usize,
-    slots: OnceLock<Slots>,
-    lists: OnceLock<Lists>,
+    slots: Memo<Slots>,
+    lists: Memo<Lists>,
     pub on_gpu: Constants,
 }
 
@@ -37,7 +36,7 @@ pub(super) struct Lists {
 
 impl Cells {
     pub fn new(array: Array, size: usize) -> Self {
-        Self { array, size, slots: OnceLock::new(), lists: OnceLock::new(), on_gpu: Constants::default() }
+        Self { array, size, slots: Memo::new(), lists: Memo::new(), on_gpu: Constants::default() }
     }
 
     pub fn of_samples(&self) -> &[u32] {
@@ -46,26 +45,28 @@ impl Cells {
 
     pub fn slots(&self) -> &Slots {
         self.slots.get_or_init(|| {
-            let (mut of_cells, mut count) = (vec![0; self.size], 1);
-            for &cell in self.of_samples() {
+            let (mut of_cells, mut count) = (memory::zeros(self.size), 1);
+            for (sample, &cell) in self.of_samples().iter().enumerate() {
+                stop::poll_at(sample);
                 if let Some(slot @ 0) = of_cells.get_mut(cell as usize) {
                     (*slot, count) = (count, count + 1);
                 }
             }
             let of_samples =
-                self.of_samples().iter().map(|&cell| *of_cells.get(cell as usize).unwrap_or(&count)).collect();
+                memory::collect(self.of_samples().iter().map(|&cell| *of_cells.get(cell as usize).unwrap_or(&count)));
             Slots { of_samples, of_cells, count: count as usize + 1 }
         })
     }
 
     pub fn lists(&self) -> &Lists {
         self.lists.get_or_init(|| {
-            let kept = || self.of_samples().iter().enumerate().filter(|(_, cell)| **cell != DROPPED);
-            let mut counts = vec![0; self.size];
+            let all = || self.of_samples().iter().enumerate().inspect(|(sample, _)| stop::poll_at(*sample));
+            let kept = || all().filter(|(_, cell)| **cell != DROPPED);
+            let mut counts = memory::zeros::<u32>(self.size);
             kept().for_each(|(_, &cell)| counts[cell as usize] += 1);
             let longest = counts.iter().max().map_or(0, |&most| most as usize);
             let corners = corners(&mut counts);
-            let mut samples = vec![0; corners.last().map_or(0, |&stop| stop as usize)];
+            let mut samples = memory::zeros(corners.last().map_or(0, |&stop| stop as usize));
             for (sample, &cell) in kept() {
                 samples[counts[cell as usize] as usize] = sample as u64;
                 counts[cell as usize] += 1;
@@ -89,8 +90,9 @@ impl Lists {
 
 /// Turns each cell's count into its start, and gives its start and stop.
 pub(super) fn corners(counts: &mut [u32]) -> Vec<i64> {
-    let (mut corners, mut stop) = (Vec::with_capacity(2 * counts.len()), 0);
-    for count in counts {
+    let (mut corners, mut stop) = (memory::with_capacity(2 * counts.len()), 0);
+    for (cell, count) in counts.iter_mut().enumerate() {
+        stop::poll_at(cell);
         (*count, stop) = (stop, stop + *count);
         corners.extend([i64::from(*count), i64::from(stop)]);
     }

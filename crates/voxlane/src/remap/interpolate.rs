@@ -1,11 +1,11 @@
 //! Where cells read the source, and what they find between samples. `cuda/gather.cu` mirrors this file.
 
 use std::str::FromStr;
-use std::sync::OnceLock;
 
 use super::plan::real_at;
 use crate::array::flat_steps;
 use crate::cpu::floats::Real;
+use crate::cpu::{Grow, Memo, memory, stop};
 use crate::cuda::Constants;
 use crate::{Array, Error, Result};
 
@@ -80,9 +80,9 @@ pub(super) struct Coordinates {
     pub source: Vec<usize>,
     pub wraps: Vec<bool>,
     /// By interpolation.
-    stencils: [OnceLock<Stencils>; 3],
-    narrow: OnceLock<Vec<f32>>,
-    wide: OnceLock<Vec<f64>>,
+    stencils: [Memo<Stencils>; 3],
+    narrow: Memo<Vec<f32>>,
+    wide: Memo<Vec<f64>>,
     pub on_gpu: Constants,
 }
 
@@ -128,10 +128,12 @@ impl Coordinates {
         self.stencils[interpolation as usize].get_or_init(|| {
             let (taps, cells, steps) = (interpolation.taps(), self.cells(), flat_steps(&self.source));
             let has_room = self.source.iter().all(|&len| len >= taps);
-            let (firsts, is_outside) = (vec![0; cells], vec![true; cells]);
+            let (firsts, is_outside) = (memory::zeros(cells), memory::filled(true, cells));
             let mut all = Stencils { firsts, is_outside, has_room, irregular: Vec::new(), samples: Vec::new() };
             let axes = 0..self.source.len();
-            for (cell, place) in (0..cells).filter_map(|cell| Some((cell, self.place(cell, cells)?))) {
+            for cell in 0..cells {
+                stop::poll_at(cell);
+                let Some(place) = self.place(cell, cells) else { continue };
                 let starts = place.map(|(below, rest)| first_tap(below, rest, taps));
                 let sample = |corner: usize| {
                     let tap = |axis: usize| (corner >> ((axes.end - 1 - axis) * (taps / 2)) & (taps - 1)) as isize;
@@ -146,8 +148,8 @@ impl Coordinates {
                 if has_room && axes.clone().all(fits) {
                     all.firsts[cell] = sample(0);
                 } else {
-                    all.irregular.push(cell as u32);
-                    all.samples.extend((0..taps.pow(axes.end as u32)).map(sample));
+                    all.irregular.add(cell as u32);
+                    all.samples.add_all((0..taps.pow(axes.end as u32)).map(sample));
                 }
             }
             all
@@ -163,9 +165,9 @@ impl Coordinates {
         };
         let all = (0..cells * self.source.len()).map(fraction);
         if size_of::<R>() == 4 {
-            bytemuck::cast_slice(self.narrow.get_or_init(|| all.map(|rest| rest as f32).collect()))
+            bytemuck::cast_slice(self.narrow.get_or_init(|| memory::collect(all.map(|rest| rest as f32))))
         } else {
-            bytemuck::cast_slice(self.wide.get_or_init(|| all.collect()))
+            bytemuck::cast_slice(self.wide.get_or_init(|| memory::collect(all)))
         }
     }
 
@@ -203,7 +205,7 @@ impl Coordinates {
 
     pub fn bytes(&self) -> usize {
         let bytes = |own: &Stencils| 5 * own.firsts.len() + 4 * (own.irregular.len() + own.samples.len());
-        let stencils: usize = self.stencils.iter().filter_map(OnceLock::get).map(bytes).sum();
+        let stencils: usize = self.stencils.iter().filter_map(Memo::get).map(bytes).sum();
         let fractions = 4 * self.narrow.get().map_or(0, Vec::len) + 8 * self.wide.get().map_or(0, Vec::len);
         self.array.as_bytes().len() + stencils + fractions
     }

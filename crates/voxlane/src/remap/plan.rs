@@ -7,7 +7,9 @@ use super::interpolate::{Coordinates, Interpolation, nearest};
 use super::job::{Remapping, Way};
 use crate::array::shape_text;
 use crate::cpu::floats;
-use crate::{Array, DType, Error, Result, Stat, View};
+use crate::cpu::stop::PIECE;
+use crate::run::Batch;
+use crate::{Array, DType, Error, Result, Stat, View, check_stop};
 
 /// Where each sample of a source grid lands in a target grid, and where each cell of the target reads the source.
 ///
@@ -43,17 +45,10 @@ impl Remap {
         inverse: Option<&View<'_>>,
         periodic: &[usize],
     ) -> Result<Self> {
-        Self::empty(source, target)?;
-        let cells = forward.map(|forward| {
-            check_shape("forward", forward, &[&[target.len()], source].concat(), "the target's axes, then the source")?;
-            let (forward, samples) = (as_reals(forward)?, source.iter().product::<usize>());
-            land(source, target, false, |sample, place| {
-                for (axis, coordinate) in place.iter_mut().enumerate() {
-                    *coordinate = real_at(&forward, axis * samples + sample);
-                }
-            })
-        });
-        Self::from_cells(source, target, cells.transpose()?.as_ref().map(Array::view).as_ref(), inverse, periodic)
+        let cells = forward.map(|_| source);
+        Self::checked(source, target, cells, inverse.map(View::shape), periodic)?;
+        let cells = forward.map(|forward| land_at(forward, source, target)).transpose()?;
+        Self::from_tables(source, target, cells, inverse.map(as_reals).transpose()?, periodic)
     }
 
     /// As [`Self::new`], with the [`Self::cells`] of a plan in place of forward coordinates.
@@ -64,7 +59,43 @@ impl Remap {
         inverse: Option<&View<'_>>,
         periodic: &[usize],
     ) -> Result<Self> {
-        let (mut plan, size) = (Self::empty(source, target)?, target.iter().product::<usize>());
+        Self::checked(source, target, cells.map(View::shape), inverse.map(View::shape), periodic)?;
+        let (cells, inverse) = (cells.map(View::to_array).transpose()?, inverse.map(as_reals).transpose()?);
+        Self::from_tables(source, target, cells, inverse, periodic)
+    }
+
+    /// As [`Self::from_cells`], without a copy.
+    #[doc(hidden)]
+    pub fn from_tables(
+        source: &[usize],
+        target: &[usize],
+        cells: Option<Array>,
+        inverse: Option<Array>,
+        periodic: &[usize],
+    ) -> Result<Self> {
+        let [cell_shape, inverse_shape] = [&cells, &inverse].map(|array| array.as_ref().map(Array::shape));
+        let mut plan = Self::checked(source, target, cell_shape, inverse_shape, periodic)?;
+        if let Some(cells) = cells {
+            let size = target.iter().product();
+            check_cells(&cells, size)?;
+            plan.forward = Some(Arc::new(Cells::new(cells, size)));
+        }
+        if let Some(inverse) = inverse {
+            let reals = if is_real(inverse.dtype()) { inverse } else { as_reals(&inverse.view())? };
+            plan.inverse = Some(Arc::new(Coordinates::new(reals, source, periodic)));
+        }
+        Ok(plan)
+    }
+
+    /// Checks the grids, and the shapes of the tables for them.
+    fn checked(
+        source: &[usize],
+        target: &[usize],
+        cells: Option<&[usize]>,
+        inverse: Option<&[usize]>,
+        periodic: &[usize],
+    ) -> Result<Self> {
+        let plan = Self::empty(source, target)?;
         if cells.is_none() && inverse.is_none() {
             return Err(Error::argument("forward", "neither it nor inverse was given; give one or both"));
         }
@@ -74,15 +105,9 @@ impl Remap {
         }
         if let Some(cells) = cells {
             check_shape("cells", cells, source, "the source's")?;
-            let cells = cells.to_array()?;
-            if !cells.as_slice::<i32>().is_some_and(|all| all.iter().all(|cell| (-1..size as i32).contains(cell))) {
-                return Err(Error::argument("cells", format!("they must be i32 from -1 to {}", size - 1)));
-            }
-            plan.forward = Some(Arc::new(Cells::new(cells, size)));
         }
         if let Some(inverse) = inverse {
             check_shape("inverse", inverse, &[&[source.len()], target].concat(), "the source's axes, then the target")?;
-            plan.inverse = Some(Arc::new(Coordinates::new(as_reals(inverse)?, source, periodic)));
         }
         Ok(plan)
     }
@@ -156,25 +181,44 @@ impl std::fmt::Debug for Remap {
     }
 }
 
-fn check_shape(name: &'static str, array: &View<'_>, wanted: &[usize], meaning: &str) -> Result<()> {
+fn check_shape(name: &'static str, shape: &[usize], wanted: &[usize], meaning: &str) -> Result<()> {
     // In one dimension, the axis that counts the coordinates may be left out.
-    if array.shape() == wanted || (name != "cells" && wanted[0] == 1 && array.shape() == &wanted[1..]) {
+    if shape == wanted || (name != "cells" && wanted[0] == 1 && shape == &wanted[1..]) {
         return Ok(());
     }
-    let (own, wanted) = (shape_text(array.shape()), shape_text(wanted));
+    let (own, wanted) = (shape_text(shape), shape_text(wanted));
     Err(Error::argument(name, format!("its shape is {own}; give {wanted}, which is {meaning}")))
+}
+
+fn check_cells(cells: &Array, size: usize) -> Result<()> {
+    let refusal = || Error::argument("cells", format!("they must be i32 from -1 to {}", size - 1));
+    for piece in cells.as_slice::<i32>().ok_or_else(refusal)?.chunks(PIECE) {
+        check_stop()?;
+        if !piece.iter().fold(true, |all, cell| all & (-1..size as i32).contains(cell)) {
+            return Err(refusal());
+        }
+    }
+    Ok(())
+}
+
+fn is_real(dtype: DType) -> bool {
+    [DType::F32, DType::F64].contains(&dtype)
 }
 
 /// A dense copy in a floating-point type that holds the values.
 fn as_reals(array: &View<'_>) -> Result<Array> {
-    let dense = array.to_array()?;
-    if [DType::F32, DType::F64].contains(&dense.dtype()) {
-        return Ok(dense);
+    if is_real(array.dtype()) {
+        return array.to_array();
     }
     let mut reals = Array::zeros(DType::F64, array.shape())?;
-    let (first, step) = (dense.as_bytes().as_ptr(), dense.dtype().size() as isize);
-    // SAFETY: both arrays are dense, and have one shape.
-    unsafe { floats::read::<f64>(dense.dtype(), first, step, bytemuck::cast_slice_mut(reals.as_bytes_mut())) };
+    for piece in Batch::all(array.shape(), PIECE) {
+        check_stop()?;
+        let dense = array.slice(&piece.start, &piece.shape).to_array()?;
+        let (first, step) = (dense.as_bytes().as_ptr(), dense.dtype().size() as isize);
+        let into = &mut bytemuck::cast_slice_mut(reals.as_bytes_mut())[piece.first..][..piece.frames()];
+        // SAFETY: the copy is dense, and has as many elements.
+        unsafe { floats::read::<f64>(dense.dtype(), first, step, into) };
+    }
     Ok(reals)
 }
 
@@ -194,15 +238,42 @@ pub(super) fn land(
     wraps: bool,
     locate: impl Fn(usize, &mut [f64]),
 ) -> Result<Array> {
-    let (mut cells, mut place) = (Array::zeros(DType::I32, source)?, vec![0.0; target.len()]);
-    for (sample, cell) in bytemuck::cast_slice_mut::<u8, u32>(cells.as_bytes_mut()).iter_mut().enumerate() {
+    let mut cells = Array::zeros(DType::I32, source)?;
+    for (piece, cells) in bytemuck::cast_slice_mut(cells.as_bytes_mut()).chunks_mut(PIECE).enumerate() {
+        check_stop()?;
+        land_piece(cells, target, wraps, |sample, place| locate(piece * PIECE + sample, place));
+    }
+    Ok(cells)
+}
+
+/// As [`land`], for the coordinates in an array.
+fn land_at(forward: &View<'_>, source: &[usize], target: &[usize]) -> Result<Array> {
+    check_shape("forward", forward.shape(), &[&[target.len()], source].concat(), "the target's axes, then the source")?;
+    let (mut cells, counting) =
+        (Array::zeros(DType::I32, source)?, &forward.shape()[..forward.shape().len() - source.len()]);
+    for piece in Batch::all(source, PIECE) {
+        check_stop()?;
+        let start = [&vec![0; counting.len()], &piece.start[..]].concat();
+        let (reals, len) = (as_reals(&forward.slice(&start, &[counting, &piece.shape].concat()))?, piece.frames());
+        let cells = &mut bytemuck::cast_slice_mut(cells.as_bytes_mut())[piece.first..][..len];
+        land_piece(cells, target, false, |sample, place| {
+            for (axis, coordinate) in place.iter_mut().enumerate() {
+                *coordinate = real_at(&reals, axis * len + sample);
+            }
+        });
+    }
+    Ok(cells)
+}
+
+fn land_piece(cells: &mut [u32], target: &[usize], wraps: bool, locate: impl Fn(usize, &mut [f64])) {
+    let mut place = vec![0.0; target.len()];
+    for (sample, cell) in cells.iter_mut().enumerate() {
         locate(sample, &mut place);
         let flat = (0..target.len()).try_fold(0, |flat, axis| {
             Some(flat * target[axis] + nearest(place[axis], target[axis], wraps && axis == 0)?)
         });
         *cell = flat.map_or(DROPPED, |flat| flat as u32);
     }
-    Ok(cells)
 }
 
 /// The inverse coordinates that `locate` gives for each cell.
@@ -211,6 +282,9 @@ pub(super) fn tabulate(source: &[usize], target: &[usize], locate: impl Fn(usize
         (Array::zeros(DType::F64, &[&[source.len()], target].concat())?, vec![0.0; source.len()]);
     let (all, cells) = (bytemuck::cast_slice_mut::<u8, f64>(array.as_bytes_mut()), target.iter().product::<usize>());
     for cell in 0..cells {
+        if cell.is_multiple_of(PIECE) {
+            check_stop()?;
+        }
         locate(cell, &mut place);
         place.iter().enumerate().for_each(|(axis, &coordinate)| all[axis * cells + cell] = coordinate);
     }

@@ -4,6 +4,7 @@ use super::Remap;
 use super::beams::Beams;
 use super::plan::{land, tabulate};
 use crate::array::shape_text;
+use crate::cpu::{catching, memory};
 use crate::{Error, Result};
 
 /// The geometry of a sweep, and where it lies in a picture. Angles are in degrees from up.
@@ -76,25 +77,19 @@ impl Polar {
     /// The plan from sweeps to pictures.
     pub fn to_cartesian(&self, sweep: [usize; 2], picture: [usize; 2]) -> Result<Remap> {
         Remap::empty(&sweep, &picture)?;
-        let fan = self.fan(sweep, picture)?;
+        let fan = catching(|| self.fan(sweep, picture))?;
         let cells = land(&sweep, &picture, false, |sample, place| fan.in_picture(sample, place))?;
         let inverse = tabulate(&sweep, &picture, |pixel, place| fan.in_sweep(pixel, place))?;
-        Remap::from_cells(
-            &sweep,
-            &picture,
-            Some(&cells.view()),
-            Some(&inverse.view()),
-            if fan.beams.is_closed { &[0] } else { &[] },
-        )
+        Remap::from_tables(&sweep, &picture, Some(cells), Some(inverse), if fan.beams.is_closed { &[0] } else { &[] })
     }
 
     /// The plan from pictures to sweeps.
     pub fn to_polar(&self, picture: [usize; 2], sweep: [usize; 2]) -> Result<Remap> {
         Remap::empty(&picture, &sweep)?;
-        let fan = self.fan(sweep, picture)?;
+        let fan = catching(|| self.fan(sweep, picture))?;
         let cells = land(&picture, &sweep, fan.beams.is_closed, |pixel, place| fan.in_sweep(pixel, place))?;
         let inverse = tabulate(&picture, &sweep, |sample, place| fan.in_picture(sample, place))?;
-        Remap::from_cells(&picture, &sweep, Some(&cells.view()), Some(&inverse.view()), &[])
+        Remap::from_tables(&picture, &sweep, Some(cells), Some(inverse), &[])
     }
 
     /// The side of a pixel that the plans between these grids use, in the unit of the ranges.
@@ -149,7 +144,7 @@ impl Polar {
         let (size, hand) = (self.cell_size_for(sweep, picture)?, if self.is_counterclockwise { -1.0 } else { 1.0 });
         let sense = if beams.is_reversed { -1.0 } else { 1.0 };
         let turns = beams.turns[..sweep[0]].iter();
-        let directions = turns.map(|turn| direction(hand * (start + sense * turn))).collect();
+        let directions = memory::collect(turns.map(|turn| direction(hand * (start + sense * turn))));
         let (start, bins, width) = (hand * start, sweep[1], picture[1]);
         Ok(Fan {
             directions,

@@ -92,7 +92,7 @@ pub(crate) fn read_ahead<B: Send>(
     let mut consume = |batch: &B, buffers: &mut Buffers| work(batch, buffers.address()).and(session.engine.wait());
     let (Some(first), mut buffers) = (batches.next(), Buffers::new(gpu, bytes)?) else { return Ok(()) };
     // A thread of the pool must not wait for a reader that may need the pool.
-    if batches.peek().is_none() || rayon::current_thread_index().is_some() {
+    if batches.peek().is_none() || threads::is_worker() {
         let mut all = [first].into_iter().chain(batches);
         return all.try_for_each(|batch| load(&batch, &mut buffers).and_then(|()| consume(&batch, &mut buffers)));
     }
@@ -114,13 +114,13 @@ pub(crate) fn read_ahead<B: Send>(
         };
         let (clock, reader) =
             (clock::current(), move || if let Some(pool) = pool { threads::using(&pool, reader) } else { reader() });
-        let reader = scope.spawn(move || clock::using(clock, Phase::Idle, reader));
+        let reader = threads::spawn(scope, move || clock::using(clock, Phase::Idle, reader))?;
         while let Ok((batch, mut buffers)) = timed(Phase::Idle, || full.recv()) {
             consume(&batch, &mut buffers)?;
             // After its last batch, the reader needs no more buffers.
             let _ = send_empty.send(buffers);
         }
-        reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        threads::join(reader)
     })
 }
 

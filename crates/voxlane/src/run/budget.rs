@@ -1,7 +1,8 @@
 //! How much working memory a job may take.
 
 use std::path::Path;
-use std::sync::OnceLock;
+
+use crate::cpu::Memo;
 
 /// For arrays in memory. With stacks and tables, a call then stays within 256 MiB.
 const IN_MEMORY: usize = 192 << 20;
@@ -19,7 +20,7 @@ pub(super) struct Budget {
 impl Budget {
     /// `in_memory` is the size of the job's arrays if they all are in memory.
     pub fn new(asked: Option<u64>, in_memory: Option<usize>) -> Self {
-        static LIMIT: OnceLock<Option<usize>> = OnceLock::new();
+        static LIMIT: Memo<Option<usize>> = Memo::new();
         Self::within(asked, in_memory, *LIMIT.get_or_init(|| memory_limit(Path::new("/"))))
     }
 

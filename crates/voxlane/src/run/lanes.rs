@@ -92,7 +92,7 @@ impl<'a, 's> Lanes<'a, 's> {
         }
         let (next, (sender, outcomes)) = (AtomicUsize::new(0), mpsc::channel());
         std::thread::scope(|scope| {
-            for mut buffers in buffers {
+            for (started, mut buffers) in buffers.into_iter().enumerate() {
                 let (sender, tiling, next) = (sender.clone(), &tiling, &next);
                 let lane = move || {
                     let _current = gpu.map(Gpu::enter).transpose()?;
@@ -103,8 +103,12 @@ impl<'a, 's> Lanes<'a, 's> {
                     drop(buffers);
                     outcome
                 };
-                let (clock, lane) = (clock::current(), || threads::using(&self.pool, lane));
-                scope.spawn(move || drop(sender.send(clock::using(clock, Phase::Idle, lane))));
+                let (clock, lane) = (clock::current(), || threads::using(&self.pool, || self.cpu.monitor.heeded(lane)));
+                let lane = move || sender.send(clock::using(clock, Phase::Idle, lane)).or(Ok(()));
+                // One lane can do all the work.
+                if let (0, Err(error)) = (started, threads::spawn(scope, lane)) {
+                    return Err(error);
+                }
             }
             drop(sender);
             self.cpu.monitor.watch(outcomes, options.progress)

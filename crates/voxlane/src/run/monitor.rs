@@ -1,5 +1,6 @@
 //! Progress and cancelling.
 
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
@@ -9,8 +10,8 @@ use rayon::prelude::*;
 
 use super::clock::{self, Phase};
 use super::options::Callback;
-use crate::cpu::threads;
-use crate::{Error, Result, in_pool};
+use crate::cpu::{stop, threads};
+use crate::{Error, Result, check_stop, in_pool, stoppable};
 
 /// Work that is thought to end sooner is not worth a thread that watches it.
 const BRIEF_SECONDS: f64 = 0.01;
@@ -33,7 +34,7 @@ pub(crate) struct Monitor {
 }
 
 impl Monitor {
-    pub(super) fn new(total: usize) -> Self {
+    pub fn new(total: usize) -> Self {
         Self { done: AtomicU64::new(0), total: total as u64, cancelled: AtomicBool::new(false) }
     }
 
@@ -57,6 +58,11 @@ impl Monitor {
         if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 
+    /// Runs `work`, which the job's being cancelled [stops](stoppable).
+    pub fn heeded<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        stoppable(&|| self.check().is_err(), work)
+    }
+
     /// Has `workers` threads take numbered tasks in turn, until the job is cancelled. One is the caller's own.
     pub fn share<S>(
         &self,
@@ -67,9 +73,11 @@ impl Monitor {
     ) -> Result<()> {
         let next = AtomicUsize::new(0);
         let worker = |_: usize| {
-            let mut scratch = scratch();
             let mut own = std::iter::from_fn(|| Some(next.fetch_add(1, Relaxed)).filter(|&task| task < tasks));
-            let outcome = own.try_for_each(|task| self.check().and_then(|()| work(&mut scratch, task)));
+            let outcome = self.heeded(|| {
+                let mut scratch = scratch();
+                own.try_for_each(|task| self.check().and_then(|()| work(&mut scratch, task)))
+            });
             outcome.inspect_err(|_| next.store(tasks, Relaxed))
         };
         if workers <= 1 { worker(0) } else { in_parallel(workers, &worker) }
@@ -94,19 +102,31 @@ impl Monitor {
         work: impl FnOnce(Option<Callback<'a>>) -> Result<T> + Send,
     ) -> Result<T> {
         if seconds < BRIEF_SECONDS {
-            return work(callback).and_then(|result| self.report(callback).map(|()| result));
+            let result = stoppable(&|| self.report(callback).is_err(), || work(callback))?;
+            return self.report(callback).map(|()| result);
         }
         let ((sender, outcomes), clock) = (std::sync::mpsc::channel(), clock::current());
         std::thread::scope(|scope| {
-            let worker = scope.spawn(move || (clock::using(clock, Phase::Idle, || work(None)), drop(sender)).0);
+            let work = || clock::using(clock, Phase::Idle, || self.heeded(|| work(None)));
+            let worker = threads::spawn(scope, move || (work(), drop(sender)).0)?;
             // A caller that is one of the pool's threads must help, or a pool of one would never start.
             while pool.current_thread_index().is_some() && !worker.is_finished() {
-                pool.yield_now();
+                stop::shielded(|| pool.yield_now());
             }
             let watched = self.watch(outcomes, callback);
-            let result = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            let result = threads::join(worker)?;
             watched.map(|()| result)
         })
+    }
+
+    /// Runs `work`, which has no options, on a thread of its own, and cancels it if this thread is [stopped](stoppable).
+    pub fn watch_unreported<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let heed = |_| if check_stop().is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+        if threads::is_worker() {
+            return self.heeded(work);
+        }
+        let pool = threads::current().map_or_else(|| threads::pool(threads::count(None)?), Ok)?;
+        self.oversee(f64::INFINITY, &pool, Some(&heed), |_| threads::using(&pool, work))
     }
 
     /// Reports progress until every worker has dropped its sender. The first failure stops the other workers.
@@ -129,7 +149,7 @@ impl Monitor {
 /// Not generic, so that `rayon`'s machinery is compiled once.
 fn in_parallel(workers: usize, worker: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
     let all = |first: usize| (first..workers).into_par_iter().with_max_len(1).try_for_each(worker);
-    let Some(pool) = threads::current().filter(|_| rayon::current_thread_index().is_none()) else {
+    let Some(pool) = threads::current().filter(|_| !threads::is_worker()) else {
         return in_pool(|| all(0));
     };
     // The caller starts at once, while the others take a tenth of a millisecond to wake.

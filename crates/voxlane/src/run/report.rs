@@ -7,6 +7,7 @@ use std::time::Instant;
 use super::clock::{self, Clock, Phase};
 use super::{Device, Options};
 use crate::Result;
+use crate::cpu::catching;
 
 /// The seconds that [`Device::Auto`] expected.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -79,7 +80,7 @@ pub(super) fn resident<T>(
     work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
     let (clock, started) = (Arc::new(Clock::default()), Instant::now());
-    let result = clock::using(Some(clock.clone()), Phase::Kernel, work)?;
+    let result = clock::using(Some(clock.clone()), Phase::Kernel, || catching(work))?;
     let reason = "the input is there; what is still queued is not timed".into();
     Report::new(job, Device::Cuda(ordinal), reason, (&clock, started)).send(options);
     Ok(result)

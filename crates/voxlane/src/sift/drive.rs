@@ -11,6 +11,7 @@ use super::geometry::{EDGE, Frame, Grey, Octave, Patch, Plane, Steps};
 use super::plan::Plan;
 use super::{Features, Keypoint, cpu, cuda};
 use crate::array::Indices;
+use crate::cpu::{Grow, memory};
 use crate::cuda::Buffer;
 use crate::run::clock::{Phase, timed};
 use crate::run::{Engine, Input, Memory, Session, Tiling};
@@ -30,8 +31,8 @@ pub(super) fn run(
     (done, take): (&mut usize, Take<'_>),
 ) -> Result<()> {
     let blank = || {
-        let keypoints = plan.given.unwrap_or_default().to_vec();
-        Features { descriptors: vec![[0; 128]; keypoints.len()], keypoints, device: session.device() }
+        let keypoints = memory::copy(plan.given.unwrap_or_default());
+        Features { descriptors: memory::zeros(keypoints.len()), keypoints, device: session.device() }
     };
     if plan.size.contains(&0) {
         return (0..plan.frames()).try_for_each(|_| take(blank()));
@@ -259,8 +260,8 @@ impl Job<'_> {
 
     fn keep_strongest(&self, features: &mut Features) {
         let kept = strongest(&features.keypoints, self.plan.job.max_features.unwrap_or(usize::MAX));
-        features.descriptors = kept.iter().map(|&index| features.descriptors[index as usize]).collect();
-        features.keypoints = kept.iter().map(|&index| features.keypoints[index as usize]).collect();
+        features.descriptors = memory::collect(kept.iter().map(|&index| features.descriptors[index as usize]));
+        features.keypoints = memory::collect(kept.iter().map(|&index| features.keypoints[index as usize]));
     }
 
     /// Makes an octave's levels from the frame, or else from every first or second pixel of a plane.
@@ -313,7 +314,7 @@ impl Job<'_> {
                 .iter()
                 .enumerate()
                 .filter_map(|(index, point)| Some((index, patch(point).filter(|(_, at)| is_own(*at))?.0)));
-            let (indices, patches): (Vec<_>, Vec<_>) = own.unzip();
+            let (indices, patches) = memory::unzip(own);
             // SAFETY: each patch is of a level that has been built.
             let descriptors = unsafe { self.steps.describe(&patches) }?;
             indices.into_iter().zip(descriptors).for_each(|(index, own)| features.descriptors[index] = own);
@@ -324,14 +325,14 @@ impl Job<'_> {
         mask.iter().for_each(|mask| mask.sift(&mut points));
         let kept = strongest(&points, self.plan.job.max_features.unwrap_or(usize::MAX));
         let kept = kept.iter().map(|&index| points[index as usize]).filter_map(|point| Some((point, patch(&point)?.0)));
-        let (points, patches): (Vec<_>, Vec<_>) = kept.unzip();
+        let (points, patches) = memory::unzip(kept);
         // SAFETY: as above.
         let descriptors = unsafe { self.steps.describe(&patches) }?;
         if features.keypoints.is_empty() {
             (features.keypoints, features.descriptors) = (points, descriptors);
         } else {
-            features.keypoints.extend(points);
-            features.descriptors.extend(descriptors);
+            features.keypoints.add_all(points);
+            features.descriptors.add_all(descriptors);
         }
         self.session.advance(0.0)
     }

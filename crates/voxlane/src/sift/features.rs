@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use crate::cpu::{memory, stop};
 use crate::{Device, Error, Result};
 
 /// A place and scale in an image, with OpenCV's meanings.
@@ -33,13 +34,13 @@ impl Keypoint {
 /// The indices of the strongest `most` of the points, strongest first, without repeats.
 pub(super) fn strongest(points: &[Keypoint], most: usize) -> Vec<u32> {
     let key = |(point, index): (&Keypoint, u32)| u64::from(!point.response.to_bits()) << 32 | u64::from(index);
-    let (mut keys, point) = (Vec::from_iter(points.iter().zip(0..).map(key)), |key: u64| &points[key as u32 as usize]);
-    keys.sort_unstable();
+    let (mut keys, point) = (memory::collect(points.iter().zip(0..).map(key)), |key: u64| &points[key as u32 as usize]);
+    stop::sort_by_key(&mut keys, |&key| key);
     for equal in keys.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|equal| equal.len() > 1) {
         equal.sort_unstable_by(|&a, &b| point(a).break_tie(point(b)));
     }
     keys.dedup_by(|a, b| *a >> 32 == *b >> 32 && point(*a) == point(*b));
-    keys.into_iter().take(most).map(|key| key as u32).collect()
+    memory::collect(keys.into_iter().take(most).map(|key| key as u32))
 }
 
 /// Keypoints with a descriptor each. Those that [`Sift`](super::Sift) finds come strongest first, and then by y, x,

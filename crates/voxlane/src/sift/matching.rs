@@ -1,8 +1,9 @@
 //! Exact nearest neighbours among descriptors.
 
 use super::{cpu, cuda};
+use crate::cpu::memory;
 use crate::run::{Cost, Engine, Session};
-use crate::{Array, Error, Options, Result, Table};
+use crate::{Array, DType, Error, Options, Result, Table};
 
 /// The nearest candidate of a query, with the squared distances to it and to the next, or `u32::MAX` if there is none.
 #[derive(Clone, Copy, Debug, Default)]
@@ -78,22 +79,21 @@ impl<'a> Matcher<'a> {
             let distance = |square: u32| if square == u32::MAX { f64::INFINITY } else { f64::from(square).sqrt() };
             let is_clear =
                 |own: &Nearest| self.ratio.is_none_or(|ratio| distance(own.least) < ratio * distance(own.second));
-            let mut found = Vec::from_iter(nearest(a, b)?.into_iter().enumerate().filter(|(_, own)| is_clear(own)));
+            let mut found = memory::collect(nearest(a, b)?.into_iter().enumerate().filter(|(_, own)| is_clear(own)));
             if self.cross_check {
                 let mut back =
-                    nearest(&Vec::from_iter(found.iter().map(|(_, own)| b[own.index as usize])), a)?.into_iter();
+                    nearest(&memory::collect(found.iter().map(|(_, own)| b[own.index as usize])), a)?.into_iter();
                 found.retain(|(index, _)| back.next().is_some_and(|its| its.index as usize == *index));
             }
             Ok(found)
         })?;
-        let (firsts, seconds): (Vec<i64>, Vec<i64>) =
-            found.iter().map(|(index, own)| (*index as i64, i64::from(own.index))).unzip();
-        let (distances, len) =
-            (Vec::from_iter(found.iter().map(|(_, own)| f64::from(own.least).sqrt())), [found.len()]);
+        let column = |dtype, word: fn(&(usize, Nearest)) -> u64| {
+            Array::column(dtype, found.len(), |words| words.extend(found.iter().map(word)))
+        };
         let columns = [
-            Array::from_slice(&firsts, &len)?,
-            Array::from_slice(&seconds, &len)?,
-            Array::from_slice(&distances, &len)?,
+            column(DType::I64, |(index, _)| *index as u64)?,
+            column(DType::I64, |(_, own)| own.index.into())?,
+            column(DType::F64, |(_, own)| f64::from(own.least).sqrt().to_bits())?,
         ];
         Ok(Table { columns: ["a", "b", "distance"].map(String::from).into_iter().zip(columns).collect(), device })
     }

@@ -16,6 +16,7 @@ pub use features::{Features, Keypoint};
 pub use matching::Matcher;
 use plan::Plan;
 
+use crate::cpu::catching;
 use crate::run::{Input, Session, check_broadcast};
 use crate::{DType, Device, Error, GpuStream, GpuView, Options, Result, Source};
 
@@ -163,7 +164,7 @@ impl<'a> Sift<'a> {
     }
 
     fn plan<'p>(&'p self, shape: &[usize], dtype: DType, given: Option<&'p [Keypoint]>) -> Result<Plan<'p>> {
-        let plan = Plan::new(self, shape, dtype, given)?;
+        let plan = catching(|| Plan::new(self, shape, dtype, given))?;
         let frames = [&plan.batch[..], &plan.size].concat();
         self.mask.map(|mask| check_broadcast("mask", mask.shape(), &frames)).transpose()?;
         let is_sound = |point: &Keypoint| {

@@ -8,7 +8,7 @@ use fearless_simd::{f32x16, prelude::*};
 
 use super::sums::{LANES, counting, dot, load, loadable, total};
 use super::{Scratch, hot, projections};
-use crate::cpu::{Level, vectorized};
+use crate::cpu::{Grow, Level, stop, vectorized};
 
 /// The most times that the bands and the taper are moved to the latest centre.
 const PASSES: usize = 8;
@@ -60,9 +60,9 @@ pub(crate) fn bead_centre(
 fn survey(level: Level, pixels: &[f32], shape: [usize; 2], Buffers { lines, forward, backward }: &mut Buffers) {
     for (line, len) in lines.iter_mut().zip(shape) {
         line.clear();
-        line.resize(len.next_multiple_of(LANES), 0.0);
+        line.fit(len.next_multiple_of(LANES), 0.0);
     }
-    forward.resize(lines[1].len(), 0.0);
+    forward.fit(lines[1].len(), 0.0);
     vectorized!(level, simd => variances(simd, pixels, shape, lines, forward, backward));
 }
 
@@ -131,6 +131,7 @@ fn variances<S: Simd>(
     sums.fill(0.0);
     let (groups, rest) = rows[..height].as_chunks_mut::<4>();
     for (group, variances) in groups.iter_mut().enumerate() {
+        stop::poll_row(4 * group);
         let rows = loadable(&pixels[group * 4 * width..], 4 * width, spare);
         *variances = add_rows(simd, rows, width, pixels[0], sums, columns);
     }
@@ -221,9 +222,9 @@ impl<'a> Tapered<'a> {
     ) -> Self {
         let (padded, radius, zero) = (line.len(), radius(centre, len), f32x16::splat(simd, 0.0));
         forward.clear();
-        forward.resize(padded + LANES, 0.0);
+        forward.fit(padded + LANES, 0.0);
         backward.clear();
-        backward.resize(3 * padded + 2 * LANES, 0.0);
+        backward.fit(3 * padded + 2 * LANES, 0.0);
 
         // The baseline is the straight line that fits best under the taper, so uneven lighting does not shift the peak.
         let mut sums = [zero; 5];

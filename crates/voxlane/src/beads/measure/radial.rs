@@ -9,7 +9,7 @@ use fearless_simd::{f32x8, f32x16, i32x16, prelude::*};
 
 use super::Scratch;
 use super::sums::{LANES, counting, load, loadable};
-use crate::cpu::{Aligned, Level, vectorized};
+use crate::cpu::{Aligned, Level, stop, vectorized};
 
 /// The centre is rounded to this part of a pixel. Offsets from it are then exact, which the GPU's sectors rely on.
 const GRAIN: f32 = 1024.0;
@@ -58,6 +58,7 @@ pub(crate) fn radial(
         buffers.rings.fill(0.0);
         let grouped = height / ROWS * ROWS;
         for y in (0..grouped).step_by(ROWS) {
+            stop::poll_row(y);
             add_rows::<_, ROWS>(simd, pixels, width, y, centre, buffers);
         }
         for y in grouped..height {

@@ -2,6 +2,8 @@
 
 use fearless_simd::{f32x16, prelude::*};
 
+use crate::cpu::Grow;
+
 pub(crate) const LANES: usize = 16;
 
 /// The first [`LANES`] values.
@@ -17,6 +19,7 @@ pub(super) fn loadable<'a>(values: &'a [f32], len: usize, spare: &'a mut Vec<f32
         return values;
     }
     spare.clear();
+    spare.make_room(len + LANES);
     spare.extend_from_slice(values);
     spare.resize(len + LANES, 0.0);
     spare

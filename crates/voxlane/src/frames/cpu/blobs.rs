@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use fearless_simd::{f32x16, prelude::*};
 
-use crate::cpu::{Level, vectorized};
+use crate::cpu::{Grow, Level, stop, vectorized};
 use crate::frames::blob::Blob;
 use crate::frames::plan::Blobs;
 
@@ -43,6 +43,8 @@ impl Labeller {
         let mut upper = 0;
         vectorized!(level, simd => for (y, row) in (0..).zip(image.chunks_exact(width)) {
             let lower = self.runs.len();
+            stop::poll_row(y as usize);
+            self.runs.make_room(width.div_ceil(2));
             self.cut(simd, y, row, above);
             self.join(upper, lower, asked.has_corners.into());
             upper = lower;
@@ -51,7 +53,7 @@ impl Labeller {
         self.choose(asked.keep);
 
         let first = found.len();
-        found.extend(self.kept.iter().map(|&rank| Blob {
+        found.add_all(self.kept.iter().map(|&rank| Blob {
             rank,
             start: [u32::MAX; 2],
             least: f32::INFINITY,
@@ -60,7 +62,8 @@ impl Labeller {
         }));
         vectorized!(
             level,
-            for run in &self.runs {
+            for (number, run) in self.runs.iter().enumerate() {
+                stop::poll_at(number);
                 let place = self.areas[run.parent as usize];
                 if place != DROPPED {
                     add(&mut found[first + place as usize], run, &image[run.y as usize * width..]);
@@ -127,9 +130,10 @@ impl Labeller {
     fn number(&mut self) {
         self.areas.clear();
         for index in 0..self.runs.len() {
+            stop::poll_at(index);
             let Run { start, stop, parent, .. } = self.runs[index];
             let number = if parent as usize == index {
-                self.areas.push(0);
+                self.areas.add(0);
                 self.areas.len() as u32 - 1
             } else {
                 self.runs[parent as usize].parent
@@ -142,7 +146,7 @@ impl Labeller {
     /// Lists the blobs that are kept, and replaces each area by the blob's place in that list.
     fn choose(&mut self, keep: Option<usize>) {
         self.kept.clear();
-        self.kept.extend(0..self.areas.len() as u32);
+        self.kept.add_all(0..self.areas.len() as u32);
         if let Some(keep) = keep.filter(|&keep| keep < self.kept.len()) {
             self.kept.select_nth_unstable_by_key(keep - 1, |&number| (Reverse(self.areas[number as usize]), number));
             self.kept.truncate(keep);

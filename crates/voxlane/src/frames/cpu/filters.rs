@@ -3,6 +3,7 @@
 use fearless_simd::{f32x16, prelude::*};
 
 use crate::Border;
+use crate::cpu::Grow;
 
 #[inline(always)]
 fn reflect(index: isize, len: usize) -> usize {
@@ -21,7 +22,7 @@ pub(super) fn gaussian<S: Simd>(
 ) {
     let (radius, width) = (weights.len() - 1, row.len());
     let (height, middle) = (image.len() / width, radius.next_multiple_of(16));
-    line.resize(middle + width + radius, 0.0);
+    line.fit(middle + width + radius, 0.0);
     let columns = &mut line[middle..][..width];
     if y >= radius && y + radius < height {
         // SAFETY: all rows within the radius are in the image.
@@ -97,7 +98,7 @@ pub(super) fn extreme<const MAX: bool>(image: &[f32], y: usize, heights: &[u32],
     let (width, nothing) = (row.len(), if MAX { f32::NEG_INFINITY } else { f32::INFINITY });
     let (radius, mut reach) = ((heights.len() - 1).min(width - 1), 0);
     line.clear();
-    line.resize(width + 2 * radius, nothing);
+    line.fit(width + 2 * radius, nothing);
     row.fill(nothing);
     for x in (0..=radius).rev() {
         while reach <= heights[x] as usize {

@@ -53,6 +53,9 @@ impl Pass<'_> {
         let (window, next) = (self.windows.addresses[self.number], self.windows.addresses.get(self.number + 1));
         let rows = (STRIP / width).max(1);
         for (top, strip) in (top..).step_by(rows).zip(pixels.chunks_mut(rows * width)) {
+            if self.shared.monitor.check().is_err() {
+                return;
+            }
             for (y, row) in (top..).zip(strip.chunks_exact_mut(width)) {
                 let start = |window: u64| (window as *const u8).wrapping_offset(y as isize * down);
                 match self.filter {

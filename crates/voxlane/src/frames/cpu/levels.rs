@@ -3,7 +3,7 @@
 
 use fearless_simd::{f32x16, prelude::*};
 
-use crate::cpu::{Level, vectorized};
+use crate::cpu::{Level, stop, vectorized};
 use crate::stat::digits::{digits, rounders, shrink, total};
 
 /// Of the finite values. Without any, `least` is above `most`.
@@ -61,10 +61,12 @@ pub(super) fn spread(level: Level, image: &[f32], k: f64) -> f32 {
         let Survey { least, most, .. } = survey(simd, image);
         let (least, scale) = (f64::from(least), shrink(f64::from(most) - f64::from(least)));
         let (mut sums, mut count) = (Sums::new(image), 0u64);
-        for &value in image {
-            let distance = if value.is_finite() { (f64::from(value) - least) * scale } else { 0.0 };
-            sums.add([distance, distance * distance]);
-            count += u64::from(value.is_finite());
+        for piece in stop::pieces(image.len()) {
+            for &value in &image[piece] {
+                let distance = if value.is_finite() { (f64::from(value) - least) * scale } else { 0.0 };
+                sums.add([distance, distance * distance]);
+                count += u64::from(value.is_finite());
+            }
         }
         let [mean, square] = sums.totals().map(|sum| sum / count as f64);
         (least + (mean + k * (square - mean * mean).max(0.0).sqrt()) / scale) as f32
@@ -77,6 +79,7 @@ pub(super) fn centroid(level: Level, image: &[f32], size: [usize; 2]) -> [f64; 2
         let Survey { least, most, .. } = survey(simd, image);
         let (scale, mut sums) = (shrink(least.abs().max(most.abs()).into()), Sums::new(image));
         for (y, row) in image.chunks_exact(size[1]).enumerate() {
+            stop::poll_row(y);
             for (x, &value) in row.iter().enumerate() {
                 let weight = if value.is_finite() { f64::from(value) * scale } else { 0.0 };
                 sums.add([weight, weight * (y as f64 * unit), weight * (f64::from(x as i32) * unit)]);

@@ -17,9 +17,9 @@ use super::operands::Operands;
 use super::plan::{Op, Plan};
 use super::rows::Found;
 use crate::code::{FrameFunction, PixelFunction, STACK};
-use crate::cpu::Level;
+use crate::cpu::{Grow, Level, memory, threads};
 use crate::run::{Monitor, Session};
-use crate::{Error, Result, in_pool};
+use crate::{Result, in_pool};
 use worker::{Columns, Worker};
 
 /// What the cores share.
@@ -76,7 +76,8 @@ impl Chain for Cores<'_> {
 
     unsafe fn run(&mut self, windows: Windows<'_>) -> Result<Found> {
         let (shared, len) = (&self.shared, windows.addresses.len());
-        let mut found = Found { values: vec![0; len * shared.plan.columns.len()], pitch: len, ..Found::default() };
+        let mut found =
+            Found { values: memory::zeros(len * shared.plan.columns.len()), pitch: len, ..Found::default() };
         let columns = Columns { address: found.values.as_mut_ptr() as u64, pitch: len };
         let (next, blobs) = (AtomicUsize::new(0), AtomicUsize::new(0));
         // The user's code may take long over the smallest window.
@@ -99,6 +100,7 @@ impl Chain for Cores<'_> {
             }
             Ok(())
         };
+        let work = |worker: &mut Option<Worker>| shared.monitor.heeded(|| work(worker));
         match &mut self.workers[..] {
             workers if shared.has_code() => with_large_stacks(workers, &work),
             [worker] => work(worker),
@@ -106,11 +108,12 @@ impl Chain for Cores<'_> {
         }?;
 
         found.windows = next.into_inner().min(len);
-        found.spans = vec![[0; 2]; shared.plan.blobs().map_or(0, |_| found.windows)];
+        found.spans = memory::zeros(shared.plan.blobs().map_or(0, |_| found.windows));
         for worker in self.workers.iter_mut().flatten() {
             for (number, [first, count]) in worker.spans.drain(..) {
                 found.spans[number] = [found.blobs.len() as u32 + first, count];
             }
+            found.blobs.make_room(worker.blobs.len());
             found.blobs.append(&mut worker.blobs);
         }
         Ok(found)
@@ -119,11 +122,7 @@ impl Chain for Cores<'_> {
 
 fn with_large_stacks<W: Send>(workers: &mut [W], work: &(impl Fn(&mut W) -> Result<()> + Sync)) -> Result<()> {
     std::thread::scope(|scope| {
-        let start = |worker| std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, move || work(worker));
-        Vec::from_iter(workers.iter_mut().map(start)).into_iter().try_for_each(|thread| {
-            let thread = thread
-                .map_err(|error| Error::Memory(format!("cannot start a thread for the C code ({error}); use fewer")))?;
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+        let start = |worker| threads::spawn_with_stack(scope, STACK, move || work(worker));
+        Vec::from_iter(workers.iter_mut().map(start)).into_iter().try_for_each(|thread| threads::join(thread?))
     })
 }

@@ -6,7 +6,7 @@
 //! pixels, an outlier that lies farther off than 2^14 standard deviations of the rest is a class of its own.
 
 use super::levels::{Survey, survey};
-use crate::cpu::{Level, vectorized};
+use crate::cpu::{Level, stop, vectorized};
 
 const BINS: usize = 256;
 const FINE_BINS: usize = 1 << 16;
@@ -38,7 +38,8 @@ impl Bins {
     #[inline(always)]
     fn of_all(self, level: Level, image: &[f32], mut take: impl FnMut(&[u32])) {
         let mut bins = [0u32; 256];
-        for values in image.chunks(bins.len()) {
+        for (row, values) in image.chunks(bins.len()).enumerate() {
+            stop::poll_row(row);
             vectorized!(level, bins.iter_mut().zip(values).for_each(move |(bin, &value)| *bin = self.of(value)));
             take(&bins[..values.len()]);
         }

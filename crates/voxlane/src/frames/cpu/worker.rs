@@ -5,7 +5,7 @@ use super::image::Pass;
 use super::{Shared, levels, otsu};
 use crate::Result;
 use crate::beads::measure::{self, Scratch};
-use crate::cpu::Aligned;
+use crate::cpu::{Aligned, Grow};
 use crate::frames::blob::Blob;
 use crate::frames::drive::Windows;
 use crate::frames::plan::{Cutoff, Filter, Op, Plan};
@@ -94,6 +94,7 @@ impl Worker {
         let reals = |column, values: &mut dyn Iterator<Item = f64>| unsafe { columns.write(column, number, values) };
         let floats = |column, values: &[f32]| reals(column, &mut values.iter().copied().map(f64::from));
         for op in &plan.ops {
+            shared.monitor.check()?;
             match op {
                 Op::Image(filter, points) => {
                     if let Filter::Gaussian(_) | Filter::Extreme { .. } = filter {
@@ -122,7 +123,7 @@ impl Worker {
                 }
                 Op::Projections { band, about_centre, column } => {
                     let about = if *about_centre { centre } else { size.map(|len| 0.5 * (len - 1) as f32) };
-                    self.line.resize(size[0] + size[1], 0.0);
+                    self.line.fit(size[0] + size[1], 0.0);
                     let (along_y, along_x) = self.line.split_at_mut(size[0]);
                     measure::projections(level, &self.image, size, about, *band, along_y, along_x);
                     floats(*column, &self.line);
@@ -137,7 +138,7 @@ impl Worker {
                 }
                 Op::Code { column, outputs, .. } => {
                     self.line.clear();
-                    self.line.resize(*outputs, 0.0);
+                    self.line.fit(*outputs, 0.0);
                     let function = functions.next().expect("each was loaded");
                     function.call(&self.image, size[0], size[1], &mut self.line)?;
                     // SAFETY: the plan made an f32 column for each output.
@@ -147,7 +148,7 @@ impl Worker {
                     let above = asked.cutoff.map(|own| if let Cutoff::Fixed(fixed) = own { fixed } else { cutoff });
                     let first = self.blobs.len();
                     self.labeller.find(level, &self.image, size[1], above, asked, &mut self.blobs);
-                    self.spans.push((number, [first, self.blobs.len() - first].map(|count| count as u32)));
+                    self.spans.add((number, [first, self.blobs.len() - first].map(|count| count as u32)));
                 }
             }
         }
@@ -163,7 +164,7 @@ impl Worker {
 
     /// Leaves the radial profile in the line.
     fn profile(&mut self, shared: &Shared<'_>, centre: [f32; 2], bins: usize) {
-        self.line.resize(bins, 0.0);
+        self.line.fit(bins, 0.0);
         measure::radial(shared.level, &self.image, shared.plan.size, centre, &mut self.line, &mut self.scratch);
     }
 }

@@ -14,7 +14,7 @@ use super::plan::{Channel, Plan};
 use super::taps::{Filter, Taps, response};
 use crate::array::Indices;
 use crate::cpu::floats::Real;
-use crate::cpu::{Level, vectorized};
+use crate::cpu::{Grow, Level, memory, vectorized};
 use crate::run::{Block, Cpu, Tiling};
 use crate::{Border, DType, Error, Result, Scalar, View, ViewMut};
 
@@ -23,6 +23,8 @@ use crate::{Border, DType, Error, Result, Scalar, View, ViewMut};
 const CACHES: [usize; 3] = [256 << 10, 28 << 10, 384 << 10];
 /// The most voxels of a box, which is computed again if it has a NaN.
 const VOXELS: usize = 1 << 21;
+/// What a thread needs for each tap along x: the addresses of its columns, the places beyond the edges, and marks.
+const TAP_BYTES: usize = 80;
 
 pub(super) fn run(plan: &Plan, block: &Block<View<'_>>, output: &mut ViewMut<'_>, cpu: &Cpu<'_>) -> Result<()> {
     let job = Job { plan, block, output: &output.view(), cpu };
@@ -83,10 +85,11 @@ impl Job<'_> {
         let room = (self.cpu.scratch / threads).max(bytes(&[4, 4, 64])).max(1 << 16);
         let tasks = if threads == 1 { 1 } else { (2 * threads).div_ceil(batch.len()) };
         let tiling = cut(&filter, axes.zyx(self.output.shape(), 1), tasks, |tile| bytes(tile) <= room);
-        if bytes(&tiling.tile) > self.cpu.most_scratch.max(1 << 20) {
-            return Err(Error::too_little_memory(2 * bytes(&tiling.tile)));
+        let each = bytes(&tiling.tile) + TAP_BYTES * radii[2];
+        if each > self.cpu.most_scratch.max(1 << 20) {
+            return Err(Error::too_little_memory(2 * each));
         }
-        let (tasks, workers) = (batch.len() * tiling.len(), threads.min(self.cpu.scratch / bytes(&tiling.tile)));
+        let (tasks, workers) = (batch.len() * tiling.len(), threads.min(self.cpu.scratch / each));
         let scratch = || (Smoother::new(), Vec::new());
         self.cpu.monitor.share(workers.min(tasks), tasks, scratch, |(smoother, kept), number| {
             let task = self.task(&batch.get(number / tiling.len()), tiling.get(number % tiling.len()), radii[2]);
@@ -154,8 +157,8 @@ impl Job<'_> {
             (self.cpu.level, self.plan.omits, task.shape, task.shape.iter().product::<usize>());
         let zero = R::of(0.0);
         // A mask is read in f64 if f32 might round its values to 0.
-        let mut marks = vec![1.0f64; width + 2 * passes[0].0[2].radius()];
-        kept.resize(passes.len() * voxels, zero);
+        let mut marks = memory::filled(1.0f64, width + 2 * passes[0].0[2].radius());
+        kept.fit(passes.len() * voxels, zero);
         for ((filter, channel), kept) in passes.iter().zip(kept.chunks_mut(voxels)) {
             let (outside, is_weight) = (self.plan.outside(Channel::Weights), *channel == Channel::Weights);
             let mut read = |at, into: &mut [R]| {
@@ -179,7 +182,8 @@ impl Job<'_> {
             smoother.run(level, filter, task.shape, &mut read, (Some(rows), &mut |_, _| ()))?;
         }
 
-        let (whole, flat, mut row) = (response(&passes[0].0), response(&passes[passes.len() - 1].0), vec![zero; width]);
+        let (whole, flat, mut row) =
+            (response(&passes[0].0), response(&passes[passes.len() - 1].0), memory::filled(zero, width));
         // An integer result gets its fill for a NaN, and the sums are as wide as any other.
         let dtype = task.output.dtype;
         let fill = R::of(if dtype.is_float() { Scalar::from_bits(dtype, self.plan.fill).to_f64() } else { f64::NAN });

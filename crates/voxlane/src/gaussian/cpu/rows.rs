@@ -2,7 +2,7 @@
 
 use super::Rows;
 use crate::cpu::floats::{self, Real};
-use crate::cpu::{Level, vectorized};
+use crate::cpu::{Level, memory, vectorized};
 use crate::gaussian::headroom::SHRINK;
 use crate::{Border, DType};
 
@@ -138,7 +138,7 @@ impl Reader {
         let (first, stop) = (start[2].saturating_sub(radius), whole.min(start[2] + width + radius));
         let (skipped, left) = (first + radius - start[2], start[2] as isize - radius as isize);
         let edges = (0..skipped).chain(skipped + stop - first..width + 2 * radius);
-        let edges = edges.map(|place| (place, border.map(left + place as isize, whole))).collect();
+        let edges = memory::collect(edges.map(|place| (place, border.map(left + place as isize, whole))));
         Self { level, border, corner: [start[0], start[1]], inside: [skipped, first, stop - first], edges }
     }
 

@@ -3,11 +3,13 @@
 use super::weigh::{weigh, weigh_along, weigh_two};
 use crate::Result;
 use crate::cpu::floats::Real;
-use crate::cpu::{Aligned, Level};
+use crate::cpu::{Aligned, Level, memory, stop};
 use crate::gaussian::taps::{Filter, Taps};
 
 /// Rows are at least this long, which no vector exceeds.
 const LANES: usize = 16;
+/// The products that take some milliseconds.
+const PRODUCTS: usize = 1 << 26;
 
 /// Fills a row, which starts a radius before the box, given its z and y from the box's corner. Gives what to prefetch.
 pub(crate) type Read<'a, R> = &'a mut dyn FnMut([isize; 2], &mut [R]) -> Result<*const u8>;
@@ -42,7 +44,22 @@ pub(super) fn sizes([rz, ry, rx]: [usize; 3], [_, height, width]: [usize; 3]) ->
 /// The slots of a ring twice over, so that any turn of it is a slice.
 fn slots<R>(ring: &mut [R], count: usize) -> Vec<*mut R> {
     let first = ring.as_mut_ptr();
-    (0..2 * count).map(|slot| first.wrapping_add(slot % count * (ring.len() / count))).collect()
+    memory::collect((0..2 * count).map(|slot| first.wrapping_add(slot % count * (ring.len() / count))))
+}
+
+/// As [`weigh_along`], with chances to stop.
+///
+/// # Safety
+/// As for that.
+unsafe fn weigh_in_pieces<R: Real>(level: Level, taps: &Taps<R>, columns: &[*mut R], into: *mut R, len: usize) {
+    let piece = (PRODUCTS / taps.radius()).next_multiple_of(4 * LANES).max(LANES);
+    // A short last piece overlaps the one before.
+    for first in (0..len).step_by(piece).map(|first| first.min(len - LANES)) {
+        stop::poll();
+        let ahead = columns[0].cast_const().cast();
+        // SAFETY: the piece is part of the row that the caller vouches for.
+        unsafe { weigh(level, taps, (columns, first), into.add(first), (piece.min(len - first), ahead)) };
+    }
 }
 
 impl<R: Real> Smoother<R> {
@@ -68,7 +85,7 @@ impl<R: Real> Smoother<R> {
         let (rows, planes, is_flat) =
             (slots(rows, 2 * ry + 2), slots(planes, 2 * rz + 1), filter[0].weights == [R::of(1.0)]);
         let (line, done) = (line.as_mut_ptr(), done.as_mut_ptr());
-        let columns = Vec::from_iter((0..=2 * rx).map(|tap| line.wrapping_add(tap)));
+        let columns = memory::collect((0..2 * rx + 1).map(|tap| line.wrapping_add(tap)));
         for z in 0..depth + 2 * rz {
             let (planes, mut filled) = (&planes[(z + 1) % (2 * rz + 1)..], 0);
             // Two rows along y share all but one of their loads.
@@ -91,7 +108,12 @@ impl<R: Real> Smoother<R> {
                     for y in std::mem::replace(&mut filled, ys.end + 2 * ry)..ys.end + 2 * ry {
                         let at = [z as isize - rz as isize, y as isize - ry as isize];
                         let next = read(at, std::slice::from_raw_parts_mut(line, width + 2 * rx))?;
-                        weigh_along(level, &filter[2], &columns, rows[y % (2 * ry + 2)], (len, next));
+                        let into = rows[y % (2 * ry + 2)];
+                        if rx * len <= PRODUCTS {
+                            weigh_along(level, &filter[2], &columns, into, (len, next));
+                        } else {
+                            weigh_in_pieces(level, &filter[2], &columns, into, len);
+                        }
                     }
                     let (rows, nothing) = (&rows[top % (2 * ry + 2)..], line.cast_const().cast());
                     if ys.len() == 2 && !filter[1].is_odd {

@@ -2,6 +2,7 @@
 
 use super::tally::Tally;
 use crate::array::key::{Coding, Key};
+use crate::cpu::{Grow, stop};
 use crate::group::Spec;
 use crate::stat::digits::entropy_term;
 
@@ -42,7 +43,7 @@ impl Census {
     /// Counts all the values of a lane, and leaves them in another order.
     pub fn take<K: Key>(&mut self, spec: &Spec, keys: &mut [K], tally: &mut Tally<K>, lane: usize) {
         if K::BYTES > 2 {
-            keys.sort_unstable();
+            stop::sort_by_key(keys, |&key| key);
         }
         if spec.needs.values {
             let mut notes = Notes::new(spec, false, tally, lane);
@@ -51,9 +52,9 @@ impl Census {
         if spec.needs.bins {
             let mut ids = std::mem::take(&mut self.ids);
             ids.clear();
-            ids.extend(keys.iter().map(|&key| id(spec, true, key)));
+            ids.add_all(keys.iter().map(|&key| id(spec, true, key)));
             if K::BYTES <= 2 {
-                ids.sort_unstable();
+                stop::sort_by_key(&mut ids, |&id| id);
             }
             let mut notes = Notes::new(spec, true, tally, lane);
             ids.chunk_by(u64::eq).for_each(|run| notes.add(run[0], run.len() as u64));

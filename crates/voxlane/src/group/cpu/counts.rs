@@ -5,9 +5,14 @@ use std::ops::RangeInclusive;
 use rayon::prelude::*;
 
 use super::census::{Notes, id};
+use super::sweep::Plan;
 use crate::array::key::Key;
+use crate::cpu::{Grow, abandon, stop};
 use crate::group::Spec;
 use crate::group::sweep::hash;
+
+/// The most ids that are sorted without a chance to stop, which slows a sort. The default budget holds no more.
+const BRIEF_SORT: usize = 1 << 23;
 
 /// Short keys are counted in a list of all. Other ids are kept as they come, and sorted into runs when they fill their
 /// room, which is far faster than a hash table that outgrows the cache.
@@ -42,12 +47,12 @@ impl Counts {
         room: usize,
     ) -> bool {
         if K::BYTES == 1 || (K::BYTES == 2 && room >= 1 << 20) {
-            self.by_key.resize(1 << (8 * K::BYTES), 0);
+            self.by_key.fit(1 << (8 * K::BYTES), 0);
             keys.iter().for_each(|key| self.by_key[key.widen() as usize] += 1);
             return true;
         }
         let (mut len, most) = (self.loose.len(), (room / 24).max(256));
-        self.loose.resize(len + keys.len(), 0);
+        self.loose.fit(len + keys.len(), 0);
         for &key in keys {
             self.loose[len] = id(spec, bins, key);
             len += usize::from(hash(self.loose[len]).wrapping_sub(*hashes.start()) <= hashes.end() - hashes.start());
@@ -56,32 +61,39 @@ impl Counts {
         if len <= most {
             return true;
         }
-        self.loose.sort_unstable();
+        stop::sort_by_key(&mut self.loose, |&id| id);
         let mut runs = Vec::new();
-        merge(&self.loose, &self.runs, |id, times| runs.extend((runs.len() <= most / 4).then_some((id, times))));
+        merge(&self.loose, &self.runs, |id, times| runs.add_all((runs.len() <= most / 4).then_some((id, times))));
         self.loose.clear();
         self.runs = runs;
         self.runs.len() <= most / 4
     }
 
     pub fn join(mut self, other: Self) -> Self {
-        self.by_key.resize(self.by_key.len().max(other.by_key.len()), 0);
+        self.by_key.fit(self.by_key.len().max(other.by_key.len()), 0);
         self.by_key.iter_mut().zip(other.by_key).for_each(|(own, other)| *own += other);
-        self.loose.reserve_exact(other.loose.len());
+        self.loose.make_room(other.loose.len());
         self.loose.extend(other.loose);
-        self.runs.extend(other.runs);
+        self.runs.add_all(other.runs);
         self
     }
 
-    pub fn drain<K: Key>(mut self, spec: &Spec, bins: bool, notes: &mut Notes<'_, K>) {
+    pub fn drain<K: Key>(mut self, &Plan { spec, monitor, .. }: &Plan<'_>, bins: bool, notes: &mut Notes<'_, K>) {
+        let heed = || monitor.check().unwrap_or_else(|error| abandon(error));
         let counted = self.by_key.iter().enumerate().filter(|(_, times)| **times > 0);
-        self.runs.extend(counted.map(|(key, &times)| (id(spec, bins, K::truncate(key as u64)), times)));
-        self.runs.sort_by_key(|(id, _)| *id);
+        self.runs.add_all(counted.map(|(key, &times)| (id(spec, bins, K::truncate(key as u64)), times)));
+        self.runs.sort_unstable_by_key(|(id, _)| *id);
         self.runs.dedup_by(|next, kept| {
             kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
             next.0 == kept.0
         });
-        crate::in_pool(|| self.loose.par_sort_unstable());
-        merge(&self.loose, &self.runs, |id, times| notes.add(id, times));
+        crate::in_pool(|| match self.loose.len() {
+            ..=BRIEF_SORT => self.loose.par_sort_unstable(),
+            _ => self.loose.par_sort_unstable_by_key(|&id| (heed(), id).1),
+        });
+        merge(&self.loose, &self.runs, |id, times| {
+            heed();
+            notes.add(id, times);
+        });
     }
 }

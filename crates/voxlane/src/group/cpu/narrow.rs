@@ -4,7 +4,7 @@ use fearless_simd::{Simd, SimdBase, SimdMask};
 
 use super::SPARE;
 use super::select::{Selector, keep, tighten, vectors};
-use crate::cpu::{Lanes, Level, vectorized};
+use crate::cpu::{Grow, Lanes, Level, vectorized};
 use crate::group::Sizing;
 
 /// What the next pass does with the keys inside a window.
@@ -65,7 +65,7 @@ impl<K: Lanes> Window<K> {
         if self.mode == Mode::Collect {
             return;
         }
-        self.bins.resize(1 << sizing.bits, 0);
+        self.bins.fit(1 << sizing.bits, 0);
         let (shift, low, bins) = (self.shift(sizing), self.low, &mut self.bins[..]);
         let bin = |key: K| key.wrapping_sub(low).shift_right(shift).widen() as usize;
         if len > 0 && bin(self.least) == bin(self.most) {
@@ -120,7 +120,7 @@ impl<K: Lanes> Window<K> {
     pub fn join(&mut self, store: &mut [K], other: &Self, other_store: &[K]) {
         (self.below, self.above) = (self.below + other.below, self.above.min(other.above));
         (self.least, self.most) = (self.least.min(other.least), self.most.max(other.most));
-        self.bins.resize(self.bins.len().max(other.bins.len()), 0);
+        self.bins.fit(self.bins.len().max(other.bins.len()), 0);
         self.bins.iter_mut().zip(&other.bins).for_each(|(own, other)| *own += other);
         self.append(store, &other_store[..(other.inside as usize).min(other_store.len())]);
         (self.inside, self.ties) = (self.inside + other.inside, [0, 1].map(|end| self.ties[end] + other.ties[end]));

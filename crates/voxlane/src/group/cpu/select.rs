@@ -8,7 +8,7 @@ use fearless_simd::{Simd, SimdBase, SimdMask};
 
 use super::SPARE;
 use crate::array::key::Key;
-use crate::cpu::{Aligned, Lanes, Level, vectorized};
+use crate::cpu::{Aligned, Lanes, Level, stop, vectorized};
 
 /// Two buffers for the keys that remain.
 pub(super) struct Selector<K> {
@@ -90,6 +90,7 @@ fn select<S: Simd, K: Lanes>(
     // Of the `len` keys in use, `below` are less than `low`, and `up_to` are at most `high`.
     let (mut len, mut below, mut up_to, mut is_original) = (all, 0, all, true);
     while low < high {
+        stop::poll_after(len);
         let used = if is_original { &*keys } else { &*current };
         let (middle, before) = (low.wrapping_add(high.wrapping_sub(low).shift_right(1)), up_to - below);
         let (limit, mut count) = (splat(middle), 0);

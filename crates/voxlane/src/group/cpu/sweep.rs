@@ -14,7 +14,7 @@ use super::scanner::Scanner;
 use super::select::Selector;
 use super::tally::Tally;
 use super::{SPARE, by_width};
-use crate::cpu::{Lanes, Level, threads};
+use crate::cpu::{Lanes, Level, memory, threads};
 use crate::group::sweep::{Phase, State};
 use crate::group::{Groups, Sizing, Spec, Task};
 use crate::run::Monitor;
@@ -81,6 +81,7 @@ pub(in crate::group) fn state<'a>(
             room,
             store: sizing.capacity + SPARE,
         };
+        memory::expect(count * copies * sizing.bytes)?;
         let parts = (0..strips * copies).map(part).collect();
         Ok(Box::new(Sweep::<K> { stores: plan.stores(strips * copies)?, plan, parts }))
     }
@@ -187,7 +188,7 @@ impl<K: Lanes> Part<K> {
                     let at = 2 * lane + usize::from(bins);
                     let copies = others.iter_mut().map(|other| std::mem::take(&mut other.tables[at]));
                     let counts = copies.fold(std::mem::take(&mut self.tables[at]), Counts::join);
-                    counts.drain::<K>(spec, bins, &mut Notes::new(spec, bins, &mut self.tally, lane));
+                    counts.drain::<K>(plan, bins, &mut Notes::new(spec, bins, &mut self.tally, lane));
                 }
             }
         }
@@ -228,7 +229,9 @@ impl<K: Lanes> State for Sweep<'_, K> {
     fn scan(&mut self, phases: &[Phase], piece: &Groups<'_>) -> Result<()> {
         let Self { plan, parts, stores } = self;
         let stores: &mut [K] = bytemuck::cast_slice_mut(stores.as_bytes_mut());
-        let scan = |scanner: &mut Scanner<K>, (number, part)| scanner.scan(plan, phases, piece, number, part);
+        let scan = |scanner: &mut Scanner<K>, (number, part)| {
+            plan.monitor.heeded(|| scanner.scan(plan, phases, piece, number, part))
+        };
         let parts = parts.par_iter_mut().zip(stores.par_chunks_mut(plan.part_stores()));
         threads::in_pool(|| parts.enumerate().try_for_each_init(|| Scanner::new(plan), scan))
     }

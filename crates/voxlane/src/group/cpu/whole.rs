@@ -12,7 +12,7 @@ use super::select::{Selector, drop_missing};
 use super::short::Network;
 use super::tally::Tally;
 use super::{SPARE, by_width};
-use crate::cpu::{Aligned, Lanes, Level, threads, transpose};
+use crate::cpu::{Aligned, Lanes, Level, stop, threads, transpose};
 use crate::group::{Groups, Spec, Task};
 use crate::run::Resident;
 use crate::{DType, Layout, Result};
@@ -106,6 +106,7 @@ fn run<K: Lanes>(task: &Task<'_>, groups: &Groups<'_>, level: Level) -> Result<(
         }
         Ok(())
     };
+    let work = || monitor.heeded(work);
     match groups.range.len().div_ceil(batch) {
         1 => work(),
         batches => {
@@ -165,7 +166,9 @@ impl<K: Lanes> Worker<K> {
         for (lane, number) in numbers.enumerate() {
             let place = groups.locate(number);
             self.reader.along(groups, &place, 0..place.len, lane);
+            stop::poll_after(place.len);
             self.tally.survey(spec, &self.reader.piece());
+            stop::poll_after(place.len);
             if spec.has_sums() || spec.has_places() {
                 self.tally.prepare(spec, lane..lane + 1);
                 self.second_look(spec);
@@ -224,6 +227,7 @@ impl<K: Lanes> Order<K> {
         if count == 0 || (self.selector.is_none() && !spec.has_census()) {
             return;
         }
+        stop::poll_after(len);
         drop_missing(self.level, keys, len, len - count);
         if spec.has_census() {
             self.census.take(spec, &mut keys[..count], tally, lane);
@@ -231,9 +235,10 @@ impl<K: Lanes> Order<K> {
         let Some(selector) = &mut self.selector else { return };
         let mut is_sorted = spec.picks() >= MANY_PICKS;
         if is_sorted {
-            keys[..count].sort_unstable();
+            stop::sort_by_key(&mut keys[..count], |&key| key);
         }
         for pick in 0..spec.picks() {
+            stop::poll_after(count);
             if let Some(median) = spec.mad.filter(|_| pick == spec.quantiles.len()) {
                 tally.median(median, lane).measure(self.level, &mut keys[..count]);
                 is_sorted = false;

@@ -4,8 +4,11 @@ use std::ops::Range;
 
 use super::tiles::{Geometry, Scene, Tile};
 use crate::Result;
-use crate::cpu::vectorized;
+use crate::cpu::{Grow, memory, stop, vectorized};
 use crate::local::footprint::Footprint;
+
+/// With more runs than this, one line of a tile may take too long to wait for.
+const MANY_RUNS: usize = 512;
 
 /// The window as runs along the axis, y or x, that it slides along.
 pub(super) struct Slide {
@@ -18,7 +21,7 @@ impl Slide {
         let along_y = footprint.along(1);
         match 2 * along_y.runs.len() < footprint.runs.len() {
             true => Self { axis: 1, footprint: along_y },
-            false => Self { axis: 2, footprint: footprint.clone() },
+            false => Self { axis: 2, footprint: Footprint { runs: memory::copy(&footprint.runs), ..*footprint } },
         }
     }
 
@@ -68,7 +71,13 @@ impl Bins {
             let first = run.z * geometry.plane() + run.y * across + run.x * along;
             first..first + run.len * along
         });
-        Self { geometry: *geometry, axis: slide.axis, runs: runs.collect(), of_voxel: Vec::new(), ranked: Vec::new() }
+        Self {
+            geometry: *geometry,
+            axis: slide.axis,
+            runs: memory::collect(runs),
+            of_voxel: Vec::new(),
+            ranked: Vec::new(),
+        }
     }
 
     /// Takes a number up to `last` for each voxel, and gives the count of bins. Numbers that are spread wide are ranked.
@@ -77,18 +86,19 @@ impl Bins {
         self.of_voxel.clear();
         self.ranked.clear();
         if last < numbers.len().max(1 << 16) as u64 {
-            self.of_voxel.extend(numbers.map(|number| number as u32));
+            self.of_voxel.add_all(numbers.map(|number| number as u32));
             return last as usize + 1;
         }
-        self.ranked.extend(numbers.zip(0..));
+        self.ranked.add_all(numbers.zip(0..));
         self.rank()
     }
 
     fn rank(&mut self) -> usize {
-        self.of_voxel.resize(self.ranked.len(), 0);
-        self.ranked.sort_unstable_by_key(|pair| pair.0);
+        self.of_voxel.fit(self.ranked.len(), 0);
+        stop::sort_by_key(&mut self.ranked, |pair| pair.0);
         let mut bin = 0;
         for i in 0..self.ranked.len() {
+            stop::poll_at(i);
             let (number, voxel) = self.ranked[i];
             bin += usize::from(number != self.ranked[bin].0);
             (self.of_voxel[voxel as usize], self.ranked[bin].0) = (bin as u32, number);
@@ -144,6 +154,9 @@ fn slide_line<'a, T: Tally, W: Iterator<Item: Iterator<Item = &'a u32>>>(
     for at in (first..=last).step_by(along) {
         if counts[at] != 0 {
             visit(tally, at);
+        }
+        if runs.len() > MANY_RUNS {
+            stop::poll();
         }
         if at < last {
             tally.step(&bins[at..], runs);

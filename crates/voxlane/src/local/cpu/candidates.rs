@@ -3,7 +3,7 @@
 use fearless_simd::{Simd, SimdBase, SimdMask};
 
 use super::planes::CHUNK;
-use crate::cpu::Aligned;
+use crate::cpu::{Aligned, memory};
 
 /// How many voxels are looked at to judge whether thinning pays.
 const SAMPLE: usize = 16;
@@ -55,7 +55,7 @@ impl Candidates {
     }
 
     pub fn new(voxels: usize) -> Self {
-        Self { offsets: Vec::with_capacity(voxels), alive: Aligned::zeros(voxels * CHUNK) }
+        Self { offsets: memory::with_capacity(voxels), alive: Aligned::zeros(voxels * CHUNK) }
     }
 
     /// Starts again with these voxels.

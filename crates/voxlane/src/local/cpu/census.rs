@@ -11,7 +11,7 @@ use super::reader::{self, MISSING, SPREADING, VALID};
 use super::schedule::Schedule;
 use super::tiles::{Geometry, Scene, Tile};
 use crate::Border;
-use crate::cpu::vectorized;
+use crate::cpu::{memory, vectorized};
 
 /// The windows of one row of results.
 pub(super) struct Row<'a> {
@@ -45,8 +45,8 @@ impl<'a> Census<'a> {
     }
 
     pub fn new(scene: &'a Scene<'a>, schedule: &'a Schedule, geometry: &Geometry) -> Self {
-        let (counts, flags) = (vec![0; geometry.tile[2]], vec![VALID; geometry.tile[2]]);
-        let sizes = (counts.clone(), None, false);
+        let (counts, flags) = (memory::zeros(geometry.tile[2]), memory::filled(VALID, geometry.tile[2]));
+        let sizes = (memory::copy(&counts), None, false);
         Self { scene, schedule, geometry: *geometry, folders: [None, None], sizes, counts, flags }
     }
 

@@ -11,11 +11,14 @@ use fearless_simd::{Simd, SimdBase};
 use super::monoid::{Monoid, Quad};
 use super::schedule::Schedule;
 use super::tiles::{Geometry, Tile};
-use crate::cpu::Number;
 use crate::cpu::{Aligned, Level, vectorized};
+use crate::cpu::{Grow, Number, stop};
 
 /// The most elements that one round of the vector loop covers, and the margin on both sides of each plane.
 const MARGIN: usize = 256;
+
+/// The joins of single elements that take some milliseconds.
+const JOINS: usize = 1 << 25;
 
 /// Joins the values at some offsets, and stores the result at others or joins it to what is there.
 struct Step {
@@ -40,11 +43,11 @@ impl Steps {
 
     fn add(&mut self, sources: impl Iterator<Item = usize>, targets: impl Iterator<Item = (usize, bool)>) {
         let (first_source, first_target) = (self.sources.len(), self.targets.len());
-        self.targets.extend(targets);
+        self.targets.add_all(targets);
         if self.targets.len() > first_target {
-            self.sources.extend(sources);
+            self.sources.add_all(sources);
             self.steps
-                .push(Step { sources: first_source..self.sources.len(), targets: first_target..self.targets.len() });
+                .add(Step { sources: first_source..self.sources.len(), targets: first_target..self.targets.len() });
         }
     }
 
@@ -53,12 +56,20 @@ impl Steps {
         let part = arena.len() / M::PARTS;
         let offsets = self.sources.iter().chain(self.targets.iter().map(|(offset, _)| offset));
         assert!(offsets.max().is_none_or(|last| last + len + MARGIN <= part), "every plane lies in the arena");
-        // SAFETY: that was just checked.
-        vectorized!(level, simd => unsafe { self.run_unchecked::<M, _>(simd, arena.as_mut_ptr(), part, len) });
+        let piece = (JOINS / self.sources.len().max(1)).max(1).next_multiple_of(MARGIN);
+        for first in (0..len).step_by(piece) {
+            if first > 0 {
+                stop::poll();
+            }
+            let (arena, len) = (arena[first..].as_mut_ptr(), piece.min(len - first));
+            // SAFETY: that was just checked.
+            vectorized!(level, simd => unsafe { self.run_unchecked::<M, _>(simd, arena, part, len) });
+        }
     }
 
     /// # Safety
-    /// `arena` must hold `M::PARTS` times `part` elements, and each offset leave `len + MARGIN` of a part.
+    /// `arena` must point into the first of `M::PARTS` parts of `part` elements, of which each offset from there leaves
+    /// `len + MARGIN`.
     #[inline(always)]
     unsafe fn run_unchecked<M: Monoid, S: Simd>(&self, simd: S, arena: *mut M::Part, part: usize, len: usize) {
         let lanes = <M::Part as Number>::Vector::<S>::LEN;

@@ -8,6 +8,7 @@ use super::order::{Keys, Query, Selector};
 use super::tiles::{Geometry, Scene};
 use crate::Result;
 use crate::array::key::Key;
+use crate::cpu::Grow;
 use crate::local::plan::Plan;
 
 /// Rough cycles per voxel.
@@ -42,7 +43,7 @@ impl Counts {
     /// They must all be 0.
     pub fn resize(&mut self, bins: usize) {
         self.shift = bins.ilog2().div_ceil(2).max(4);
-        self.fine.resize(bins, 0);
+        self.fine.fit(bins, 0);
         self.coarse.resize(bins.div_ceil(1 << self.shift), 0);
     }
 

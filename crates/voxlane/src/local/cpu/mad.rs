@@ -10,7 +10,7 @@ use super::texture::{Measure, offsets};
 use super::tiles::{Geometry, Scene};
 use crate::Result;
 use crate::array::key::{Coding, Key};
-use crate::cpu::{Lanes, vectorized};
+use crate::cpu::{Grow, Lanes, memory, vectorized};
 use crate::stat::quantile::between_floats;
 
 /// The keys of all lanes, for one voxel of their windows.
@@ -81,7 +81,7 @@ impl<'a, K: Lanes> Bisection<'a, K> {
         Self {
             scene,
             geometry: *geometry,
-            rows: vec![K::ZERO; offsets.len() * BYTES / K::BYTES],
+            rows: memory::zeros(offsets.len() * BYTES / K::BYTES),
             offsets,
             absent: Vec::new(),
         }
@@ -168,7 +168,7 @@ impl<'a, K: Lanes> Bisection<'a, K> {
 impl<K: Lanes> Measure<K> for Bisection<'_, K> {
     fn prepare(&mut self, keys: &Keys<'_, K>, flags: &[u8]) {
         self.absent.clear();
-        self.absent.extend(flags[..keys.len + BYTES].iter().map(|&flag| !super::reader::kept::<K>(flag)));
+        self.absent.add_all(flags[..keys.len + BYTES].iter().map(|&flag| !super::reader::kept::<K>(flag)));
     }
 
     fn measure(&mut self, keys: &Keys<'_, K>, z: usize, counts: &[i32], results: &mut [Vec<u64>]) -> Result<()> {

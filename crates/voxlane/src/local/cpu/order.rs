@@ -12,8 +12,8 @@ use super::sliced::Sliced;
 use super::tiles::{Geometry, Scene, Tile};
 use super::writer::Writer;
 use crate::array::key::{Coding, Key};
-use crate::cpu::Lanes;
 use crate::cpu::{Aligned, vectorized};
+use crate::cpu::{Lanes, stop};
 use crate::local::plan::Family;
 use crate::stat::quantile::{between_floats, between_integers};
 use crate::{Result, Stat};
@@ -143,6 +143,7 @@ pub(super) fn read_tile<K: Key>(
     let (size, mut range) = (scene.plan.footprint.size, (K::MAX, K::ZERO));
     let planes = keys.chunks_mut(geometry.plane()).zip(flags.chunks_mut(geometry.plane()));
     let read = |(plane, (keys, flags)): (usize, (&mut [K], &mut [u8]))| {
+        stop::poll();
         let seen = reader::read_plane(scene, geometry, tile, plane, (keys, flags));
         flags[seen.map_or(0, |_| (tile.shape[1] + size[1] - 1) * geometry.pitch)..].fill(OUTSIDE);
         range = vectorized!(scene.cpu.level, {

@@ -2,7 +2,7 @@
 
 use super::tiles::{Geometry, Scene, Strided, Tile};
 use crate::array::key::{Coding, Key};
-use crate::cpu::vectorized;
+use crate::cpu::{memory, vectorized};
 use crate::{Border, DType};
 
 /// The flag of a voxel that takes part.
@@ -61,7 +61,7 @@ pub(super) unsafe fn load_mask(mask: &Strided, tile: &Tile, first: [usize; 3], f
 /// Whether the mask leaves any result of `tile` to compute.
 pub(super) fn is_wanted(scene: &Scene<'_>, tile: &Tile) -> bool {
     let Some(mask) = &scene.mask else { return true };
-    let mut flags = vec![VALID; tile.shape[2]];
+    let mut flags = memory::filled(VALID, tile.shape[2]);
     let [z, y, x] = std::array::from_fn(|i| scene.start[i] + tile.start[i]);
     (z..z + tile.shape[0]).flat_map(|z| (y..y + tile.shape[1]).map(move |y| [z, y, x])).any(|first| {
         // SAFETY: a tile lies inside the input.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::cpu::memory;
 use crate::local::footprint::{Footprint, Run};
 
 /// The fold of `len` neighbours along x, kept for every position of a plane at which it may start.
@@ -28,7 +29,10 @@ pub(super) struct Schedule {
 
 impl Schedule {
     pub fn new(footprint: &Footprint) -> Self {
-        let wanted: BTreeMap<usize, usize> = footprint.runs.iter().rev().map(|run| (run.len, run.x)).collect();
+        let wanted: BTreeMap<usize, usize> = footprint.runs.iter().rev().fold(BTreeMap::new(), |mut first, run| {
+            first.insert(run.len, run.x);
+            first
+        });
         let mut chords = vec![Chord { x: 0, pieces: Vec::new() }];
         let mut by_len = BTreeMap::from([(1, 0)]);
         for (&len, &x) in &wanted {
@@ -45,7 +49,7 @@ impl Schedule {
             }
         }
         let disc = |(runs, zs): (Vec<_>, _)| Disc {
-            runs: runs.iter().map(|run: &Run| [by_len[&run.len], run.y, run.x]).collect(),
+            runs: memory::collect(runs.iter().map(|run: &Run| [by_len[&run.len], run.y, run.x])),
             zs,
         };
         Self { chords, discs: footprint.discs().into_iter().map(disc).collect() }

@@ -8,7 +8,7 @@ use super::texture::{Measure, offsets};
 use super::tiles::{Geometry, Scene};
 use crate::Result;
 use crate::array::key::{Coding, Key};
-use crate::cpu::vectorized;
+use crate::cpu::{Grow, vectorized};
 use crate::local::plan::Family;
 use crate::local::texture::{Powers, rescaling, shape};
 
@@ -74,7 +74,8 @@ impl<K: Key> Measure<K> for Shape<'_> {
         self.is_exact = coding.is_float() || high.wrapping_sub(low).widen() < 1 << 53;
         self.values.clear();
         let voxels = keys.keys[..keys.len].iter().zip(flags);
-        self.values.extend(voxels.map(|(&key, &flag)| if flag == VALID { value(key) } else { f64::NAN }));
+        self.values.make_room(keys.len + SLACK);
+        self.values.add_all(voxels.map(|(&key, &flag)| if flag == VALID { value(key) } else { f64::NAN }));
         self.values.extend([f64::NAN; SLACK]);
     }
 
@@ -82,10 +83,12 @@ impl<K: Key> Measure<K> for Shape<'_> {
         let (plan, [_, height, width]) = (self.scene.plan, keys.tile.shape);
         let stats = Vec::from_iter(plan.members(Family::Shape).into_iter().map(|output| plan.outputs[output].stat));
         for row in (0..height).map(|y| y * self.geometry.pitch) {
-            self.scene.cpu.monitor.check()?;
             vectorized!(
                 self.scene.cpu.level, simd =>
                 for first in (row..row + width).step_by(LANES) {
+                    if self.scene.cpu.monitor.check().is_err() {
+                        break;
+                    }
                     let (at, counts) = (z * self.geometry.plane() + first, &counts[first..][..LANES]);
                     let is_wanted = |lane: usize| counts[lane] != 0 && first + lane < row + width;
                     if !(0..LANES).any(is_wanted) {
@@ -112,6 +115,7 @@ impl<K: Key> Measure<K> for Shape<'_> {
                     }
                 }
             );
+            self.scene.cpu.monitor.check()?;
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ use super::planes::{CHUNK, slice, unslice};
 use super::tiles::{Geometry, Scene};
 use crate::Result;
 use crate::array::key::Key;
-use crate::cpu::{Aligned, vectorized};
+use crate::cpu::{Aligned, memory, stop, vectorized};
 use crate::cpu::{Lanes, Number};
 use crate::local::plan::Plan;
 
@@ -60,8 +60,9 @@ impl<'a, K: Lanes> Sliced<'a, K> {
 
     pub fn new(scene: &'a Scene<'a>, geometry: &Geometry) -> Self {
         let ((part, padded), bits, footprint) = (lengths(geometry), 8 * K::BYTES, &scene.plan.footprint);
-        let offsets =
-            |plane: usize| footprint.voxels().map(|[z, y, x]| (z * plane + y * geometry.pitch + x) as u32).collect();
+        let offsets = |plane: usize| {
+            memory::collect(footprint.voxels().map(|[z, y, x]| (z * plane + y * geometry.pitch + x) as u32))
+        };
         Self {
             scene,
             geometry: *geometry,
@@ -173,6 +174,7 @@ impl<K: Lanes> Selector<K> for Sliced<'_, K> {
         self.bits = (Key::wrapping_sub(high, low).widen() | 1).ilog2() as usize + 1;
         for plane in 0..tile.shape[0] + self.scene.plan.footprint.size[0] - 1 {
             let (keys, planes) = (&keys[plane * self.geometry.plane()..], &mut self.planes[plane * padded..]);
+            stop::poll();
             let relative = move |key: K| Key::wrapping_sub(Ord::min(key, high), low);
             vectorized!(self.scene.cpu.level, slice((keys, part), relative, (planes, gap), self.bits, padded));
         }

@@ -7,6 +7,7 @@ use super::texture::Measure;
 use super::tiles::{Geometry, Scene};
 use crate::Result;
 use crate::array::key::{Coding, Key};
+use crate::cpu::Grow;
 
 /// The bins that share a bound on their counts.
 const GROUP: usize = 64;
@@ -77,7 +78,7 @@ impl<K: Key> Measure<K> for Entropy<'_> {
             None => sort_values(self.scene, keys, &mut self.bins),
         };
         set_apart(&mut self.bins, flags, spare);
-        self.counts.resize(spare + 1, 0);
+        self.counts.fit(spare + 1, 0);
     }
 
     fn measure(&mut self, keys: &Keys<'_, K>, z: usize, counts: &[i32], results: &mut [Vec<u64>]) -> Result<()> {
@@ -167,9 +168,9 @@ impl<K: Key> Measure<K> for Mode<'_> {
     fn prepare(&mut self, keys: &Keys<'_, K>, flags: &[u8]) {
         let spare = sort_values(self.scene, keys, &mut self.bins).next_multiple_of(GROUP);
         set_apart(&mut self.bins, flags, spare);
-        self.counts.resize(spare + 1, 0);
+        self.counts.fit(spare + 1, 0);
         self.bounds.clear();
-        self.bounds.resize(spare / GROUP + 1, 0);
+        self.bounds.fit(spare / GROUP + 1, 0);
     }
 
     fn measure(&mut self, keys: &Keys<'_, K>, z: usize, counts: &[i32], results: &mut [Vec<u64>]) -> Result<()> {

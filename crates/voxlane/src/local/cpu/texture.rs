@@ -8,7 +8,7 @@ use super::tiles::{Geometry, Scene};
 use super::writer::Writer;
 use super::{mad, reader, shape, tallies};
 use crate::array::key::Coding;
-use crate::cpu::{Aligned, Lanes};
+use crate::cpu::{Aligned, Lanes, memory};
 use crate::local::plan::Family;
 use crate::{Result, Stat};
 
@@ -24,7 +24,7 @@ pub(super) trait Measure<K> {
 
 /// The place of each voxel of a window in a padded tile.
 pub(super) fn offsets(scene: &Scene<'_>, geometry: &Geometry) -> Vec<usize> {
-    scene.plan.footprint.voxels().map(|[z, y, x]| z * geometry.plane() + y * geometry.pitch + x).collect()
+    memory::collect(scene.plan.footprint.voxels().map(|[z, y, x]| z * geometry.plane() + y * geometry.pitch + x))
 }
 
 pub(super) fn run<K: Lanes>(scene: &Scene<'_>, family: Family, reports: bool) -> Result<()> {
@@ -56,7 +56,10 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, family: Family, reports: bool) ->
             _ => Box::new(mad::Search::new(scene, &slide, geometry)),
         };
         let (census, writer) = (Census::new(scene, &schedule, geometry), Writer::new(scene, geometry.tile[2]));
-        let planes = ([(); 2].map(|()| vec![0; span]), vec![vec![0; span]; outputs.len()]);
+        let planes = (
+            [(); 2].map(|()| memory::zeros::<i32>(span)),
+            Vec::from_iter(outputs.iter().map(|_| memory::zeros::<u64>(span))),
+        );
         (Aligned::<K>::zeros(voxels), Aligned::<u8>::zeros(voxels), measure, census, writer, planes)
     };
     scene.for_each_tile(&division, reports, state, |(keys, flags, measure, census, writer, planes), tile| {
@@ -69,6 +72,7 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, family: Family, reports: bool) ->
         let rows = || (0..tile.shape[1]).map(|y| (y, y * geometry.pitch..y * geometry.pitch + tile.shape[2]));
         measure.prepare(&keys, flags);
         for (plane, (flags, seen)) in flags.chunks(geometry.plane()).zip(seen).enumerate() {
+            scene.cpu.monitor.check()?;
             census.push(tile, plane, flags, seen);
             let Some(z) = plane.checked_sub(plan.footprint.size[0] - 1) else { continue };
             for (y, at) in rows() {

@@ -3,6 +3,7 @@
 use super::census::Row;
 use super::tiles::{Scene, Tile};
 use crate::array::key::Key;
+use crate::cpu::memory;
 use crate::{DType, Stat};
 
 /// One thread's way to the outputs.
@@ -14,7 +15,7 @@ pub(super) struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(scene: &'a Scene<'a>, columns: usize) -> Self {
-        Self { scene, row: vec![0; columns] }
+        Self { scene, row: memory::zeros(columns) }
     }
 
     /// Stores results that are given as the bits of the output's type.
@@ -62,7 +63,7 @@ impl<'a> Writer<'a> {
 
     /// Gives all of a tile the fill value.
     pub fn fill(&mut self, outputs: &[usize], tile: &Tile) {
-        let counts = vec![0; tile.shape[2]];
+        let counts = memory::zeros(tile.shape[2]);
         for (z, y) in (0..tile.shape[0]).flat_map(|z| (0..tile.shape[1]).map(move |y| (z, y))) {
             let first = [tile.start[0] + z, tile.start[1] + y, tile.start[2]];
             let row = Row { first, counts: &counts, has_holes: true, nans: None };

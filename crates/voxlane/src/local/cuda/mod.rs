@@ -10,13 +10,13 @@ mod tests;
 mod texture;
 
 use std::collections::HashMap;
-use std::panic::resume_unwind;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use design::{Design, Request};
 use parameter::{MOST_OUTPUTS, Parameter};
 
 use super::plan::{Family, Plan};
+use crate::cpu::threads;
 use crate::cuda::{Buffer, Gpu, GpuView, Kernel, Stream};
 use crate::run::Block;
 use crate::run::clock::{Phase, timed};
@@ -60,12 +60,9 @@ fn load(gpu: &'static Gpu, requests: Vec<Request>) -> Result<Vec<Arc<Option<Load
     }
     let compile = || {
         std::thread::scope(|scope| {
-            let threads: Vec<_> =
-                keys.iter().map(|key| scope.spawn(|| Loaded::new(gpu, &key.1).map(Arc::new))).collect();
-            threads
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
-                .collect::<Result<Vec<_>>>()
+            let start = |key| threads::spawn(scope, move || Loaded::new(gpu, key).map(Arc::new));
+            let started = Vec::from_iter(keys.iter().map(|key| start(&key.1)));
+            started.into_iter().map(|thread| threads::join(thread?)).collect::<Result<Vec<_>>>()
         })
     };
     let loaded = timed(Phase::Start, compile)?;

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::segments::{Axes, Block, Segments};
 use crate::array::key::Key;
-use crate::cpu::{Lanes, Level, threads, vectorized};
+use crate::cpu::{Grow, Lanes, Level, memory, stop, threads, vectorized};
 use crate::run::{Monitor, Resident};
 use crate::{DType, MAX_AXES, Result, Scalar};
 
@@ -37,10 +37,11 @@ impl Numbering {
 
     fn insert(&mut self, label: u64, number: usize) {
         if label >= Self::SMALL {
+            memory::make_room_in(&mut self.large);
             self.large.insert(label, number as u32 + 1);
             return;
         }
-        self.small.resize(self.small.len().max((label as usize + 1).next_power_of_two()), 0);
+        self.small.fit(self.small.len().max((label as usize + 1).next_power_of_two()), 0);
         self.small[label as usize] = number as u32 + 1;
     }
 }
@@ -201,7 +202,7 @@ pub(super) fn census(
                 let number = numbering.get(run.label).unwrap_or_else(|| {
                     let number = entries.len() / (2 + 3 * ndim);
                     numbering.insert(run.label, number);
-                    entries.extend(std::iter::once(run.label).chain(std::iter::repeat_n(0, 1 + 3 * ndim)));
+                    entries.add_all(std::iter::once(run.label).chain(std::iter::repeat_n(0, 1 + 3 * ndim)));
                     number
                 });
                 let (entry, len) = (&mut entries[number * (2 + 3 * ndim) + 1..][..1 + 3 * ndim], u64::from(run.len));
@@ -217,7 +218,7 @@ pub(super) fn census(
         (&mut chunks).try_for_each(|chunk| rows.walk(chunk, &mut add)).map(|()| entries)
     })?;
     let fault = parts.iter().filter_map(|part| part.as_ref().err()).min().copied();
-    Ok(fault.map_or_else(|| Ok(parts.into_iter().flatten().flatten().collect()), Err))
+    Ok(fault.map_or_else(|| Ok(memory::concat(parts.into_iter().flatten())), Err))
 }
 
 /// Where the next value of each segment goes.
@@ -240,8 +241,11 @@ struct Move {
 impl<'a> Cursors<'a> {
     pub fn new(labels: &[u64], ends: &'a [usize], level: Level) -> Self {
         let mut numbering = Numbering::default();
-        labels.iter().enumerate().for_each(|(number, &label)| numbering.insert(label, number));
-        Self { numbering, next: ends[..labels.len()].iter().map(|&start| start.into()).collect(), ends, level }
+        for (number, &label) in labels.iter().enumerate() {
+            stop::poll_at(number);
+            numbering.insert(label, number);
+        }
+        Self { numbering, next: memory::collect(ends[..labels.len()].iter().map(|&start| start.into())), ends, level }
     }
 
     pub fn are_at_ends(&self) -> bool {
@@ -272,18 +276,18 @@ impl<'a> Cursors<'a> {
         };
         let work = |chunks: &mut dyn Iterator<Item = Range<usize>>| {
             // By segment: the values in the chunk, and then where they go.
-            let (mut places, mut touched) = (vec![0; self.next.len()], Vec::new());
+            let (mut places, mut touched) = (memory::zeros::<usize>(self.next.len()), Vec::new());
             let (mut stretches, mut moves) = (Vec::new(), Vec::new());
             for chunk in chunks {
                 let walked = rows.walk(chunk, |at, runs| {
                     for (run, to) in runs.iter().filter_map(|run| Some((run, self.numbering.get(run.label)?))) {
                         if places[to] == 0 {
-                            touched.push(to);
+                            touched.add(to);
                         }
                         places[to] += run.len as usize;
-                        moves.push(Move { to, offset: run.offset, len: run.len });
+                        moves.add(Move { to, offset: run.offset, len: run.len });
                     }
-                    stretches.push((*at, moves.len()));
+                    stretches.add((*at, moves.len()));
                 });
                 // One reservation a chunk keeps threads from sharing cursors and cache lines.
                 let has_room = touched.iter().all(|&to| {

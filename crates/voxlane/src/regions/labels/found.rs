@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::cpu::{Grow, memory, stop};
 use crate::regions::columns::{Shapes, numbers};
 use crate::{Array, DType, Result};
 
@@ -51,14 +52,15 @@ impl Found {
         }
         let (entries, flip, first, ndim) =
             (census.chunks_exact(2 + 3 * self.ndim), self.flip(), self.extents.len(), self.ndim);
-        self.regions.extend(entries.clone().enumerate().map(|(i, entry)| Region {
+        self.regions.add_all(entries.clone().enumerate().map(|(i, entry)| Region {
             code: entry[0] ^ flip,
             voxels: entry[1] as usize,
             blocks: block..block + 1,
             extents: first + i * ndim,
         }));
-        for entry in entries.take(if ndim > 0 { usize::MAX } else { 0 }) {
-            self.extents.extend(entry[2..].chunks_exact(3).zip(start).map(|(own, &start)| Extent {
+        for (number, entry) in entries.take(if ndim > 0 { usize::MAX } else { 0 }).enumerate() {
+            stop::poll_at(number);
+            self.extents.add_all(entry[2..].chunks_exact(3).zip(start).map(|(own, &start)| Extent {
                 sum: u128::from(own[0]) + start as u128 * u128::from(entry[1]),
                 least: !own[1] + start as u64,
                 most: own[2] + start as u64,
@@ -69,7 +71,7 @@ impl Found {
     /// Sorts the regions, and joins those of one label.
     pub(super) fn settle(&mut self) {
         let (ndim, extents) = (self.ndim, &mut self.extents);
-        self.regions.sort_unstable_by_key(|region| region.code);
+        stop::sort_by_key(&mut self.regions, |region| region.code);
         self.regions.dedup_by(|next, kept| {
             if next.code == kept.code {
                 kept.voxels += next.voxels;
@@ -82,8 +84,9 @@ impl Found {
             }
             next.code == kept.code
         });
-        let mut kept = Vec::with_capacity(self.regions.len() * ndim);
+        let mut kept = memory::with_capacity(self.regions.len() * ndim);
         for region in self.regions.iter_mut().take(if ndim > 0 { usize::MAX } else { 0 }) {
+            stop::poll_at(kept.len() / ndim);
             kept.extend(&extents[std::mem::replace(&mut region.extents, kept.len())..][..ndim]);
         }
         (self.extents, self.settled) = (kept, self.regions.len());

@@ -19,6 +19,7 @@ use segments::{Block, Gatherer, Segments};
 pub(crate) use cuda::programs_to_test;
 
 use crate::array::{Indices, flat_steps, shape_text};
+use crate::cpu::{Grow, memory, stop};
 use crate::group::{Sizing, Spec, Task, Values, sweep};
 use crate::run::{Engine, Feed, Input, Resident, Session, Tiling};
 use crate::{Error, Result, Scalar};
@@ -88,15 +89,16 @@ impl<'a> Labels<'a> {
     pub fn measure(&mut self, task: &Task<'_>, values: &mut Values<'_>, weights: &[usize]) -> Result<()> {
         let (each, room) = (Segments::bytes(task.spec, values, 1), self.rooms[1]);
         let all: usize = (0..self.found.len()).map(|region| self.found.voxels_of(region)).sum();
-        let mut job = Job { task, values, weights, all, corners: vec![0; 2 * self.found.len()] };
+        let mut job = Job { task, values, weights, all, corners: memory::zeros(2 * self.found.len()) };
         let bytes = |voxels: usize| voxels * each;
         if bytes(all) <= room {
             return self.gather_batch(&mut job, None);
         }
         let is_large = |&region: &usize| bytes(self.found.voxels_of(region)) > LARGE.min(room / 4);
-        let (mut large, mut small): (Vec<usize>, Vec<usize>) = (0..self.found.len()).partition(is_large);
+        let [mut large, mut small] = [true, false]
+            .map(|wanted| memory::collect((0..self.found.len()).filter(|region| is_large(region) == wanted)));
         for regions in [&mut large, &mut small] {
-            regions.sort_by_key(|&region| self.found.blocks_of(region).start);
+            stop::sort_by_key(regions, |&region| (self.found.blocks_of(region).start, region));
         }
         let mut rest = &mut small[..];
         while !rest.is_empty() {
@@ -159,7 +161,7 @@ impl<'a> Labels<'a> {
     /// Gathers and measures some regions, in rising order, or all.
     fn gather_batch(&mut self, job: &mut Job<'_, '_>, rows: Option<&[usize]>) -> Result<()> {
         let regions = (0..rows.map_or(self.found.len(), <[usize]>::len)).map(|i| rows.map_or(i, |rows| rows[i]));
-        let labels: Vec<u64> = regions.clone().map(|region| self.found.label(region)).collect();
+        let labels: Vec<u64> = memory::collect(regions.clone().map(|region| self.found.label(region)));
         let ends = job.lay_out(regions.clone().map(|region| (region, self.found.voxels_of(region))));
         let voxels = ends[labels.len()];
         let frames = self.frame_tiling(job, voxels, usize::MAX);
@@ -183,7 +185,7 @@ impl<'a> Labels<'a> {
         // The ends of the segments in each block.
         let mut all_ends = Vec::new();
         for (start, shape) in blocks.clone().map(|number| self.blocks.get(number)) {
-            let mut ends = vec![0; labels.len() + 1];
+            let mut ends = memory::zeros::<usize>(labels.len() + 1);
             for entry in census(self.session, &self.feed.load(&start, &shape)?, &start, false)?.chunks_exact(2) {
                 labels
                     .binary_search_by_key(&(entry[0] ^ flip), |label| label ^ flip)
@@ -197,7 +199,7 @@ impl<'a> Labels<'a> {
         let frames = self.frame_tiling(job, most, sizing.groups / rows.len());
         let voxels: usize = rows.iter().map(|&region| self.found.voxels_of(region)).sum();
         let share = (1.0 - SURVEY_SHARE) * voxels as f64 / (job.all * frames.len()) as f64;
-        let empty = vec![0; job.corners.len()];
+        let empty = memory::zeros(job.corners.len());
         for frame in frames.iter() {
             let segments = Segments::new(task, job.values.has_mask(), frame, most)?;
             let outline = segments.groups(job.weights, &empty, Some(rows))?;
@@ -234,7 +236,7 @@ impl Job<'_, '_> {
     /// Puts regions with so many voxels one after another. Gives 0, and the end of each.
     fn lay_out(&mut self, regions: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {
         let (mut ends, mut end) = (vec![0], 0);
-        ends.extend(regions.map(|(region, voxels)| {
+        ends.add_all(regions.map(|(region, voxels)| {
             self.corners[2 * region..][..2].copy_from_slice(&[end as i64, (end + voxels) as i64]);
             end += voxels;
             end

@@ -10,7 +10,7 @@ pub(super) use scatter::scatter;
 
 use super::cells::{Cells, DROPPED};
 use super::drive::Sorted;
-use crate::cpu::{Level, vectorized};
+use crate::cpu::{Level, stop, vectorized};
 use crate::run::{Dense, Session};
 use crate::{Array, DType, Result};
 
@@ -48,8 +48,11 @@ unsafe fn read_cells(level: Level, index: &Dense<'_>, first: usize, [size, dropp
 /// The table of an index of so many samples.
 pub(super) fn cells_of(level: Level, index: &Dense<'_>, samples: usize, size: usize) -> Result<Cells> {
     let mut cells = Array::zeros(DType::I32, &[samples])?;
-    // SAFETY: the index has as many samples as the array.
-    unsafe { read_cells(level, index, 0, [size as u32, DROPPED], bytemuck::cast_slice_mut(cells.as_bytes_mut())) };
+    let all = bytemuck::cast_slice_mut(cells.as_bytes_mut());
+    for piece in stop::pieces(samples) {
+        // SAFETY: the index has as many samples as the array.
+        unsafe { read_cells(level, index, piece.start, [size as u32, DROPPED], &mut all[piece]) };
+    }
     Ok(Cells::new(cells, size))
 }
 

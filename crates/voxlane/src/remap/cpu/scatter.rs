@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::ranks::Ranks;
 use super::terms::Terms;
 use super::{CHUNK, read_cells};
-use crate::cpu::{Aligned, Lanes, Level, prefetch, prefetch_bytes, transpose, vectorized};
+use crate::cpu::{Aligned, Lanes, Level, prefetch, prefetch_bytes, stop, transpose, vectorized};
 use crate::remap::cells::Slots;
 use crate::remap::drive::{Frames, Landing};
 use crate::remap::fold::Fold;
@@ -149,12 +149,12 @@ impl Scatter<'_> {
                 // SAFETY: these cells of this frame are in the output, and no other task has them.
                 unsafe { folding.finish(std::array::from_fn(part), self.result(frame, first)) };
             }
+            self.monitor.check()
         };
         match (parts, cells.div_ceil(PIECE)) {
-            (1, pieces) | (_, pieces @ 1) => (0..pieces).for_each(finish),
-            (_, pieces) => in_pool(|| (0..pieces).into_par_iter().for_each(finish)),
+            (1, pieces) | (_, pieces @ 1) => (0..pieces).try_for_each(finish),
+            (_, pieces) => in_pool(|| (0..pieces).into_par_iter().try_for_each(finish)),
         }
-        Ok(())
     }
 
     /// Fills one plane of the cells from some of a frame's samples.
@@ -166,7 +166,7 @@ impl Scatter<'_> {
         all: &mut [K],
     ) -> Result<()> {
         let (cells, mut numbers, mut read) = (all.len() - 1, [F::EMPTY; CHUNK], [0; CHUNK]);
-        all.fill(F::EMPTY);
+        stop::pieces(all.len()).for_each(|piece| all[piece].fill(F::EMPTY));
         for first in samples.clone().step_by(CHUNK) {
             self.monitor.check()?;
             let len = CHUNK.min(samples.end - first);

@@ -12,6 +12,7 @@ use super::drive::{Frames, Landing, Sorted};
 use super::fold::Fold;
 use super::interpolate::Coordinates;
 use super::job::{Checked, Gather};
+use crate::cpu::memory;
 use crate::cuda::{Buffer, Kernel, Program, Stream};
 use crate::run::Dense;
 use crate::{DType, Result, Stat};
@@ -125,7 +126,7 @@ pub(super) fn sort<'a>(
         let samples = cells.on_gpu.get(stream, "lists", || [bytemuck::cast_slice(&cells.lists().samples)])?[0].0;
         return Ok(Sorted { corners: &cells.lists().corners, samples });
     }
-    let ((index, dtype), mut counts) = (index(stream, landing)?, vec![0u32; job.cells()]);
+    let ((index, dtype), mut counts) = (index(stream, landing)?, memory::zeros::<u32>(job.cells()));
     let (cleared, samples) = (Buffer::zeros(stream, 4 * job.cells())?, Buffer::zeros(stream, 8 * job.samples())?);
     let run = |step: usize, places: &Buffer| {
         let (tables, parts) = ([index, places.address, samples.address, 0], job.samples().div_ceil(THREADS));

@@ -6,6 +6,7 @@
 
 use std::cmp::Reverse;
 
+use crate::cpu::{Grow, memory, stop};
 use crate::remap::cells::{Cells, DROPPED};
 
 pub(super) const SLOTS: usize = 1024;
@@ -16,9 +17,10 @@ pub(super) const LONGEST: usize = 512;
 
 /// Each tile's first cell and bundle; each bundle's first step; the steps; and each cell's slot, or [`SLOTS`].
 pub(super) fn tables(cells: &Cells) -> Vec<Vec<u8>> {
-    let (lists, mut slots) = (cells.lists(), vec![SLOTS as u16; cells.size]);
+    let (lists, mut slots) = (cells.lists(), memory::filled(SLOTS as u16, cells.size));
     let (mut tiles, mut bundles, mut steps, mut next) = (vec![[0u32; 2]], vec![0u32], Vec::new(), 0);
     while next < cells.size {
+        stop::poll();
         let stop = cells.size.min(next + CELLS);
         let mut own = Vec::from_iter((next..stop).filter(|&cell| !lists.of(cell).is_empty()).take(SLOTS + 1));
         next = own.split_off(own.len().min(SLOTS)).pop().unwrap_or(stop);
@@ -30,7 +32,7 @@ pub(super) fn tables(cells: &Cells) -> Vec<Vec<u8>> {
         for bundle in own.chunks(32) {
             let first = steps.len();
             let count = bundle.iter().map(|&cell| lists.of(cell).len().div_ceil(4)).max().unwrap_or(0);
-            steps.resize(first + count, [[DROPPED; 4]; 32]);
+            steps.fit(first + count, [[DROPPED; 4]; 32]);
             for (lane, &cell) in bundle.iter().enumerate() {
                 lists
                     .of(cell)
@@ -43,5 +45,5 @@ pub(super) fn tables(cells: &Cells) -> Vec<Vec<u8>> {
         tiles.push([next as u32, bundles.len() as u32 - 1]);
     }
     use bytemuck::cast_slice as bytes;
-    [bytes(&tiles), bytes(&bundles), bytes(&steps), bytes(&slots)].map(<[u8]>::to_vec).into()
+    [bytes(&tiles), bytes(&bundles), bytes(&steps), bytes(&slots)].map(memory::copy).into()
 }

@@ -14,7 +14,7 @@ use rule::{Call, Choice, History};
 
 use super::clock::{self, Clock, Phase};
 use super::{Cost, Device, Options, Report};
-use crate::cpu::PerProcess;
+use crate::cpu::{PerProcess, catching, memory};
 use crate::cuda::{Gpu, cache};
 use crate::{Error, Result};
 
@@ -116,6 +116,8 @@ pub(super) fn run<T>(
     mut work: impl FnMut(Option<&'static Gpu>) -> Result<T>,
 ) -> Result<(T, Device)> {
     let (call, clock, started) = (Call { cost, threads, in_memory }, Arc::new(Clock::default()), Instant::now());
+    // The caller has just made room for the results.
+    memory::took(cost.bytes)?;
     let asked = |gpu| Decision { gpu, reason: "it was asked for".into(), choice: None, failure: None };
     let decision = clock::using(Some(clock.clone()), Phase::Idle, || match options.device {
         Device::Auto => Ok(decide(&call)),
@@ -125,7 +127,7 @@ pub(super) fn run<T>(
     let Decision { mut gpu, mut reason, choice, mut failure } = decision?;
     let (result, seconds) = loop {
         let (begun, before) = (Instant::now(), clock.seconds(Phase::Start));
-        match clock::using(Some(clock.clone()), Phase::Idle, || work(gpu)) {
+        match clock::using(Some(clock.clone()), Phase::Idle, || catching(|| work(gpu))) {
             Err(error @ (Error::Device(_) | Error::Memory(_))) if gpu.is_some() && choice.is_some() => {
                 (gpu, failure) = (None, Some(error));
             }

@@ -11,7 +11,7 @@ use super::Keypoint;
 use super::depth::Extremes;
 use super::geometry::{Frame, Grey, LUMA, Octave, Patch, Plane, Steps};
 use super::plan::Plan;
-use crate::cpu::{Level, floats, vectorized};
+use crate::cpu::{Level, floats, memory, stop, vectorized};
 use crate::gaussian::cpu::{Reader, Rows, Smoother, Volume, cut};
 use crate::gaussian::taps::{Filter, Taps};
 use crate::run::{Monitor, Session};
@@ -35,7 +35,7 @@ impl<'a> Cpu<'a> {
     }
 
     /// Shares tasks among the threads if they have this many `pixels` in all, and joins their results in order.
-    fn share<S, T: Send>(
+    fn share<S, T: Copy + Send>(
         &self,
         (tasks, pixels): (usize, usize),
         scratch: impl Fn() -> S + Sync,
@@ -43,11 +43,14 @@ impl<'a> Cpu<'a> {
     ) -> Result<Vec<T>> {
         let (parts, workers) = (Mutex::new(Vec::new()), self.threads.min(tasks).min(pixels >> 15));
         self.monitor.share(workers, tasks, scratch, |scratch, task| {
-            work(scratch, task).map(|part| parts.lock().unwrap_or_else(PoisonError::into_inner).push((task, part)))
+            let part = work(scratch, task)?;
+            memory::took(size_of_val(&part[..]))?;
+            parts.lock().unwrap_or_else(PoisonError::into_inner).push((task, part));
+            Ok(())
         })?;
         let mut parts = parts.into_inner().unwrap_or_else(PoisonError::into_inner);
         parts.sort_unstable_by_key(|(task, _)| *task);
-        Ok(parts.into_iter().flat_map(|(_, part)| part).collect())
+        Ok(memory::concat(parts.into_iter().map(|(_, part)| part)))
     }
 }
 
@@ -222,15 +225,17 @@ impl Steps for Cpu<'_> {
 
     unsafe fn describe(&self, patches: &[Patch]) -> Result<Vec<[u8; 128]>> {
         // Neighbours in memory follow each other, for the cache.
-        let mut order = Vec::from_iter(0..patches.len());
-        order.sort_by_cached_key(|&i| (patches[i].level.address, patches[i].y / 32, patches[i].x));
+        let place = |(i, patch): (usize, &Patch)| (patch.level.address, patch.y / 32, patch.x, i);
+        let mut places = memory::collect(patches.iter().enumerate().map(place));
+        stop::sort_by_key(&mut places, |&place| place);
+        let order = memory::collect(places.into_iter().map(|(.., i)| i));
         let made = self.share((patches.len().div_ceil(BAND), patches.len() << 11), Vec::new, |bell, band| {
             // SAFETY: the caller vouches for the patches.
             let describe =
                 |&i: &usize| unsafe { describe::describe(self.level, &patches[i], self.plan.job.root, bell) };
             Ok(order[band * BAND..].iter().take(BAND).map(describe).collect())
         })?;
-        let mut descriptors = vec![[0; 128]; patches.len()];
+        let mut descriptors = memory::zeros(patches.len());
         order.into_iter().zip(made).for_each(|(i, own)| descriptors[i] = own);
         Ok(descriptors)
     }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use fearless_simd::prelude::*;
 
 use crate::Result;
-use crate::cpu::{Aligned, Level, vectorized};
+use crate::cpu::{Aligned, Level, memory, vectorized};
 use crate::run::Session;
 use crate::sift::matching::Nearest;
 
@@ -13,6 +13,8 @@ use crate::sift::matching::Nearest;
 const PANEL: usize = 32;
 const TASK: usize = 48;
 const ROWS: usize = 4;
+/// The candidates that are laid out at a time, in 33 MiB.
+const PART: usize = 1 << 17;
 /// Beyond any distance.
 const FAR: i32 = 1 << 30;
 
@@ -30,7 +32,30 @@ pub(in crate::sift) fn nearest(
     queries: &[[u8; 128]],
     candidates: &[[u8; 128]],
 ) -> Result<Vec<Nearest>> {
-    // A panel has a row for each pair, and one for the squared lengths.
+    let found = Mutex::new(memory::filled(Nearest { index: 0, least: u32::MAX, second: u32::MAX }, queries.len()));
+    for (first, part) in (0..).step_by(PART).zip(candidates.chunks(PART)) {
+        let panels = panels(part);
+        let task = |(): &mut (), task: usize| {
+            let own = &queries[task * TASK..queries.len().min((task + 1) * TASK)];
+            let nearest = vectorized!(level, simd => search(simd, own, &panels));
+            for (known, new) in
+                found.lock().unwrap_or_else(PoisonError::into_inner)[task * TASK..].iter_mut().zip(nearest)
+            {
+                let index = if new.least < known.least { first as u32 + new.index } else { known.index };
+                let second = known.least.max(new.least).min(known.second).min(new.second);
+                *known = Nearest { index, least: known.least.min(new.least), second };
+            }
+            let before = |count: usize| own.len() * count / candidates.len();
+            session.monitor.advance(before(first + part.len()) - before(first));
+            Ok(())
+        };
+        session.share(queries.len().div_ceil(TASK), 0, || (), task)?;
+    }
+    Ok(found.into_inner().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// A panel has a row for each pair, and one for the squared lengths.
+fn panels(candidates: &[[u8; 128]]) -> Aligned<i32> {
     let mut panels = Aligned::<i32>::zeros(candidates.len().div_ceil(PANEL) * 65 * PANEL);
     for (panel, own) in panels.chunks_mut(65 * PANEL).zip(candidates.chunks(PANEL)) {
         panel[64 * PANEL..].fill(FAR);
@@ -39,16 +64,7 @@ pub(in crate::sift) fn nearest(
             panel[column..].iter_mut().step_by(PANEL).zip(values).for_each(|(to, value)| *to = value);
         }
     }
-    let found = Mutex::new(vec![Nearest::default(); queries.len()]);
-    let task = |(): &mut (), task: usize| {
-        let own = &queries[task * TASK..queries.len().min((task + 1) * TASK)];
-        let nearest = vectorized!(level, simd => search(simd, own, &panels));
-        found.lock().unwrap_or_else(PoisonError::into_inner)[task * TASK..][..own.len()].copy_from_slice(&nearest);
-        session.monitor.advance(own.len());
-        Ok(())
-    };
-    session.share(queries.len().div_ceil(TASK), 0, || (), task)?;
-    Ok(found.into_inner().unwrap_or_else(PoisonError::into_inner))
+    panels
 }
 
 #[inline(always)]

@@ -1,0 +1,116 @@
+//! Stopping long work on request, wherever on its thread it is.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use super::unwind::{abandon, catching};
+use crate::{Error, Result};
+
+/// The time between two questions, as an answer may cost a lock.
+const PAUSE: Duration = Duration::from_millis(25);
+/// The elements between two looks at the clock.
+pub(crate) const PIECE: usize = 1 << 16;
+
+struct Request<'a> {
+    should_stop: &'a dyn Fn() -> bool,
+    /// When it was last asked, or first looked at.
+    asked: Cell<Option<Instant>>,
+}
+
+thread_local! {
+    /// That of the innermost [`stoppable`] on this thread, or null.
+    static CURRENT: Cell<*const Request<'static>> = const { Cell::new(std::ptr::null()) };
+}
+
+/// Runs `work`, in which what takes no [`Options`](crate::Options), such as building a plan, asks `should_stop` on this
+/// thread every few tens of milliseconds, and fails with [`Error::Cancelled`] if it says so.
+///
+/// ```
+/// let plan = voxlane::stoppable(&|| true, || voxlane::Polar::new().to_cartesian([360, 1000], [4000, 4000]));
+/// assert!(matches!(plan, Err(voxlane::Error::Cancelled)));
+/// ```
+pub fn stoppable<T>(should_stop: &dyn Fn() -> bool, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    heeding(Some(&Request { should_stop, asked: Cell::new(None) }), || catching(work))
+}
+
+/// Runs `work`, in which this thread may take up the tasks of other jobs, whom its own request does not concern.
+pub(crate) fn shielded<T>(work: impl FnOnce() -> T) -> T {
+    heeding(None, work)
+}
+
+fn heeding<T>(request: Option<&Request<'_>>, work: impl FnOnce() -> T) -> T {
+    struct Restore(*const Request<'static>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            CURRENT.set(self.0);
+        }
+    }
+    let _restore = Restore(CURRENT.replace(request.map_or(std::ptr::null(), |own| std::ptr::from_ref(own).cast())));
+    work()
+}
+
+/// Fails if the [`stoppable`] around this call, or the job that this thread computes for, is to stop.
+pub fn check_stop() -> Result<()> {
+    // SAFETY: `heeding` takes its pointer back before the request and its borrow end.
+    let Some(Request { should_stop, asked }) = (unsafe { CURRENT.get().as_ref() }) else { return Ok(()) };
+    match asked.get() {
+        Some(last) if last.elapsed() < PAUSE => return Ok(()),
+        Some(_) if should_stop() => return Err(Error::Cancelled),
+        _ => asked.set(Some(Instant::now())),
+    }
+    Ok(())
+}
+
+/// As [`check_stop`], but [abandons](abandon) the work.
+#[inline(never)]
+pub(crate) fn poll() {
+    check_stop().unwrap_or_else(|error| abandon(error));
+}
+
+/// Calls [`poll`] once in every [`PIECE`] of a loop's steps.
+#[inline(always)]
+pub(crate) fn poll_at(step: usize) {
+    if step % PIECE == PIECE - 1 {
+        poll();
+    }
+}
+
+/// Calls [`poll`] once in some rows of an image, and never in a small one.
+#[inline(always)]
+pub(crate) fn poll_row(y: usize) {
+    if y > 0 && y.is_multiple_of(256) {
+        poll();
+    }
+}
+
+/// Calls [`poll`] if a pass has just gone over many elements.
+#[inline(always)]
+pub(crate) fn poll_after(len: usize) {
+    if len > PIECE {
+        poll();
+    }
+}
+
+/// The indices up to `len` in pieces, with a [`poll`] between them.
+pub(crate) fn pieces(len: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len).step_by(PIECE).map(move |start| {
+        if start > 0 {
+            poll();
+        }
+        start..len.min(start + PIECE)
+    })
+}
+
+/// An unstable sort that polls if it is long.
+pub(crate) fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
+    if items.len() <= 32 * PIECE {
+        return items.sort_unstable_by_key(key);
+    }
+    let mut comparisons = 0;
+    items.sort_unstable_by(|a, b| {
+        comparisons += 1;
+        poll_at(comparisons);
+        key(a).cmp(&key(b))
+    });
+}
