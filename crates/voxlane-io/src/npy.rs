@@ -12,6 +12,8 @@ use crate::{Dataset, Format, Meta};
 const SIGNATURE: &[u8] = b"\x93NUMPY";
 /// The dictionary of an array of numbers takes a few hundred bytes at most.
 const MAX_DICTIONARY: usize = 1 << 20;
+/// The most bytes before the data.
+pub(crate) const LONGEST_HEADER: usize = 12 + MAX_DICTIONARY;
 /// The data starts at a multiple of this.
 const ALIGNMENT: usize = 64;
 

@@ -12,17 +12,26 @@ use crate::staging::StagedFile;
 /// The latest version of the format.
 const VERSION: usize = 1;
 
+fn open(path: &Path) -> Result<Document<'_>> {
+    Document::open(path, "remap plan", "build the plan again and save it", VERSION)
+}
+
+/// The source and the target of a saved plan, without its tables.
+#[doc(hidden)]
+pub fn grids(path: &Path) -> Result<[Vec<usize>; 2]> {
+    let file = open(path)?;
+    Ok([file.counts("source")?, file.counts("target")?])
+}
+
 /// Reads what [`write()`] wrote, in this release or an earlier one.
 pub fn read(path: impl AsRef<Path>) -> Result<Remap> {
-    let file = Document::open(path.as_ref(), "remap plan", "build the plan again and save it", VERSION)?;
+    let file = open(path.as_ref())?;
     let [source, target, periodic] = ["source", "target", "periodic"].map(|name| file.counts(name));
     let (source, target) = (source?, target?);
     let bytes = |shape: &[usize], each: usize| shape.iter().fold(each, |bytes, &len| bytes.saturating_mul(len));
     let optional = |name: &str, bytes: usize| file.has(name).then(|| file.array(name, bytes)).transpose();
-    let arrays = [optional("cells", bytes(&source, 4))?, optional("inverse", bytes(&target, 24))?];
-    let [cells, inverse] = arrays.each_ref().map(|array| array.as_ref().map(Array::view));
-    Remap::from_cells(&source, &target, cells.as_ref(), inverse.as_ref(), &periodic?)
-        .map_err(|error| file.unusable(error))
+    let (cells, inverse) = (optional("cells", bytes(&source, 4))?, optional("inverse", bytes(&target, 24))?);
+    Remap::from_tables(&source, &target, cells, inverse, &periodic?).map_err(|error| file.unusable(error))
 }
 
 /// Writes a file whose name ends in `.npz`. It appears whole or not at all.

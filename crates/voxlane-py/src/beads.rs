@@ -10,7 +10,7 @@ use crate::arrays::{Described, HostArray};
 use crate::errors::Outcome;
 use crate::files::Input;
 use crate::job::Queue;
-use crate::settings::{Settings, Stop};
+use crate::settings::{Settings, Stop, interruptible};
 use crate::tables::{Columns, columns};
 
 #[pyclass(frozen, module = "voxlane._native")]
@@ -87,5 +87,5 @@ pub(crate) fn simulate_beads(
     seed: u64,
 ) -> Outcome<HostArray> {
     let positions = positions.view()?;
-    Ok(py.detach(|| voxlane::simulate_beads(shape, &positions, photons, seed))?.into())
+    Ok(py.detach(|| interruptible(|| voxlane::simulate_beads(shape, &positions, photons, seed)))?.into())
 }

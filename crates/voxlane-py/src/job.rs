@@ -8,7 +8,7 @@ use crate::arrays::Described;
 use crate::errors::Outcome;
 use crate::files::Input;
 use crate::outputs::{Opened, Output, Padded, pad, unpad};
-use crate::settings::{Settings, Stop};
+use crate::settings::{Settings, Stop, interruptible};
 
 /// The mask, the weights and the index, of which most jobs take only the first.
 pub(crate) type Others<'a, T> = [Option<&'a T>; 3];
@@ -129,12 +129,12 @@ impl Job {
 impl Job {
     /// The shape that all results have, and the type of each.
     fn results(&self, shape: Vec<usize>, dtype: &str, is_weighted: bool) -> Outcome<(Vec<usize>, Vec<&'static str>)> {
-        let (shape, types) = self.padded_results(&shape, dtype.parse()?, is_weighted)?;
+        let (shape, types) = interruptible(|| self.padded_results(&shape, dtype.parse()?, is_weighted))?;
         Ok((shape, types.iter().map(|dtype| dtype.numpy_name()).collect()))
     }
 
     fn reach(&self, shape: Vec<usize>, dtype: &str) -> Outcome<[Vec<usize>; 2]> {
-        Ok(self.builder.reach(&shape, dtype.parse()?)?)
+        interruptible(|| self.builder.reach(&shape, dtype.parse()?))
     }
 
     fn run(

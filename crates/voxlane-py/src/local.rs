@@ -7,6 +7,7 @@ use crate::arrays::Described;
 use crate::errors::Outcome;
 use crate::job::{Builder, Job, masked_job};
 use crate::rules::{Number, Rules, with_rules};
+use crate::settings::interruptible;
 
 /// `kind` names the window's constructor, and `window` is that one's argument.
 #[pyfunction]
@@ -26,7 +27,10 @@ pub(crate) fn local_job(
         "ellipsoid" => Window::ellipsoid(&window.extract::<Vec<f64>>()?),
         "cube" => Window::cube(window.extract()?),
         "cuboid" => Window::cuboid(&window.extract::<Vec<usize>>()?),
-        _ => Window::footprint(&window.extract::<Described>()?.view()?)?,
+        _ => {
+            let footprint = window.extract::<Described>()?;
+            interruptible(|| Window::footprint(&footprint.view()?))?
+        }
     };
     let stats = stats.iter().map(|name| name.parse()).collect::<Result<Vec<Stat>>>()?;
     let job =

@@ -12,6 +12,7 @@ use crate::arrays::{Described, HostArray};
 use crate::errors::Outcome;
 use crate::job::{Builder, Job, Others};
 use crate::rules::{Rules, with_rules};
+use crate::settings::interruptible;
 
 #[pyclass(frozen, module = "voxlane._native")]
 pub(crate) struct Plan(Remap);
@@ -46,13 +47,15 @@ impl Plan {
     ) -> Outcome<Self> {
         let [forward, inverse] = maps.each_ref().map(|map| map.as_ref().map(Described::view).transpose());
         let (forward, inverse, make) = (forward?, inverse?, if are_cells { Remap::from_cells } else { Remap::new });
-        Ok(Self(py.detach(|| make(&grids[0], &grids[1], forward.as_ref(), inverse.as_ref(), &periodic))?))
+        Ok(Self(
+            py.detach(|| interruptible(|| make(&grids[0], &grids[1], forward.as_ref(), inverse.as_ref(), &periodic)))?,
+        ))
     }
 
     #[staticmethod]
     fn affine(py: Python<'_>, grids: [Vec<usize>; 2], matrix: Described) -> Outcome<Self> {
         let matrix = matrix.view()?;
-        Ok(Self(py.detach(|| Remap::affine(&grids[0], &grids[1], &matrix))?))
+        Ok(Self(py.detach(|| interruptible(|| Remap::affine(&grids[0], &grids[1], &matrix)))?))
     }
 
     #[staticmethod]
@@ -65,16 +68,18 @@ impl Plan {
         polar = given.ranges.into_iter().fold(polar, |polar, [first, last]| polar.ranges(first, last));
         polar = given.center.into_iter().fold(polar, |polar, [y, x]| polar.center(y, x));
         let make = if to_polar { Polar::to_polar } else { Polar::to_cartesian };
-        Ok(Self(py.detach(|| make(&polar, grids[0], grids[1]))?))
+        Ok(Self(py.detach(|| interruptible(|| make(&polar, grids[0], grids[1])))?))
     }
 
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> Outcome<Self> {
-        Ok(Self(py.detach(|| voxlane_io::remap::read(&path))?))
+        Ok(Self(py.detach(|| interruptible(|| voxlane_io::remap::read(&path)))?))
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf, overwrite: bool) -> Outcome<()> {
-        Ok(py.detach(|| voxlane_io::remap::write(&path, &self.0, &WriteOptions::new().overwrite(overwrite)))?)
+        py.detach(|| {
+            interruptible(|| voxlane_io::remap::write(&path, &self.0, &WriteOptions::new().overwrite(overwrite)))
+        })
     }
 
     /// The source, the target and the periodic axes.
@@ -96,7 +101,7 @@ impl Plan {
     /// A copy of the inverse coordinates, or of the cells.
     fn map(&self, inverse: bool) -> Outcome<Option<HostArray>> {
         let map = if inverse { self.0.inverse() } else { self.0.cells() };
-        Ok(map.map(|map| map.to_array()).transpose()?.map(Into::into))
+        Ok(interruptible(|| map.map(|map| map.to_array()).transpose())?.map(Into::into))
     }
 
     fn job(&self, stats: Option<Vec<String>>, interpolation: Option<&str>, rules: Rules) -> Outcome<Job> {

@@ -76,7 +76,7 @@ impl Settings {
         options = self.threads.map_or(options, |threads| options.threads(threads));
         options = self.memory.map_or(options, |bytes| options.memory(bytes));
         options = self.part.as_ref().map_or(options, |part| options.part_of(&part.whole, &part.start));
-        let outcome = py.detach(|| job(options));
+        let outcome = py.detach(|| stop.heeded(|| job(options)));
         let last = last.into_inner().unwrap_or_else(PoisonError::into_inner);
         let warning = last.as_ref().and_then(|report| report.warning.clone());
         LAST.set(last);
@@ -104,6 +104,12 @@ pub(crate) fn last_report() -> Option<Explained> {
     Some((report.job, report.device.to_string(), report.reason, estimates, report.seconds, report.times, text))
 }
 
+/// Runs work that has no settings, such as building a plan, so that an exception from a signal handler stops it.
+pub(crate) fn interruptible<T>(work: impl FnOnce() -> voxlane::Result<T>) -> Outcome<T> {
+    let stop = Stop::default();
+    stop.settle(stop.heeded(work))
+}
+
 /// Tells the inputs of one call that it is given up, and keeps the exception that was the cause.
 #[derive(Clone, Default)]
 pub(crate) struct Stop(Arc<AtomicBool>, Arc<Mutex<Option<PyErr>>>);
@@ -113,6 +119,14 @@ impl Stop {
         self.1.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
         self.0.store(true, Relaxed);
         voxlane::Error::Cancelled
+    }
+
+    /// Runs `work` on this thread, which handles signals whenever the library asks whether to stop.
+    fn heeded<T>(&self, work: impl FnOnce() -> voxlane::Result<T>) -> voxlane::Result<T> {
+        voxlane::stoppable(
+            &|| Python::attach(|py| py.check_signals()).map_err(|error| self.raise(error)).is_err(),
+            work,
+        )
     }
 
     fn settle<T>(&self, outcome: voxlane::Result<T>) -> Outcome<T> {
@@ -130,7 +144,8 @@ impl Stop {
         py.detach(|| {
             std::thread::scope(|scope| {
                 let (running, ended) = mpsc::channel::<()>();
-                let worker = scope.spawn(move || (work(), drop(running)).0);
+                let work = || voxlane::stoppable(&|| self.0.load(Relaxed), work);
+                let worker = voxlane::spawn(scope, move || (work(), drop(running)).0)?;
                 while ended.recv_timeout(Duration::from_millis(50)) == Err(mpsc::RecvTimeoutError::Timeout) {
                     Python::attach(|py| py.check_signals()).inspect_err(|_| self.0.store(true, Relaxed))?;
                 }

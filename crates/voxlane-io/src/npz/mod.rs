@@ -34,6 +34,9 @@ const LOCAL: &[u8] = b"PK\x03\x04";
 const CENTRAL: &[u8] = b"PK\x01\x02";
 const END: &[u8] = b"PK\x05\x06";
 
+/// The bytes that are read or written between two chances to stop.
+const PIECE: usize = 1 << 20;
+
 /// An open file, as `numpy.savez` or `numpy.savez_compressed` writes it.
 pub struct Archive {
     input: Input,
@@ -64,18 +67,25 @@ impl Archive {
         if member.len > most as u64 {
             return Err(input.damaged(format!("{name:?} claims {} bytes, where at most {most} belong", member.len)));
         }
-        let bytes = member.extract(input)?;
-        if !npy::recognises(&bytes) {
+        let mut content = member.open(input)?;
+        let mut head = vec![0; (member.len as usize).min(npy::LONGEST_HEADER)];
+        content.fill(&mut head)?;
+        if !npy::recognises(&head) {
             return Err(input.damaged(format!("{name:?} is not an NPY array")));
         }
-        let array = npy::describe(input, &bytes, |len| Ok(bytes[..len.min(bytes.len())].to_vec()))?;
-        let order = if array.fortran_order { Layout::fortran_order } else { Layout::c_order };
-        let data = &bytes[array.offset as usize..];
-        let layout = order(array.dtype, &array.shape).ok();
-        let layout = layout.filter(|layout| layout.len() * array.dtype.size() == data.len());
+        let stored = npy::describe(input, &head, |len| Ok(head[..len.min(head.len())].to_vec()))?;
+        let order = if stored.fortran_order { Layout::fortran_order } else { Layout::c_order };
+        let layout = order(stored.dtype, &stored.shape).ok();
+        let layout = layout.filter(|layout| (layout.len() * stored.dtype.size()) as u64 == member.len - stored.offset);
         let layout =
-            layout.ok_or_else(|| input.damaged(format!("{name:?} does not fit its shape {:?}", array.shape)))?;
-        View::from_bytes(data, layout.byte_swapped(array.big_endian != cfg!(target_endian = "big")))?.to_array()
+            layout.ok_or_else(|| input.damaged(format!("{name:?} does not fit its shape {:?}", stored.shape)))?;
+        let (mut array, early) = (Array::zeros(stored.dtype, &stored.shape)?, &head[stored.offset as usize..]);
+        let (first, rest) = array.as_bytes_mut().split_at_mut(early.len());
+        first.copy_from_slice(early);
+        content.fill(rest)?;
+        let view =
+            View::from_bytes(array.as_bytes(), layout.byte_swapped(stored.big_endian != cfg!(target_endian = "big")))?;
+        if view.as_bytes().is_some() { Ok(array) } else { view.to_array() }
     }
 }
 
@@ -115,7 +125,8 @@ pub(crate) fn fill(file: &mut StagedFile, arrays: &[(&str, View<'_>)]) -> Result
         let copy = array.as_bytes().is_none().then(|| array.to_array()).transpose()?;
         let data = copy.as_ref().map(Array::as_bytes).or(array.as_bytes()).unwrap_or_default();
         let header = npy::header(array.dtype(), array.shape());
-        archive.add(&format!("{name}.npy"), &[&header, data]).map_err(|error| Error::io(&path, error))?;
+        let added = archive.add(&format!("{name}.npy"), &[&header, data]);
+        added.map_err(|error| error.downcast().unwrap_or_else(|error| Error::io(&path, error)))?;
     }
     archive.finish().map_err(|error| Error::io(&path, error))
 }

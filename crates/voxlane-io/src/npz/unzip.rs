@@ -3,10 +3,11 @@
 use std::io::Read;
 
 use bytemuck::allocation::try_zeroed_vec;
+use flate2::CrcReader;
 use flate2::read::DeflateDecoder;
-use voxlane::{Error, Result};
+use voxlane::{Error, Result, check_stop};
 
-use super::{CENTRAL, END, LOCAL};
+use super::{CENTRAL, END, LOCAL, PIECE};
 use crate::input::{At, Input};
 use crate::memory::no_memory;
 
@@ -20,6 +21,8 @@ const END_64_LEN: usize = 56;
 const LOCATOR_LEN: usize = 20;
 
 const MAX_DIRECTORY: u64 = 16 << 20;
+/// Deflate shrinks nothing more than this.
+const MAX_RATIO: u64 = 1032;
 const STORED: u64 = 0;
 const DEFLATED: u64 = 8;
 
@@ -104,8 +107,8 @@ impl Member {
         })
     }
 
-    /// The content. Memory grows with what is really there, and never beyond the claimed length.
-    pub fn extract(&self, input: &Input) -> Result<Vec<u8>> {
+    /// Starts reading the content. A length that the file cannot hold is refused, so that memory may be set aside for it.
+    pub fn open<'a>(&'a self, input: &'a Input) -> Result<Content<'a>> {
         let name = &self.name;
         if self.is_encrypted || ![STORED, DEFLATED].contains(&self.method) {
             let problem = format!("{name:?} is encrypted or packed in an unknown way; save it with numpy.savez");
@@ -116,14 +119,38 @@ impl Member {
         let (name_len, extra_len) =
             lengths.ok_or_else(|| input.damaged(format!("{name:?} is not where it is listed")))?;
         let stored = At::new(&input.file, self.offset + LOCAL_LEN as u64 + name_len + extra_len).take(self.stored_len);
-        let content: Box<dyn Read + '_> =
-            if self.method == STORED { Box::new(stored) } else { Box::new(DeflateDecoder::new(stored)) };
-        let (mut bytes, mut crc) = (Vec::new(), flate2::Crc::new());
-        content.take(self.len).read_to_end(&mut bytes).map_err(|error| input.error(error))?;
-        crc.update(&bytes);
-        if bytes.len() as u64 != self.len || u64::from(crc.sum()) != self.crc {
-            return Err(input.damaged(format!("{name:?} fails its checksum")));
+        if self.len > self.stored_len.min(input.len).saturating_mul(if self.method == STORED { 1 } else { MAX_RATIO }) {
+            return Err(self.mismatch(input));
         }
-        Ok(bytes)
+        let reader: Box<dyn Read + '_> =
+            if self.method == STORED { Box::new(stored) } else { Box::new(DeflateDecoder::new(stored)) };
+        Ok(Content { member: self, input, reader: CrcReader::new(reader), left: self.len })
+    }
+
+    fn mismatch(&self, input: &Input) -> Error {
+        input.damaged(format!("{:?} fails its checksum", self.name))
+    }
+}
+
+/// A member that is being read.
+pub(super) struct Content<'a> {
+    member: &'a Member,
+    input: &'a Input,
+    reader: CrcReader<Box<dyn Read + 'a>>,
+    left: u64,
+}
+
+impl Content<'_> {
+    /// Reads the next bytes, which the member must have. With the last, it tests the checksum.
+    pub fn fill(&mut self, bytes: &mut [u8]) -> Result<()> {
+        for piece in bytes.chunks_mut(PIECE) {
+            check_stop()?;
+            self.reader.read_exact(piece).map_err(|error| self.input.error(error))?;
+        }
+        self.left -= bytes.len() as u64;
+        if self.left == 0 && u64::from(self.reader.crc().sum()) != self.member.crc {
+            return Err(self.member.mismatch(self.input));
+        }
+        Ok(())
     }
 }

@@ -2,7 +2,9 @@
 
 use std::io::{self, ErrorKind, Write};
 
-use super::{CENTRAL, END, LOCAL};
+use voxlane::check_stop;
+
+use super::{CENTRAL, END, LOCAL, PIECE};
 
 /// The version of the format that a reader needs.
 const VERSION: u16 = 20;
@@ -30,12 +32,16 @@ impl<'a> Writer<'a> {
         Self { file, written: 0, directory: Vec::new(), members: 0 }
     }
 
-    /// Adds a member whose content is `parts`, one after another.
+    /// Adds a member whose content is `parts`, one after another. A request to stop comes inside the error.
     pub fn add(&mut self, name: &str, parts: &[&[u8]]) -> io::Result<()> {
         let len: usize = parts.iter().map(|part| part.len()).sum();
         let (size, offset) = (field::<u32>(len)?, field::<u32>(self.written)?);
+        let pieces = || {
+            let all = parts.iter().flat_map(|part| part.chunks(PIECE));
+            all.map(|piece| check_stop().map(|()| piece).map_err(io::Error::other))
+        };
         let mut crc = flate2::Crc::new();
-        parts.iter().for_each(|part| crc.update(part));
+        pieces().try_for_each(|piece| piece.map(|piece| crc.update(piece)))?;
         // What the member's own header and the directory both say.
         let described = [
             [VERSION, UTF8_NAMES, 0, 0, DATE].map(u16::to_le_bytes).concat(),
@@ -45,7 +51,7 @@ impl<'a> Writer<'a> {
         .concat();
         let header = [LOCAL, &described, name.as_bytes()].concat();
         self.file.write_all(&header)?;
-        parts.iter().try_for_each(|part| self.file.write_all(part))?;
+        pieces().try_for_each(|piece| self.file.write_all(piece?))?;
         let entry = [CENTRAL, &VERSION.to_le_bytes(), &described, &[0; 10], &offset.to_le_bytes(), name.as_bytes()];
         self.directory.extend(entry.concat());
         (self.written, self.members) = (self.written + header.len() + len, self.members + 1);
