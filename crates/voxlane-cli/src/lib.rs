@@ -46,7 +46,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     let interrupt = Interrupt::watch();
-    match cli.run(&interrupt) {
+    match voxlane::stoppable(&|| interrupt.has_arrived(), || cli.run(&interrupt)) {
         Ok(()) => SUCCESS,
         Err(Error::Cancelled) => {
             text::tell("interrupted");

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-use voxlane::{Array, Layout, Result, View};
+use voxlane::{Array, DType, Error, Layout, Result, View, check_stop};
 use voxlane_io::table::Column;
 
 /// Whether `--output` asks for the table to be printed.
@@ -42,16 +42,34 @@ pub(crate) fn flat(array: &Array) -> Result<Column<'_>> {
     View::from_bytes(array.as_bytes(), layout).map(Column::Numbers)
 }
 
-/// The elements of `array` in C order, for a chart.
+/// The element of `array` at each place in C order.
+pub(crate) fn reader(array: &Array) -> Result<impl Fn(usize) -> f64> {
+    let view = View::from_bytes(array.as_bytes(), Layout::c_order(array.dtype(), &[array.shape().iter().product()])?)?;
+    Ok(move |place| view.get(&[place]).to_f64())
+}
+
+/// The elements of `array` in C order.
 pub(crate) fn numbers(array: &Array) -> Result<Vec<f64>> {
-    let len = array.shape().iter().product();
-    let view = View::from_bytes(array.as_bytes(), Layout::c_order(array.dtype(), &[len])?)?;
-    Ok((0..len).map(|row| view.get(&[row]).to_f64()).collect())
+    collect((0..array.shape().iter().product()).map(reader(array)?))
+}
+
+/// As `Vec::from_iter`, for as many items as a table has rows.
+pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let (mut all, len) = (Vec::new(), items.len());
+    all.try_reserve_exact(len).map_err(|_| Error::Memory(format!("no memory for {len} rows; work in parts")))?;
+    all.extend(items);
+    Ok(all)
 }
 
 /// A column with the index along `axis` of each of these places in an array of `shape`, which count in C order.
-pub(crate) fn indices(places: impl Iterator<Item = usize>, shape: &[usize], axis: usize) -> Result<Array> {
-    let stride: usize = shape[axis + 1..].iter().product();
-    let indices = Vec::from_iter(places.map(|place| (place / stride % shape[axis]) as i64));
-    Array::from_slice(&indices, &[indices.len()])
+pub(crate) fn indices(places: impl ExactSizeIterator<Item = usize>, shape: &[usize], axis: usize) -> Result<Array> {
+    let (stride, mut column) =
+        (shape[axis + 1..].iter().product::<usize>(), Array::zeros(DType::I64, &[places.len()])?);
+    for (row, (cell, place)) in column.as_bytes_mut().as_chunks_mut().0.iter_mut().zip(places).enumerate() {
+        if row.is_multiple_of(1 << 16) {
+            check_stop()?;
+        }
+        *cell = ((place / stride % shape[axis]) as i64).to_ne_bytes();
+    }
+    Ok(column)
 }

@@ -44,9 +44,8 @@ pub(crate) struct Chart {
 }
 
 impl Chart {
-    /// One line through `values`, against their index.
-    pub fn line(title: &str, across: &str, values: &[f64]) -> Self {
-        let points = values.iter().enumerate().map(|(index, &value)| (index as f64, value)).collect();
+    /// One line against an index.
+    pub fn line(title: &str, across: &str, points: Vec<(f64, f64)>) -> Self {
         let series = vec![Series { name: None, colour: 0, points }];
         Self { title: title.into(), across: across.into(), names: Vec::new(), series, is_joined: true }
     }

@@ -5,6 +5,7 @@
 
 mod canvas;
 mod chart;
+mod envelope;
 mod figure;
 mod marks;
 mod overlay;
@@ -16,6 +17,7 @@ mod slices;
 
 pub(crate) use canvas::CATEGORIES;
 pub(crate) use chart::{Chart, Series};
+pub(crate) use envelope::{Envelope, thinned};
 pub(crate) use figure::{Drawing, Note, draw};
 pub(crate) use marks::{Mark, Marked};
 pub(crate) use overlay::{Outlines, Overlay};

@@ -2,11 +2,14 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use voxlane::{Array, DType, Result, Source, View, ViewMut};
+use voxlane::{Array, DType, Result, Source, View, ViewMut, check_stop};
 use voxlane_io::Meta;
 
 use super::plane::{self, Plane, Side};
 use super::{Drawing, Palette};
+
+/// The most voxels of a row that are read at a time.
+const LONGEST_READ: usize = 1 << 20;
 
 /// One column of the preview.
 pub(crate) struct Panel {
@@ -98,13 +101,17 @@ impl Panel {
         let own = |side: &Side| side.axis?.checked_sub(lacking);
         for (number, Plane { rows, columns, .. }) in self.planes.iter().enumerate() {
             let (mut start, mut shape) = (self.centre[lacking..].to_vec(), vec![1; source.shape().len()]);
-            own(columns).inspect(|&axis| (start[axis], shape[axis]) = (0, source.shape()[axis]));
-            let (mut line, width) = (Array::zeros(source.dtype(), &shape)?, columns.indices.len());
+            let (width, len) = (columns.indices.len(), own(columns).map_or(1, |axis| source.shape()[axis]));
             for (row, &index) in rows.indices.iter().enumerate() {
-                if self.values()[number][row * width..][..width].iter().any(|value| value.is_nan()) {
-                    own(rows).inspect(|&axis| start[axis] = index);
-                    source.read(&start, &mut line.view_mut())?;
-                    self.record(&start, &line.view());
+                if !self.values()[number][row * width..][..width].iter().any(|value| value.is_nan()) {
+                    continue;
+                }
+                own(rows).inspect(|&axis| start[axis] = index);
+                for first in (0..len).step_by(LONGEST_READ) {
+                    own(columns).inspect(|&axis| (start[axis], shape[axis]) = (first, LONGEST_READ.min(len - first)));
+                    let mut piece = Array::zeros(source.dtype(), &shape)?;
+                    check_stop().and_then(|()| source.read(&start, &mut piece.view_mut()))?;
+                    self.record(&start, &piece.view());
                 }
             }
         }

@@ -3,21 +3,18 @@
 use voxlane::Result;
 
 use super::{Batch, numbers};
-use crate::preview::{CATEGORIES, Chart, Series};
+use crate::preview::{CATEGORIES, Chart, Envelope, Series};
 
 /// The most spans of time, which is about a chart's width in pixels.
 const SPANS: usize = 420;
-
-/// The lowest and the highest point of a span, as `(frame, value)`.
-type Extremes = [(f64, f64); 2];
 
 /// One column of the table.
 struct Trace {
     name: String,
     /// Whether it is a position in the frame.
     is_place: bool,
-    /// For each window that is shown, and each span.
-    spans: Vec<Vec<Option<Extremes>>>,
+    /// For each window that is shown.
+    lines: Vec<Envelope>,
 }
 
 pub(super) struct Timeline {
@@ -43,8 +40,8 @@ impl Timeline {
 
     /// A position and any depth, or else the first two measurements.
     fn choose(&self, batch: &Batch<'_>) -> Vec<Trace> {
-        let spans = vec![vec![None; self.counts[0].len()]; self.counts.len()];
-        let trace = |name: &str, is_place| Trace { name: name.into(), is_place, spans: spans.clone() };
+        let lines = vec![Envelope::with_spans(self.frames, SPANS); self.counts.len()];
+        let trace = |name: &str, is_place| Trace { name: name.into(), is_place, lines: lines.clone() };
         match batch.positions().next() {
             Some([y, x]) => {
                 let depth = batch.table.column("z").map(|_| trace("z", false));
@@ -67,14 +64,7 @@ impl Timeline {
         }
         for trace in self.traces.iter_mut().filter(|_| !self.is_crowded) {
             for ((frame, window), value) in places().zip(numbers(batch.table, &trace.name)?) {
-                let Some(spans) = trace.spans.get_mut(window).filter(|_| value.is_finite()) else { continue };
-                let point = (frame as f64, value);
-                let [low, high] = spans[frame / self.span].get_or_insert([point; 2]);
-                if value < low.1 {
-                    *low = point;
-                } else if value > high.1 {
-                    *high = point;
-                }
+                trace.lines.get_mut(window).into_iter().for_each(|line| line.add(frame, value));
             }
         }
         Ok(())
@@ -95,12 +85,12 @@ impl Timeline {
                 self.counts.iter().map(|counts| self.means(counts)).collect(),
             )];
         }
-        let traces = self.traces.iter().filter(|trace| trace.spans.iter().flatten().any(Option::is_some));
+        let traces = self.traces.iter().filter(|trace| !trace.lines.iter().all(Envelope::is_empty));
         let draw = |trace: &Trace| {
             // Far apart, their movements would all look flat.
             let is_relative = trace.is_place && are_several;
             let title = if is_relative { format!("{}, from its start", trace.name) } else { trace.name.clone() };
-            chart(title, trace.spans.iter().map(|spans| self.line(spans, is_relative)).collect())
+            chart(title, trace.lines.iter().map(|line| points(line, is_relative)).collect())
         };
         traces.map(draw).collect()
     }
@@ -110,18 +100,11 @@ impl Timeline {
             |(start, &count): (usize, &usize)| (start as f64, count as f64 / self.span.min(self.frames - start) as f64);
         (0..self.frames).step_by(self.span).zip(counts).map(mean).collect()
     }
+}
 
-    /// Runs through the extremes of each span in the order of time, so that no spike is lost.
-    fn line(&self, spans: &[Option<Extremes>], is_relative: bool) -> Vec<(f64, f64)> {
-        let ordered = |(start, span): (usize, &Option<Extremes>)| match *span {
-            Some([a, b]) if a.0 <= b.0 => [a, b],
-            Some([a, b]) => [b, a],
-            None => [(start as f64, f64::NAN); 2],
-        };
-        let mut points = Vec::from_iter((0..self.frames).step_by(self.span).zip(spans).flat_map(ordered));
-        points.dedup_by_key(|point| point.0);
-        let first = points.iter().map(|point| point.1).find(|value| is_relative && value.is_finite());
-        points.iter_mut().for_each(|point| point.1 -= first.unwrap_or(0.0));
-        points
-    }
+fn points(line: &Envelope, is_relative: bool) -> Vec<(f64, f64)> {
+    let mut points = line.points();
+    let first = points.iter().map(|point| point.1).find(|value| is_relative && value.is_finite());
+    points.iter_mut().for_each(|point| point.1 -= first.unwrap_or(0.0));
+    points
 }

@@ -8,7 +8,7 @@ use voxlane_io::internal::is_table;
 
 use crate::flags::OutputFlags;
 use crate::outputs::{self, Outputs};
-use crate::preview::{Chart, Drawing, Note, Palette, Panel};
+use crate::preview::{Chart, Drawing, Envelope, Note, Palette, Panel};
 use crate::{axes, table, text};
 
 /// The axes that the results have.
@@ -71,24 +71,27 @@ impl Kept {
         self.is_picture().then(|| Panel::named(&stat.to_string(), Palette::of(stat), &self.shape, &meta, &self.names))
     }
 
-    /// The results as slices, as lines, or as numbers.
-    pub fn draw(&self, stats: &[Stat], results: &[Array]) -> Result<Vec<Box<dyn Drawing>>> {
-        let (mut drawings, mut lines): (Vec<Box<dyn Drawing>>, _) = (Vec::new(), Vec::new());
-        for (&stat, array) in stats.iter().zip(results) {
-            if let Some(panel) = self.panel(stat) {
-                panel.record(&vec![0; self.shape.len()], &array.view());
-                drawings.push(Box::new(panel));
-            } else if let Some(axis) = self.long_axes().next() {
-                drawings.push(Box::new(Chart::line(&stat.to_string(), &self.names[axis], &table::numbers(array)?)));
-            } else {
-                let line = |value| format!("{:<10}{}", stat.to_string(), text::number(value, 7));
-                lines.extend(table::numbers(array)?.into_iter().map(line));
-            }
+    /// The slices of results that are pictures.
+    pub fn draw_pictures(&self, stats: &[Stat], results: &[Array]) -> Vec<Box<dyn Drawing>> {
+        let draw = |(&stat, array): (&Stat, &Array)| {
+            let panel = self.panel(stat)?;
+            panel.record(&vec![0; self.shape.len()], &array.view());
+            Some(Box::new(panel) as _)
+        };
+        stats.iter().zip(results).filter_map(draw).collect()
+    }
+
+    /// Other results as lines, or as numbers.
+    pub fn draw_lines(&self, stats: &[Stat], lines: &[Envelope]) -> Vec<Box<dyn Drawing>> {
+        let all = stats.iter().map(Stat::to_string).zip(lines);
+        if let Some(axis) = self.long_axes().next() {
+            return all
+                .map(|(stat, line)| Box::new(Chart::line(&stat, &self.names[axis], line.points())) as _)
+                .collect();
         }
-        if !lines.is_empty() {
-            drawings.push(Box::new(Note { title: "results", lines }));
-        }
-        Ok(drawings)
+        let text = |(stat, line): (String, &Envelope)| Some(format!("{stat:<10}{}", text::number(line.first()?, 7)));
+        let lines = Vec::from_iter(all.filter_map(text));
+        if lines.is_empty() { Vec::new() } else { vec![Box::new(Note { title: "results", lines })] }
     }
 
     /// Makes a table with a column for each axis and for each statistic.

@@ -1,21 +1,26 @@
 //! `voxlane reduce`.
 
 mod kept;
+mod traced;
 
 use std::path::PathBuf;
 
-use voxlane::{Array, Reduce, Result, Source, Stat};
+use voxlane::{Array, Reduce, Result, Sink, Source, Stat};
 
 use crate::arranged::Arranged;
 use crate::flags::{DeviceFlag, OutputFlags, PreviewFlag, Shared, parse};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::{self, Outputs};
-use crate::preview::{Palette, Panel, Watched};
+use crate::preview::{Envelope, Palette, Panel, Watched};
 use crate::stat_flags::{StatFlags, SummaryFlags, check_distinct, with_stat_flags};
 use crate::task::Task;
 use crate::{axes, companion, text};
 use kept::Kept;
+use traced::Traced;
+
+/// The working memory with which a reduction goes at a fair pace.
+const LEAST_MEMORY: usize = 16 << 20;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  voxlane reduce stack.tif --axis 0 --stat median -o background.tif\n  \
@@ -93,21 +98,32 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     }
 
     let source = Watched { source: &input, panel: preview.map(|_| Panel::new("input", Palette::Grey, shape, meta)) };
-    // Tables and charts need the results whole.
-    let is_gathered = table.is_some() || (preview.is_some() && !kept.is_picture());
-    let results = types.iter().filter(|_| is_gathered).map(|&dtype| Array::zeros(dtype, &kept.shape));
-    let mut results = results.collect::<Result<Vec<_>>>()?;
-    let device = task.compute(args.device.device, |options| {
-        let mut sinks =
-            if is_gathered { results.iter_mut().map(|array| array as _).collect() } else { outputs.sinks() };
-        job.options(options).run_into(&source, &mut sinks)
-    })?;
-    for (sink, array) in outputs.sinks().into_iter().zip(&results) {
-        sink.write(&vec![0; kept.shape.len()], &array.view())?;
+    // A table needs the results whole, and an index for each axis.
+    let rows = kept.shape.iter().product::<usize>();
+    if table.is_some() {
+        let row = 8 * kept.shape.len() + types.iter().map(|dtype| dtype.size()).sum::<usize>();
+        task.hold("the table", rows.saturating_mul(row), LEAST_MEMORY)?;
     }
+    let results = types.iter().filter(|_| table.is_some()).map(|&dtype| Array::zeros(dtype, &kept.shape));
+    let mut results = results.collect::<Result<Vec<_>>>()?;
+    let is_traced = preview.is_some() && !kept.is_picture();
+    let mut lines = if is_traced { vec![Envelope::new(rows); types.len()] } else { Vec::new() };
+    let device = task.compute(args.device.device, |options| {
+        let (job, mut sinks) = (job.options(options), outputs.sinks());
+        sinks.extend(results.iter_mut().map(|array| array as &mut dyn Sink));
+        if !is_traced {
+            return job.run_into(&source, &mut sinks);
+        }
+        let mut traced = Vec::from_iter(sinks.into_iter().zip(&mut lines).map(|(sink, line)| Traced { sink, line }));
+        job.run_into(&source, &mut Vec::from_iter(traced.iter_mut().map(|own| own as &mut dyn Sink)))
+    })?;
 
     source.panel.iter().try_for_each(|panel| panel.complete(&input))?;
-    let drawn = if preview.is_some() && is_gathered { kept.draw(&args.stat, &results)? } else { Vec::new() };
+    let drawn = match preview {
+        None => Vec::new(),
+        Some(_) if is_traced => kept.draw_lines(&args.stat, &lines),
+        Some(_) => kept.draw_pictures(&args.stat, &results),
+    };
     let drawings = Vec::from_iter(source.drawings().into_iter().chain(drawn.iter().map(AsRef::as_ref)));
     let files = match table {
         Some(_) => kept.commit_table(outputs, &args.stat, &results, &drawings)?,

@@ -3,12 +3,14 @@
 use voxlane::{Feature, Partition, Regions, Result, Source, Stat};
 
 use super::{Axes, Rows, Selection};
-use crate::preview::{CATEGORIES, Chart, Outlines, Overlay, Palette, Panel, Series};
+use crate::preview::{CATEGORIES, Chart, Envelope, Outlines, Overlay, Palette, Panel, Series, thinned};
 use crate::table;
 use crate::task::Task;
 
 /// Up to this many regions are each named under the chart.
 const NAMED: usize = 12;
+/// Of more boxes than this, an even selection is outlined.
+const OUTLINED: usize = 1 << 18;
 
 /// The slices of the input, and of the label image if the regions come from one.
 pub(super) struct Slices {
@@ -72,20 +74,23 @@ fn in_largest_box(boxes: &[Vec<usize>]) -> Option<Vec<usize>> {
 }
 
 fn outlines<'a>(rows: &Rows<'_>, labels: Option<&'a Panel>) -> Result<Outlines<'a>> {
+    let outlined = (0..rows.regions).step_by(rows.regions.div_ceil(OUTLINED).max(1));
     let boxes = match (labels, rows.selection) {
-        (Some(panel), _) => return Ok(Outlines::Labels(panel, rows.values("label")?[..rows.regions].into())),
+        (Some(panel), _) => {
+            return Ok(Outlines::Labels(panel, table::collect((0..rows.regions).map(rows.values("label")?))?));
+        }
         (_, Selection::Boxes(_, boxes)) => {
-            let corners = table::numbers(&boxes.corners)?;
-            corners.chunks(2 * rows.selection.ndim()).map(|row| row.iter().map(|&i| i as usize).collect()).collect()
+            let (corner, len) = (table::reader(&boxes.corners)?, 2 * rows.selection.ndim());
+            outlined.map(|row| (row * len..(row + 1) * len).map(|at| corner(at) as usize).collect()).collect()
         }
         (_, Selection::Grid { size, .. }) => {
             let starts = rows.axis_names.iter().map(|axis| rows.values(&format!("start_{axis}")));
             let starts = starts.collect::<Result<Vec<_>>>()?;
             let window = |row: usize| {
-                let starts = starts.iter().map(|column| column[row] as usize);
+                let starts = starts.iter().map(|column| column(row) as usize);
                 starts.clone().chain(starts.zip(size).map(|(start, &size)| start.saturating_add(size))).collect()
             };
-            (0..rows.regions).map(window).collect()
+            outlined.map(window).collect()
         }
         (None, Selection::Labels(_)) => Vec::new(),
     };
@@ -108,20 +113,22 @@ pub(super) fn chart(rows: &Rows<'_>, features: &[Feature]) -> Result<Chart> {
     let colours = 0..regions.min(CATEGORIES);
     if rows.frames > 1 {
         let line = |region: usize| {
-            let points = values[region..].iter().step_by(regions).zip(0..).map(|(&y, x)| (f64::from(x), y)).collect();
-            let name = given_name(region).unwrap_or_else(|| format!("{key} {}", keys[region]));
-            Series { name: Some(name), colour: region, points }
+            let mut line = Envelope::new(rows.frames);
+            line.add_all(0, (0..rows.frames).map(|frame| values(frame * regions + region)))?;
+            let name = given_name(region).unwrap_or_else(|| format!("{key} {}", keys(region)));
+            Ok(Series { name: Some(name), colour: region, points: line.points() })
         };
         let title = if regions > CATEGORIES { format!("{title}: the first {CATEGORIES} of {regions}") } else { title };
-        let (across, series) = (rows.frame_name.into(), colours.map(line).collect());
+        let (across, series) = (rows.frame_name.into(), colours.map(line).collect::<Result<_>>()?);
         return Ok(Chart { title, across, names: Vec::new(), series, is_joined: true });
     }
     let is_named = regions <= NAMED;
     let dots = |colour: usize| {
-        let point = |region: usize| (if is_named { region as f64 } else { keys[region] }, values[region]);
-        Series { name: None, colour, points: (colour..regions).step_by(CATEGORIES).map(point).collect() }
+        let point = |region: usize| (if is_named { region as f64 } else { keys(region) }, values(region));
+        let points = thinned((regions - colour).div_ceil(CATEGORIES), |number| point(colour + number * CATEGORIES))?;
+        Ok(Series { name: None, colour, points })
     };
-    let name = |region: usize| given_name(region).unwrap_or_else(|| keys[region].to_string());
-    let names = (0..regions).filter(|_| is_named).map(name).collect();
-    Ok(Chart { title, across: key.into(), names, series: colours.map(dots).collect(), is_joined: false })
+    let name = |region: usize| given_name(region).unwrap_or_else(|| keys(region).to_string());
+    let names = (0..regions).take_while(|_| is_named).map(name).collect();
+    Ok(Chart { title, across: key.into(), names, series: colours.map(dots).collect::<Result<_>>()?, is_joined: false })
 }

@@ -44,7 +44,7 @@ impl<'a> Rows<'a> {
         }
         let names = match selection {
             Selection::Boxes(_, Boxes { names: Some((column, names)), .. }) => {
-                Some((column.as_str(), names.iter().map(String::as_str).cycle().take(len).collect()))
+                Some((column.as_str(), table::collect((0..len).map(|row| names[row % names.len()].as_str()))?))
             }
             _ => None,
         };
@@ -52,9 +52,11 @@ impl<'a> Rows<'a> {
         Ok(Self { selection, regions, frames, frame_name, numbers, names, axis_names })
     }
 
-    /// The values of a column; none if there is no such column.
-    pub fn values(&self, name: &str) -> Result<Vec<f64>> {
-        self.numbers.iter().find(|(own, _)| own == name).map_or(Ok(Vec::new()), |(_, array)| table::numbers(array))
+    /// The value of a column in each row; NaN if there is no such column.
+    pub fn values(&self, name: &str) -> Result<impl Fn(usize) -> f64 + use<'_>> {
+        let column = self.numbers.iter().find(|(own, _)| own == name).map(|(_, array)| table::reader(array));
+        let column = column.transpose()?;
+        Ok(move |row| column.as_ref().map_or(f64::NAN, |value| value(row)))
     }
 
     pub fn columns(&self) -> Result<Vec<(&str, Column<'_>)>> {

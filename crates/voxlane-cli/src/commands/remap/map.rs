@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction::Set, ArgGroup};
 use voxlane::{Array, Error, Polar, Remap, Result, Source, View};
+use voxlane_io::Dataset;
 
 use crate::flags::parse_side;
 use crate::task::Task;
@@ -78,15 +79,23 @@ impl MapFlags {
         Ok(files)
     }
 
-    /// The plan for an input of this shape, and the side of a cell if that is a length.
-    pub fn plan(&self, shape: &[usize], task: &Task<'_>) -> Result<(Remap, f64)> {
-        let read = |path: &Option<PathBuf>| task.open_if(path.as_deref())?.map(|file| file.to_array()).transpose();
+    /// The plan for an input of this shape, and the side of a cell if that is a length. Before anything large is read or
+    /// built, `admit` gets the source and the target, and the bytes of the maps.
+    pub fn plan(
+        &self,
+        shape: &[usize],
+        task: &Task<'_>,
+        admit: impl Fn([&[usize]; 2], usize) -> Result<()>,
+    ) -> Result<(Remap, f64)> {
+        let read = |file: &Option<Dataset>| file.as_ref().map(|file| file.to_array()).transpose();
         if let Some(path) = &self.plan {
+            let [source, target] = voxlane_io::remap::grids(path)?;
+            admit([&source, &target], 0)?;
             return Ok((voxlane_io::remap::read(path)?, 1.0));
         }
-        let (forward, inverse) = (read(&self.forward)?, read(&self.inverse)?);
+        let (forward, inverse) = (task.open_if(self.forward.as_deref())?, task.open_if(self.inverse.as_deref())?);
         // In one dimension, the axis that counts the coordinates may be left out.
-        let split = |array: &Array| match array.shape() {
+        let split = |file: &Dataset| match file.shape() {
             [axes, grid @ ..] if !grid.is_empty() => (*axes, grid.to_vec()),
             grid => (1, grid.to_vec()),
         };
@@ -115,7 +124,8 @@ impl MapFlags {
             let &[height, width] = &target[..] else {
                 return Err(Error::argument("size", format!("{size} is not a pair; give two lengths, as in 150,150")));
             };
-            return self.fan([source[0], source[1]], [height, width], read(&self.angles)?);
+            admit([source, &target], 0)?;
+            return self.fan([source[0], source[1]], [height, width], read(&task.open_if(self.angles.as_deref())?)?);
         }
         if !self.affine.is_empty() {
             let ndim = target.len();
@@ -126,15 +136,17 @@ impl MapFlags {
                     format!("it has {count} numbers; give {ndim} rows of {wanted}, each with its offset last"),
                 )
             })?;
+            admit([last_axes(ndim)?, &target], 0)?;
             return Ok((Remap::affine(last_axes(ndim)?, &target, &matrix)?, 1.0));
         }
         let axes =
             forward.as_ref().map(|forward| split(forward).1.len()).or(inverse.as_ref().map(|inverse| split(inverse).0));
+        let source = last_axes(axes.unwrap_or(0))?;
+        let bytes = |file: &Dataset| file.shape().iter().product::<usize>() * file.dtype().size();
+        admit([source, &target], forward.iter().chain(&inverse).map(bytes).sum())?;
+        let (forward, inverse) = (read(&forward)?, read(&inverse)?);
         let [forward, inverse] = [&forward, &inverse].map(|array| array.as_ref().map(Array::view));
-        Ok((
-            Remap::new(last_axes(axes.unwrap_or(0))?, &target, forward.as_ref(), inverse.as_ref(), &self.periodic)?,
-            1.0,
-        ))
+        Ok((Remap::new(source, &target, forward.as_ref(), inverse.as_ref(), &self.periodic)?, 1.0))
     }
 
     fn fan(&self, source: [usize; 2], target: [usize; 2], angles: Option<Array>) -> Result<(Remap, f64)> {

@@ -1,5 +1,6 @@
 //! `voxlane remap`.
 
+mod budget;
 mod map;
 
 use std::path::PathBuf;
@@ -67,7 +68,9 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let paths = if stats.is_empty() { vec![args.output.clone()] } else { outputs::name_each(&args.output, &stats)? };
     let input = args.described.relabel(task.open_with(&args.input, args.described.options())?)?;
     let (mask, weights) = (task.open_if(args.rules.mask.as_deref())?, task.open_if(args.weights.as_deref())?);
-    let (plan, cell_size) = args.map.plan(input.shape(), &task)?;
+    let read = mask.iter().chain(&weights).chain([&input]).map(|file| file.dtype().size()).sum();
+    let admit = |grids: [&[usize]; 2], maps| budget::hold(args, &task, grids, maps, (input.dtype(), read));
+    let (plan, cell_size) = args.map.plan(input.shape(), &task, admit)?;
     let job = match args.gather {
         Some(interpolation) => plan.gather(interpolation),
         None if args.resample.is_empty() => plan.scatter(&stats),
