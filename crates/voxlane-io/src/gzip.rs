@@ -20,7 +20,7 @@ pub(crate) const MAX_RATIO: u128 = 1032;
 /// Bytes that are compressed on their own. Being fixed, it makes the file the same for any number of threads.
 const CHUNK: u64 = 512 << 10;
 /// The most chunks in memory at once.
-const MAX_BATCH: usize = 64;
+const MAX_BATCH: usize = 32;
 /// Higher levels gain a few percent on noisy voxels, and take several times as long.
 const LEVEL: Compression = Compression::new(2);
 
@@ -61,12 +61,14 @@ pub(crate) fn compress(from: &File, len: u64, mut to: &File, path: &Path, stop: 
     let batch = (8 * in_pool(rayon::current_num_threads)).min(MAX_BATCH);
     let starts: Vec<u64> = (0..len.div_ceil(CHUNK)).map(|chunk| chunk * CHUNK).collect();
     let mut crc = Crc::new();
+    let slots = starts.iter().take(batch).map(|_| Slot::new(CHUNK.min(len) as usize));
+    let mut slots = slots.collect::<io::Result<Vec<_>>>().map_err(failed)?;
     for starts in starts.chunks(batch) {
         stop.check()?;
-        let chunks: io::Result<Vec<_>> =
-            in_pool(|| starts.par_iter().map(|&start| deflate(from, start, CHUNK.min(len - start))).collect());
-        for (bytes, chunk_crc) in chunks.map_err(failed)? {
-            to.write_all(&bytes).map_err(failed)?;
+        let deflate = |(slot, &start): (&mut Slot, &u64)| slot.deflate(from, start, CHUNK.min(len - start));
+        let crcs: io::Result<Vec<_>> = in_pool(|| slots.par_iter_mut().zip(starts).map(deflate).collect());
+        for (slot, chunk_crc) in slots.iter().zip(crcs.map_err(failed)?) {
+            to.write_all(&slot.deflated).map_err(failed)?;
             crc.combine(&chunk_crc);
         }
     }
@@ -74,14 +76,27 @@ pub(crate) fn compress(from: &File, len: u64, mut to: &File, path: &Path, stop: 
         .map_err(failed)
 }
 
-fn deflate(from: &File, start: u64, len: u64) -> io::Result<(Vec<u8>, Crc)> {
-    let mut bytes = Buffer::zeros(len as usize)?;
-    At::new(from, start).read_exact(&mut bytes)?;
-    let mut crc = Crc::new();
-    crc.update(&bytes);
-    let mut deflated = Vec::new();
-    deflated.try_reserve_exact(bytes.len() + bytes.len() / 8)?;
-    let mut encoder = DeflateEncoder::new(deflated, LEVEL);
-    encoder.write_all(&bytes)?;
-    Ok((encoder.flush_finish()?, crc))
+/// The memory for one chunk. Every batch uses the same, so that it does not grow with the number of threads.
+struct Slot {
+    plain: Buffer,
+    deflated: Buffer,
+}
+
+impl Slot {
+    fn new(len: usize) -> io::Result<Self> {
+        Ok(Self { plain: Buffer::zeros(len)?, deflated: Buffer::with_capacity(len + len / 8)? })
+    }
+
+    /// Compresses `len` bytes of a file, and returns their checksum.
+    fn deflate(&mut self, from: &File, start: u64, len: u64) -> io::Result<Crc> {
+        let bytes = &mut self.plain[..len as usize];
+        At::new(from, start).read_exact(bytes)?;
+        let mut crc = Crc::new();
+        crc.update(bytes);
+        self.deflated.clear();
+        let mut encoder = DeflateEncoder::new(&mut *self.deflated, LEVEL);
+        encoder.write_all(bytes)?;
+        encoder.flush_finish()?;
+        Ok(crc)
+    }
 }
