@@ -11,6 +11,7 @@ pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="the system cann
 NAMES = ["deflate.tif", "a.zarr", "sharded.zarr", "frames", "a.nii.gz", "deflate.dcm"]
 PRELUDE = """
 import multiprocessing, os, signal, threading
+import numpy.random  # A child would wait for ever on a thread that was importing it.
 signal.alarm(60)
 places = np.arange(256 * 256).reshape(256, 256) % 251
 
