@@ -1,8 +1,10 @@
 import os
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
+from videos import FFMPEG, OTHER_FFMPEGS
 
 import voxlane as vl
 
@@ -31,6 +33,16 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
     return request.param
+
+
+@pytest.fixture(params=[None, *OTHER_FFMPEGS], ids=lambda folder: folder or "PATH")
+def each_ffmpeg(request, monkeypatch):
+    """Videos are read by the ffmpeg on PATH, and then by that in each folder of VOXLANE_TEST_FFMPEG."""
+    if not FFMPEG:
+        pytest.skip("needs ffmpeg on PATH")
+    if request.param:
+        assert shutil.which("ffmpeg", path=request.param), f"VOXLANE_TEST_FFMPEG: {request.param} holds no ffmpeg"
+        monkeypatch.setenv("PATH", request.param, os.pathsep)
 
 
 @pytest.fixture

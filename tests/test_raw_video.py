@@ -2,15 +2,15 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 
 import numpy as np
 import pytest
 from command import COMMAND, refused, voxlane
+from videos import FFMPEG
 
-needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg on PATH")
+needs_ffmpeg = pytest.mark.usefixtures("each_ffmpeg")
 FRAMES, HEIGHT, WIDTH = 6, 48, 64
 
 
@@ -72,8 +72,8 @@ def encode(path, pixels, flags, samples=1, bits=8):
     """Save noise with `samples` values to a pixel as a video, and return it as a row for each frame."""
     shape = (FRAMES, int(HEIGHT * WIDTH * samples))
     values = np.random.default_rng(0).integers(0, 2**bits, shape, "u1" if bits == 8 else "<u2")
-    source = f"ffmpeg -v error -f rawvideo -pix_fmt {pixels} -s {WIDTH}x{HEIGHT} -r 20 -i - {flags}"
-    subprocess.run([*source.split(), f"file:{path}"], input=values.tobytes(), timeout=60, check=True)
+    source = f"-v error -f rawvideo -pix_fmt {pixels} -s {WIDTH}x{HEIGHT} -r 20 -i - {flags}"
+    subprocess.run([FFMPEG, *source.split(), f"file:{path}"], input=values.tobytes(), timeout=60, check=True)
     return values
 
 
@@ -81,18 +81,17 @@ def encode(path, pixels, flags, samples=1, bits=8):
 @pytest.mark.parametrize(
     ("name", "pixels", "flags", "samples", "bits"),
     [
-        ("a.y4m", "yuv420p", "", 1.5, 8),
+        ("a.y4m", "yuvj420p", "", 1.5, 8),
         ("a.avi", "gray", "-c:v ffv1", 1, 8),
-        ("a.avi", "nv12", "-c:v rawvideo", 1.5, 8),
         ("a.mov", "gray16be", "-c:v png", 1, 16),
-        ("a.mkv", "yuv422p10le", "-c:v ffv1 -color_range tv", 2, 10),
+        ("a.mkv", "yuv422p10le -color_range pc", "-c:v ffv1 -color_range pc", 2, 10),
     ],
 )
-def test_video_gives_its_luma_exactly(tmp_path, name, pixels, flags, samples, bits):
+def test_video_of_full_range_gives_its_luma_exactly(tmp_path, name, pixels, flags, samples, bits):
     values = encode(tmp_path / name, pixels, flags, samples, bits)
     luma = values[:, : HEIGHT * WIDTH].reshape(FRAMES, HEIGHT, WIDTH)
     luma = luma.byteswap() if pixels.endswith("be") else luma
-    np.testing.assert_array_equal(read(tmp_path, name, "--memory=64K"), luma, strict=True)
+    np.testing.assert_array_equal(read(tmp_path, name, "--gray", "--memory=64K"), luma, strict=True)
 
 
 @needs_ffmpeg
@@ -113,7 +112,7 @@ def test_deep_colour_keeps_its_values(tmp_path):
 @needs_ffmpeg
 @pytest.mark.parametrize(
     ("name", "flags"),
-    [("a.gif", ""), ("a.mpg", "-c:v mpeg2video"), ("a.mkv", "-vf setpts=N*N*3 -vsync passthrough -c:v ffv1")],
+    [("a.gif", ""), ("a.mpg", "-c:v mpeg2video"), ("a.mkv", "-vf setpts=N*N*3 -c:v ffv1")],
 )
 def test_each_frame_comes_once(tmp_path, name, flags):
     encode(tmp_path / name, "yuv420p", flags, 1.5)
@@ -137,8 +136,8 @@ def test_a_video_that_changes_size_is_refused(tmp_path):
     encode(tmp_path / "large", "gray", "-f mjpeg")
     encode(tmp_path / "small", "gray", "-s 32x32 -f mjpeg")
     pictures = (tmp_path / "large").read_bytes() + (tmp_path / "small").read_bytes()
-    line = "ffmpeg -v error -f mjpeg -i - -c copy a.avi"
-    subprocess.run(line.split(), cwd=tmp_path, input=pictures, timeout=60, check=True)
+    line = "-v error -f mjpeg -i - -c copy a.avi"
+    subprocess.run([FFMPEG, *line.split()], cwd=tmp_path, input=pictures, timeout=60, check=True)
     refused(tmp_path, "convert a.avi out.npy", 1, "a.avi", "changes its size")
 
 
@@ -157,6 +156,6 @@ def test_without_ffmpeg(tmp_path, monkeypatch):
 
 @needs_ffmpeg
 def test_a_real_video_matches_its_manifest(tmp_path, data_dir):
-    values = read(tmp_path, data_dir.resolve() / "real/bulk_water.mov")
+    values = read(tmp_path, data_dir.resolve() / "real/bulk_water.mov", "--gray")
     assert (values.shape, values.dtype) == ((480, 424, 640), "u1")
     assert (values.min(), values.max(), values.sum(dtype="u8")) == (84, 146, 16698827205)

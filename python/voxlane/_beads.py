@@ -119,6 +119,7 @@ def track_beads(
         A dict of equally long NumPy arrays, with a row for each frame and bead: ``frame``, ``bead``, ``y`` and ``x``
         in pixels of the whole frame, ``z`` in the calibration's unit or NaN without one, and ``lost``. A bead is lost
         where its window crosses the frame's edge, shows no bead, or shows one outside the calibration's depths.
+        The frames of a video get a last column ``time``, in seconds.
 
     Raises:
         ValueError, TypeError: An argument is wrong.

@@ -19,9 +19,10 @@ def read(
     shape: int | Sequence[int] | None = None,
     dtype: DTypeLike | None = None,
     offset: int = 0,
+    color: bool = False,
 ) -> Image:
     """Read a whole image into memory. The arguments and errors are those of :func:`open`."""
-    return _lazy.open(path, shape=shape, dtype=dtype, offset=offset)._read(is_last=True)
+    return _lazy.open(path, shape=shape, dtype=dtype, offset=offset, color=color)._read(is_last=True)
 
 
 def write(

@@ -1,5 +1,6 @@
 """The inputs and results of jobs that treat each frame alone."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _call, _native
-from ._arrays import gpu_of, on_host
+from ._arrays import describe, gpu_of, on_host
 from ._carried import is_dask
 from ._image import Image
 from ._lazy import LazyImage
@@ -34,6 +35,18 @@ def checked(name: str, frames: Any) -> Any:
     return frames if isinstance(frames, np.memmap) else array
 
 
+def timed(columns: dict[str, NDArray[Any]], image: Any, frames: int) -> dict[str, NDArray[Any]]:
+    """A table of so many ``frames`` of ``image``, with the column ``time`` if that is a video."""
+    if not isinstance(image, Image | LazyImage) or image.times is None:
+        return columns
+    # An image that was made from a video's may have other frames.
+    if not image.axes.startswith("t") or len(image.times) != image.shape[0]:
+        return columns
+    described = [(name, describe(column)) for name, column in columns.items()]
+    time = _native.time_column(described, np.asarray(image.times, float).tolist(), frames)
+    return columns | {name: np.asarray(column) for name, column in time}
+
+
 def table(job: _native.Chain | _native.BeadsJob, frames: Any, settings: _native.Settings) -> dict[str, NDArray[Any]]:
     """Run ``job`` where ``frames`` lives."""
     place = place_of(frames)
@@ -43,7 +56,8 @@ def table(job: _native.Chain | _native.BeadsJob, frames: Any, settings: _native.
         # Describing the input decides whether the queue is waited for.
         source = place.input("frames", frames)
         columns = job.run_on_gpu(place.queue, source, settings)
-    return {name: np.asarray(column) for name, column in columns}
+    count = math.prod(getattr(frames, "shape", ())[:-2])
+    return timed({name: np.asarray(column) for name, column in columns}, frames, count)
 
 
 class _WindowsOut(_call.Out):

@@ -23,6 +23,8 @@ class Image:
     """The unit of ``spacing`` along t, such as ``"s"``."""
     affine: NDArray[np.float64] | None = field(default=None, kw_only=True, repr=False)
     """The 4x4 matrix from an index ``(x, y, z, 1)`` to RAS world coordinates, as in nibabel."""
+    times: NDArray[np.float64] | None = field(default=None, kw_only=True, repr=False)
+    """For a video, the time of each frame in seconds since the first. Tables of its frames get them as ``time``."""
     _details: str | None = field(default=None, kw_only=True, repr=False)
     _source_files: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
 

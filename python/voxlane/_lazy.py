@@ -26,7 +26,7 @@ class LazyImage:
     """What :func:`open` gives: an image of any size, whose voxels are read only when and where they are needed.
 
     Jobs and :func:`write` stream it within their memory budget. Indexing with integers and slices reads that part.
-    ``axes``, ``spacing``, ``unit``, ``time_unit`` and ``affine`` are as in :class:`Image`.
+    ``axes``, ``spacing``, ``unit``, ``time_unit``, ``affine`` and ``times`` are as in :class:`Image`.
 
     Once a file has changed, reading gives the old values or raises, also in a forked child or a pickled copy.
     """
@@ -36,9 +36,11 @@ class LazyImage:
         path: str,
         raw: tuple[list[int], str, int, bool] | None = None,
         version: tuple[int, int | None] | None = None,
+        color: bool = False,
     ) -> None:
         self._arguments = _anchored(path), raw
-        file = _native.Dataset(*self._arguments, version)
+        self._color = color
+        file = _native.Dataset(*self._arguments, version, color)
         self._version = version or file.version
         # Reading raises this, as Dask reports a task's failure better than one in unpickling.
         self._is_outdated = self._version != file.version
@@ -49,6 +51,7 @@ class LazyImage:
         self.axes, spacing, self.unit, self.time_unit, affine, self._details = file.geometry
         self.spacing: tuple[float, ...] = tuple(spacing)
         self.affine: NDArray[np.float64] | None = None if affine is None else np.array(affine)
+        self.times: NDArray[np.float64] | None = None if (times := file.times) is None else np.asarray(times)
 
     @property
     def _file(self) -> _native.Dataset:
@@ -75,6 +78,7 @@ class LazyImage:
         data = np.empty(self.shape, self.dtype)
         self._file.read([0] * self.ndim, describe(data), is_last)
         more: dict[str, Any] = {"time_unit": self.time_unit, "affine": self.affine, "_details": self._details}
+        more["times"] = self.times
         return Image(data, self.axes, self.spacing, self.unit, **more, _source_files=tuple(self._source_files))
 
     def _ranges(self, key: Any) -> list[int | range]:
@@ -138,7 +142,7 @@ class LazyImage:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LazyImage, (*self._arguments, self._version)
+        return LazyImage, (*self._arguments, self._version, self._color)
 
     def __repr__(self) -> str:
         return f"LazyImage({self._arguments[0]!r}, {self.format}, {self.axes} {self.shape} of {self.dtype})"
@@ -150,6 +154,7 @@ def open(
     shape: int | Sequence[int] | None = None,
     dtype: DTypeLike | None = None,
     offset: int = 0,
+    color: bool = False,
 ) -> LazyImage:
     """Open an image of any size without reading its voxels. The format is recognised by its content.
 
@@ -158,6 +163,7 @@ def open(
         shape: For raw data, its shape. If the file holds several such arrays, they are frames along a new first axis.
         dtype: For raw data, its type; ``">u2"`` is big-endian.
         offset: For raw data, the bytes before the first element.
+        color: Whether a YUV video gives red, green and blue rather than grey. Other files are not affected.
 
     Raises:
         OSError: The file cannot be read.
@@ -165,7 +171,7 @@ def open(
     """
     name = _arguments.path("path", path)
     if shape is None and dtype is None and not offset:
-        return LazyImage(name)
+        return LazyImage(name, color=bool(color))
     if shape is None or dtype is None:
         raise TypeError(f"shape and dtype: got {shape!r} and {dtype!r}; raw data needs both")
     kind, skipped = _arguments.dtype("dtype", dtype), _arguments.integer("offset", offset, 0, 2**63)

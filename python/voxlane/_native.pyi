@@ -22,6 +22,9 @@ def add_library_roots(roots: list[str]) -> None: ...
 def command(arguments: list[str]) -> int: ...
 def devices() -> list[tuple[str, bool, str]]: ...
 def last_report() -> tuple[str, str, str, _Seconds, float, _Seconds, str] | None: ...
+def time_column(
+    columns: list[tuple[str, _Described]], times: list[float], frames: int
+) -> list[tuple[str, HostArray]]: ...
 def read_boxes(path: _Path) -> HostArray: ...
 def check_spares(output: _Path, inputs: Sequence[_Path], is_out: bool) -> None: ...
 def write(input: _Input, target: object, settings: Settings) -> None: ...
@@ -47,9 +50,14 @@ class Dataset:
     format: str
     geometry: _Geometry
     files: list[str]
+    times: HostArray | None
     version: tuple[int, int | None]
     def __init__(
-        self, path: _Path, raw: tuple[list[int], str, int, bool] | None, version: tuple[int, int | None] | None
+        self,
+        path: _Path,
+        raw: tuple[list[int], str, int, bool] | None,
+        version: tuple[int, int | None] | None,
+        color: bool,
     ) -> None: ...
     def read(self, start: Sequence[int], into: _Described, is_last: bool = False) -> None: ...
 
@@ -104,6 +112,7 @@ class RegionsJob:
 
 class Chain:
     files: list[str]
+    times: HostArray | None
     has_measurements: bool
     starts: list[list[int]]
     @staticmethod

@@ -227,6 +227,7 @@ class Pipeline:
         Returns:
             With measurements, a dict of equally long NumPy arrays: ``frame``, which counts through the leading axes
             in C order, ``window``, and the columns of each measurement. Positions are in the whole frame.
+            The frames of a video get a last column ``time``, in seconds.
 
             Without, the processed windows as float32, on the GPU if the input is. Their axes are the leading ones, one
             for the windows if there are several, and y and x.

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arguments, _native
+from . import _arguments, _frames, _native
 from ._alignment import check_alignment, check_last_axes
 from ._arguments import Method, Progress
 from ._arrays import ArrayLike, describe, on_host, to_host
@@ -110,6 +110,7 @@ def regions(
         ``start_x`` and so on. The statistics follow under their names, real ones as float64. ``centroid`` gives
         ``centroid_y`` and so on, in indices, and ``bbox`` gives ``start_y`` to ``stop_x``. ``argmin`` and ``argmax``
         are flat indices into a frame. Rows come frame by frame, and are sorted by label.
+        The frames of a video get a last column ``time``, in seconds.
 
     Raises:
         ValueError, TypeError: An argument is wrong, such as a box outside the array or a fractional label.
@@ -134,4 +135,7 @@ def regions(
         source, where = place.input("array", array), place.mask(mask)
         by = None if labels is None else place.input("labels", labels), windows
         columns = job.run_on_gpu(place.queue, source, where, by, settings)
-    return {name: np.asarray(column) for name, column in columns}
+    table = {name: np.asarray(column) for name, column in columns}
+    # Every frame has the same rows.
+    frames = int(table["frame"][-1]) + 1 if len(table.get("frame", ())) else 0
+    return _frames.timed(table, array, frames)

@@ -1,10 +1,12 @@
 //! An input as grey frames, whose rows and columns are its last two axes.
 
 use clap::Args;
-use voxlane::{Error, Result, Source};
-use voxlane_io::{Dataset, Meta};
+use voxlane::{Error, Result, Source, Table};
+use voxlane_io::table::{Column, time_column};
+use voxlane_io::{Dataset, Meta, OpenOptions};
 
 use crate::arranged::Arranged;
+use crate::input::InputFlags;
 use crate::preview::{Palette, Panel};
 use crate::task::Task;
 use crate::{axes, text};
@@ -13,14 +15,22 @@ use crate::{axes, text};
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub(crate) struct ChannelFlag {
-    /// The channel to take, from 0; of colour video, 0 is red, 1 green and 2 blue
+    /// The channel to take, from 0; of colour video, 0 is red, 1 green and 2 blue [default for YUV video: grey]
     #[arg(long, value_name = "N")]
     channel: Option<usize>,
+}
+
+impl ChannelFlag {
+    /// How to open the input so that it has the channel.
+    pub fn options(&self, described: &InputFlags) -> OpenOptions {
+        described.options().color(self.channel.is_some())
+    }
 }
 
 pub(crate) struct Video<'a> {
     pub frames: Arranged<'a>,
     pub meta: Meta,
+    times: Option<&'a [f64]>,
 }
 
 impl<'a> Video<'a> {
@@ -59,7 +69,7 @@ impl<'a> Video<'a> {
         }
         let origin = (0..shape.len()).map(|axis| if Some(axis) == colours { channel } else { 0 }).collect();
         let frames = Arranged::new(file, order.iter().copied().map(Some)).starting_at(origin);
-        Ok(Self { frames, meta: meta.select(&order) })
+        Ok(Self { frames, meta: meta.select(&order), times: file.times() })
     }
 
     /// The lengths of the axes that count frames.
@@ -80,6 +90,16 @@ impl<'a> Video<'a> {
     /// The height and width of a frame.
     pub fn size(&self) -> [usize; 2] {
         [0, 1].map(|axis| self.frames.shape()[self.leading().len() + axis])
+    }
+
+    /// Gives some rows of a job's table the times of their frames, if those are known.
+    pub fn add_times(&self, rows: &mut Table) -> Result<()> {
+        let Some(times) = self.times else { return Ok(()) };
+        let columns = Vec::from_iter(rows.columns().iter().map(|(name, own)| (&**name, Column::Numbers(own.view()))));
+        if let Some((name, column)) = time_column(&columns, times, self.count())? {
+            rows.push(name, column);
+        }
+        Ok(())
     }
 
     /// Reads one frame for the preview.

@@ -8,6 +8,7 @@ use std::time::UNIX_EPOCH;
 use voxlane::{Array, DType, Error, Result, Source, ViewMut};
 
 use crate::changes::{self, Opened, Stamp, Version, Watched};
+use crate::format::has_ending;
 use crate::memory::Allowance;
 use crate::stop::Stop;
 use crate::{Format, Meta, OpenOptions, chunks, tiles};
@@ -39,6 +40,7 @@ pub(crate) trait Decoder: Send + Sync {
 pub struct Dataset {
     format: Format,
     meta: Meta,
+    times: Option<Arc<[f64]>>,
     decoder: Arc<dyn Decoder>,
     files: Arc<Vec<PathBuf>>,
     opened: Opened,
@@ -54,6 +56,8 @@ pub struct Image {
     pub data: Array,
     /// Their axes and geometry.
     pub meta: Meta,
+    /// As [`Dataset::times`].
+    pub times: Option<Vec<f64>>,
 }
 
 /// Opens a file, which is recognised by its content, or a folder or pattern of files. Of a binary file it reads only
@@ -65,7 +69,7 @@ pub fn open(path: impl AsRef<Path>) -> Result<Dataset> {
 /// Reads a whole file into memory.
 pub fn read(path: impl AsRef<Path>) -> Result<Image> {
     let dataset = open(path)?.for_last_read();
-    Ok(Image { data: dataset.to_array()?, meta: dataset.meta })
+    Ok(Image { data: dataset.to_array()?, times: dataset.times().map(Vec::from), meta: dataset.meta })
 }
 
 impl Dataset {
@@ -73,6 +77,7 @@ impl Dataset {
         Self {
             format,
             meta,
+            times: None,
             decoder: Arc::new(decoder),
             files: Arc::default(),
             opened: Opened::default(),
@@ -126,6 +131,10 @@ impl Dataset {
         Self { allowance: Arc::default(), ..self }
     }
 
+    pub(crate) fn with_times(self, times: Option<Arc<[f64]>>) -> Self {
+        Self { times, ..self }
+    }
+
     pub(crate) fn with_stop(self, stop: Stop) -> Self {
         Self { stop, ..self }
     }
@@ -156,7 +165,11 @@ impl Dataset {
             // The sum does not depend on the order of a folder.
             (hash, count) = (hash.wrapping_add(changes::hash(text.bytes())), count + 1);
         }
-        Ok((count > 0).then(|| format!("{:?} of {} in {count} files, {hash:016x}", self.shape(), self.dtype())))
+        // These have other values as they are stored, and a job on those must not be continued.
+        let is_jpeg = |file: &PathBuf| [".jpg", ".jpeg"].iter().any(|ending| has_ending(file, ending));
+        let is_shown = matches!(self.format, Format::Video | Format::Jpeg) || self.files.first().is_some_and(is_jpeg);
+        let values = format!("{:?} of {}{}", self.shape(), self.dtype(), if is_shown { " as shown" } else { "" });
+        Ok((count > 0).then(|| format!("{values} in {count} files, {hash:016x}")))
     }
 
     /// The axes and geometry.
@@ -164,10 +177,19 @@ impl Dataset {
         &self.meta
     }
 
-    /// The same voxels with other axes or geometry, for a file that lacks them or has them wrong.
+    /// For a video, the time of each frame along the first axis, in seconds since the first frame.
+    /// [`time_column`](crate::table::time_column) brings them into a job's table.
+    pub fn times(&self) -> Option<&[f64]> {
+        self.times.as_deref()
+    }
+
+    /// The same voxels with other axes or geometry, for a file that lacks them or has them wrong. The
+    /// [times](Self::times) are dropped if it changes their axis.
     pub fn with_meta(self, meta: Meta) -> Result<Self> {
         meta.check(self.shape().len())?;
-        Ok(Self { meta, ..self })
+        let timing = |meta: &Meta| (meta.axes.find('t'), meta.step('t'), meta.time_unit.clone());
+        let times = self.times.filter(|_| timing(&meta) == timing(&self.meta));
+        Ok(Self { meta, times, ..self })
     }
 
     /// The file's format.

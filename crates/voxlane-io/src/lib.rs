@@ -46,6 +46,7 @@ mod npy;
 pub mod npz;
 mod nrrd;
 mod options;
+mod orientation;
 mod pictures;
 pub mod pipeline;
 mod raw;

@@ -14,6 +14,7 @@ pub struct OpenOptions {
     pub(crate) raw: Option<(Vec<usize>, DType)>,
     pub(crate) offset: u64,
     pub(crate) big_endian: bool,
+    pub(crate) color: bool,
     #[cfg_attr(not(feature = "zarr"), allow(dead_code))]
     pub(crate) since: Option<Since>,
     pub(crate) stop: Stop,
@@ -39,6 +40,11 @@ impl OpenOptions {
     /// Whether a raw file is big-endian; by default it is little-endian.
     pub fn big_endian(self, big_endian: bool) -> Self {
         Self { big_endian, ..self }
+    }
+
+    /// Whether a YUV video gives red, green and blue; by default it gives grey. Other files are not affected.
+    pub fn color(self, color: bool) -> Self {
+        Self { color, ..self }
     }
 
     /// As [`Dataset::stop_when`], and for opening too, which reads all of a text file or of standard input.

@@ -4,11 +4,11 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use voxlane::{DType, Error, Result, Source};
+use voxlane::{Array, DType, Error, Result, Source};
 use voxlane_io::internal::Version;
 use voxlane_io::{Meta, OpenOptions, WriteOptions, Writer};
 
-use crate::arrays::Described;
+use crate::arrays::{Described, HostArray};
 use crate::errors::Outcome;
 use crate::pulled::Pulled;
 use crate::settings::{Settings, Stop};
@@ -29,9 +29,10 @@ impl Dataset {
         path: PathBuf,
         raw: Option<(Vec<usize>, String, u64, bool)>,
         version: Option<(u64, Option<u64>)>,
+        color: bool,
     ) -> Outcome<Self> {
         let stop = Stop::default();
-        let mut options = OpenOptions::new().stop_when(stop.reader());
+        let mut options = OpenOptions::new().color(color).stop_when(stop.reader());
         options = version.map(Version::from_numbers).into_iter().fold(options, OpenOptions::again);
         if let Some((shape, dtype, offset, big_endian)) = raw {
             options = options.raw(&shape, dtype.parse()?).offset(offset).big_endian(big_endian);
@@ -68,6 +69,11 @@ impl Dataset {
     #[getter]
     fn version(&self) -> (u64, Option<u64>) {
         self.0.version().to_numbers()
+    }
+
+    #[getter]
+    fn times(&self) -> Outcome<Option<HostArray>> {
+        Ok(self.0.times().map(|times| Array::from_slice(times, &[times.len()])).transpose()?.map(HostArray::from))
     }
 
     /// `is_last` if no read follows.

@@ -59,6 +59,7 @@ mod _native {
         remap::{Plan, scatter_job},
         settings::{Settings, last_report},
         sift::{SiftJob, match_descriptors, read_features, write_features},
+        tables::time_column,
     };
 
     #[pymodule_export]

@@ -43,6 +43,12 @@ impl Table {
         self.columns
     }
 
+    /// Adds a last column. Panics unless it has a value for each row.
+    pub fn push(&mut self, name: impl Into<String>, column: Array) {
+        assert_eq!(column.shape(), [self.len()], "a column has a value for each row");
+        self.columns.push((name.into(), column));
+    }
+
     /// The column of this name.
     pub fn column(&self, name: &str) -> Option<&Array> {
         self.columns.iter().find(|(own, _)| own == name).map(|(_, column)| column)

@@ -69,7 +69,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         Error::argument("window", "it is needed without --calibration; give a side that holds the rings, such as 128")
     })?;
     let job = calibration.into_iter().fold(Beads::new(&centers, window), Beads::calibration);
-    let input = args.described.relabel(task.open_with(&args.input, args.described.options())?)?;
+    let input = args.described.relabel(task.open_with(&args.input, args.channel.options(&args.described))?)?;
     let video = Video::new(&input, &args.channel, &task)?;
 
     let others = Vec::from_iter([&args.centers, &args.calibration].into_iter().filter_map(Option::as_deref));

@@ -53,7 +53,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("calibrate", &args.shared, interrupt);
-    let input = args.described.relabel(task.open_with(&args.input, args.described.options())?)?;
+    let input = args.described.relabel(task.open_with(&args.input, args.channel.options(&args.described))?)?;
     let video = Video::new(&input, &args.channel, &task)?;
     let &[slices @ (1..), _, _] = video.frames.shape() else {
         let problem = format!("it is {}; give a stack with one frame at each depth", text::shape(video.frames.shape()));

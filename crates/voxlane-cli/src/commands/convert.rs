@@ -20,6 +20,10 @@ pub(super) struct Args {
     /// The file to write, whose ending chooses the format
     output: PathBuf,
 
+    /// Copy a YUV video as grey, as jobs read it, rather than in colour
+    #[arg(long, visible_alias = "grey")]
+    gray: bool,
+
     #[command(flatten)]
     described: InputFlags,
 
@@ -38,7 +42,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("convert", &args.shared, interrupt);
-    let input = args.described.relabel(task.open_with(&args.input, args.described.options())?)?;
+    let input = args.described.relabel(task.open_with(&args.input, args.described.options().color(!args.gray))?)?;
     let (dtype, shape, meta) = (input.dtype(), input.shape(), input.meta());
 
     let preview = args.preview.preview.as_deref();

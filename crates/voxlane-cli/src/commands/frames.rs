@@ -61,7 +61,7 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("frames", &args.shared, interrupt).counting_frames();
     let PipelineFile { pipeline, texts, images, .. } = PipelineFile::read(&args.pipeline, args.allow_code)?;
-    let input = args.described.relabel(task.open_with(&args.input, args.described.options())?)?;
+    let input = args.described.relabel(task.open_with(&args.input, args.channel.options(&args.described))?)?;
     let video = Video::new(&input, &args.channel, &task)?;
 
     let inputs = Vec::from_iter([&input].into_iter().chain(&images).map(|file| ("input", Some(file))));

@@ -32,7 +32,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
 
 fn json(file: &Dataset) -> String {
     let meta = file.meta();
-    let object = serde_json::json!({
+    let mut object = serde_json::json!({
         "format": file.format().to_string(),
         "shape": file.shape(),
         "dtype": file.dtype().name(),
@@ -42,6 +42,9 @@ fn json(file: &Dataset) -> String {
         "time_unit": meta.time_unit,
         "affine": meta.affine,
     });
+    if let Some(times) = file.times() {
+        object["times"] = times.into();
+    }
     object.to_string()
 }
 
@@ -63,6 +66,7 @@ fn table(file: &Dataset) -> String {
         ("type", file.dtype().to_string()),
         ("in memory", HumanBytes(bytes).to_string()),
     ];
+    rows.extend(file.times().and_then(timing).map(|timing| ("times", timing)));
     if let Some(affine) = meta.affine {
         let cells = affine.map(|row| row.map(|value| text::number(value, 6)));
         let width = cells.as_flattened().iter().map(String::len).max().unwrap_or(0);
@@ -70,4 +74,13 @@ fn table(file: &Dataset) -> String {
         rows.extend(["affine", "", "", ""].into_iter().zip(lines));
     }
     text::join(rows.iter().map(|(name, value)| format!("{name:<11}{value}")), "\n")
+}
+
+/// As in `0 to 1.9 s, in steps of 0.1 to 1.1 s`, if there are several frames.
+fn timing(times: &[f64]) -> Option<String> {
+    let steps = || times.windows(2).map(|pair| pair[1] - pair[0]);
+    let (least, most) = (steps().reduce(f64::min)?, steps().reduce(f64::max)?);
+    let [last, least, most] = [*times.last()?, least, most].map(|seconds| text::number(seconds, 6));
+    let steps = if least == most { least } else { format!("{least} to {most}") };
+    Some(format!("0 to {last} s, in steps of {steps} s"))
 }

@@ -40,13 +40,14 @@ pub(crate) fn record(
     let start = || (Detections::new(video.middle()), Timeline::new(video.count(), subjects.windows.len()));
     let (mut seen, mut rows) = (outputs.has_preview().then(start), 0);
     let device = outputs.stream_table(|write| {
-        job(&mut |batch| {
+        job(&mut |mut batch| {
             rows += batch.len();
             if let Some((detections, timeline)) = &mut seen {
                 let batch = Batch::new(&batch, subjects.name)?;
                 detections.add(&batch);
                 timeline.add(&batch)?;
             }
+            video.add_times(&mut batch)?;
             write(batch)
         })
     })?;

@@ -5,6 +5,8 @@ use std::process::Command;
 
 use voxlane::{Error, Result};
 
+use super::process::Process;
+use crate::changes::{Stamp, Watched};
 use crate::format::HEAD;
 use crate::input::Input;
 
@@ -34,7 +36,8 @@ pub(super) fn demuxer(head: &[u8]) -> Option<&'static str> {
 pub(super) struct Container {
     pub input: Input,
     pub demuxer: &'static str,
-    url: OsString,
+    /// Under the name by which ffmpeg opens it, whatever the working folder.
+    pub watched: Watched,
 }
 
 impl Container {
@@ -52,16 +55,24 @@ impl Container {
                 len => input.check_holds(u128::from(len) + 8, "an AVI video")?,
             }
         }
-        let mut url = OsString::from("file:");
-        url.push(std::path::absolute(path).map_err(|error| Error::io(path, error))?);
-        Ok(Self { input, demuxer, url })
+        let absolute = std::path::absolute(path).map_err(|error| Error::io(path, error))?;
+        let status = input.file.metadata().map_err(|error| Error::io(path, error))?;
+        Ok(Self { input, demuxer, watched: Watched { path: absolute, stamp: Stamp::of(&status) } })
+    }
+
+    /// Starts `ffprobe` on the first video stream, with `options`.
+    pub fn probe(&self, options: &[&str]) -> Result<Process> {
+        let command = self.command("ffprobe", &[&["-select_streams", "V:0"], options].concat());
+        Process::start(command, &self.input.path, true)
     }
 
     /// A call of `program` that has this file as its input, with `options`, and prints only errors on stderr.
     pub fn command(&self, program: &str, options: &[&str]) -> Command {
+        let mut url = OsString::from("file:");
+        url.push(&self.watched.path);
         let mut command = Command::new(program);
-        command.env_remove("FFREPORT").env("AV_LOG_FORCE_NOCOLOR", "1").args(["-v", "error"]).args(options);
-        command.args(["-protocol_whitelist", "file", "-f", self.demuxer, "-i"]).arg(&self.url);
+        command.env_remove("FFREPORT").env("AV_LOG_FORCE_NOCOLOR", "1").args(["-v", "repeat+error"]).args(options);
+        command.args(["-protocol_whitelist", "file", "-f", self.demuxer, "-i"]).arg(url);
         command
     }
 }

@@ -1,14 +1,20 @@
 //! Video, which the user's `ffmpeg` decodes on demand, front to back, into a temporary file.
+//!
+//! Forked processes share that file. Each runs its own `ffmpeg`, and they all write the same bytes to the same places.
 
 mod container;
+mod framing;
+mod header;
+mod pixels;
 mod probe;
 mod process;
+mod timing;
 
 use std::fs::File;
 use std::io::Write;
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use voxlane::{DType, Error, Layout, Result, ViewMut};
+use voxlane::{DType, Error, Layout, PerProcess, Result, ViewMut};
 
 use crate::dataset::Decoder;
 use crate::input::{At, Input};
@@ -19,6 +25,11 @@ use container::Container;
 use probe::Stream;
 use process::Process;
 
+/// The version of libavformat from which ffmpeg prefers `-fps_mode` to `-vsync`: that of ffmpeg 6.
+const HAS_FPS_MODE: [u64; 2] = [60, 0];
+/// That from which it applies a container's cropping, unless it is told not to: shortly before ffmpeg 7.1.
+const CROPS_BY_ITSELF: [u64; 2] = [61, 5];
+
 pub(crate) fn recognises(head: &[u8]) -> bool {
     // A big-endian MRC file starts with its width, which can spell an MPEG start code.
     container::demuxer(head).is_some() && !crate::mrc::recognises(head)
@@ -26,128 +37,128 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
 
 pub(crate) fn open(input: Input, options: &OpenOptions) -> Result<Dataset> {
     let container = Container::new(input)?;
-    let stream = probe::stream(&container, &options.stop)?;
+    let stream = probe::stream(&container, options)?;
     let path = &container.input.path;
 
-    let mut shape = vec![stream.frames, stream.height, stream.width];
-    shape.extend(stream.rgb.then_some(3));
+    let mut shape = [&[stream.timing.frames][..], &stream.framing.size()].concat();
+    shape.extend(stream.pixels.is_color().then_some(3));
     let mut meta = Meta::plain(shape.len());
     meta.axes = "tyxc"[..shape.len()].into();
-    if let Some(interval) = stream.interval {
+    if let Some(interval) = stream.timing.interval {
         (meta.spacing[0], meta.time_unit) = (interval, Some("s".into()));
     }
-    let dtype = if stream.bits > 8 { DType::U16 } else { DType::U8 };
+    let dtype = stream.pixels.dtype();
     let too_large = |_| container.input.damaged(format!("the video claims the shape {shape:?}"));
-    let bytes = (Layout::c_order(dtype, &shape).map_err(too_large)?.len() * dtype.size()) as u64;
+    let bytes = Layout::c_order(dtype, &shape).map_err(too_large)?.len() * dtype.size();
 
     // The file takes room only as it is filled.
     let file = spool::create(path)?;
-    let sized = file.set_len(bytes).and_then(|()| Input::spooled(path, file.try_clone()?));
+    let sized = file.set_len(bytes as u64).and_then(|()| Input::spooled(path, file.try_clone()?));
     let array = RawArray { big_endian: false, ..RawArray::native(dtype, shape) };
     let reader = RawReader::new(sized.map_err(|error| spool::no_room(path, error))?, array)?;
-    let video = Video { container, stream, bytes, file, reader, progress: Mutex::default() };
-    Ok(Dataset::new(Format::Video, meta, video))
+    let (times, frame_len) = (stream.timing.times.clone(), bytes / stream.timing.frames);
+    let video = Video { container, stream, frame_len, file, reader, ready: 0.into(), run: PerProcess::new() };
+    Ok(Dataset::new(Format::Video, meta, video).with_times(times))
 }
 
 struct Video {
     container: Container,
     stream: Stream,
-    /// The size of all frames, decoded.
-    bytes: u64,
+    /// The bytes of a decoded frame.
+    frame_len: usize,
     file: File,
     /// Of `file`.
     reader: RawReader,
-    progress: Mutex<Progress>,
-}
-
-#[derive(Default)]
-struct Progress {
-    /// The bytes at the start of the temporary file that may be read.
-    ready: u64,
-    run: Option<Run>,
+    /// The frames at the start of `file` that may be read.
+    ready: AtomicUsize,
+    run: PerProcess<Option<Run>>,
 }
 
 /// A running `ffmpeg`.
 struct Run {
     process: Process,
-    stored: u64,
-    /// What came after the stored bytes: at most half an element.
+    /// The frames that it has delivered.
+    done: usize,
+    /// What came after those: less than a frame.
     pending: Vec<u8>,
+    scratch: Vec<u8>,
 }
 
 impl Video {
     fn start(&self) -> Result<Run> {
-        let Stream { rgb, bits, has_luma, modern, .. } = self.stream;
-        let pixels = match (rgb, bits) {
-            (true, ..=8) => "rgb24".into(),
-            (true, _) => "rgb48le".into(),
-            (false, ..=8) => "gray".into(),
-            (false, _) => format!("gray{bits}le"),
-        };
-        // A plain conversion to grey would stretch the luma's range. Fresh time stamps keep odd ones from being errors.
-        let plane = if has_luma { "extractplanes=y," } else { "" };
-        let filters = format!("{plane}setparams=range=pc,settb=1,setpts=N");
-        let filters = if rgb { "settb=1,setpts=N" } else { &filters };
-        let mut command = self.container.command("ffmpeg", &["-nostdin", "-xerror", "-noautorotate"]);
-        command.args(["-map", "0:V:0", if modern { "-fps_mode" } else { "-vsync" }, "passthrough"]);
-        command.args(["-vf", filters, "-autoscale", "0", "-enc_time_base", "1/1000"]);
-        command.args(["-pix_fmt", &pixels, "-f", "rawvideo", "pipe:1"]);
-        Ok(Run { process: Process::start(command, &self.container.input.path)?, stored: 0, pending: Vec::new() })
+        let Stream { pixels, framing, timing, library } = &self.stream;
+        let mut options = vec!["-nostdin", "-xerror", "-noautorotate"];
+        if *library >= CROPS_BY_ITSELF {
+            options.extend(["-apply_cropping", "codec"]);
+        }
+        // Fresh time stamps keep odd ones from being errors.
+        let filters = format!("{},{},settb=1,setpts=N", pixels.filters(), framing.filters());
+        let mut command = self.container.command("ffmpeg", &options);
+        command.args(["-map", "0:V:0", if *library >= HAS_FPS_MODE { "-fps_mode" } else { "-vsync" }, "passthrough"]);
+        command.args(["-vf", &filters, "-noautoscale", "-enc_time_base", "1/1000"]);
+        command.args(["-pix_fmt", &pixels.format(), "-f", "rawvideo", "pipe:1"]);
+        let process = Process::start(command, &self.container.input.path, timing.may_be_cut)?;
+        Ok(Run { process, done: 0, pending: Vec::new(), scratch: Vec::new() })
     }
 
-    /// Decodes until the temporary file holds the first `frames` frames.
-    fn decode(&self, frames: usize, stop: &Stop) -> Result<()> {
-        let frame = self.bytes / self.stream.frames as u64;
-        let needed = frame * frames as u64;
-        let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
-        if needed <= progress.ready {
+    /// Decodes until the temporary file holds the first `needed` frames.
+    fn decode(&self, needed: usize, stop: &Stop) -> Result<()> {
+        let is_ready = || needed <= self.ready.load(Ordering::Acquire);
+        if is_ready() {
+            return Ok(());
+        }
+        let mut kept = self.run.lock();
+        if is_ready() {
             return Ok(());
         }
         // Any failure drops the run, which kills its process. A later read starts again.
-        let mut run = progress.run.take().map_or_else(|| self.start(), Ok)?;
-        let miscounted = |found: String| {
-            let problem = format!(
-                "the video lists {} frames of {} x {} pixels, but ffmpeg delivers {found}; it is damaged or changes \
-                 its size, so export it again",
-                self.stream.frames, self.stream.width, self.stream.height
-            );
-            Error::format(&self.container.input.path, problem)
-        };
+        let mut run = kept.take().map_or_else(|| self.start(), Ok)?;
+        let frames = self.stream.timing.frames;
         // The last frame counts only when ffmpeg has ended well.
-        while run.stored < needed || run.stored == self.bytes {
+        while run.done < needed || run.done == frames {
             let Some(piece) = run.process.next(stop)? else {
-                if run.stored < self.bytes {
-                    return Err(miscounted(format!("only {}", run.stored / frame)));
+                if run.done < frames {
+                    return Err(self.miscounted(&format!("only {}", run.done)));
                 }
-                progress.ready = self.bytes;
+                self.ready.store(frames, Ordering::Release);
                 return Ok(());
             };
             run.pending.extend(piece);
-            if run.stored + run.pending.len() as u64 > self.bytes {
-                return Err(miscounted("more".into()));
+            if run.pending.len() > (frames - run.done) * self.frame_len {
+                return Err(self.miscounted("more"));
             }
-            self.store(&mut run)?;
+            if run.pending.len() >= self.frame_len {
+                self.store(&mut run)?;
+            }
         }
-        *progress = Progress { ready: run.stored, run: Some(run) };
+        self.ready.store(run.done, Ordering::Release);
+        *kept = Some(run);
         Ok(())
     }
 
-    /// Moves the whole elements that are pending to the temporary file.
+    /// Moves the whole frames that are pending to the temporary file, but for those that it has.
     fn store(&self, run: &mut Run) -> Result<()> {
-        let Stream { rgb, bits, .. } = self.stream;
-        let len = run.pending.len() - run.pending.len() % self.dtype().size();
-        let whole = &mut run.pending[..len];
-        if rgb && (9..16).contains(&bits) {
-            // ffmpeg widens colours to 16 bits by repeating their bits.
-            for element in whole.as_chunks_mut().0 {
-                *element = (u16::from_le_bytes(*element) >> (16 - bits)).to_le_bytes();
-            }
+        self.container.watched.check()?;
+        let count = run.pending.len() / self.frame_len;
+        let known = self.ready.load(Ordering::Acquire).saturating_sub(run.done).min(count);
+        let new = &mut run.pending[known * self.frame_len..count * self.frame_len];
+        for frame in new.chunks_exact_mut(self.frame_len) {
+            self.stream.pixels.convert(frame, &mut run.scratch);
         }
-        let written = At::new(&self.file, run.stored).write_all(whole);
+        let written = At::new(&self.file, ((run.done + known) * self.frame_len) as u64).write_all(new);
         written.map_err(|error| spool::no_room(&self.container.input.path, error))?;
-        run.pending.drain(..len);
-        run.stored += len as u64;
+        run.pending.drain(..count * self.frame_len);
+        run.done += count;
         Ok(())
+    }
+
+    fn miscounted(&self, found: &str) -> Error {
+        let (frames, [height, width]) = (self.stream.timing.frames, self.stream.framing.size());
+        let problem = format!(
+            "the video lists {frames} frames of {width} x {height} pixels, but ffmpeg delivers {found}; it is damaged \
+             or changes its size, so export it again"
+        );
+        Error::format(&self.container.input.path, problem)
     }
 }
 
@@ -161,7 +172,9 @@ impl Decoder for Video {
     }
 
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>, stop: &Stop) -> Result<()> {
-        self.decode(start[0] + into.shape()[0], stop)?;
+        // A change of the file explains a failure better than ffmpeg can.
+        self.decode(start[0] + into.shape()[0], stop)
+            .or_else(|error| self.container.watched.check().and(Err(error)))?;
         self.reader.read(start, into, stop)
     }
 }

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, ArgGroup};
 use voxlane::{Feature, Regions, Result, Source};
 use voxlane_io::Meta;
+use voxlane_io::table::{Column, time_column};
 
 use crate::arranged::Arranged;
 use crate::flags::{DeviceFlag, PreviewFlag, Shared, parse, parse_side};
@@ -161,7 +162,10 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         drawn.push(Box::new(slices.overlay(&rows)?));
         drawn.push(Box::new(picture::chart(&rows, &args.stat)?));
     }
-    let files = outputs.commit_table(&rows.columns()?, &Vec::from_iter(drawn.iter().map(AsRef::as_ref)))?;
+    let mut columns = rows.columns()?;
+    let time = input.times().map_or(Ok(None), |times| time_column(&columns, times, rows.frames))?;
+    columns.extend(time.iter().map(|(name, values)| (*name, Column::Numbers(values.view()))));
+    let files = outputs.commit_table(&columns, &Vec::from_iter(drawn.iter().map(AsRef::as_ref)))?;
     let name = |feature: &Feature| match feature {
         Feature::Volume => format!("volume (in {})", axes.volume_unit(selection.ndim())),
         other => other.to_string(),
