@@ -101,3 +101,13 @@ def test_an_older_folder_takes_its_name(tmp_path, name):
     other.rename(tmp_path / name)
     with changed():
         image[1]
+
+
+def test_the_pickle_of_a_loaded_pipeline_keeps_its_steps_or_raises(tmp_path):
+    path, text = tmp_path / "chain.toml", 'version = 1\n[[step]]\nop = "scale"\nfactor = 2\n'
+    path.write_text(text)
+    pickled = pickle.dumps(vl.Pipeline.load(path))
+    assert pickle.loads(pickled).run(np.ones((1, 1))) == 2
+    path.write_text(text.replace("= 2", "= 3"))
+    with pytest.raises(ValueError, match="has changed since; load it again"):
+        pickle.loads(pickled)

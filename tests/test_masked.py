@@ -187,3 +187,8 @@ def test_tensors_that_are_no_plain_arrays_are_refused(where):
         for call in (lambda a: vl.reduce(a, "mean"), lambda a: vl.reduce(values, "mean", mask=a), ndimage.mean):
             with pytest.raises(TypeError, match=f"(array|mask|input): a .*{words}"):
                 call(tensor)
+
+
+def test_a_constant_border_may_have_any_value():
+    masked = np.ma.masked_equal([1, 2, 9, 4], 9)
+    assert vl.local(masked, "max", 1, border="constant", cval=7).tolist() == [7, 2, None, 7]

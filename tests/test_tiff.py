@@ -10,6 +10,8 @@ import pytest
 import tifffile
 from command import refused, voxlane
 
+import voxlane as vl
+
 TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 GREY = {"photometric": "minisblack"}
 RGB = {"photometric": "rgb"}
@@ -39,6 +41,10 @@ def test_real_files(tmp_path, data_dir):
     assert paths
     for path in paths:
         with tifffile.TiffFile(path) as file:
+            if file.pages[0].compression in (tifffile.COMPRESSION.CCITT_T4, tifffile.COMPRESSION.JPEG):
+                with pytest.raises(ValueError, match=r"(CCITT|JPEG) compression .* is not supported"):
+                    vl.read(path)
+                continue
             assert_reads(tmp_path, file.asarray(), path)
             assert info(tmp_path, path)["axes"] == file.series[0].axes.replace("S", "C").replace("I", "Z").lower()
     cells = info(tmp_path, data_dir / "real/fluor_brain_cells.tif")

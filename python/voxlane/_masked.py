@@ -41,6 +41,7 @@ def _empty(kind: Kind, call: Call, valid: Any) -> Any:
     if call.given.get("weights") is not None:
         valid = _both("weights", valid, _is_nonzero("weights", call.given["weights"], valid))
     probe = call.without("weights", "bin_width", "progress").having(mask=valid, fill=0)
+    probe = probe.having(cval=1) if "cval" in call.given else probe
     return (probe.having(stat="max") if "stat" in call.given else probe)(valid) == 0
 
 

@@ -41,7 +41,9 @@ class Pipeline:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], allow_code: bool = False) -> Self:
-        """Read a pipeline from a TOML file. Further steps may follow. A pickle of it refers to the file.
+        """Read a pipeline from a TOML file. Further steps may follow.
+
+        A pickle of it reads the file again, and is refused if that has changed.
 
         Args:
             path: The file.
@@ -53,7 +55,9 @@ class Pipeline:
         """
         name = _arguments.path("path", path)
         shown = repr(name) + ", allow_code=True" * bool(allow_code)
-        return cls()._then(Step("load", (os.path.abspath(name), bool(allow_code)), shown))
+        loaded = cls()._then(Step("load", (os.path.abspath(name), bool(allow_code)), shown))
+        loaded._steps = (loaded._steps[0]._replace(digest=_steps.digest_of(loaded._chain)),)
+        return loaded
 
     def crop(self, y: int | Sequence[int], x: int | Sequence[int], height: int, width: int) -> Self:
         """Take only the window whose first pixel is at ``y, x``, or with lists several. It is the first step."""

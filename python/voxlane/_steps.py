@@ -1,5 +1,6 @@
 """The steps of a pipeline as plain values, which can be shown, pickled and handed to the extension."""
 
+import hashlib
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,11 +21,21 @@ class Step(NamedTuple):
     """The arguments as ``repr`` gives them."""
     files: tuple[str, ...] = ()
     """Those that the arguments are from."""
+    digest: str = ""
+    """Of the files that it reads, if they are to stay as they were."""
 
     def after(self, chain: _native.Chain) -> _native.Chain:
         arguments = [describe(value) if isinstance(value, np.ndarray) else value for value in self.arguments]
         longer: _native.Chain = getattr(chain, self.name)(*arguments)
+        if self.digest and digest_of(longer) != self.digest:
+            raise ValueError(f"{self.arguments[0]}: it or a file that it names has changed since; load it again")
         return longer
+
+
+def digest_of(chain: _native.Chain) -> str:
+    """A hash of the files that a chain was loaded from."""
+    contents = (Path(file).read_bytes() for file in chain.files if os.path.isfile(file))
+    return hashlib.sha256(b"".join(contents)).hexdigest()
 
 
 def keywords(**values: object) -> str:
