@@ -1,5 +1,6 @@
 //! Kernels: specialising, compiling, loading and launching.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::{Display, Write};
 use std::path::PathBuf;
@@ -8,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 
 use super::call::call;
-use super::nvrtc::{Nvrtc, USER_HEADER};
+use super::nvrtc::{Nvrtc, SourceFile, USER_HEADER};
 use super::{Gpu, Stream, cache};
 use crate::run::clock::{Phase, timed};
 use crate::{DType, Error, Result};
@@ -94,7 +95,8 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub fn all_files(&self) -> Vec<(&str, &str)> {
+    /// What the compiler is given, with the generated headers. A kernel that is loaded is found without them.
+    pub fn all_files(&self) -> Vec<SourceFile<'_>> {
         let common = [
             ("config.h", self.config.0.as_str()),
             ("keys.cuh", include_str!("keys.cuh")),
@@ -108,7 +110,10 @@ impl Program {
         ];
         let user = self.user.iter().map(|(name, text)| (name.as_str(), text.as_str()));
         let no_user = self.user.is_empty().then_some((USER_HEADER, ""));
-        self.files.iter().copied().chain(common).chain(user).chain(no_user).collect()
+        let texts = self.files.iter().copied().chain(common).chain(user).chain(no_user);
+        let mut files = Vec::from_iter(texts.map(|(name, text)| (name, Cow::from(text))));
+        files.push(("stats.h", crate::stat::kernel_header().into()));
+        files
     }
 }
 
@@ -153,7 +158,7 @@ impl Kernel {
     fn build(gpu: &Gpu, program: &Program, folder: Option<PathBuf>) -> Result<Self> {
         let (files, arch) = (program.all_files(), gpu.limits.arch);
         let build = format!("{:?} {:?}", gpu.nvrtc.version, Nvrtc::options(&files, arch));
-        let name = cache::name(files.iter().map(|file| file.1).chain([build.as_str()]));
+        let name = cache::name(files.iter().map(|file| &*file.1).chain([build.as_str()]));
         let code = match folder.as_ref().and_then(|folder| cache::load(folder, &name)) {
             Some(code) => code,
             None => {

@@ -1,6 +1,7 @@
 // The input's element type and its order-preserving keys. Mirrors array/key.rs.
 #pragma once
 #include "config.h"
+#include "stats.h"
 
 using u8 = unsigned char;
 using u16 = unsigned short;

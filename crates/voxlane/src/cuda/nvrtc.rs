@@ -2,6 +2,7 @@
 //!
 //! It is bound here rather than through `cudarc`, which looks for one major version only, and not in wheels.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
@@ -15,6 +16,9 @@ type Handle = *mut c_void;
 type Texts = *const *const c_char;
 type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> c_int;
 type GetBytes = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
+
+/// The name and the text of a file for the compiler.
+pub(crate) type SourceFile<'a> = (&'a str, Cow<'a, str>);
 
 /// The header through which a kernel takes in the user's own code.
 pub(crate) const USER_HEADER: &str = "user.h";
@@ -128,8 +132,8 @@ impl Nvrtc {
     }
 
     /// The options for compiling `files`. Without contraction, floating-point code does what it says, as in Rust.
-    pub(super) fn options(files: &[(&str, &str)], arch: u32) -> Vec<String> {
-        let has_user_code = files.iter().any(|&(name, text)| name == USER_HEADER && !text.is_empty());
+    pub(super) fn options(files: &[SourceFile<'_>], arch: u32) -> Vec<String> {
+        let has_user_code = files.iter().any(|(name, text)| *name == USER_HEADER && !text.is_empty());
         // Plain C has designated initialisers, and does not mark its functions and tables with `__device__`.
         let language: &[&str] = if has_user_code { &["--std=c++20", "-default-device"] } else { &["--std=c++17"] };
         let arch = format!("--gpu-architecture=sm_{arch}");
@@ -142,14 +146,14 @@ impl Nvrtc {
 
     /// Compiles the first of `files`, which may include the others by name, to machine code for `arch`.
     /// A cubin rather than PTX, because a driver refuses PTX from a compiler newer than itself.
-    pub fn compile(&self, files: &[(&str, &str)], arch: u32) -> Result<Vec<u8>> {
+    pub fn compile(&self, files: &[SourceFile<'_>], arch: u32) -> Result<Vec<u8>> {
         let strings = |texts: Vec<&str>| -> (Vec<CString>, Vec<*const c_char>) {
             let owned: Vec<CString> = texts.into_iter().map(|text| CString::new(text).unwrap_or_default()).collect();
             let pointers = owned.iter().map(|text| text.as_ptr()).collect();
             (owned, pointers)
         };
         let (_names, names) = strings(files.iter().map(|file| file.0).collect());
-        let (_texts, texts) = strings(files.iter().map(|file| file.1).collect());
+        let (_texts, texts) = strings(files.iter().map(|file| &*file.1).collect());
         let (_options, options) = strings(Self::options(files, arch).iter().map(String::as_str).collect());
         let missing = |error| Error::Device(format!("NVRTC is damaged ({error}); install it again"));
         // SAFETY: the signatures are those of nvrtc.h; the strings outlive the calls; each buffer has the size that

@@ -2,6 +2,7 @@
 
 use super::Rules;
 use crate::run::Cost;
+use crate::stat::Basis;
 use crate::{DType, Error, Method, NanRule, Result, Stat};
 
 /// One result.
@@ -62,12 +63,12 @@ fn number_in(quantiles: &mut Vec<(f64, Method)>, quantile: (f64, Method)) -> usi
 impl Spec {
     /// For groups of at most `longest` values. In a table, every real result is an `f64`.
     pub fn new(stats: &[Stat], rules: &Rules, dtype: DType, longest: usize, in_table: bool) -> Result<Self> {
-        use Stat::*;
-        let wants = |any: &[Stat]| stats.iter().any(|stat| any.contains(stat));
+        use Basis::*;
+        let wants = |basis: Basis| stats.iter().any(|stat| stat.basis() == basis);
         crate::stat::check_bin_width(rules.bin_width, stats)?;
         let mut quantiles = Vec::new();
         let mut number = |quantile| number_in(&mut quantiles, quantile);
-        let mad = wants(&[Mad]).then(|| number((0.5, Method::Linear)));
+        let mad = wants(Distances).then(|| number((0.5, Method::Linear)));
         let output = |&stat: &Stat| {
             let own: Vec<usize> = stat.quantiles().into_iter().map(|q| number((q, rules.method))).collect();
             let dtype = if in_table {
@@ -82,16 +83,16 @@ impl Spec {
 
         let propagate = rules.nan == NanRule::Propagate && dtype.is_float();
         let may_overflow = (longest as u128) << (8 * dtype.size()) >= 1 << 63;
-        let digit_sum = wants(&[Sum, Mean]) && (dtype.is_float() || may_overflow);
-        let powers = if wants(&[Skew, Kurtosis]) { 4 } else { 2 * usize::from(wants(&[Var, Std])) };
+        let digit_sum = wants(Sum) && (dtype.is_float() || may_overflow);
+        let powers = if wants(FourPowers) { 4 } else { 2 * usize::from(wants(TwoPowers)) };
         let needs = Needs {
-            extremes: propagate || digit_sum || powers > 0 || wants(&[Min, Max, Range, ArgMin, ArgMax]),
-            key_sum: wants(&[Sum, Mean]) && !dtype.is_float(),
+            extremes: propagate || digit_sum || powers > 0 || wants(Extremes) || wants(Places),
+            key_sum: wants(Sum) && !dtype.is_float(),
             digit_sum,
             powers,
-            args: wants(&[ArgMin, ArgMax]),
-            ends: wants(&[First, Last]),
-            values: wants(&[Mode]) || (wants(&[Entropy]) && rules.bin_width.is_none()),
+            args: wants(Places),
+            ends: wants(Ends),
+            values: wants(Values) || (wants(Bins) && rules.bin_width.is_none()),
             bins: rules.bin_width.is_some(),
         };
         let (ddof, bin_width) = (rules.ddof.into(), rules.bin_width.unwrap_or(0.0));
@@ -102,7 +103,10 @@ impl Spec {
     pub(super) fn part(&self, outputs: &[Output]) -> Self {
         let mut quantiles = Vec::new();
         let mut renumber = |old: usize| number_in(&mut quantiles, self.quantiles[old]);
-        let mad = self.mad.filter(|_| outputs.iter().any(|output| output.stat == Stat::Mad)).map(&mut renumber);
+        let mad = self
+            .mad
+            .filter(|_| outputs.iter().any(|output| output.stat.basis() == Basis::Distances))
+            .map(&mut renumber);
         let own = |&output: &Output| match output.stat.quantiles().is_empty() {
             true => output,
             false => Output { quantiles: output.quantiles.map(&mut renumber), ..output },

@@ -9,23 +9,8 @@ use crate::array::axes::{Axes, WindowAxes, spacing};
 use crate::cpu::catching;
 use crate::cuda::{GpuView, Stream};
 use crate::run::{Block, Cpu, Job};
+use crate::stat::Family;
 use crate::{Border, DType, Error, Layout, Method, NanRule, Result, Stat, View, ViewMut};
-
-/// Statistics that one pass computes together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Family {
-    /// Count, sum, mean, var and std.
-    Moments,
-    /// Min, max and range.
-    Extrema,
-    /// Median, percentiles and iqr.
-    Order,
-    /// Skew and kurtosis.
-    Shape,
-    Mad,
-    Mode,
-    Entropy,
-}
 
 /// One result.
 #[derive(Clone, Copy, Debug)]
@@ -41,22 +26,6 @@ impl Family {
     pub const PLAIN: [Self; 3] = [Self::Moments, Self::Extrema, Self::Order];
     /// Those that work on a padded copy.
     pub const TEXTURE: [Self; 4] = [Self::Shape, Self::Entropy, Self::Mode, Self::Mad];
-
-    fn of(stat: Stat) -> Result<Self> {
-        match stat {
-            Stat::Count | Stat::Sum | Stat::Mean | Stat::Var | Stat::Std => Ok(Self::Moments),
-            Stat::Min | Stat::Max | Stat::Range => Ok(Self::Extrema),
-            Stat::Median | Stat::Percentile(_) | Stat::Iqr => Ok(Self::Order),
-            Stat::Skew | Stat::Kurtosis => Ok(Self::Shape),
-            Stat::Mad => Ok(Self::Mad),
-            Stat::Mode => Ok(Self::Mode),
-            Stat::Entropy => Ok(Self::Entropy),
-            _ => Err(Error::argument(
-                "stat",
-                format!("{stat} is for reduce and regions, as a window's values have no order; leave it out"),
-            )),
-        }
-    }
 }
 
 /// A checked job on an input of one shape and type.
@@ -106,7 +75,11 @@ fn outputs(job: &Local<'_>, dtype: DType) -> Result<Vec<Output>> {
     crate::stat::check_bin_width(job.bin_width, &job.stats)?;
     let output = |&stat: &Stat| {
         let dtype = stat.result_type(dtype, job.method);
-        Ok(Output { stat, family: Family::of(stat)?, dtype, fill: stat.fill_bits(dtype, job.fill)? })
+        let family = stat.family().ok_or_else(|| {
+            let problem = format!("{stat} is for reduce and regions, as a window's values have no order; leave it out");
+            Error::argument("stat", problem)
+        })?;
+        Ok(Output { stat, family, dtype, fill: stat.fill_bits(dtype, job.fill)? })
     };
     job.stats.iter().map(output).collect()
 }

@@ -4,83 +4,55 @@ pub(crate) mod digits;
 pub(crate) mod moments;
 pub(crate) mod network;
 pub(crate) mod quantile;
+mod table;
 
 use std::{fmt, str::FromStr};
 
 pub use quantile::Method;
+pub use table::Stat;
+pub(crate) use table::{Basis, Family, kernel_header};
+use table::{Outcome, Row, TABLE};
 
 use crate::array::shape_text;
 use crate::{DType, Error, Result, Scalar};
 
-/// A statistic of a set of values.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Stat {
-    /// How many values take part.
-    Count,
-    /// Their sum; exact for integers.
-    Sum,
-    /// Their mean.
-    Mean,
-    /// Their variance.
-    Var,
-    /// Their standard deviation.
-    Std,
-    /// The smallest.
-    Min,
-    /// The largest.
-    Max,
-    /// The largest minus the smallest.
-    Range,
-    /// The 50th percentile.
-    Median,
-    /// A percentile from 0 to 100, as `numpy.percentile`.
-    Percentile(f64),
-    /// The 75th percentile minus the 25th.
-    Iqr,
-    /// The median of the distances from the median, unscaled.
-    Mad,
-    /// The skewness, biased; 0 for constant values.
-    Skew,
-    /// The excess kurtosis, biased; 0 for constant values.
-    Kurtosis,
-    /// The smallest of the most frequent values.
-    Mode,
-    /// The entropy in bits, over distinct values or over bins.
-    Entropy,
-    /// The lowest index of the smallest value, or -1 if there is none.
-    ArgMin,
-    /// The lowest index of the largest value, or -1 if there is none.
-    ArgMax,
-    /// The value with the lowest index.
-    First,
-    /// The value with the highest index.
-    Last,
-}
-
-const NAMES: [(&str, Stat); 19] = [
-    ("count", Stat::Count),
-    ("sum", Stat::Sum),
-    ("mean", Stat::Mean),
-    ("var", Stat::Var),
-    ("std", Stat::Std),
-    ("min", Stat::Min),
-    ("max", Stat::Max),
-    ("range", Stat::Range),
-    ("median", Stat::Median),
-    ("iqr", Stat::Iqr),
-    ("mad", Stat::Mad),
-    ("skew", Stat::Skew),
-    ("kurtosis", Stat::Kurtosis),
-    ("mode", Stat::Mode),
-    ("entropy", Stat::Entropy),
-    ("argmin", Stat::ArgMin),
-    ("argmax", Stat::ArgMax),
-    ("first", Stat::First),
-    ("last", Stat::Last),
-];
-
 impl Stat {
+    fn row(self) -> &'static Row {
+        &TABLE[usize::from(self.code())]
+    }
+
+    /// The names of the statistics, with commas between them: all, or only those that windows have.
+    pub fn list(for_windows: bool) -> String {
+        let mut names = Vec::new();
+        for row in TABLE.iter().filter(|row| !for_windows || row.family.is_some()) {
+            names.push(row.name);
+            if row.outcome == Outcome::Quantile {
+                names.push("p0 to p100");
+            }
+        }
+        names.join(", ")
+    }
+
+    /// The power of the input's unit that the result has: 2 for the variance, 0 for a pure number, and else 1.
+    pub fn unit_power(self) -> u8 {
+        self.row().unit_power
+    }
+
+    pub(crate) fn basis(self) -> Basis {
+        self.row().basis
+    }
+
+    /// None if windows do not have it.
+    pub(crate) fn family(self) -> Option<Family> {
+        self.row().family
+    }
+
+    /// Whether the result is one of the values.
+    pub(crate) fn is_element(self, method: Method) -> bool {
+        let outcome = self.row().outcome;
+        outcome == Outcome::Element || (outcome == Outcome::Quantile && method.picks_element())
+    }
+
     /// The element type of this statistic's array result for an input of type `input`.
     pub fn result_type(self, input: DType, method: Method) -> DType {
         let is_narrow = input == DType::F32 || input.size() <= 2;
@@ -90,12 +62,11 @@ impl Stat {
     /// The result's type, where `real` is that of a result that is neither an element nor an integer.
     pub(crate) fn type_with(self, input: DType, method: Method, real: DType) -> DType {
         let input = input.widened();
-        match self {
-            Self::Count | Self::ArgMin | Self::ArgMax => DType::I64,
-            Self::Sum if input.is_signed_integer() || input == DType::Bool => DType::I64,
-            Self::Sum if !input.is_float() => DType::U64,
-            Self::Min | Self::Max | Self::Mode | Self::First | Self::Last => input,
-            Self::Median | Self::Percentile(_) if method.picks_element() => input,
+        match self.row().outcome {
+            Outcome::Count | Outcome::Index => DType::I64,
+            Outcome::Sum if input.is_signed_integer() || input == DType::Bool => DType::I64,
+            Outcome::Sum if !input.is_float() => DType::U64,
+            _ if self.is_element(method) => input,
             _ => real,
         }
     }
@@ -134,10 +105,11 @@ impl Stat {
 
     /// The bits of what an empty window gets in a result of type `dtype`.
     pub(crate) fn fill_bits(self, dtype: DType, fill: Option<Scalar>) -> Result<u64> {
-        if matches!(self, Self::ArgMin | Self::ArgMax) {
-            return Ok(u64::MAX);
+        match self.row().outcome {
+            Outcome::Index => Ok(u64::MAX),
+            Outcome::Count => fill_bits(dtype, None, &self),
+            _ => fill_bits(dtype, fill, &self),
         }
-        fill_bits(dtype, fill.filter(|_| self != Self::Count), &self)
     }
 }
 
@@ -147,7 +119,7 @@ pub(crate) fn check_bin_width(width: Option<f64>, stats: &[Stat]) -> Result<()> 
         Some(width) if !(width > 0.0 && width.is_finite()) => {
             format!("{width} will not do; use a finite number above 0")
         }
-        Some(width) if !stats.contains(&Stat::Entropy) => {
+        Some(width) if !stats.iter().any(|stat| stat.basis() == Basis::Bins) => {
             format!("{width} would have no effect, as only entropy has bins; leave it out")
         }
         _ => return Ok(()),
@@ -168,7 +140,7 @@ impl fmt::Display for Stat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Percentile(percent) => write!(f, "p{percent}"),
-            _ => f.write_str(NAMES.iter().find(|(_, stat)| stat == self).map_or("", |(name, _)| name)),
+            _ => f.write_str(self.row().name),
         }
     }
 }
@@ -181,10 +153,9 @@ impl FromStr for Stat {
         if let Some(percent) = digits.and_then(|digits| digits.parse().ok()) {
             return Self::Percentile(percent).check();
         }
-        choose("stat", text, &NAMES).map_err(|_| {
-            let names = NAMES.map(|(name, _)| name).join(", ");
-            Error::argument("stat", format!("{text:?} is unknown; use {names} or a percentile from p0 to p100"))
-        })
+        let row = TABLE.iter().find(|row| row.name == text);
+        row.map(|row| row.stat)
+            .ok_or_else(|| Error::argument("stat", format!("{text:?} is unknown; use one of {}", Self::list(false))))
     }
 }
 

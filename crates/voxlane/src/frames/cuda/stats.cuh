@@ -94,7 +94,7 @@ INLINE void measure(const Job &job, const float *image, u64 *table, i64 slot) {
   Pick picks[PICKS + 1];
   survey(image, tally);
   if (DIGIT_SUM || POWERS) add_sums(image, tally);
-  if (WANTED >> ARG_MIN) find_places(image, tally);
+  if ((WANTED >> ARG_MIN | WANTED >> ARG_MAX | WANTED >> FIRST | WANTED >> LAST) & 1) find_places(image, tally);
   if (VALUES || BINS) take_census(job, image, table, tally);
   const auto place = [&](int pick) { return position(job.quantiles[pick].method, job.quantiles[pick].q, int(tally.count)); };
 #pragma unroll 1

@@ -3,18 +3,7 @@
 use super::programs;
 use crate::cuda::{Buffer, Config, Stream};
 use crate::group::{Axis, Boxes, Groups, Spec};
-use crate::{MAX_AXES, Result, Stat};
-
-/// A statistic as `tally.cuh` numbers it.
-pub(super) fn code(stat: Stat) -> u64 {
-    use Stat::*;
-    let order = [
-        Count, Sum, Mean, Var, Std, Min, Max, Range, Median, Iqr, Mad, Skew, Kurtosis, Mode, Entropy, ArgMin, ArgMax,
-        First, Last,
-    ];
-    let stat = if let Percentile(_) = stat { Median } else { stat };
-    order.iter().position(|&known| known == stat).expect("every statistic is listed") as u64
-}
+use crate::{MAX_AXES, Result};
 
 /// A task's outputs and quantiles, on the GPU.
 pub(super) struct Tables {
@@ -31,13 +20,17 @@ impl Tables {
     pub fn new(spec: &Spec, outputs: &[u64], stream: &Stream) -> Result<Self> {
         let mut words = Vec::new();
         for (output, &address) in spec.outputs.iter().zip(outputs) {
-            let is_element = match output.stat {
-                Stat::Median | Stat::Percentile(_) => spec.quantiles[output.quantiles[0]].1.picks_element(),
-                stat => matches!(stat, Stat::Min | Stat::Max | Stat::Mode | Stat::First | Stat::Last),
-            };
+            let is_element = output.stat.is_element(spec.quantile(output.quantiles[0]).1);
             let real_bytes = if output.dtype.is_float() && !is_element { output.dtype.size() as u64 } else { 0 };
             let [first, second] = output.quantiles.map(|number| number as u64);
-            words.extend::<[u64; OUTPUT_WORDS]>([address, output.fill, code(output.stat), real_bytes, first, second]);
+            words.extend::<[u64; OUTPUT_WORDS]>([
+                address,
+                output.fill,
+                output.stat.code().into(),
+                real_bytes,
+                first,
+                second,
+            ]);
         }
         words.extend(
             (0..spec.picks()).map(|pick| spec.quantile(pick)).flat_map(|(q, method)| [q.to_bits(), method as u64]),

@@ -1,6 +1,5 @@
 //! Chooses and specialises the kernels. Lengths, strides and quantiles are parameters, so few variants are compiled.
 
-use super::launch::code;
 use crate::cuda::{BITS_HEADER, Config, Program};
 use crate::group::{Groups, Sizing, Spec};
 use crate::stat::network::comparisons;
@@ -26,7 +25,8 @@ pub(super) const HEADERS: [(&str, &str); 4] = [
 /// Tells `tally.cuh` what to gather.
 pub(super) fn describe(spec: &Spec, config: &mut Config) {
     let needs = spec.needs;
-    config.set("WANTED", spec.outputs.iter().fold(0u32, |wanted, output| wanted | 1 << code(output.stat)));
+    let wanted = spec.outputs.iter().fold(0u64, |wanted, output| wanted | 1 << output.stat.code());
+    config.set("WANTED", format_args!("{wanted}ull"));
     config.flag("PROPAGATE", spec.propagate).flag("EXTREMES", needs.extremes).flag("KEY_SUM", needs.key_sum);
     config.flag("DIGIT_SUM", needs.digit_sum).set("POWERS", needs.powers).flag("ENDS", needs.ends);
     config.flag("VALUES", needs.values).flag("BINS", needs.bins).set("QUANTILES", spec.quantiles.len());

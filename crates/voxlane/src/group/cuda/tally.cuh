@@ -4,9 +4,6 @@
 #include "groups.cuh"
 #include "quantile.cuh"
 
-enum Stat { COUNT, SUM, MEAN, VAR, STD, MIN, MAX, RANGE, QUANTILE, IQR, MAD, SKEW, KURTOSIS, MODE, ENTROPY, ARG_MIN,
-            ARG_MAX, FIRST, LAST };
-
 constexpr int PICKS = QUANTILES + (MEDIAN_PICK >= 0);
 
 // Mirrors launch.rs.

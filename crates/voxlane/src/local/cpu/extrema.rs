@@ -11,7 +11,7 @@ use super::writer::Writer;
 use crate::array::key::{Coding, Key};
 use crate::cpu::Lanes;
 use crate::cpu::vectorized;
-use crate::local::plan::Family;
+use crate::stat::Family;
 use crate::{Result, Stat};
 
 pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {

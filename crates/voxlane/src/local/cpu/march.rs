@@ -8,7 +8,7 @@ use super::writer::Writer;
 use crate::Result;
 use crate::array::key::Key;
 use crate::cpu::{Aligned, vectorized};
-use crate::local::plan::Family;
+use crate::stat::Family;
 
 /// The keys and flags of a plane, or `None` for one that is outside the array.
 pub(super) type Content<'a, K> = Option<(&'a [K], &'a [u8])>;

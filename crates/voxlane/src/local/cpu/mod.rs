@@ -27,9 +27,10 @@ mod writer;
 
 use tiles::Scene;
 
-use super::plan::{Family, Plan};
+use super::plan::Plan;
 use crate::cpu::Lanes;
 use crate::run::{Block, Cpu};
+use crate::stat::Family;
 use crate::{Result, View, ViewMut};
 
 pub(super) fn run(plan: &Plan, block: &Block<View<'_>>, outputs: &mut [ViewMut<'_>], cpu: &Cpu<'_>) -> Result<()> {

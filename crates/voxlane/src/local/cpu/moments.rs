@@ -14,7 +14,8 @@ use super::writer::Writer;
 use crate::array::key::{Coding, Key};
 use crate::cpu::Lanes;
 use crate::cpu::{Level, vectorized};
-use crate::local::plan::{Family, Plan};
+use crate::local::plan::Plan;
+use crate::stat::Family;
 use crate::stat::moments::{self, HALF};
 use crate::{DType, Result, Stat};
 

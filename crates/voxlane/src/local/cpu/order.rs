@@ -14,7 +14,7 @@ use super::writer::Writer;
 use crate::array::key::{Coding, Key};
 use crate::cpu::{Aligned, vectorized};
 use crate::cpu::{Lanes, stop};
-use crate::local::plan::Family;
+use crate::stat::Family;
 use crate::stat::quantile::{between_floats, between_integers};
 use crate::{Result, Stat};
 

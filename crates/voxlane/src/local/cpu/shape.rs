@@ -9,8 +9,8 @@ use super::tiles::{Geometry, Scene};
 use crate::Result;
 use crate::array::key::{Coding, Key};
 use crate::cpu::{Grow, vectorized};
-use crate::local::plan::Family;
 use crate::local::texture::{Powers, rescaling, shape};
+use crate::stat::Family;
 
 const LANES: usize = 8;
 

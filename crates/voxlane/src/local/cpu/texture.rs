@@ -9,7 +9,7 @@ use super::writer::Writer;
 use super::{mad, reader, shape, tallies};
 use crate::array::key::Coding;
 use crate::cpu::{Aligned, Lanes, memory};
-use crate::local::plan::Family;
+use crate::stat::Family;
 use crate::{Result, Stat};
 
 /// One thread's way to a family's statistics.

@@ -15,8 +15,7 @@ pub(super) struct Request {
     pub border: Border,
     pub propagate: bool,
     pub method: Method,
-    /// The statistics, each with the bits of its quantiles.
-    pub stats: Vec<(Code, Vec<u64>)>,
+    pub stats: Vec<CodedStat>,
     /// The whole array's lengths, rounded up to a power of two and capped at the largest tile.
     pub extent: [usize; 3],
     pub batch_axes: usize,
@@ -24,24 +23,18 @@ pub(super) struct Request {
     pub wide: bool,
 }
 
-/// A statistic as `job.cuh` numbers it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Code {
-    Count,
-    Sum,
-    Mean,
-    Var,
-    Std,
-    Min,
-    Max,
-    Range,
-    Quantile,
-    Iqr,
-    Skew,
-    Kurtosis,
-    Mad,
-    Mode,
-    Entropy,
+/// A statistic, in a form that can be hashed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct CodedStat {
+    code: u8,
+    /// The bits of each.
+    pub quantiles: Vec<u64>,
+}
+
+impl CodedStat {
+    pub fn new(stat: Stat) -> Self {
+        Self { code: stat.code(), quantiles: stat.quantiles().into_iter().map(f64::to_bits).collect() }
+    }
 }
 
 /// A kernel, and how to launch it.
@@ -57,28 +50,6 @@ pub(super) struct Design {
 
 impl Request {
     pub fn new(plan: &Plan, outputs: &[usize], limits: Limits, mask: Option<DType>, wide: bool) -> Self {
-        let coded = |&output: &usize| {
-            let stat = plan.outputs[output].stat;
-            let code = match stat {
-                Stat::Count => Code::Count,
-                Stat::Sum => Code::Sum,
-                Stat::Mean => Code::Mean,
-                Stat::Var => Code::Var,
-                Stat::Std => Code::Std,
-                Stat::Min => Code::Min,
-                Stat::Max => Code::Max,
-                Stat::Range => Code::Range,
-                Stat::Median | Stat::Percentile(_) => Code::Quantile,
-                Stat::Iqr => Code::Iqr,
-                Stat::Skew => Code::Skew,
-                Stat::Kurtosis => Code::Kurtosis,
-                Stat::Mad => Code::Mad,
-                Stat::Mode => Code::Mode,
-                Stat::Entropy => Code::Entropy,
-                _ => unreachable!("the plan has refused {stat}"),
-            };
-            (code, stat.quantiles().into_iter().map(f64::to_bits).collect())
-        };
         let [depth, rows, columns] = plan.shape.map(|len| len.min(128).next_power_of_two());
         Self {
             limits,
@@ -88,7 +59,7 @@ impl Request {
             border: plan.border,
             propagate: plan.propagate,
             method: plan.method,
-            stats: outputs.iter().map(coded).collect(),
+            stats: outputs.iter().map(|&output| CodedStat::new(plan.outputs[output].stat)).collect(),
             extent: [depth.min(8), rows.min(64), columns.max(32)],
             batch_axes: plan.axes.batch.len(),
             wide,
@@ -103,11 +74,11 @@ impl Request {
     }
 
     pub fn is_order(&self) -> bool {
-        self.has(&[Code::Quantile, Code::Iqr])
+        self.stats.iter().any(|stat| !stat.quantiles.is_empty())
     }
 
-    pub fn has(&self, codes: &[Code]) -> bool {
-        self.stats.iter().any(|(code, _)| codes.contains(code))
+    pub fn has(&self, any: &[Stat]) -> bool {
+        self.stats.iter().any(|own| any.iter().any(|stat| stat.code() == own.code))
     }
 
     pub fn key_bytes(&self) -> usize {
@@ -139,7 +110,7 @@ impl Request {
         config.list("CENTRE", footprint.centre).set("WINDOW_VOXELS", footprint.count);
         config.set("BORDER", self.border as u8).flag("PROPAGATE", self.propagate).flag("WIDE_INDEX", self.wide);
         config.mask(self.mask);
-        config.set("OUTPUTS", self.stats.len()).list("STATS", self.stats.iter().map(|(code, _)| *code as u8));
+        config.set("OUTPUTS", self.stats.len()).list("STATS", self.stats.iter().map(|stat| stat.code));
         config.set("BATCH_AXES", self.batch_axes);
         let files = vec![
             file,

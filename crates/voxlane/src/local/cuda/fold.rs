@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::design::{Code, Design, Request, run_table};
-use crate::Border;
+use super::design::{Design, Request, run_table};
 use crate::cuda::Config;
 use crate::local::footprint::{Coverage, Footprint, Run};
 use crate::stat::moments::sums_fit_i32;
+use crate::{Border, Stat};
 
 /// The registers that running results and loads may take without spilling.
 const REGISTERS: usize = 190;
@@ -32,15 +32,15 @@ struct Parts {
 impl Parts {
     fn new(request: &Request, tiled: bool) -> Self {
         let (footprint, key_bytes, is_float) = (&request.footprint, request.key_bytes(), request.dtype.is_float());
-        let [min, max] = [Code::Min, Code::Max].map(|code| request.has(&[code, Code::Range]));
-        let (is_extrema, spread) = (min || max, request.has(&[Code::Var, Code::Std]));
+        let [min, max] = [Stat::Min, Stat::Max].map(|stat| request.has(&[stat, Stat::Range]));
+        let (is_extrema, spread) = (min || max, request.has(&[Stat::Var, Stat::Std]));
         let has_centre = footprint.voxels().any(|voxel| voxel == footprint.centre);
         let pivot = spread && key_bytes > 2;
-        let moments_count = pivot || is_float || request.mask.is_some() || request.has(&[Code::Count]) || !tiled;
+        let moments_count = pivot || is_float || request.mask.is_some() || request.has(&[Stat::Count]) || !tiled;
         let count = if is_extrema { !is_float && (!has_centre || !tiled) } else { moments_count };
         Self {
             count,
-            sum: request.has(&[Code::Sum, Code::Mean]) || (spread && key_bytes <= 2),
+            sum: request.has(&[Stat::Sum, Stat::Mean]) || (spread && key_bytes <= 2),
             narrow: sums_fit_i32(request.dtype, footprint.count),
             squares: spread && key_bytes <= 2,
             pivot,

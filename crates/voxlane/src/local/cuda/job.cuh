@@ -10,8 +10,6 @@ using Index = i64;
 using Index = int;
 #endif
 
-enum Stat { COUNT, SUM, MEAN, VAR, STD, MIN, MAX, RANGE, QUANTILE, IQR, SKEW, KURTOSIS, MAD, MODE, ENTROPY };
-
 // Mirrors parameter.rs. Strides count elements.
 struct Array {
   u64 address;

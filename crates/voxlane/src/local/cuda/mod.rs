@@ -15,11 +15,12 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use design::{Design, Request};
 use parameter::{MOST_OUTPUTS, Parameter};
 
-use super::plan::{Family, Plan};
+use super::plan::Plan;
 use crate::cpu::threads;
 use crate::cuda::{Buffer, Gpu, GpuView, Kernel, Stream};
 use crate::run::Block;
 use crate::run::clock::{Phase, timed};
+use crate::stat::Family;
 use crate::{Result, Stat};
 
 /// A design that is loaded on a GPU.

@@ -10,15 +10,15 @@ pub(super) fn design(request: &Request) -> Option<Design> {
 }
 
 pub(super) fn config(request: &Request) -> Config {
-    let mut quantiles: Vec<u64> = request.stats.iter().flat_map(|(_, quantiles)| quantiles).copied().collect();
+    let mut quantiles: Vec<u64> = request.stats.iter().flat_map(|stat| &stat.quantiles).copied().collect();
     quantiles.sort_unstable();
     quantiles.dedup();
     let index = |bits: u64| quantiles.partition_point(|&known| known < bits);
     let mut config = Config::for_input(request.dtype);
     config.set("METHOD", request.method as u8).set("QUANTILE_COUNT", quantiles.len());
     config.list("QUANTILES", quantiles.iter().map(|&bits| format!("{:e}", f64::from_bits(bits))));
-    config.list("FIRST_QUANTILES", request.stats.iter().map(|(_, own)| index(own[0])));
-    config.list("LAST_QUANTILES", request.stats.iter().map(|(_, own)| index(own[own.len() - 1])));
+    config.list("FIRST_QUANTILES", request.stats.iter().map(|stat| index(stat.quantiles[0])));
+    config.list("LAST_QUANTILES", request.stats.iter().map(|stat| index(stat.quantiles[stat.quantiles.len() - 1])));
     config
 }
 

@@ -6,7 +6,8 @@ use rayon::prelude::*;
 
 use super::design::Request;
 use crate::cuda::{Limits, Nvrtc};
-use crate::local::plan::{Family, Plan};
+use crate::local::plan::Plan;
+use crate::stat::Family;
 use crate::{Border, DType, Local, Method, NanRule, Stat, Window};
 
 #[test]

@@ -1,6 +1,6 @@
 //! Skew, kurtosis, MAD, mode, entropy and the quantiles of large windows on a GPU, in pieces whose padded copies fit the budget.
 
-use super::design::{Code, Request};
+use super::design::{CodedStat, Request};
 use super::parameter::Parameter;
 use crate::cuda::{Buffer, Config, GpuView, Kernel, Program, Stream};
 use crate::local::footprint::Footprint;
@@ -54,7 +54,7 @@ pub(super) struct Design {
 }
 
 pub(super) fn design(request: &Request, is_binned: bool) -> Design {
-    let (dtype, footprint, is_tally) = (request.dtype, &request.footprint, request.has(&[Code::Mode, Code::Entropy]));
+    let (dtype, footprint, is_tally) = (request.dtype, &request.footprint, request.has(&[Stat::Mode, Stat::Entropy]));
     let cell_bytes = if is_binned { 8 } else { request.key_bytes() * if dtype.is_float() { 1 } else { 2 } };
     // A count has 16 bits.
     let may_be_narrow = is_tally && (is_binned || !dtype.is_float()) && footprint.count < 1 << 16;
@@ -65,14 +65,14 @@ pub(super) fn design(request: &Request, is_binned: bool) -> Design {
         program.files.push(("texture.cuh", include_str!("texture.cuh")));
         program
     };
-    let any = Request { stats: vec![(Code::Count, Vec::new())], ..request.clone() };
+    let any = Request { stats: vec![CodedStat::new(Stat::Count)], ..request.clone() };
     let pad =
         program(&any, ("pad.cu", include_str!("pad.cu")), THREADS, &|config| _ = config.flag("MAY_BE_NARROW", false));
     let narrow = |config: &mut Config| _ = config.flag("MAY_BE_NARROW", may_be_narrow);
     let step = |file, threads, length| Step { program: program(request, file, threads, &narrow), length, table: None };
     if !is_tally && !request.is_order() {
         let (shape, mad) = (("shape.cu", include_str!("shape.cu")), ("mad.cu", include_str!("mad.cu")));
-        let steps = vec![step(if request.has(&[Code::Mad]) { mad } else { shape }, THREADS, 1)];
+        let steps = vec![step(if request.has(&[Stat::Mad]) { mad } else { shape }, THREADS, 1)];
         return Design { pad, steps, cell_bytes, axis: 2, along: footprint.clone() };
     }
 

@@ -3,14 +3,13 @@
 #include "floats.cuh"
 #include "job.cuh"
 
-enum Stat { COUNT, SUM, MEAN, MIN, MAX, ARGMIN, ARGMAX, FIRST, LAST };
-
 using Output = OUTPUT_TYPE;
 using Rank = RANK_TYPE;
 
-constexpr bool ADDS = STAT <= MEAN, IS_ARG = STAT == ARGMIN || STAT == ARGMAX, IS_END = STAT >= FIRST;
+constexpr bool ADDS = STAT == COUNT || STAT == SUM || STAT == MEAN;
+constexpr bool IS_ARG = STAT == ARG_MIN || STAT == ARG_MAX, IS_END = STAT == FIRST || STAT == LAST;
 constexpr bool NEEDS_MARKS = !ADDS && !IS_FLOAT && KEY_BITS == 64;
-constexpr Key FLIP = STAT == MIN || STAT == ARGMIN ? KEY_MAX : 0;
+constexpr Key FLIP = STAT == MIN || STAT == ARG_MIN ? KEY_MAX : 0;
 constexpr u32 LIFT = !IS_FLOAT && KEY_BITS < 64, LAST_INDEX = (1u << 31) - 1;
 constexpr double SHRINK = 0x1p-64;
 

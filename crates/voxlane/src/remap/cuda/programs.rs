@@ -33,9 +33,7 @@ fn fold_config(arrays: Arrays, fold: &Fold) -> Config {
     let weights = arrays.weights.filter(|_| matches!(fold.stat, Stat::Sum | Stat::Mean));
     let mut config = config(arrays, fold.output, fold.propagates);
     config.pixel(weights.unwrap_or(DType::F32)).flag("IS_WEIGHTED", weights.is_some());
-    config
-        .set("STAT", fold.stat.to_string().to_uppercase())
-        .set("RANK_TYPE", if fold.is_narrow() { "u32" } else { "u64" });
+    config.set("STAT", fold.stat.code()).set("RANK_TYPE", if fold.is_narrow() { "u32" } else { "u64" });
     config
 }
 

@@ -2,7 +2,7 @@
 // Table 0 is the index, table 1 each cell's count or next place, and table 2 the sorted samples.
 #include "job.cuh"
 
-enum Step { COUNT, PLACE, REORDER };
+enum Step { COUNT_SAMPLES, PLACE, REORDER };
 
 extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Job job) {
   const u32 frame = blockIdx.x / job.parts, at = blockIdx.x % job.parts * THREADS + threadIdx.x;
