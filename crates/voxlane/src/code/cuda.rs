@@ -2,7 +2,7 @@
 
 use super::dialect::{explain, include};
 use super::{Code, Form, SPARE, UNTOUCHED};
-use crate::cuda::{Buffer, Config, Kernel, LocalMemory, Program, Stream};
+use crate::cuda::{Buffer, Config, Kernel, LocalMemory, Mirrored, Program, Stream, mirrored};
 use crate::{DType, Error, Result};
 
 /// Small blocks spread a few thousand windows over all multiprocessors.
@@ -37,17 +37,19 @@ pub(super) enum Place {
     AsGiven,
 }
 
-/// Mirrors `frame.cu`.
-#[repr(C)]
-struct Job {
-    windows: u64,
-    strides: [i64; 2],
-    params: u64,
-    outputs: u64,
-    scratch: u64,
-    stray: u64,
-    first: u64,
-    count: u64,
+mirrored! {
+    /// Mirrors `frame.cu`.
+    struct CodeLaunch {
+        windows: u64,
+        row_stride: isize,
+        column_stride: isize,
+        params: u64,
+        outputs: u64,
+        scratch: u64,
+        stray: u64,
+        first: u64,
+        count: u64,
+    }
 }
 
 impl Code {
@@ -60,7 +62,8 @@ impl Code {
             .set("WIDTH", windows.shape[1]);
         config.set("PLACE", place as u8).set("OUTPUTS", outputs).set("SPARE", SPARE).set("UNTOUCHED", UNTOUCHED);
         let files = vec![("frame.cu", include_str!("frame.cu"))];
-        let mut program = Program { files, config, threads: THREADS, shared: 0, user: Vec::new() };
+        let mut program =
+            Program { files, config, mirrors: &[CodeLaunch::MIRROR], threads: THREADS, shared: 0, user: Vec::new() };
         include(&mut program, &[self], Form::Frame).map(|()| program)
     }
 
@@ -94,9 +97,10 @@ impl Code {
         let mut run = |kernel: &Kernel, scratch: u64, batch: usize| {
             for first in (0..windows.count).step_by(batch) {
                 let count = batch.min(windows.count - first);
-                let job = Job {
+                let job = CodeLaunch {
                     windows: windows.addresses,
-                    strides: windows.strides.map(|stride| stride as i64),
+                    row_stride: windows.strides[0],
+                    column_stride: windows.strides[1],
                     params: params.address,
                     outputs: columns.address,
                     scratch,
@@ -104,7 +108,7 @@ impl Code {
                     first: first as u64,
                     count: count as u64,
                 };
-                // SAFETY: `Job` mirrors the kernel's; our buffers are freed in the stream's order, and the scratch holds
+                // SAFETY: `CodeLaunch` mirrors the kernel's; our buffers are freed in the stream's order, and the scratch holds
                 // a batch. The caller vouches for the windows and columns, and the user for the function.
                 unsafe { kernel.launch(stream, count.div_ceil(THREADS), &job) }?;
                 memory.used(kernel.local);

@@ -8,7 +8,7 @@
 #define SCRATCH 1
 #define IN_PLACE 2
 
-struct Job {
+struct CodeLaunch {
   const u64 *windows;
   i64 row_stride, column_stride;
   const float *params;
@@ -21,11 +21,11 @@ struct Job {
 
 constexpr u32 PIXELS = u32(HEIGHT) * WIDTH;
 
-INLINE i64 offset_of(const Job &job, u32 pixel) {
+INLINE i64 offset_of(const CodeLaunch &job, u32 pixel) {
   return i64(pixel / WIDTH) * job.row_stride + i64(pixel % WIDTH) * job.column_stride;
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) kernel(const Job job) {
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const CodeLaunch job) {
   const u64 slot = u64(blockIdx.x) * THREADS + threadIdx.x;
   const u32 lane = threadIdx.x % 32;
   if (slot - lane >= job.count) return;

@@ -1,20 +1,21 @@
 //! Dense copies of arrays on a GPU.
 
-use super::{Config, GpuView, Kernel, Program, Stream, type_name};
+use super::{Config, GpuView, Kernel, Mirrored, Program, Stream, mirrored, type_name};
 use crate::{DType, MAX_AXES, Result};
 
 const THREADS: usize = 256;
 
-/// `dense.cu` mirrors it.
-#[derive(Default)]
-#[repr(C)]
-struct Copy {
-    from: u64,
-    to: u64,
-    len: usize,
-    ndim: usize,
-    shape: [usize; MAX_AXES],
-    strides: [isize; MAX_AXES],
+mirrored! {
+    /// `dense.cu` mirrors it.
+    #[derive(Default)]
+    struct DenseCopy {
+        from: u64,
+        to: u64,
+        len: usize,
+        ndim: usize,
+        shape: [usize; MAX_AXES],
+        strides: [isize; MAX_AXES],
+    }
 }
 
 pub(crate) fn copy_program(from: DType, to: DType) -> Program {
@@ -24,6 +25,7 @@ pub(crate) fn copy_program(from: DType, to: DType) -> Program {
     Program {
         files: vec![("dense.cu", include_str!("dense.cu"))],
         config,
+        mirrors: &[DenseCopy::MIRROR],
         threads: THREADS,
         shared: 0,
         user: Vec::new(),
@@ -35,7 +37,7 @@ pub(crate) fn copy_program(from: DType, to: DType) -> Program {
 /// # Safety
 /// `to` must have room for it.
 pub(crate) unsafe fn copy_dense(stream: &Stream, from: &GpuView, dtype: DType, to: u64) -> Result<()> {
-    let mut copy = Copy { from: from.address, to, len: from.layout.len(), ..Copy::default() };
+    let mut copy = DenseCopy { from: from.address, to, len: from.layout.len(), ..DenseCopy::default() };
     for (&len, &stride) in from.shape().iter().zip(&from.layout.strides).filter(|(len, _)| **len > 1) {
         if copy.ndim > 0 && copy.strides[copy.ndim - 1] == stride * len as isize {
             (copy.shape[copy.ndim - 1], copy.strides[copy.ndim - 1]) = (copy.shape[copy.ndim - 1] * len, stride);

@@ -10,7 +10,7 @@ use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 
 use super::call::call;
 use super::nvrtc::{Nvrtc, SourceFile, USER_HEADER};
-use super::{Gpu, Stream, cache};
+use super::{Gpu, Mirror, Parameter, Stream, cache, mirror};
 use crate::run::clock::{Phase, timed};
 use crate::{DType, Error, Result};
 
@@ -87,6 +87,8 @@ pub(crate) struct Program {
     /// Names and texts: the `.cu` file, then the job's headers.
     pub files: Vec<(&'static str, &'static str)>,
     pub config: Config,
+    /// The structs that it shares with the host: its parameter, and those of tables.
+    pub mirrors: &'static [Mirror],
     pub threads: usize,
     /// Bytes of dynamic shared memory per block.
     pub shared: usize,
@@ -112,6 +114,8 @@ impl Program {
         let no_user = self.user.is_empty().then_some((USER_HEADER, ""));
         let texts = self.files.iter().copied().chain(common).chain(user).chain(no_user);
         let mut files = Vec::from_iter(texts.map(|(name, text)| (name, Cow::from(text))));
+        files[0].1 += "\n#include \"mirrors.h\"\n";
+        files.push(("mirrors.h", mirror::header(self.mirrors).into()));
         files.push(("stats.h", crate::stat::kernel_header().into()));
         files
     }
@@ -200,8 +204,8 @@ impl Kernel {
     /// Queues `blocks` blocks, fewer than 2^31.
     ///
     /// # Safety
-    /// `T` must be laid out as the kernel's one parameter, and describe memory that stays valid until it has run.
-    pub unsafe fn launch<T>(&self, stream: &Stream, blocks: usize, parameter: &T) -> Result<()> {
+    /// `T` must be the kernel's one parameter, among its program's mirrors, and describe memory that stays valid until it has run.
+    pub unsafe fn launch<T: Parameter>(&self, stream: &Stream, blocks: usize, parameter: &T) -> Result<()> {
         let mut parameters = [std::ptr::from_ref(parameter).cast_mut().cast()];
         let (function, no_extras) = (self.function as sys::CUfunction, std::ptr::null_mut());
         let (blocks, list) = (blocks as u32, parameters.as_mut_ptr());
@@ -228,7 +232,7 @@ impl Kernel {
     ///
     /// # Safety
     /// As for [`Self::launch`].
-    pub unsafe fn launch_together<T>(&self, stream: &Stream, blocks: usize, parameter: &T) -> Result<()> {
+    pub unsafe fn launch_together<T: Parameter>(&self, stream: &Stream, blocks: usize, parameter: &T) -> Result<()> {
         let mut parameters = [std::ptr::from_ref(parameter).cast_mut().cast()];
         let (function, list) = (self.function as sys::CUfunction, parameters.as_mut_ptr());
         let (blocks, threads, shared) = (blocks as u32, self.threads, self.shared);

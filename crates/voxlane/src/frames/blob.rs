@@ -2,23 +2,26 @@
 
 use std::f64::consts::FRAC_PI_4;
 
-/// Positions count within the window. Mirrors `cuda/blobs.cuh`.
-#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub(super) struct Blob {
-    /// Of y, x, y², yx and x².
-    pub sums: [u64; 5],
-    /// The sum of the values.
-    pub intensity: f64,
-    /// Room for the GPU's second digit of that sum.
-    pub spare: u64,
-    pub area: u32,
-    /// Rises with the place of the first pixel in raster order.
-    pub rank: u32,
-    pub start: [u32; 2],
-    pub stop: [u32; 2],
-    pub least: f32,
-    pub most: f32,
+use crate::cuda::mirrored;
+
+mirrored! {
+    /// Positions count within the window. Mirrors `cuda/blobs.cuh`.
+    #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+    pub(super) struct Blob {
+        /// Of y, x, y², yx and x².
+        pub sums: [u64; 5],
+        /// The sum of the values.
+        pub intensity: f64,
+        /// Room for the GPU's second digit of that sum.
+        pub spare: u64,
+        pub area: u32,
+        /// Rises with the place of the first pixel in raster order.
+        pub rank: u32,
+        pub start: [u32; 2],
+        pub stop: [u32; 2],
+        pub least: f32,
+        pub most: f32,
+    }
 }
 
 /// How a column follows from a blob and the corner of its window.

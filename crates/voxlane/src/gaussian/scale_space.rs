@@ -7,7 +7,7 @@ use crate::array::axes::{WindowAxes, spacing};
 use crate::cpu::floats::Real;
 use crate::cpu::stop::check_stop;
 use crate::cpu::threads;
-use crate::cuda::{Config, Kernel, Program};
+use crate::cuda::{Config, Kernel, Mirrored, Program, mirrored};
 use crate::stat::check_results;
 use crate::{Array, Border, DType, Error, GpuStream, GpuView, Layout, NanRule, Options, Result, Source, View, ViewMut};
 
@@ -194,14 +194,9 @@ impl<'a> ScaleSpace<'a> {
         let (_current, kernel) = (stream.gpu().enter()?, Kernel::get(stream.gpu(), &difference_program(dtype))?);
         outputs.chunks(2).filter(|pair| !pair[1].layout.is_empty()).try_for_each(|pair| {
             let (len, level) = (pair[1].layout.len(), pair[1].layout.len() / (self.levels + 2));
+            let levels = Levels { from: pair[0].address, to: pair[1].address, level, len };
             // SAFETY: both are dense, and the first has one level more.
-            unsafe {
-                kernel.launch(
-                    &stream,
-                    level.div_ceil(THREADS),
-                    &[pair[0].address, pair[1].address, level as u64, len as u64],
-                )
-            }
+            unsafe { kernel.launch(&stream, level.div_ceil(THREADS), &levels) }
         })
     }
 
@@ -269,8 +264,19 @@ fn subtract<R: Real>(Octave { gaussian, dog }: &mut Octave) -> Result<()> {
     Ok(())
 }
 
+mirrored! {
+    /// `difference.cu` mirrors it.
+    struct Levels {
+        from: u64,
+        to: u64,
+        /// The elements of one level, and of the result.
+        level: usize,
+        len: usize,
+    }
+}
+
 pub(super) fn difference_program(dtype: DType) -> Program {
     let (mut config, files) = (Config::for_input(dtype), vec![("difference.cu", include_str!("cuda/difference.cu"))]);
     config.set("THREADS", THREADS);
-    Program { files, config, threads: THREADS, shared: 0, user: Vec::new() }
+    Program { files, config, mirrors: &[Levels::MIRROR], threads: THREADS, shared: 0, user: Vec::new() }
 }

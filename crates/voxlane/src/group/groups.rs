@@ -4,18 +4,20 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::cpu::{Grow, memory, stop};
+use crate::cuda::mirrored;
 use crate::run::Resident;
 use crate::{DType, MAX_AXES};
 
-/// An axis of the values and the mask, with strides in bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub(crate) struct Axis {
-    pub len: usize,
-    pub data: isize,
-    pub mask: isize,
-    /// What a step adds to the slot, on an axis between groups, or to the index, on one within them.
-    pub weight: usize,
+mirrored! {
+    /// An axis of the values and the mask, with strides in bytes.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+    pub(crate) struct Axis {
+        pub len: usize,
+        pub data: isize,
+        pub mask: isize,
+        /// What a step adds to the slot, on an axis between groups, or to the index, on one within them.
+        pub weight: usize,
+    }
 }
 
 impl Axis {

@@ -1,16 +1,18 @@
 //! How many bits of an integer type the frames use, as cameras put 10 to 14 into 16.
 
+use crate::cuda::mirrored;
 use crate::{DType, Error, Result};
 
-/// The extremes of some frames' grey or colour values. `cuda/extremes.cu` mirrors it.
-#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub(super) struct Extremes {
-    /// How far the lowest lies below 0.
-    pub below: f64,
-    pub highest: f64,
-    /// The highest that a square of four pixels reaches throughout, which no hot pixel, row or column raises.
-    pub broad: f64,
+mirrored! {
+    /// The extremes of some frames' grey or colour values. `cuda/extremes.cu` mirrors it.
+    #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+    pub(super) struct Extremes {
+        /// How far the lowest lies below 0.
+        pub below: f64,
+        pub highest: f64,
+        /// The highest that a square of four pixels reaches throughout, which no hot pixel, row or column raises.
+        pub broad: f64,
+    }
 }
 
 impl Extremes {

@@ -3,24 +3,26 @@
 use std::cmp::Ordering;
 
 use crate::cpu::{memory, stop};
+use crate::cuda::mirrored;
 use crate::{Device, Error, Result};
 
-/// A place and scale in an image, with OpenCV's meanings.
-#[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub struct Keypoint {
-    /// The row; a pixel's centre is at its index.
-    pub y: f32,
-    /// The column.
-    pub x: f32,
-    /// Twice the sigma at which it was found, in pixels.
-    pub size: f32,
-    /// The direction of the gradient in degrees, from x toward y.
-    pub angle: f32,
-    /// The magnitude of the difference of Gaussians, for an image from 0 to 1.
-    pub response: f32,
-    /// -1 for the doubled image, 0 for the image's own size, 1 for half of it, and so on.
-    pub octave: i32,
+mirrored! {
+    /// A place and scale in an image, with OpenCV's meanings.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+    pub struct Keypoint {
+        /// The row; a pixel's centre is at its index.
+        pub y: f32,
+        /// The column.
+        pub x: f32,
+        /// Twice the sigma at which it was found, in pixels.
+        pub size: f32,
+        /// The direction of the gradient in degrees, from x toward y.
+        pub angle: f32,
+        /// The magnitude of the difference of Gaussians, for an image from 0 to 1.
+        pub response: f32,
+        /// -1 for the doubled image, 0 for the image's own size, 1 for half of it, and so on.
+        pub octave: i32,
+    }
 }
 
 impl Keypoint {

@@ -2,6 +2,7 @@
 
 use super::Keypoint;
 use super::depth::Extremes;
+use crate::cuda::mirrored;
 use crate::{DType, Result};
 
 /// Keypoints keep this many pixels from the edge of their octave.
@@ -13,15 +14,16 @@ pub(super) const CELL: f32 = 3.0;
 /// The weights of red, green and blue in 32768ths (ITU-R BT.601).
 pub(super) const LUMA: [f32; 3] = [9798.0, 19235.0, 3735.0];
 
-/// An image of `f32` in the engine's memory.
-#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub(super) struct Plane {
-    pub address: u64,
-    pub height: u32,
-    pub width: u32,
-    /// In elements.
-    pub pitch: usize,
+mirrored! {
+    /// An image of `f32` in the engine's memory.
+    #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+    pub(super) struct Plane {
+        pub address: u64,
+        pub height: u32,
+        pub width: u32,
+        /// In elements.
+        pub pitch: usize,
+    }
 }
 
 impl Plane {
@@ -49,20 +51,21 @@ impl Plane {
     }
 }
 
-/// The Gaussian levels of an octave, or of a tile of it. They follow each other in memory.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub(super) struct Octave {
-    pub first: Plane,
-    /// Where the tile lies in the octave.
-    pub corner: [u32; 2],
-    /// The part of the tile in which extrema are looked for.
-    pub start: [u32; 2],
-    pub stop: [u32; 2],
-    /// From 0 for the doubled image.
-    pub number: u32,
-    /// The GPU's first block for it.
-    pub block: u32,
+mirrored! {
+    /// The Gaussian levels of an octave, or of a tile of it. They follow each other in memory.
+    #[derive(Clone, Copy, Debug, Default)]
+    pub(super) struct Octave {
+        pub first: Plane,
+        /// Where the tile lies in the octave.
+        pub corner: [u32; 2],
+        /// The part of the tile in which extrema are looked for.
+        pub start: [u32; 2],
+        pub stop: [u32; 2],
+        /// From 0 for the doubled image.
+        pub number: u32,
+        /// The GPU's first block for it.
+        pub block: u32,
+    }
 }
 
 impl Octave {
@@ -73,26 +76,28 @@ impl Octave {
     }
 }
 
-/// What a descriptor is taken from, in its level's pixels.
-#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub(super) struct Patch {
-    pub level: Plane,
-    pub y: i32,
-    pub x: i32,
-    pub scale: f32,
-    /// In turns from 0 to 1, counterclockwise as the image is shown.
-    pub turn: f32,
+mirrored! {
+    /// What a descriptor is taken from, in its level's pixels.
+    #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+    pub(super) struct Patch {
+        pub level: Plane,
+        pub y: i32,
+        pub x: i32,
+        pub scale: f32,
+        /// In turns from 0 to 1, counterclockwise as the image is shown.
+        pub turn: f32,
+    }
 }
 
-/// A frame of the input in the engine's memory.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(super) struct Frame {
-    pub address: u64,
-    pub size: [usize; 2],
-    /// Along y, x and the channels, in bytes.
-    pub strides: [isize; 3],
+mirrored! {
+    /// A frame of the input in the engine's memory.
+    #[derive(Clone, Copy, Default)]
+    pub(super) struct Frame {
+        pub address: u64,
+        pub size: [usize; 2],
+        /// Along y, x and the channels, in bytes.
+        pub strides: [isize; 3],
+    }
 }
 
 /// How pixels become grey values from 0 to 255.
@@ -108,16 +113,17 @@ pub(super) struct Grey {
     pub needs_depth: bool,
 }
 
-/// What makes an extremum a keypoint.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(super) struct Tests {
-    /// What a difference must exceed to be refined, and reach then.
-    pub candidate: f32,
-    pub contrast: f32,
-    /// The limit of the squared trace over the determinant.
-    pub edge: f32,
-    pub sigma: f32,
+mirrored! {
+    /// What makes an extremum a keypoint.
+    #[derive(Clone, Copy, Default)]
+    pub(super) struct Tests {
+        /// What a difference must exceed to be refined, and reach then.
+        pub candidate: f32,
+        pub contrast: f32,
+        /// The limit of the squared trace over the determinant.
+        pub edge: f32,
+        pub sigma: f32,
+    }
 }
 
 /// The steps of the job on one device.

@@ -140,7 +140,8 @@ fn every_kernel_compiles_and_errors_name_the_line() {
     let compile_pixels = |codes: &[&Code]| {
         let mut config = Config::for_input(DType::U8);
         config.set("THREADS", 256);
-        let mut program = Program { files: vec![("two.cu", file)], config, threads: 256, shared: 0, user: Vec::new() };
+        let mut program =
+            Program { files: vec![("two.cu", file)], config, mirrors: &[], threads: 256, shared: 0, user: Vec::new() };
         include_pixels(&mut program, codes)?;
         compile(program, codes, 90)
     };

@@ -4,9 +4,9 @@
 #include "crew.cuh"
 #include "digits.cuh"
 
-// Mirrors blob.rs. Until it is finished, the extremes are keys and the intensity is two digits.
+// Mirrors blob.rs. Until it is finished, the extremes are keys and the intensity is two digits, with `spare`.
 struct Blob {
-  u64 sums[5], digits[2];
+  u64 sums[5], intensity, spare;
   u32 area, rank, start[2], stop[2], least, most;
 };
 
@@ -207,7 +207,7 @@ INLINE void find(const float *image, float *memory, int largest, const BlobList 
   const auto place_of = [&](const Run &run) { return forest.above(forest.parent(run)); };
   forest.each([&](const Run &run) {
     if (forest.parent(run) != run.node || place_of(run) == DROPPED) return;
-    blobs[place_of(run)] = {{}, {}, 0, run.node, {~0u, ~0u}, {0, 0}, ~0u, 0};
+    blobs[place_of(run)] = {{}, 0, 0, 0, run.node, {~0u, ~0u}, {0, 0}, ~0u, 0};
   });
   Crew::sync();
   Part part;
@@ -229,15 +229,15 @@ INLINE void find(const float *image, float *memory, int largest, const BlobList 
     for (int i = 0; i < run.len; i++) sum += image[run.y * PITCH + run.x + i];
     u64 digits[2] = {};
     rounders.add(digits, sum * scale);
-    atomicAdd(blob.digits, digits[0]), atomicAdd(blob.digits + 1, digits[1]);
+    atomicAdd(&blob.intensity, digits[0]), atomicAdd(&blob.spare, digits[1]);
   });
   Crew::sync();
   for (u32 place = Crew::member(); place < count; place += Crew::SIZE) {
     Blob &blob = blobs[place];
-    const u64 digits[2] = {__ldcg(blob.digits), __ldcg(blob.digits + 1)};
+    const u64 digits[2] = {__ldcg(&blob.intensity), __ldcg(&blob.spare)};
     const float least = float_of_key(__ldcg(&blob.least)), most = float_of_key(__ldcg(&blob.most));
     const double sum = total(digits, __ldcg(&blob.area)) / run_scale(blob);
-    blob.digits[0] = to_bits(isfinite(least) && isfinite(most) ? sum : double(least) + double(most));
+    blob.intensity = to_bits(isfinite(least) && isfinite(most) ? sum : double(least) + double(most));
     blob.least = __float_as_uint(least), blob.most = __float_as_uint(most);
   }
 }

@@ -13,9 +13,9 @@
 #endif
 
 // Mirrors mod.rs.
-struct Launch {
+struct ChainLaunch {
   const u64 *windows;
-  i64 down, across, count;
+  i64 strides[2], count;
   // Which of a frame's windows the first is, and how many it has.
   i64 first, per_frame;
   double *columns;
@@ -31,7 +31,7 @@ struct Launch {
 };
 
 struct Window {
-  const Launch &launch;
+  const ChainLaunch &launch;
   i64 number;
   float *image, *spare, *scratch;
   // Which of the frame's windows it is.
@@ -89,7 +89,7 @@ struct Window {
 
   INLINE void run() {
 #define THEN(group) [&](float value, int y, int x) { return points<group>(value, y, x); }
-#define LOAD(group) load(launch.windows[number], launch.down, launch.across, image, THEN(group));
+#define LOAD(group) load(launch.windows[number], launch.strides[0], launch.strides[1], image, THEN(group));
 #define SAME(group) map_in_place(image, THEN(group));
 #define GAUSSIAN(group, radius, word) gaussian<radius>(image, spare, address<float>(word), THEN(group));
 #define EXTREME(group, radius, is_max, word) { \
@@ -98,7 +98,7 @@ struct Window {
   extreme<radius, is_max>(before, address<u32>(word), image, THEN(group)); }
 #define OTSU() level = otsu::level(image);
 #define SPREAD(word) level = spread_level(image, from_bits(launch.words[word]));
-#define STATS(word) stats::measure(*address<Job>(word), image, launch.census + Crew::number() * 2 * (ENTRIES + 1ll), number);
+#define STATS(word) stats::measure(*address<GroupLaunch>(word), image, launch.census + Crew::number() * 2 * (ENTRIES + 1ll), number);
 #define CENTROID(column) { const double2 at = centroid(image); write_point(column, at.y, at.x); }
     // One block measures what depends on the centre.
 #define ALONE(work) if (Crew::block() == 0) { work; }
@@ -121,7 +121,7 @@ struct Window {
   }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) kernel(const __grid_constant__ Launch launch) {
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) kernel(const __grid_constant__ ChainLaunch launch) {
   extern __shared__ __align__(16) float on_chip[];
   float *const memory = ON_CHIP ? on_chip : launch.memory + Crew::number() * i64(IMAGE_FLOATS + SPARE_FLOATS + SCRATCH_FLOATS);
   const int crews = gridDim.x / BLOCKS;
@@ -132,7 +132,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) kernel(const __g
       // The next window is on its way to the second cache meanwhile.
       constexpr int LINES = (WIDTH * sizeof(Pixel) + 127) / 128, EACH_LINE = 128 / sizeof(Pixel);
       for (u32 i = threadIdx.x; i < HEIGHT * LINES; i += THREADS) {
-        const u64 address = launch.windows[number + crews] + i / LINES * launch.down + i % LINES * EACH_LINE * launch.across;
+        const u64 address = launch.windows[number + crews] + i / LINES * launch.strides[0] + i % LINES * EACH_LINE * launch.strides[1];
         asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
       }
     }

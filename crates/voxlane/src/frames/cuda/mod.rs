@@ -10,7 +10,7 @@ use super::plan::{Op, Plan};
 use super::rows::Found;
 use super::step::MAX_STEPS;
 use crate::code::{GpuWindows, explain};
-use crate::cuda::{Buffer, Kernel, LocalMemory, Stream};
+use crate::cuda::{Buffer, Kernel, LocalMemory, Stream, mirrored};
 use crate::group::Embedded;
 use crate::run::Session;
 use crate::{DType, Result};
@@ -20,25 +20,36 @@ use program::{Fused, Word, first_change, picked};
 /// Without a budget, the copies for the user's functions may take this much, and a quarter of what is free.
 const MOST_COPIED: usize = 2 << 30;
 
-/// Mirrors `chain.cu`.
-#[derive(Clone, Copy, bytemuck::Zeroable)]
-#[repr(C)]
-struct Launch {
-    windows: u64,
-    strides: [isize; 2],
-    count: usize,
-    first: usize,
-    per_frame: usize,
-    columns: u64,
-    column_pitch: usize,
-    copies: u64,
-    memory: [u64; 3],
-    blobs: u64,
-    spans: u64,
-    blob_count: u64,
-    room: usize,
-    numbers: [f32; 2 * MAX_STEPS],
-    words: [u64; 3 * MAX_STEPS],
+mirrored! {
+    /// `blobs.cuh` mirrors and explains it.
+    #[derive(Clone, Copy, bytemuck::Zeroable)]
+    struct BlobList {
+        blobs: u64,
+        spans: u64,
+        count: u64,
+        room: usize,
+    }
+}
+
+mirrored! {
+    /// Mirrors `chain.cu`.
+    #[derive(Clone, Copy, bytemuck::Zeroable)]
+    struct ChainLaunch {
+        windows: u64,
+        strides: [isize; 2],
+        count: usize,
+        first: usize,
+        per_frame: usize,
+        columns: u64,
+        column_pitch: usize,
+        copies: u64,
+        memory: u64,
+        boards: u64,
+        census: u64,
+        list: BlobList,
+        numbers: [f32; 2 * MAX_STEPS],
+        words: [u64; 3 * MAX_STEPS],
+    }
 }
 
 /// The fused kernel with the memory that lasts from launch to launch.
@@ -124,12 +135,12 @@ impl<'a> Card<'a> {
     ///
     /// # Safety
     /// `launch` must describe its windows, columns and copies, but for what the kernel itself needs.
-    unsafe fn fuse(&mut self, mut launch: Launch, found: &mut Found) -> Result<bool> {
+    unsafe fn fuse(&mut self, mut launch: ChainLaunch, found: &mut Found) -> Result<bool> {
         let (plan, stream, count, Some(fused)) = (self.plan, self.stream, launch.count, &self.fused) else {
             return Ok(true);
         };
-        (launch.memory, launch.numbers, launch.words) =
-            (fused.memory.each_ref().map(|buffer| buffer.address), fused.numbers, fused.words);
+        [launch.memory, launch.boards, launch.census] = fused.memory.each_ref().map(|buffer| buffer.address);
+        (launch.numbers, launch.words) = (fused.numbers, fused.words);
         let mut stats = None;
         for op in &plan.ops {
             if let (Op::Stats { spec, column }, Some(word)) = (op, fused.stats_word) {
@@ -141,15 +152,15 @@ impl<'a> Card<'a> {
         if plan.blobs().is_some() {
             // A chequerboard has the most blobs.
             let most = self.most_blobs.min(count * plan.pixels().div_ceil(2));
-            launch.room = if picked(plan) > 0 { count * picked(plan) } else { most };
+            let room = if picked(plan) > 0 { count * picked(plan) } else { most };
             let (blobs, spans) =
-                (Buffer::pooled(stream, launch.room * size_of::<Blob>())?, Buffer::zeros(stream, 8 * count + 8)?);
-            (launch.blobs, launch.spans, launch.blob_count) =
-                (blobs.address, spans.address, spans.address + 8 * count as u64);
+                (Buffer::pooled(stream, room * size_of::<Blob>())?, Buffer::zeros(stream, 8 * count + 8)?);
+            launch.list =
+                BlobList { blobs: blobs.address, spans: spans.address, count: spans.address + 8 * count as u64, room };
             lists = Some((blobs, spans));
         }
         let blocks = fused.crews.min(count) * fused.blocks;
-        // SAFETY: `Launch` mirrors the kernel's parameter, and our buffers are freed in the stream's order. No more
+        // SAFETY: `ChainLaunch` mirrors the kernel's parameter, and our buffers are freed in the stream's order. No more
         // crews are launched than have memory, and than the card holds at once.
         unsafe {
             if fused.blocks > 1 {
@@ -166,8 +177,8 @@ impl<'a> Card<'a> {
         // SAFETY: the buffer holds a span for each window, and then the count.
         unsafe { stream.download(spans.address, &mut found.spans) }?;
         let counted = found.spans.pop().map_or(0, bytemuck::cast::<_, u64>) as usize;
-        if counted > launch.room {
-            self.most_windows = (count * launch.room / counted * 7 / 8).max(1);
+        if counted > launch.list.room {
+            self.most_windows = (count * launch.list.room / counted * 7 / 8).max(1);
             self.most_blobs = if count == 1 { counted } else { self.most_blobs };
             return Ok(false);
         }
@@ -180,7 +191,7 @@ impl<'a> Card<'a> {
 
     /// # Safety
     /// `launch` must describe its windows and columns, and the copies that the fused kernel has made.
-    unsafe fn run_functions(&self, launch: &Launch) -> Result<()> {
+    unsafe fn run_functions(&self, launch: &ChainLaunch) -> Result<()> {
         let (plan, stream, count, mut copy) = (self.plan, self.stream, launch.count, launch.copies);
         for (index, op) in plan.ops.iter().enumerate() {
             let Op::Code { code, column, outputs } = op else { continue };
@@ -207,7 +218,7 @@ impl<'a> Card<'a> {
     }
 }
 
-impl Launch {
+impl ChainLaunch {
     fn column_addresses(&self, first: usize, count: usize) -> Vec<u64> {
         (first..first + count).map(|column| self.columns + (8 * column * self.column_pitch) as u64).collect()
     }
@@ -224,7 +235,7 @@ impl Chain for Card<'_> {
             let count = windows.addresses.len().min(self.most_windows);
             let (list, words) = (Buffer::filled(stream, &windows.addresses[..count])?, count * plan.columns.len());
             let (columns, copies) = (Buffer::pooled(stream, 8 * words)?, Buffer::pooled(stream, count * self.copied)?);
-            let launch = Launch {
+            let launch = ChainLaunch {
                 windows: list.address,
                 strides: windows.strides,
                 count,

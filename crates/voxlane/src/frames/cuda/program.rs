@@ -1,10 +1,12 @@
 //! Turns a plan into the lists of steps that specialise `chain.cu`. Values are parameters, so changing one compiles
 //! nothing.
 
+use super::ChainLaunch;
 use super::layout::Layout;
 use crate::beads::measure::HEADER;
 use crate::code::include_pixels;
-use crate::cuda::{Config, Program};
+use crate::cuda::{Config, Mirrored, Program};
+use crate::frames::blob::Blob;
 use crate::frames::plan::{Cutoff, Filter, Op, Plan, Point};
 use crate::gaussian::headroom;
 use crate::{DType, Result, group};
@@ -169,7 +171,14 @@ impl Fused {
         let spec = plan.ops.iter().find_map(|op| if let Op::Stats { spec, .. } = op { Some(spec) } else { None });
         config.flag("HAS_STATS", spec.is_some());
         files.extend(spec.into_iter().flat_map(|spec| group::Embedded::configure(spec, &mut config)));
-        let mut program = Program { files, config, threads: layout.threads, shared: layout.shared(), user: Vec::new() };
+        let mut program = Program {
+            files,
+            config,
+            mirrors: &[ChainLaunch::MIRROR, Blob::MIRROR],
+            threads: layout.threads,
+            shared: layout.shared(),
+            user: Vec::new(),
+        };
         include_pixels(&mut program, &plan.pixel_codes)?;
         Ok(Some(Self { program, numbers: lists.numbers, words: lists.words }))
     }

@@ -45,7 +45,7 @@ INLINE void find_places(const float *image, Tally &tally) {
 }
 
 // `table` starts as zeros, and is left so.
-INLINE void take_census(const Job &job, const float *image, u64 *table, Tally &tally) {
+INLINE void take_census(const GroupLaunch &job, const float *image, u64 *table, Tally &tally) {
   const Census<u64> census{table, table + ENTRIES + 1, ENTRIES, 1};
 #pragma unroll 1
   for (int bins = !VALUES; bins <= BINS; bins++) {
@@ -89,7 +89,7 @@ INLINE Pick select(const float *image, Position at, Measure measure) {
   return {low, Key(Crew::least(high)), at.weight};
 }
 
-INLINE void measure(const Job &job, const float *image, u64 *table, i64 slot) {
+INLINE void measure(const GroupLaunch &job, const float *image, u64 *table, i64 slot) {
   Tally tally{};
   Pick picks[PICKS + 1];
   survey(image, tally);

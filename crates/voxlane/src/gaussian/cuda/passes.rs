@@ -1,7 +1,7 @@
 //! A filter as a chain of kernels. The first reads the input with its border, and does what fits a tile. Each further
 //! axis is a pass of its own over an intermediate result, which includes that axis' halo.
 
-use crate::cuda::{Buffer, Config, Kernel, Program, Stream, type_name};
+use crate::cuda::{Buffer, Config, Kernel, Mirrored, Program, Stream, mirrored, type_name};
 use crate::gaussian::headroom;
 use crate::gaussian::plan::Channel;
 use crate::gaussian::taps::{Filter, Taps};
@@ -16,12 +16,13 @@ const UNROLLED: usize = 32;
 /// The longest that a tile has room for along x, if it does nothing else.
 const WIDEST: usize = 256;
 
-/// An array along the batch, z, y and x. Strides count bytes.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(crate) struct Array {
-    pub address: u64,
-    pub strides: [isize; 4],
+mirrored! {
+    /// An array along the batch, z, y and x. Strides count bytes.
+    #[derive(Clone, Copy, Default)]
+    pub(crate) struct Array {
+        pub address: u64,
+        pub strides: [isize; 4],
+    }
 }
 
 impl Array {
@@ -30,16 +31,18 @@ impl Array {
     }
 }
 
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(super) struct Weights {
-    few: [u64; UNROLLED + 1],
-    many: u64,
+mirrored! {
+    #[derive(Clone, Copy)]
+    pub(super) struct Weights {
+        /// Holds a short kernel, in either real type.
+        room: [u64; UNROLLED + 1],
+        many: u64,
+    }
 }
 
 impl Default for Weights {
     fn default() -> Self {
-        Self { few: [0; UNROLLED + 1], many: 0 }
+        Self { room: [0; UNROLLED + 1], many: 0 }
     }
 }
 
@@ -51,7 +54,7 @@ impl Weights {
         let bytes: &[u8] =
             if real == DType::F32 { bytemuck::cast_slice(&single) } else { bytemuck::cast_slice(&double) };
         if taps.radius() <= UNROLLED {
-            bytemuck::bytes_of_mut(&mut weights.few)[..bytes.len()].copy_from_slice(bytes);
+            bytemuck::bytes_of_mut(&mut weights.room)[..bytes.len()].copy_from_slice(bytes);
         } else {
             kept.push(Buffer::filled(stream, bytes)?);
             weights.many = kept[kept.len() - 1].address;
@@ -60,22 +63,23 @@ impl Weights {
     }
 }
 
-/// `pass.cuh` mirrors and explains it.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(crate) struct Pass {
-    pub from: Array,
-    pub mask: Array,
-    pub to: Array,
-    pub whole: [usize; 4],
-    pub start: [isize; 4],
-    pub shape: [u32; 4],
-    pub(super) blocks: [u32; 4],
-    pub(super) outside: f64,
-    pub(super) unit: f64,
-    pub(super) fill: u64,
-    pub(super) has_nan: u64,
-    pub(super) weights: [Weights; 2],
+mirrored! {
+    /// `pass.cuh` mirrors and explains it.
+    #[derive(Clone, Copy, Default)]
+    pub(crate) struct Pass {
+        pub from: Array,
+        pub mask: Array,
+        pub to: Array,
+        pub whole: [usize; 4],
+        pub start: [isize; 4],
+        pub shape: [u32; 4],
+        pub(super) blocks: [u32; 4],
+        pub(super) outside: f64,
+        pub(super) unit: f64,
+        pub(super) fill: u64,
+        pub(super) has_nan: u64,
+        pub(super) weights: [Weights; 2],
+    }
 }
 
 impl Pass {
@@ -144,6 +148,7 @@ fn program(file: (&'static str, &'static str), mut config: Config, threads: usiz
     Program {
         files: vec![file, ("pass.cuh", include_str!("pass.cuh")), headroom::HEADER],
         config,
+        mirrors: &[Pass::MIRROR],
         threads,
         shared,
         user: Vec::new(),

@@ -1,7 +1,7 @@
 //! The parameter that all kernels on groups begin with. It mirrors `groups.cuh` and `tally.cuh`.
 
 use super::programs;
-use crate::cuda::{Buffer, Config, Stream};
+use crate::cuda::{Buffer, Config, Stream, mirrored};
 use crate::group::{Axis, Boxes, Groups, Spec};
 use crate::{MAX_AXES, Result};
 
@@ -13,30 +13,46 @@ pub(super) struct Tables {
     bin_width: f64,
 }
 
-/// The words of `tally.cuh`'s `Output`.
-const OUTPUT_WORDS: usize = 6;
+mirrored! {
+    /// One result.
+    #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+    pub(super) struct OutputEntry {
+        address: u64,
+        fill: u64,
+        stat: u64,
+        /// The size of a real result, and 0 for any other.
+        real_bytes: usize,
+        /// The numbers of its quantiles.
+        first: usize,
+        second: usize,
+    }
+}
+
+mirrored! {
+    /// One quantile to select.
+    #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+    pub(super) struct QuantileEntry {
+        q: f64,
+        method: u64,
+    }
+}
 
 impl Tables {
     pub fn new(spec: &Spec, outputs: &[u64], stream: &Stream) -> Result<Self> {
-        let mut words = Vec::new();
+        let mut bytes = Vec::new();
         for (output, &address) in spec.outputs.iter().zip(outputs) {
             let is_element = output.stat.is_element(spec.quantile(output.quantiles[0]).1);
-            let real_bytes = if output.dtype.is_float() && !is_element { output.dtype.size() as u64 } else { 0 };
-            let [first, second] = output.quantiles.map(|number| number as u64);
-            words.extend::<[u64; OUTPUT_WORDS]>([
-                address,
-                output.fill,
-                output.stat.code().into(),
-                real_bytes,
-                first,
-                second,
-            ]);
+            let real_bytes = if output.dtype.is_float() && !is_element { output.dtype.size() } else { 0 };
+            let [first, second] = output.quantiles;
+            let entry =
+                OutputEntry { address, fill: output.fill, stat: output.stat.code().into(), real_bytes, first, second };
+            bytes.extend_from_slice(bytemuck::bytes_of(&entry));
         }
-        words.extend(
-            (0..spec.picks()).map(|pick| spec.quantile(pick)).flat_map(|(q, method)| [q.to_bits(), method as u64]),
-        );
+        for (q, method) in (0..spec.picks()).map(|pick| spec.quantile(pick)) {
+            bytes.extend_from_slice(bytemuck::bytes_of(&QuantileEntry { q, method: method as u64 }));
+        }
         Ok(Self {
-            buffer: Buffer::filled(stream, &words)?,
+            buffer: Buffer::filled(stream, &bytes)?,
             outputs: spec.outputs.len(),
             ddof: spec.ddof,
             bin_width: spec.bin_width,
@@ -44,21 +60,22 @@ impl Tables {
     }
 }
 
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-struct Layout {
-    data: u64,
-    mask: u64,
-    indices: u64,
-    corners: u64,
-    rows: u64,
-    boxes: usize,
-    first_slot: usize,
-    first_index: usize,
-    first: usize,
-    count: usize,
-    batch: [Axis; MAX_AXES],
-    inner: [Axis; MAX_AXES],
+mirrored! {
+    #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+    struct GroupLayout {
+        data: u64,
+        mask: u64,
+        indices: u64,
+        corners: u64,
+        rows: u64,
+        boxes: usize,
+        first_slot: usize,
+        first_index: usize,
+        first: usize,
+        count: usize,
+        batch: [Axis; MAX_AXES],
+        inner: [Axis; MAX_AXES],
+    }
 }
 
 /// Uploads the corners of the boxes' rows.
@@ -69,7 +86,7 @@ fn upload<T: bytemuck::NoUninit>(stream: &Stream, boxes: Boxes<'_>, corners: &[T
 
 /// Groups whose boxes are on the GPU.
 pub(super) struct Placed {
-    layout: Layout,
+    layout: GroupLayout,
     _boxes: Vec<Buffer>,
 }
 
@@ -86,7 +103,7 @@ impl Placed {
         }
         let axes = |axes: &[Axis]| std::array::from_fn(|i| axes.get(i).copied().unwrap_or_default());
         let [corners, rows] = [0, 1].map(|i| buffers.get(i).map_or(0, |buffer| buffer.address));
-        let layout = Layout {
+        let layout = GroupLayout {
             data: groups.data,
             mask: groups.mask.map_or(0, |(address, _)| address),
             indices: groups.indices.unwrap_or(0),
@@ -104,22 +121,23 @@ impl Placed {
     }
 }
 
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub(super) struct Job {
-    groups: Layout,
-    outputs: u64,
-    quantiles: u64,
-    output_count: usize,
-    ddof: f64,
-    bin_width: f64,
-    pub flag: u64,
+mirrored! {
+    #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+    pub(super) struct GroupLaunch {
+        groups: GroupLayout,
+        outputs: u64,
+        quantiles: u64,
+        output_count: usize,
+        ddof: f64,
+        bin_width: f64,
+        pub flag: u64,
+    }
 }
 
-impl Job {
+impl GroupLaunch {
     pub fn new(tables: &Tables, groups: &Placed, flag: u64) -> Self {
         let Tables { ref buffer, outputs, ddof, bin_width } = *tables;
-        let quantiles = buffer.address + (8 * OUTPUT_WORDS * outputs) as u64;
+        let quantiles = buffer.address + (size_of::<OutputEntry>() * outputs) as u64;
         Self { groups: groups.layout, outputs: buffer.address, quantiles, output_count: outputs, ddof, bin_width, flag }
     }
 }
@@ -142,10 +160,10 @@ impl Embedded {
     pub fn new(spec: &Spec, outputs: &[u64], stream: &Stream) -> Result<Self> {
         let tables = Tables::new(spec, outputs, stream)?;
         let nowhere = Placed { layout: bytemuck::Zeroable::zeroed(), _boxes: Vec::new() };
-        Ok(Self { job: Buffer::filled(stream, &[Job::new(&tables, &nowhere, 0)])?, _tables: tables })
+        Ok(Self { job: Buffer::filled(stream, &[GroupLaunch::new(&tables, &nowhere, 0)])?, _tables: tables })
     }
 
-    /// Of the `Job` on the GPU.
+    /// Of the `GroupLaunch` on the GPU.
     pub fn address(&self) -> u64 {
         self.job.address
     }

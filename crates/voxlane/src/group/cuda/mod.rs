@@ -10,7 +10,7 @@ pub(super) use sweep::Sweep;
 #[cfg(test)]
 pub(crate) use programs::to_test as programs_to_test;
 
-use launch::{Job, Placed, Tables};
+use launch::{GroupLaunch, Placed, Tables};
 
 use super::{Groups, Spec, Task};
 use crate::Result;
@@ -36,9 +36,11 @@ pub(super) fn whole(task: &Task<'_>, groups: &Groups<'_>, stream: &Stream) -> Re
     let kernel = Kernel::get(stream.gpu(), &program)?;
     let (tables, placed) = (Tables::new(task.spec, task.outputs, stream)?, Placed::new(groups, stream)?);
     checking_sums(task.spec, stream, |flag| {
-        // SAFETY: `Job` mirrors the kernel's parameter. The groups and the task vouch for their memory, and the tables
+        // SAFETY: `GroupLaunch` mirrors the kernel's parameter. The groups and the task vouch for their memory, and the tables
         // return to the pool in the stream's order.
-        unsafe { kernel.launch(stream, groups.range.len().div_ceil(per_block), &Job::new(&tables, &placed, flag)) }
+        unsafe {
+            kernel.launch(stream, groups.range.len().div_ceil(per_block), &GroupLaunch::new(&tables, &placed, flag))
+        }
     })
 }
 

@@ -1,6 +1,8 @@
 //! Chooses and specialises the kernels. Lengths, strides and quantiles are parameters, so few variants are compiled.
 
-use crate::cuda::{BITS_HEADER, Config, Program};
+use super::launch::{GroupLaunch, OutputEntry, QuantileEntry};
+use super::sweep::{SweepLaunch, TALLY, WINDOW};
+use crate::cuda::{BITS_HEADER, Config, Mirror, Mirrored, Program};
 use crate::group::{Groups, Sizing, Spec};
 use crate::stat::network::comparisons;
 
@@ -22,6 +24,15 @@ pub(super) const HEADERS: [(&str, &str); 4] = [
     ("sweep.cuh", include_str!("sweep.cuh")),
 ];
 
+const WHOLE_MIRRORS: &[Mirror] = &[GroupLaunch::MIRROR, OutputEntry::MIRROR, QuantileEntry::MIRROR];
+const SWEEP_MIRRORS: &[Mirror] = &[
+    SweepLaunch::MIRROR,
+    OutputEntry::MIRROR,
+    QuantileEntry::MIRROR,
+    Mirror::opaque("Tally", TALLY),
+    Mirror::opaque("Window", WINDOW),
+];
+
 /// Tells `tally.cuh` what to gather.
 pub(super) fn describe(spec: &Spec, config: &mut Config) {
     let needs = spec.needs;
@@ -33,7 +44,13 @@ pub(super) fn describe(spec: &Spec, config: &mut Config) {
     config.set("MEDIAN_PICK", spec.mad.map_or(-1, |pick| pick as i64));
 }
 
-fn program(file: (&'static str, &'static str), spec: &Spec, groups: &Groups<'_>, threads: usize) -> Program {
+fn program(
+    file: (&'static str, &'static str),
+    mirrors: &'static [Mirror],
+    spec: &Spec,
+    groups: &Groups<'_>,
+    threads: usize,
+) -> Program {
     let mut config = Config::for_input(spec.dtype);
     // A walk ends a step beyond its group.
     let wide = groups.longest >= 1 << 30;
@@ -41,7 +58,14 @@ fn program(file: (&'static str, &'static str), spec: &Spec, groups: &Groups<'_>,
     config.set("CORNER", if groups.boxes.is_some_and(|boxes| boxes.short.is_some()) { "u16" } else { "i64" });
     config.set("BATCH_AXES", groups.batch.len()).set("INNER_AXES", groups.inner.len()).set("THREADS", threads);
     describe(spec, &mut config);
-    Program { files: [file].into_iter().chain(HEADERS).collect(), config, threads, shared: 0, user: Vec::new() }
+    Program {
+        files: [file].into_iter().chain(HEADERS).collect(),
+        config,
+        mirrors,
+        threads,
+        shared: 0,
+        user: Vec::new(),
+    }
 }
 
 /// The kernel for groups of at most 16384 values, or 2048 with a census, and how many a block takes.
@@ -55,7 +79,7 @@ pub(super) fn whole(spec: &Spec, groups: &Groups<'_>) -> (Program, usize) {
         (_, true) => (team * (32 / spec.dtype.size()).max(8)).clamp(128, 512),
         _ => team.max(128),
     };
-    let mut program = program(("whole.cu", include_str!("whole.cu")), spec, groups, threads);
+    let mut program = program(("whole.cu", include_str!("whole.cu")), WHOLE_MIRRORS, spec, groups, threads);
     program.files.push(BITS_HEADER);
     let pairs = if team == 1 && spec.picks() > 0 { comparisons(each) } else { Vec::new() };
     let steps: Vec<_> = pairs.iter().map(|pair| ("SORT", pair.map(|i| i as i64).to_vec())).collect();
@@ -80,7 +104,7 @@ pub(super) fn scan(spec: &Spec, groups: &Groups<'_>, sizing: &Sizing, phase: Sca
     let most_columns = if is_narrow { 1 << room.min(32).ilog2() } else { 32 };
     let columns = if groups.is_across() { groups.range.len().next_power_of_two().min(most_columns) } else { 1 };
     let windows = if phase == Scan::Narrow { spec.quantiles.len().min(room / columns).min(4) } else { 1 };
-    let mut program = program(("sweep_scan.cu", include_str!("sweep_scan.cu")), spec, groups, 512);
+    let mut program = program(("sweep_scan.cu", include_str!("sweep_scan.cu")), SWEEP_MIRRORS, spec, groups, 512);
     let in_flight = if phase == Scan::Census {
         4
     } else if spec.dtype.size() <= 2 {
@@ -108,7 +132,7 @@ pub(super) fn step(spec: &Spec, groups: &Groups<'_>, sizing: &Sizing) -> Program
     } else {
         32
     };
-    program(("sweep_step.cu", include_str!("sweep_step.cu")), spec, groups, threads)
+    program(("sweep_step.cu", include_str!("sweep_step.cu")), SWEEP_MIRRORS, spec, groups, threads)
 }
 
 /// Every kernel that these groups could need, whatever their length.

@@ -18,8 +18,10 @@ struct Window {
   INLINE int shift(int bits) const { return max(64 - __clzll(high() - Key(low)) - bits, 0); }
 };
 
-struct Sweep {
-  Job job;
+static_assert(sizeof(Pick) <= 24, "the host reserves this much for each");
+
+struct SweepLaunch {
+  GroupLaunch job;
   Tally *tallies;
   // Each by group, then by pick.
   Window *windows;

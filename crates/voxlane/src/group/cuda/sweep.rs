@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use super::checking_sums;
-use super::launch::{Job, Placed, Tables};
+use super::launch::{GroupLaunch, Placed, Tables};
 use super::programs::{self, Scan};
 use crate::Result;
-use crate::cuda::{Buffer, Kernel, Stream};
+use crate::cuda::{Buffer, Kernel, Stream, mirrored};
 use crate::group::sweep::{Phase, State};
 use crate::group::{Groups, Sizing, Spec, Task};
 
 /// The bytes of `Tally`, `Window` and, at most, `Pick`.
-const TALLY: usize = 192;
-const WINDOW: usize = 64;
+pub(super) const TALLY: usize = 192;
+pub(super) const WINDOW: usize = 64;
 const PICK: usize = 24;
 
 /// As `sweep_step.cu` numbers them.
@@ -24,21 +24,28 @@ enum Step {
     Finish,
 }
 
-/// Mirrors `sweep.cuh`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Parameter {
-    job: Job,
-    /// The tallies, windows, picks, bins, collected keys and census tables.
-    arrays: [u64; 6],
-    bits: u64,
-    capacity: usize,
-    entries: usize,
-    step: u64,
-    picks: [usize; 2],
-    bins_table: u64,
-    hashes: [u64; 2],
-    bounds: u64,
+mirrored! {
+    /// Mirrors `sweep.cuh`.
+    #[derive(Clone, Copy)]
+    pub(super) struct SweepLaunch {
+        job: GroupLaunch,
+        tallies: u64,
+        windows: u64,
+        picks: u64,
+        bins: u64,
+        collected: u64,
+        tables: u64,
+        bits: u64,
+        capacity: usize,
+        entries: usize,
+        step: u64,
+        first_pick: usize,
+        last_pick: usize,
+        bins_table: u64,
+        first_hash: u64,
+        last_hash: u64,
+        bounds: u64,
+    }
 }
 
 pub(in crate::group) struct Sweep<'a> {
@@ -47,7 +54,7 @@ pub(in crate::group) struct Sweep<'a> {
     sizing: Sizing,
     count: usize,
     /// For a step. Its flag is the first of three: for the steps, and for the two census tables.
-    parameter: Parameter,
+    parameter: SweepLaunch,
     stepper: Kernel,
     tables: Tables,
     _memory: (Placed, Buffer),
@@ -73,25 +80,34 @@ impl<'a> Sweep<'a> {
         });
         let state = Buffer::zeros(stream, bytes)?;
         let (tables, placed) = (Tables::new(task.spec, task.outputs, stream)?, Placed::new(groups, stream)?);
-        let parameter = Parameter {
-            job: Job::new(&tables, &placed, state.address),
-            arrays: offsets.map(|offset| state.address + offset as u64),
+        let [tallies, windows, picks, bins, collected, census_tables] =
+            offsets.map(|offset| state.address + offset as u64);
+        let parameter = SweepLaunch {
+            job: GroupLaunch::new(&tables, &placed, state.address),
+            tallies,
+            windows,
+            picks,
+            bins,
+            collected,
+            tables: census_tables,
             bits: sizing.bits.into(),
             capacity: sizing.capacity,
             entries: sizing.entries,
             step: 0,
-            picks: [0; 2],
+            first_pick: 0,
+            last_pick: 0,
             bins_table: 0,
-            hashes: [0; 2],
+            first_hash: 0,
+            last_hash: 0,
             bounds: 0,
         };
         let stepper = Kernel::get(stream.gpu(), &programs::step(spec, groups, &sizing))?;
         Ok(Self { spec, stream, sizing, count, parameter, stepper, tables, _memory: (placed, state) })
     }
 
-    fn step(&self, step: Step, parameter: Parameter) -> Result<()> {
-        // SAFETY: `Parameter` mirrors the kernel's, and describes the state, which outlasts the stream's work on it.
-        unsafe { self.stepper.launch(self.stream, self.count, &Parameter { step: step as u64, ..parameter }) }
+    fn step(&self, step: Step, parameter: SweepLaunch) -> Result<()> {
+        // SAFETY: `SweepLaunch` mirrors the kernel's, and describes the state, which outlasts the stream's work on it.
+        unsafe { self.stepper.launch(self.stream, self.count, &SweepLaunch { step: step as u64, ..parameter }) }
     }
 
     /// The address of the flag of the steps, or of a census table.
@@ -117,7 +133,7 @@ impl<'a> Sweep<'a> {
         phase: Scan,
         piece: &Groups<'_>,
         picks: Range<usize>,
-        mut parameter: Parameter,
+        mut parameter: SweepLaunch,
     ) -> Result<()> {
         let gpu = self.stream.gpu();
         let scanner = programs::scan(self.spec, piece, &self.sizing, phase, gpu.limits.shared);
@@ -130,7 +146,7 @@ impl<'a> Sweep<'a> {
         let shares =
             filling.chain([fewest]).map(|shares| shares.min(values.div_ceil(1 << 12)).max(fewest)).min_by_key(time);
         for first in picks.clone().step_by(scanner.windows) {
-            parameter.picks = [first, picks.end.min(first + scanner.windows)];
+            (parameter.first_pick, parameter.last_pick) = (first, picks.end.min(first + scanner.windows));
             // SAFETY: as for a step; the piece vouches for its values.
             unsafe { kernel.launch(self.stream, strips * shares.unwrap_or(fewest), &parameter) }?;
             parameter.step = 0;
@@ -142,12 +158,12 @@ impl<'a> Sweep<'a> {
 impl State for Sweep<'_> {
     fn seed(&mut self, bounds: &[u64], _: f64) -> Result<()> {
         let bounds = Buffer::filled(self.stream, bounds)?;
-        self.step(Step::Seed, Parameter { bounds: bounds.address, ..self.parameter })
+        self.step(Step::Seed, SweepLaunch { bounds: bounds.address, ..self.parameter })
     }
 
     fn scan(&mut self, phases: &[Phase], piece: &Groups<'_>) -> Result<()> {
         let (spec, placed) = (self.spec, Placed::new(piece, self.stream)?);
-        let base = Parameter { job: Job::new(&self.tables, &placed, 0), ..self.parameter };
+        let base = SweepLaunch { job: GroupLaunch::new(&self.tables, &placed, 0), ..self.parameter };
         // Where the count is all that the survey has to find, the windows' first pass finds it on the way.
         let counts = phases.contains(&Phase::Survey)
             && spec.picks() > 0
@@ -156,16 +172,20 @@ impl State for Sweep<'_> {
             Phase::Survey if counts => Ok(()),
             Phase::Survey => self.launch_scan(Scan::Survey, piece, 0..1, base),
             Phase::Sums { again } => {
-                self.launch_scan(Scan::Sums, piece, 0..1, Parameter { step: again.into(), ..base })
+                self.launch_scan(Scan::Sums, piece, 0..1, SweepLaunch { step: again.into(), ..base })
             }
             Phase::Places => self.launch_scan(Scan::Places, piece, 0..1, base),
             Phase::Narrow { distances } => {
                 let scan = if distances { Scan::NarrowDistances } else { Scan::Narrow };
-                self.launch_scan(scan, piece, spec.pick_range(distances), Parameter { step: counts.into(), ..base })
+                self.launch_scan(scan, piece, spec.pick_range(distances), SweepLaunch { step: counts.into(), ..base })
             }
             Phase::Census { bins, ref hashes } => {
-                let mut parameter =
-                    Parameter { bins_table: bins.into(), hashes: [*hashes.start(), *hashes.end()], ..base };
+                let mut parameter = SweepLaunch {
+                    bins_table: bins.into(),
+                    first_hash: *hashes.start(),
+                    last_hash: *hashes.end(),
+                    ..base
+                };
                 parameter.job.flag = self.flag(Some(bins));
                 self.launch_scan(Scan::Census, piece, 0..1, parameter)
             }
@@ -178,17 +198,20 @@ impl State for Sweep<'_> {
             Phase::Sums { .. } => self.step(Step::Recentre, self.parameter).and_then(|()| self.take_flag(None)),
             Phase::Narrow { distances } => {
                 let picks = self.spec.pick_range(distances);
-                self.step(Step::Settle, Parameter { picks: [picks.start, picks.end], ..self.parameter })?;
+                self.step(
+                    Step::Settle,
+                    SweepLaunch { first_pick: picks.start, last_pick: picks.end, ..self.parameter },
+                )?;
                 self.take_flag(None)
             }
             Phase::Census { bins, .. } if self.take_flag(Some(bins))? => {
                 let bytes = self.count * 16 * (self.sizing.entries + 1);
                 let skipped = if bins && self.spec.needs.values { bytes as u64 } else { 0 };
                 // SAFETY: these are the tables of this kind.
-                unsafe { self.stream.clear(self.parameter.arrays[5] + skipped, bytes) }.map(|()| true)
+                unsafe { self.stream.clear(self.parameter.tables + skipped, bytes) }.map(|()| true)
             }
             Phase::Census { bins, .. } => {
-                self.step(Step::Drain, Parameter { bins_table: bins.into(), ..self.parameter }).map(|()| false)
+                self.step(Step::Drain, SweepLaunch { bins_table: bins.into(), ..self.parameter }).map(|()| false)
             }
         }
     }

@@ -80,7 +80,7 @@ INLINE void survey(const Share &share, Tally &tally) {
   if (ENDS) share.raise(tally.not_first_at, not_first), share.raise(tally.last_at, last);
 }
 
-INLINE void add_sums(const Sweep &sweep, Share &share, Tally &tally) {
+INLINE void add_sums(const SweepLaunch &sweep, Share &share, Tally &tally) {
   const Sums sums(tally);
   u64 digits[10] = {};
   if (sweep.step && tally.shift == 0) share.group.len = 0;
@@ -117,14 +117,14 @@ struct Sight {
 // Adds 1 at an address of shared memory, which the compiler would work out anew for each value.
 INLINE void count_at(u32 address) { asm volatile("red.shared.add.u32 [%0], 1;" ::"r"(address) : "memory"); }
 
-INLINE void collect(const Sweep &sweep, i64 window, Key key) {
+INLINE void collect(const SweepLaunch &sweep, i64 window, Key key) {
   const u64 at = atomicAdd(&sweep.windows[window].collected, 1);
   if (at < sweep.capacity) sweep.collected[window * sweep.capacity + at] = key;
 }
 
 // Shows a thread's values to the windows from `first` on, and gives their number.
 template <bool COLLECTS>
-INLINE u32 look(const Sweep &sweep, const Share &share, i64 first, Sight (&sights)[WINDOWS], u32 first_bin) {
+INLINE u32 look(const SweepLaunch &sweep, const Share &share, i64 first, Sight (&sights)[WINDOWS], u32 first_bin) {
   const Distances distances(sweep.picks[first - sweep.first_pick + max(MEDIAN_PICK, 0)]);
   const u32 own_bin = first_bin + 4 * (threadIdx.x % COLUMNS), spare = first_bin + 4 * ((WINDOWS * COLUMNS << sweep.bits) + threadIdx.x % 32);
   u32 count = 0;
@@ -152,7 +152,7 @@ INLINE u32 look(const Sweep &sweep, const Share &share, i64 first, Sight (&sight
 }
 
 // Takes WINDOWS picks from `first_pick` on. If `step` is set, it counts the values too.
-INLINE void narrow(const Sweep &sweep, Share &share, Tally &tally) {
+INLINE void narrow(const SweepLaunch &sweep, Share &share, Tally &tally) {
   extern __shared__ u32 bins[];
   const i64 first = (share.exists() ? share.number : 0) * PICKS + sweep.first_pick;
   Sight sights[WINDOWS];
@@ -193,7 +193,7 @@ INLINE void narrow(const Sweep &sweep, Share &share, Tally &tally) {
 }
 
 // A small table in shared memory takes the ids that come first, which keeps frequent ones from queueing in the large.
-INLINE void take_census(const Sweep &sweep, Share &share) {
+INLINE void take_census(const SweepLaunch &sweep, Share &share) {
   constexpr int NEAR = 2048 / COLUMNS;
   __shared__ u64 ids[(NEAR + 1) * COLUMNS];
   __shared__ u32 times[(NEAR + 1) * COLUMNS];
@@ -215,7 +215,7 @@ INLINE void take_census(const Sweep &sweep, Share &share) {
     if (near.times[entry * COLUMNS]) send(near.ids[entry * COLUMNS] - 1, near.times[entry * COLUMNS]);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Sweep sweep) {
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ SweepLaunch sweep) {
   Share share(sweep.job.groups);
   Tally &tally = sweep.tallies[share.exists() ? share.number : 0];
   if (PHASE == SURVEY) survey(share, tally);

@@ -5,7 +5,7 @@ enum Step { SEED, RECENTRE, SETTLE, DRAIN, FINISH };
 
 using Crew = Team<1, THREADS>;
 
-INLINE void seed(const Sweep &sweep, i64 number) {
+INLINE void seed(const SweepLaunch &sweep, i64 number) {
   for (int pick = threadIdx.x; pick < QUANTILES; pick += THREADS) {
     const auto key = [&](int end) { return key_of(reinterpret_cast<const Widened *>(sweep.bounds[2 * pick + end])[number]); };
     Window &window = sweep.windows[number * PICKS + pick];
@@ -13,7 +13,7 @@ INLINE void seed(const Sweep &sweep, i64 number) {
   }
 }
 
-INLINE void recentre(const Sweep &sweep, Tally &tally) {
+INLINE void recentre(const SweepLaunch &sweep, Tally &tally) {
   if (!tally.is_finite() || tally.least() >= tally.most() || !is_off_centre(tally.moment(1), tally.moment(2))) return;
   tally.shift = tally.moment(1);
   for (u64 &digit : tally.digits) digit = 0;
@@ -76,7 +76,7 @@ struct Bins {
 INLINE Window opened(Key low, Key high, Mode mode) { return {low, high ^ KEY_MAX, mode}; }
 
 // Gives the window for the next pass, and stores the pick if there is to be none.
-INLINE Window settle(const Sweep &sweep, const Window &window, i64 at, const Bins &bins, PositionOf<i64> place) {
+INLINE Window settle(const SweepLaunch &sweep, const Window &window, i64 at, const Bins &bins, PositionOf<i64> place) {
   const u64 inside = bins.all + window.collected, rank = place.rank - window.below;
   if (place.rank < window.below) return opened(0, window.low - 1, COUNT_BINS);
   if (rank >= inside) return opened(window.high() + 1, KEY_MAX, COUNT_BINS);
@@ -100,13 +100,13 @@ INLINE Window settle(const Sweep &sweep, const Window &window, i64 at, const Bin
   return opened(0, 0, DONE);
 }
 
-INLINE void settle_all(const Sweep &sweep, i64 number, i64 count) {
+INLINE void settle_all(const SweepLaunch &sweep, i64 number, i64 count) {
   for (i64 pick = sweep.first_pick; pick < sweep.last_pick; pick++) {
     const i64 at = number * PICKS + pick;
     const Window window = sweep.windows[at];
     if (window.mode == DONE) continue;
     const Bins bins(sweep.bins + (at << sweep.bits), window.mode == COUNT_BINS ? 1 << sweep.bits : 0);
-    const Quantile quantile = sweep.job.quantiles[pick];
+    const QuantileEntry quantile = sweep.job.quantiles[pick];
     const Window next = count == 0 ? opened(0, 0, DONE) : settle(sweep, window, at, bins, position(quantile.method, quantile.q, count));
     bins.clear();
     if (threadIdx.x == 0) sweep.windows[at] = next;
@@ -114,7 +114,7 @@ INLINE void settle_all(const Sweep &sweep, i64 number, i64 count) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Sweep sweep) {
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ SweepLaunch sweep) {
   const i64 number = blockIdx.x;
   Tally &tally = sweep.tallies[number];
   if (QUANTILES && sweep.step == SEED) seed(sweep, number);

@@ -7,20 +7,20 @@
 constexpr int PICKS = QUANTILES + (MEDIAN_PICK >= 0);
 
 // Mirrors launch.rs.
-struct Output {
+struct OutputEntry {
   u64 address, fill;
   i64 stat, real_bytes, first, second;
 };
 
-struct Quantile {
+struct QuantileEntry {
   double q;
   i64 method;
 };
 
-struct Job {
+struct GroupLaunch {
   Groups groups;
-  const Output *outputs;
-  const Quantile *quantiles;
+  const OutputEntry *outputs;
+  const QuantileEntry *quantiles;
   i64 output_count;
   double ddof, bin_width;
   // Raised when a sum does not fit, a pass must be repeated, or a table is full.
@@ -95,7 +95,7 @@ INLINE double mad_of(Pick median, Pick distance) {
 }
 
 // What a key is counted as in a census: itself, or the bits of its bin's number.
-INLINE u64 census_id(const Job &job, bool bins, Key key) {
+INLINE u64 census_id(const GroupLaunch &job, bool bins, Key key) {
   return bins ? to_bits(floor(value_of(key) / job.bin_width) + 0.0) : key;
 }
 
@@ -106,14 +106,14 @@ INLINE u64 hash(u64 id) {
 
 // The results of one group.
 struct Results {
-  const Job &job;
+  const GroupLaunch &job;
   const Tally &tally;
   const Pick *picks;
 
   INLINE void write(i64 slot) const {
 #pragma unroll 1
     for (int i = 0; i < job.output_count; i++) {
-      const Output output = job.outputs[i];
+      const OutputEntry output = job.outputs[i];
       const int bytes = output.real_bytes ? output.real_bytes : is_index(output.stat) ? 8 : KEY_BITS / 8;
       const u64 bits = tally.count == 0 ? output.fill : output.real_bytes ? real_bits(output) : exact_bits(output);
       if (bytes == 8) reinterpret_cast<u64 *>(output.address)[slot] = bits;
@@ -138,7 +138,7 @@ struct Results {
     return total(tally.digits, tally.count) / divisor / sum_scale(tally.least(), tally.most());
   }
 
-  INLINE u64 exact_bits(const Output &output) const {
+  INLINE u64 exact_bits(const OutputEntry &output) const {
     const i64 stat = output.stat;
     if (is(stat, COUNT)) return tally.count;
     if (is(stat, ARG_MIN)) return ~tally.not_min_at;
@@ -153,14 +153,14 @@ struct Results {
     return bits_of(tally.is_spoiled() ? KEY_MAX : key);
   }
 
-  INLINE u64 real_bits(const Output &output) const {
+  INLINE u64 real_bits(const OutputEntry &output) const {
     const double value = real(output);
     const bool is_number = !isnan(value) && !tally.is_spoiled();
     if (output.real_bytes == 4) return is_number ? __float_as_uint(float(value)) : 0x7fc00000;
     return to_bits(is_number ? value : not_a_number());
   }
 
-  INLINE double real(const Output &output) const {
+  INLINE double real(const OutputEntry &output) const {
     const i64 stat = output.stat;
     const double count = double(tally.count);
     if (is(stat, QUANTILE)) return pick(output.first).value();

@@ -141,7 +141,7 @@ INLINE void find_places(const Groups &groups, const Group &group, const Held &he
   if (WANTED >> LAST & 1) tally.last = end(false);
 }
 
-INLINE void take_census(const Job &job, const Held &held, Tally &tally) {
+INLINE void take_census(const GroupLaunch &job, const Held &held, Tally &tally) {
   extern __shared__ u64 ids[];
   u32 *times = reinterpret_cast<u32 *>(ids + (ENTRIES + 1) * GROUPS);
   for (int i = threadIdx.x; i < (ENTRIES + 1) * GROUPS; i += THREADS) ids[i] = 0, times[i] = 0;
@@ -231,7 +231,7 @@ struct Ranks {
 };
 #endif
 
-INLINE void pick_quantiles(const Job &job, Held &held, int count, Pick *picks) {
+INLINE void pick_quantiles(const GroupLaunch &job, Held &held, int count, Pick *picks) {
   const auto place = [&](int pick) { return position(job.quantiles[pick].method, job.quantiles[pick].q, count); };
   const Ranks ranks(held);
 #pragma unroll 1
@@ -244,7 +244,7 @@ INLINE void pick_quantiles(const Job &job, Held &held, int count, Pick *picks) {
 #endif
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Job job) {
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ GroupLaunch job) {
   const i64 first = i64(blockIdx.x) * GROUPS, number = first + threadIdx.x / TEAM;
   const Group group(job.groups, number);
 #ifdef REGROUPS

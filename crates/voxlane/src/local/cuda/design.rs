@@ -1,6 +1,7 @@
 //! What a kernel is specialised to, and what the families' designs share. None of this needs a GPU.
 
-use crate::cuda::{Config, Limits, Program};
+use super::parameter::WindowLaunch;
+use crate::cuda::{Config, Limits, Mirrored, Program};
 use crate::local::footprint::{Footprint, Run};
 use crate::local::plan::Plan;
 use crate::{Border, DType, Method, Stat};
@@ -121,7 +122,7 @@ impl Request {
             ("pack.cuh", include_str!("pack.cuh")),
             ("plane.cuh", include_str!("plane.cuh")),
         ];
-        let program = Program { files, config, threads, shared: 0, user: Vec::new() };
+        let program = Program { files, config, mirrors: &[WindowLaunch::MIRROR], threads, shared: 0, user: Vec::new() };
         Design { program, tile, marches: false, aligned: None, table: Vec::new() }
     }
 }

@@ -35,7 +35,7 @@ INLINE void fold_run(const Line<ALONG>& line, int len, Value (&values)[GROUP]) {
   }
 }
 
-extern "C" __global__ __launch_bounds__(THREADS) void kernel(const Job job) {
+extern "C" __global__ __launch_bounds__(THREADS) void kernel(const WindowLaunch job) {
   constexpr int COLUMNS = ALONG == 2 ? TILE_X / GROUP : TILE_X;
   const Place place(job);
   Index first[3] = {0, Index(threadIdx.x / COLUMNS), Index(threadIdx.x % COLUMNS)};

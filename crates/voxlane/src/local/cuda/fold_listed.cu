@@ -42,7 +42,7 @@ INLINE void grow(Value (&grown)[GROWN], const Cell* cells, int first, int stop) 
   }
 }
 
-extern "C" __global__ __launch_bounds__(THREADS) void kernel(const Job job) {
+extern "C" __global__ __launch_bounds__(THREADS) void kernel(const WindowLaunch job) {
   extern __shared__ __align__(16) u8 shared[];
   Value* const chords = reinterpret_cast<Value*>(shared) + threadIdx.x;
   Cell* const cells = reinterpret_cast<Cell*>(reinterpret_cast<Value*>(shared) + HEIGHT * TILE_X);

@@ -6,7 +6,7 @@
 #include "monoid.cuh"
 #include "plane.cuh"
 
-extern "C" __global__ __launch_bounds__(THREADS) void kernel(const Job job) {
+extern "C" __global__ __launch_bounds__(THREADS) void kernel(const WindowLaunch job) {
   // Two planes, so that one barrier for each is enough.
   extern __shared__ __align__(16) u8 shared[];
   const Place place(job);

@@ -13,10 +13,10 @@ using Index = int;
 // Mirrors parameter.rs. Strides count elements.
 struct Array {
   u64 address;
-  i64 stride[3], batch_stride[5];
+  i64 strides[3], batch_strides[5];
 };
 
-struct Job {
+struct WindowLaunch {
   Array input, mask, outputs[8];
   // The input's shape, where the outputs start in it, and their shape.
   i64 size[3], start[3], shape[3];
@@ -40,14 +40,14 @@ INLINE T* advance(T* first, Index offset) {
 
 // The block's tile.
 struct Place {
-  const Job& job;
+  const WindowLaunch& job;
   // Where it starts in the outputs.
   Index z, y, x;
   const Element* __restrict__ input;
   const MaskElement* __restrict__ mask;
   i64 item[OUTPUTS];
 
-  INLINE explicit Place(const Job& job) : job(job), item{} {
+  INLINE explicit Place(const WindowLaunch& job) : job(job), item{} {
     u32 number = blockIdx.x;
     const auto take = [&number](i64 count) {
       const u32 index = number % u32(count);
@@ -61,7 +61,7 @@ struct Place {
   }
 
   // The start of an item of the batch, which counts in C order.
-  INLINE Place(const Job& job, u32 number) : job(job), z(0), y(0), x(0), item{} {
+  INLINE Place(const WindowLaunch& job, u32 number) : job(job), z(0), y(0), x(0), item{} {
     enter(number);
   }
 
@@ -72,10 +72,10 @@ struct Place {
     for (int axis = BATCH_AXES - 1; axis >= 0; axis--) {
       const i64 index = number % u32(job.batch[axis]);
       number /= u32(job.batch[axis]);
-      input += index * job.input.batch_stride[axis];
-      mask += index * job.mask.batch_stride[axis];
+      input += index * job.input.batch_strides[axis];
+      mask += index * job.mask.batch_strides[axis];
 #pragma unroll
-      for (int output = 0; output < OUTPUTS; output++) item[output] += index * job.outputs[output].batch_stride[axis];
+      for (int output = 0; output < OUTPUTS; output++) item[output] += index * job.outputs[output].batch_strides[axis];
     }
   }
 
@@ -86,7 +86,7 @@ struct Place {
   }
 
   static INLINE Index offset(const Array& array, Index z, Index y, Index x) {
-    return z * Index(array.stride[0]) + y * Index(array.stride[1]) + x * Index(array.stride[2]);
+    return z * Index(array.strides[0]) + y * Index(array.strides[1]) + x * Index(array.strides[2]);
   }
 
   INLINE bool holds(Index z, Index y, Index x) const {
@@ -130,7 +130,7 @@ struct Voxel {
 };
 
 // A voxel from what was loaded for it, which means nothing if it is outside.
-INLINE Voxel classify(const Job& job, Key element, MaskElement mask, bool is_inside) {
+INLINE Voxel classify(const WindowLaunch& job, Key element, MaskElement mask, bool is_inside) {
   const bool is_constant = BORDER == CONSTANT && !is_inside;
   const Key bits = is_constant ? Key(job.cval) : widen(element);
   const bool is_there = is_constant || ((BORDER != DROP || is_inside) && (!MASK_BYTES || is_set(mask)));

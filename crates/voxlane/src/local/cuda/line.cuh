@@ -31,8 +31,8 @@ struct Line {
   INLINE Voxel read(int step) const {
     const Index mapped = IS_INSIDE ? first + step : map_border<BORDER>(first + step, Index(place.job.size[AXIS]));
     const Index at = IS_INSIDE ? mapped : max(mapped, Index(0));
-    const Key element = __ldg(advance(input, at * Index(place.job.input.stride[AXIS])));
-    const MaskElement set = MASK_BYTES ? __ldg(advance(mask, at * Index(place.job.mask.stride[AXIS]))) : 0;
+    const Key element = __ldg(advance(input, at * Index(place.job.input.strides[AXIS])));
+    const MaskElement set = MASK_BYTES ? __ldg(advance(mask, at * Index(place.job.mask.strides[AXIS]))) : 0;
     return classify(place.job, element, set, IS_INSIDE || (meets && mapped >= 0));
   }
 };

@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use design::{Design, Request};
-use parameter::{MOST_OUTPUTS, Parameter};
+use parameter::{MOST_OUTPUTS, WindowLaunch};
 
 use super::plan::Plan;
 use crate::cpu::threads;
@@ -91,9 +91,9 @@ pub(super) fn run(plan: &Plan, block: &Block<GpuView>, outputs: &[GpuView], stre
         .try_for_each(|family| texture::run(plan, &plan.members(family), block, outputs, stream))?;
     let families = Family::PLAIN.map(|family| plan.members(family));
     let groups: Vec<&[usize]> = families.iter().flat_map(|members| members.chunks(MOST_OUTPUTS)).collect();
-    let parameters: Vec<_> = groups.iter().map(|members| Parameter::new(plan, block, outputs, members)).collect();
+    let parameters: Vec<_> = groups.iter().map(|members| WindowLaunch::new(plan, block, outputs, members)).collect();
     let (gpu, mask) = (stream.gpu(), block.mask.as_ref().map(GpuView::dtype));
-    let wide = parameters.iter().any(Parameter::needs_wide_indices);
+    let wide = parameters.iter().any(WindowLaunch::needs_wide_indices);
     let kernels =
         load(gpu, groups.iter().map(|members| Request::new(plan, members, gpu.limits, mask, wide)).collect())?;
     for ((members, mut parameter), loaded) in groups.iter().zip(parameters).zip(kernels) {
@@ -118,7 +118,7 @@ pub(super) fn run(plan: &Plan, block: &Block<GpuView>, outputs: &[GpuView], stre
         (parameter.depth, parameter.table) = (tile[0], loaded.table.address);
         let mut launch = |overflow| {
             parameter.overflow = overflow;
-            // SAFETY: `Parameter` mirrors the kernel's. The views are valid until the stream has run, dropping the
+            // SAFETY: `WindowLaunch` mirrors the kernel's. The views are valid until the stream has run, dropping the
             // table waits for the GPU, and the flag is given whenever the kernel may raise it.
             unsafe { loaded.kernel.launch(stream, columns * parameter.tiles[0], &parameter) }
         };

@@ -141,7 +141,7 @@ INLINE Value join(Value a, Value b) {
 }
 
 // The voxels of the window at a result that are inside the input, from the footprint's summed-area table.
-INLINE int coverage(const Job& job, Index z, Index y, Index x) {
+INLINE int coverage(const WindowLaunch& job, Index z, Index y, Index x) {
   constexpr int size[] = {SIZE_Z, SIZE_Y, SIZE_X}, centre[] = {CENTRE};
   const Index at[] = {z, y, x};
   int ends[3][2];

@@ -39,7 +39,7 @@ INLINE void select(const Place& place, Index z, Index y, Index x, const Key* cel
   }
 }
 
-extern "C" __global__ __launch_bounds__(THREADS) void kernel(const Job job) {
+extern "C" __global__ __launch_bounds__(THREADS) void kernel(const WindowLaunch job) {
   extern __shared__ __align__(16) u8 shared[];
   Key* const tile = reinterpret_cast<Key*>(shared);
   u16* const tile_flags = reinterpret_cast<u16*>(tile + PLANES * CELLS);

@@ -83,7 +83,7 @@ INLINE int first_word() { return threadIdx.x % SPLIT * PITCH + threadIdx.x / SPL
 constexpr INLINE int word_at(int word, int x) { return word * SPLIT * PITCH + x; }
 
 // The window's voxels in the thread's word `i`. Those in the table are read anew each time, to spare registers.
-INLINE u32 voxels_in(const Job& job, int i, u32 common) {
+INLINE u32 voxels_in(const WindowLaunch& job, int i, u32 common) {
   const int2* entry = reinterpret_cast<const int2*>(job.table) + SECTION + i * SPLIT + threadIdx.x % SPLIT;
   if (common == 0) asm volatile("ld.global.nc.u32 %0, [%1];" : "=r"(common) : "l"(&entry->y));
   return common;
@@ -143,7 +143,7 @@ INLINE int warp_sum(int value) {
 }
 
 // The key at `rank` in the window of one thread, found by a whole warp whose lanes share out the words.
-INLINE Key select_together(const Job& job, const Shared& shared, int thread, int rank) {
+INLINE Key select_together(const WindowLaunch& job, const Shared& shared, int thread, int rank) {
   constexpr int SHARE = (WINDOW_WORDS * SPLIT + 31) / 32;
   int at[SHARE];
   u32 candidates[SHARE];
@@ -171,7 +171,7 @@ INLINE Key select_together(const Job& job, const Shared& shared, int thread, int
 
 // A pick that few threads need, as at a dropped border or in a sparse mask. All warps take turns with them, so that
 // the block does not wait for one warp to descend alone.
-INLINE Key select_few(const Job& job, Shared& shared, int rank, bool needs) {
+INLINE Key select_few(const WindowLaunch& job, Shared& shared, int rank, bool needs) {
   const u32 needy = __ballot_sync(~0u, needs);
   if (threadIdx.x % 32 == 0) shared.needy[threadIdx.x / 32] = needy;
   shared.picked[threadIdx.x] = rank;
@@ -191,7 +191,7 @@ INLINE Key select_few(const Job& job, Shared& shared, int rank, bool needs) {
   return shared.picked[threadIdx.x];
 }
 
-extern "C" __global__ __launch_bounds__(THREADS, LEAST_BLOCKS) void kernel(const Job job) {
+extern "C" __global__ __launch_bounds__(THREADS, LEAST_BLOCKS) void kernel(const WindowLaunch job) {
   extern __shared__ __align__(16) u8 bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(bytes);
   const Place place(job);

@@ -1,38 +1,40 @@
 //! The one parameter of every kernel. Mirrors `job.cuh`.
 
-use crate::cuda::GpuView;
+use crate::cuda::{GpuView, mirrored};
 use crate::local::plan::Plan;
 use crate::run::Block;
 
 /// The most results of one launch.
 pub(super) const MOST_OUTPUTS: usize = 8;
 
-#[repr(C)]
-#[derive(Clone, Copy, Default)]
-struct Array {
-    address: u64,
-    strides: [i64; 3],
-    batch_strides: [i64; 5],
+mirrored! {
+    #[derive(Clone, Copy, Default)]
+    struct Array {
+        address: u64,
+        strides: [i64; 3],
+        batch_strides: [i64; 5],
+    }
 }
 
-#[repr(C)]
-#[derive(Default)]
-pub(super) struct Parameter {
-    input: Array,
-    mask: Array,
-    outputs: [Array; MOST_OUTPUTS],
-    size: [usize; 3],
-    start: [usize; 3],
-    pub shape: [usize; 3],
-    pub tiles: [usize; 3],
-    batch: [usize; 5],
-    pub depth: usize,
-    pub phase: usize,
-    fills: [u64; MOST_OUTPUTS],
-    cval: u64,
-    ddof: u64,
-    pub table: u64,
-    pub overflow: u64,
+mirrored! {
+    #[derive(Default)]
+    pub(super) struct WindowLaunch {
+        input: Array,
+        mask: Array,
+        outputs: [Array; MOST_OUTPUTS],
+        size: [usize; 3],
+        start: [usize; 3],
+        pub shape: [usize; 3],
+        pub tiles: [usize; 3],
+        batch: [usize; 5],
+        pub depth: usize,
+        pub phase: usize,
+        fills: [u64; MOST_OUTPUTS],
+        cval: u64,
+        ddof: u64,
+        pub table: u64,
+        pub overflow: u64,
+    }
 }
 
 fn padded<T: Copy + Default, const N: usize>(values: impl IntoIterator<Item = T>) -> [T; N] {
@@ -53,7 +55,7 @@ impl Array {
     }
 }
 
-impl Parameter {
+impl WindowLaunch {
     /// For the outputs `members` of a block. What depends on the kernel is left at 0.
     pub fn new(plan: &Plan, block: &Block<GpuView>, outputs: &[GpuView], members: &[usize]) -> Self {
         let (shape, zeros) = (outputs[0].shape(), vec![0; block.start.len()]);

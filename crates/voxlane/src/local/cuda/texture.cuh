@@ -17,7 +17,7 @@ using Cell = u32;
 constexpr Cell ABSENT = Cell(~Cell(0)), SPREADING = Cell(ABSENT - 1);
 
 struct Texture {
-  Job job;
+  WindowLaunch job;
   Cell* cells;
   // Of each voxel of a window in the copy; and of each run along `axis`, its first voxel and the one after its last.
   const int* offsets;

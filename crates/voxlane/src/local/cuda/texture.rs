@@ -1,8 +1,8 @@
 //! Skew, kurtosis, MAD, mode, entropy and the quantiles of large windows on a GPU, in pieces whose padded copies fit the budget.
 
 use super::design::{CodedStat, Request};
-use super::parameter::Parameter;
-use crate::cuda::{Buffer, Config, GpuView, Kernel, Program, Stream};
+use super::parameter::WindowLaunch;
+use crate::cuda::{Buffer, Config, GpuView, Kernel, Mirrored, Program, Stream, mirrored};
 use crate::local::footprint::Footprint;
 use crate::local::plan::Plan;
 use crate::run::{Block, Tiling};
@@ -16,23 +16,33 @@ const SLIDE: usize = 64;
 /// The bytes of a hash table in shared memory.
 const LARGEST_TABLE: usize = 32 << 10;
 
-/// `texture.cuh` mirrors and explains it.
-#[repr(C)]
-struct Texture {
-    job: Parameter,
-    /// The cells, offsets, runs, terms, steps, range and tables.
-    addresses: [u64; 7],
-    padded: [u32; 3],
-    strips: [u32; 3],
-    axis: u32,
-    length: u32,
-    run_count: u32,
-    total: u32,
+mirrored! {
+    /// `texture.cuh` mirrors and explains it.
+    struct Texture {
+        job: WindowLaunch,
+        cells: u64,
+        offsets: u64,
+        runs: u64,
+        terms: u64,
+        steps: u64,
+        range: u64,
+        tables: u64,
+        padded: [u32; 3],
+        strips: [u32; 3],
+        axis: u32,
+        length: u32,
+        run_count: u32,
+        total: u32,
+    }
 }
 
-/// `pad.cu` mirrors it.
-#[repr(C)]
-struct Padding(Texture, f64);
+mirrored! {
+    /// `pad.cu` mirrors it.
+    struct Padding {
+        own: Texture,
+        bin_width: f64,
+    }
+}
 
 /// A kernel that reads the copy.
 pub(super) struct Step {
@@ -63,11 +73,12 @@ pub(super) fn design(request: &Request, is_binned: bool) -> Design {
         more(config.flag("BINNED", is_binned));
         let mut program = request.build(file, config, [1; 3], threads).program;
         program.files.push(("texture.cuh", include_str!("texture.cuh")));
-        program
+        Program { mirrors: &[Texture::MIRROR], ..program }
     };
     let any = Request { stats: vec![CodedStat::new(Stat::Count)], ..request.clone() };
     let pad =
         program(&any, ("pad.cu", include_str!("pad.cu")), THREADS, &|config| _ = config.flag("MAY_BE_NARROW", false));
+    let pad = Program { mirrors: &[Padding::MIRROR], ..pad };
     let narrow = |config: &mut Config| _ = config.flag("MAY_BE_NARROW", may_be_narrow);
     let step = |file, threads, length| Step { program: program(request, file, threads, &narrow), length, table: None };
     if !is_tally && !request.is_order() {
@@ -116,8 +127,10 @@ pub(super) fn run(
     if members.is_empty() {
         return Ok(());
     }
-    let (wide, mask) =
-        (Parameter::new(plan, block, outputs, members).needs_wide_indices(), block.mask.as_ref().map(GpuView::dtype));
+    let (wide, mask) = (
+        WindowLaunch::new(plan, block, outputs, members).needs_wide_indices(),
+        block.mask.as_ref().map(GpuView::dtype),
+    );
     let is_entropy = plan.outputs[members[0]].stat == Stat::Entropy;
     let bin_width = plan.bin_width.filter(|_| is_entropy);
     let design = design(&Request::new(plan, members, gpu.limits, mask, wide), bin_width.is_some());
@@ -150,16 +163,14 @@ pub(super) fn run(
             let mut strips = plan.axes.zyx(&shape, 1);
             strips[design.axis] = strips[design.axis].div_ceil(length);
             Texture {
-                job: Parameter::new(plan, &piece, &outputs, members),
-                addresses: [
-                    copy.address,
-                    offsets.address,
-                    runs.address,
-                    terms.address,
-                    steps.address,
-                    range.address,
-                    tables,
-                ],
+                job: WindowLaunch::new(plan, &piece, &outputs, members),
+                cells: copy.address,
+                offsets: offsets.address,
+                runs: runs.address,
+                terms: terms.address,
+                steps: steps.address,
+                range: range.address,
+                tables,
                 padded: padded.map(|len| len as u32),
                 strips: strips.map(|len| len as u32),
                 axis: design.axis as u32,
@@ -168,7 +179,8 @@ pub(super) fn run(
                 total: (items(&shape) * strips.iter().product::<usize>()) as u32,
             }
         };
-        let padding = Padding(Texture { total: cells(&shape) as u32, ..texture(1, 0) }, bin_width.unwrap_or(1.0));
+        let own = Texture { total: cells(&shape) as u32, ..texture(1, 0) };
+        let padding = Padding { own, bin_width: bin_width.unwrap_or(1.0) };
         // SAFETY: the structures mirror the kernels', the views are valid, and the copy has room for the piece.
         unsafe { pad.launch(stream, cells(&shape).div_ceil(THREADS).min(4 * pad.resident_blocks), &padding) }?;
         for (step, kernel) in design.steps.iter().zip(&kernels) {

@@ -3,7 +3,7 @@
 use super::cpu::Fault;
 use super::segments::{Axes, Axis, Block, Segments};
 use crate::array::Indices;
-use crate::cuda::{Buffer, Config, Download, Kernel, Program, Stream};
+use crate::cuda::{Buffer, Config, Download, Kernel, Mirrored, Program, Stream, mirrored};
 use crate::run::Resident;
 use crate::{DType, MAX_AXES, Result};
 
@@ -11,21 +11,24 @@ const THREADS: usize = 256;
 /// The voxels of a thread.
 const EACH: usize = 4;
 
-/// Mirrors `labels.cu`.
-#[derive(Default)]
-#[repr(C)]
-struct Parameter {
-    axes: [Axis; MAX_AXES],
-    labels: u64,
-    voxels: usize,
-    table: u64,
-    entries: usize,
-    flip: u64,
-    frames: u64,
-    frame_count: usize,
-    first_index: usize,
-    segments: [u64; 3],
-    len: usize,
+mirrored! {
+    /// Mirrors `labels.cu`.
+    #[derive(Default)]
+    struct LabelLaunch {
+        axes: [Axis; MAX_AXES],
+        labels: u64,
+        voxels: usize,
+        table: u64,
+        entries: usize,
+        flip: u64,
+        frames: u64,
+        frame_count: usize,
+        first_index: usize,
+        data: u64,
+        mask: u64,
+        indices: u64,
+        len: usize,
+    }
 }
 
 /// The census, or else the gathering of values of one type under a mask of another.
@@ -41,6 +44,7 @@ fn program(labels: DType, ndim: usize, with_shapes: bool, gathered: Option<(DTyp
     Program {
         files: vec![("labels.cu", include_str!("labels.cu"))],
         config,
+        mirrors: &[LabelLaunch::MIRROR],
         threads: THREADS,
         shared: 0,
         user: Vec::new(),
@@ -62,17 +66,17 @@ pub(super) fn census(labels: &Resident<'_>, with_shapes: bool, stream: &Stream) 
     loop {
         let bytes = 8 * (2 + entries * entry);
         let table = Buffer::zeros(stream, bytes)?;
-        let parameter = Parameter {
+        let parameter = LabelLaunch {
             axes: axes.all,
             labels: labels.address,
             voxels,
             table: table.address,
             entries,
-            ..Parameter::default()
+            ..LabelLaunch::default()
         };
         // A large table is fetched only once it is known to have been large enough.
         let is_small = entries <= 1 << 14;
-        // SAFETY: `Parameter` mirrors the kernel's, the labels are resident, and the table has these bytes.
+        // SAFETY: `LabelLaunch` mirrors the kernel's, the labels are resident, and the table has these bytes.
         unsafe {
             kernel.launch(stream, voxels.div_ceil(THREADS * EACH), &parameter)?;
             let download = Download::new(stream, table.address, if is_small { bytes } else { 16 })?;
@@ -130,7 +134,8 @@ impl<'a> Cursors<'a> {
         let kernel =
             Kernel::get(self.stream.gpu(), &program(block.labels.layout.dtype, axes.ndim, false, Some(gathered)))?;
         let addresses = Buffer::filled(self.stream, &frames)?;
-        let parameter = Parameter {
+        let [data, mask, indices] = into.addresses;
+        let parameter = LabelLaunch {
             axes: axes.all,
             labels: block.labels.address,
             voxels: axes.voxels(),
@@ -140,10 +145,12 @@ impl<'a> Cursors<'a> {
             frames: addresses.address,
             frame_count: frames.len(),
             first_index: block.first_index(),
-            segments: into.addresses,
+            data,
+            mask,
+            indices,
             len: into.len,
         };
-        // SAFETY: `Parameter` mirrors the kernel's, the block is resident, and no place lies beyond its segment's end.
+        // SAFETY: `LabelLaunch` mirrors the kernel's, the block is resident, and no place lies beyond its segment's end.
         unsafe { kernel.launch(self.stream, axes.voxels().div_ceil(THREADS * EACH), &parameter) }
     }
 }

@@ -8,7 +8,7 @@ struct Axis {
   i64 len, label, data, mask, weight;
 };
 
-struct Job {
+struct LabelLaunch {
   Axis axes[8];
   u64 labels;
   i64 voxels;
@@ -40,7 +40,7 @@ INLINE bool label_of(Element element, u64 &label) {
   return is_whole;
 }
 
-INLINE void count(const Job &job, u64 label, const u32 *at, u64 len) {
+INLINE void count(const LabelLaunch &job, u64 label, const u32 *at, u64 len) {
   // Labels below the table's size go to their own entry, and so come out in their order.
   const auto mixed = [&](u64 bits) { return bits * 0x9e3779b97f4a7c15 >> __clzll(job.entries - 1); };
   u64 *entry;
@@ -68,7 +68,7 @@ INLINE void count(const Job &job, u64 label, const u32 *at, u64 len) {
 }
 
 // Where a run goes, or -1 if its label is not wanted.
-INLINE i64 reserve(const Job &job, u64 label, u64 len) {
+INLINE i64 reserve(const LabelLaunch &job, u64 label, u64 len) {
   const u64 *labels = job.table;
   // Labels often have no gaps.
   i64 low = min(label - __ldg(labels), u64(job.entries - 1));
@@ -87,7 +87,7 @@ template <> struct Bits<4> { using Type = u32; };
 template <> struct Bits<2> { using Type = u16; };
 template <> struct Bits<1> { using Type = u8; };
 
-INLINE void copy(const Job &job, const u32 *at, i64 place) {
+INLINE void copy(const LabelLaunch &job, const u32 *at, i64 place) {
   using Value = Bits<VALUE_BYTES>::Type;
   i64 data = 0, mask = 0, index = job.first_index;
 #pragma unroll
@@ -105,7 +105,7 @@ struct Voxel {
   u32 at[AXES];
   i64 offset = 0;
 
-  INLINE Voxel(const Job &job, u32 number) {
+  INLINE Voxel(const LabelLaunch &job, u32 number) {
 #pragma unroll
     for (int axis = AXES - 1; axis >= 0; axis--) {
       at[axis] = axis > 0 ? number % u32(job.axes[axis].len) : number;
@@ -116,7 +116,7 @@ struct Voxel {
 };
 
 // Each stage is done for all of a thread's voxels before the next, so that their waits for memory overlap.
-extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Job job) {
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ LabelLaunch job) {
   const u32 first = blockIdx.x * THREADS * EACH + threadIdx.x, lane = threadIdx.x % 32;
   const bool is_full = !GATHERS && job.table[0];
   Element elements[EACH];

@@ -2,6 +2,7 @@
 
 use super::{cpu, cuda};
 use crate::array::Indices;
+use crate::cuda::mirrored;
 use crate::group::{Boxes, Groups, Spec, Task, Values};
 use crate::run::{Engine, Memory, Resident, Session};
 use crate::{DType, Error, Layout, MAX_AXES, Result};
@@ -16,15 +17,16 @@ pub(super) struct Block<'a> {
     pub weights: &'a [usize],
 }
 
-/// An axis of the labels, with strides in bytes. `labels.cu` mirrors it.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(super) struct Axis {
-    pub len: usize,
-    pub label: isize,
-    pub data: isize,
-    pub mask: isize,
-    pub weight: usize,
+mirrored! {
+    /// An axis of the labels, with strides in bytes. `labels.cu` mirrors it.
+    #[derive(Clone, Copy, Default)]
+    pub(super) struct Axis {
+        pub len: usize,
+        pub label: isize,
+        pub data: isize,
+        pub mask: isize,
+        pub weight: usize,
+    }
 }
 
 /// The axes of a block, slowest first; at least one.

@@ -55,10 +55,10 @@ struct Added {
 
 static_assert(!ADDS || STAT == COUNT || sizeof(Added) == STATE_BYTES, "the host knows the state's size");
 
-INLINE Added *added(const Job &job, u64 cell) { return reinterpret_cast<Added *>(job.tables[1] + cell * STATE_BYTES); }
-INLINE Rank *ranked(const Job &job, u64 cell) { return reinterpret_cast<Rank *>(job.tables[1] + cell * STATE_BYTES); }
+INLINE Added *added(const RemapLaunch &job, u64 cell) { return reinterpret_cast<Added *>(job.tables[1] + cell * STATE_BYTES); }
+INLINE Rank *ranked(const RemapLaunch &job, u64 cell) { return reinterpret_cast<Rank *>(job.tables[1] + cell * STATE_BYTES); }
 
-INLINE Output result(const Job &job, u64 cell) {
+INLINE Output result(const RemapLaunch &job, u64 cell) {
   if (!ADDS) return ranked(job, cell)[NEEDS_MARKS] ? ranked_result(*ranked(job, cell)) : Output(job.fill);
   const Added *own = added(job, cell);
   if (own->count == 0 || STAT == COUNT) return Output(own->count ? own->count : job.fill);
@@ -66,7 +66,7 @@ INLINE Output result(const Job &job, u64 cell) {
   return added_result(own->sums[0].over(weight, job.samples));
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Job job) {
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ RemapLaunch job) {
   const u32 frame = blockIdx.x / job.parts, at = blockIdx.x % job.parts * THREADS + threadIdx.x;
   const u64 first = u64(frame) * job.cells;
   if (STEP == FINISH) {

@@ -13,7 +13,7 @@ constexpr Key FLIP = STAT == MIN || STAT == ARG_MIN ? KEY_MAX : 0;
 constexpr u32 LIFT = !IS_FLOAT && KEY_BITS < 64, LAST_INDEX = (1u << 31) - 1;
 constexpr double SHRINK = 0x1p-64;
 
-INLINE Element load(const Job &job, u32 frame, u32 sample) { return __ldg(job.values.of<Element>(frame) + sample); }
+INLINE Element load(const RemapLaunch &job, u32 frame, u32 sample) { return __ldg(job.values.of<Element>(frame) + sample); }
 
 INLINE Rank rank_of(Element element, u32 sample) {
   Key bits = widen(element);
@@ -32,7 +32,7 @@ INLINE Output ranked_result(Rank rank) {
 struct Term {
   double value, weight;
 
-  INLINE Term(const Job &job, u32 frame, u32 sample, Element element)
+  INLINE Term(const RemapLaunch &job, u32 frame, u32 sample, Element element)
       : value(IS_FLOAT ? float_from(widen(element)) : value_of(key_of(widen(element)))),
         weight(IS_WEIGHTED ? to_real<double>(__ldg(job.weights.of<Pixel>(frame) + sample)) : 1.0),
         is_missing(is_nan(widen(element)) || weight != weight) {}

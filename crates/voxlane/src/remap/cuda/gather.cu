@@ -6,7 +6,7 @@
 using Output = OUTPUT_TYPE;
 using Coordinate = COORDINATE_TYPE;
 
-INLINE int length(const Job &job, int axis) { return int(job.tables[2 + axis / 2] >> axis % 2 * 32); }
+INLINE int length(const RemapLaunch &job, int axis) { return int(job.tables[2 + axis / 2] >> axis % 2 * 32); }
 INLINE constexpr bool wraps(int axis) { return PERIODIC >> axis & 1; }
 
 // Where a cell reads along one axis.
@@ -14,7 +14,7 @@ struct Place {
   int below;
   decltype(Coordinate() + Real()) rest;
 
-  INLINE bool find(const Job &job, int axis, u32 cell) {
+  INLINE bool find(const RemapLaunch &job, int axis, u32 cell) {
     const int len = length(job, axis);
     decltype(rest) at = __ldg(job.table<Coordinate>(0) + (u64(axis) * job.cells + cell));
     if (wraps(axis) && !(at >= 0 && at < len)) at = fmod(double(at), double(len));
@@ -23,7 +23,7 @@ struct Place {
     return wraps(axis) ? at == at : at >= Coordinate(-0.5) && at < Coordinate(0x1p31) && below + (rest >= Coordinate(0.5)) < len;
   }
 
-  INLINE int index(const Job &job, int axis, int taps, int tap) const {
+  INLINE int index(const RemapLaunch &job, int axis, int taps, int tap) const {
     const int len = length(job, axis), index = below + tap + (taps == 1 ? rest >= Coordinate(0.5) : 1 - taps / 2);
     if (u32(index) < u32(len)) return index;
     return wraps(axis) ? (index % len + len) % len : index < 0 ? 0 : len - 1;
@@ -42,7 +42,7 @@ INLINE R between(const R (&v)[COUNT], R t) {
 
 INLINE Output bits_of_real(Real value) { return sizeof(Real) == 4 ? Output(__float_as_uint(value)) : Output(__double_as_longlong(value)); }
 
-__device__ __noinline__ Output carefully(const Job &job, u32 frame, u32 cell) {
+__device__ __noinline__ Output carefully(const RemapLaunch &job, u32 frame, u32 cell) {
   Place places[NDIM];
 #pragma unroll
   for (int axis = 0; axis < NDIM; axis++) places[axis].find(job, axis, cell);
@@ -77,7 +77,7 @@ struct Stencil {
 
   // NaN where a sample is masked.
   template <int AXIS>
-  INLINE Real blend(const Job &job, u32 frame, u32 sample) const {
+  INLINE Real blend(const RemapLaunch &job, u32 frame, u32 sample) const {
     if constexpr (AXIS == NDIM) {
       return job.is_kept(frame, sample) ? to_real<Real>(__ldg(job.values.of<Pixel>(frame) + sample)) : Real(not_a_number());
     } else {
@@ -89,7 +89,7 @@ struct Stencil {
   }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Job job) {
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ RemapLaunch job) {
   const u32 first = blockIdx.x / job.parts * GROUP, cell = blockIdx.x % job.parts * THREADS + threadIdx.x;
   if (cell >= job.cells) return;
   Stencil stencil;

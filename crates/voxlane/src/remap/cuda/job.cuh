@@ -1,9 +1,9 @@
-// What the kernels of a remapping are given. Mirrors Job in mod.rs.
+// What the kernels of a remapping are given. Mirrors RemapLaunch in mod.rs.
 #pragma once
 #include "mask.cuh"
 
 // Dense frames, `step` bytes apart.
-struct Frames {
+struct FrameArray {
   u64 address;
   i64 step;
 
@@ -11,8 +11,8 @@ struct Frames {
   INLINE const T *of(u32 frame) const { return reinterpret_cast<const T *>(address + frame * step); }
 };
 
-struct Job {
-  Frames values, mask, weights;
+struct RemapLaunch {
+  FrameArray values, mask, weights;
   u64 output, fill;
   // Each kernel says what its tables hold.
   u64 tables[4];

@@ -13,31 +13,48 @@ use super::fold::Fold;
 use super::interpolate::Coordinates;
 use super::job::{Checked, Gather};
 use crate::cpu::memory;
-use crate::cuda::{Buffer, Kernel, Program, Stream};
+use crate::cuda::{Buffer, Kernel, Program, Stream, mirrored};
 use crate::run::Dense;
 use crate::{DType, Result, Stat};
 
-/// `job.cuh` mirrors it.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct Job {
-    /// The address and step of the values, the mask and the weights.
-    arrays: [[u64; 2]; 3],
-    output: u64,
-    fill: u64,
-    tables: [u64; 4],
-    frames: u32,
-    samples: u32,
-    cells: u32,
-    parts: u32,
+mirrored! {
+    /// Dense frames, `step` bytes apart.
+    #[derive(Clone, Copy, Default)]
+    struct FrameArray {
+        address: u64,
+        step: i64,
+    }
 }
 
-impl Job {
+impl FrameArray {
+    fn new(array: &Dense<'_>) -> Self {
+        Self { address: array.address, step: array.step as i64 }
+    }
+}
+
+mirrored! {
+    /// `job.cuh` mirrors it.
+    #[derive(Clone, Copy, Default)]
+    struct RemapLaunch {
+        values: FrameArray,
+        mask: FrameArray,
+        weights: FrameArray,
+        output: u64,
+        fill: u64,
+        tables: [u64; 4],
+        frames: u32,
+        samples: u32,
+        cells: u32,
+        parts: u32,
+    }
+}
+
+impl RemapLaunch {
     fn new(frames: &Frames<'_>, output: u64, fill: u64) -> Self {
         let arrays = [Some(&frames.values), frames.mask.as_ref(), frames.weights.as_ref()];
-        let arrays = arrays.map(|array| array.map_or([0; 2], |array| [array.address, array.step as u64]));
+        let [values, mask, weights] = arrays.map(|array| array.map(FrameArray::new).unwrap_or_default());
         let [frames, samples, cells] = [frames.count, frames.samples, frames.cells].map(|count| count as u32);
-        Self { arrays, output, fill, frames, samples, cells, ..Self::default() }
+        Self { values, mask, weights, output, fill, frames, samples, cells, ..Self::default() }
     }
 
     /// Queues `parts` blocks for each `group` of frames.
@@ -93,7 +110,7 @@ pub(super) unsafe fn scatter(
     fold: Fold,
     output: u64,
 ) -> Result<()> {
-    let mut job = Job::new(frames, output, fold.fill);
+    let mut job = RemapLaunch::new(frames, output, fold.fill);
     if let Some(cells) = tiled(landing) {
         let tables = cells.on_gpu.get(stream, "tiles", || tiles::tables(cells))?;
         job.tables = std::array::from_fn(|number| tables[number].0);
@@ -130,7 +147,13 @@ pub(super) fn sort<'a>(
     let (cleared, samples) = (Buffer::zeros(stream, 4 * job.cells())?, Buffer::zeros(stream, 8 * job.samples())?);
     let run = |step: usize, places: &Buffer| {
         let (tables, parts) = ([index, places.address, samples.address, 0], job.samples().div_ceil(THREADS));
-        let job = Job { tables, frames: 1, samples: job.samples() as u32, cells: job.cells() as u32, ..Job::default() };
+        let job = RemapLaunch {
+            tables,
+            frames: 1,
+            samples: job.samples() as u32,
+            cells: job.cells() as u32,
+            ..RemapLaunch::default()
+        };
         // SAFETY: there is a place for each cell and room for each sample, and the kernel drops what is no cell.
         unsafe { job.launch(stream, &programs::sort(DType::U8, dtype, step), parts, 1) }
     };
@@ -153,9 +176,15 @@ pub(super) unsafe fn reorder(
     sorted: Sorted<'_>,
     into: u64,
 ) -> Result<()> {
-    let (arrays, tables) = ([[from.address, from.step as u64]; 3], [0, 0, sorted.samples, 0]);
-    let job =
-        Job { arrays, output: into, tables, frames: frames as u32, samples: sorted.len() as u32, ..Job::default() };
+    let (values, tables) = (FrameArray::new(from), [0, 0, sorted.samples, 0]);
+    let job = RemapLaunch {
+        values,
+        output: into,
+        tables,
+        frames: frames as u32,
+        samples: sorted.len() as u32,
+        ..RemapLaunch::default()
+    };
     // SAFETY: the caller vouches for the arrays.
     unsafe { job.launch(stream, &programs::sort(from.dtype, DType::I32, 2), sorted.len().div_ceil(THREADS), 1) }
 }
@@ -176,7 +205,7 @@ pub(super) unsafe fn gather(
         programs::gather(arrays(frames), &gather, inverse.array.dtype(), &inverse.wraps, frames.count);
     // SAFETY: the kernel keeps every index within the source, and the caller vouches for the output.
     unsafe {
-        Job { tables, ..Job::new(frames, output, gather.fill) }.launch(
+        RemapLaunch { tables, ..RemapLaunch::new(frames, output, gather.fill) }.launch(
             stream,
             &program,
             frames.cells.div_ceil(THREADS),

@@ -1,7 +1,8 @@
 //! The kernels of a remapping, specialised.
 
+use super::RemapLaunch;
 use super::tiles::SLOTS;
-use crate::cuda::{Config, Program, type_name};
+use crate::cuda::{Config, Mirrored, Program, type_name};
 use crate::remap::fold::Fold;
 use crate::remap::job::Gather;
 use crate::{DType, Stat};
@@ -19,7 +20,7 @@ pub(super) struct Arrays {
 fn program(file: (&'static str, &'static str), mut config: Config) -> Program {
     config.set("THREADS", THREADS);
     let files = vec![file, ("job.cuh", include_str!("job.cuh")), ("fold.cuh", include_str!("fold.cuh"))];
-    Program { files, config, threads: THREADS, shared: 0, user: Vec::new() }
+    Program { files, config, mirrors: &[RemapLaunch::MIRROR], threads: THREADS, shared: 0, user: Vec::new() }
 }
 
 fn config(arrays: Arrays, output: DType, propagates: bool) -> Config {

@@ -4,7 +4,7 @@
 
 enum Step { COUNT_SAMPLES, PLACE, REORDER };
 
-extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Job job) {
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ RemapLaunch job) {
   const u32 frame = blockIdx.x / job.parts, at = blockIdx.x % job.parts * THREADS + threadIdx.x;
   if (at >= job.samples) return;
   if (STEP == REORDER) {

@@ -10,7 +10,7 @@ struct Sums {
   double sum = 0, weight = 0, shrunk = 0;
   u32 count = 0;
 
-  INLINE void add(const Job &job, u32 frame, u32 sample, Element element) {
+  INLINE void add(const RemapLaunch &job, u32 frame, u32 sample, Element element) {
     if (!job.is_kept(frame, sample)) return;
     if (!ADDS) {
       rank = max(rank, rank_of(element, sample)), count = 1;
@@ -22,7 +22,7 @@ struct Sums {
     shrunk += term.value * SHRINK * term.weight;
   }
 
-  INLINE Output result(const Job &job) const {
+  INLINE Output result(const RemapLaunch &job) const {
     if (ADDS || NEEDS_MARKS ? count == 0 : rank == 0) return Output(job.fill);
     if (!ADDS) return ranked_result(rank);
     if (STAT == COUNT) return Output(count);
@@ -31,7 +31,7 @@ struct Sums {
   }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Job job) {
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ RemapLaunch job) {
   __shared__ Output results[GROUP][SLOTS + 1];
   const u32 tile = blockIdx.x % job.parts, first = blockIdx.x / job.parts * GROUP, lane = threadIdx.x % 32;
   const uint2 start = __ldg(job.table<uint2>(0) + tile), stop = __ldg(job.table<uint2>(0) + tile + 1);

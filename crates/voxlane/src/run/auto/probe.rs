@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::calibration::Machine;
-use crate::cuda::{Config, Gpu, Kernel, Program, Staging, Stream};
+use crate::cuda::{Config, Gpu, Kernel, Mirrored, Program, Staging, Stream, mirrored};
 use crate::{Array, DType, Device, Local, Options, Result, Stat, Window};
 
 const THREADS: usize = 256;
@@ -11,12 +11,20 @@ const BYTES: usize = 16 << 20;
 /// What the two probes take on the core and the GPU that costs are stated for: a Xeon with AVX-512, and an H200.
 const REFERENCE: [f64; 2] = [9e-4, 2.8e-4];
 
+mirrored! {
+    /// `probe.cu` mirrors it.
+    struct Probe {
+        never: u64,
+    }
+}
+
 pub(super) fn program() -> Program {
     let mut config = Config::for_input(DType::U32);
     config.set("THREADS", THREADS).set("STEPS", 512);
     Program {
         files: vec![("probe.cu", include_str!("probe.cu"))],
         config,
+        mirrors: &[Probe::MIRROR],
         threads: THREADS,
         shared: 0,
         user: Vec::new(),
@@ -45,9 +53,9 @@ pub(super) fn measure(gpu: &'static Gpu) -> Result<Machine> {
         Ok(())
     })?;
     let bus = best(|| staging.round_trip(0..BYTES, |_| Ok(()), 0..BYTES))?;
+    let probe = Probe { never: staging.address() };
     // SAFETY: the kernel writes at most one word, which the buffer holds.
-    let work =
-        best(|| unsafe { kernel.launch(&stream, 4096, &staging.address()) }.and_then(|()| stream.synchronize()))?;
+    let work = best(|| unsafe { kernel.launch(&stream, 4096, &probe) }.and_then(|()| stream.synchronize()))?;
     Ok(Machine {
         cpu_speed: REFERENCE[0] / cpu,
         gpu_speed: REFERENCE[1] / work,

@@ -35,7 +35,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
     const float row0 = float(dy) * cos, column0 = float(-dy) * sin;
     const float a = -row0 * over_sin, b = 2.5f * fabsf(over_sin), c = -column0 * over_cos, d = 2.5f * fabsf(over_cos);
     const float first = floorf(fmaxf(fmaxf(a - b, c - d), left)), last = floorf(fminf(fminf(a + b, c + d), right));
-    const float *line = patch.level.values + (patch.y + dy) * patch.level.pitch + patch.x;
+    const float *line = patch.level.address + (patch.y + dy) * patch.level.pitch + patch.x;
     for (float dx = first + float(threadIdx.x % 16); dx <= last; dx += 16.0f) {
       const float row = dx * sin + row0, column = dx * cos + column0;
       if (!(fmaxf(fabsf(row), fabsf(column)) < 2.5f)) continue;

@@ -11,7 +11,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
   if (x - lane + 1 >= octave.stop[1]) return;
   const bool is_own = lane > 0 && lane < 31 && x < octave.stop[1];
   const i64 deeper = octave.first.pitch * octave.first.height;
-  const float *column = octave.first.values + min(x, octave.stop[1]);
+  const float *column = octave.first.address + min(x, octave.stop[1]);
 
   // The differences of all the rows. They are read before any is tested, so that the loads wait together.
   float all[ROWS + 2][LEVELS + 2];

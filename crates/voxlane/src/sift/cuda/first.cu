@@ -3,8 +3,7 @@
 #include "sift.cuh"
 
 struct First {
-  u64 address;
-  i64 size[2], strides[3];
+  Frame frame;
   Plane to;
   double black, gain;
   // Gets the bits of a pixel that fails the check, unless it is null.
@@ -13,11 +12,11 @@ struct First {
 };
 
 INLINE float grey(const First &job, i64 y, i64 x) {
-  const u64 address = job.address + min(y, job.size[0] - 1) * job.strides[0] + min(x, job.size[1] - 1) * job.strides[1];
+  const u64 address = job.frame.address + min(y, job.frame.size[0] - 1) * job.frame.strides[0] + min(x, job.frame.size[1] - 1) * job.frame.strides[1];
   float sum = 0;
 #pragma unroll
   for (int channel = 0; channel < (IS_COLOUR ? 3 : 1); channel++) {
-    const double value = to_real<double>(load_pixel(address + channel * job.strides[2])), scaled = (value - job.black) * job.gain;
+    const double value = to_real<double>(load_pixel(address + channel * job.frame.strides[2])), scaled = (value - job.black) * job.gain;
     if (IS_FLOAT && job.stray && !(fabs(scaled - 127.5) <= 255)) atomicMax(job.stray, u64(__double_as_longlong(value)));
     sum += (!IS_COLOUR ? 1.0f : channel == 0 ? 9798.0f : channel == 1 ? 19235.0f : 3735.0f) * float(fmin(fmax(scaled, 0.0), 255.0));
   }
@@ -31,10 +30,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
   if (!DOUBLES) {
     float values[ROWS];
 #pragma unroll
-    for (int i = 0; i < ROWS; i++) values[i] = read_float(job.address + min(top + i, job.to.height - 1) * job.strides[0] + x * job.strides[1]);
+    for (int i = 0; i < ROWS; i++) values[i] = read_float(job.frame.address + min(top + i, job.to.height - 1) * job.frame.strides[0] + x * job.frame.strides[1]);
 #pragma unroll
     for (int i = 0; i < ROWS; i++) {
-      if (top + i < job.to.height) job.to.values[(top + i) * job.to.pitch + x] = values[i];
+      if (top + i < job.to.height) job.to.address[(top + i) * job.to.pitch + x] = values[i];
     }
     return;
   }
@@ -46,6 +45,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
 #pragma unroll
   for (int i = 0; i < 2 * ROWS; i++) {
     const float left = 0.5f * (lefts[i / 2] + lefts[(i + 1) / 2]), right = 0.5f * (rights[i / 2] + rights[(i + 1) / 2]);
-    if (2 * top + i < job.to.height) reinterpret_cast<float2 *>(job.to.values + (2 * top + i) * job.to.pitch)[x] = make_float2(left, 0.5f * (left + right));
+    if (2 * top + i < job.to.height) reinterpret_cast<float2 *>(job.to.address + (2 * top + i) * job.to.pitch)[x] = make_float2(left, 0.5f * (left + right));
   }
 }

@@ -5,7 +5,7 @@ use super::depth::Extremes;
 use super::geometry::{CELL, EDGE, Frame, Grey, MOVE, Octave, Patch, Plane, Steps, Tests};
 use super::matching::Nearest;
 use super::plan::Plan;
-use crate::cuda::{Buffer, Config, Kernel, Program, Stream};
+use crate::cuda::{Buffer, Config, Kernel, Mirror, Mirrored, Program, Stream, mirrored};
 use crate::gaussian::cuda::{Kind, Pass, Passes};
 use crate::run::Session;
 use crate::{Border, DType, Result};
@@ -17,80 +17,112 @@ const ROWS: usize = 8;
 /// The queries that a thread takes.
 const EACH: usize = 2;
 
-/// `first.cu` mirrors it.
-#[derive(Default)]
-#[repr(C)]
-struct First {
-    frame: Frame,
-    to: Plane,
-    black: f64,
-    gain: f64,
-    stray: u64,
-    corner: [u32; 2],
+mirrored! {
+    /// `first.cu` mirrors it.
+    #[derive(Default)]
+    struct First {
+        frame: Frame,
+        to: Plane,
+        black: f64,
+        gain: f64,
+        stray: u64,
+        corner: [u32; 2],
+    }
 }
 
-/// `extremes.cu` mirrors it.
-#[repr(C)]
-struct Survey {
-    frame: Frame,
-    extremes: u64,
+mirrored! {
+    /// `extremes.cu` mirrors it.
+    struct Survey {
+        frame: Frame,
+        extremes: u64,
+    }
 }
 
-/// `sift.cuh` mirrors and explains it.
-#[derive(Default)]
-#[repr(C)]
-struct Search {
-    octaves: [Octave; MAX_OCTAVES],
-    tests: Tests,
-    counts: u64,
-    candidates: u64,
-    points: u64,
-    count: u32,
-    room: u32,
+mirrored! {
+    /// `sift.cuh` mirrors and explains it.
+    #[derive(Default)]
+    struct Search {
+        octaves: [Octave; MAX_OCTAVES],
+        tests: Tests,
+        counts: u64,
+        candidates: u64,
+        points: u64,
+        count: u32,
+        room: u32,
+    }
 }
 
-/// `nearest.cu` mirrors it.
-#[repr(C)]
-struct Neighbours {
-    addresses: [u64; 3],
-    counts: [u32; 4],
+mirrored! {
+    /// `describe.cu` mirrors it.
+    struct Describe {
+        patches: u64,
+        descriptors: u64,
+    }
 }
 
-fn program(file: (&'static str, &'static str), dtype: DType, more: impl FnOnce(&mut Config) -> &mut Config) -> Program {
+mirrored! {
+    /// `nearest.cu` mirrors it.
+    struct Neighbours {
+        queries: u64,
+        candidates: u64,
+        found: u64,
+        query_count: u32,
+        candidate_count: u32,
+        share: u32,
+        shares: u32,
+    }
+}
+
+fn program(
+    file: (&'static str, &'static str),
+    mirrors: &'static [Mirror],
+    dtype: DType,
+    more: impl FnOnce(&mut Config) -> &mut Config,
+) -> Program {
     let mut config = Config::for_input(dtype);
     more(&mut config).set("THREADS", THREADS).set("ROWS", ROWS).set("MAX_OCTAVES", MAX_OCTAVES);
     let files = vec![file, ("sift.cuh", include_str!("sift.cuh"))];
-    Program { files, config, threads: THREADS, shared: 0, user: Vec::new() }
+    Program { files, config, mirrors, threads: THREADS, shared: 0, user: Vec::new() }
 }
 
 /// The kernels that double, copy, list candidates, refine and describe.
 pub(super) fn programs(grey: Grey, levels: usize, root: bool) -> [Program; 5] {
     let first = |dtype: DType, doubles: bool| {
-        program(("first.cu", include_str!("first.cu")), dtype, |config| {
+        program(("first.cu", include_str!("first.cu")), &[First::MIRROR], dtype, |config| {
             config.pixel(dtype).flag("DOUBLES", doubles).flag("IS_COLOUR", doubles && grey.is_colour);
             config.flag("IS_ROUNDED", dtype == DType::U8)
         })
     };
-    let search =
-        |file| program(file, DType::F32, |config| config.set("LEVELS", levels).set("EDGE", EDGE).set("MOVE", MOVE));
+    let search = |file| {
+        program(file, &[Search::MIRROR, Keypoint::MIRROR], DType::F32, |config| {
+            config.set("LEVELS", levels).set("EDGE", EDGE).set("MOVE", MOVE)
+        })
+    };
     [
         first(grey.dtype, true),
         first(DType::F32, false),
         search(("extrema.cu", include_str!("extrema.cu"))),
         search(("refine.cu", include_str!("refine.cu"))),
-        program(("describe.cu", include_str!("describe.cu")), DType::F32, |config| {
-            config.flag("ROOT", root).set("CELL", CELL)
-        }),
+        program(
+            ("describe.cu", include_str!("describe.cu")),
+            &[Describe::MIRROR, Patch::MIRROR],
+            DType::F32,
+            |config| config.flag("ROOT", root).set("CELL", CELL),
+        ),
     ]
 }
 
 pub(super) fn extremes_program(grey: Grey) -> Program {
     let file = ("extremes.cu", include_str!("extremes.cu"));
-    program(file, grey.dtype, |config| config.pixel(grey.dtype).flag("IS_COLOUR", grey.is_colour))
+    program(file, &[Survey::MIRROR, Extremes::MIRROR], grey.dtype, |config| {
+        config.pixel(grey.dtype).flag("IS_COLOUR", grey.is_colour)
+    })
 }
 
 pub(super) fn nearest_program() -> Program {
-    program(("nearest.cu", include_str!("nearest.cu")), DType::U8, |config| config.set("EACH", EACH))
+    program(("nearest.cu", include_str!("nearest.cu")), &[Neighbours::MIRROR], DType::U8, |config| {
+        config.set("EACH", EACH)
+    })
 }
 
 pub(super) struct Cuda<'a> {
@@ -203,9 +235,10 @@ impl Steps for Cuda<'_> {
         }
         let (list, descriptors) =
             (Buffer::filled(self.stream, patches)?, Buffer::pooled(self.stream, 128 * patches.len())?);
+        let job = Describe { patches: list.address, descriptors: descriptors.address };
         // SAFETY: the caller vouches for the patches, and there is room for a descriptor of each.
         unsafe {
-            self.kernels[4].launch(self.stream, patches.len(), &[list.address, descriptors.address])?;
+            self.kernels[4].launch(self.stream, patches.len(), &job)?;
             self.fetch(&descriptors, patches.len())
         }
     }
@@ -225,15 +258,19 @@ pub(super) fn nearest(
         let groups = queries.len().div_ceil(THREADS * EACH);
         let share = candidates.len().div_ceil((kernel.resident_blocks / groups).max(1)).max(64);
         let (own, results) = (Buffer::filled(stream, queries)?, Buffer::zeros(stream, size_of_val(found))?);
-        let counts =
-            [queries.len(), candidates.len(), share, candidates.len().div_ceil(share)].map(|count| count as u32);
+        let shares = candidates.len().div_ceil(share);
+        let job = Neighbours {
+            queries: own.address,
+            candidates: all.address,
+            found: results.address,
+            query_count: queries.len() as u32,
+            candidate_count: candidates.len() as u32,
+            share: share as u32,
+            shares: shares as u32,
+        };
         // SAFETY: the buffers hold these counts.
         unsafe {
-            kernel.launch(
-                stream,
-                groups * counts[3] as usize,
-                &Neighbours { addresses: [own.address, all.address, results.address], counts },
-            )?;
+            kernel.launch(stream, groups * shares, &job)?;
             stream.download(results.address, found)?;
         }
         session.count(queries.len())?;

@@ -2,7 +2,7 @@
 // the candidates through shared memory. The shares meet in integer atomics, whose result no order changes.
 #include "keys.cuh"
 
-struct Nearest {
+struct Neighbours {
   const uint4 *queries, *candidates;
   // For each query, the complements of its two least squared distances, each above its candidate's index.
   u64 *found;
@@ -13,7 +13,7 @@ constexpr int TILE = 64;
 
 INLINE u32 dot(uint4 a, uint4 b, u32 sum) { return __dp4a(a.x, b.x, __dp4a(a.y, b.y, __dp4a(a.z, b.z, __dp4a(a.w, b.w, sum)))); }
 
-extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Nearest job) {
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Neighbours job) {
   __shared__ uint4 tile[TILE][8];
   __shared__ u32 squares[TILE];
   const u32 first = (blockIdx.x / job.shares * THREADS + threadIdx.x) * EACH, start = blockIdx.x % job.shares * job.share;

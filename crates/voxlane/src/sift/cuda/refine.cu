@@ -10,7 +10,7 @@ INLINE float refine(const Search &job, const Octave &octave, int &x, int &y, int
   for (int round = 0; round < 5; round++) {
     // A lane for each of the 27 differences.
     const int own = min(lane, 26);
-    const float *at = octave.first.values + (level + own / 9 - 1) * deeper + (y + own / 3 % 3 - 1) * down + (x + own % 3 - 1);
+    const float *at = octave.first.address + (level + own / 9 - 1) * deeper + (y + own / 3 % 3 - 1) * down + (x + own % 3 - 1);
     const float difference = __ldg(at + deeper) - __ldg(at);
     const auto d = [&](int offset) { return __shfl_sync(~0u, difference, 13 + offset); };
     const auto slope = [&](int a) { const float after = d(a); return 0.5f * (after - d(-a)); };
@@ -56,7 +56,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
     __syncwarp();
     const int radius = __float2int_rn(4.5f * scale), top = max(-radius, 1 - y), left = max(-radius, 1 - x);
     const int height = min(radius + 1, octave.first.height - 1 - y) - top, width = min(radius + 1, octave.first.width - 1 - x) - left;
-    const float *centre = octave.first.values + (i64(level) * octave.first.height + y) * octave.first.pitch + x;
+    const float *centre = octave.first.address + (i64(level) * octave.first.height + y) * octave.first.pitch + x;
     const float falloff = -0.5f / (2.25f * scale * scale), unit = vote_scale(3.8f * scale + 1.0f), per_row = 1.0f / float(width);
     for (int first = lane; first < height * width; first += 4 * 32) {
       float2 own[4];

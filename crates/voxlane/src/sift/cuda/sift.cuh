@@ -6,8 +6,14 @@ constexpr float TAU = 6.2831853f;
 // No gradient of an image from 0 to 255 is larger.
 constexpr float STEEPEST = 361.0f;
 
+// Strides count bytes.
+struct Frame {
+  u64 address;
+  i64 size[2], strides[3];
+};
+
 struct Plane {
-  float *values;
+  float *address;
   int height, width;
   i64 pitch;
 };
