@@ -6,6 +6,7 @@ mod copy;
 mod dtype;
 pub(crate) mod key;
 mod layout;
+mod mask;
 mod owned;
 mod scalar;
 mod uncached;
@@ -19,4 +20,5 @@ pub use scalar::Scalar;
 pub use view::{View, ViewMut};
 
 pub(crate) use layout::{Indices, flat_steps, pick, shape_text};
+pub(crate) use mask::MaskRule;
 pub(crate) use owned::prefer_huge_pages;

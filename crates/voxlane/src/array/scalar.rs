@@ -23,6 +23,12 @@ impl Scalar {
         }
     }
 
+    /// Whether it is inside a mask or a footprint: neither 0 nor NaN.
+    #[inline(always)]
+    pub(crate) fn is_set(self) -> bool {
+        self.to_f64().abs() > 0.0
+    }
+
     /// Reads an element of type `dtype` from the low bits of `bits`.
     pub(crate) fn from_bits(dtype: DType, bits: u64) -> Self {
         let unused = 64 - 8 * dtype.size() as u32;

@@ -32,6 +32,12 @@ pub(crate) trait Real:
     fn of_bits(bits: u64) -> Self;
     fn bits(self) -> u64;
     fn is_finite(self) -> bool;
+
+    /// Whether it is inside a mask: neither 0 nor NaN.
+    #[inline(always)]
+    fn is_set(self) -> bool {
+        self.abs() > Self::of(0.0)
+    }
 }
 
 macro_rules! reals {

@@ -1,4 +1,4 @@
-// A mask of any type: MASK_BYTES is 0 where there is none.
+// A mask of any type: MASK_BYTES is 0 where there is none. Mirrors array/mask.rs.
 #pragma once
 #include "keys.cuh"
 
@@ -12,5 +12,15 @@ using MaskElement = u16;
 using MaskElement = u8;
 #endif
 
-// A float's sign is left out, so that -0 is zero.
-INLINE bool is_set(MaskElement bits) { return MaskElement(bits << MASK_IS_FLOAT) != 0; }
+// All but 0, -0 and NaN.
+INLINE bool is_set(MaskElement bits) {
+#if !MASK_IS_FLOAT
+  return bits != 0;
+#elif MASK_BYTES == 4
+  return fabsf(__uint_as_float(bits)) > 0;
+#else
+  // Zero wraps around to the top, beyond the NaNs.
+  constexpr MaskElement magnitude = MaskElement(~0ull) >> 1, infinity = MaskElement(MASK_BYTES == 2 ? 0x7c00 : 0x7ff0ull << 48);
+  return MaskElement((bits & magnitude) - 1) < infinity;
+#endif
+}

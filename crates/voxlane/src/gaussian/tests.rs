@@ -34,7 +34,7 @@ mod bodies {
 
     use crate::array::{Indices, flat_steps};
     use crate::testing::groups::Stored;
-    use crate::testing::{array, element, for_seeds, pick};
+    use crate::testing::{MASK_TYPES, array, element, for_seeds, is_outside, mask_element, pick};
     use crate::{Array, Border, DType, Device, Gaussian, NanRule, Options, Scalar, Source};
 
     const BORDERS: [Border; 6] =
@@ -91,7 +91,10 @@ mod bodies {
             _ if specials && dtype.is_float() && random.u8(..) < 2 => Scalar::Float(f64::NAN).to_bits(dtype).unwrap(),
             bits => bits,
         });
-        let mask = (random.u8(..4) == 0).then(|| array(DType::I16, shape, |_| u64::from(random.u8(..4)) << 8));
+        let mask = (random.u8(..4) == 0).then(|| {
+            let dtype = pick(random, &MASK_TYPES);
+            array(dtype, shape, |i| mask_element(dtype, i, random.u8(..4) > 0))
+        });
         let job = Gaussian::new(&sigma).order(&order).axes(&Vec::from_iter(axes.iter().map(|&axis| axis as isize)));
         let job = job.border(border).cval(CVAL).nan(nan).fill(Scalar::Float(FILL));
         let job = mask.iter().fold(job, |job, mask| job.mask(mask));
@@ -100,7 +103,7 @@ mod bodies {
         let job = output.into_iter().fold(job, Gaussian::dtype);
 
         let (values, marks) = (numbers(&input), mask.as_ref().map_or(vec![1.0; shape.iter().product()], numbers));
-        let takes_part = |at: usize| marks[at] != 0.0 && (nan == NanRule::Propagate || !values[at].is_nan());
+        let takes_part = |at: usize| !is_outside(marks[at]) && (nan == NanRule::Propagate || !values[at].is_nan());
         let (v, w): (Vec<f64>, Vec<f64>) =
             (0..values.len()).map(|at| if takes_part(at) { (values[at], 1.0) } else { (0.0, 0.0) }).unzip();
         let kernels =
@@ -118,8 +121,11 @@ mod bodies {
         let least = if first.dtype().is_signed_integer() { -2f64.powi(bits - 1) } else { 0.0 };
         for (at, &found) in found.iter().enumerate() {
             let mean = gv[at] / gw[at];
-            let mut expected =
-                if marks[at] == 0.0 || gw[at] == 0.0 { FILL } else { (dv[at] - mean * dw[at]) / gw[at] + mean * flat };
+            let mut expected = if is_outside(marks[at]) || gw[at] == 0.0 {
+                FILL
+            } else {
+                (dv[at] - mean * dw[at]) / gw[at] + mean * flat
+            };
             let mut slack = (2e-6 * gain * largest.max(expected.abs())) * if smooth == filter { 1.0 } else { 16.0 };
             if !first.dtype().is_float() {
                 expected = if expected.is_nan() { FILL } else { expected.clamp(least, least + 2f64.powi(bits) - 1.0) };

@@ -35,7 +35,7 @@ fn walk(border: Border, mut index: isize, len: isize) -> Option<usize> {
 
 impl Reference<'_> {
     fn is_masked(&self, index: &[usize]) -> bool {
-        self.mask.as_ref().is_some_and(|mask| mask.get(index).to_f64() == 0.0)
+        self.mask.as_ref().is_some_and(|mask| crate::testing::is_outside(mask.get(index).to_f64()))
     }
 
     /// The values that take part in the window of the voxel with this number, sorted.

@@ -48,7 +48,7 @@ impl Window {
         Self(Kind::Cuboid(sizes.to_vec()))
     }
 
-    /// The elements of `footprint` that are not zero. Its centre is at index `len / 2` of each axis.
+    /// The elements of `footprint` that are neither 0 nor NaN. Its centre is at index `len / 2` of each axis.
     pub fn footprint(footprint: &View<'_>) -> Result<Self> {
         let shape = footprint.shape();
         let problem = if !(1..=3).contains(&shape.len()) {
@@ -58,7 +58,7 @@ impl Window {
         } else {
             let dense = footprint.to_array()?;
             let flat = View::from_bytes(dense.as_bytes(), Layout::c_order(dense.dtype(), &[shape.iter().product()])?)?;
-            let is_set = |at: usize| flat.get(&[at]).to_f64() != 0.0;
+            let is_set = |at: usize| flat.get(&[at]).is_set();
             let inside = catching(|| Ok(memory::collect((0..flat.shape()[0]).map(is_set))))?;
             if inside.contains(&true) {
                 return Ok(Self(Kind::Footprint(shape.to_vec(), inside)));

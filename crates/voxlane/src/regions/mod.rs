@@ -23,7 +23,7 @@ use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Re
 /// How the last axes of an input are cut into regions. The axes before them are frames, which share the regions.
 #[non_exhaustive]
 pub enum Partition<'a, A: ?Sized> {
-    /// An array of integers, or of floats that hold whole numbers. Each value but 0 is a region.
+    /// An array of integers, or of floats that hold whole numbers. Each value but 0 and NaN is a region.
     Labels(&'a A),
     /// An array with a row for each box: all its starts, then all its stops. Boxes may overlap and may be empty.
     Boxes(View<'a>),

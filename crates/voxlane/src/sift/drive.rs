@@ -180,7 +180,7 @@ impl<'a> Mask<'a> {
             for ((index, len), at) in index.iter_mut().zip(view.shape()).rev().zip([point.x, point.y]) {
                 *index = ((at + 0.5) as usize).min(len - 1);
             }
-            view.get(&index).to_f64() != 0.0
+            view.get(&index).is_set()
         });
     }
 }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::reference::{Meaning, agrees, order};
-use super::{array, element, pick};
+use super::{MASK_TYPES, array, element, is_outside, mask_element, pick};
 use crate::array::Indices;
 use crate::cuda::{Limits, Nvrtc, Program};
 use crate::group::Rules;
@@ -66,11 +66,11 @@ impl Sample {
             _ => element(random, dtype, kind, specials),
         });
         let mask = (random.u8(..3) == 0).then(|| {
-            let (dtype, density) = (pick(random, &[DType::Bool, DType::I16, DType::F32, DType::U64]), random.f64());
-            let (zero, skipped) = (if dtype == DType::F32 { 1 << 31 } else { 0 }, random.usize(..=shape.len()) / 2);
+            let (dtype, density) = (pick(random, &MASK_TYPES), random.f64());
+            let skipped = random.usize(..=shape.len()) / 2;
             let own: Vec<usize> =
                 shape[skipped..].iter().map(|&len| if random.u8(..6) == 0 { 1 } else { len }).collect();
-            array(dtype, &own, |_| if random.f64() < density { 128 } else { zero })
+            array(dtype, &own, |i| mask_element(dtype, i, random.f64() < density))
         });
         let mut stats = ALL_STATS.to_vec();
         stats[9] = Stat::Percentile(pick(random, &[0.0, 2.5, 10.0, 99.9, 100.0]));
@@ -102,7 +102,7 @@ impl Sample {
     pub fn value(&self, input: &View<'_>, index: &[usize]) -> Option<Scalar> {
         let is_masked = self.mask.as_ref().is_some_and(|mask| {
             let own = index[index.len() - mask.shape().len()..].iter().zip(mask.shape());
-            mask.view().get(&own.map(|(&i, &len)| i % len).collect::<Vec<_>>()).to_f64() == 0.0
+            is_outside(mask.view().get(&own.map(|(&i, &len)| i % len).collect::<Vec<_>>()).to_f64())
         });
         let value = input.get(index);
         (!is_masked && (self.rules.nan == NanRule::Propagate || !value.to_f64().is_nan())).then_some(value)

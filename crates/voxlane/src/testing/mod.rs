@@ -58,6 +58,25 @@ pub(crate) fn array(dtype: DType, shape: &[usize], mut bits: impl FnMut(usize) -
     array
 }
 
+/// The types that masks are tested in.
+pub(crate) const MASK_TYPES: [DType; 6] = [DType::Bool, DType::I16, DType::U64, DType::F16, DType::F32, DType::F64];
+
+/// The bits of element `i` of a mask. Floats take turns among the values at which the rule for masks changes.
+pub(crate) fn mask_element(dtype: DType, i: usize, is_inside: bool) -> u64 {
+    let sign = 1 << (8 * dtype.size() - 1);
+    if !dtype.is_float() {
+        return if is_inside { [128, sign, u64::MAX][i % 3] } else { 0 };
+    }
+    let [one, infinity, nan] = [1.0, f64::INFINITY, f64::NAN].map(|value| Scalar::Float(value).to_bits(dtype).unwrap());
+    let magnitudes = if is_inside { [1, one, infinity] } else { [0, infinity + 1, nan] };
+    magnitudes[i % 3] | [0, sign][i % 2]
+}
+
+/// The naive meaning of an element of a mask.
+pub(crate) fn is_outside(mark: f64) -> bool {
+    mark == 0.0 || mark.is_nan()
+}
+
 /// The bits of an element: noise, few values, a narrow band far from zero, or the type's extremes.
 pub(crate) fn element(random: &mut Rng, dtype: DType, kind: u8, specials: bool) -> u64 {
     if !dtype.is_float() {

@@ -201,7 +201,7 @@ impl Job<'_> {
                         restore(&mut row, unit);
                     }
                     for ((result, &mark), &weight) in row.iter_mut().zip(&marks).zip(sums[1]) {
-                        *result = select((mark == 0.0) | (weight == zero), fill, *result);
+                        *result = select(!mark.is_set() | (weight == zero), fill, *result);
                     }
                 });
                 task.output.write(level, to, &row, self.plan.fill);
@@ -216,7 +216,7 @@ impl Job<'_> {
 fn leave_out<R: Real>(values: &mut [R], marks: &[f64], omits: bool, is_weight: bool) {
     for (value, &mark) in values.iter_mut().zip(marks) {
         let (takes_part, own) =
-            ((mark != 0.0) & !(omits & value.is_nan()), if is_weight { R::of(1.0) } else { *value });
+            (mark.is_set() & !(omits & value.is_nan()), if is_weight { R::of(1.0) } else { *value });
         *value = select(takes_part, own, R::of(0.0));
     }
 }

@@ -8,6 +8,7 @@ use fearless_simd::{Select, Simd, SimdBase};
 
 use super::SPARE;
 use super::piece::{Piece, Shape};
+use crate::array::MaskRule;
 use crate::array::key::{Coding, Key};
 use crate::cpu::{Aligned, Lanes, Level, floats, prefetch, prefetch_bytes, vectorized};
 use crate::group::groups::Place;
@@ -285,18 +286,17 @@ unsafe fn gather<K: Key>(dtype: DType, from: u64, stride: isize, into: &mut [K])
     }
 }
 
-/// Stores all ones where a mask is not zero. Safe as [`strided`] is.
+/// Stores all ones where a mask is set. Safe as [`strided`] is.
 #[inline(never)]
 unsafe fn load_mask<K: Key>(dtype: DType, from: u64, stride: isize, into: &mut [K]) {
-    // A float's sign is left out, so that -0 is zero.
-    let (sign, kept) = (u32::from(dtype.is_float()), all_if::<K>);
+    let (rule, kept) = (MaskRule::new(dtype), all_if::<K>);
     // SAFETY: the caller vouches for the elements.
     unsafe {
         match dtype.size() {
-            1 => strided(from, stride, into, |bits: u8| kept(bits != 0)),
-            2 => strided(from, stride, into, |bits: u16| kept(bits << sign != 0)),
-            4 => strided(from, stride, into, |bits: u32| kept(bits << sign != 0)),
-            _ => strided(from, stride, into, |bits: u64| kept(bits << sign != 0)),
+            1 => strided(from, stride, into, |bits: u8| kept(rule.is_set(bits))),
+            2 => strided(from, stride, into, |bits: u16| kept(rule.is_set(bits))),
+            4 => strided(from, stride, into, |bits: u32| kept(rule.is_set(bits))),
+            _ => strided(from, stride, into, |bits: u64| kept(rule.is_set(bits))),
         }
     }
 }

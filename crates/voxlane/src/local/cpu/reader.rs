@@ -1,6 +1,7 @@
 //! Reads the planes of a tile, with their halo, as keys and flags.
 
 use super::tiles::{Geometry, Scene, Strided, Tile};
+use crate::array::MaskRule;
 use crate::array::key::{Coding, Key};
 use crate::cpu::{memory, vectorized};
 use crate::{Border, DType};
@@ -44,16 +45,15 @@ unsafe fn load<E: Copy, T>(from: *const u8, stride: isize, into: &mut [T], conve
 #[inline(always)]
 pub(super) unsafe fn load_mask(mask: &Strided, tile: &Tile, first: [usize; 3], flags: &mut [u8]) {
     let (from, stride) = (mask.address(tile, first), mask.strides[2]);
-    // A float's sign is left out, so that -0 is zero.
-    let sign = u32::from(mask.dtype.is_float());
-    let flag = |zero: bool| if zero { MISSING } else { VALID };
+    let rule = MaskRule::new(mask.dtype);
+    let flag = |is_set: bool| if is_set { VALID } else { MISSING };
     // SAFETY: the mask has the input's shape, and elements of this size.
     unsafe {
         match mask.dtype.size() {
-            1 => load(from, stride, flags, |bits: u8| flag(bits == 0)),
-            2 => load(from, stride, flags, |bits: u16| flag(bits << sign == 0)),
-            4 => load(from, stride, flags, |bits: u32| flag(bits << sign == 0)),
-            _ => load(from, stride, flags, |bits: u64| flag(bits << sign == 0)),
+            1 => load(from, stride, flags, |bits: u8| flag(rule.is_set(bits))),
+            2 => load(from, stride, flags, |bits: u16| flag(rule.is_set(bits))),
+            4 => load(from, stride, flags, |bits: u32| flag(rule.is_set(bits))),
+            _ => load(from, stride, flags, |bits: u64| flag(rule.is_set(bits))),
         }
     }
 }

@@ -5,8 +5,8 @@ use fastrand::Rng;
 use crate::array::Indices;
 use crate::local::reference::Reference;
 use crate::testing::reference::{Meaning, agrees};
-use crate::testing::{array, element, pick};
-use crate::{Array, Border, DType, Local, Method, NanRule, Options, Scalar, Stat, View, Window};
+use crate::testing::{MASK_TYPES, array, element, mask_element, pick};
+use crate::{Array, Border, DType, Local, Method, NanRule, Options, Scalar, Stat, Window};
 
 #[derive(Debug)]
 pub(super) struct Case {
@@ -60,7 +60,10 @@ fn window(random: &mut Rng, spacing: &[f64], voxels: usize) -> (Window, Offsets)
     let window = match kind {
         0 | 1 => Window::ball(radius),
         2 => Window::cuboid(&sizes),
-        _ => Window::footprint(&View::from_slice(&inside, &sizes).unwrap()).unwrap(),
+        _ => {
+            let dtype = MASK_TYPES[one % MASK_TYPES.len()];
+            Window::footprint(&array(dtype, &sizes, |i| mask_element(dtype, i, inside[i])).view()).unwrap()
+        }
     };
     (window, Offsets(offsets.into_iter().zip(inside).filter_map(|(offset, inside)| inside.then_some(offset)).collect()))
 }
@@ -91,9 +94,9 @@ impl Case {
         let input = array(dtype, &shape, |_| element(random, dtype, kind, specials));
         let cval = Scalar::from_bits(dtype, element(random, dtype, kind, specials));
         let mask = (random.u8(..3) == 0).then(|| {
-            let (dtype, density) = (pick(random, &[DType::Bool, DType::I16, DType::F32, DType::U64]), random.f64());
-            let (gap, zero) = (random.usize(..voxels), if dtype == DType::F32 { 1 << 31 } else { 0 });
-            array(dtype, &shape, |i| if i > gap / 2 && random.f64() < density { 128 } else { zero })
+            let (dtype, density) = (pick(random, &MASK_TYPES), random.f64());
+            let gap = random.usize(..voxels);
+            array(dtype, &shape, |i| mask_element(dtype, i, i > gap / 2 && random.f64() < density))
         });
         let percent = pick(random, &[0.0, 2.5, 10.0, 90.0, 100.0]);
         let mut stats = vec![Count, Sum, Mean, Var, Std, Min, Max, Range, Median, Percentile(percent), Iqr];

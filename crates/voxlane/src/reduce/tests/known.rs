@@ -1,6 +1,7 @@
 //! Inputs whose results are known.
 
-use crate::{Element, Options, Reduce, Stat, View};
+use crate::testing::array;
+use crate::{DType, Element, Options, Reduce, Scalar, Stat, View};
 
 /// The statistics of a vector.
 fn of<T: Element>(values: &[T], stats: &[Stat], options: Options<'_>) -> Vec<f64> {
@@ -15,6 +16,17 @@ pub(super) fn inputs_that_peers_get_wrong(backends: &[Options<'_>]) {
         assert_eq!(of(&[i32::MAX, i32::MAX - 2], &[Stat::Median], options), [f64::from(i32::MAX - 1)]);
         assert_eq!(of(&vec![271.46f32; 150_000], &[Stat::Std, Stat::Mean], options), [0.0, 271.46f32.into()]);
         assert_eq!(of(&ramp, &[Stat::Median], options), [8_499_999.5]);
+    }
+}
+
+pub(super) fn nan_is_outside_a_mask(backends: &[Options<'_>]) {
+    let values = View::from_slice(&[1u8, 1, 1, 9], &[4]).unwrap();
+    for dtype in [DType::F16, DType::F32, DType::F64] {
+        let mask = array(dtype, &[4], |i| Scalar::Float(if i < 3 { f64::NAN } else { 1.0 }).to_bits(dtype).unwrap());
+        for &options in backends {
+            let results = Reduce::new(&[Stat::Mean]).mask(&mask).options(options).run(&values).unwrap();
+            assert_eq!(results[0].as_slice::<f32>().unwrap(), [9.0], "{dtype}");
+        }
     }
 }
 

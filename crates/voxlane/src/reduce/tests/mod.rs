@@ -11,6 +11,7 @@ use crate::{DType, Layout, NanRule, Reduce, Stat};
 
 crate::testing::on_every_backend!(
     known::inputs_that_peers_get_wrong,
+    known::nan_is_outside_a_mask,
     known::extremes_keep_their_accuracy,
     known::a_misleading_sample_changes_nothing,
     known::a_sum_beyond_64_bits_is_refused,

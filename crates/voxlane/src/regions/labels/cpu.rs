@@ -9,6 +9,7 @@ use foldhash::fast::FixedState;
 use rayon::prelude::*;
 
 use super::segments::{Axes, Block, Segments};
+use crate::array::MaskRule;
 use crate::array::key::Key;
 use crate::cpu::{Grow, Lanes, Level, memory, stop, threads, vectorized};
 use crate::run::{Monitor, Resident};
@@ -46,7 +47,7 @@ impl Numbering {
     }
 }
 
-/// The bits of a label as a 64-bit integer, if it is a whole number that fits.
+/// The bits of a label as a 64-bit integer, if it is a whole number that fits. NaN is background, as 0 is.
 #[inline(always)]
 fn label_of<K: Key>(dtype: DType, bits: K) -> Option<u64> {
     let unused = 64 - 8 * K::BYTES as u32;
@@ -54,7 +55,9 @@ fn label_of<K: Key>(dtype: DType, bits: K) -> Option<u64> {
         DType::Bool => Some((bits != K::ZERO).into()),
         _ if dtype.is_float() => {
             let value = Scalar::from_bits(dtype, bits.widen()).to_f64();
-            (value as i64 as f64 == value && value < 2f64.powi(63)).then_some(value as i64 as u64)
+            let is_whole = value as i64 as f64 == value && value < 2f64.powi(63);
+            // The cast makes 0 of a NaN.
+            (is_whole || value.is_nan()).then_some(value as i64 as u64)
         }
         _ if dtype.is_signed_integer() => Some(((bits.widen() << unused) as i64 >> unused) as u64),
         _ => Some(bits.widen()),
@@ -371,18 +374,17 @@ impl Copier {
     }
 }
 
-/// Whether the element of a mask at `address`, which must be readable, is not zero.
+/// Whether the element of a mask at `address`, which must be readable, is set.
 #[inline(always)]
 unsafe fn is_set(dtype: DType, address: u64) -> bool {
+    let rule = MaskRule::new(dtype);
     // SAFETY: the caller vouches for the element.
-    let bits = unsafe {
+    unsafe {
         match dtype.size() {
-            1 => (address as *const u8).read().into(),
-            2 => (address as *const u16).read_unaligned().into(),
-            4 => (address as *const u32).read_unaligned().into(),
-            _ => (address as *const u64).read_unaligned(),
+            1 => rule.is_set((address as *const u8).read()),
+            2 => rule.is_set((address as *const u16).read_unaligned()),
+            4 => rule.is_set((address as *const u32).read_unaligned()),
+            _ => rule.is_set((address as *const u64).read_unaligned()),
         }
-    };
-    // A float's sign is left out, so that -0 is zero.
-    bits << (64 - 8 * dtype.size() + usize::from(dtype.is_float())) != 0
+    }
 }

@@ -28,6 +28,7 @@ struct LabelLaunch {
 constexpr int ENTRY = 2 + 3 * AXES * SHAPES;
 
 // Stores the bits of a label as a 64-bit integer, unless it is a float that is not a whole number that fits.
+// NaN is background, as 0 is.
 INLINE bool label_of(Element element, u64 &label) {
   const Key bits = widen(element);
   if (!IS_FLOAT) {
@@ -37,7 +38,7 @@ INLINE bool label_of(Element element, u64 &label) {
   const double value = float_from(bits);
   const bool is_whole = value >= -0x1p63 && value < 0x1p63 && value == floor(value);
   label = is_whole ? i64(value) : 0;
-  return is_whole;
+  return is_whole || value != value;
 }
 
 INLINE void count(const LabelLaunch &job, u64 label, const u32 *at, u64 len) {

@@ -20,6 +20,17 @@ pub(super) fn inputs_that_peers_get_wrong(backends: &[Options<'_>]) {
     }
 }
 
+pub(super) fn nan_is_background_and_outside_a_mask(backends: &[Options<'_>]) {
+    let (values, marks) = (vector(&[1u8, 1, 1, 9]), vector(&[f32::NAN, f32::NAN, f32::NAN, 1.0]));
+    for &options in backends {
+        let job = Regions::new(&[Stat::Mean.into()]).options(options);
+        let table = job.run(&values, Partition::Labels(&marks)).unwrap();
+        assert_eq!(column::<f64>(&table, "mean"), [9.0]);
+        let table = job.mask(&marks).run(&values, Partition::Labels(&vector(&[1u8; 4]))).unwrap();
+        assert_eq!(column::<f64>(&table, "mean"), [9.0]);
+    }
+}
+
 pub(super) fn a_giant_beside_many_tiny_regions(backends: &[Options<'_>]) {
     let values: Vec<i32> = (0..600_000).collect();
     let labels: Vec<u64> = (0..600_000).map(|i| if i % 6 == 0 { (i + 1) << 40 } else { u64::MAX }).collect();
@@ -34,7 +45,8 @@ pub(super) fn a_giant_beside_many_tiny_regions(backends: &[Options<'_>]) {
 }
 
 pub(super) fn wrong_regions_are_named(backends: &[Options<'_>]) {
-    let (image, fractional) = (View::from_slice(&[0u8; 6], &[2, 3]).unwrap(), [0.0, 1.0, 1.0, 2.0, 2.5, f32::NAN]);
+    let (image, fractional) =
+        (View::from_slice(&[0u8; 6], &[2, 3]).unwrap(), [0.0, f32::NAN, 1.0, 2.0, 2.5, f32::INFINITY]);
     let (fractional, short) = (View::from_slice(&fractional, &[2, 3]).unwrap(), vector(&[1u8, 2]));
     let boxes = |corners: &'static [f64]| Partition::Boxes(View::from_slice(corners, &[2, corners.len() / 2]).unwrap());
     for &options in backends {

@@ -5,6 +5,7 @@ mod properties;
 
 crate::testing::on_every_backend!(
     known::inputs_that_peers_get_wrong,
+    known::nan_is_background_and_outside_a_mask,
     known::a_giant_beside_many_tiny_regions,
     known::wrong_regions_are_named,
     properties::tiny_arrays_agree_with_the_reference,

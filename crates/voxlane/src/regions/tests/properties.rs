@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use crate::array::Indices;
 use crate::testing::groups::{Sample, Stored, variants};
-use crate::testing::{array, for_seeds, pick};
+use crate::testing::{array, for_seeds, mask_element, pick};
 use crate::{Array, DType, Device, Feature, Options, Partition, Regions, Scalar, Table};
 
 #[derive(Debug)]
@@ -23,11 +23,13 @@ type Members = Vec<(i128, Vec<usize>)>;
 fn labels(random: &mut Rng, shape: &[usize]) -> (Cut, Members) {
     let (dtype, kinds, run) = (pick(random, DType::ALL), pick(random, &[1, 3, 40, 3000]), pick(random, &[1, 7, 900]));
     let (spread, mut label) = (pick(random, &[1, 1, 0x0123_4567_89ab_cdef]), 0);
-    let labels = array(dtype, shape, |_| {
+    let labels = array(dtype, shape, |i| {
         if random.usize(..run) == 0 {
             label = if random.bool() { random.i64(-kinds / 4..=kinds) } else { random.i64(0..2) };
         }
-        if dtype.is_float() {
+        if label == 0 {
+            mask_element(dtype, i, false)
+        } else if dtype.is_float() {
             Scalar::Float(label as f64).to_bits(dtype).unwrap()
         } else {
             label.wrapping_mul(spread) as u64
@@ -37,6 +39,7 @@ fn labels(random: &mut Rng, shape: &[usize]) -> (Cut, Members) {
     for (number, index) in Indices(shape.to_vec()).iter().enumerate() {
         let label = match view.get(&index) {
             Scalar::Int(label) => label,
+            Scalar::Float(label) if label.is_nan() => 0,
             Scalar::Float(label) => label as i128,
         };
         members.entry(label).or_default().push(number);

@@ -314,7 +314,7 @@ impl Job<'_> {
             if let Some(mask) = &self.frames.mask {
                 self.read_row::<R, TAPS>((mask, frame), own.clone(), row, raw, masks);
                 for (value, &mask) in values.iter_mut().zip(masks.iter()) {
-                    *value = if mask == R::of(0.0) { R::of(f64::NAN) } else { *value };
+                    *value = if mask.is_set() { *value } else { R::of(f64::NAN) };
                 }
             }
         }

@@ -10,6 +10,7 @@ pub(super) use scatter::scatter;
 
 use super::cells::{Cells, DROPPED};
 use super::drive::Sorted;
+use crate::array::MaskRule;
 use crate::cpu::{Level, stop, vectorized};
 use crate::run::{Dense, Session};
 use crate::{Array, DType, Result};
@@ -123,18 +124,18 @@ pub(super) unsafe fn reorder(
     )
 }
 
-/// Clears `values` to `absent` where the mask of these samples is zero.
+/// Clears `values` to `absent` where the mask of these samples is not set.
 ///
 /// # Safety
 /// The mask must have the frame and the samples.
 #[inline(always)]
 unsafe fn apply_mask<T: Copy>(mask: &Dense<'_>, (frame, first): (usize, usize), absent: T, values: &mut [T]) {
-    let (from, sign) = (mask.at(frame, first), u32::from(mask.dtype.is_float()));
+    let (from, rule) = (mask.at(frame, first), MaskRule::new(mask.dtype));
     macro_rules! apply {
         ($t:ty) => {
             for (i, value) in values.iter_mut().enumerate() {
                 // SAFETY: the caller vouches for the element.
-                let is_set = unsafe { from.cast::<$t>().add(i).read_unaligned() } << sign != 0;
+                let is_set = rule.is_set(unsafe { from.cast::<$t>().add(i).read_unaligned() });
                 *value = if is_set { *value } else { absent };
             }
         };

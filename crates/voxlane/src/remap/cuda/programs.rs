@@ -95,7 +95,8 @@ pub(in crate::remap) fn to_test() -> Vec<Program> {
     for (i, (values, stat)) in
         [(F32, Max), (F64, Mean), (F16, ArgMin), (U64, Min), (I8, Sum), (Bool, Last)].into_iter().enumerate()
     {
-        let arrays = Arrays { values, mask: (i % 2 == 1).then_some(F32), weights: (i == 1).then_some(U16) };
+        let arrays =
+            Arrays { values, mask: (i % 2 == 1).then_some([F16, F32, F64][i / 2]), weights: (i == 1).then_some(U16) };
         let (output, propagates) = (stat.result_type(values, Method::Linear), i % 3 == 0);
         let fold = Fold { stat, input: values, output, fill: 0, propagates };
         let interpolation = [Interpolation::Nearest, Interpolation::Cubic, Interpolation::Linear][i % 3];

@@ -2,7 +2,7 @@ use fastrand::Rng;
 
 use super::reference;
 use crate::testing::groups::Stored;
-use crate::testing::{array, for_seeds};
+use crate::testing::{MASK_TYPES, array, for_seeds, mask_element};
 use crate::{DType, Device, Features, Keypoint, Matcher, Options, Sift, View};
 
 /// Overlapping rectangles, with noise.
@@ -29,6 +29,20 @@ fn are_one(a: &Keypoint, b: &Keypoint) -> bool {
 fn assert_same(a: &Features, b: &Features) {
     assert_eq!(a.keypoints(), b.keypoints());
     assert!(a.descriptors() == b.descriptors());
+}
+
+pub(super) fn a_mask_of_any_type_keeps_the_keypoints_inside_it(backends: &[Options<'_>]) {
+    let size = [60, 80];
+    let pixels = scene(&mut Rng::with_seed(5), size);
+    for &options in backends {
+        let all = run(&Sift::new().options(options), &pixels, size);
+        let left = Vec::from_iter(all.keypoints().iter().copied().filter(|point| point.x < 39.5));
+        assert!((1..all.keypoints().len()).contains(&left.len()));
+        for dtype in MASK_TYPES {
+            let mask = array(dtype, &size, |i| mask_element(dtype, i, i % size[1] < 40));
+            assert_eq!(run(&Sift::new().mask(&mask).options(options), &pixels, size).keypoints(), left, "{dtype}");
+        }
+    }
 }
 
 pub(super) fn tiny_arrays_have_no_keypoints_or_few(backends: &[Options<'_>]) {

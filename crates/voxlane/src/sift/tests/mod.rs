@@ -12,6 +12,7 @@ crate::testing::on_every_backend!(
     bodies::a_spot_is_found_where_it_is,
     bodies::random_scenes_agree_with_the_reference,
     bodies::white_follows_the_bits_in_use,
+    bodies::a_mask_of_any_type_keeps_the_keypoints_inside_it,
     bodies::tiles_change_no_bit,
     bodies::a_crowd_loses_no_keypoint,
     bodies::tiny_arrays_are_matched_exactly,
