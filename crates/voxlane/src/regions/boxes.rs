@@ -10,17 +10,17 @@ use crate::group::{Boxes, Groups, Sizing, Task, Values, sweep};
 use crate::run::Tiling;
 
 pub(super) fn measure(task: &Task<'_>, plan: &Plan<'_>, values: &mut Values<'_>, boxes: Boxes<'_>) -> Result<()> {
-    Job::new(task, plan, boxes.len()).measure(values, boxes, plan.sizes)
+    BoxScan::new(task, plan, boxes.len()).measure(values, boxes, plan.sizes)
 }
 
 pub(super) fn measure_grid(task: &Task<'_>, plan: &Plan<'_>, values: &mut Values<'_>, grid: &Grid) -> Result<()> {
-    let ((frames, region), job) = (plan.split(), Job::new(task, plan, grid.len()));
+    let ((frames, region), job) = (plan.split(), BoxScan::new(task, plan, grid.len()));
     if task.spec.has_places() || !job.fits(values, &vec![1; frames.len()], region) {
         // A listed window takes about this much memory.
         let at_once = (task.scratch / (48 + 24 * region.len())).max(256);
         return (0..grid.len()).step_by(at_once).try_for_each(|first| {
             let corners = Corners::new(grid.corners(first..grid.len().min(first + at_once)).into(), region)?;
-            Job { first, ..Job::new(task, plan, grid.len()) }.measure(values, corners.boxes(), corners.sizes)
+            BoxScan { first, ..BoxScan::new(task, plan, grid.len()) }.measure(values, corners.boxes(), corners.sizes)
         });
     }
     let (tiling, kinds) = (job.frames(values, region), grid.alike());
@@ -38,7 +38,7 @@ pub(super) fn measure_grid(task: &Task<'_>, plan: &Plan<'_>, values: &mut Values
     Ok(())
 }
 
-struct Job<'a> {
+struct BoxScan<'a> {
     task: &'a Task<'a>,
     plan: &'a Plan<'a>,
     weights: Vec<usize>,
@@ -50,7 +50,7 @@ struct Job<'a> {
     first: usize,
 }
 
-impl<'a> Job<'a> {
+impl<'a> BoxScan<'a> {
     fn new(task: &'a Task<'a>, plan: &'a Plan<'a>, all: usize) -> Self {
         Self { task, plan, weights: plan.weights(all), room: task.session.budget * 3 / 4, all, first: 0 }
     }

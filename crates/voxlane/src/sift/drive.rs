@@ -43,7 +43,7 @@ pub(super) fn run(
     };
     let (tilings, elements) = divide(session, plan, input)?;
     let memory = Levels::new(session, elements + 64)?;
-    let job = Job { session, plan, steps: &*steps, tilings, address: memory.address.next_multiple_of(128) };
+    let job = Extractor { session, plan, steps: &*steps, tilings, address: memory.address.next_multiple_of(128) };
     let first = *done;
     session.count(first)?;
     // A single frame is surveyed where it is, so that it is fetched once.
@@ -185,7 +185,7 @@ impl<'a> Mask<'a> {
     }
 }
 
-struct Job<'a> {
+struct Extractor<'a> {
     session: &'a Session<'a>,
     plan: &'a Plan<'a>,
     steps: &'a dyn Steps,
@@ -194,7 +194,7 @@ struct Job<'a> {
     address: u64,
 }
 
-impl Job<'_> {
+impl Extractor<'_> {
     /// The extremes of all frames, which share one camera and so one white.
     fn survey(&self, input: Input<'_>) -> Result<Extremes> {
         let mut all = Extremes::default();

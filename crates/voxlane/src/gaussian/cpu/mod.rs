@@ -27,7 +27,7 @@ const VOXELS: usize = 1 << 21;
 const TAP_BYTES: usize = 80;
 
 pub(super) fn run(plan: &Plan, block: &Block<View<'_>>, output: &mut ViewMut<'_>, cpu: &Cpu<'_>) -> Result<()> {
-    let job = Job { plan, block, output: &output.view(), cpu };
+    let job = CpuFilter { plan, block, output: &output.view(), cpu };
     if plan.real == DType::F32 { job.run::<f32>() } else { job.run::<f64>() }
 }
 
@@ -51,7 +51,7 @@ pub(crate) fn cut<R>(filter: &Filter<R>, shape: [usize; 3], tasks: usize, fits: 
     tiling
 }
 
-struct Job<'a> {
+struct CpuFilter<'a> {
     plan: &'a Plan,
     block: &'a Block<View<'a>>,
     /// Each task writes its own box of it.
@@ -71,7 +71,7 @@ struct Task {
     shape: [usize; 3],
 }
 
-impl Job<'_> {
+impl CpuFilter<'_> {
     fn run<R: Real>(&self) -> Result<()> {
         let (plan, axes, threads) = (self.plan, &self.plan.axes, self.cpu.threads);
         let (filter, passes) = (plan.filter.each_ref().map(Taps::rounded::<R>), plan.careful_passes());

@@ -30,7 +30,7 @@ pub(super) fn run(plan: &Plan, block: &Block<GpuView>, output: &GpuView, stream:
         is_thin,
         is_large,
     };
-    let job = Job { plan, block, output, stream };
+    let job = GpuFilter { plan, block, output, stream };
     if mask.is_none() && border != Border::Drop {
         let passes = Passes::new(stream, &plan.filter, kind)?;
         let plainly = |has_nan| {
@@ -44,14 +44,14 @@ pub(super) fn run(plan: &Plan, block: &Block<GpuView>, output: &GpuView, stream:
     job.carefully(kind)
 }
 
-struct Job<'a> {
+struct GpuFilter<'a> {
     plan: &'a Plan,
     block: &'a Block<GpuView>,
     output: &'a GpuView,
     stream: &'a Stream,
 }
 
-impl Job<'_> {
+impl GpuFilter<'_> {
     /// Calls `work` with pieces for which `scratch` is within the budget. A kernel takes the longest batch axis.
     fn each_piece(&self, scratch: impl Fn(&[usize]) -> usize, work: impl Fn(Pass) -> Result<()>) -> Result<()> {
         let (Self { plan, block, output, .. }, shape) = (self, self.output.shape());

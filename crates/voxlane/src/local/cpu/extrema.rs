@@ -1,9 +1,9 @@
 //! Min, max and range. The minimum is the maximum of the inverted keys, so that zero is the identity of both.
 
-use super::census::Row;
 use super::fold::Folder;
 use super::march::{self, Content, Folds};
 use super::monoid::Max;
+use super::occupancy::Row;
 use super::reader;
 use super::schedule::Schedule;
 use super::tiles::{Geometry, Scene, Tile};

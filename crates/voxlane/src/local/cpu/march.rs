@@ -1,6 +1,6 @@
 //! The pass that moments and extrema share: read a plane, fold it, and store the plane of results that it completes.
 
-use super::census::{Census, Row};
+use super::occupancy::{Occupancy, Row};
 use super::reader;
 use super::schedule::Schedule;
 use super::tiles::{Geometry, Scene, Tile};
@@ -37,17 +37,17 @@ pub(super) fn run<'a, K: Key, F: Folds<'a, K>>(
 ) -> Result<()> {
     let bytes = |geometry: &Geometry| {
         let read = geometry.plane() * (K::BYTES + 1) + 8 * geometry.tile[2];
-        read + Census::bytes(scene, schedule, geometry) + F::bytes(scene, schedule, geometry)
+        read + Occupancy::bytes(scene, schedule, geometry) + F::bytes(scene, schedule, geometry)
     };
     let division = scene.divide(scene.preferred_tile(plane, 256), bytes)?;
     let (geometry, outputs) = (&division.geometry, scene.plan.members(F::FAMILY));
     let state = || {
         let read = (Aligned::<K>::zeros(geometry.plane()), Aligned::<u8>::zeros(geometry.plane()));
         let folds = F::new(scene, schedule, geometry);
-        (read, Census::new(scene, schedule, geometry), folds, Writer::new(scene, geometry.tile[2]))
+        (read, Occupancy::new(scene, schedule, geometry), folds, Writer::new(scene, geometry.tile[2]))
     };
     let lag = scene.plan.footprint.size[0] - 1;
-    scene.for_each_tile(&division, reports, state, |((keys, flags), census, folds, writer), tile| {
+    scene.for_each_tile(&division, reports, state, |((keys, flags), occupancy, folds, writer), tile| {
         if !reader::is_wanted(scene, tile) {
             writer.fill(&outputs, tile);
             return Ok(());
@@ -55,12 +55,12 @@ pub(super) fn run<'a, K: Key, F: Folds<'a, K>>(
         for plane in 0..tile.shape[0] + lag {
             scene.cpu.monitor.check()?;
             let seen = reader::read_plane(scene, geometry, tile, plane, (keys, flags));
-            census.push(tile, plane, flags, seen.unwrap_or(0));
+            occupancy.push(tile, plane, flags, seen.unwrap_or(0));
             folds.push(tile, plane, seen.map(|_| (&keys[..], &flags[..])));
             let Some(z) = plane.checked_sub(lag) else { continue };
             vectorized!(scene.cpu.level, {
                 for y in 0..tile.shape[1] {
-                    let row = census.row(tile, z, y);
+                    let row = occupancy.row(tile, z, y);
                     for &output in &outputs {
                         folds.store(output, tile, [z, y], &row, writer)?;
                     }

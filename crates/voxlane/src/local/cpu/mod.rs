@@ -6,7 +6,6 @@
 
 mod bins;
 mod candidates;
-mod census;
 mod extrema;
 mod fold;
 mod histogram;
@@ -14,6 +13,7 @@ mod mad;
 mod march;
 mod moments;
 mod monoid;
+mod occupancy;
 mod order;
 mod planes;
 mod reader;

@@ -3,10 +3,10 @@
 //! Integers of up to 16 bits are summed exactly, and so are their squares. Other types are summed in `f64`, those of
 //! 8 bytes in two halves, and get their variance from the [`Pivoted`] fold.
 
-use super::census::Row;
 use super::fold::Folder;
 use super::march::{self, Content, Folds};
 use super::monoid::{Monoid, Pivoted, Sum};
+use super::occupancy::Row;
 use super::reader::VALID;
 use super::schedule::Schedule;
 use super::tiles::{Geometry, Scene, Tile};

@@ -4,8 +4,8 @@
 //! rank among the voxels that do take part needs no mask.
 
 use super::bins::{Bins, Slide};
-use super::census::{Census, Row};
 use super::histogram::Histogram;
+use super::occupancy::{Occupancy, Row};
 use super::reader::{self, OUTSIDE, VALID};
 use super::schedule::Schedule;
 use super::sliced::Sliced;
@@ -73,7 +73,7 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
     let shared = |geometry: &Geometry| {
         let per_result = 8 + quantiles.len() * (12 + 2 * K::BYTES);
         let tile = (geometry.padded[0] * geometry.plane() + SLACK) * (K::BYTES + 1);
-        tile + (geometry.span(geometry.tile) + SLACK) * per_result + Census::bytes(scene, &schedule, geometry)
+        tile + (geometry.span(geometry.tile) + SLACK) * per_result + Occupancy::bytes(scene, &schedule, geometry)
     };
     let slide = Slide::new(&plan.footprint);
     let preferred = scene.preferred_tile(8192, 32);
@@ -102,7 +102,7 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
             geometry,
             outputs: &outputs,
             quantiles: &quantiles,
-            census: Census::new(scene, &schedule, geometry),
+            occupancy: Occupancy::new(scene, &schedule, geometry),
             counts: Aligned::zeros(span),
             nans: Aligned::zeros(span),
             remarks: vec![[false; 2]; geometry.tile[1]],
@@ -121,7 +121,7 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
         selector.prepare(&keys);
         for (plane, (flags, seen)) in flags.chunks(geometry.plane()).zip(seen).enumerate() {
             scene.cpu.monitor.check()?;
-            results.census.push(tile, plane, flags, seen);
+            results.occupancy.push(tile, plane, flags, seen);
             if let Some(z) = plane.checked_sub(plan.footprint.size[0] - 1) {
                 results.ask(tile, z);
                 selector.select(&keys, z, &results.counts, &mut results.queries)?;
@@ -167,7 +167,7 @@ struct Results<'a, K> {
     geometry: &'a Geometry,
     outputs: &'a [usize],
     quantiles: &'a [f64],
-    census: Census<'a>,
+    occupancy: Occupancy<'a>,
     counts: Aligned<i32>,
     nans: Aligned<i32>,
     /// For each row, whether it has holes and whether it has NaNs.
@@ -182,7 +182,7 @@ impl<K: Key> Results<'_, K> {
         let method = self.scene.plan.method;
         vectorized!(self.scene.cpu.level, {
             for y in 0..tile.shape[1] {
-                let row = self.census.row(tile, z, y);
+                let row = self.occupancy.row(tile, z, y);
                 let at = y * self.geometry.pitch..y * self.geometry.pitch + tile.shape[2];
                 self.remarks[y] = [row.has_holes, row.nans.is_some()];
                 if let Some(nans) = row.nans {

@@ -1,7 +1,7 @@
 //! The pass of skew and kurtosis, of the entropy, of the mode or of the MAD, over tiles that are read whole.
 
 use super::bins::Slide;
-use super::census::{Census, Row};
+use super::occupancy::{Occupancy, Row};
 use super::order::{Keys, SLACK, read_tile};
 use super::schedule::Schedule;
 use super::tiles::{Geometry, Scene};
@@ -42,7 +42,7 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, family: Family, reports: bool) ->
         };
         own + voxels * (K::BYTES + 1)
             + 24 * (geometry.span(geometry.tile) + SLACK)
-            + Census::bytes(scene, &schedule, geometry)
+            + Occupancy::bytes(scene, &schedule, geometry)
     };
     let division = scene.divide(scene.preferred_tile(2048, 16), bytes)?;
     let geometry = &division.geometry;
@@ -55,14 +55,14 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, family: Family, reports: bool) ->
             _ if is_bisected => Box::new(mad::Bisection::new(scene, geometry)),
             _ => Box::new(mad::Search::new(scene, &slide, geometry)),
         };
-        let (census, writer) = (Census::new(scene, &schedule, geometry), Writer::new(scene, geometry.tile[2]));
+        let (occupancy, writer) = (Occupancy::new(scene, &schedule, geometry), Writer::new(scene, geometry.tile[2]));
         let planes = (
             [(); 2].map(|()| memory::zeros::<i32>(span)),
             Vec::from_iter(outputs.iter().map(|_| memory::zeros::<u64>(span))),
         );
-        (Aligned::<K>::zeros(voxels), Aligned::<u8>::zeros(voxels), measure, census, writer, planes)
+        (Aligned::<K>::zeros(voxels), Aligned::<u8>::zeros(voxels), measure, occupancy, writer, planes)
     };
-    scene.for_each_tile(&division, reports, state, |(keys, flags, measure, census, writer, planes), tile| {
+    scene.for_each_tile(&division, reports, state, |(keys, flags, measure, occupancy, writer, planes), tile| {
         if !reader::is_wanted(scene, tile) {
             writer.fill(&outputs, tile);
             return Ok(());
@@ -73,10 +73,10 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, family: Family, reports: bool) ->
         measure.prepare(&keys, flags);
         for (plane, (flags, seen)) in flags.chunks(geometry.plane()).zip(seen).enumerate() {
             scene.cpu.monitor.check()?;
-            census.push(tile, plane, flags, seen);
+            occupancy.push(tile, plane, flags, seen);
             let Some(z) = plane.checked_sub(plan.footprint.size[0] - 1) else { continue };
             for (y, at) in rows() {
-                let row = census.row(tile, z, y);
+                let row = occupancy.row(tile, z, y);
                 counts[at.clone()].copy_from_slice(row.counts);
                 match row.nans {
                     Some(own) => nans[at].copy_from_slice(own),

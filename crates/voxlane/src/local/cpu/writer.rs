@@ -1,6 +1,6 @@
 //! Stores rows of results, with the fill value and NaN where they belong.
 
-use super::census::Row;
+use super::occupancy::Row;
 use super::tiles::{Scene, Tile};
 use crate::array::key::Key;
 use crate::cpu::memory;

@@ -188,8 +188,8 @@ fn on_threads<T: Send>(
     monitor.check().map(|()| results)
 }
 
-/// The block's [census](super::census), or its first fault.
-pub(super) fn census(
+/// The block's [inventory](super::inventory), or its first fault.
+pub(super) fn inventory(
     labels: &Resident<'_>,
     with_shapes: bool,
     level: Level,

@@ -31,7 +31,7 @@ mirrored! {
     }
 }
 
-/// The census, or else the gathering of values of one type under a mask of another.
+/// The inventory, or else the gathering of values of one type under a mask of another.
 fn program(labels: DType, ndim: usize, with_shapes: bool, gathered: Option<(DType, Option<DType>)>) -> Program {
     let mut config = Config::for_input(labels);
     config
@@ -57,8 +57,8 @@ pub(crate) fn programs_to_test() -> Vec<Program> {
     vec![program(F32, 3, true, None), program(I8, 1, false, None), program(U64, 2, false, Some((I16, Some(F32))))]
 }
 
-/// The [census](super::census) of a block of at most 2^30 voxels, or its first fault.
-pub(super) fn census(labels: &Resident<'_>, with_shapes: bool, stream: &Stream) -> Result<Result<Vec<u64>, Fault>> {
+/// The [inventory](super::inventory) of a block of at most 2^30 voxels, or its first fault.
+pub(super) fn inventory(labels: &Resident<'_>, with_shapes: bool, stream: &Stream) -> Result<Result<Vec<u64>, Fault>> {
     let (axes, dtype) = (Axes::of_labels(labels, with_shapes), labels.layout.dtype);
     let kernel = Kernel::get(stream.gpu(), &program(dtype, axes.ndim, with_shapes, None))?;
     let (voxels, entry) = (axes.voxels(), 2 + if with_shapes { 3 * axes.ndim } else { 0 });

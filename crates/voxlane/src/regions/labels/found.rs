@@ -45,13 +45,13 @@ impl Found {
         if self.is_unsigned { 0 } else { 1 << 63 }
     }
 
-    /// Adds the [census](super::census) of the block with this number, which lies at `start`.
-    pub(super) fn add(&mut self, census: &[u64], start: &[usize], block: usize) {
+    /// Adds the [inventory](super::inventory) of the block with this number, which lies at `start`.
+    pub(super) fn add(&mut self, inventory: &[u64], start: &[usize], block: usize) {
         if self.regions.len() > 2 * self.settled.max(1 << 12) {
             self.settle();
         }
         let (entries, flip, first, ndim) =
-            (census.chunks_exact(2 + 3 * self.ndim), self.flip(), self.extents.len(), self.ndim);
+            (inventory.chunks_exact(2 + 3 * self.ndim), self.flip(), self.extents.len(), self.ndim);
         self.regions.add_all(entries.clone().enumerate().map(|(i, entry)| Region {
             code: entry[0] ^ flip,
             voxels: entry[1] as usize,

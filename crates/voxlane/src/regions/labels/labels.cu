@@ -1,4 +1,4 @@
-// The two passes over a block of labels: their census, or with GATHERS the sorting of values by label.
+// The two passes over a block of labels: their inventory, or with GATHERS the sorting of values by label.
 //
 // A warp takes 32 voxels in C order at a time, and only the first thread of each run of equal labels goes to the tables.
 #include "mask.cuh"
@@ -12,7 +12,7 @@ struct LabelLaunch {
   Axis axes[8];
   u64 labels;
   i64 voxels;
-  // For the census: two flags, and then a hash table of so many entries, each as `census` in mod.rs describes.
+  // For the inventory: two flags, and then a hash table of so many entries, each as `inventory` in mod.rs describes.
   // For gathering: so many labels, which rise once `flip` is flipped; where each goes on; and where each must end.
   u64 *table;
   i64 entries;

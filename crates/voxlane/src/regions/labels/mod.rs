@@ -44,10 +44,10 @@ pub(super) struct Labels<'a> {
 
 /// For each label of a block but 0, in any order and perhaps several times: its bits as a 64-bit integer, its voxels,
 /// and if `with_shapes`, for each axis the sum of their indices, the complement of the least, and the most.
-fn census(session: &Session<'_>, labels: &Resident<'_>, start: &[usize], with_shapes: bool) -> Result<Vec<u64>> {
+fn inventory(session: &Session<'_>, labels: &Resident<'_>, start: &[usize], with_shapes: bool) -> Result<Vec<u64>> {
     let found = match session.engine {
-        Engine::Cpu(level, _) => cpu::census(labels, with_shapes, level, session.monitor),
-        Engine::Gpu(stream) => cuda::census(labels, with_shapes, stream),
+        Engine::Cpu(level, _) => cpu::inventory(labels, with_shapes, level, session.monitor),
+        Engine::Gpu(stream) => cuda::inventory(labels, with_shapes, stream),
     }?;
     found.map_err(|(number, bits)| {
         let index: Vec<usize> =
@@ -78,7 +78,7 @@ impl<'a> Labels<'a> {
         let blocks = Tiling::fitting(shape, &values.chunk()[frames.len()..], &vec![1; shape.len()], fits);
         let mut found = Found::new(labels.dtype(), if with_shapes { shape.len() } else { 0 });
         for (number, (start, shape)) in blocks.iter().enumerate() {
-            found.add(&census(session, &feed.load(&start, &shape)?, &start, with_shapes)?, &start, number);
+            found.add(&inventory(session, &feed.load(&start, &shape)?, &start, with_shapes)?, &start, number);
             session.advance(SURVEY_SHARE / blocks.len() as f64)?;
         }
         found.settle();
@@ -89,7 +89,7 @@ impl<'a> Labels<'a> {
     pub fn measure(&mut self, task: &Task<'_>, values: &mut Values<'_>, weights: &[usize]) -> Result<()> {
         let (each, room) = (Segments::bytes(task.spec, values, 1), self.rooms[1]);
         let all: usize = (0..self.found.len()).map(|region| self.found.voxels_of(region)).sum();
-        let mut job = Job { task, values, weights, all, corners: memory::zeros(2 * self.found.len()) };
+        let mut job = LabelScan { task, values, weights, all, corners: memory::zeros(2 * self.found.len()) };
         let bytes = |voxels: usize| voxels * each;
         if bytes(all) <= room {
             return self.gather_batch(&mut job, None);
@@ -127,7 +127,7 @@ impl<'a> Labels<'a> {
     }
 
     /// As many frames at once as fit, with so many gathered values of each and at most so many frames.
-    fn frame_tiling(&self, job: &Job<'_, '_>, voxels: usize, most: usize) -> Tiling {
+    fn frame_tiling(&self, job: &LabelScan<'_, '_>, voxels: usize, most: usize) -> Tiling {
         let values = &*job.values;
         Tiling::fitting(self.frames, &values.chunk()[..self.frames.len()], &vec![1; self.frames.len()], |tile| {
             let (frames, block) = (tile.iter().product::<usize>(), values.bytes(&[tile, &self.blocks.tile].concat()));
@@ -159,7 +159,7 @@ impl<'a> Labels<'a> {
     }
 
     /// Gathers and measures some regions, in rising order, or all.
-    fn gather_batch(&mut self, job: &mut Job<'_, '_>, rows: Option<&[usize]>) -> Result<()> {
+    fn gather_batch(&mut self, job: &mut LabelScan<'_, '_>, rows: Option<&[usize]>) -> Result<()> {
         let regions = (0..rows.map_or(self.found.len(), <[usize]>::len)).map(|i| rows.map_or(i, |rows| rows[i]));
         let labels: Vec<u64> = memory::collect(regions.clone().map(|region| self.found.label(region)));
         let ends = job.lay_out(regions.clone().map(|region| (region, self.found.voxels_of(region))));
@@ -179,14 +179,14 @@ impl<'a> Labels<'a> {
     }
 
     /// Sweeps some regions, in rising order.
-    fn sweep_batch(&mut self, job: &mut Job<'_, '_>, rows: &[usize], sizing: Sizing) -> Result<()> {
+    fn sweep_batch(&mut self, job: &mut LabelScan<'_, '_>, rows: &[usize], sizing: Sizing) -> Result<()> {
         let labels: Vec<u64> = rows.iter().map(|&region| self.found.label(region)).collect();
         let (blocks, flip, task) = (self.blocks_with(rows.iter().copied()), self.found.flip(), job.task);
         // The ends of the segments in each block.
         let mut all_ends = Vec::new();
         for (start, shape) in blocks.clone().map(|number| self.blocks.get(number)) {
             let mut ends = memory::zeros::<usize>(labels.len() + 1);
-            for entry in census(self.session, &self.feed.load(&start, &shape)?, &start, false)?.chunks_exact(2) {
+            for entry in inventory(self.session, &self.feed.load(&start, &shape)?, &start, false)?.chunks_exact(2) {
                 labels
                     .binary_search_by_key(&(entry[0] ^ flip), |label| label ^ flip)
                     .iter()
@@ -222,7 +222,7 @@ impl<'a> Labels<'a> {
 }
 
 /// What the batches of one job share.
-struct Job<'a, 'v> {
+struct LabelScan<'a, 'v> {
     task: &'a Task<'a>,
     values: &'a mut Values<'v>,
     weights: &'a [usize],
@@ -232,7 +232,7 @@ struct Job<'a, 'v> {
     corners: Vec<i64>,
 }
 
-impl Job<'_, '_> {
+impl LabelScan<'_, '_> {
     /// Puts regions with so many voxels one after another. Gives 0, and the end of each.
     fn lay_out(&mut self, regions: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {
         let (mut ends, mut end) = (vec![0], 0);

@@ -34,7 +34,7 @@ pub(in crate::remap) unsafe fn gather(
     for step in flat_steps(&inverse.source).into_iter().take(inverse.source.len() - 1) {
         rows = rows.iter().flat_map(|row| (0..taps).map(move |tap| row + (tap * step) as u32)).collect();
     }
-    let job = Job { level, frames, inverse, stencils, gather, rows, output };
+    let job = Interpolator { level, frames, inverse, stencils, gather, rows, output };
     match (gather.output, taps) {
         (DType::F32, 1) => job.run::<f32, 1>(session),
         (DType::F32, 2) => job.run::<f32, 2>(session),
@@ -46,7 +46,7 @@ pub(in crate::remap) unsafe fn gather(
     }
 }
 
-struct Job<'a> {
+struct Interpolator<'a> {
     level: Level,
     frames: &'a Frames<'a>,
     inverse: &'a Coordinates,
@@ -67,7 +67,7 @@ struct Scratch<R> {
     blends: Aligned<R>,
 }
 
-impl Job<'_> {
+impl Interpolator<'_> {
     fn each_chunk<S>(
         &self,
         session: &Session<'_>,

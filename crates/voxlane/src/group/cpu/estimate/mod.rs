@@ -51,7 +51,8 @@ pub(in crate::group) fn estimate(
     let step = len.min(if groups.is_across() { (ACROSS / width).min(8 * DEPTH) } else { PIECE });
     let shares = if threads == 1 { 1 } else { (8 * threads / strips).min(width * len / BATCH).max(1) };
     let prover = Prover::new(task.spec, len, len / step + len / DEPTH + 2 * shares + LANES + 1);
-    let job = Job { results: Results::of(task), monitor: task.session.monitor, groups, level, prover, pitch, step };
+    let job =
+        Estimator { results: Results::of(task), monitor: task.session.monitor, groups, level, prover, pitch, step };
 
     let strip = |reader: &mut Singles, number: usize| {
         let first = groups.range.start + number * width;
@@ -83,7 +84,7 @@ fn append(ranges: &mut Vec<Range<usize>>, range: Range<usize>, len: usize) {
 
 type Singles = Reader<u32, true>;
 
-struct Job<'a> {
+struct Estimator<'a> {
     results: Results<'a>,
     monitor: &'a Monitor,
     groups: &'a Groups<'a>,
@@ -95,7 +96,7 @@ struct Job<'a> {
     step: usize,
 }
 
-impl Job<'_> {
+impl Estimator<'_> {
     fn reader(&self) -> Singles {
         let len = if self.groups.is_across() { self.step * self.pitch } else { self.step };
         Reader::new(self.level, self.results.spec, len, self.step)

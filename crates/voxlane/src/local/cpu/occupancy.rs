@@ -25,7 +25,7 @@ pub(super) struct Row<'a> {
     pub nans: Option<&'a [i32]>,
 }
 
-pub(super) struct Census<'a> {
+pub(super) struct Occupancy<'a> {
     scene: &'a Scene<'a>,
     schedule: &'a Schedule,
     geometry: Geometry,
@@ -37,7 +37,7 @@ pub(super) struct Census<'a> {
     flags: Vec<u8>,
 }
 
-impl<'a> Census<'a> {
+impl<'a> Occupancy<'a> {
     pub fn bytes(scene: &Scene<'_>, schedule: &Schedule, geometry: &Geometry) -> usize {
         let omits = scene.plan.dtype.is_float() && !scene.plan.propagate;
         let folds = usize::from(scene.mask.is_some() || omits) + usize::from(scene.plan.propagate);
