@@ -227,7 +227,7 @@ def test_a_real_time_series(data_dir, device):
         (TypeError, "step: 2", {"labels": LABELS, "step": 2}),
         (ValueError, r"labels: .*\(6, 11\)", {"labels": LABELS[..., 0]}),
         (ValueError, "labels: .*2.5", {"labels": np.where(LABELS == 7, 2.5, 1)}),
-        (ValueError, "labels: .*NaN", {"labels": np.where(LABELS == 7, np.nan, 1)}),
+        (ValueError, "labels: .*inf", {"labels": np.where(LABELS == 7, np.inf, 1)}),
         (TypeError, "labels: a str", {"labels": "labels.nii"}),
         (ValueError, "boxes: .*1.*38", {"boxes": [[0, 0, 2, 2], [0, 0, 2, 38]]}),
         (ValueError, "boxes: .*-1", {"boxes": [[0, -1, 2, 2]]}),
