@@ -108,8 +108,8 @@ impl Code {
                     first: first as u64,
                     count: count as u64,
                 };
-                // SAFETY: `CodeLaunch` mirrors the kernel's; our buffers are freed in the stream's order, and the scratch holds
-                // a batch. The caller vouches for the windows and columns, and the user for the function.
+                // SAFETY: `CodeLaunch` mirrors the kernel's; our buffers are freed in the stream's order, and the
+                // scratch holds a batch. The caller vouches for the windows and columns, and the user for the function.
                 unsafe { kernel.launch(stream, count.div_ceil(THREADS), &job) }?;
                 memory.used(kernel.local);
             }

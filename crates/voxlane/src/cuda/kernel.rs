@@ -204,7 +204,8 @@ impl Kernel {
     /// Queues `blocks` blocks, fewer than 2^31.
     ///
     /// # Safety
-    /// `T` must be the kernel's one parameter, among its program's mirrors, and describe memory that stays valid until it has run.
+    /// `T` must be the kernel's one parameter, among its program's mirrors, and describe memory that stays valid until
+    /// it has run.
     pub unsafe fn launch<T: Parameter>(&self, stream: &Stream, blocks: usize, parameter: &T) -> Result<()> {
         let mut parameters = [std::ptr::from_ref(parameter).cast_mut().cast()];
         let (function, no_extras) = (self.function as sys::CUfunction, std::ptr::null_mut());

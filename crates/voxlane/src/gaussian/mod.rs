@@ -87,8 +87,8 @@ impl<'a> Gaussian<'a> {
         self
     }
 
-    /// Only voxels where `mask` is neither 0 nor NaN take part and get a result. It has the input's shape, or that of the
-    /// filter's axes alone.
+    /// Only voxels where `mask` is neither 0 nor NaN take part and get a result. It has the input's shape, or that of
+    /// the filter's axes alone.
     pub fn mask(mut self, mask: &'a dyn Source) -> Self {
         self.mask = Some(mask);
         self

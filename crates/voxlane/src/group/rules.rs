@@ -50,7 +50,8 @@ macro_rules! rule_setters {
         }
     };
     ($life:lifetime) => {
-        /// Only voxels where `mask` is neither 0 nor NaN take part. It has the input's shape, or one that broadcasts to it.
+        /// Only voxels where `mask` is neither 0 nor NaN take part. It has the input's shape, or one that broadcasts to
+        /// it.
         pub fn mask(mut self, mask: &$life dyn $crate::Source) -> Self {
             self.mask = Some(mask);
             self

@@ -80,8 +80,8 @@ impl<'a> Local<'a> {
         self
     }
 
-    /// Only voxels where `mask` is neither 0 nor NaN take part and get a result. It has the input's shape, or that of the
-    /// window's axes alone.
+    /// Only voxels where `mask` is neither 0 nor NaN take part and get a result. It has the input's shape, or that of
+    /// the window's axes alone.
     pub fn mask(mut self, mask: &'a dyn Source) -> Self {
         self.mask = Some(mask);
         self

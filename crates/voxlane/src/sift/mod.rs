@@ -112,8 +112,8 @@ impl<'a> Sift<'a> {
         Self { channel_axis: Some(axis), ..self }
     }
 
-    /// Keeps only keypoints whose nearest pixel is neither 0 nor NaN in `mask`, which broadcasts to the frames without their
-    /// channels. It stays on the host.
+    /// Keeps only keypoints whose nearest pixel is neither 0 nor NaN in `mask`, which broadcasts to the frames without
+    /// their channels. It stays on the host.
     pub fn mask(self, mask: &'a dyn Source) -> Self {
         Self { mask: Some(mask), ..self }
     }

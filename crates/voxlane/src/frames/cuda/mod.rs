@@ -160,8 +160,8 @@ impl<'a> Card<'a> {
             lists = Some((blobs, spans));
         }
         let blocks = fused.crews.min(count) * fused.blocks;
-        // SAFETY: `ChainLaunch` mirrors the kernel's parameter, and our buffers are freed in the stream's order. No more
-        // crews are launched than have memory, and than the card holds at once.
+        // SAFETY: `ChainLaunch` mirrors the kernel's parameter, and our buffers are freed in the stream's order. No
+        // more crews are launched than have memory, and than the card holds at once.
         unsafe {
             if fused.blocks > 1 {
                 fused.kernel.launch_together(stream, blocks, &launch)

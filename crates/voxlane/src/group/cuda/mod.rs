@@ -36,8 +36,8 @@ pub(super) fn whole(task: &Task<'_>, groups: &Groups<'_>, stream: &Stream) -> Re
     let kernel = Kernel::get(stream.gpu(), &program)?;
     let (tables, placed) = (Tables::new(task.spec, task.outputs, stream)?, Placed::new(groups, stream)?);
     checking_sums(task.spec, stream, |flag| {
-        // SAFETY: `GroupLaunch` mirrors the kernel's parameter. The groups and the task vouch for their memory, and the tables
-        // return to the pool in the stream's order.
+        // SAFETY: `GroupLaunch` mirrors the kernel's parameter. The groups and the task vouch for their memory, and the
+        // tables return to the pool in the stream's order.
         unsafe {
             kernel.launch(stream, groups.range.len().div_ceil(per_block), &GroupLaunch::new(&tables, &placed, flag))
         }

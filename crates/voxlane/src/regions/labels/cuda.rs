@@ -150,7 +150,8 @@ impl<'a> Cursors<'a> {
             indices,
             len: into.len,
         };
-        // SAFETY: `LabelLaunch` mirrors the kernel's, the block is resident, and no place lies beyond its segment's end.
+        // SAFETY: `LabelLaunch` mirrors the kernel's, the block is resident, and no place lies beyond its segment's
+        // end.
         unsafe { kernel.launch(self.stream, axes.voxels().div_ceil(THREADS * EACH), &parameter) }
     }
 }
