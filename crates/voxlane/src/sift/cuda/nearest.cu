@@ -11,7 +11,13 @@ struct Neighbours {
 
 constexpr int TILE = 64;
 
-INLINE u32 dot(uint4 a, uint4 b, u32 sum) { return __dp4a(a.x, b.x, __dp4a(a.y, b.y, __dp4a(a.z, b.z, __dp4a(a.w, b.w, sum)))); }
+// Adds the products of four pairs of bytes. NVRTC 12.1 declares `__dp4a`, but does not define it.
+INLINE u32 dot(u32 a, u32 b, u32 sum) {
+  asm("dp4a.u32.u32 %0, %1, %2, %3;" : "=r"(sum) : "r"(a), "r"(b), "r"(sum));
+  return sum;
+}
+
+INLINE u32 dot(uint4 a, uint4 b, u32 sum) { return dot(a.x, b.x, dot(a.y, b.y, dot(a.z, b.z, dot(a.w, b.w, sum)))); }
 
 extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Neighbours job) {
   __shared__ uint4 tile[TILE][8];
