@@ -29,5 +29,5 @@ def refused(folder, line, status, *phrases):
     assert done.stdout == ""
     assert done.stderr.startswith("error: ")
     for phrase in phrases:
-        assert phrase in done.stderr
+        assert phrase in done.stderr, done.stderr
     assert contents(folder) == before

@@ -109,8 +109,8 @@ def test_one_mask_serves_every_time_point(tmp_path, scan, device):
     sums = np.nansum(windows(scan * mask, ball([1, 1, 1])[None]), axis=-1)
     np.testing.assert_array_equal(np.load(tmp_path / "sum.npy"), np.where(mask, sums, -1))
 
-    save(tmp_path / "mask.nii.gz", mask.astype("u1"), np.diag([-0.5, 1, 2, 1]))
-    assert "affine differs" in voxlane(tmp_path, line).stderr
+    save(tmp_path / "mask.nii.gz", mask.astype("u1"), np.diag([-0.4, 1, 2, 1]))
+    refused(tmp_path, line, 2, "--mask", "affine differs", "resample")
 
 
 @pytest.mark.parametrize(("rule", "middle"), [("omit", 1), ("propagate", np.nan)])
@@ -136,7 +136,7 @@ def test_doubtful_lengths_get_a_warning_or_an_error(tmp_path, scan):
         ("-s mean --radius 1e9", ["--radius"]),
         ("-s mean --radius 1e300m", ["--radius"]),
         ("-s mean --radius 3in", ["--radius", "unknown unit"]),
-        ("-s mean --radius 1,2", ["--radius", "z,y,x"]),
+        ("-s mean --radius 1,2,3,4", ["--radius", "z,y,x"]),
         ("-s mean --radius 1,2,2mm", ["--radius", "mixes"]),
         ("-s mean --radius 2mm --axes t,x", ["--radius", "axis t"]),
         ("-s mean --size 0", ["--size"]),
@@ -237,7 +237,7 @@ def test_the_demo_prints_a_command_that_repeats_it(tmp_path):
     assert {"gaussian.png", "sift.png", "match.png", "pebbles.npz"} < set(made)
     pairs = np.loadtxt(folder / "matches.csv", delimiter=",", skiprows=1)[:, 3:].reshape(-1, 2, 2) - (150, 200)
     assert abs(np.median(np.divide(*np.linalg.norm(pairs, axis=2).T)) - 0.8) < 0.01
-    depths = np.loadtxt(folder / "tracks.csv", delimiter=",", skiprows=1)[:, 4]
+    depths = np.genfromtxt(folder / "tracks.csv", delimiter=",", names=True)["z"]
     np.testing.assert_allclose([depths[:3], depths[-3:]], [[3, 3.8, 4.6], [3.5, 4.3, 5.1]], atol=0.15)
     air = np.s_[:4, :10, :10]
     assert load(folder / "phantom_median.nii.gz")[air].std() < load(folder / "phantom.nii.gz")[air].std() / 3

@@ -133,15 +133,16 @@ def test_windows_of_tiff_pages_that_lie_apart(tmp_path, video):
     np.testing.assert_allclose(table["mean"], video[:, 3:, 4:13].mean((1, 2)))
 
 
-def test_colour_needs_a_channel(tmp_path, video):
+def test_each_channel_is_a_frame_unless_one_is_chosen(tmp_path, video):
     colour = np.stack([video, video // 2, video // 4], -1)
     tifffile.imwrite(tmp_path / "rgb.tif", colour, photometric="rgb")
     np.save(tmp_path / "rgb.npy", colour)
     chain(tmp_path, MEAN)
-    refused(tmp_path, "frames rgb.tif -p chain.toml -o -", 2, "3 channels", "--channel")
     refused(tmp_path, "frames rgb.tif -p chain.toml -o - --channel 3", 2, "no channel 3")
-    assert "--channel" in voxlane(tmp_path, "frames rgb.npy -p chain.toml -o -").stderr
     for name in ["rgb.tif", "rgb.npy"]:
+        table = columns(voxlane(tmp_path, f"frames {name} -p chain.toml -o -").stdout)
+        np.testing.assert_allclose(table["mean"], colour.mean((1, 2)).ravel())
+        np.testing.assert_array_equal(table["c"], [0, 1, 2] * len(video))
         table = columns(voxlane(tmp_path, f"frames {name} -p chain.toml -o - --channel 1 --preview p.png -f").stdout)
         np.testing.assert_allclose(table["mean"], colour[..., 1].mean((1, 2)))
 

@@ -103,7 +103,7 @@ def test_a_compressed_stack_in_little_memory(tmp_path):
 def test_labels_in_every_frame(tmp_path, scan, labels, device):
     line = f"regions scan.nii --labels labels.nii -s median,centroid,bbox,volume -o - --device {device}"
     found = table(tmp_path, line, "--preview", "a.png")
-    assert list(found)[:4] == ["frame", "label", "median", "centroid_z"]
+    assert list(found)[:5] == ["frame", "t", "label", "median", "centroid_z"]
     np.testing.assert_array_equal(found["median"], [np.median(t[labels == n]) for t in scan for n in (7, 300)])
     expected = {"label": [7, 300], "centroid_x": [2, 7.5], "start_y": [2, 3], "stop_z": [5, 4], "volume": [48, 60]}
     for name, values in expected.items():
@@ -161,8 +161,8 @@ def test_labels_on_another_grid_are_reported(tmp_path, scan, labels):
     assert voxlane(tmp_path, line).stderr == ""
     save(tmp_path / "labels.nii", labels, np.diag([0.5, 1, 2, 1]))
     refused(tmp_path, line, 2, "--labels", "[0.5 0 0 0;", "[-0.5 0 0 10;", "--ignore-geometry")
-    refused(tmp_path, "reduce scan.nii -s sum --mask labels.nii", 2, "--mask", "affine")
-    assert voxlane(tmp_path, f"{line} --ignore-geometry").stderr.startswith("warning: --labels")
+    refused(tmp_path, "reduce scan.nii -s sum --mask labels.nii", 2, "--mask", "resample")
+    assert voxlane(tmp_path, f"{line} --ignore-geometry").stderr == ""
     nrrd.write(str(tmp_path / "labels.nrrd"), labels.T, {"spacings": [0.5, 1, 3]})
     refused(tmp_path, line.replace("labels.nii", "labels.nrrd"), 2, "3 x 1 x 0.5", "2 x 1 x 0.5 mm")
 
@@ -223,22 +223,22 @@ def test_the_names_of_boxes_are_no_formulas(tmp_path, picture):
 @pytest.mark.parametrize(
     ("line", "status", "phrases"),
     [
-        ("reduce scan.nii --axis 4 -s mean -o a.nii", 2, ["--axis:", '"4"', "tzyx"]),
+        ("reduce scan.nii --axis 4 -s mean -o a.nii", 2, ["--axis:", "no axis 4", "0 to 3"]),
         ("reduce scan.nii --axis t -s mean", 2, ["--output", "6 x 9 x 12"]),
         ("reduce scan.nii -s mean -o a.nii", 2, ["--output", "single value"]),
         ("reduce scan.nii -s mean,mean", 2, ["--stat", "twice"]),
         ("reduce scan.nii -s entropy --bin-width -1", 2, ["--bin-width", "-1"]),
         ("reduce scan.nii -s mean --output-dtype u8", 2, ["--output-dtype", "table"]),
-        ("reduce scan.nii -s mean --mask picture.npy", 2, ["--mask", "10 x 14"]),
+        ("reduce scan.nii -s mean --mask picture.npy", 2, ["--mask", "(10, 14)"]),
         ("reduce scan.nii --axis t -s mean -o scan.nii -f", 2, ["would replace an input"]),
         ("regions scan.nii -s mean -o -", 2, ["--labels", "--boxes", "--grid"]),
-        ("regions scan.nii --labels picture.npy -s mean -o -", 2, ["--labels", "10 x 14", "3 x 6 x 9 x 12"]),
+        ("regions scan.nii --labels picture.npy -s mean -o -", 2, ["--labels", "(10, 14)", "(3, 6, 9, 12)"]),
         ("regions scan.nii --labels halves.npy -s mean -o a.csv --preview a.png", 2, ["--labels", "3.5"]),
         ("regions scan.nii --labels halves.npy -s mean -o old.csv", 1, ["old.csv", "--force"]),
         ("regions scan.nii --labels halves.npy -s mean -o no/a.csv", 1, ["folder"]),
         ("regions scan.nii --grid 2 -s mean -o a.nii", 2, ["a.nii", ".parquet"]),
-        ("regions scan.nii --grid 2,2,2,2 -s mean -o -", 2, ["--grid", "z,y,x"]),
-        ("regions scan.nii --grid 2 --step 1,1 -s mean -o -", 2, ["--step", "z,y,x"]),
+        ("regions scan.nii --grid 2,2,2,2 -s mean -o -", 2, ["--grid", "tzyx"]),
+        ("regions scan.nii --grid 2,2,2 --step 1,1 -s mean -o -", 2, ["--step"]),
     ],
 )
 def test_wrong_calls(tmp_path, scan, labels, picture, line, status, phrases):

@@ -90,7 +90,7 @@ def test_other_calls_stream_and_errors_come_at_once(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["a.npy"]
     for call, message in [
         (lambda: vl.local(lazy, "medain", 1), "stat"),
-        (lambda: vl.local(lazy, "max", 1, mask=MASK[0]), "mask"),
+        (lambda: vl.local(lazy, "max", 1, mask=MASK[..., 0]), "mask"),
         (lambda: vl.reduce(lazy, "max", 3), "axis"),
         (lambda: vl.reduce(lazy[lazy > 0], "max"), "array: .* not known"),
         (lambda: vl.regions(lazy, "max", boxes=[[0, 0, 5, 5], [0, 0, 31, 5]]), "boxes"),

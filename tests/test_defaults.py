@@ -145,7 +145,7 @@ def test_beads_are_tracked_beside_hot_pixels(hot, device):
     [(EMPTY, "f4"), (EMPTY, "i2"), (EMPTY, "u4"), (EMPTY.divide(2), "u1"), (EMPTY.subtract(3), "u1")],
 )
 def test_invert_asks_for_a_top_that_it_cannot_know(before, dtype, device):
-    frames, chain = np.full((2, 3, 4), 10, dtype), pickle.loads(pickle.dumps(before.invert()))
+    frames, chain = np.full((2, 3, 5), 10, dtype), pickle.loads(pickle.dumps(before.invert()))
     for given in frames, da.from_array(frames):
         with pytest.raises(ValueError, match=r"^invert: .* top"):
             np.asarray(chain.run(given, device=device))

@@ -251,7 +251,9 @@ def test_every_type(dtype):
 def test_files_and_out(tmp_path, device):
     VIDEO.tofile(tmp_path / "video.raw")
     video, expected = vl.open(tmp_path / "video.raw", shape=(70, 90), dtype="u1"), CLEANED.run(VIDEO, device=device)
-    same_tables(LARGEST.run(video, device=device), LARGEST.run(VIDEO, device=device))
+    table = LARGEST.run(video, device=device)
+    assert_array_equal(table.pop("t"), table["frame"])
+    same_tables(table, LARGEST.run(VIDEO, device=device))
     assert_array_equal(CLEANED.run(video, out=tmp_path / "out.npy", device=device), expected)
     out = np.empty_like(expected, order="F")
     assert CLEANED.run(VIDEO, out=out, device=device) is out
@@ -303,7 +305,7 @@ def test_a_pipeline_is_a_value():
         (ValueError, "measure", lambda: EMPTY.centroid().abs().run(VIDEO)),
         (ValueError, "gaussian: .*-1", lambda: EMPTY.gaussian(-1)),
         (ValueError, "gaussian: .*-1", lambda: EMPTY.centroid().abs().gaussian(-1)),
-        (TypeError, "sigma: '1'", lambda: EMPTY.gaussian("1")),
+        (ValueError, 'sigma: "1px"', lambda: EMPTY.gaussian("1px")),
         (ValueError, "clip: ", lambda: EMPTY.clip(5, 1)),
         (ValueError, "y: -1", lambda: EMPTY.crop(-1, 0, 4, 4)),
         (ValueError, "x: it has 3 .* 2", lambda: EMPTY.crop([0, 1], [0, 1, 2], 4, 4)),
@@ -320,10 +322,9 @@ def test_a_pipeline_is_a_value():
         (ValueError, '"average".*mean', lambda: EMPTY.stats("average")),
         (ValueError, "connectivity: 2.*8", lambda: EMPTY.blobs(connectivity=2)),
         (ValueError, "keep: 0", lambda: EMPTY.blobs(0)),
-        (ValueError, "frames: .*yxc.*channel", lambda: LARGEST.run(vl.Image(VIDEO, "yxc", (1, 1, 1)))),
-        (ValueError, "frames: .*yxt.*transpose", lambda: LARGEST.run(vl.Image(VIDEO, "yxt", (1, 1, 1)))),
+        (ValueError, "frames: .*y and x", lambda: LARGEST.run(vl.Image(VIDEO[0], "xc", (1, 1)))),
         (ValueError, "frames: ", lambda: EMPTY.centroid().run(VIDEO[0, 0])),
-        (TypeError, "frames: a str", lambda: CLEANED.run("video.tif")),
+        (FileNotFoundError, "video.tif", lambda: CLEANED.run("video.tif")),
         (TypeError, "out: .*table", lambda: LARGEST.run(VIDEO, out="a.csv")),
         (ValueError, "out: ", lambda: CLEANED.run(VIDEO, out=np.empty(VIDEO.shape, "f4"))),
     ],

@@ -126,7 +126,7 @@ def test_the_command(device, tmp_path):
     refused(tmp_path, "gaussian in.png --sigma -1 -o x.npy", 2, "--sigma", "-1")
     refused(tmp_path, "gaussian in.png --sigma nan -o x.npy", 2, "--sigma", "nan")
     refused(tmp_path, "gaussian in.png --sigma 1mm -o x.npy", 2, "--sigma", "no unit")
-    refused(tmp_path, "gaussian in.png --sigma 1 --order 1,1,1 -o x.npy", 2, "--order", "y,x")
+    refused(tmp_path, "gaussian in.png --sigma 1 --order 1,1,1 -o x.npy", 2, "--order", "yxc", "--axes")
 
 
 @pytest.mark.gpu

@@ -103,7 +103,7 @@ def test_a_dropped_border_is_scikit_images(device):
 
 @pytest.mark.parametrize("axes", [(0,), (3,), (1, 2), (3, 0), (0, 1, 2), None])
 def test_the_other_axes_are_a_batch(axes, device):
-    values, used = noise((5, 18, 6, 3)), axes or (1, 2, 3)
+    values, used = noise((5, 18, 6, 3 if axes else 2)), axes or (1, 2, 3)
     sizes = [3, 5, 2][: len(used)]
     expected = ndi.maximum_filter(values, [sizes[used.index(i)] if i in used else 1 for i in range(4)], mode="wrap")
     assert_array_equal(vl.local(values, "max", size=sizes, axes=axes, border="wrap", device=device), expected)

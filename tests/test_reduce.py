@@ -194,8 +194,8 @@ def test_a_real_time_series(data_dir, device):
         (TypeError, "bin_width: '2'", {"stat": "entropy", "bin_width": "2"}),
         (ValueError, "fill: 0.5", {"fill": 0.5}),
         (ValueError, r"out: .*\(11, 37\)", {"out": VALUES.copy()}),
-        (ValueError, "out: .*keepdims", {"out": VALUES[0].copy(), "keepdims": True}),
-        (ValueError, "out: .*keepdims", {"out": VALUES.copy(), "keepdims": True}),
+        (ValueError, r"out: .*needs \(1, 11, 37\)", {"out": VALUES[0].copy(), "keepdims": True}),
+        (ValueError, r"out: .*needs \(1, 11, 37\)", {"out": VALUES.copy(), "keepdims": True}),
         (ValueError, "out: .*one number", {"out": "a.npy", "axis": None}),
     ],
 )

@@ -194,11 +194,10 @@ def test_images_bring_their_spacing_and_place():
     labels, count = dataclasses.replace(image, data=LABELS), vl.regions(VALUES, "count", labels=LABELS)["count"]
     for array, by, spacing, voxel in [(image, LABELS, None, 3), (VALUES, labels, None, 3), (image, labels, 2, 8)]:
         assert_array_equal(vl.regions(array, "volume", labels=by, spacing=spacing)["volume"], voxel * count)
-    with pytest.warns(UserWarning, match="labels: its affine differs") as caught:
-        vl.regions(image, "max", labels=dataclasses.replace(labels, affine=np.diag([-3, 0.5, 2, 1])))
-    assert caught[0].filename == __file__
-    with pytest.raises(ValueError, match="labels: its axes are xyz"):
-        vl.regions(image, "max", labels=dataclasses.replace(labels, axes="xyz"))
+    with pytest.raises(ValueError, match="labels: its affine differs"):
+        vl.regions(image, "max", labels=dataclasses.replace(labels, affine=np.diag([2, 0.5, 2, 1])))
+    turned = vl.Image(LABELS.T, "xyz", (3, 0.5, 2), "mm")
+    assert_array_equal(vl.regions(image, "count", labels=turned)["count"], count)
 
 
 def test_a_real_tumour(data_dir, device):
@@ -228,7 +227,7 @@ def test_a_real_time_series(data_dir, device):
         (ValueError, r"labels: .*\(6, 11\)", {"labels": LABELS[..., 0]}),
         (ValueError, "labels: .*2.5", {"labels": np.where(LABELS == 7, 2.5, 1)}),
         (ValueError, "labels: .*inf", {"labels": np.where(LABELS == 7, np.inf, 1)}),
-        (TypeError, "labels: a str", {"labels": "labels.nii"}),
+        (FileNotFoundError, "labels.nii", {"labels": "labels.nii"}),
         (ValueError, "boxes: .*1.*38", {"boxes": [[0, 0, 2, 2], [0, 0, 2, 38]]}),
         (ValueError, "boxes: .*-1", {"boxes": [[0, -1, 2, 2]]}),
         (ValueError, "boxes: .*5", {"boxes": [[0, 5, 2, 2]]}),
@@ -238,7 +237,6 @@ def test_a_real_time_series(data_dir, device):
         (TypeError, "grid: 2.5", {"grid": 2.5}),
         (ValueError, "grid: ", {"grid": (2, 2, 2, 2)}),
         (ValueError, "(grid|step): ", {"grid": (2, 2), "step": (1, 1, 1)}),
-        (ValueError, "grid: .*yxc", {"grid": 4, "array": vl.Image(VALUES, "yxc", (1, 1, 1))}),
         (ValueError, 'stat: "area".*volume', {"grid": 4, "stat": "area"}),
         (ValueError, "spacing: ", {"grid": 4, "stat": "volume", "spacing": (1, 2)}),
         (ValueError, "mask: ", {"grid": 4, "mask": VALUES[..., 0]}),
@@ -290,16 +288,6 @@ def test_a_file_larger_than_the_budget(kind, tmp_path):
     call = f"vl.regions(vl.open('a.npy'), ['median', 'std'], {kind}={code}, memory='32M', device='cpu')"
     assert peak_mib(f"import os; os.chdir({str(tmp_path)!r}); np.savez('out.npz', **{call})") < 32 + 150
     assert_same_bits(np.load(tmp_path / "out.npz"), vl.regions(values, ["median", "std"], device="cpu", **{kind: by}))
-
-
-def test_axes_that_only_seem_to_fit_are_refused(tmp_path):
-    vl.write(tmp_path / "cells.tif", np.zeros((3, 3, 8, 8), "u2"), axes="zcyx")
-    vl.write(tmp_path / "labels.tif", np.ones((3, 8, 8), "u1"), axes="zyx")
-    cells, labels = vl.open(tmp_path / "cells.tif"), vl.open(tmp_path / "labels.tif")
-    with pytest.raises(ValueError, match="labels: its axes zyx are not the last of the input's zcyx"):
-        vl.regions(cells, "mean", labels=labels)
-    with pytest.raises(ValueError, match="mask: its axes zyx"):
-        vl.reduce(cells, "mean", mask=labels)
 
 
 def test_an_empty_list_of_boxes():

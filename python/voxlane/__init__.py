@@ -23,6 +23,7 @@ from ._pipeline import Pipeline
 from ._reduce import reduce
 from ._regions import regions
 from ._remap import Remap, scatter
+from ._resample import resample
 from ._sift import match, sift, sift_describe
 
 __all__ = [
@@ -45,6 +46,7 @@ __all__ = [
     "read",
     "reduce",
     "regions",
+    "resample",
     "scale_space",
     "scatter",
     "sift",

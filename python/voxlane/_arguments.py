@@ -3,34 +3,23 @@
 import operator
 import os
 import sys
-import time
 import warnings
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from . import _native
 from ._carried import check_plain
 
 Progress: TypeAlias = bool | Callable[[int, int], object] | None
 Border: TypeAlias = Literal["drop", "reflect", "mirror", "nearest", "wrap", "constant"]
 Method: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]
 
-Rules: TypeAlias = tuple[str, int, str, float | None, float | None]
-"""``nan``, ``ddof``, ``method``, ``fill`` and ``bin_width``."""
-
-
-class Part(NamedTuple):
-    """Where an input lies in a larger array, whose bits its results are to have."""
-
-    whole: Sequence[int]
-    start: Sequence[int]
-
-
-PART: ContextVar[Part | None] = ContextVar("part", default=None)
-"""Set while a task works on a chunk."""
+Interpolation: TypeAlias = Literal["nearest", "linear", "cubic"]
+Path: TypeAlias = str | os.PathLike[str]
+Names: TypeAlias = list[str] | tuple[str, ...]
+Lengths: TypeAlias = float | str | Sequence[float | str]
+"""Numbers, or lengths such as ``"3mm"``."""
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -63,6 +52,8 @@ def is_sequence(value: object) -> bool:
 
 def number(name: str, value: Any) -> float:
     """An ``int`` if the value is one, so that no digit is lost, and otherwise a ``float``."""
+    if type(value) is float or (type(value) is int and -(2**64) < value < 2**64):
+        return value
     if not isinstance(value, (int, float)):
         check_plain(name, value)
     try:
@@ -95,14 +86,12 @@ def integers(name: str, value: Any, lowest: int, beyond: int = 2**31) -> list[in
     return [integer(name, one, lowest, beyond) for one in (value if is_sequence(value) else [value])]
 
 
-def axes(name: str, value: Any, letters: str) -> list[int]:
-    """The numbers of axes that are given as numbers, or as some of an image's ``letters``."""
-    if not isinstance(value, str):
-        return integers(name, value, -(2**31))
-    if not all(letters.count(letter) == 1 for letter in value):
-        own = f"the image's are {letters}" if letters else "an array's have no letters"
-        raise ValueError(f"{name}: {value!r} was given, but {own}; name axes that it has, or give numbers")
-    return [letters.index(letter) for letter in value]
+def length(name: str, value: Any) -> float | str:
+    return value if type(value) is float or isinstance(value, str) else float(number(name, value))
+
+
+def lengths(name: str, value: Any) -> list[float | str]:
+    return [length(name, one) for one in (value if is_sequence(value) else [value])]
 
 
 def dtype(name: str, value: Any) -> np.dtype[Any]:
@@ -124,35 +113,3 @@ def stats(value: object) -> list[str]:
     if not isinstance(value, (list, tuple)):
         return [text("stat", value)]
     return list(dict.fromkeys(text("stat", name) for name in value))
-
-
-def rules(nan: object, ddof: object, method: object, fill: object, bin_width: object) -> Rules:
-    return (
-        text("nan", nan),
-        integer("ddof", ddof, 0),
-        text("method", method),
-        None if fill is None else number("fill", fill),
-        None if bin_width is None else number("bin_width", bin_width),
-    )
-
-
-def _printer() -> Callable[[int, int], None]:
-    start = time.monotonic()
-
-    def show(done: int, total: int) -> None:
-        line = f"\rvoxlane: {100 * done // max(total, 1):3}% after {time.monotonic() - start:.0f} s"
-        print(line, end="\n" if done == total else "", file=sys.stderr, flush=True)
-
-    return show
-
-
-def settings(device: object, threads: object, memory: object, progress: Progress) -> _native.Settings:
-    if not (progress is None or isinstance(progress, bool) or callable(progress)):
-        raise TypeError(f"progress: {progress!r} cannot be called; pass True, or a function of (done, total)")
-    return _native.Settings(
-        text("device", device),
-        None if threads is None else integer("threads", threads, 1),
-        memory if memory is None or isinstance(memory, str) else f"{number('memory', memory):.0f}",
-        _printer() if progress is True else progress or None,
-        PART.get(),
-    )

@@ -1,7 +1,6 @@
 """Arrays in host memory."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,8 +11,8 @@ from ._carried import as_numpy, check_plain, filled, is_a
 ArrayLike: TypeAlias = Any
 """What NumPy can make an array of, or anything with DLPack."""
 
-Described: TypeAlias = tuple[int, str, Sequence[int], Sequence[int], bool]
-"""The address, the type's name, the shape, the strides in bytes, and whether the bytes are swapped."""
+PLAIN_TYPES: dict[Any, str] = {np.dtype(code): np.dtype(code).name for code in "?bBhHiIlLqQefd"}
+"""The supported types in the machine's byte order, with their names."""
 
 # DLPack's numbers for CUDA's device memory and managed memory.
 _CUDA_KINDS = (2, 13)
@@ -62,6 +61,6 @@ def name_of(dtype: np.dtype[Any]) -> str:
     return dtype.name
 
 
-def describe(array: NDArray[Any]) -> Described:
-    dtype = array.dtype
-    return array.__array_interface__["data"][0], name_of(dtype), array.shape, array.strides, not dtype.isnative
+def is_inside(mask: Any) -> Any:
+    """Where a mask is neither 0 nor NaN."""
+    return (mask != 0) & (mask == mask) if mask.dtype.kind == "f" else mask != 0

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arguments, _frames, _native
-from ._arguments import Progress
-from ._arrays import ArrayLike, describe, gpu_of, to_host
-from ._foreign import takes_foreign
+from . import _arguments, _dispatch, _native, _options
+from ._arrays import ArrayLike, gpu_of, to_host
+from ._call import Call
+from ._job import NativeJob
+from ._options import Shared
 from ._places import Host
 
 
@@ -25,8 +26,10 @@ class BeadCalibration:
     __slots__ = ("_native",)
 
     def __init__(self, stack: ArrayLike, z: Sequence[float] | ArrayLike) -> None:
-        stack, host = _frames.checked("stack", stack), Host()
-        source = host.input("stack", stack if gpu_of(stack) is None else to_host("stack", stack))
+        data, meta = _dispatch.operand("stack", _dispatch.opened("stack", stack))
+        if meta is not None and ("c" in meta.axes or {"y", "x"} & set(meta.axes[:-2])):
+            raise ValueError(f"stack: its axes are {meta.axes}; pass one grey frame at each depth, as with .sel(c=0)")
+        source = Host().input("stack", data if gpu_of(data) is None else to_host("stack", data))
         self._native = _native.Calibration(source, _arguments.numbers("z", to_host("z", z)))
 
     @classmethod
@@ -37,7 +40,7 @@ class BeadCalibration:
 
     @classmethod
     def _from_profiles(cls, z: list[float], profiles: NDArray[np.float32], window: int) -> Self:
-        return cls._of(_native.Calibration.from_profiles(z, describe(profiles), window))
+        return cls._of(_native.Calibration.from_profiles(z, profiles, window))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -83,28 +86,27 @@ def _centers(centers: Any) -> list[list[float]]:
     return pairs
 
 
-def _calibration(calibration: Any) -> _native.Calibration | None:
+def _calibration(calibration: Any) -> BeadCalibration | None:
     if calibration is None:
         return None
     if isinstance(calibration, BeadCalibration):
-        return calibration._native
+        return calibration
     if not _arguments.is_path(calibration):
         kind = type(calibration).__name__
         raise TypeError(f"calibration: it is of type {kind}; pass a BeadCalibration(stack, z), or the path of one")
-    return BeadCalibration.load(calibration)._native
+    return BeadCalibration.load(calibration)
 
 
-@takes_foreign("frames")
+def _job(centers: list[list[float]], window: int, calibration: BeadCalibration | None) -> _native.Job:
+    return _native.beads_job(centers, window, None if calibration is None else calibration._native)
+
+
 def track_beads(
     frames: ArrayLike,
     centers: ArrayLike | Mapping[str, ArrayLike],
     window: int | None = None,
     calibration: BeadCalibration | str | os.PathLike[str] | None = None,
-    *,
-    device: str = "auto",
-    threads: int | None = None,
-    memory: int | str | None = None,
-    progress: Progress = None,
+    **options: Unpack[Shared],
 ) -> dict[str, NDArray[Any]]:
     """Find each bead in each frame: y and x from its symmetry, and z from its rings.
 
@@ -113,7 +115,7 @@ def track_beads(
         centers: Roughly where each bead is, as pairs ``(y, x)`` or a table with those columns. Its window stays there.
         window: The side of the square around each centre, in pixels; by default the calibration's, or else 128.
         calibration: What gives ``z``, or the path of its file.
-        device, threads, memory, progress: As in :meth:`Pipeline.run`.
+        axes, channel_axis, device, threads, memory, progress: As in :meth:`Pipeline.run`.
 
     Returns:
         A dict of equally long NumPy arrays, with a row for each frame and bead: ``frame``, ``bead``, ``y`` and ``x``
@@ -126,10 +128,12 @@ def track_beads(
         OSError: The calibration's file cannot be read.
         RuntimeError: The device is missing or has failed.
     """
+    _options.check(options, Shared)
     known = _calibration(calibration)
     side = (known.window if known else 128) if window is None else _arguments.integer("window", window, 1)
-    job = _native.BeadsJob(_centers(centers), side, known)
-    return _frames.table(job, _frames.checked("frames", frames), _arguments.settings(device, threads, memory, progress))
+    call = Call(NativeJob(_job, (_centers(centers), side, known)), options, "frames", takes_mask=False)
+    table: dict[str, NDArray[Any]] = _dispatch.run(call, frames)
+    return table
 
 
 def simulate_beads(
@@ -151,4 +155,4 @@ def simulate_beads(
         raise ValueError(f"shape: {shape!r} is not that of a frame; pass (height, width)")
     where = to_host("positions", positions).astype(float)
     count = None if photons is None else _arguments.number("photons", photons)
-    return np.asarray(_native.simulate_beads(sides, describe(where), count, _arguments.integer("seed", seed, 0, 2**64)))
+    return np.asarray(_native.simulate_beads(sides, where, count, _arguments.integer("seed", seed, 0, 2**64)))

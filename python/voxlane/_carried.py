@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 STAND_INS: dict[str, float] = {
-    **dict.fromkeys(["array", "frames", "stack", "subtract", "divide", "forward", "inverse"], math.nan),
+    **dict.fromkeys(["array", "values", "frames", "stack", "subtract", "divide", "forward", "inverse"], math.nan),
     **dict.fromkeys(["mask", "labels", "weights", "footprint"], 0),
     "index": -1,
 }

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _arguments, _native
-from ._arrays import ArrayLike, describe, to_host
+from ._arrays import ArrayLike, to_host
 
 
 def descriptor_rows(name: str, value: Any) -> NDArray[np.uint8]:
@@ -116,7 +116,7 @@ class Features:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
         """Write them to a file whose name ends in ``.npz``, or in ``.txt`` for COLMAP, which adds 0.5 to positions."""
-        arrays = [describe(self._points), describe(self._descriptors)]
+        arrays: list[Any] = [self._points, self._descriptors]
         _native.write_features(_arguments.path("path", path), arrays, bool(overwrite))
 
     def to_opencv(self, levels: int = 3, sigma: float = 1.6) -> tuple[list[Any], NDArray[np.float32]]:

@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arguments, _lazy, _native, _origins
+from . import _arguments, _lazy, _native, _options, _origins
 from ._arguments import Progress
-from ._arrays import ArrayLike, describe, to_host
-from ._image import Image
+from ._arrays import ArrayLike, to_host
+from ._carried import is_a
+from ._image import Image, Placed
 from ._lazy import LazyImage
-from ._targets import Target, geometry
+from ._options import Target
 
 
 def read(
@@ -23,6 +26,35 @@ def read(
 ) -> Image:
     """Read a whole image into memory. The arguments and errors are those of :func:`open`."""
     return _lazy.open(path, shape=shape, dtype=dtype, offset=offset, color=color)._read(is_last=True)
+
+
+def _cells(name: str, column: Any) -> Any:
+    """A column as an array of numbers, or as a list of text in which a missing cell is empty."""
+    if hasattr(column, "isna"):
+        is_number = column.dtype.kind in "biuf"
+        if not is_number:
+            return column.astype(str).where(~column.isna(), "").tolist()
+        column = np.ma.masked_array(column.fillna(column.dtype.type(0)).to_numpy(column.dtype.type), column.isna())
+    if isinstance(column, list | tuple | np.ndarray) and (cells := np.asanyarray(column)).dtype.kind in "OUTM":
+        if cells.ndim != 1:
+            raise ValueError(f"{name}: its shape is {cells.shape}; give a column one axis")
+        return ["" if cell is None or cell is np.ma.masked or cell != cell else str(cell) for cell in cells]
+    return to_host(name, column, "array")
+
+
+def _columns(table: Any) -> list[tuple[str, Any]]:
+    if is_a(table, "pandas", "DataFrame"):
+        # An index with a name, or of other than whole numbers, is data. The rows' numbers are not.
+        is_data = any(name is not None for name in table.index.names) or table.index.dtype.kind not in "iu"
+        named = (table.reset_index() if is_data else table).items()
+        pairs = [
+            ("_".join(filter(None, map(str, key))) if isinstance(key, tuple) else str(key), own) for key, own in named
+        ]
+    elif isinstance(table, Mapping):
+        pairs = [(_arguments.text("a column's name", key), column) for key, column in table.items()]
+    else:
+        pairs = [(key, table[key].to_numpy()) for key in table.columns]
+    return [(key, _cells(key, column)) for key, column in pairs]
 
 
 def write(
@@ -48,7 +80,8 @@ def write(
         path: Ends in ``.nii``, ``.nii.gz``, ``.hdr``, ``.tif``, ``.ome.tif``, ``.zarr``, ``.ome.zarr``, ``.nrrd``,
             ``.nhdr``, ``.mrc``, ``.npy``, ``.png``, ``.csv``, ``.tsv``, ``.txt`` or ``.parquet``.
         array: An array on the host or a GPU; an :class:`Image` or :class:`LazyImage`, which brings its own geometry;
-            or a table, as a dict of equally long columns, for which only ``overwrite`` applies.
+            or a table, as a DataFrame or a dict of equally long columns of numbers or text, for which only
+            ``overwrite`` applies.
         like: The image whose axes, spacing, units and affine the file gets. The array has its spatial shape.
         axes: A letter for each axis; by default the last three are ``zyx``.
         spacing: One value, or one for each axis. It scales the affine of ``like``.
@@ -62,27 +95,32 @@ def write(
         threads, memory, progress: As in :func:`local`.
     """
     name = _arguments.path("path", path)
-    if isinstance(array, Mapping):
-        columns = {
-            _arguments.text("a column's name", key): to_host(key, column, "array") for key, column in array.items()
-        }
-        _native.write_table(name, [(key, describe(column)) for key, column in columns.items()], bool(overwrite))
+    if isinstance(array, Mapping) or is_a(array, "pandas", "DataFrame") or is_a(array, "polars", "DataFrame"):
+        _native.write_table(name, _columns(array), bool(overwrite))
         return
     if like is None and isinstance(array, Image | LazyImage):
         like = array
-    if like is not None and not isinstance(like, Image | LazyImage):
+    if like is not None and not isinstance(like, Placed):
         raise TypeError(f"like: it is of type {type(like).__name__}; pass an image from voxlane.read or voxlane.open")
     if not isinstance(array, Image):
         _native.check_spares(name, _origins.files_of(array), False)
-    data = array if isinstance(array, LazyImage) else to_host("array", array)
+    source = array._source if isinstance(array, Placed) else to_host("array", array)
+    if like is None and axes is None and name.lower().endswith(".png") and tuple(source.shape[2:]) in [(3,), (4,)]:
+        axes = "yxc"
+    geometry = _native.to_write(
+        source.shape,
+        None if like is None else like._outline,
+        None if axes is None else _arguments.text("axes", axes),
+        None if spacing is None else _arguments.numbers("spacing", spacing),
+        None if unit is None else _arguments.text("unit", unit),
+    )
     target = Target(
         name,
-        geometry(data.shape, like, axes, spacing, unit),
         bool(overwrite),
         bool(resume),
         None if compress is None else bool(compress),
         None if dtype is None else _arguments.dtype("dtype", dtype).name,
         bool(lossy),
     )
-    source = data._file if isinstance(data, LazyImage) else describe(data)
-    _native.write(source, target, _arguments.settings("cpu", threads, memory, progress))
+    limits = {"device": "cpu", "threads": threads, "memory": memory, "progress": progress}
+    _native.write(source, geometry, target, _options.settings(limits))

@@ -1,32 +1,175 @@
 """An array with its axes and geometry."""
 
-from dataclasses import dataclass, field
-from typing import Any
+import base64
+import html
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike, NDArray
 
+from . import _native, _widening
+from ._arrays import to_host
+from ._carried import is_masked
+from ._meta import Meta, Outline, arranged
 
-@dataclass(frozen=True, eq=False)
-class Image:
-    """What :func:`read` gives. Every job, and NumPy, takes it for its ``data``."""
+_SHOWN_BYTES = 256 << 20
+"""Of a larger volume a notebook shows one plane, as the other two cross all of it."""
 
-    data: NDArray[Any] = field(repr=False)
-    """The voxels: C order, native byte order, any scale applied."""
+
+class Placed(NDArrayOperatorsMixin):
+    """What :class:`Image` and :class:`LazyImage` have in common."""
+
+    if TYPE_CHECKING:
+        axes: str
+        spacing: tuple[float, ...]
+        unit: str | None
+        time_unit: str | None
+        affine: NDArray[np.float64] | None
+        times: NDArray[np.float64] | None
+        _details: str | None
+        _guess: str | None
+
+        @property
+        def shape(self) -> tuple[int, ...]: ...
+        @property
+        def dtype(self) -> np.dtype[Any]: ...
+        @property
+        def _source(self) -> Any: ...
+        def _in_memory(self) -> "Image": ...
+        def sel(self, **picks: int | slice) -> Self: ...
+
+        def __add__(self, other: Any) -> "Image": ...
+        def __sub__(self, other: Any) -> "Image": ...
+        def __mul__(self, other: Any) -> "Image": ...
+        def __truediv__(self, other: Any) -> "Image": ...
+        def __lt__(self, other: Any) -> "Image": ...
+        def __le__(self, other: Any) -> "Image": ...
+        def __gt__(self, other: Any) -> "Image": ...
+        def __ge__(self, other: Any) -> "Image": ...
+        def __abs__(self) -> "Image": ...
+
+    __hash__ = object.__hash__
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("an image without axes has no length")
+        return self.shape[0]
+
+    @property
+    def _meta(self) -> Meta:
+        affine, times = (None if own is None else np.asarray(own, float).tolist() for own in (self.affine, self.times))
+        is_guessed = self.axes == self._guess and self.unit is None and affine is None
+        return Meta(self.axes, self.spacing, self.unit, self.time_unit, affine, times, is_guessed, self._details)
+
+    @staticmethod
+    def _fields(meta: Meta) -> dict[str, Any]:
+        return {
+            "axes": meta.axes,
+            "spacing": tuple(meta.spacing),
+            "unit": meta.unit,
+            "time_unit": meta.time_unit,
+            "affine": None if meta.affine is None else np.array(meta.affine),
+            "times": None if meta.times is None else np.array(meta.times),
+            "_details": meta.details,
+            "_guess": meta.axes if meta.is_guessed else None,
+        }
+
+    @property
+    def _outline(self) -> Outline:
+        """Its type plays no part in where it lies."""
+        return self.shape, "uint8", self._meta
+
+    def _aligned(self, other: Any) -> Any:
+        """Another image's voxels on this one's grid. Anything else stays as it is."""
+        if not isinstance(other, Placed):
+            return other
+        data = other._in_memory().data
+        return data if other is self else arranged(data, _native.align(other._outline, self._outline))
+
+    def _holding(self, data: Any) -> Any:
+        """An image of the same geometry, if ``data`` is an array of the same shape."""
+        return Image._of(data, self._meta) if isinstance(data, np.ndarray) and data.shape == self.shape else data
+
+    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **keywords: Any) -> Any:
+        given = keywords.get("out", ())
+        if any(isinstance(own, Placed) and not isinstance(own, Image) for own in given):
+            raise TypeError("out: a LazyImage cannot be changed; make a new image, as with a = a - b")
+        if given:
+            keywords["out"] = tuple(own.data if isinstance(own, Image) else own for own in given)
+        base = _largest([own for own in given if isinstance(own, Image)] or [*inputs, self])
+        if "where" in keywords:
+            keywords["where"] = base._aligned(keywords["where"])
+        if method != "__call__" or ufunc.signature:
+            plain = [own._in_memory().data if isinstance(own, Placed) else own for own in inputs]
+            return getattr(ufunc, method)(*plain, **keywords)
+        results = _widening.apply(ufunc, [base._aligned(own) for own in inputs], keywords)
+        if given:
+            return given[0] if len(given) == 1 else results
+        return tuple(map(base._holding, results)) if ufunc.nout > 1 else base._holding(results)
+
+    def _summary(self) -> str:
+        units = {"t": self.time_unit, **dict.fromkeys("zyx", self.unit)}
+        steps = [
+            f"{step:g} {units.get(axis) or ''}".strip() for axis, step in zip(self.axes, self.spacing, strict=False)
+        ]
+        return f"{self.axes} {self.shape} of {self.dtype}, spacing {' x '.join(steps)}"
+
+    def _repr_html_(self) -> str:
+        text = f"<pre>{html.escape(repr(self))}</pre>"
+        if not math.prod(self.shape) or self.dtype.kind not in "biuf":
+            return text
+        shown = self
+        if {"z", "y", "x"} <= set(self.axes) and math.prod(self.shape) * self.dtype.itemsize > _SHOWN_BYTES:
+            shown = self.sel(z=self.shape[self.axes.index("z")] // 2)
+        picture = base64.b64encode(_native.picture(shown._source, shown._meta)).decode()
+        return f'{text}<img alt="The central slices" src="data:image/png;base64,{picture}">'
+
+
+def _largest(values: list[Any]) -> Placed:
+    """The image whose grid a result gets: the first of those with the most voxels."""
+    images = [value for value in values if isinstance(value, Placed)]
+    return max(images, key=lambda image: (math.prod(image.shape), image.ndim))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Image(Placed):
+    """An array with its axes and geometry: what :func:`read` gives, and what a job makes of an image.
+
+    Operators and NumPy's ufuncs give images, in which integers widen rather than wrap around. Two images are aligned
+    first, as a mask is. Indexing, NumPy's other functions and methods such as ``mean`` give what they do for ``data``.
+    """
+
+    data: NDArray[Any]
+    """The voxels. Those of a file are in C order and native byte order, with any scale applied."""
     axes: str
     """A letter for each axis, slowest first: ``t``, ``c``, ``z``, ``y``, ``x``, or ``q`` if its meaning is unknown."""
     spacing: tuple[float, ...]
-    """The distance between neighbours along each axis; 1 where the file gives none."""
+    """The distance between neighbours along each axis; 1 where the file gives none. An affine overrules it."""
     unit: str | None = None
     """The unit of ``affine``, and of ``spacing`` along z, y and x, such as ``"mm"``."""
     time_unit: str | None = field(default=None, kw_only=True)
     """The unit of ``spacing`` along t, such as ``"s"``."""
-    affine: NDArray[np.float64] | None = field(default=None, kw_only=True, repr=False)
+    affine: NDArray[np.float64] | None = field(default=None, kw_only=True)
     """The 4x4 matrix from an index ``(x, y, z, 1)`` to RAS world coordinates, as in nibabel."""
-    times: NDArray[np.float64] | None = field(default=None, kw_only=True, repr=False)
+    times: NDArray[np.float64] | None = field(default=None, kw_only=True)
     """For a video, the time of each frame in seconds since the first. Tables of its frames get them as ``time``."""
-    _details: str | None = field(default=None, kw_only=True, repr=False)
-    _source_files: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
+    _details: str | None = field(default=None, kw_only=True)
+    _guess: str | None = field(default=None, kw_only=True)
+    """The letters, if its file has none."""
+    _source_files: tuple[str, ...] = field(default=(), kw_only=True)
+
+    @classmethod
+    def _of(cls, data: Any, meta: Meta, files: tuple[str, ...] = ()) -> Self:
+        return cls(data, **cls._fields(meta), _source_files=files)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -38,5 +181,79 @@ class Image:
         """The type of the voxels."""
         return self.data.dtype
 
+    @property
+    def _source(self) -> Any:
+        return to_host("array", self.data)
+
+    def _in_memory(self) -> "Image":
+        return self
+
+    def sel(self, **picks: int | slice) -> Self:
+        """An index or a slice along some axes, as in ``sel(c=0, t=slice(10))``, as an image without a copy."""
+        meta = Meta(*_native.select(self._outline, list(picks.items())))
+        picks = {letter.lower(): pick for letter, pick in picks.items()}
+        return self._of(
+            self.data[(*(picks.get(axis, slice(None)) for axis in self.axes), ...)], meta, self._source_files
+        )
+
+    def astype(self, dtype: DTypeLike, *options: Any, **keywords: Any) -> Self:
+        """The image with another type, as NumPy converts it."""
+        return replace(self, data=self.data.astype(dtype, *options, **keywords))
+
+    def copy(self, *options: Any, **keywords: Any) -> Self:
+        """The image with voxels of its own."""
+        return replace(self, data=self.data.copy(*options, **keywords))
+
+    def clip(self, *bounds: Any, **keywords: Any) -> Any:
+        """As NumPy's, for an image."""
+        return self._holding(self.data.clip(*map(self._aligned, bounds), **keywords))
+
+    def round(self, *decimals: Any, **keywords: Any) -> Any:
+        """As NumPy's, for an image."""
+        return self._holding(self.data.round(*decimals, **keywords))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "data":
+            raise AttributeError(f"an Image has no attribute {name!r}")
+        return getattr(self.data, name)
+
+    def _index(self, key: Any) -> Any:
+        is_selection = isinstance(key, Placed) and key.dtype == bool
+        return np.broadcast_to(self._aligned(key), self.shape) if is_selection and key.ndim == self.ndim else key
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.data[self._index(key)]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.data[self._index(key)] = value
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.data)
+
+    def __contains__(self, value: Any) -> bool:
+        return value in self.data
+
+    def __bool__(self) -> bool:
+        return bool(self.data)
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.data, dtype, subok=True) if copy else np.asanyarray(self.data, dtype)
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        if is_masked(self.data):
+            raise AttributeError("a masked image has more than its memory")
+        # Without strides, Pillow would ask for the buffer protocol.
+        return {**self.data.__array_interface__, "strides": self.data.strides}
+
+    def __array_function__(self, function: Any, _: Any, arguments: Any, keywords: Any) -> Any:
+        if function is np.where and len(arguments) == 3:
+            base = _largest(list(arguments))
+            return base._holding(np.where(*map(base._aligned, arguments)))
+        if function not in (np.clip, np.round):
+            arguments = tuple(own.data if isinstance(own, Image) else own for own in arguments)
+            keywords = {name: own.data if isinstance(own, Image) else own for name, own in keywords.items()}
+        return np.empty(0).__array_function__(function, (np.ndarray,), arguments, keywords)
+
+    def __repr__(self) -> str:
+        return f"Image({self._summary()})"

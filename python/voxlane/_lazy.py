@@ -1,17 +1,18 @@
 """Images that stay in their files."""
 
+import functools
 import glob
 import operator
 import os
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _arguments, _native
-from ._arrays import describe
-from ._image import Image
+from ._image import Image, Placed
+from ._meta import Meta
 
 
 def _anchored(path: str) -> str:
@@ -22,11 +23,12 @@ def _anchored(path: str) -> str:
     return os.path.join(glob.escape(os.getcwd()) if is_pattern else os.getcwd(), path)
 
 
-class LazyImage:
+class LazyImage(Placed):
     """What :func:`open` gives: an image of any size, whose voxels are read only when and where they are needed.
 
     Jobs and :func:`write` stream it within their memory budget. Indexing with integers and slices reads that part.
-    ``axes``, ``spacing``, ``unit``, ``time_unit``, ``affine`` and ``times`` are as in :class:`Image`.
+    ``axes``, ``spacing``, ``unit``, ``time_unit``, ``affine`` and ``times`` are as in :class:`Image`. Operators read
+    all of it, and give an :class:`Image`.
 
     Once a file has changed, reading gives the old values or raises, also in a forked child or a pickled copy.
     """
@@ -37,6 +39,7 @@ class LazyImage:
         raw: tuple[list[int], str, int, bool] | None = None,
         version: tuple[int, int | None] | None = None,
         color: bool = False,
+        picks: tuple[list[tuple[str, int | slice]], ...] = (),
     ) -> None:
         self._arguments = _anchored(path), raw
         self._color = color
@@ -44,14 +47,35 @@ class LazyImage:
         self._version = version or file.version
         # Reading raises this, as Dask reports a task's failure better than one in unpickling.
         self._is_outdated = self._version != file.version
+        self._picks = picks
+        self._take(file if self._is_outdated else functools.reduce(_native.Dataset.select, picks, file))
+
+    def _take(self, file: _native.Dataset) -> None:
         self._open_file: _native.Dataset | None = file
-        self.shape: tuple[int, ...] = tuple(file.shape)
-        self.dtype: np.dtype[Any] = np.dtype(file.dtype)
+        self._shape, self._dtype = tuple(file.shape), np.dtype(file.dtype)
         self.format: str = file.format
-        self.axes, spacing, self.unit, self.time_unit, affine, self._details = file.geometry
-        self.spacing: tuple[float, ...] = tuple(spacing)
-        self.affine: NDArray[np.float64] | None = None if affine is None else np.array(affine)
-        self.times: NDArray[np.float64] | None = None if (times := file.times) is None else np.asarray(times)
+        vars(self).update(self._fields(Meta(*file.geometry)))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
+        return self._shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the voxels."""
+        return self._dtype
+
+    def sel(self, **picks: int | slice) -> Self:
+        """An index or a slice along some axes, as in ``sel(c=0, t=slice(10))``, with its geometry. Nothing is read."""
+        part = object.__new__(type(self))
+        vars(part).update(vars(self), _picks=(*self._picks, list(picks.items())))
+        part._take(self._file.select(part._picks[-1]))
+        return part
+
+    @property
+    def _source(self) -> _native.Dataset:
+        return self._file
 
     @property
     def _file(self) -> _native.Dataset:
@@ -65,21 +89,17 @@ class LazyImage:
     def _source_files(self) -> list[str]:
         return [] if self._open_file is None else self._open_file.files
 
-    @property
-    def ndim(self) -> int:
-        """The number of axes."""
-        return len(self.shape)
-
     def read(self) -> Image:
         """Read all of it into memory."""
         return self._read(is_last=False)
 
+    def _in_memory(self) -> Image:
+        return self.read()
+
     def _read(self, is_last: bool) -> Image:
         data = np.empty(self.shape, self.dtype)
-        self._file.read([0] * self.ndim, describe(data), is_last)
-        more: dict[str, Any] = {"time_unit": self.time_unit, "affine": self.affine, "_details": self._details}
-        more["times"] = self.times
-        return Image(data, self.axes, self.spacing, self.unit, **more, _source_files=tuple(self._source_files))
+        self._file.read([0] * self.ndim, data, is_last)
+        return Image._of(data, self._meta, tuple(self._source_files))
 
     def _ranges(self, key: Any) -> list[int | range]:
         """What an index picks along each axis."""
@@ -112,7 +132,7 @@ class LazyImage:
         starts = [min(own[0], own[-1]) for own in ranges]
         box = [abs(own[-1] - own[0]) + 1 for own in ranges]
         if all(own.step == 1 or len(own) == 1 for own in ranges):
-            self._file.read(starts, describe(result))
+            self._file.read(starts, result)
         elif np.prod(box, dtype=float) > 2**22:
             axis = next(axis for axis, own in enumerate(ranges) if len(own) > 1)
             for half in (slice(len(ranges[axis]) // 2), slice(len(ranges[axis]) // 2, None)):
@@ -120,11 +140,8 @@ class LazyImage:
                 self._fill(result[(slice(None),) * axis + (half,)], halved)
         else:
             whole = np.empty(box, self.dtype)
-            self._file.read(starts, describe(whole))
+            self._file.read(starts, whole)
             result[...] = whole[tuple(slice(None, None, own.step) for own in ranges)]
-
-    def __len__(self) -> int:
-        return self.shape[0]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -142,10 +159,14 @@ class LazyImage:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LazyImage, (*self._arguments, self._version, self._color)
+        return LazyImage, (*self._arguments, self._version, self._color, self._picks)
 
     def __repr__(self) -> str:
-        return f"LazyImage({self._arguments[0]!r}, {self.format}, {self.axes} {self.shape} of {self.dtype})"
+        return f"LazyImage({self._arguments[0]!r}, {self.format}, {self._summary()})"
+
+
+ImageLike: TypeAlias = Image | LazyImage | str | os.PathLike[str]
+"""The inputs that give an image."""
 
 
 def open(

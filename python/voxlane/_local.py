@@ -1,132 +1,122 @@
 """Statistics in a window around every voxel."""
 
-import os
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, overload
+from collections.abc import Sequence
+from typing import Any, Unpack, overload
 
-from . import _arguments, _call, _native
-from ._arguments import Border, Method, Progress
-from ._arrays import ArrayLike, describe, to_host
-from ._foreign import takes_foreign
+from numpy.typing import NDArray
+
+from . import _arguments, _dispatch, _native, _options
+from ._arguments import Border, Lengths, Names, Path
+from ._arrays import ArrayLike, to_host
+from ._call import Call
+from ._image import Image
+from ._job import NativeJob
+from ._lazy import ImageLike, LazyImage
+from ._options import Summarising
+
+
+class _Keywords(Summarising, total=False):
+    size: int | Sequence[int] | None
+    footprint: ArrayLike | None
+    spacing: float | Sequence[float] | None
+    border: Border
+    cval: float
+    resume: bool
 
 
 def _window(radius: Any, size: Any, footprint: Any) -> tuple[str, Any]:
     """The kind of window and its argument."""
-    given = [
-        name for name, value in (("radius", radius), ("size", size), ("footprint", footprint)) if value is not None
-    ]
-    if len(given) != 1:
+    if (radius is None) + (size is None) + (footprint is None) != 2:
+        given = [
+            name for name, own in (("radius", radius), ("size", size), ("footprint", footprint)) if own is not None
+        ]
         raise TypeError(f"window: got {' and '.join(given) or 'none'}; give one of radius=, size= and footprint=")
     if radius is not None:
-        radii = _arguments.numbers("radius", radius)
-        return ("ellipsoid", radii) if _arguments.is_sequence(radius) else ("ball", radii[0])
+        if _arguments.is_sequence(radius):
+            return "ellipsoid", _arguments.lengths("radius", radius)
+        return "ball", _arguments.length("radius", radius)
     if size is not None:
-        sizes = _arguments.integers("size", size, 1)
-        return ("cuboid", sizes) if _arguments.is_sequence(size) else ("cube", sizes[0])
-    return "footprint", describe(footprint)
+        if _arguments.is_sequence(size):
+            return "cuboid", _arguments.integers("size", size, 1)
+        return "cube", _arguments.integer("size", size, 1)
+    return "footprint", to_host("footprint", footprint).copy()
 
 
 @overload
 def local(
-    array: ArrayLike,
-    stat: str,
-    radius: float | Sequence[float] | None = None,
-    *,
-    size: int | Sequence[int] | None = None,
-    footprint: ArrayLike | None = None,
-    spacing: float | Sequence[float] | None = None,
-    axes: int | str | Sequence[int] | None = None,
-    mask: ArrayLike | None = None,
-    border: Border = "drop",
-    cval: float = 0,
-    nan: Literal["omit", "propagate"] = "omit",
-    ddof: int = 0,
-    method: Method = "linear",
-    fill: float | None = None,
-    bin_width: float | None = None,
-    out: ArrayLike | None = None,
-    overwrite: bool = True,
-    resume: bool = False,
-    device: str = "auto",
-    threads: int | None = None,
-    memory: int | str | None = None,
-    progress: Progress = None,
+    array: ArrayLike, stat: str, radius: Lengths | None = None, *, out: Path, **keywords: Unpack[_Keywords]
+) -> LazyImage: ...
+@overload
+def local(
+    array: ImageLike, stat: str, radius: Lengths | None = None, *, out: None = None, **keywords: Unpack[_Keywords]
+) -> Image: ...
+@overload
+def local(
+    array: NDArray[Any], stat: str, radius: Lengths | None = None, *, out: None = None, **keywords: Unpack[_Keywords]
+) -> NDArray[Any]: ...
+@overload
+def local(
+    array: ArrayLike, stat: str, radius: Lengths | None = None, *, out: Any = None, **keywords: Unpack[_Keywords]
 ) -> Any: ...
-
-
+@overload
+def local(
+    array: ArrayLike, stat: Names, radius: Lengths | None = None, *, out: Path, **keywords: Unpack[_Keywords]
+) -> dict[str, LazyImage]: ...
+@overload
+def local(
+    array: ImageLike, stat: Names, radius: Lengths | None = None, *, out: None = None, **keywords: Unpack[_Keywords]
+) -> dict[str, Image]: ...
+@overload
+def local(
+    array: NDArray[Any], stat: Names, radius: Lengths | None = None, *, out: None = None, **keywords: Unpack[_Keywords]
+) -> dict[str, NDArray[Any]]: ...
 @overload
 def local(
     array: ArrayLike,
     stat: Sequence[str],
-    radius: float | Sequence[float] | None = None,
+    radius: Lengths | None = None,
     *,
-    size: int | Sequence[int] | None = None,
-    footprint: ArrayLike | None = None,
-    spacing: float | Sequence[float] | None = None,
-    axes: int | str | Sequence[int] | None = None,
-    mask: ArrayLike | None = None,
-    border: Border = "drop",
-    cval: float = 0,
-    nan: Literal["omit", "propagate"] = "omit",
-    ddof: int = 0,
-    method: Method = "linear",
-    fill: float | None = None,
-    bin_width: float | None = None,
-    out: Mapping[str, ArrayLike] | str | os.PathLike[str] | None = None,
-    overwrite: bool = True,
-    resume: bool = False,
-    device: str = "auto",
-    threads: int | None = None,
-    memory: int | str | None = None,
-    progress: Progress = None,
+    out: Any = None,
+    **keywords: Unpack[_Keywords],
 ) -> dict[str, Any]: ...
-
-
-@takes_foreign("window")
 def local(
     array: ArrayLike,
     stat: str | Sequence[str],
-    radius: float | Sequence[float] | None = None,
+    radius: Lengths | None = None,
     *,
     size: int | Sequence[int] | None = None,
     footprint: ArrayLike | None = None,
     spacing: float | Sequence[float] | None = None,
-    axes: int | str | Sequence[int] | None = None,
-    mask: ArrayLike | None = None,
     border: Border = "drop",
     cval: float = 0,
-    nan: Literal["omit", "propagate"] = "omit",
-    ddof: int = 0,
-    method: Method = "linear",
-    fill: float | None = None,
-    bin_width: float | None = None,
     out: Any = None,
-    overwrite: bool = True,
     resume: bool = False,
-    device: str = "auto",
-    threads: int | None = None,
-    memory: int | str | None = None,
-    progress: Progress = None,
+    **options: Unpack[Summarising],
 ) -> Any:
     """Compute statistics of the values in a window around every voxel.
 
     Give one of ``radius``, ``size`` and ``footprint``. A window has 1 to 3 axes and at most 2^21 voxels.
 
     Args:
-        array: A NumPy array of any layout, an :class:`Image` or :class:`LazyImage`, or anything with DLPack. An array
-            on a GPU is read in place, in the order of its library's current stream, and the results are of its kind.
+        array: A NumPy array of any layout, or anything with DLPack; the results are of its kind. One on a GPU is read
+            in place, in the order of its library's current stream. An :class:`Image`, a :class:`LazyImage` or a path
+            gives images.
         stat: ``count``, ``sum``, ``mean``, ``var``, ``std``, ``min``, ``max``, ``range``, ``median``, ``iqr``, a
             percentile from ``p0`` to ``p100``, ``mad``, ``skew``, ``kurtosis``, ``mode`` or ``entropy``; or a list of
             them, which share their passes.
-        radius: A ball's radius in the unit of ``spacing``, or one for each axis of the window.
+        radius: A ball's radius, or one for each axis of the window. A number is in the unit of ``spacing``, and a
+            length such as ``"3mm"`` or ``"5s"`` takes the image's geometry.
         size: A box's side in voxels, or one for each axis of the window. Its centre is at index ``size // 2``.
         footprint: An array that is true inside the window. Its centre is at index ``len // 2`` of each axis.
         spacing: The distance between voxels: one value, one for each axis of the array, or else one for each axis of
             the window. It is 1 by default, also for an :class:`Image`.
-        axes: The window's axes; by default the last three, or as many as the window has. The rest are a batch.
-            For an image they may be letters, such as ``"yx"``.
-        mask: Only voxels where it is true take part and get a result. It has the shape of the array, or of the
-            window's axes alone.
+        axes: The window's axes, by number, letter or name; by default the spatial ones, which in a bare array are the
+            last three. The rest are a batch. ``axis`` means the same.
+        channel_axis: The axis of the channels of a bare array. One that ends in 3 or 4 is colour if it is uint8, and
+            otherwise needs this or ``axes``.
+        mask: Only voxels where it is neither 0 nor NaN take part and get a result. An image is aligned with the input
+            exactly, or refused. An array has the input's shape or that of the window's axes; one of length 1 repeats.
+        ignore_geometry: Whether an image as the mask is matched voxel by voxel, wherever it lies.
         border: What lies outside the array: nothing (``drop``), or what SciPy's mode of that name puts there.
         cval: The value of a ``constant`` border. It must fit the array's type.
         nan: ``omit`` leaves NaN out; ``propagate`` gives NaN wherever the window holds one.
@@ -153,18 +143,9 @@ def local(
         ValueError, TypeError: An argument is wrong.
         RuntimeError: The device is missing or has failed.
     """
-    footprint = None if footprint is None else to_host("footprint", footprint)
-    window = _window(radius, size, footprint)
-    names = _arguments.stats(stat)
-    job = _native.local_job(
-        names,
-        *window,
-        _call.window_axes(axes, array, window[0] in ("ball", "cube")),
-        [1.0] if spacing is None else _arguments.numbers("spacing", spacing),
-        _arguments.text("border", border),
-        _arguments.number("cval", cval),
-        _arguments.rules(nan, ddof, method, fill, bin_width),
-    )
-    settings = _arguments.settings(device, threads, memory, progress)
-    results = _call.run(job, names, array, mask, _call.Out(out, isinstance(stat, str), overwrite, resume), settings)
-    return results[stat] if isinstance(stat, str) else results
+    _options.check(options, Summarising)
+    names, steps = _arguments.stats(stat), None if spacing is None else _arguments.numbers("spacing", spacing)
+    window = *_window(radius, size, footprint), steps, _arguments.text("border", border)
+    job = NativeJob(_native.local_job, (names, _options.rules(options), _arguments.number("cval", cval), *window))
+    call = Call(job, options, "array", lambda: job._replace(arguments=(["max"], _options.DEFAULT_RULES, 1, *window)))
+    return _dispatch.run(call, array, names, isinstance(stat, str), out, resume, (footprint,))

@@ -1,70 +1,62 @@
 """Jobs on a masked array. Its mask joins the call's, and a result is masked where no value took part."""
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ._arrays import name_of, on_host
-from ._call import PLAN, spread_over_batch
+from . import _options
+from ._arrays import is_inside, on_host
+from ._call import Call, Out, Results
 from ._carried import as_numpy, is_dask, with_numpy_masks
-from ._foreign import Call, Kind
+from ._dispatch import evaluate as evaluate_plain
+from ._meta import Operand, arranged
+from ._places import outline_of
 
 
-def _is_nonzero(name: str, value: Any, valid: Any) -> Any:
+def _is_inside(name: str, value: Any, valid: Any) -> Any:
     """Lazy if both are."""
     if is_dask(value) and is_dask(valid):
-        return sys.modules["dask.array"].ma.filled(with_numpy_masks(name, value) != 0, False)
-    return on_host(name, value) != 0
+        return sys.modules["dask.array"].ma.filled(is_inside(with_numpy_masks(name, value)), False)
+    return is_inside(on_host(name, value))
 
 
-def _both(name: str, valid: Any, other: Any) -> Any:
-    fits = all(own in (1, length) for own, length in zip(other.shape[::-1], valid.shape[::-1], strict=False))
-    if not fits or other.ndim > valid.ndim:
-        raise ValueError(f"{name}: its shape is {other.shape}; give one that broadcasts to {valid.shape}")
-    return valid & other
-
-
-def _with_mask(kind: Kind, call: Call, values: Any, valid: Any) -> Any:
-    mask = _is_nonzero("mask", call.given["mask"], valid)
-    if kind == "window" and mask.shape != values.shape:
-        planned = call(values, out=PLAN, mask=None)
-        job = (next(iter(planned.values())) if isinstance(planned, dict) else planned).job
-        mask = mask[spread_over_batch(mask.shape, values.shape, job.reach(values.shape, name_of(values.dtype))[1])]
-    return _both("mask", valid, mask)
-
-
-def _empty(kind: Kind, call: Call, valid: Any) -> Any:
-    """Where no value takes part, from the job's cheapest form on the mask itself."""
-    if kind == "window" and "stat" not in call.given:
-        return ~valid
-    if call.given.get("weights") is not None:
-        valid = _both("weights", valid, _is_nonzero("weights", call.given["weights"], valid))
-    probe = call.without("weights", "bin_width", "progress").having(mask=valid, fill=0)
-    probe = probe.having(cval=1) if "cval" in call.given else probe
-    return (probe.having(stat="max") if "stat" in call.given else probe)(valid) == 0
-
-
-def run(kind: Kind, call: Call, array: Any) -> Any:
+def evaluate(call: Call, arrays: dict[str, Operand], names: Sequence[str], out: Out | None) -> Results:
+    array, meta = arrays["input"]
     if is_dask(array):
-        masks, array = sys.modules["dask.array"].ma, with_numpy_masks(call.input, array)
+        masks, array = sys.modules["dask.array"].ma, with_numpy_masks(call.input_name, array)
         values = array.map_blocks(np.asarray, meta=np.asarray(array._meta))
     else:
-        masks, array = np.ma, as_numpy(call.input, array)
+        masks, array = np.ma, as_numpy(call.input_name, array)
         values = np.asarray(array)
-    valid = ~masks.getmaskarray(array)
-    if call.given.get("mask") is not None:
-        valid = _with_mask(kind, call, values, valid)
-    if kind == "regions" or call.given.get("out") is not None:
-        return call(values, mask=valid)
-    empty, results = _empty(kind, call, valid), call(values, mask=valid)
+    arrays = arrays | {"input": Operand(values, meta)}
+    outlines = {name: outline_of(name, own) for name, own in arrays.items()}
+    plan = call.job.plan(outlines, _options.settings(call.options))
 
-    def masked(result: Any, stat: object) -> Any:
-        if stat == "count":
+    def within(valid: Any, name: str) -> Any:
+        if name not in arrays:
+            return valid
+        return valid & arranged(_is_inside(name, arrays[name].data, valid), plan.alignment(name))
+
+    valid = within(~masks.getmaskarray(array), "mask")
+    results = evaluate_plain(call, arrays | {"mask": Operand(valid)}, out)
+    if out or not plan.outputs:
+        return results
+    if call.probe is None:
+        empty = ~valid
+    else:
+        valid = within(valid, "weights")
+        probe = call._replace(job=call.probe(), options={**call.options, "progress": None}, part=_options.Part())
+        same = {name: own for name, own in arrays.items() if name != "weights"}
+        # As u8, an array that ends in 3 or 4 is colour, as it must have been if its axes were not settled.
+        probed = {"input": Operand(valid.view(np.uint8), meta), "mask": Operand(valid)}
+        empty = evaluate_plain(probe, same | probed).values[0] == 0
+
+    def masked(result: Any, name: str) -> Any:
+        if name == "count":
             return result
         whole = masks.masked_array(result, empty.copy())
         return whole if is_dask(whole) or whole.ndim else whole[()]
 
-    if isinstance(results, dict):
-        return {stat: masked(result, stat) for stat, result in results.items()}
-    return masked(results, call.given.get("stat"))
+    return Results(plan, list(map(masked, results.values, names)))

@@ -1,12 +1,10 @@
 """The files that a call's arguments come from, which its outputs must spare."""
 
-import contextlib
 import functools
 import gc
 import os
 import types
-from collections.abc import Iterable, Iterator
-from contextvars import ContextVar
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,8 +15,6 @@ from ._carried import is_a
 _CONTAINERS = (list, tuple, dict, set, functools.partial, types.MethodType, types.CellType)
 _LIBRARIES = ("dask", "xarray", "zarr", "tifffile", "nibabel", "voxlane")
 """Those whose objects, on the way from a lazy array to its file, are looked into."""
-
-_arguments: ContextVar[tuple[Any, ...]] = ContextVar("arguments", default=())
 
 
 def _own_files(value: Any) -> Iterable[Any] | None:
@@ -69,23 +65,13 @@ def files_of(*values: Any) -> tuple[str, ...]:
     return tuple(sorted(map(os.path.abspath, map(os.fsdecode, files))))
 
 
-@contextlib.contextmanager
-def reading(*arguments: Any) -> Iterator[None]:
-    """Note a job's arguments for :func:`check_out`, beside those of a job that it is a part of."""
-    token = _arguments.set(_arguments.get() + arguments)
-    try:
-        yield
-    finally:
-        _arguments.reset(token)
-
-
-def check_out(paths: Iterable[str], arrays: Iterable[Any]) -> None:
+def check_out(paths: Iterable[str], arrays: Iterable[Any], arguments: Iterable[Any]) -> None:
     """Refuse outputs that harm the files of the job's arguments. One memory map may be both input and output."""
     arrays = list(arrays)
     if paths := list(paths):
-        inputs = files_of(*_arguments.get(), *arrays)
+        inputs = files_of(*arguments, *arrays)
         for path in paths:
             _native.check_spares(path, inputs, True)
     for mapped in [file for array in arrays for file in _own_files(array) or ()]:
-        others = [value for value in _arguments.get() if not isinstance(value, np.ndarray)]
+        others = [value for value in arguments if not isinstance(value, np.ndarray)]
         _native.check_spares(os.fspath(mapped), files_of(*others), True)

@@ -2,14 +2,35 @@
 
 import math
 import os
-from collections.abc import Sequence
-from typing import Any, Literal, Self
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple, Self, Unpack
 
-from . import _arguments, _frames, _native, _steps
-from ._arguments import Method, Progress
-from ._arrays import ArrayLike
-from ._foreign import takes_foreign
+import numpy as np
+
+from . import _arguments, _dispatch, _native, _options, _steps
+from ._arguments import Method
+from ._arrays import ArrayLike, to_host
+from ._call import Call
+from ._job import NativeJob, Plan
+from ._meta import Outline
+from ._options import Writing
 from ._steps import Step, keywords, optional
+
+
+class _PipelineJob(NamedTuple):
+    pipeline: "Pipeline"
+
+    def plan(self, outlines: dict[str, Outline], settings: _native.Settings, /) -> Plan:
+        return self.pipeline._chain.job().plan(outlines, settings)
+
+    def in_parts(self, plan: Plan, compute: Callable[..., Any]) -> "_PipelineJob":
+        """The job for parts of a stack, which cannot find its median by themselves."""
+        if self.pipeline._chain.with_median(np.zeros((1, 1))) is None:
+            return self
+        *leading, rows, columns = plan.order
+        job = NativeJob(_native.reduce_job, (["median"], _options.DEFAULT_RULES, False))
+        median = to_host("frames", compute(job, axes=leading))
+        return _PipelineJob(self.pipeline._then(Step("with_median", (median if rows < columns else median.T,), "...")))
 
 
 class Pipeline:
@@ -98,9 +119,12 @@ class Pipeline:
         bounds = -math.inf if low is None else low, math.inf if high is None else high
         return self._then(Step("clip", bounds, keywords(low=low, high=high)))
 
-    def gaussian(self, sigma: float) -> Self:
-        """Blur as ``scipy.ndimage.gaussian_filter`` does, reflecting at the window's edge."""
-        sigma = _arguments.number("sigma", sigma)
+    def gaussian(self, sigma: float | str) -> Self:
+        """Blur as ``scipy.ndimage.gaussian_filter`` does, reflecting at the window's edge.
+
+        Like a radius, ``sigma`` counts pixels, or is a length such as ``"2um"`` for an image with square pixels.
+        """
+        sigma = _steps.size("sigma", sigma)
         return self._then(Step("gaussian", (sigma,), repr(sigma)))
 
     def threshold(self, value: float | Literal["otsu"] | None = None, *, k: float | None = None) -> Self:
@@ -110,19 +134,19 @@ class Pipeline:
         """
         return self._then(_steps.threshold(value, k))
 
-    def erode(self, radius: float = 1, shape: Literal["disc", "square"] = "disc") -> Self:
+    def erode(self, radius: float | str = 1, shape: Literal["disc", "square"] = "disc") -> Self:
         """Take the minimum over a disc, which at radius 1 is a cross, or a square of side ``2 * radius + 1``."""
         return self._then(_steps.morphology("erode", radius, shape))
 
-    def dilate(self, radius: float = 1, shape: Literal["disc", "square"] = "disc") -> Self:
+    def dilate(self, radius: float | str = 1, shape: Literal["disc", "square"] = "disc") -> Self:
         """Take the maximum over the shape of :meth:`erode`."""
         return self._then(_steps.morphology("dilate", radius, shape))
 
-    def open(self, radius: float = 1, shape: Literal["disc", "square"] = "disc") -> Self:
+    def open(self, radius: float | str = 1, shape: Literal["disc", "square"] = "disc") -> Self:
         """Erode and then dilate, which removes bright specks."""
         return self._then(_steps.morphology("open", radius, shape))
 
-    def close(self, radius: float = 1, shape: Literal["disc", "square"] = "disc") -> Self:
+    def close(self, radius: float | str = 1, shape: Literal["disc", "square"] = "disc") -> Self:
         """Dilate and then erode, which fills dark gaps."""
         return self._then(_steps.morphology("close", radius, shape))
 
@@ -137,11 +161,10 @@ class Pipeline:
         bin_width: float | None = None,
     ) -> Self:
         """Measure statistics of :func:`reduce` over the window. ``argmin`` and ``argmax`` are flat indices into it."""
-        listed, rules = _arguments.stats(names), _arguments.rules(nan, ddof, method, fill, bin_width)
-        given = zip(
-            ("nan", "ddof", "method", "fill", "bin_width"), rules, ("omit", 0, "linear", None, None), strict=True
-        )
-        changed = "".join(f", {name}={value!r}" for name, value, default in given if value != default)
+        given = {"nan": nan, "ddof": ddof, "method": method, "fill": fill, "bin_width": bin_width}
+        listed, rules = _arguments.stats(names), _options.rules(given)
+        values = zip(given, rules, _options.DEFAULT_RULES, strict=True)
+        changed = "".join(f", {name}={value!r}" for name, value, default in values if value != default)
         return self._then(Step("stats", (listed, rules), f"{listed}{changed}"))
 
     def centroid(self) -> Self:
@@ -206,31 +229,22 @@ class Pipeline:
         """
         return self._then(_steps.code(source, outputs, params))
 
-    @takes_foreign("frames")
-    def run(
-        self,
-        frames: ArrayLike,
-        *,
-        out: ArrayLike | str | os.PathLike[str] | None = None,
-        overwrite: bool = True,
-        device: str = "auto",
-        threads: int | None = None,
-        memory: int | str | None = None,
-        progress: Progress = None,
-    ) -> Any:
+    def run(self, frames: ArrayLike, *, out: Any = None, **options: Unpack[Writing]) -> Any:
         """Take every frame through the steps.
 
         Args:
-            frames: What :func:`local` takes. The last two axes are y and x, and any before them count frames.
+            frames: What :func:`local` takes. A frame is an image's y and x, an array's last two axes, or what ``axes``
+                names. All other axes, channels too, count frames.
             out: Without measurements, the float32 array to write to, or the path of a file, which is returned as a
                 :class:`LazyImage`.
             overwrite: Whether an existing file is replaced.
-            device, threads, memory: As in :func:`local`.
+            channel_axis, ignore_geometry, device, threads, memory: As in :func:`local`.
             progress: ``True`` prints progress. A function gets ``(done, total)`` in frames, and cancels by raising.
 
         Returns:
             With measurements, a dict of equally long NumPy arrays: ``frame``, which counts through the leading axes
-            in C order, ``window``, and the columns of each measurement. Positions are in the whole frame.
+            in C order, for an image ``t`` and ``c``, ``window``,
+            and the columns of each measurement. Positions are in the whole frame.
             The frames of a video get a last column ``time``, in seconds.
 
             Without, the processed windows as float32, on the GPU if the input is. Their axes are the leading ones, one
@@ -240,13 +254,9 @@ class Pipeline:
             ValueError, TypeError: An argument is wrong, a step does not fit the frames, or the C does not compile.
             RuntimeError: The device is missing or has failed.
         """
-        frames = _frames.checked("frames", frames)
-        settings = _arguments.settings(device, threads, memory, progress)
-        if not self._chain.has_measurements:
-            return _frames.processed(self._chain, frames, out, overwrite, settings)
-        if out is not None:
-            raise TypeError("out: a pipeline with measurements gives a table; leave out= out, and use voxlane.write")
-        return _frames.table(self._chain, frames, settings)
+        _options.check(options, Writing)
+        call = Call(_PipelineJob(self), options, "frames", takes_mask=False)
+        return _dispatch.run(call, frames, ["frames"], True, out, spared=(self,))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (), self._steps

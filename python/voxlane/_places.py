@@ -6,15 +6,20 @@ A place describes arrays to the extension, keeps them alive during the call, and
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import _native
-from ._arrays import Described, describe, gpu_of, name_of, on_host
+from ._arrays import gpu_of, is_inside, name_of, on_host
 from ._carried import check_plain, is_a, is_dask, is_masked
+from ._job import Plan
 from ._lazy import LazyImage
+from ._meta import Operand, Outline
 from ._pulled import Pulled
+
+Described: TypeAlias = tuple[int, str, Sequence[int], Sequence[int], bool]
+"""An array on a GPU: the address, the type's name, the shape, the strides in bytes, and whether bytes are swapped."""
 
 # DLPack's, and CUDA's, number for the legacy default stream.
 _DEFAULT_STREAM = 1
@@ -31,10 +36,9 @@ class Host:
 
     def __init__(self) -> None:
         self._outputs: list[Any] = []
-        self._inputs: list[Any] = []
 
-    def output(self, array: Any) -> Described:
-        """Describe an array to be written. Outputs come before inputs."""
+    def output(self, array: Any) -> Any:
+        """Check an array to be written. Outputs come before inputs."""
         if not isinstance(array, np.ndarray):
             raise TypeError(f"out: it is of type {type(array).__name__}; pass a NumPy array for an input on the host")
         if is_masked(array):
@@ -44,10 +48,10 @@ class Host:
         if any(np.shares_memory(array, other) for other in self._outputs):
             raise ValueError("out: two results share memory; pass an array of its own for each")
         self._outputs.append(array)
-        return describe(on_host("out", array))
+        return on_host("out", array)
 
-    def input(self, name: str, value: Any) -> Described | _native.Dataset | Pulled:
-        """Describe an array to be read, or a copy if an output would overwrite it. A lazy image gives its file."""
+    def input(self, name: str, value: Any) -> Any:
+        """An array to be read, or a copy if an output would overwrite it. A lazy image gives its file."""
         if isinstance(value, LazyImage):
             return value._file
         if isinstance(value, Pulled) or is_dask(value):
@@ -55,16 +59,25 @@ class Host:
         array = on_host(name, value)
         if any(np.may_share_memory(array, output) or are_one_file(value, output) for output in self._outputs):
             array = array.copy()
-        self._inputs.append(array)
-        return describe(array)
+        return array
 
-    def mask(self, value: Any) -> Described | _native.Dataset | Pulled | None:
-        return None if value is None else self.input("mask", value)
+    @staticmethod
+    def shape_and_type(source: Any) -> tuple[Sequence[int], str]:
+        return source.shape, name_of(source.dtype) if isinstance(source, np.ndarray) else source.dtype
 
-    def new(self, shape: Sequence[int], dtype: str) -> tuple[Any, Described]:
-        """An array for a result, and its description."""
-        array = np.empty(shape, dtype)
-        return array, (array.__array_interface__["data"][0], dtype, shape, array.strides, False)
+    def new(self, shape: Sequence[int], dtype: str) -> tuple[Any, Any]:
+        """An array for a result, and what the extension gets for it."""
+        return (array := np.empty(shape, dtype)), array
+
+    def needs_temporary(self, array: Any, needs_c_order: bool) -> bool:
+        """Whether an output is to be filled by :meth:`assign` rather than by the job."""
+        return False
+
+    def assign(self, target: Any, source: Any) -> None:
+        target[...] = source
+
+    def run(self, plan: Plan, inputs: dict[str, Any], outputs: list[Any], settings: _native.Settings) -> Any:
+        return plan.run(inputs, outputs, settings)
 
     def finish(self, result: Any) -> Any:
         """A new result as the caller gets it."""
@@ -89,10 +102,12 @@ class Gpu:
         self._held: list[Any] = []
         self._waits = False
 
-    @property
-    def queue(self) -> tuple[int, int, bool]:
-        """The GPU, the stream, and whether to wait for it."""
-        return self._ordinal, self._stream, self._waits
+    def run(self, plan: Plan, inputs: dict[str, Any], outputs: list[Any], settings: _native.Settings) -> Any:
+        return plan.run_on_gpu((self._ordinal, self._stream, self._waits), inputs, outputs, settings)
+
+    @staticmethod
+    def shape_and_type(source: Described) -> tuple[Sequence[int], str]:
+        return source[2], source[1]
 
     def _describe(self, name: str, array: Any) -> Described:
         check_plain(name, array)
@@ -136,17 +151,13 @@ class Gpu:
     def input(self, name: str, value: Any) -> Described:
         ordinal = self._ordinal if value is self._like else gpu_of(value)
         if ordinal is None:
-            return self._uploaded(name, on_host(name, value))
+            array = on_host(name, value)
+            return self._uploaded(name, np.asarray(is_inside(array)) if name == "mask" else array)
         if ordinal != self._ordinal:
             raise ValueError(
                 f"{name}: it is on cuda:{ordinal}, but the input is on cuda:{self._ordinal}; move it there"
             )
         return self._describe(name, value)
-
-    def mask(self, value: Any) -> Described | None:
-        if value is None:
-            return None
-        return self.input("mask", on_host("mask", value) != 0 if gpu_of(value) is None else value)
 
     def _empty(self, shape: Sequence[int], dtype: str) -> Any:
         return _native.DeviceArray(self._ordinal, shape, dtype)
@@ -156,7 +167,6 @@ class Gpu:
         return array, self._describe("out", array)
 
     def needs_temporary(self, array: Any, needs_c_order: bool) -> bool:
-        """Whether an output is to be filled by :meth:`assign` rather than by the job."""
         return False
 
     def assign(self, target: Any, source: Any) -> None:
@@ -253,3 +263,11 @@ def place_of(array: Any) -> Host | Gpu:
         if is_a(array, module, kind):
             return place(array, ordinal)
     return Gpu(array, ordinal)
+
+
+def outline_of(name: str, operand: Operand) -> Outline:
+    """What a plan needs to know of an array, without moving or computing it."""
+    data, meta = operand
+    if gpu_of(data) is not None:
+        return tuple(data.shape), str(data.dtype).removeprefix("torch."), meta
+    return *Host.shape_and_type(Host().input(name, data)), meta

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Described, describe, name_of, on_host, to_host
+from ._arrays import name_of, on_host, to_host
 from ._carried import check_plain, filled_type, is_masked, with_numpy_masks
 
 
@@ -25,7 +25,7 @@ class Pulled:
         self.chunk = [max(lengths) for lengths in array.chunks]
         self._name, self._array, self._scheduler = name, with_numpy_masks(name, array), scheduler
 
-    def read(self, start: list[int], shape: list[int]) -> tuple[Any, Described]:
+    def read(self, start: list[int], shape: list[int]) -> Any:
         box = tuple(slice(first, first + length) for first, length in zip(start, shape, strict=True))
         computed = self._array[box].compute(scheduler=self._scheduler)
         part = to_host(self._name, computed)
@@ -35,4 +35,4 @@ class Pulled:
             raise ValueError(
                 f"{self._name}: it has masked chunks, but does not declare them; pass dask.array.ma.masked_array(a)"
             )
-        return part, describe(part)
+        return part

@@ -1,94 +1,76 @@
 """Statistics along axes."""
 
-import os
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, overload
+from collections.abc import Sequence
+from typing import Any, Unpack, overload
 
-from . import _arguments, _call, _native
-from ._alignment import check_last_axes
-from ._arguments import Method, Progress
-from ._arrays import ArrayLike, on_host
-from ._foreign import takes_foreign
+from numpy.typing import NDArray
+
+from . import _arguments, _dispatch, _native, _options
+from ._arguments import Names, Path
+from ._arrays import ArrayLike
+from ._call import Call
 from ._image import Image
-from ._lazy import LazyImage
+from ._job import NativeJob
+from ._lazy import ImageLike, LazyImage
+from ._options import Axes, Reducing
+
+
+class _Keywords(Reducing, total=False):
+    keepdims: bool
 
 
 @overload
 def reduce(
-    array: ArrayLike,
-    stat: str,
-    axis: int | str | Sequence[int] | None = None,
-    *,
-    keepdims: bool = False,
-    mask: ArrayLike | None = None,
-    nan: Literal["omit", "propagate"] = "omit",
-    ddof: int = 0,
-    method: Method = "linear",
-    fill: float | None = None,
-    bin_width: float | None = None,
-    out: ArrayLike | None = None,
-    overwrite: bool = True,
-    device: str = "auto",
-    threads: int | None = None,
-    memory: int | str | None = None,
-    progress: Progress = None,
+    array: ArrayLike, stat: str, axis: Axes = None, *, out: Path, **keywords: Unpack[_Keywords]
+) -> LazyImage: ...
+@overload
+def reduce(
+    array: ImageLike, stat: str, axis: Axes = None, *, out: None = None, **keywords: Unpack[_Keywords]
+) -> Image: ...
+@overload
+def reduce(
+    array: NDArray[Any], stat: str, axis: Axes = None, *, out: None = None, **keywords: Unpack[_Keywords]
+) -> NDArray[Any]: ...
+@overload
+def reduce(
+    array: ArrayLike, stat: str, axis: Axes = None, *, out: Any = None, **keywords: Unpack[_Keywords]
 ) -> Any: ...
-
-
 @overload
 def reduce(
-    array: ArrayLike,
-    stat: Sequence[str],
-    axis: int | str | Sequence[int] | None = None,
-    *,
-    keepdims: bool = False,
-    mask: ArrayLike | None = None,
-    nan: Literal["omit", "propagate"] = "omit",
-    ddof: int = 0,
-    method: Method = "linear",
-    fill: float | None = None,
-    bin_width: float | None = None,
-    out: Mapping[str, ArrayLike] | str | os.PathLike[str] | None = None,
-    overwrite: bool = True,
-    device: str = "auto",
-    threads: int | None = None,
-    memory: int | str | None = None,
-    progress: Progress = None,
+    array: ArrayLike, stat: Names, axis: Axes = None, *, out: Path, **keywords: Unpack[_Keywords]
+) -> dict[str, LazyImage]: ...
+@overload
+def reduce(
+    array: ImageLike, stat: Names, axis: Axes = None, *, out: None = None, **keywords: Unpack[_Keywords]
+) -> dict[str, Image]: ...
+@overload
+def reduce(
+    array: NDArray[Any], stat: Names, axis: Axes = None, *, out: None = None, **keywords: Unpack[_Keywords]
+) -> dict[str, NDArray[Any]]: ...
+@overload
+def reduce(
+    array: ArrayLike, stat: Sequence[str], axis: Axes = None, *, out: Any = None, **keywords: Unpack[_Keywords]
 ) -> dict[str, Any]: ...
-
-
-@takes_foreign("reduce")
 def reduce(
     array: ArrayLike,
     stat: str | Sequence[str],
-    axis: int | str | Sequence[int] | None = None,
+    axis: Axes = None,
     *,
     keepdims: bool = False,
-    mask: ArrayLike | None = None,
-    nan: Literal["omit", "propagate"] = "omit",
-    ddof: int = 0,
-    method: Method = "linear",
-    fill: float | None = None,
-    bin_width: float | None = None,
     out: Any = None,
-    overwrite: bool = True,
-    device: str = "auto",
-    threads: int | None = None,
-    memory: int | str | None = None,
-    progress: Progress = None,
+    **options: Unpack[Reducing],
 ) -> Any:
     """Compute statistics along one axis, several or all.
 
     Args:
-        array: A NumPy array of any layout, an :class:`Image`, a :class:`LazyImage` of any size, or anything with
-            DLPack. An array on a GPU is read in place, in the order of its library's current stream, and the results
-            are of its kind.
+        array: As in :func:`local`, of any size.
         stat: ``count``, ``sum``, ``mean``, ``var``, ``std``, ``skew``, ``kurtosis``, ``min``, ``max``, ``range``,
             ``median``, ``iqr``, ``mad``, a percentile from ``p0`` to ``p100``, ``mode``, ``entropy``, ``argmin``,
             ``argmax``, ``first`` or ``last``; or a list of them, which share their passes.
         axis: The axes to reduce; by default all. For an image they may be letters, such as ``"t"`` or ``"yx"``.
+            ``axes`` means the same.
         keepdims: Whether the reduced axes stay, with the length 1.
-        mask: Only values where it is true take part. It broadcasts to the array's shape.
+        mask: As in :func:`local`. An array broadcasts to the input's shape, or to that of its spatial axes.
         nan: ``omit`` leaves NaN out; ``propagate`` gives NaN wherever one takes part, and its index for ``argmin``
             and ``argmax``.
         ddof: ``var`` and ``std`` divide by the count minus this.
@@ -100,7 +82,7 @@ def reduce(
             the axes that are left and is returned as a :class:`LazyImage`. For a list of statistics, a dict of them,
             or a path with ``{stat}`` in it.
         overwrite: Whether an existing file is replaced.
-        device, threads, memory: As in :func:`local`.
+        channel_axis, ignore_geometry, device, threads, memory: As in :func:`local`.
         progress: ``True`` prints progress. A function gets ``(done, total)``, and cancels by raising.
 
     Returns:
@@ -113,15 +95,9 @@ def reduce(
         ValueError, TypeError: An argument is wrong, or a sum of 64-bit integers does not fit.
         RuntimeError: The device is missing or has failed.
     """
-    names, is_single = _arguments.stats(stat), isinstance(stat, str)
-    letters = array.axes if isinstance(array, (Image, LazyImage)) else ""
-    axes = None if axis is None else _arguments.axes("axis", axis, letters)
-    if keepdims and not hasattr(array, "shape"):
-        array = on_host("array", array)
-    check_last_axes("mask", mask, array)
-    rules = _arguments.rules(nan, ddof, method, fill, bin_width)
-    job = _native.reduce_job(names, axes, tuple(array.shape) if keepdims else None, rules)
-    wanted = _call.Out(out, is_single, overwrite, False, () if keepdims else axes or ())
-    settings = _arguments.settings(device, threads, memory, progress)
-    results = _call.run(job, names, array, mask, wanted, settings, needs_c_order=True)
-    return results[names[0]] if is_single else results
+    _options.check(options, Reducing)
+    names = _arguments.stats(stat)
+    job = NativeJob(_native.reduce_job, (names, _options.rules(options), bool(keepdims)))
+    probe = (["max"], _options.DEFAULT_RULES, bool(keepdims))
+    call = Call(job, {**options, "axis": axis}, "array", lambda: job._replace(arguments=probe))
+    return _dispatch.run(call, array, names, isinstance(stat, str), out)

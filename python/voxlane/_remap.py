@@ -2,71 +2,38 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack
+from typing import Any, Self, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arguments, _call, _native, _origins
-from ._arguments import Method, Progress
-from ._arrays import ArrayLike, describe, on_host, to_host
-from ._foreign import takes_foreign
+from . import _arguments, _dispatch, _native, _options, _origins
+from ._arguments import Interpolation, Names, Path
+from ._arrays import ArrayLike, on_host, to_host
+from ._call import Call
 from ._image import Image
-from ._lazy import LazyImage
-from ._targets import Target, geometry
-
-Interpolation: TypeAlias = Literal["nearest", "linear", "cubic"]
-
-
-class GatherKeywords(TypedDict, total=False):
-    mask: ArrayLike | None
-    nan: Literal["omit", "propagate"]
-    fill: float | None
-    out: Any
-    overwrite: bool
-    device: str
-    threads: int | None
-    memory: int | str | None
-    progress: Progress
+from ._job import NativeJob
+from ._lazy import ImageLike, LazyImage
+from ._options import Filtering, Summarising
 
 
-class Keywords(GatherKeywords, total=False):
+class Keywords(Summarising, total=False):
     weights: ArrayLike | None
-    ddof: int
-    method: Method
-    bin_width: float | None
 
 
-class _GridOut(_call.Out):
-    """Where the results go. A file keeps what the input says of its batch axes."""
-
-    grids: tuple[int, int]
-
-    def target(self, path: str, shape: Sequence[int], array: Any) -> Target:
-        if not isinstance(array, Image | LazyImage):
-            return super().target(path, shape, array)
-        kept, ndim = len(array.shape) - self.grids[0], self.grids[1]
-        own = geometry(shape[kept:], None)[0]
-        axes = "".join("q" if letter in own else letter for letter in array.axes[:kept]) + own
-        spacing = [*array.spacing[:kept], *[1.0] * ndim]
-        return Target(path, (axes, spacing, None, array.time_unit if "t" in axes else None, None, None), self.overwrite)
+def _run(job: NativeJob, name: str, array: Any, stat: Any, out: Any, keywords: Any, **others: Any) -> Any:
+    """The job's arguments begin with its statistics, or None, and its rules."""
+    stats, _, *rest = job.arguments
+    probe = (stats and ["max"], _options.rules({"fill": 0}), *rest)
+    call = Call(job, keywords, name, lambda: job._replace(arguments=probe))
+    others["weights"] = keywords.get("weights")
+    return _dispatch.run(
+        call, array, _arguments.stats(stat), isinstance(stat, str), out, False, job.arguments, **others
+    )
 
 
-def _rules(keywords: Keywords | GatherKeywords, kind: Any) -> _arguments.Rules:
-    given: dict[str, Any] = dict(keywords)
-    if unknown := given.keys() - kind.__annotations__:
-        raise TypeError(f"{min(unknown)}: there is no such keyword; use {', '.join(kind.__annotations__)}")
-    defaults = {"nan": "omit", "ddof": 0, "method": "linear", "fill": None, "bin_width": None}
-    return _arguments.rules(*(given.get(name, default) for name, default in defaults.items()))
-
-
-def _run(job: _native.Job, array: Any, stat: Any, grids: tuple[int, int], keywords: Any, index: Any = None) -> Any:
-    names, get = _arguments.stats(stat), keywords.get
-    wanted = _GridOut(get("out"), isinstance(stat, str), bool(get("overwrite", True)))
-    wanted.grids = grids
-    settings = _arguments.settings(get("device", "auto"), get("threads"), get("memory"), get("progress"))
-    results = _call.run(job, names, array, get("mask"), wanted, settings, True, get("weights"), index)
-    return results[names[0]] if wanted.is_single else results
+def _planned_job(stats: list[str] | None, rules: _options.Rules, how: str | None, plan: "Remap") -> _native.Job:
+    return plan._native.job(stats, how, rules)
 
 
 def _shape(name: str, value: Any) -> list[int]:
@@ -79,12 +46,93 @@ def _pair(name: str, values: list[Any], meaning: str) -> list[Any]:
     return values
 
 
-@takes_foreign("remap")
+@overload
+def scatter(
+    values: ArrayLike,
+    index: ArrayLike,
+    size: int | Sequence[int],
+    stat: str,
+    *,
+    out: Path,
+    **keywords: Unpack[Keywords],
+) -> LazyImage: ...
+@overload
+def scatter(
+    values: ImageLike,
+    index: ArrayLike,
+    size: int | Sequence[int],
+    stat: str,
+    *,
+    out: None = None,
+    **keywords: Unpack[Keywords],
+) -> Image: ...
+@overload
+def scatter(
+    values: NDArray[Any],
+    index: ArrayLike,
+    size: int | Sequence[int],
+    stat: str,
+    *,
+    out: None = None,
+    **keywords: Unpack[Keywords],
+) -> NDArray[Any]: ...
+@overload
+def scatter(
+    values: ArrayLike,
+    index: ArrayLike,
+    size: int | Sequence[int],
+    stat: str,
+    *,
+    out: Any = None,
+    **keywords: Unpack[Keywords],
+) -> Any: ...
+@overload
+def scatter(
+    values: ArrayLike,
+    index: ArrayLike,
+    size: int | Sequence[int],
+    stat: Names,
+    *,
+    out: Path,
+    **keywords: Unpack[Keywords],
+) -> dict[str, LazyImage]: ...
+@overload
+def scatter(
+    values: ImageLike,
+    index: ArrayLike,
+    size: int | Sequence[int],
+    stat: Names,
+    *,
+    out: None = None,
+    **keywords: Unpack[Keywords],
+) -> dict[str, Image]: ...
+@overload
+def scatter(
+    values: NDArray[Any],
+    index: ArrayLike,
+    size: int | Sequence[int],
+    stat: Names,
+    *,
+    out: None = None,
+    **keywords: Unpack[Keywords],
+) -> dict[str, NDArray[Any]]: ...
+@overload
+def scatter(
+    values: ArrayLike,
+    index: ArrayLike,
+    size: int | Sequence[int],
+    stat: Sequence[str],
+    *,
+    out: Any = None,
+    **keywords: Unpack[Keywords],
+) -> dict[str, Any]: ...
 def scatter(
     values: ArrayLike,
     index: ArrayLike,
     size: int | Sequence[int],
     stat: str | Sequence[str],
+    *,
+    out: Any = None,
     **keywords: Unpack[Keywords],
 ) -> Any:
     """Compute statistics of the values that land in each cell, for an index that is used once.
@@ -105,12 +153,12 @@ def scatter(
         ValueError, TypeError: An argument is wrong.
         RuntimeError: The device is missing or has failed.
     """
-    if not hasattr(index, "shape"):
+    _options.check(keywords, Keywords)
+    if not hasattr(index := _dispatch.opened("index", index), "shape"):
         index = on_host("index", index)
         index = index if index.size else index.astype(np.int64)
-    cells, rules = _shape("size", size), _rules(keywords, Keywords)
-    job = _native.scatter_job(tuple(index.shape), cells, _arguments.stats(stat), rules)
-    return _run(job, values, stat, (len(index.shape), len(cells)), keywords, index)
+    arguments = _arguments.stats(stat), _options.rules(keywords), tuple(index.shape), _shape("size", size)
+    return _run(NativeJob(_native.scatter_job, arguments), "values", values, stat, out, keywords, index=index)
 
 
 class Remap:
@@ -141,11 +189,10 @@ class Remap:
         self._source_files = _origins.files_of(forward, inverse)
 
     def _build(self, grids: list[list[int]], maps: list[Any], periodic: list[int], are_cells: bool) -> None:
-        described = [None if array is None else describe(array) for array in maps]
-        self._native = _native.Plan(grids, described, periodic, are_cells)
+        self._native = _native.Map(grids, maps, periodic, are_cells)
 
     @classmethod
-    def _of(cls, native: _native.Plan, files: tuple[str, ...]) -> Self:
+    def _of(cls, native: _native.Map, files: tuple[str, ...]) -> Self:
         plan = object.__new__(cls)
         plan._native, plan._source_files = native, files
         return plan
@@ -158,7 +205,7 @@ class Remap:
         and a further row must be ``0, ..., 0, 1``. ``scipy.ndimage.affine_transform`` takes the inverse of this.
         """
         grids, array = [_shape("source", source), _shape("target", target)], to_host("matrix", matrix)
-        return cls._of(_native.Plan.affine(grids, describe(array)), _origins.files_of(matrix))
+        return cls._of(_native.Map.affine(grids, array), _origins.files_of(matrix))
 
     @classmethod
     def polar(
@@ -197,56 +244,190 @@ class Remap:
         given["angles"] = None if angles is None else to_host("angles", angles).astype(float).ravel().tolist()
         shapes = {"source": source, "target": target}
         grids = [_pair(name, _shape(name, shape), "two lengths") for name, shape in shapes.items()]
-        return cls._of(_native.Plan.polar(grids, given, bool(to_polar)), _origins.files_of(angles))
+        return cls._of(_native.Map.polar(grids, given, bool(to_polar)), _origins.files_of(angles))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a file that :meth:`save` or the command wrote."""
         name = _arguments.path("path", path)
-        return cls._of(_native.Plan.load(name), (os.path.abspath(name),))
+        return cls._of(_native.Map.load(name), (os.path.abspath(name),))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
         """Write it to a file whose name ends in ``.npz``."""
         self._native.save(_arguments.path("path", path), bool(overwrite))
 
-    def _apply(self, array: Any, stat: Any, interpolation: object, keywords: Any) -> Any:
+    def _apply(self, array: Any, stat: Any, interpolation: object, out: Any, keywords: Any) -> Any:
+        _options.check(keywords, Filtering if stat is None else Keywords)
         names = None if stat is None else _arguments.stats(stat)
         how = None if interpolation is None else _arguments.text("interpolation", interpolation)
-        job = self._native.job(names, how, _rules(keywords, GatherKeywords if stat is None else Keywords))
-        source, target, _ = self._native.grids
-        return _run(job, array, how or "gather" if stat is None else stat, (len(source), len(target)), keywords)
+        job = NativeJob(_planned_job, (names, _options.rules(keywords), how, self))
+        return _run(job, "array", array, how or "gather" if stat is None else stat, out, keywords)
 
-    @takes_foreign("remap")
-    def scatter(self, array: ArrayLike, stat: str | Sequence[str], **keywords: Unpack[Keywords]) -> Any:
+    @overload
+    def scatter(self, array: ArrayLike, stat: str, *, out: Path, **keywords: Unpack[Keywords]) -> LazyImage: ...
+    @overload
+    def scatter(self, array: ImageLike, stat: str, *, out: None = None, **keywords: Unpack[Keywords]) -> Image: ...
+    @overload
+    def scatter(
+        self, array: NDArray[Any], stat: str, *, out: None = None, **keywords: Unpack[Keywords]
+    ) -> NDArray[Any]: ...
+    @overload
+    def scatter(self, array: ArrayLike, stat: str, *, out: Any = None, **keywords: Unpack[Keywords]) -> Any: ...
+    @overload
+    def scatter(
+        self, array: ArrayLike, stat: Names, *, out: Path, **keywords: Unpack[Keywords]
+    ) -> dict[str, LazyImage]: ...
+    @overload
+    def scatter(
+        self, array: ImageLike, stat: Names, *, out: None = None, **keywords: Unpack[Keywords]
+    ) -> dict[str, Image]: ...
+    @overload
+    def scatter(
+        self, array: NDArray[Any], stat: Names, *, out: None = None, **keywords: Unpack[Keywords]
+    ) -> dict[str, NDArray[Any]]: ...
+    @overload
+    def scatter(
+        self, array: ArrayLike, stat: Sequence[str], *, out: Any = None, **keywords: Unpack[Keywords]
+    ) -> dict[str, Any]: ...
+    def scatter(
+        self, array: ArrayLike, stat: str | Sequence[str], *, out: Any = None, **keywords: Unpack[Keywords]
+    ) -> Any:
         """Compute statistics of the samples that land in each cell.
 
-        The last axes of ``array`` are the source, and any before them a batch. All else is as in :func:`scatter`.
+        The source is the last axes of an array and the spatial ones of an image, unless ``axes`` names others. The
+        rest, such as channels, are a batch. All else is as in :func:`scatter`.
         """
         _arguments.stats(stat)
-        return self._apply(array, stat, None, keywords)
+        return self._apply(array, stat, None, out, keywords)
 
-    @takes_foreign("remap")
+    @overload
     def gather(
-        self, array: ArrayLike, interpolation: Interpolation = "linear", **keywords: Unpack[GatherKeywords]
+        self, array: ArrayLike, interpolation: Interpolation = ..., *, out: Path, **keywords: Unpack[Filtering]
+    ) -> LazyImage: ...
+    @overload
+    def gather(
+        self, array: ImageLike, interpolation: Interpolation = ..., *, out: None = None, **keywords: Unpack[Filtering]
+    ) -> Image: ...
+    @overload
+    def gather(
+        self,
+        array: NDArray[Any],
+        interpolation: Interpolation = ...,
+        *,
+        out: None = None,
+        **keywords: Unpack[Filtering],
+    ) -> NDArray[Any]: ...
+    @overload
+    def gather(
+        self, array: ArrayLike, interpolation: Interpolation = ..., *, out: Any = None, **keywords: Unpack[Filtering]
+    ) -> Any: ...
+    def gather(
+        self,
+        array: ArrayLike,
+        interpolation: Interpolation = "linear",
+        *,
+        out: Any = None,
+        **keywords: Unpack[Filtering],
     ) -> Any:
         """Interpolate the source where each cell reads it; ``cubic`` is Keys' kernel with a = -1/2 (Catmull-Rom).
 
         ``nearest`` keeps the type, and the others give floats. A cell that reads more than half a step beyond the edge
         gets ``fill``. Samples that are masked or NaN are left out, and the weights of the rest add up to 1.
         """
-        return self._apply(array, None, interpolation, keywords)
+        return self._apply(array, None, interpolation, out, keywords)
 
-    @takes_foreign("remap")
+    @overload
+    def resample(
+        self,
+        array: ArrayLike,
+        stat: str,
+        interpolation: Interpolation = ...,
+        *,
+        out: Path,
+        **keywords: Unpack[Keywords],
+    ) -> LazyImage: ...
+    @overload
+    def resample(
+        self,
+        array: ImageLike,
+        stat: str,
+        interpolation: Interpolation = ...,
+        *,
+        out: None = None,
+        **keywords: Unpack[Keywords],
+    ) -> Image: ...
+    @overload
+    def resample(
+        self,
+        array: NDArray[Any],
+        stat: str,
+        interpolation: Interpolation = ...,
+        *,
+        out: None = None,
+        **keywords: Unpack[Keywords],
+    ) -> NDArray[Any]: ...
+    @overload
+    def resample(
+        self,
+        array: ArrayLike,
+        stat: str,
+        interpolation: Interpolation = ...,
+        *,
+        out: Any = None,
+        **keywords: Unpack[Keywords],
+    ) -> Any: ...
+    @overload
+    def resample(
+        self,
+        array: ArrayLike,
+        stat: Names,
+        interpolation: Interpolation = ...,
+        *,
+        out: Path,
+        **keywords: Unpack[Keywords],
+    ) -> dict[str, LazyImage]: ...
+    @overload
+    def resample(
+        self,
+        array: ImageLike,
+        stat: Names,
+        interpolation: Interpolation = ...,
+        *,
+        out: None = None,
+        **keywords: Unpack[Keywords],
+    ) -> dict[str, Image]: ...
+    @overload
+    def resample(
+        self,
+        array: NDArray[Any],
+        stat: Names,
+        interpolation: Interpolation = ...,
+        *,
+        out: None = None,
+        **keywords: Unpack[Keywords],
+    ) -> dict[str, NDArray[Any]]: ...
+    @overload
+    def resample(
+        self,
+        array: ArrayLike,
+        stat: Sequence[str],
+        interpolation: Interpolation = ...,
+        *,
+        out: Any = None,
+        **keywords: Unpack[Keywords],
+    ) -> dict[str, Any]: ...
     def resample(
         self,
         array: ArrayLike,
         stat: str | Sequence[str],
         interpolation: Interpolation = "linear",
+        *,
+        out: Any = None,
         **keywords: Unpack[Keywords],
     ) -> Any:
         """As :meth:`scatter` where a cell has samples that take part, and else as :meth:`gather`, in floats."""
         _arguments.stats(stat)
-        return self._apply(array, stat, _arguments.text("interpolation", interpolation), keywords)
+        return self._apply(array, stat, _arguments.text("interpolation", interpolation), out, keywords)
 
     @property
     def source(self) -> tuple[int, ...]:

@@ -1,52 +1,28 @@
 """SIFT keypoints and descriptors, and matching them."""
 
-import math
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arguments, _native
-from ._arguments import Progress
-from ._arrays import ArrayLike, describe, gpu_of, to_host
+from . import _arguments, _dispatch, _native, _options
+from ._arrays import ArrayLike
+from ._call import Call, table_of
 from ._features import Features, descriptor_rows
-from ._image import Image
-from ._lazy import LazyImage
-from ._places import Host, place_of
+from ._job import NativeJob
+from ._options import Limits, Shared
 
 
-def _scales(levels: object, sigma: object) -> tuple[int, float]:
-    return _arguments.integer("levels", levels, 1), _arguments.number("sigma", sigma)
-
-
-def _grey(image: Any, intensity_range: Any, channel_axis: Any) -> tuple[list[float] | None, int | None]:
-    """The values of black and white, and the axis of the channels."""
+def _run(image: Any, mask: Any, options: Shared, scales: tuple[Any, ...], *own: Any) -> Any:
+    """``scales`` are the keywords that finding and describing share."""
+    _options.check(options, Shared)
+    levels, sigma, root, intensity_range = scales
     ends = None if intensity_range is None else _arguments.numbers("intensity_range", intensity_range)
     if ends is not None and len(ends) != 2:
         raise ValueError(f"intensity_range: {intensity_range!r} is no pair; pass (black, white)")
-    letters = image.axes if isinstance(image, Image | LazyImage) else ""
-    if {"y", "x"} <= set(letters) and not letters.replace("c", "").endswith("yx"):
-        raise ValueError(f"image: its axes are {letters}; transpose its data so that y and x come last")
-    if channel_axis is not None:
-        return ends, _arguments.integer("channel_axis", channel_axis, -(2**31))
-    return ends, letters.index("c") if "c" in letters else None
-
-
-def _nested(frames: list[Features], batch: Sequence[int]) -> Any:
-    if not batch:
-        return frames[0]
-    each = math.prod(batch[1:])
-    return [_nested(frames[i * each : (i + 1) * each], batch[1:]) for i in range(batch[0])]
-
-
-def _run(job: _native.SiftJob, image: Any, mask: Any, given: Features | None, settings: _native.Settings) -> Any:
-    place, host = place_of(image), Host()
-    source = place.input("image", image)
-    where = host.mask(mask if gpu_of(mask) is None else to_host("mask", mask))
-    points = None if given is None else describe(given._points)
-    batch, frames = job.run(None if isinstance(place, Host) else place.queue, source, where, points, settings)
-    return _nested([Features._of(*arrays) for arrays in frames], batch)
+    octave = _arguments.integer("levels", levels, 1), _arguments.number("sigma", sigma)
+    job = NativeJob(_native.sift_job, (octave, bool(root), ends, *own))
+    return _dispatch.run(Call(job, options, "image", takes_mask=False), image, mask=mask)
 
 
 def sift(
@@ -60,11 +36,7 @@ def sift(
     root: bool = False,
     mask: ArrayLike | None = None,
     intensity_range: tuple[float, float] | None = None,
-    channel_axis: int | None = None,
-    device: str = "auto",
-    threads: int | None = None,
-    memory: int | str | None = None,
-    progress: Progress = None,
+    **options: Unpack[Shared],
 ) -> Any:
     """Find and describe SIFT keypoints, as OpenCV does with ``enable_precise_upscale=True``.
 
@@ -81,7 +53,7 @@ def sift(
         intensity_range: The values of black and white, to which pixels are clipped. By default integers run from 0
             to the largest value of the bits that the frames use, hot pixels aside, and floats from 0 to 1.
         channel_axis: The axis of the channels; by default an :class:`Image`'s ``c``.
-        device, threads, memory: As in :func:`local`.
+        axes, ignore_geometry, device, threads, memory: As in :func:`local`.
         progress: As in :func:`local`, in frames.
 
     Returns:
@@ -91,17 +63,12 @@ def sift(
         ValueError, TypeError: An argument is wrong.
         RuntimeError: The device is missing or has failed.
     """
-    job = _native.SiftJob(
-        _scales(levels, sigma),
-        (
-            _arguments.number("contrast_threshold", contrast_threshold),
-            _arguments.number("edge_threshold", edge_threshold),
-        ),
-        None if max_features is None else _arguments.integer("max_features", max_features, 1, 2**63),
-        bool(root),
-        *_grey(image, intensity_range, channel_axis),
+    thresholds = (
+        _arguments.number("contrast_threshold", contrast_threshold),
+        _arguments.number("edge_threshold", edge_threshold),
     )
-    return _run(job, image, mask, None, _arguments.settings(device, threads, memory, progress))
+    most = None if max_features is None else _arguments.integer("max_features", max_features, 1, 2**63)
+    return _run(image, mask, options, (levels, sigma, root, intensity_range), thresholds, most, None)
 
 
 def sift_describe(
@@ -112,11 +79,7 @@ def sift_describe(
     sigma: float = 1.6,
     root: bool = False,
     intensity_range: tuple[float, float] | None = None,
-    channel_axis: int | None = None,
-    device: str = "auto",
-    threads: int | None = None,
-    memory: int | str | None = None,
-    progress: Progress = None,
+    **options: Unpack[Shared],
 ) -> Any:
     """Give the keypoints of ``features``, in their order, with their descriptors in ``image``.
 
@@ -125,8 +88,7 @@ def sift_describe(
     if not isinstance(features, Features):
         kind = type(features).__name__
         raise TypeError(f"features: it is of type {kind}; pass Features(y, x, size) or Features.from_opencv(keypoints)")
-    job = _native.SiftJob(_scales(levels, sigma), None, None, bool(root), *_grey(image, intensity_range, channel_axis))
-    return _run(job, image, None, features, _arguments.settings(device, threads, memory, progress))
+    return _run(image, None, options, (levels, sigma, root, intensity_range), None, None, features._points)
 
 
 def _descriptors(name: str, value: Any) -> NDArray[np.uint8]:
@@ -145,10 +107,7 @@ def match(
     ratio: float | None = 0.8,
     *,
     cross_check: bool = False,
-    device: str = "auto",
-    threads: int | None = None,
-    memory: int | str | None = None,
-    progress: Progress = None,
+    **options: Unpack[Limits],
 ) -> dict[str, NDArray[Any]]:
     """Pair each descriptor of ``a`` with its exact nearest neighbour in ``b``; the lowest index wins a tie.
 
@@ -166,11 +125,9 @@ def match(
         ValueError, TypeError: An argument is wrong.
         RuntimeError: The device is missing or has failed.
     """
-    lists = [_descriptors("a", a), _descriptors("b", b)]
-    columns = _native.match_descriptors(
-        [describe(rows) for rows in lists],
+    _options.check(options, Limits)
+    lists, share = (
+        [_descriptors("a", a), _descriptors("b", b)],
         None if ratio is None else _arguments.number("ratio", ratio),
-        bool(cross_check),
-        _arguments.settings(device, threads, memory, progress),
     )
-    return {name: np.asarray(column) for name, column in columns}
+    return table_of(_native.match_descriptors(lists, share, bool(cross_check), _options.settings(options)))

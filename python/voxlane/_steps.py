@@ -5,12 +5,8 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from . import _arguments, _native, _origins
-from ._arrays import describe, to_host
-from ._image import Image
-from ._lazy import LazyImage
+from . import _arguments, _dispatch, _native, _origins
+from ._arrays import to_host
 
 
 class Step(NamedTuple):
@@ -25,8 +21,7 @@ class Step(NamedTuple):
     """Of the files that it reads, if they are to stay as they were."""
 
     def after(self, chain: _native.Chain) -> _native.Chain:
-        arguments = [describe(value) if isinstance(value, np.ndarray) else value for value in self.arguments]
-        longer: _native.Chain = getattr(chain, self.name)(*arguments)
+        longer: _native.Chain = getattr(chain, self.name)(*self.arguments)
         if self.digest and digest_of(longer) != self.digest:
             raise ValueError(f"{self.arguments[0]}: it or a file that it names has changed since; load it again")
         return longer
@@ -45,6 +40,10 @@ def keywords(**values: object) -> str:
 
 def optional(name: str, value: Any) -> float | None:
     return None if value is None else _arguments.number(name, value)
+
+
+def size(name: str, value: Any) -> float | str:
+    return value if isinstance(value, str) else _arguments.number(name, value)
 
 
 def crop(y: Any, x: Any, height: Any, width: Any) -> Step:
@@ -68,11 +67,13 @@ def arithmetic(name: str, value: Any) -> Step:
         if value != "median":
             raise ValueError(f"{name}: {value!r} is not known; pass a number, an image or 'median'")
         return Step(name, (None,), "'median'")
-    if not (_arguments.is_sequence(value) or isinstance(value, Image | LazyImage)):
+    if not _arguments.is_sequence(value):
         number = _arguments.number(name, value)
         return Step(name, (number,), repr(number))
-    image = to_host(name, value).copy()
-    return Step(name, (image,), f"<{'x'.join(map(str, image.shape))} {image.dtype.name}>", _origins.files_of(value))
+    data, meta = _dispatch.operand(name, value)
+    image = to_host(name, data).copy()
+    shown = f"<{'x'.join(map(str, image.shape))} {image.dtype.name}>"
+    return Step(name, (image if meta is None else (image, meta),), shown, _origins.files_of(value))
 
 
 def threshold(value: Any, k: Any) -> Step:
@@ -90,8 +91,10 @@ def morphology(name: str, radius: Any, shape: Any) -> Step:
     if _arguments.text("shape", shape) not in ("disc", "square"):
         raise ValueError(f"shape: {shape!r} is not known; use 'disc' or 'square'")
     is_square = shape == "square"
-    radius = _arguments.integer("radius", radius, 0) if is_square else _arguments.number("radius", radius)
-    return Step(name, ((radius, is_square),), f"{radius}, shape='square'" if is_square else repr(radius))
+    radius = (
+        _arguments.integer("radius", radius, 0) if is_square and not isinstance(radius, str) else size("radius", radius)
+    )
+    return Step(name, ((radius, is_square),), f"{radius!r}, shape='square'" if is_square else repr(radius))
 
 
 def code(source: Any, outputs: Any, params: Any) -> Step:

@@ -1,77 +1,57 @@
-"""Jobs on a ``DataArray``, whose results keep its dimensions and coordinates."""
+"""A ``DataArray`` as an operand, and results with its dimensions and coordinates."""
 
+import hashlib
 from typing import Any
 
+import numpy as np
 import xarray
 
-from . import _arguments
-from ._carried import decoded, is_xarray
-from ._foreign import Call, Kind
+from ._carried import decoded
+from ._job import Placement
+from ._meta import Dimension, Meta, Operand
 
-_OTHER_UNITS = ("count", "var", "skew", "kurtosis", "entropy", "argmin", "argmax")
-
-
-def _axes(name: str, value: Any, dims: tuple[Any, ...]) -> Any:
-    """Numbers in place of the names of dimensions. A string may be several names of one letter."""
-    if value is None:
-        return None
-    listed = list(value) if _arguments.is_sequence(value) or (isinstance(value, str) and value not in dims) else [value]
-    if any(isinstance(one, str) and one not in dims for one in listed):
-        raise ValueError(f"{name}: {value!r} was given, but the dimensions are {dims}; name some of those")
-    return [dims.index(one) if isinstance(one, str) else one for one in listed]
+_OF_VALUES = {"valid_range", "valid_min", "valid_max", "actual_range", "flag_values", "flag_masks", "flag_meanings"}
+_OF_VALUES |= {"STATISTICS_MINIMUM", "STATISTICS_MAXIMUM", "STATISTICS_MEAN", "STATISTICS_STDDEV", "cell_methods"}
+"""Attributes that describe the input's values, and not a result's."""
+_OF_QUANTITY = {"units", "standard_name", "long_name"}
+"""Those that hold while the values keep their unit."""
+_OF_GRID = {"transform", "res", "resolution", "area", "coordinates", "grid_mapping"}
+"""Those that hold while every axis stays as it is."""
 
 
-def _matched(name: str, other: Any, array: Any) -> Any:
-    """The data of a mask or its kin, with the dimensions in the order of the input's."""
-    if not set(other.dims) <= set(array.dims):
-        raise ValueError(f"{name}: its dimensions are {other.dims}, but the input's are {array.dims}; rename them")
-    try:
-        xarray.align(array, other, join="exact", copy=False)
-    except ValueError as error:
-        raise ValueError(f"{name}: its coordinates differ from the input's; reindex it first") from error
-    if name in ("mask", "weights"):
-        return other.variable.set_dims(dict(array.sizes)).data
-    last = array.dims[array.ndim - other.ndim :]
-    if set(last) != set(other.dims):
-        raise ValueError(f"{name}: its dimensions {other.dims} are not the last of {array.dims}; transpose the input")
-    return other.transpose(*last).data
+def _dimension(array: Any, name: Any) -> Dimension:
+    if name not in array.coords or not array.sizes[name]:
+        return Dimension(str(name))
+    ticks, unit = array[name].values, array[name].attrs.get("units")
+    if ticks.dtype.kind in "mM":
+        ticks, unit = (ticks - np.zeros((), ticks.dtype)) / np.timedelta64(1, "s"), "s"
+    if ticks.dtype.kind not in "iuf":
+        content = repr(ticks.tolist()).encode()
+    else:
+        ticks = ticks.astype(float)
+        step = (ticks[-1] - ticks[0]) / (len(ticks) - 1) if len(ticks) > 1 else np.nan
+        if len(ticks) == 1 or (step and np.ptp(ticks - step * np.arange(len(ticks))) <= 1e-3 * abs(step)):
+            return Dimension(str(name), (ticks[0], step), None, unit if isinstance(unit, str) else None)
+        content = ticks.tobytes()
+    return Dimension(str(name), None, int.from_bytes(hashlib.blake2b(content, digest_size=8).digest()))
 
 
-def _layout(kind: Kind, call: Call, array: Any, shape: tuple[int, ...]) -> tuple[list[Any], Any]:
-    """The dimensions of a result, and its coordinates."""
-    dims, kept = list(array.dims), list(array.dims)
-    if kind == "reduce":
-        axes = call.given.get("axis")
-        kept = [] if axes is None else [dim for dim in dims if dim not in [dims[axis] for axis in axes]]
-        dims = dims if call.given.get("keepdims") else kept
-    elif kind == "remap":
-        plan, size = call.given.get("self"), call.given.get("size")
-        count = len(plan.target) if plan else len(_arguments.integers("size", size, 0, 2**63))
-        kept = dims[: len(shape) - count]
-        new = list("zyx"[-count:]) if plan else ["cell"] if count == 1 else [f"cell_{i}" for i in range(count)]
-        dims = kept + [f"new_{dim}" if dim in kept or (dim in array.coords and dim not in dims) else dim for dim in new]
-    elif kind == "frames" and (starts := call.given["self"]._chain.starts):
-        if len(starts) > 1:
-            dims, kept = [*dims[:-2], "window", *dims[-2:]], dims[:-2]
-        else:
-            crop = zip(dims[-2:], starts[0], shape[-2:], strict=True)
-            array = array.isel({dim: slice(first, first + length) for dim, first, length in crop})
-    return dims, {name: coord.variable for name, coord in array.coords.items() if set(coord.dims) <= set(kept)}
+def operand(name: str, array: Any) -> Operand:
+    return Operand(decoded(name, array).data, Meta(dimensions=[_dimension(array, dim) for dim in array.dims]))
 
 
-def run(kind: Kind, call: Call, array: Any) -> Any:
-    given, array = call.given, decoded(call.input, array)
-    call = call.having(**{name: _axes(name, given[name], array.dims) for name in ("axes", "axis") if name in given})
-    others = [name for name in ("mask", "weights", "labels", "index") if is_xarray(given.get(name))]
-    results = call(array.data, **{name: _matched(name, decoded(name, given[name]), array) for name in others})
-    if kind == "regions" or given.get("out") is not None or (kind == "frames" and isinstance(results, dict)):
-        return results
-
-    def labelled(result: Any, name: Any, stat: Any) -> Any:
-        attrs = {key: value for key, value in array.attrs.items() if key != "units" or stat not in _OTHER_UNITS}
-        dims, coords = _layout(kind, call, array, result.shape)
-        return xarray.DataArray(result, coords, dims, name, attrs)
-
-    if isinstance(results, dict):
-        return {name: labelled(result, name, name) for name, result in results.items()}
-    return labelled(results, array.name, given.get("stat"))
+def labelled(result: Any, array: Any, placement: Placement, name: Any) -> Any:
+    """A result of a job on ``array``, with the coordinates and the attributes that still hold."""
+    _, origins, keeps_unit = placement
+    parts = {
+        array.dims[axis]: slice(part[0], part[0] + length * part[1], part[1])
+        for (axis, _, part), length in zip(origins, result.shape, strict=True)
+        if axis is not None and part is not None
+    }
+    coords = {key: own.variable for key, own in array.isel(parts).coords.items() if set(own.dims) <= parts.keys()}
+    taken = {*coords, *(array.dims[axis] for axis, *_ in origins if axis is not None)}
+    dims = [array.dims[axis] if axis is not None else f"new_{new}" if new in taken else new for axis, new, _ in origins]
+    is_in_place = result.shape == array.shape and len(parts) == array.ndim
+    stale = _OF_VALUES | (set() if keeps_unit else _OF_QUANTITY) | (set() if is_in_place else _OF_GRID)
+    attrs = {key: value for key, value in decoded("array", array).attrs.items() if key not in stale}
+    return xarray.DataArray(result, coords, dims, attrs=attrs).rename(name)

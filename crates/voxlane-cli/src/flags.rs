@@ -16,7 +16,7 @@ pub(crate) struct Shared {
     pub threads: Option<u16>,
 
     /// Working memory, such as 512M or 2G; files may be larger
-    #[arg(long, value_name = "SIZE", value_parser = |text: &str| voxlane::parse_bytes(text).map_err(problem))]
+    #[arg(long, value_name = "SIZE", value_parser = |text: &str| voxlane::internal::parse_bytes(text).map_err(problem))]
     pub memory: Option<u64>,
 
     /// Tell why the device was chosen, and where the time went
@@ -109,7 +109,7 @@ pub(crate) fn parse_side(text: &str) -> Result<usize, &'static str> {
 }
 
 /// The message without the argument's name, which clap prints itself.
-fn problem(error: Error) -> String {
+pub(crate) fn problem(error: Error) -> String {
     match error {
         Error::Argument { problem, .. } => problem,
         other => other.to_string(),

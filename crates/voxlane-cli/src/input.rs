@@ -1,15 +1,15 @@
 //! The flags that say what an input's file does not: the layout of raw data, the axes, and the spacing.
 
+use std::path::Path;
+
 use clap::{ArgAction, Args};
-use voxlane::{DType, Error, Result};
-use voxlane_io::internal::convert_length;
+use voxlane::{DType, Error, Length, Result};
 use voxlane_io::{Dataset, OpenOptions};
 
-use crate::flags::parse;
-use crate::radius::Length;
-use crate::{axes, text};
+use crate::flags::{parse, problem};
+use crate::task::Task;
 
-#[derive(Args, Debug)]
+#[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Input")]
 pub(crate) struct InputFlags {
     /// Raw data's shape, slowest first, as in 512,512; if the input holds several, they are frames
@@ -35,7 +35,7 @@ pub(crate) struct InputFlags {
     /// The size of a voxel, in place of the file's: one, or one per spatial axis, as in 5,2,2um
     #[arg(long, value_delimiter = ',', action = ArgAction::Set, allow_hyphen_values = true)]
     #[arg(value_parser = parse::<Length>)]
-    spacing: Vec<Length>,
+    pub spacing: Vec<Length>,
 }
 
 impl InputFlags {
@@ -44,50 +44,21 @@ impl InputFlags {
         self.dtype.iter().fold(options, |options, &dtype| options.raw(&self.shape, dtype))
     }
 
+    /// Opens the input.
+    pub fn open(&self, path: &Path, task: &Task<'_>) -> Result<Dataset> {
+        self.relabel(task.open_with(path, self.options())?)
+    }
+
     /// Gives a file the axes and spacing of the flags.
-    pub fn relabel(&self, mut file: Dataset) -> Result<Dataset> {
-        if let Some(letters) = self.input_axes.as_ref().map(|letters| letters.replace(',', "").to_lowercase()) {
-            let mut meta = file.meta().clone();
-            if letters != meta.axes {
-                // A step in time is none in space, and the affine is for the former axes.
-                let pairs = letters.chars().zip(meta.axes.chars()).zip(&mut meta.spacing);
-                pairs
-                    .filter(|((new, old), _)| "zyx".contains(*new) != "zyx".contains(*old))
-                    .for_each(|(_, step)| *step = 1.0);
-                meta.time_unit = meta.time_unit.filter(|_| letters.contains('t'));
-                (meta.axes, meta.affine) = (letters, None);
-            }
-            file = file.with_meta(meta).map_err(|error| match error {
-                Error::Argument { problem, .. } => Error::argument("input-axes", problem),
-                other => other,
-            })?;
+    pub fn relabel(&self, file: Dataset) -> Result<Dataset> {
+        let mut meta = file.meta().clone();
+        if let Some(letters) = &self.input_axes {
+            meta = meta.renamed(&letters.replace(',', "").to_lowercase());
+            meta.check(file.meta().axes.len()).map_err(|error| Error::argument("input-axes", problem(error)))?;
         }
-        if self.spacing.is_empty() {
-            return Ok(file);
+        if !self.spacing.is_empty() {
+            meta = meta.with_voxels(&self.spacing)?;
         }
-        let (mut meta, spatial) = (file.meta().clone(), axes::spatial(file.meta()));
-        if ![1, spatial.len()].contains(&self.spacing.len()) {
-            let (given, letters) = (text::join(&self.spacing, ","), axes::letters(&meta, &spatial));
-            let remedy = "give one for all or one each, or name the axes with --input-axes";
-            return Err(Error::argument(
-                "spacing",
-                format!("{given} does not fit the spatial axes {letters}; {remedy}"),
-            ));
-        }
-        // The last unit serves the numbers that have none.
-        let unit = self.spacing.iter().rev().find_map(|length| length.unit.clone()).or(meta.unit.clone());
-        let in_unit = |value: f64, own: &Option<String>| {
-            own.as_ref().zip(unit.as_ref()).and_then(|(own, unit)| convert_length(value, own, unit)).unwrap_or(value)
-        };
-        for (length, &axis) in self.spacing.iter().cycle().zip(&spatial) {
-            let (step, column) = (in_unit(length.value, &length.unit), "xyz".find(axes::letter(&meta, axis)));
-            if let (Some(affine), Some(column)) = (&mut meta.affine, column) {
-                affine[..3].iter_mut().for_each(|row| row[column] *= step / meta.spacing[axis]);
-            }
-            meta.spacing[axis] = step;
-        }
-        meta.affine.iter_mut().flat_map(|affine| &mut affine[..3]).for_each(|row| row[3] = in_unit(row[3], &meta.unit));
-        meta.unit = unit.map(|unit| unit.replace(['\u{b5}', '\u{3bc}'], "u"));
         file.with_meta(meta)
     }
 }

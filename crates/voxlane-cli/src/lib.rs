@@ -1,16 +1,13 @@
 //! The `voxlane` command, as a function, so that the binary and the Python package run the same code.
 
-mod arranged;
-mod axes;
 mod commands;
-mod companion;
 mod flags;
 mod input;
 mod interrupt;
 mod outputs;
 mod photos;
+mod planning;
 mod preview;
-mod radius;
 mod stat_flags;
 mod table;
 mod task;
@@ -58,10 +55,19 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         }
         Err(error) => {
             let (status, message) = explain(&error);
-            text::tell(format_args!("error: {message}"));
+            text::tell(format_args!("error: {}", text::with_flags(&message)));
             status
         }
     }
+}
+
+/// A PNG picture of an image's central slices, as `--preview` draws them.
+pub fn picture(image: &dyn voxlane::Source, meta: &voxlane::Meta) -> voxlane::Result<Vec<u8>> {
+    let panel = preview::Panel::new("", preview::Palette::Grey, image.shape(), meta);
+    panel.complete(image)?;
+    let mut png = Vec::new();
+    preview::draw(&[&panel], &mut png).map_err(|error| Error::io("the picture", error))?;
+    Ok(png)
 }
 
 /// The exit status for an error, and its message with arguments spelled as on the command line.
@@ -86,5 +92,6 @@ fn explain(error: &Error) -> (u8, String) {
 }
 
 fn is_flag(name: &str) -> bool {
-    Cli::command().get_subcommands().flat_map(|command| command.get_arguments()).any(|arg| arg.get_long() == Some(name))
+    let is_named = |arg: &clap::Arg| arg.get_long_and_visible_aliases().is_some_and(|names| names.contains(&name));
+    Cli::command().get_subcommands().flat_map(|command| command.get_arguments()).any(is_named)
 }

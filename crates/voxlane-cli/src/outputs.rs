@@ -11,6 +11,7 @@ use voxlane_io::table::Column;
 use voxlane_io::{Dataset, Meta, Writer};
 
 use crate::flags::{OutputFlags, ResumeFlag};
+use crate::input::InputFlags;
 use crate::preview::{self, Drawing, Panel};
 use crate::stat_flags::check_distinct;
 use crate::table::{self, Printer};
@@ -92,8 +93,8 @@ impl<'a> Outputs<'a> {
 
     /// Lets the images be resumed. `parameters` are lines of the form `name: value` with all that the results depend
     /// on besides the inputs.
-    pub fn resumable(self, flag: ResumeFlag, parameters: String) -> Self {
-        Self { resuming: Some((flag, parameters)), ..self }
+    pub fn resumable(self, flag: ResumeFlag, parameters: String, input: &InputFlags) -> Self {
+        Self { resuming: Some((flag, format!("{parameters}\ninput flags: {input:?}"))), ..self }
     }
 
     pub fn has_preview(&self) -> bool {

@@ -1,12 +1,11 @@
 //! An input as pictures for SIFT, and the flags that say how their keypoints are found.
 
 use clap::Args;
-use voxlane::{Array, DType, Error, Result, Sift, Source};
-use voxlane_io::{Dataset, Meta};
+use voxlane::{Arranged, Array, DType, Device, Features, Finding, Options, Plan, Result, Sift, Source, Yields};
 
-use crate::arranged::Arranged;
+use crate::planning::{self, AxisFlags, Files};
 use crate::preview::Photo;
-use crate::{axes, text};
+use crate::task::Task;
 
 /// Flags of every command that finds keypoints.
 #[derive(Args, PartialEq)]
@@ -51,47 +50,49 @@ impl SiftFlags {
         clap::FromArgMatches::from_arg_matches(&matches).is_ok_and(|plain: Self| plain == *self)
     }
 
-    /// The job for the frames of [`Photos`].
-    pub fn job<'a>(&self) -> Sift<'a> {
-        let job = Sift::new().levels(self.levels).sigma(self.sigma).root(self.root).channel_axis(-1);
+    fn job(&self) -> Sift<'static> {
+        let job = Sift::new().levels(self.levels).sigma(self.sigma).root(self.root);
         let job = job.contrast_threshold(self.contrast_threshold).edge_threshold(self.edge_threshold);
         let job = self.max_features.into_iter().fold(job, |job, count| job.max_features(count as usize));
         self.intensity_range.into_iter().fold(job, |job, [black, white]| job.intensity_range(black, white))
     }
 }
 
-/// A file whose last axes are y, x and the channels.
+/// SIFT, planned for the pictures of a file.
 pub(crate) struct Photos<'a> {
-    pub frames: Arranged<'a>,
-    /// For each axis but the last, that of the file.
-    pub order: Vec<usize>,
+    files: &'a Files,
+    plan: Plan,
+    /// The lengths of the axes that count pictures.
+    leading: Vec<usize>,
 }
 
 impl<'a> Photos<'a> {
-    pub fn new(name: &'static str, file: &'a Dataset) -> Result<Self> {
-        let (meta, shape): (&Meta, _) = (file.meta(), file.shape());
-        // A format without names for its axes calls the colours x.
-        let colours = meta.axes.find('c').or(matches!(shape, [.., _, _, 1..=4]).then(|| shape.len() - 1));
-        let mut order = Vec::from_iter((0..shape.len()).filter(|&axis| Some(axis) != colours));
-        order.sort_by_key(|&axis| "yx".contains(axes::letter(meta, axis)));
-        if order.len() < 2 || colours.is_some_and(|axis| shape[axis] > 4) {
-            let problem = format!("it is {} ({}); give grey or RGB pictures", text::shape(shape), meta.axes);
-            return Err(Error::argument(name, problem));
-        }
-        Ok(Self { frames: Arranged::new(file, order.iter().copied().map(Some).chain([colours])), order })
+    pub fn new(files: &'a Files, flags: &SiftFlags, axes: &AxisFlags, task: &Task<'_>) -> Result<Self> {
+        let plan = axes.plan(&flags.job(), files, task)?;
+        let leading = if let Yields::Features(leading) = &plan.yields { leading.clone() } else { Vec::new() };
+        Ok(Self { files, plan, leading })
     }
 
     pub fn count(&self) -> usize {
-        self.frames.shape()[..self.order.len() - 2].iter().product()
+        self.leading.iter().product()
+    }
+
+    /// Hands the features of each picture to `take`.
+    pub fn run(&self, options: Options<'_>, mut take: impl FnMut(Features) -> Result<()> + Send) -> Result<Device> {
+        let each = &mut |finding| if let Finding::Features(found) = finding { take(found) } else { Ok(()) };
+        self.plan.run(planning::sources(self.files, &self.files.input), &mut [], each, options)
     }
 
     /// Reads the first frame for the preview, and of colours the green.
     pub fn photo(&self, title: String) -> Result<Photo> {
-        let (shape, y) = (self.frames.shape(), self.order.len() - 2);
         if self.count() == 0 {
             return Photo::new(title, &Array::zeros(DType::U8, &[0, 0])?);
         }
-        let origin = (0..y + 2).map(|_| 0).chain([usize::from(shape[y + 2] > 2)]).collect();
-        Photo::new(title, &Arranged::new(&self.frames, [Some(y), Some(y + 1)]).starting_at(origin))
+        let (file, last) = (&self.files.input, &self.plan.order[self.leading.len()..]);
+        let index = |axis| usize::from(last.get(2) == Some(&axis) && file.shape()[axis] > 2);
+        Photo::new(
+            title,
+            &Arranged::plane(file, [last[0], last[1]], &Vec::from_iter((0..file.shape().len()).map(index))),
+        )
     }
 }

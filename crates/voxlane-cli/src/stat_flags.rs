@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use voxlane::{Error, Method, NanRule, Result, Scalar};
+use voxlane::{Error, Method, NanRule, Result, Scalar, Stat};
 
 use crate::flags::parse;
 
@@ -11,7 +11,7 @@ use crate::flags::parse;
 #[derive(Args)]
 #[command(next_help_heading = "Statistics")]
 pub(crate) struct StatFlags {
-    /// Only its nonzero voxels take part: an image of the input's shape, or of that of the axes worked on
+    /// Only where it is neither 0 nor NaN do voxels take part: an image on the input's grid
     #[arg(long, value_name = "FILE")]
     pub mask: Option<PathBuf>,
 
@@ -36,23 +36,18 @@ pub(crate) struct StatFlags {
     pub bin_width: Option<f64>,
 }
 
-/// Further flags of the commands that summarise an image.
-#[derive(Args)]
-#[command(next_help_heading = "Statistics")]
-pub(crate) struct SummaryFlags {
-    /// Use a mask or labels voxel by voxel, with a warning, although their geometry differs from the input's
-    #[arg(long)]
-    pub ignore_geometry: bool,
+/// The help of `--stat`.
+pub(crate) fn stat_help(for_windows: bool) -> String {
+    format!("Statistics, with commas: {}", Stat::list(for_windows))
 }
 
-/// Gives a job's builder the [`StatFlags`] and the opened mask, if there is one.
+/// Gives a job's builder the [`StatFlags`].
 macro_rules! with_stat_flags {
-    ($job:expr, $flags:expr, $mask:expr) => {{
+    ($job:expr, $flags:expr) => {{
         let flags: &$crate::stat_flags::StatFlags = $flags;
         let job = $job.nan(flags.nan).ddof(flags.ddof).method(flags.method);
         let job = flags.fill.into_iter().fold(job, |job, fill| job.fill(fill));
-        let job = flags.bin_width.into_iter().fold(job, |job, width| job.bin_width(width));
-        $mask.into_iter().fold(job, |job, mask| job.mask(mask))
+        flags.bin_width.into_iter().fold(job, |job, width| job.bin_width(width))
     }};
 }
 pub(crate) use with_stat_flags;

@@ -144,7 +144,7 @@ impl<'a> Task<'a> {
     /// Holds reading and writing outside a job to `--threads`.
     pub fn with_threads<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         let Some(threads) = self.flags.threads else { return work() };
-        voxlane::with_threads(threads.into(), work)
+        voxlane::internal::with_threads(threads.into(), work)
     }
 
     fn show_progress(&self, done: u64, total: u64) {
@@ -164,7 +164,7 @@ impl<'a> Task<'a> {
     }
 
     pub fn warn(&self, message: impl Display) {
-        self.pulse.bar.suspend(|| text::tell(format_args!("warning: {message}")));
+        self.pulse.bar.suspend(|| text::tell(format_args!("warning: {}", text::with_flags(&message.to_string()))));
     }
 
     /// Says what was done, how long it took and which files it made.

@@ -44,6 +44,17 @@ pub(crate) fn shape(shape: &[usize]) -> String {
     if shape.is_empty() { "a single value".into() } else { join(shape, " x ") }
 }
 
+/// A message of the library, with its remedies spelled as flags.
+pub(crate) fn with_flags(message: &str) -> String {
+    const FLAGS: [(&str, &str); 4] = [
+        (" axes=", " --axes"),
+        (" channel_axis=", " --channel-axis "),
+        (" ignore_geometry=True", " --ignore-geometry"),
+        (" the image its spacing", " --spacing"),
+    ];
+    FLAGS.iter().fold(message.into(), |message, (argument, flag)| message.replace(argument, flag))
+}
+
 #[cfg(test)]
 mod tests {
     use super::number;

@@ -1,75 +1,54 @@
-//! An input as grey frames, whose rows and columns are its last two axes.
+//! An input as frames, whose rows and columns are its last two axes.
+
+use std::path::Path;
 
 use clap::Args;
-use voxlane::{Error, Result, Source, Table};
-use voxlane_io::table::{Column, time_column};
-use voxlane_io::{Dataset, Meta, OpenOptions};
+use voxlane::{Arranged, Arrangement, Arrays, Axis, Error, Meta, Pick, Result, Source};
 
-use crate::arranged::Arranged;
 use crate::input::InputFlags;
+use crate::planning::{AxisFlags, Files};
 use crate::preview::{Palette, Panel};
 use crate::task::Task;
-use crate::{axes, text};
 
 /// The flag of every command that works on frames.
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub(crate) struct ChannelFlag {
-    /// The channel to take, from 0; of colour video, 0 is red, 1 green and 2 blue [default for YUV video: grey]
+    /// The channel to take, from 0; of colour video, 0 is red, 1 green and 2 blue [default: each, or grey]
     #[arg(long, value_name = "N")]
     channel: Option<usize>,
 }
 
 impl ChannelFlag {
-    /// How to open the input so that it has the channel.
-    pub fn options(&self, described: &InputFlags) -> OpenOptions {
-        described.options().color(self.channel.is_some())
+    /// Opens the input, or the channel that is asked for.
+    pub fn open(&self, path: &Path, described: &InputFlags, task: &Task<'_>) -> Result<Files> {
+        let file = described.relabel(task.open_with(path, described.options().color(self.channel.is_some()))?)?;
+        let Some(channel) = self.channel else { return Ok(Arrays::of(file)) };
+        let file = file.outline().in_colour().meta.into_iter().try_fold(file, |file, meta| file.with_meta(meta))?;
+        let count = file.meta().axes.find('c').map(|axis| file.shape()[axis]);
+        match count {
+            None if channel == 0 => Ok(file),
+            Some(count) if channel < count => file.select(&[(Axis::Word("c".into()), Pick::One(channel))]),
+            _ => {
+                let problem =
+                    format!("the input has no channel {channel}; it has {}, counted from 0", count.unwrap_or(1));
+                Err(Error::argument("channel", problem))
+            }
+        }
+        .map(Arrays::of)
     }
 }
 
+/// The frames as a job takes them.
 pub(crate) struct Video<'a> {
     pub frames: Arranged<'a>,
-    pub meta: Meta,
-    times: Option<&'a [f64]>,
 }
 
 impl<'a> Video<'a> {
-    pub fn new(file: &'a Dataset, flag: &ChannelFlag, task: &Task<'_>) -> Result<Self> {
-        let (mut meta, shape) = (file.meta().clone(), file.shape());
-        if !meta.axes.contains('c') && matches!(shape, [.., _, _, 3 | 4]) && meta.axes.ends_with("zyx") {
-            // A format without names for its axes calls the colours x.
-            match flag.channel {
-                Some(_) => (meta.axes, meta.affine) = (meta.axes.replace("zyx", "yxc"), None),
-                None => task.warn(format_args!(
-                    "the frames are {} pixels wide; if those are colours, choose one with --channel",
-                    shape[shape.len() - 1]
-                )),
-            }
-        }
-        let colours = meta.axes.find('c');
-        let count = colours.map_or(1, |axis| shape[axis]);
-        let channel = match flag.channel {
-            Some(channel) if channel < count => channel,
-            None if count == 1 => 0,
-            Some(channel) => {
-                let problem = format!("the input has no channel {channel}; it has {count}, counted from 0");
-                return Err(Error::argument("channel", problem));
-            }
-            None => {
-                let problem = format!("the input has {count} channels, and frames must be grey");
-                return Err(Error::argument("channel", format!("{problem}; choose one, as with --channel 0")));
-            }
-        };
-        let mut order = Vec::from_iter((0..shape.len()).filter(|&axis| Some(axis) != colours));
-        order.sort_by_key(|&axis| "yx".contains(axes::letter(&meta, axis)));
-        if order.len() < 2 {
-            let problem =
-                format!("it is {}, but a frame has rows and columns; give a picture or a stack", text::shape(shape));
-            return Err(Error::argument("input", problem));
-        }
-        let origin = (0..shape.len()).map(|axis| if Some(axis) == colours { channel } else { 0 }).collect();
-        let frames = Arranged::new(file, order.iter().copied().map(Some)).starting_at(origin);
-        Ok(Self { frames, meta: meta.select(&order), times: file.times() })
+    pub fn new(files: &'a Files, flags: &AxisFlags) -> Result<Self> {
+        let (image, order) = flags.call(files).pictures()?;
+        let arrangement = Arrangement::reordering(&image.shape, order.into_iter().map(Some));
+        Ok(Self { frames: Arranged::new(&files.input, arrangement) })
     }
 
     /// The lengths of the axes that count frames.
@@ -92,25 +71,14 @@ impl<'a> Video<'a> {
         [0, 1].map(|axis| self.frames.shape()[self.leading().len() + axis])
     }
 
-    /// Gives some rows of a job's table the times of their frames, if those are known.
-    pub fn add_times(&self, rows: &mut Table) -> Result<()> {
-        let Some(times) = self.times else { return Ok(()) };
-        let columns = Vec::from_iter(rows.columns().iter().map(|(name, own)| (&**name, Column::Numbers(own.view()))));
-        if let Some((name, column)) = time_column(&columns, times, self.count())? {
-            rows.push(name, column);
-        }
-        Ok(())
-    }
-
     /// Reads one frame for the preview.
     pub fn panel(&self, number: usize) -> Result<Panel> {
         let (leading, title) = (self.leading(), format!("frame {number}"));
         let panel = Panel::new(&title, Palette::Grey, &self.size(), &Meta::plain(2));
         if number < self.count() {
             let index = |axis: usize| number / leading[axis + 1..].iter().product::<usize>() % leading[axis];
-            let origin = (0..leading.len()).map(index).chain([0, 0]).collect();
-            let axes = [leading.len(), leading.len() + 1].map(Some);
-            panel.complete(&Arranged::new(&self.frames, axes).starting_at(origin))?;
+            let origin = Vec::from_iter((0..leading.len()).map(index).chain([0, 0]));
+            panel.complete(&Arranged::plane(&self.frames, [leading.len(), leading.len() + 1], &origin))?;
         }
         Ok(panel)
     }

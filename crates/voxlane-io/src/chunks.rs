@@ -6,7 +6,8 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use voxlane::{Array, DType, Error, Layout, PerProcess, Result, ViewMut, in_pool};
+use voxlane::internal::{PerProcess, in_pool};
+use voxlane::{Array, DType, Error, Layout, Result, ViewMut};
 
 use crate::dataset::Decoder;
 use crate::input::At;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use voxlane::{Array, DType, Error, Result, Source, ViewMut};
+use voxlane::{Arrangement, Array, Axis, DType, Error, Outline, Pick, Result, Source, ViewMut};
 
 use crate::changes::{self, Opened, Stamp, Version, Watched};
 use crate::format::has_ending;
@@ -40,7 +40,8 @@ pub(crate) trait Decoder: Send + Sync {
 pub struct Dataset {
     format: Format,
     meta: Meta,
-    times: Option<Arc<[f64]>>,
+    /// What was [selected](Self::select) of the files, if not all.
+    part: String,
     decoder: Arc<dyn Decoder>,
     files: Arc<Vec<PathBuf>>,
     opened: Opened,
@@ -56,8 +57,6 @@ pub struct Image {
     pub data: Array,
     /// Their axes and geometry.
     pub meta: Meta,
-    /// As [`Dataset::times`].
-    pub times: Option<Vec<f64>>,
 }
 
 /// Opens a file, which is recognised by its content, or a folder or pattern of files. Of a binary file it reads only
@@ -69,15 +68,15 @@ pub fn open(path: impl AsRef<Path>) -> Result<Dataset> {
 /// Reads a whole file into memory.
 pub fn read(path: impl AsRef<Path>) -> Result<Image> {
     let dataset = open(path)?.for_last_read();
-    Ok(Image { data: dataset.to_array()?, times: dataset.times().map(Vec::from), meta: dataset.meta })
+    Ok(Image { data: dataset.to_array()?, meta: dataset.meta })
 }
 
 impl Dataset {
     pub(crate) fn new(format: Format, meta: Meta, decoder: impl Decoder + 'static) -> Self {
         Self {
             format,
-            meta,
-            times: None,
+            meta: meta.reconciled(),
+            part: String::new(),
             decoder: Arc::new(decoder),
             files: Arc::default(),
             opened: Opened::default(),
@@ -131,10 +130,6 @@ impl Dataset {
         Self { allowance: Arc::default(), ..self }
     }
 
-    pub(crate) fn with_times(self, times: Option<Arc<[f64]>>) -> Self {
-        Self { times, ..self }
-    }
-
     pub(crate) fn with_stop(self, stop: Stop) -> Self {
         Self { stop, ..self }
     }
@@ -169,7 +164,7 @@ impl Dataset {
         let is_jpeg = |file: &PathBuf| [".jpg", ".jpeg"].iter().any(|ending| has_ending(file, ending));
         let is_shown = matches!(self.format, Format::Video | Format::Jpeg) || self.files.first().is_some_and(is_jpeg);
         let values = format!("{:?} of {}{}", self.shape(), self.dtype(), if is_shown { " as shown" } else { "" });
-        Ok((count > 0).then(|| format!("{values} in {count} files, {hash:016x}")))
+        Ok((count > 0).then(|| format!("{values} in {count} files, {hash:016x}{}", self.part)))
     }
 
     /// The axes and geometry.
@@ -177,19 +172,24 @@ impl Dataset {
         &self.meta
     }
 
-    /// For a video, the time of each frame along the first axis, in seconds since the first frame.
-    /// [`time_column`](crate::table::time_column) brings them into a job's table.
-    pub fn times(&self) -> Option<&[f64]> {
-        self.times.as_deref()
+    /// All that a [job](voxlane::Job) needs to know of it.
+    pub fn outline(&self) -> Outline {
+        Outline::of(self, Some(self.meta.clone()))
     }
 
-    /// The same voxels with other axes or geometry, for a file that lacks them or has them wrong. The
-    /// [times](Self::times) are dropped if it changes their axis.
+    /// The same voxels with other axes or geometry, for a file that lacks them or has them wrong.
     pub fn with_meta(self, meta: Meta) -> Result<Self> {
         meta.check(self.shape().len())?;
-        let timing = |meta: &Meta| (meta.axes.find('t'), meta.step('t'), meta.time_unit.clone());
-        let times = self.times.filter(|_| timing(&meta) == timing(&self.meta));
-        Ok(Self { meta, times, ..self })
+        Ok(Self { meta, ..self })
+    }
+
+    /// Some indices along some axes, with the geometry that goes with them. Nothing is read.
+    pub fn select(&self, picks: &[(Axis, Pick)]) -> Result<Self> {
+        let arrangement = Arrangement::selecting(&self.outline(), picks)?;
+        let meta = self.meta.arranged(&arrangement);
+        let part = format!("{} {picks:?}", self.part);
+        let decoder = Selection { whole: self.clone().unbudgeted(), shape: arrangement.shape(), arrangement };
+        Ok(Self { meta, part, decoder: Arc::new(decoder), ..self.clone() })
     }
 
     /// The file's format.
@@ -201,6 +201,30 @@ impl Dataset {
     /// any thread, about once a megabyte.
     pub fn stop_when(self, asked: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         Self { stop: Stop::when(asked), ..self }
+    }
+}
+
+struct Selection {
+    whole: Dataset,
+    arrangement: Arrangement,
+    shape: Vec<usize>,
+}
+
+impl Decoder for Selection {
+    fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    fn dtype(&self) -> DType {
+        self.whole.dtype()
+    }
+
+    fn read(&self, start: &[usize], into: &mut ViewMut<'_>, stop: &Stop) -> Result<()> {
+        self.arrangement.read(&self.whole.clone().with_stop(stop.clone()), start, into)
+    }
+
+    fn chunk_shape(&self) -> Option<Vec<usize>> {
+        Some(self.arrangement.chunk_shape(&self.whole.chunk_shape()?))
     }
 }
 

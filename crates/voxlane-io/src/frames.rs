@@ -93,6 +93,7 @@ pub(crate) fn open(path: &Path, files: Vec<PathBuf>, options: &OpenOptions) -> R
     let mut meta = first.meta().clone();
     meta.axes.insert(0, if meta.axes.contains('t') { 'q' } else { 't' });
     meta.spacing.insert(0, 1.0);
+    meta.times = None;
     let (dtype, shape) = (first.dtype(), [&[files.len()], first.shape()].concat());
     Layout::c_order(dtype, &shape)?;
 

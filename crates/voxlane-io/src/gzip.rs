@@ -6,7 +6,8 @@ use std::path::Path;
 
 use flate2::{Compression, Crc, bufread::GzDecoder, write::DeflateEncoder};
 use rayon::prelude::*;
-use voxlane::{Error, Result, in_pool};
+use voxlane::internal::in_pool;
+use voxlane::{Error, Result};
 
 use crate::input::At;
 use crate::memory::Buffer;

@@ -35,7 +35,7 @@ pub(crate) fn open(path: &Path, options: &OpenOptions) -> Result<Dataset> {
         );
         return Err(Error::format(&input.path, problem));
     }
-    let mut meta = Meta::plain(shape.len());
+    let mut meta = Meta::guessed(shape.len());
     if frames > 1 {
         if shape.len() == MAX_AXES {
             let problem = format!("{frames} frames of {shape:?} need more than {MAX_AXES} axes; give fewer");

@@ -30,7 +30,6 @@ mod chunks;
 mod dataset;
 #[cfg(feature = "dicom")]
 mod dicom;
-mod difference;
 pub mod features;
 mod format;
 mod frames;
@@ -65,17 +64,16 @@ mod writer;
 mod zarr;
 
 pub use dataset::{Dataset, Image, open, read};
-pub use difference::Difference;
 pub use format::Format;
-pub use meta::Meta;
 pub use options::{OpenOptions, WriteOptions};
+pub use voxlane::Meta;
 pub use writer::{Writer, commit_all, create, write};
 
 /// Shared with `voxlane-cli`, which pins this crate's exact version. Not part of the API: it may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::changes::Version;
-    pub use crate::meta::convert_length;
+    pub use crate::meta::{from_json, to_json};
     pub use crate::options::resumable;
     pub use crate::spare::check_spares;
     pub use crate::staging::StagedFile;

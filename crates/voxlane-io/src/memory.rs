@@ -5,7 +5,8 @@ use std::ops::{Deref, DerefMut};
 use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use voxlane::{Error, PerProcess};
+use voxlane::Error;
+use voxlane::internal::PerProcess;
 
 /// The bytes of decoded pieces that all reads of one image may hold together. A larger piece is held alone.
 const ALLOWANCE: usize = 48 << 20;

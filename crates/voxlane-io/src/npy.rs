@@ -23,7 +23,7 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
 
 pub(crate) fn open(input: Input, head: &[u8]) -> Result<Dataset> {
     let array = describe(&input, head, |len| input.head(len))?;
-    Ok(Dataset::new(Format::Npy, Meta::plain(array.shape.len()), RawReader::new(input, array)?))
+    Ok(Dataset::new(Format::Npy, Meta::guessed(array.shape.len()), RawReader::new(input, array)?))
 }
 
 /// Reads the header of an array in `input` that starts with `head`. `longer` gives more of its first bytes.

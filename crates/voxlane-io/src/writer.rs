@@ -3,7 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use voxlane::{DType, Error, Layout, PerProcess, Result, Sink, View};
+use voxlane::internal::PerProcess;
+use voxlane::{DType, Error, Layout, Result, Sink, View};
 
 use crate::format::{self, Target};
 use crate::staging::{self, StagedFile};

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use flate2::{Compression, write::GzEncoder};
 use voxlane::{Array, DType, Error, Sink, Source};
+use voxlane_io::internal::{from_json, to_json};
 use voxlane_io::{Meta, WriteOptions, Writer, commit_all, create, open, read, write};
 
 fn ramp(shape: &[usize]) -> Array {
@@ -89,7 +90,10 @@ fn mutated_headers_give_an_image_or_a_format_error() {
         }
         fs::write(&file, if round % 10 == 0 { gzipped(&bytes) } else { bytes }).unwrap();
         match read(&file) {
-            Ok(image) => assert_eq!(Meta::from_json(&image.meta.to_json()).unwrap(), image.meta),
+            Ok(image) => assert_eq!(
+                Meta { is_guessed: image.meta.is_guessed, ..from_json(&to_json(&image.meta)).unwrap() },
+                image.meta
+            ),
             Err(Error::Format { .. }) => refused += 1,
             Err(other) => panic!("round {round}: {other:?}"),
         }

@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use voxlane::{Array, DType, Sink, Source, View};
+use voxlane_io::internal::{from_json, to_json};
 use voxlane_io::{Format, Meta, WriteOptions, create, open, read, write};
 
 fn noise(dtype: DType, shape: &[usize], rng: &mut fastrand::Rng) -> Array {
@@ -136,7 +137,7 @@ fn geometry_survives_files_and_json_and_yields_to_changes() {
     meta.affine = Some([[0.0, 0.2, 0.0, 1.1], [-0.1, 0.0, 0.0, 2.2], [0.0, 0.0, 0.3, 3.3], [0.0, 0.0, 0.0, 1.0]]);
     save(&path, &Array::zeros(DType::U8, &[1, 1, 1, 40_000]).unwrap(), &meta);
     let file = open(&path).unwrap();
-    let mut back = Meta::from_json(&file.meta().to_json()).unwrap();
+    let mut back = from_json(&to_json(file.meta())).unwrap();
     assert_eq!((file.format(), &back, back.axes.as_str()), (Format::Nifti2, file.meta(), "tzyx"));
     assert_eq!((&back.spacing, &back.unit, back.affine), (&meta.spacing, &meta.unit, meta.affine));
     assert_eq!(back.time_unit, meta.time_unit);
@@ -147,6 +148,6 @@ fn geometry_survives_files_and_json_and_yields_to_changes() {
     assert_eq!((file.format(), file.meta().affine), (Format::Nifti2, None));
     assert_eq!((&file.meta().spacing[..], file.meta().unit.as_deref()), (&[2.0, 0.5, 0.25, 0.25][..], Some("um")));
 
-    let newer = back.to_json().replace("\"version\":1", "\"version\":2");
-    assert!(Meta::from_json(&newer).unwrap_err().to_string().contains("upgrade"));
+    let newer = to_json(&back).replace("\"version\":1", "\"version\":2");
+    assert!(from_json(&newer).unwrap_err().to_string().contains("upgrade"));
 }

@@ -2,9 +2,8 @@
 
 use std::process::Command;
 
-use voxlane::{Source, View};
+use voxlane::{Arrays, Call, Job, Options, Pipeline, Source};
 use voxlane_io::OpenOptions;
-use voxlane_io::table::{Column, time_column};
 
 #[test]
 fn grey_colours_and_times() {
@@ -19,11 +18,11 @@ fn grey_colours_and_times() {
 
     let grey = voxlane_io::read(&path).unwrap();
     assert_eq!(grey.data.as_bytes(), [0, 255, 76]);
-    assert_eq!(grey.times.unwrap(), [0.0, 0.25, 0.5]);
+    assert_eq!(*grey.meta.times.unwrap(), [0.0, 0.25, 0.5]);
 
     let video = OpenOptions::new().color(true).open(&path).unwrap();
     assert_eq!(video.to_array().unwrap().as_bytes(), [0, 0, 0, 255, 255, 255, 254, 0, 0]);
-    let columns = [("frame", Column::Numbers(View::from_slice(&[2i64, 3, 8], &[3]).unwrap()))];
-    let (name, times) = time_column(&columns, video.times().unwrap(), 9).unwrap().unwrap();
-    assert_eq!((name, times.as_slice::<f64>()), ("time", Some(&[0.0, 0.25, 0.5][..])));
+    let plan = Pipeline::new().centroid().plan(&Call::new(video.outline())).unwrap();
+    let table = plan.table(Arrays::of(&video as &dyn Source), Options::new()).unwrap();
+    assert_eq!(table.column("time").unwrap().as_slice::<f64>().unwrap()[2..7], [0.0, 0.25, 0.25, 0.25, 0.5]);
 }

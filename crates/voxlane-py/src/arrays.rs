@@ -1,34 +1,89 @@
 //! Arrays as the Python layer describes them.
 
+use std::ffi::CStr;
+use std::mem::MaybeUninit;
+
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
+use pyo3::{Borrowed, ffi};
 use voxlane::{Array, DType, GpuView, Layout, Result, View, ViewMut};
 
-/// `voxlane._arrays.Described`: the address, the type's name, the shape, the strides in bytes, and whether the bytes
-/// are swapped. Whoever passes one keeps its array alive during the call, and passes an output only if it is writable
-/// and shares no memory with the call's other arrays.
+use crate::errors::Raised;
+
+/// A NumPy array. The Python layer passes one as an output only if it is writable, and shares no memory with the
+/// call's other arrays.
+pub(crate) struct Lent {
+    _array: Py<PyAny>,
+    address: usize,
+    layout: Layout,
+}
+
+/// The type for a format of Python's `struct` module, and whether its bytes are swapped.
+fn element(format: &[u8], size: isize) -> Option<(DType, bool)> {
+    use DType::*;
+    let kinds = match format.last()? {
+        b'?' => [Bool; 4],
+        b'b' | b'h' | b'i' | b'l' | b'q' => [I8, I16, I32, I64],
+        b'B' | b'H' | b'I' | b'L' | b'Q' => [U8, U16, U32, U64],
+        b'e' | b'f' | b'd' if !format.contains(&b'Z') => [F16, F16, F32, F64],
+        _ => return None,
+    };
+    let foreign = if cfg!(target_endian = "little") { b'>' } else { b'<' };
+    Some((*kinds.get(size.trailing_zeros() as usize)?, format[0] == foreign))
+}
+
+impl FromPyObject<'_, '_> for Lent {
+    type Error = PyErr;
+
+    fn extract(array: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let mut buffer = MaybeUninit::<ffi::Py_buffer>::uninit();
+        // SAFETY: a request that succeeds fills the buffer, with a format, and with a shape and strides unless it has
+        // no axes. Those are read before it is released. The elements stay, as a NumPy array owns them and is held.
+        let (address, layout) = unsafe {
+            if ffi::PyObject_GetBuffer(array.as_ptr(), buffer.as_mut_ptr(), ffi::PyBUF_RECORDS_RO) != 0 {
+                return Err(PyErr::fetch(array.py()));
+            }
+            let view = buffer.assume_init_mut();
+            let each = |list: *mut isize| {
+                if view.ndim == 0 { &[] } else { std::slice::from_raw_parts(list, view.ndim as usize) }
+            };
+            let layout = element(CStr::from_ptr(view.format).to_bytes(), view.itemsize).map(|(dtype, is_swapped)| {
+                Layout::strided(dtype, bytemuck::cast_slice(each(view.shape)), each(view.strides))
+                    .map(|own| own.byte_swapped(is_swapped))
+            });
+            let address = view.buf as usize;
+            ffi::PyBuffer_Release(view);
+            (address, layout)
+        };
+        let layout = layout.ok_or_else(|| PyTypeError::new_err("array: its type is not supported"))?;
+        Ok(Self { _array: array.to_owned().unbind(), address, layout: layout.map_err(Raised::from)? })
+    }
+}
+
+impl Lent {
+    pub fn view(&self) -> View<'_> {
+        // SAFETY: the layout is that of the array, which this holds.
+        unsafe { View::from_raw_parts(self.address as *const u8, self.layout.clone()) }
+    }
+
+    pub fn view_mut(&mut self) -> Result<ViewMut<'_>> {
+        // SAFETY: as above; the Python layer has checked that the array is writable and apart from the others.
+        unsafe { ViewMut::from_raw_parts(self.address as *mut u8, self.layout.clone()) }
+    }
+}
+
+/// `voxlane._places.Described`, an array on a GPU: the address, the type's name, the shape, the strides in bytes, and
+/// whether the bytes are swapped.
 #[derive(FromPyObject, IntoPyObject)]
 pub(crate) struct Described(pub usize, pub String, pub Vec<usize>, pub Vec<isize>, pub bool);
 
 impl Described {
-    fn layout(&self) -> Result<Layout> {
-        Ok(Layout::strided(self.1.parse()?, &self.2, &self.3)?.byte_swapped(self.4))
-    }
-
-    pub fn view(&self) -> Result<View<'_>> {
-        // SAFETY: the Python layer took the description from a NumPy array that it holds until the call returns.
-        Ok(unsafe { View::from_raw_parts(self.0 as *const u8, self.layout()?) })
-    }
-
-    pub fn view_mut(&mut self) -> Result<ViewMut<'_>> {
-        // SAFETY: as above; it also checked that the array is writable and apart from the others.
-        unsafe { ViewMut::from_raw_parts(self.0 as *mut u8, self.layout()?) }
-    }
-
     pub fn on_gpu(&self) -> Result<GpuView> {
+        let layout = Layout::strided(self.1.parse()?, &self.2, &self.3)?.byte_swapped(self.4);
         // SAFETY: the Python layer took the description from an array on the job's GPU. Its owner frees memory in the
         // order of the job's stream, or else the call waits for that stream.
-        unsafe { GpuView::from_raw_parts(self.0 as u64, self.layout()?) }
+        unsafe { GpuView::from_raw_parts(self.0 as u64, layout) }
     }
 }
 

@@ -6,12 +6,11 @@ use pyo3::prelude::*;
 use voxlane::{BeadCalibration, Beads};
 use voxlane_io::WriteOptions;
 
-use crate::arrays::{Described, HostArray};
+use crate::arrays::{HostArray, Lent};
 use crate::errors::Outcome;
 use crate::files::Input;
-use crate::job::Queue;
-use crate::settings::{Settings, Stop, interruptible};
-use crate::tables::{Columns, columns};
+use crate::job::Job;
+use crate::settings::{Stop, interruptible};
 
 #[pyclass(frozen, module = "voxlane._native")]
 pub(crate) struct Calibration(BeadCalibration);
@@ -26,8 +25,8 @@ impl Calibration {
     }
 
     #[staticmethod]
-    fn from_profiles(z: Vec<f64>, profiles: Described, window: usize) -> Outcome<Self> {
-        Ok(Self(BeadCalibration::from_profiles(&z, &profiles.view()?, window)?))
+    fn from_profiles(z: Vec<f64>, profiles: Lent, window: usize) -> Outcome<Self> {
+        Ok(Self(BeadCalibration::from_profiles(&z, &profiles.view(), window)?))
     }
 
     #[staticmethod]
@@ -55,37 +54,19 @@ impl Calibration {
     }
 }
 
-/// A job's arguments, apart from its frames.
-#[pyclass(frozen, module = "voxlane._native")]
-pub(crate) struct BeadsJob(Beads);
-
-#[pymethods]
-impl BeadsJob {
-    #[new]
-    fn new(centers: Vec<[f64; 2]>, window: usize, calibration: Option<&Calibration>) -> Self {
-        Self(calibration.iter().fold(Beads::new(&centers, window), |job, given| job.calibration(given.0.clone())))
-    }
-
-    fn run(&self, py: Python<'_>, input: Input, settings: &Settings) -> Outcome<Columns> {
-        let stop = Stop::default();
-        let input = input.source(&stop)?;
-        settings.run(py, &stop, |options| self.0.run(&*input, options)).map(columns)
-    }
-
-    fn run_on_gpu(&self, py: Python<'_>, queue: Queue, input: Described, settings: &Settings) -> Outcome<Columns> {
-        let (input, stream) = (input.on_gpu()?, queue.stream());
-        settings.run(py, &Stop::default(), |options| self.0.run_on_gpu(&stream, &input, options)).map(columns)
-    }
+#[pyfunction]
+pub(crate) fn beads_job(centers: Vec<[f64; 2]>, window: usize, calibration: Option<&Calibration>) -> Job {
+    Job::new(calibration.iter().fold(Beads::new(&centers, window), |job, given| job.calibration(given.0.clone())))
 }
 
 #[pyfunction]
 pub(crate) fn simulate_beads(
     py: Python<'_>,
     shape: [usize; 2],
-    positions: Described,
+    positions: Lent,
     photons: Option<f64>,
     seed: u64,
 ) -> Outcome<HostArray> {
-    let positions = positions.view()?;
+    let positions = positions.view();
     Ok(py.detach(|| interruptible(|| voxlane::simulate_beads(shape, &positions, photons, seed)))?.into())
 }

@@ -4,17 +4,15 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use voxlane::{Array, DType, Error, Result, Source};
+use voxlane::{Error, Outline, Result, Source};
 use voxlane_io::internal::Version;
-use voxlane_io::{Meta, OpenOptions, WriteOptions, Writer};
+use voxlane_io::{OpenOptions, WriteOptions, Writer};
 
-use crate::arrays::{Described, HostArray};
+use crate::arrays::Lent;
 use crate::errors::Outcome;
+use crate::meta::{self, Geometry, Picks};
 use crate::pulled::Pulled;
 use crate::settings::{Settings, Stop};
-
-/// The axes, spacing, unit, time unit, affine, and as JSON the format's details.
-type Geometry = (String, Vec<f64>, Option<String>, Option<String>, Option<[[f64; 4]; 4]>, Option<String>);
 
 /// An open file.
 #[pyclass(frozen, module = "voxlane._native")]
@@ -57,8 +55,11 @@ impl Dataset {
 
     #[getter]
     fn geometry(&self) -> Geometry {
-        let (meta, details) = (self.0.meta().clone(), self.0.meta().to_json());
-        (meta.axes, meta.spacing, meta.unit, meta.time_unit, meta.affine, Some(details))
+        self.0.meta().into()
+    }
+
+    fn select(&self, given: Picks<'_>) -> Outcome<Self> {
+        Ok(Self(self.0.select(&meta::picks(&self.0.outline(), given)?)?))
     }
 
     #[getter]
@@ -71,14 +72,9 @@ impl Dataset {
         self.0.version().to_numbers()
     }
 
-    #[getter]
-    fn times(&self) -> Outcome<Option<HostArray>> {
-        Ok(self.0.times().map(|times| Array::from_slice(times, &[times.len()])).transpose()?.map(HostArray::from))
-    }
-
     /// `is_last` if no read follows.
     #[pyo3(signature = (start, into, is_last = false))]
-    fn read(&self, py: Python<'_>, start: Vec<usize>, mut into: Described, is_last: bool) -> Outcome<()> {
+    fn read(&self, py: Python<'_>, start: Vec<usize>, mut into: Lent, is_last: bool) -> Outcome<()> {
         let (mut into, stop) = (into.view_mut()?, Stop::default());
         let file = self.0.clone().stop_when(stop.reader()).unbudgeted();
         let file = if is_last { file.for_last_read() } else { file };
@@ -87,28 +83,39 @@ impl Dataset {
 }
 
 /// What a job reads.
-#[derive(FromPyObject)]
 pub(crate) enum Input {
     File(Py<Dataset>),
-    Array(Described),
+    Array(Lent),
     Pulled(Pulled),
+}
+
+impl FromPyObject<'_, '_> for Input {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        match given.cast::<Dataset>() {
+            Ok(file) => Ok(Self::File(file.to_owned().unbind())),
+            // SAFETY: the object is alive, and the interpreter attached.
+            _ if unsafe { pyo3::ffi::PyObject_CheckBuffer(given.as_ptr()) } != 0 => given.extract().map(Self::Array),
+            _ => given.extract().map(Self::Pulled),
+        }
+    }
 }
 
 impl Input {
     pub fn source(&self, stop: &Stop) -> Result<Box<dyn Source + '_>> {
         Ok(match self {
             Self::File(file) => Box::new(file.get().0.clone().stop_when(stop.reader())),
-            Self::Array(array) => Box::new(array.view()?),
+            Self::Array(array) => Box::new(array.view()),
             Self::Pulled(array) => Box::new(array.source(stop)?),
         })
     }
 }
 
-/// `voxlane._targets.Target`: a file to write.
+/// `voxlane._options.Target`: a file to write.
 #[derive(FromPyObject)]
 pub(crate) struct Target {
     path: PathBuf,
-    geometry: Geometry,
     overwrite: bool,
     resume: bool,
     compress: Option<bool>,
@@ -120,14 +127,11 @@ impl Target {
     /// Starts the file for a job with these named `inputs`, whose other `parameters` are lines of text.
     pub fn create(
         &self,
-        (dtype, shape): (DType, &[usize]),
+        outline: &Outline,
         inputs: &[(&str, &Input)],
         parameters: &str,
         stop: &Stop,
     ) -> Result<Writer> {
-        let (axes, spacing, unit, time_unit, affine, details) = self.geometry.clone();
-        let mut meta = details.map_or(Ok(Meta::plain(0)), |details| Meta::from_json(&details))?;
-        (meta.axes, meta.spacing, meta.unit, meta.time_unit, meta.affine) = (axes, spacing, unit, time_unit, affine);
         let mut options = WriteOptions::new().overwrite(self.overwrite).resume(self.resume).lossy(self.lossy);
         options = self.compress.into_iter().fold(options.stop_when(stop.reader()), WriteOptions::compress);
         options = self.dtype.as_deref().map(str::parse).transpose()?.into_iter().fold(options, WriteOptions::dtype);
@@ -142,7 +146,7 @@ impl Target {
         } else if self.resume {
             return Err(Error::argument("resume", "an array cannot be recognised again; pass files from voxlane.open"));
         }
-        voxlane_io::create(&self.path, dtype, shape, &meta, &options)
+        voxlane_io::create(&self.path, outline.dtype, &outline.shape, &outline.meta(), &options)
     }
 }
 
@@ -154,24 +158,18 @@ pub(crate) fn check_spares(py: Python<'_>, output: PathBuf, inputs: Vec<PathBuf>
 }
 
 #[pyfunction]
-pub(crate) fn write(py: Python<'_>, input: Input, target: Target, settings: &Settings) -> Outcome<()> {
+pub(crate) fn write(
+    py: Python<'_>,
+    input: Input,
+    geometry: Geometry,
+    target: Target,
+    settings: &Settings,
+) -> Outcome<()> {
     let stop = Stop::default();
     let source = input.source(&stop)?;
-    let create = || target.create((source.dtype(), source.shape()), &[("input", &input)], "job: write", &stop);
+    let outline = Outline::of(&*source, Some(geometry.meta(source.shape().len())?));
+    let create = || target.create(&outline, &[("input", &input)], "job: write", &stop);
     let mut writer = stop.watching(py, create)?;
     settings.run(py, &stop, |options| voxlane::copy(&*source, &mut writer, options))?;
     stop.watching(py, || writer.commit())
-}
-
-#[pyfunction]
-pub(crate) fn write_table(
-    py: Python<'_>,
-    path: PathBuf,
-    columns: Vec<(String, Described)>,
-    overwrite: bool,
-) -> Outcome<()> {
-    let stop = Stop::default();
-    let views = columns.iter().map(|(name, column)| Ok((name.as_str(), column.view()?))).collect::<Result<Vec<_>>>()?;
-    let options = WriteOptions::new().overwrite(overwrite).stop_when(stop.reader());
-    stop.watching(py, || voxlane_io::table::write(path, &views, &options))
 }

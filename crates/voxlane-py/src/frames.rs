@@ -4,29 +4,29 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use voxlane::{
-    Brush, Code, DType, Device, GpuStream, GpuView, Operand, Options, Pipeline, Result, Sink, Source, Stat, Threshold,
-};
+use voxlane::{Brush, Code, Length, Operand, Pipeline, Result, Threshold};
 use voxlane_io::pipeline::PipelineFile;
 
-use crate::arrays::Described;
+use crate::arrays::Lent;
 use crate::errors::Outcome;
-use crate::files::Input;
-use crate::job::{Builder, Job, Others, Queue};
-use crate::rules::{Rules, with_rules};
-use crate::settings::{Settings, Stop};
-use crate::tables::{Columns, columns};
+use crate::job::Job;
+use crate::meta::Geometry;
+use crate::rules::{self, Rules, Size, with_rules};
 
 #[derive(FromPyObject)]
 enum Given {
-    Image(Described),
+    Placed(Lent, Geometry),
+    Image(Lent),
     Number(f64),
 }
 
 /// Without a number or an image, it is the stack's median.
 fn operand(given: Option<Given>) -> Result<Operand> {
     Ok(match given {
-        Some(Given::Image(image)) => Operand::Image(image.view()?.to_array()?),
+        Some(Given::Placed(image, geometry)) => {
+            Operand::Placed(image.view().to_array()?, Box::new(geometry.meta(image.view().shape().len())?))
+        }
+        Some(Given::Image(image)) => Operand::Image(image.view().to_array()?),
         Some(Given::Number(number)) => Operand::Number(number),
         None => Operand::Median,
     })
@@ -34,13 +34,7 @@ fn operand(given: Option<Given>) -> Result<Operand> {
 
 /// The radius, and whether it is that of a square, which is a whole number.
 #[derive(FromPyObject)]
-struct Shape(f64, bool);
-
-impl From<Shape> for Brush {
-    fn from(Shape(radius, is_square): Shape) -> Self {
-        if is_square { Self::Square(radius as usize) } else { Self::Disc(radius) }
-    }
-}
+struct Shape(Size, bool);
 
 /// The text, its name in messages, and the parameters.
 #[derive(FromPyObject)]
@@ -62,6 +56,16 @@ impl Chain {
         longer.check_so_far()?;
         Ok(Self(longer, self.1.clone()))
     }
+
+    /// As [`Self::then`], for a step that takes `size` in pixels.
+    fn sized(&self, size: Length, step: impl FnOnce(Pipeline, f64) -> Pipeline) -> Outcome<Self> {
+        self.then(|steps| if size.unit.is_some() { step(steps, 0.0).sized(size) } else { step(steps, size.value) })
+    }
+
+    fn brushed(&self, Shape(radius, is_square): Shape, step: fn(Pipeline, Brush) -> Pipeline) -> Outcome<Self> {
+        let brush = |radius: f64| if is_square { Brush::Square(radius as usize) } else { Brush::Disc(radius) };
+        self.sized(radius.length("radius")?, |steps, radius| step(steps, brush(radius)))
+    }
 }
 
 #[pymethods]
@@ -72,8 +76,8 @@ impl Chain {
     }
 
     /// None unless it takes the stack's median.
-    fn with_median(&self, image: Described) -> Outcome<Option<Self>> {
-        Ok(self.0.with_median(&image.view()?.to_array()?).map(|steps| Self(steps, self.1.clone())))
+    fn with_median(&self, image: Lent) -> Outcome<Option<Self>> {
+        Ok(self.0.with_median(&image.view().to_array()?).map(|steps| Self(steps, self.1.clone())))
     }
 
     #[staticmethod]
@@ -120,8 +124,8 @@ impl Chain {
         self.then(|steps| steps.clip(low, high))
     }
 
-    fn gaussian(&self, sigma: f64) -> Outcome<Self> {
-        self.then(|steps| steps.gaussian(sigma))
+    fn gaussian(&self, sigma: Size) -> Outcome<Self> {
+        self.sized(sigma.length("sigma")?, Pipeline::gaussian)
     }
 
     /// Without either number, it is Otsu's.
@@ -131,23 +135,23 @@ impl Chain {
     }
 
     fn erode(&self, shape: Shape) -> Outcome<Self> {
-        self.then(|steps| steps.erode(shape.into()))
+        self.brushed(shape, Pipeline::erode)
     }
 
     fn dilate(&self, shape: Shape) -> Outcome<Self> {
-        self.then(|steps| steps.dilate(shape.into()))
+        self.brushed(shape, Pipeline::dilate)
     }
 
     fn open(&self, shape: Shape) -> Outcome<Self> {
-        self.then(|steps| steps.open(shape.into()))
+        self.brushed(shape, Pipeline::open)
     }
 
     fn close(&self, shape: Shape) -> Outcome<Self> {
-        self.then(|steps| steps.close(shape.into()))
+        self.brushed(shape, Pipeline::close)
     }
 
     fn stats(&self, names: Vec<String>, rules: Rules) -> Outcome<Self> {
-        let stats = names.iter().map(|name| name.parse()).collect::<Result<Vec<Stat>>>()?;
+        let stats = rules::stats(&names)?;
         let rules = with_rules!(voxlane::Rules::default(), rules);
         self.then(|steps| steps.stats(&stats, rules))
     }
@@ -180,62 +184,7 @@ impl Chain {
         })
     }
 
-    #[getter]
-    fn has_measurements(&self) -> bool {
-        self.0.has_measurements()
-    }
-
-    /// Where each window starts; none without a crop.
-    #[getter]
-    fn starts(&self) -> Vec<[usize; 2]> {
-        self.0.windows().map_or_else(Vec::new, |(starts, _)| starts.to_vec())
-    }
-
-    /// The job of a chain without measurements.
     fn job(&self) -> Job {
-        Job::new(self.0.clone(), Vec::new())
-    }
-
-    fn run(&self, py: Python<'_>, input: Input, settings: &Settings) -> Outcome<Columns> {
-        let stop = Stop::default();
-        let input = input.source(&stop)?;
-        settings.run(py, &stop, |options| self.0.run(&*input, options)).map(columns)
-    }
-
-    fn run_on_gpu(&self, py: Python<'_>, queue: Queue, input: Described, settings: &Settings) -> Outcome<Columns> {
-        let (input, stream) = (input.on_gpu()?, queue.stream());
-        settings.run(py, &Stop::default(), |options| self.0.run_on_gpu(&stream, &input, options)).map(columns)
-    }
-}
-
-impl Builder for Pipeline {
-    fn results(&self, shape: &[usize], _: DType, _: bool) -> Result<(Vec<usize>, Vec<DType>)> {
-        Ok((self.result_shape(shape)?, vec![DType::F32]))
-    }
-
-    /// Such a job is never resumed, so its steps need not be recognised again.
-    fn parameters(&self, _: Option<&dyn Source>) -> String {
-        "job: frames".into()
-    }
-
-    fn on_host(
-        &self,
-        input: &dyn Source,
-        _: Others<'_, dyn Source + '_>,
-        outputs: &mut [&mut dyn Sink],
-        options: Options<'_>,
-    ) -> Result<Device> {
-        self.run_into(input, &mut *outputs[0], options)
-    }
-
-    fn on_gpu(
-        &self,
-        stream: &GpuStream,
-        input: &GpuView,
-        _: Others<'_, GpuView>,
-        outputs: &[GpuView],
-        options: Options<'_>,
-    ) -> Result<()> {
-        self.run_into_on_gpu(stream, input, &outputs[0], options)
+        Job::new(self.0.clone())
     }
 }

@@ -1,202 +1,257 @@
-//! Running a job whose results are arrays.
+//! Planning any job, and running its plan.
 
 use pyo3::prelude::*;
-use voxlane::{DType, Device, Error, GpuStream, GpuView, Options, Result, Sink, Source};
+use pyo3::types::PyDict;
+use voxlane::{
+    Array, Arrays, Call, Error, Features, Finding, GpuStream, Origin, Reach, Result, Sink, Source, Table, ViewMut,
+    Yields,
+};
 use voxlane_io::Writer;
 
-use crate::arrays::Described;
+use crate::arrays::{Described, Lent};
 use crate::errors::Outcome;
-use crate::files::Input;
-use crate::outputs::{Opened, Output, Padded, pad, unpad};
+use crate::files::{Input, Target};
+use crate::meta::{Alongs, Geometry, Outlined, alongs};
 use crate::settings::{Settings, Stop, interruptible};
-
-/// The mask, the weights and the index, of which most jobs take only the first.
-pub(crate) type Others<'a, T> = [Option<&'a T>; 3];
-
-/// What the library's builders of such jobs have in common.
-pub(crate) trait Builder: Send + Sync {
-    /// The shape that all results have, and the type of each.
-    fn results(&self, shape: &[usize], dtype: DType, is_weighted: bool) -> Result<(Vec<usize>, Vec<DType>)>;
-
-    /// For a window, its halo along each axis, and its axes.
-    fn reach(&self, _shape: &[usize], _dtype: DType) -> Result<[Vec<usize>; 2]> {
-        Ok(Default::default())
-    }
-
-    /// Its parameters as lines of text.
-    fn parameters(&self, mask: Option<&dyn Source>) -> String;
-
-    fn on_host(
-        &self,
-        input: &dyn Source,
-        others: Others<'_, dyn Source + '_>,
-        outputs: &mut [&mut dyn Sink],
-        options: Options<'_>,
-    ) -> Result<Device>;
-
-    fn on_gpu(
-        &self,
-        stream: &GpuStream,
-        input: &GpuView,
-        others: Others<'_, GpuView>,
-        outputs: &[GpuView],
-        options: Options<'_>,
-    ) -> Result<()>;
-}
-
-/// The methods of [`Builder`] for a job that takes a mask and options, and shows its parameters.
-macro_rules! masked_job {
-    () => {
-        fn parameters(&self, mask: Option<&dyn voxlane::Source>) -> String {
-            mask.into_iter().fold(self.clone(), |job, mask| job.mask(mask)).to_string()
-        }
-
-        fn on_host(
-            &self,
-            input: &dyn voxlane::Source,
-            [mask, ..]: $crate::job::Others<'_, dyn voxlane::Source + '_>,
-            outputs: &mut [&mut dyn voxlane::Sink],
-            options: voxlane::Options<'_>,
-        ) -> voxlane::Result<voxlane::Device> {
-            mask.into_iter().fold(self.clone(), |job, mask| job.mask(mask)).options(options).run_into(input, outputs)
-        }
-
-        fn on_gpu(
-            &self,
-            stream: &voxlane::GpuStream,
-            input: &voxlane::GpuView,
-            [mask, ..]: $crate::job::Others<'_, voxlane::GpuView>,
-            outputs: &[voxlane::GpuView],
-            options: voxlane::Options<'_>,
-        ) -> voxlane::Result<()> {
-            self.clone().options(options).run_on_gpu(stream, input, mask, outputs)
-        }
-    };
-}
-pub(crate) use masked_job;
+use crate::sift::{self, FeatureArrays};
+use crate::tables::{Columns, columns};
 
 /// The GPU's number, the stream, and whether to wait for it.
 #[derive(FromPyObject)]
 pub(crate) struct Queue(usize, usize, bool);
 
 impl Queue {
-    pub fn stream(&self) -> GpuStream {
-        // SAFETY: it is the current stream of the input's library on that GPU, or the default stream.
-        unsafe { GpuStream::from_raw(self.0, self.1) }
-    }
-
     /// Lets `work` fill the stream, and then waits for it if that is asked for.
-    pub fn submit(&self, work: impl FnOnce(&GpuStream) -> Result<()>) -> Result<()> {
-        let stream = self.stream();
+    fn submit(&self, work: impl FnOnce(&GpuStream) -> Result<()>) -> Result<()> {
+        // SAFETY: it is the current stream of the input's library on that GPU, or the default stream.
+        let stream = unsafe { GpuStream::from_raw(self.0, self.1) };
         let queued = work(&stream);
         if self.2 { queued.and(stream.synchronize()) } else { queued }
     }
 }
 
-/// A job's arguments, apart from its arrays.
-#[pyclass(frozen, module = "voxlane._native")]
-pub(crate) struct Job {
-    builder: Box<dyn Builder>,
-    /// The ascending positions of the axes of length 1 that the results have beyond the builder's.
-    ones: Vec<usize>,
+/// What `make` gives for the value of each of a call's arrays in a dict.
+fn each<'py, T>(given: &Bound<'py, PyDict>, make: impl Fn(Bound<'py, PyAny>) -> Outcome<T>) -> Outcome<Arrays<T>> {
+    let mut items = given.iter();
+    let (_, input) = items.next().ok_or_else(|| Error::argument("array", "there is none"))?;
+    let mut arrays = Arrays::of(make(input)?);
+    for (name, value) in items {
+        let place = match name.extract::<&str>()? {
+            "mask" => &mut arrays.mask,
+            "labels" => &mut arrays.labels,
+            "weights" => &mut arrays.weights,
+            "index" => &mut arrays.index,
+            other => return Err(Error::argument("array", format!("no job takes {other}")).into()),
+        };
+        *place = Some(make(value)?);
+    }
+    Ok(arrays)
 }
 
+/// A job's own arguments.
+#[pyclass(frozen, module = "voxlane._native")]
+pub(crate) struct Job(Box<dyn voxlane::Job>);
+
 impl Job {
-    pub fn new(builder: impl Builder + 'static, ones: Vec<usize>) -> Self {
-        Self { builder: Box::new(builder), ones }
-    }
-
-    fn padded_results(&self, shape: &[usize], dtype: DType, is_weighted: bool) -> Result<(Vec<usize>, Vec<DType>)> {
-        self.builder.results(shape, dtype, is_weighted).map(|(shape, types)| (pad(&shape, &self.ones, 1), types))
-    }
-
-    /// Makes an output array into the one that the builder expects.
-    fn drop_ones(&self, output: &mut Described, input: &[usize]) -> Result<()> {
-        if self.ones.is_empty() {
-            return Ok(());
-        }
-        if output.2.len() != input.len() || self.ones.iter().any(|&axis| output.2[axis] != 1) {
-            let (shape, count, ones) = (&output.2, input.len(), &self.ones);
-            let remedy = format!("pass one of {count} axes, with the length 1 along {ones:?}");
-            return Err(Error::argument("out", format!("its shape {shape:?} does not fit keepdims; {remedy}")));
-        }
-        (output.2, output.3) = (unpad(&output.2, &self.ones), unpad(&output.3, &self.ones));
-        Ok(())
+    pub fn new(job: impl voxlane::Job + 'static) -> Self {
+        Self(Box::new(job))
     }
 }
 
 #[pymethods]
 impl Job {
-    /// The shape that all results have, and the type of each.
-    fn results(&self, shape: Vec<usize>, dtype: &str, is_weighted: bool) -> Outcome<(Vec<usize>, Vec<&'static str>)> {
-        let (shape, types) = interruptible(|| self.padded_results(&shape, dtype.parse()?, is_weighted))?;
-        Ok((shape, types.iter().map(|dtype| dtype.numpy_name()).collect()))
+    /// `outlines` has the input first, and then the other arrays under their names.
+    fn plan(&self, outlines: &Bound<'_, PyDict>, settings: &Settings) -> Outcome<Plan> {
+        let arrays = each(outlines, |given| Ok(given.extract::<Outlined>()?.outline()?))?;
+        interruptible(|| self.0.plan(&settings.call(Call::of(arrays)))).map(Plan)
+    }
+}
+
+/// `voxlane._job.Plan`.
+#[pyclass(frozen, module = "voxlane._native")]
+pub(crate) struct Plan(voxlane::Plan);
+
+enum Output {
+    Array(Lent),
+    File(Box<Target>),
+}
+
+impl FromPyObject<'_, '_> for Output {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        if given.is_instance_of::<pyo3::types::PyTuple>() {
+            Ok(Self::File(Box::new(given.extract()?)))
+        } else {
+            given.extract().map(Self::Array)
+        }
+    }
+}
+
+enum Opened<'a> {
+    Array(ViewMut<'a>),
+    File(Writer),
+}
+
+/// The results that are no arrays.
+#[derive(Default)]
+struct Found {
+    batches: Vec<Table>,
+    features: Vec<Features>,
+}
+
+#[derive(IntoPyObject)]
+enum Findings {
+    Table(Columns),
+    Features(Vec<FeatureArrays>),
+}
+
+impl Found {
+    fn add(&mut self, finding: Finding) -> Result<()> {
+        match finding {
+            Finding::Rows(rows) => self.batches.push(rows),
+            Finding::Features(features) => self.features.push(features),
+            other => unreachable!("{other:?} has no form in Python"),
+        }
+        Ok(())
     }
 
-    fn reach(&self, shape: Vec<usize>, dtype: &str) -> Outcome<[Vec<usize>; 2]> {
-        interruptible(|| self.builder.reach(&shape, dtype.parse()?))
+    fn finish(self, yields: &Yields) -> Outcome<Option<Findings>> {
+        Ok(match yields {
+            Yields::Arrays => None,
+            Yields::Table => Some(Findings::Table(columns(Table::join(self.batches)?))),
+            _ => Some(Findings::Features(self.features.into_iter().map(sift::arrays).collect())),
+        })
+    }
+}
+
+/// `voxlane._job.Origin`: the input's axis or else a name, and the first index and the step if it has them.
+type Provenance = (Option<usize>, Option<String>, Option<(usize, usize)>);
+
+#[pymethods]
+impl Plan {
+    #[getter]
+    fn meta(&self) -> Geometry {
+        (&*self.0.input.meta()).into()
+    }
+
+    #[getter]
+    fn order(&self) -> &[usize] {
+        &self.0.order
+    }
+
+    #[getter]
+    fn halo(&self) -> Vec<Option<usize>> {
+        let halo = |reach: &Reach| if let Reach::Halo(halo) | Reach::Around(halo) = reach { Some(*halo) } else { None };
+        self.0.reach.iter().map(halo).collect()
+    }
+
+    #[getter]
+    fn wraps(&self) -> bool {
+        self.0.reach.iter().any(|reach| matches!(reach, Reach::Around(_)))
+    }
+
+    #[getter]
+    fn frames(&self) -> Option<&[usize]> {
+        if let Yields::Features(frames) = &self.0.yields { Some(frames) } else { None }
+    }
+
+    #[getter]
+    fn outputs(&self) -> Vec<(&[usize], &'static str)> {
+        self.0.outputs.iter().map(|output| (&output.outline.shape[..], output.outline.dtype.numpy_name())).collect()
+    }
+
+    #[getter]
+    fn placements(&self) -> Vec<(Option<Geometry>, Vec<Provenance>, bool)> {
+        let provenance = |origin: &Origin| match origin {
+            &Origin::Input { axis, first, step } => (Some(axis), None, Some((first, step))),
+            &Origin::Collapsed(axis) => (Some(axis), None, None),
+            Origin::New(name) => (None, Some(name.clone()), None),
+        };
+        let placement = |output: &voxlane::Output| {
+            (
+                output.outline.meta.as_ref().map(Into::into),
+                output.origins.iter().map(provenance).collect(),
+                output.keeps_unit,
+            )
+        };
+        self.0.outputs.iter().map(placement).collect()
+    }
+
+    #[getter]
+    fn needs_dense_outputs(&self) -> bool {
+        self.0.needs_dense_outputs
+    }
+
+    #[getter]
+    fn warnings(&self) -> &[String] {
+        &self.0.warnings
+    }
+
+    fn alignment(&self, name: &str) -> Alongs {
+        self.0.alignments.get(name).map(alongs).unwrap_or_default()
+    }
+
+    fn name_columns(&self, rows: Vec<(String, Lent)>) -> Outcome<Columns> {
+        let copies = rows.into_iter().map(|(name, column)| Ok((name, column.view().to_array()?)));
+        Ok(columns(self.0.name_columns(Table::new(copies.collect::<Result<Vec<(_, Array)>>>()?)?)?))
     }
 
     fn run(
         &self,
         py: Python<'_>,
-        input: Input,
-        others: [Option<Input>; 3],
+        inputs: &Bound<'_, PyDict>,
         mut outputs: Vec<Output>,
         settings: &Settings,
-    ) -> Outcome<()> {
-        let stop = Stop::default();
-        let [mask, weights, index] =
-            others.each_ref().map(|other| other.as_ref().map(|other| other.source(&stop)).transpose());
-        let (source, mask, weights, index) = (input.source(&stop)?, mask?, weights?, index?);
-        let named = ["mask", "weights", "index"]
-            .into_iter()
-            .zip(&others)
-            .filter_map(|(name, other)| Some((name, other.as_ref()?)));
-        let inputs = Vec::from_iter([("input", &input)].into_iter().chain(named));
+    ) -> Outcome<Option<Findings>> {
+        let (plan, stop) = (&self.0, Stop::default());
+        let inputs = each(inputs, |given| Ok(given.extract::<Input>()?))?;
+        let sources = inputs.try_map(|_, input| input.source(&stop))?;
         let mut opened = Vec::new();
-        for (i, output) in outputs.iter_mut().enumerate() {
+        for (number, (output, planned)) in outputs.iter_mut().zip(&plan.outputs).enumerate() {
             opened.push(match output {
-                Output::Array(array) => {
-                    self.drop_ones(array, source.shape())?;
-                    Opened::Array(array.view_mut()?)
-                }
+                Output::Array(array) => Opened::Array(array.view_mut()?),
                 Output::File(target) => {
-                    let (shape, types) = self.padded_results(source.shape(), source.dtype(), weights.is_some())?;
-                    let parameters = format!("{}\nresult: {i}", self.builder.parameters(mask.as_deref()));
-                    let file = stop.watching(py, || target.create((types[i], &shape), &inputs, &parameters, &stop))?;
-                    if self.ones.is_empty() {
-                        Opened::File(file)
-                    } else {
-                        Opened::Padded(Padded::new(file, &self.ones))
-                    }
+                    let parameters = plan.fingerprint().unwrap_or_else(|| format!("job: {}", plan.job));
+                    let parameters = format!("{parameters}\nresult: {number}");
+                    let inputs = Vec::from_iter(inputs.iter());
+                    Opened::File(stop.watching(py, || target.create(&planned.outline, &inputs, &parameters, &stop))?)
                 }
             });
         }
+        let mut found = Found::default();
         settings.run(py, &stop, |options| {
-            let mut sinks: Vec<&mut dyn Sink> = opened.iter_mut().map(Opened::sink).collect();
-            self.builder.on_host(&*source, [mask.as_deref(), weights.as_deref(), index.as_deref()], &mut sinks, options)
+            let sinks = opened.iter_mut().map(|output| match output {
+                Opened::Array(view) => view as &mut dyn Sink,
+                Opened::File(writer) => writer,
+            });
+            let sources = sources.map(|source| &**source as &dyn Source);
+            plan.run(sources, &mut Vec::from_iter(sinks), &mut |finding| found.add(finding), options)
         })?;
-        let files: Vec<Writer> = opened.into_iter().filter_map(Opened::file).collect();
-        if files.is_empty() { Ok(()) } else { stop.watching(py, || voxlane_io::commit_all(files)) }
+        let files = Vec::from_iter(
+            opened.into_iter().filter_map(|own| if let Opened::File(file) = own { Some(file) } else { None }),
+        );
+        if !files.is_empty() {
+            stop.watching(py, || voxlane_io::commit_all(files))?;
+        }
+        found.finish(&plan.yields)
     }
 
     fn run_on_gpu(
         &self,
         py: Python<'_>,
         queue: Queue,
-        input: Described,
-        others: [Option<Described>; 3],
-        mut outputs: Vec<Described>,
+        inputs: &Bound<'_, PyDict>,
+        outputs: Vec<Described>,
         settings: &Settings,
-    ) -> Outcome<()> {
-        let [mask, weights, index] = others.each_ref().map(|other| other.as_ref().map(Described::on_gpu).transpose());
-        let (input, others) = (input.on_gpu()?, [mask?, weights?, index?]);
-        outputs.iter_mut().try_for_each(|output| self.drop_ones(output, input.shape()))?;
+    ) -> Outcome<Option<Findings>> {
+        let inputs = each(inputs, |given| Ok(given.extract::<Described>()?.on_gpu()?))?;
         let outputs = outputs.iter().map(Described::on_gpu).collect::<Result<Vec<_>>>()?;
+        let mut found = Found::default();
         settings.run(py, &Stop::default(), |options| {
-            let others = others.each_ref().map(Option::as_ref);
-            queue.submit(|stream| self.builder.on_gpu(stream, &input, others, &outputs, options))
-        })
+            let take = &mut |finding| found.add(finding);
+            queue.submit(|stream| self.0.run_on_gpu(stream, inputs.map(|view| view), &outputs, take, options))
+        })?;
+        found.finish(&self.0.yields)
     }
 }

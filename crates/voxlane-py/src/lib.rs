@@ -10,11 +10,12 @@ mod frames;
 mod gaussian;
 mod job;
 mod local;
-mod outputs;
+mod meta;
 mod pulled;
 mod reduce;
 mod regions;
 mod remap;
+mod resample;
 mod rules;
 mod settings;
 mod sift;
@@ -46,20 +47,23 @@ mod _native {
     use super::{
         add_library_roots,
         arrays::HostArray,
-        beads::{BeadsJob, Calibration, simulate_beads},
+        beads::{Calibration, beads_job, simulate_beads},
         command, devices,
         dlpack::{Borrowed, DeviceArray},
-        files::{Dataset, check_spares, write, write_table},
+        files::{Dataset, check_spares, write},
         frames::Chain,
-        gaussian::{ScaleSpaceJob, gaussian_job},
-        job::Job,
+        gaussian::{gaussian_job, scale_space_job},
+        job::{Job, Plan},
         local::local_job,
+        meta::{align, picture, select, to_write},
         reduce::reduce_job,
-        regions::{RegionsJob, read_boxes},
-        remap::{Plan, scatter_job},
+        regions::{read_boxes, regions_job},
+        remap::{Map, scatter_job},
+        resample::resample_job,
+        rules::value_of,
         settings::{Settings, last_report},
-        sift::{SiftJob, match_descriptors, read_features, write_features},
-        tables::time_column,
+        sift::{match_descriptors, read_features, sift_job, write_features},
+        tables::write_table,
     };
 
     #[pymodule_export]

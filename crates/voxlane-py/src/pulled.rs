@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use voxlane::{DType, Error, Result, Source, ViewMut};
 
-use crate::arrays::Described;
+use crate::arrays::Lent;
 use crate::settings::Stop;
 
 /// `voxlane._pulled.Pulled`.
@@ -33,21 +33,14 @@ impl Source for Reader<'_> {
     }
 
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>) -> Result<()> {
-        let part =
-            Python::attach(|py| self.0.read.call1(py, (start, into.shape()))?.extract::<(Py<PyAny>, Described)>(py));
-        let (array, described) = part.map_err(|error| self.2.raise(error))?;
-        let copied = described.view().and_then(|view| {
-            if (view.dtype(), view.shape()) != (self.1, into.shape()) {
-                return Err(Error::argument(
-                    "array",
-                    "its chunks have another shape or type than it states; correct those",
-                ));
-            }
-            into.copy_from(&view);
-            Ok(())
-        });
-        Python::attach(|py| array.drop_ref(py));
-        copied
+        let part = Python::attach(|py| self.0.read.call1(py, (start, into.shape()))?.extract::<Lent>(py));
+        let part = part.map_err(|error| self.2.raise(error))?;
+        let fits = (part.view().dtype(), part.view().shape()) == (self.1, into.shape());
+        let copied = fits.then(|| into.copy_from(&part.view()));
+        Python::attach(|_| drop(part));
+        copied.ok_or_else(|| {
+            Error::argument("array", "its chunks have another shape or type than it states; correct those")
+        })
     }
 
     fn chunk_shape(&self) -> Option<Vec<usize>> {

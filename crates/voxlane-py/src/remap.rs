@@ -3,24 +3,22 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use voxlane::{
-    DType, Device, GpuOperands, GpuStream, GpuView, Options, Polar, Remap, Remapping, Result, Sink, Source, Stat,
-};
+use voxlane::{Polar, Remap, Remapping};
 use voxlane_io::WriteOptions;
 
-use crate::arrays::{Described, HostArray};
+use crate::arrays::{HostArray, Lent};
 use crate::errors::Outcome;
-use crate::job::{Builder, Job, Others};
-use crate::rules::{Rules, with_rules};
+use crate::job::Job;
+use crate::rules::{self, Rules, with_rules};
 use crate::settings::interruptible;
 
 #[pyclass(frozen, module = "voxlane._native")]
-pub(crate) struct Plan(Remap);
+pub(crate) struct Map(Remap);
 
 /// The keywords of `Remap.polar`.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub(crate) struct Geometry {
+pub(crate) struct Fan {
     start: Option<f64>,
     span: Option<f64>,
     clockwise: bool,
@@ -30,36 +28,32 @@ pub(crate) struct Geometry {
     cell_size: Option<f64>,
 }
 
-fn parse(stats: &[String]) -> Result<Vec<Stat>> {
-    stats.iter().map(|name| name.parse()).collect()
-}
-
 #[pymethods]
-impl Plan {
+impl Map {
     /// With `are_cells`, `forward` holds flat cells in place of coordinates.
     #[new]
     fn new(
         py: Python<'_>,
         grids: [Vec<usize>; 2],
-        maps: [Option<Described>; 2],
+        maps: [Option<Lent>; 2],
         periodic: Vec<usize>,
         are_cells: bool,
     ) -> Outcome<Self> {
-        let [forward, inverse] = maps.each_ref().map(|map| map.as_ref().map(Described::view).transpose());
-        let (forward, inverse, make) = (forward?, inverse?, if are_cells { Remap::from_cells } else { Remap::new });
+        let [forward, inverse] = maps.each_ref().map(|map| map.as_ref().map(Lent::view));
+        let make = if are_cells { Remap::from_cells } else { Remap::new };
         Ok(Self(
             py.detach(|| interruptible(|| make(&grids[0], &grids[1], forward.as_ref(), inverse.as_ref(), &periodic)))?,
         ))
     }
 
     #[staticmethod]
-    fn affine(py: Python<'_>, grids: [Vec<usize>; 2], matrix: Described) -> Outcome<Self> {
-        let matrix = matrix.view()?;
+    fn affine(py: Python<'_>, grids: [Vec<usize>; 2], matrix: Lent) -> Outcome<Self> {
+        let matrix = matrix.view();
         Ok(Self(py.detach(|| interruptible(|| Remap::affine(&grids[0], &grids[1], &matrix)))?))
     }
 
     #[staticmethod]
-    fn polar(py: Python<'_>, grids: [[usize; 2]; 2], given: Geometry, to_polar: bool) -> Outcome<Self> {
+    fn polar(py: Python<'_>, grids: [[usize; 2]; 2], given: Fan, to_polar: bool) -> Outcome<Self> {
         let mut polar = Polar::new().clockwise(given.clockwise);
         polar = given.start.into_iter().fold(polar, Polar::start);
         polar = given.span.into_iter().fold(polar, Polar::span);
@@ -105,54 +99,16 @@ impl Plan {
     }
 
     fn job(&self, stats: Option<Vec<String>>, interpolation: Option<&str>, rules: Rules) -> Outcome<Job> {
-        let job = match (stats.as_deref().map(parse).transpose()?, interpolation.map(str::parse).transpose()?) {
+        let job = match (stats.as_deref().map(rules::stats).transpose()?, interpolation.map(str::parse).transpose()?) {
             (Some(stats), None) => self.0.scatter(&stats),
             (Some(stats), Some(interpolation)) => self.0.resample(&stats, interpolation),
             (None, interpolation) => self.0.gather(interpolation.unwrap_or_default()),
         };
-        Ok(Job::new(with_rules!(job, rules), Vec::new()))
+        Ok(Job::new(with_rules!(job, rules)))
     }
 }
 
 #[pyfunction]
-pub(crate) fn scatter_job(source: Vec<usize>, size: Vec<usize>, stats: Vec<String>, rules: Rules) -> Outcome<Job> {
-    Ok(Job::new(with_rules!(Remapping::by_index(&source, &size, &parse(&stats)?), rules), Vec::new()))
-}
-
-impl Builder for Remapping<'static> {
-    fn results(&self, shape: &[usize], dtype: DType, is_weighted: bool) -> Result<(Vec<usize>, Vec<DType>)> {
-        let one = voxlane::View::from_slice(&[1.0], &[])?;
-        let job = if is_weighted { self.clone().weights(&one) } else { self.clone() };
-        Ok((self.result_shape(shape)?, job.result_types(shape, dtype)?))
-    }
-
-    /// Such a job is never resumed, so its plan need not be recognised again.
-    fn parameters(&self, _: Option<&dyn Source>) -> String {
-        "job: remap".into()
-    }
-
-    fn on_host(
-        &self,
-        input: &dyn Source,
-        [mask, weights, index]: Others<'_, dyn Source + '_>,
-        outputs: &mut [&mut dyn Sink],
-        options: Options<'_>,
-    ) -> Result<Device> {
-        let job = mask.into_iter().fold(self.clone(), |job, mask| job.mask(mask));
-        let job = weights.into_iter().fold(job, |job, weights| job.weights(weights));
-        index.into_iter().fold(job, |job, index| job.index(index)).options(options).run_into(input, outputs)
-    }
-
-    fn on_gpu(
-        &self,
-        stream: &GpuStream,
-        input: &GpuView,
-        [mask, weights, index]: Others<'_, GpuView>,
-        outputs: &[GpuView],
-        options: Options<'_>,
-    ) -> Result<()> {
-        let mut others = GpuOperands::default();
-        (others.mask, others.weights, others.index) = (mask, weights, index);
-        self.clone().options(options).run_on_gpu(stream, input, others, outputs)
-    }
+pub(crate) fn scatter_job(stats: Vec<String>, rules: Rules, source: Vec<usize>, size: Vec<usize>) -> Outcome<Job> {
+    Ok(Job::new(with_rules!(Remapping::by_index(&source, &size, &rules::stats(&stats)?), rules)))
 }

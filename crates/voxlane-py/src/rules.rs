@@ -1,7 +1,9 @@
-//! The keywords that say how statistics are formed.
+//! Numbers, lengths, and the keywords that say how statistics are formed.
 
 use pyo3::prelude::*;
-use voxlane::Scalar;
+use voxlane::{Length, Result, Scalar, Stat};
+
+use crate::errors::Outcome;
 
 #[derive(FromPyObject)]
 pub(crate) enum Number {
@@ -18,7 +20,37 @@ impl From<Number> for Scalar {
     }
 }
 
-/// `voxlane._arguments.Rules`: `nan`, `ddof`, `method`, `fill` and `bin_width`.
+/// A number, or a length such as `"3mm"`.
+#[derive(FromPyObject)]
+pub(crate) enum Size {
+    Number(f64),
+    Text(String),
+}
+
+impl Size {
+    pub fn length(&self, name: &'static str) -> Result<Length> {
+        match self {
+            Self::Number(number) => Ok((*number).into()),
+            Self::Text(text) => Length::parse(name, text),
+        }
+    }
+}
+
+/// The number of a size, without its unit.
+#[pyfunction]
+pub(crate) fn value_of(size: Size) -> Outcome<f64> {
+    Ok(size.length("sigma")?.value)
+}
+
+pub(crate) fn lengths(name: &'static str, sizes: &[Size]) -> Result<Vec<Length>> {
+    sizes.iter().map(|size| size.length(name)).collect()
+}
+
+pub(crate) fn stats(names: &[String]) -> Result<Vec<Stat>> {
+    names.iter().map(|name| name.parse()).collect()
+}
+
+/// `voxlane._options.Rules`: `nan`, `ddof`, `method`, `fill` and `bin_width`.
 #[derive(FromPyObject)]
 pub(crate) struct Rules(pub String, pub u32, pub String, pub Option<Number>, pub Option<f64>);
 

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
-use voxlane::{Device, Options, Progress, Report};
+use voxlane::internal::{parse_bytes, spawn};
+use voxlane::{Axis, Call, Device, Options, Progress, Report};
 
 use crate::errors::Outcome;
 
@@ -19,36 +20,73 @@ pub(crate) struct Settings {
     memory: Option<u64>,
     progress: Option<Py<PyAny>>,
     part: Option<Part>,
+    axes: Option<Vec<Axis>>,
+    channel_axis: Option<Axis>,
+    ignore_geometry: bool,
 }
 
-/// `voxlane._arguments.Part`.
+/// `voxlane._options.Part`: the shape of the whole, and where the input starts in it.
 #[derive(FromPyObject)]
-struct Part {
-    whole: Vec<usize>,
-    start: Vec<isize>,
+struct Part(Vec<usize>, Vec<isize>);
+
+#[derive(FromPyObject)]
+enum AxisName {
+    Number(isize),
+    Word(String),
+}
+
+impl From<AxisName> for Axis {
+    fn from(name: AxisName) -> Self {
+        match name {
+            AxisName::Number(number) => Self::Number(number),
+            AxisName::Word(word) => Self::Word(word),
+        }
+    }
 }
 
 #[pymethods]
 impl Settings {
     #[new]
+    #[expect(clippy::too_many_arguments, reason = "they are the keywords that all jobs share")]
     fn new(
         device: &str,
         threads: Option<usize>,
         memory: Option<&str>,
         progress: Option<Py<PyAny>>,
         part: Option<Part>,
+        axes: Option<Vec<AxisName>>,
+        channel_axis: Option<AxisName>,
+        ignore_geometry: bool,
     ) -> Outcome<Self> {
         Ok(Self {
             device: device.parse()?,
             threads,
-            memory: memory.map(voxlane::parse_bytes).transpose()?,
+            memory: memory.map(parse_bytes).transpose()?,
             progress,
             part,
+            axes: axes.map(|axes| axes.into_iter().map(Into::into).collect()),
+            channel_axis: channel_axis.map(Into::into),
+            ignore_geometry,
         })
     }
 }
 
 impl Settings {
+    fn options(&self) -> Options<'_> {
+        let options = self.threads.into_iter().fold(Options::new().device(self.device), Options::threads);
+        let options = self.memory.into_iter().fold(options, Options::memory);
+        self.part.iter().fold(options, |options, Part(whole, start)| options.part_of(whole, start))
+    }
+
+    /// A call with these settings.
+    pub fn call<'a>(&'a self, mut call: Call<'a>) -> Call<'a> {
+        call.axes.clone_from(&self.axes);
+        call.channel_axis.clone_from(&self.channel_axis);
+        call.ignore_geometry = self.ignore_geometry;
+        call.options = self.options();
+        call
+    }
+
     /// Runs a job without the GIL. An exception from a signal handler or the progress callback cancels it.
     pub fn run<T: Send>(
         &self,
@@ -72,10 +110,7 @@ impl Settings {
             stop.raise(error);
             ControlFlow::Break(())
         };
-        let mut options = Options::new().device(self.device).progress(&report).report(&note);
-        options = self.threads.map_or(options, |threads| options.threads(threads));
-        options = self.memory.map_or(options, |bytes| options.memory(bytes));
-        options = self.part.as_ref().map_or(options, |part| options.part_of(&part.whole, &part.start));
+        let options = self.options().progress(&report).report(&note);
         let outcome = py.detach(|| stop.heeded(|| job(options)));
         let last = last.into_inner().unwrap_or_else(PoisonError::into_inner);
         let warning = last.as_ref().and_then(|report| report.warning.clone());
@@ -145,7 +180,7 @@ impl Stop {
             std::thread::scope(|scope| {
                 let (running, ended) = mpsc::channel::<()>();
                 let work = || voxlane::stoppable(&|| self.0.load(Relaxed), work);
-                let worker = voxlane::spawn(scope, move || (work(), drop(running)).0)?;
+                let worker = spawn(scope, move || (work(), drop(running)).0)?;
                 while ended.recv_timeout(Duration::from_millis(50)) == Err(mpsc::RecvTimeoutError::Timeout) {
                     Python::attach(|py| py.check_signals()).inspect_err(|_| self.0.store(true, Relaxed))?;
                 }

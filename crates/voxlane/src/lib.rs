@@ -12,7 +12,7 @@
 //! ```
 //!
 //! Axes run slowest first. Inputs are [`Source`]s and outputs [`Sink`]s: arrays in memory, or the files of the
-//! `voxlane-io` crate.
+//! `voxlane-io` crate. To run a job on an image, with its axes, units and geometry, [plan](Job) it.
 
 mod array;
 mod beads;
@@ -23,10 +23,13 @@ mod error;
 mod frames;
 mod gaussian;
 mod group;
+mod image;
+mod job;
 mod local;
 mod reduce;
 mod regions;
 mod remap;
+mod resample;
 mod run;
 mod sift;
 mod stat;
@@ -37,22 +40,31 @@ mod testing;
 pub use array::{Array, Border, DType, Element, Layout, MAX_AXES, Scalar, View, ViewMut};
 pub use beads::{BeadCalibration, Beads, simulate_beads};
 pub use code::Code;
-#[doc(hidden)]
-pub use cpu::PerProcess;
 pub use cpu::stop::{check_stop, stoppable};
-pub use cpu::threads::in_pool;
-#[doc(hidden)]
-pub use cpu::threads::{spawn, with_threads};
+use cpu::threads::in_pool;
 pub use cuda::{GpuArray, GpuStream, GpuView, add_library_root};
 pub use error::{Error, Result};
 pub use frames::{Brush, Operand, Pipeline, Threshold};
 pub use gaussian::{Gaussian, Octave, ScaleSpace};
 pub use group::Rules;
+pub use image::{Along, Arranged, Arrangement, Axis, Dimension, Fit, Length, Meta, Outline, Pick, Ticks};
+pub use job::{Arrays, Call, Finding, Job, Origin, Output, Plan, Reach, Take, Work, Yields};
 pub use local::{Local, Window};
 pub use reduce::Reduce;
-pub use regions::{Feature, Partition, Regions};
+pub use regions::{Feature, Partition, Regions, Sides, Tiles};
 pub use remap::{GpuOperands, Interpolation, Polar, Remap, Remapping};
-pub use run::{Device, DeviceInfo, Estimates, Options, Progress, Report, Sink, Source, copy, devices, parse_bytes};
+pub use resample::Resample;
+pub use run::{Device, DeviceInfo, Estimates, Options, Progress, Report, Sink, Source, copy, devices};
 pub use sift::{Features, Keypoint, Matcher, Sift};
 pub use stat::{Method, NanRule, Stat};
 pub use table::Table;
+
+/// Shared with Voxlane's other crates, which pin this one's exact version. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cpu::PerProcess;
+    pub use crate::cpu::threads::{in_pool, spawn, with_threads};
+    pub use crate::image::convert_length;
+    pub use crate::image::geometry::{Vector, affine_of, columns_of, dot, norm, normal};
+    pub use crate::run::parse_bytes;
+}

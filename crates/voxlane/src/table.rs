@@ -1,6 +1,6 @@
 //! Results that are rows and columns.
 
-use crate::{Array, Device, Result};
+use crate::{Array, Device, Error, Result};
 
 /// Named columns of equal length, in host memory.
 #[derive(Clone, Debug)]
@@ -10,6 +10,16 @@ pub struct Table {
 }
 
 impl Table {
+    /// One of these columns, which must be lists of one length.
+    pub fn new(columns: Vec<(String, Array)>) -> Result<Self> {
+        match columns.iter().find(|(_, column)| column.shape().len() != 1 || column.shape() != columns[0].1.shape()) {
+            Some((name, _)) => {
+                Err(Error::argument("table", format!("the column {name:?} is no list of the first's length")))
+            }
+            None => Ok(Self { columns, device: Device::Cpu }),
+        }
+    }
+
     /// One table of the batches that `job` makes, of which there is at least one.
     pub(crate) fn gather(job: impl FnOnce(&mut (dyn FnMut(Self) -> Result<()> + Send)) -> Result<()>) -> Result<Self> {
         let mut batches = Vec::new();
@@ -17,6 +27,11 @@ impl Table {
             batches.push(batch);
             Ok(())
         })?;
+        Self::join(batches)
+    }
+
+    /// One table of the batches of one job. It panics if there is none.
+    pub fn join(mut batches: Vec<Self>) -> Result<Self> {
         let rows = batches.iter().map(Self::len).sum();
         let mut whole = batches.remove(0);
         if batches.is_empty() {
@@ -41,12 +56,6 @@ impl Table {
     /// As [`Self::columns`], without a copy.
     pub fn into_columns(self) -> Vec<(String, Array)> {
         self.columns
-    }
-
-    /// Adds a last column. Panics unless it has a value for each row.
-    pub fn push(&mut self, name: impl Into<String>, column: Array) {
-        assert_eq!(column.shape(), [self.len()], "a column has a value for each row");
-        self.columns.push((name.into(), column));
     }
 
     /// The column of this name.

@@ -1,31 +1,32 @@
 """Jobs on a Dask array. Each task runs the ordinary job on a part that holds all that its results depend on."""
 
-import copy
-from typing import Any
-
-import numpy as np
-
-from .._arrays import to_host
-from .._carried import is_listed
-from .._foreign import Call, Kind
-from . import arrays, tables
-
-
-def _snapshot(name: str, value: Any) -> Any:
-    """An argument as it is now, since the caller may change it before the tasks run."""
-    if name in ("mask", "weights", "labels"):
-        return value  # These are copied as they become Dask arrays.
-    if is_listed(value):
-        return copy.deepcopy(value)
-    is_array = hasattr(value, "dtype") and not isinstance(value, type | np.generic)
-    return to_host(name, value).copy() if is_array else value
+from .. import _call, _options
+from .._call import Call, Results
+from .._job import Job
+from .._meta import Operand
+from .._places import outline_of
+from .._regions import RegionsJob
+from . import arrays, regions, tables
+from .tasks import Parts
 
 
-def run(kind: Kind, call: Call, array: Any) -> Any:
-    call = call.without("progress", "out")
-    call = call.having(**{name: _snapshot(name, value) for name, value in call.given.items()})
-    if kind == "frames":
-        return tables.frames(call, array)
-    return {"window": arrays.window, "reduce": arrays.reduce, "remap": arrays.remap, "regions": tables.regions}[kind](
-        call, array
-    )
+def evaluate(call: Call, given: dict[str, Operand]) -> Results:
+    """Arrays are lazy. Tables are computed at once, as their length is not known before."""
+    outlines = {name: outline_of(call.input_name if name == "input" else name, own) for name, own in given.items()}
+    settings = _options.settings(call.options)
+    plan = call.job.plan(outlines, settings)
+    if plan.frames is not None or len({tuple(shape) for shape, _ in plan.outputs}) > 1:
+        return _call.compute(call, given)
+    if in_parts := getattr(call.job, "in_parts", None):
+        # A job that needs something of the whole array gets that first.
+        def whole(job: Job, **options: object) -> object:
+            first = call._replace(job=job, options={**call.options, "axis": None, **options})
+            return evaluate(first, {"input": given["input"]}).values[0].compute()
+
+        call = call._replace(job=in_parts(plan, whole))
+    plan = _call.planned(call, outlines, settings)
+    parts = Parts.of(call, plan, given)
+    if plan.outputs:
+        return Results(plan, arrays.lazy_results(parts, plan))
+    table = regions.table(parts, plan) if isinstance(call.job, RegionsJob) else tables.of_frames(parts, plan)
+    return Results(plan, _call.table_of(plan.name_columns(list(table.items()))))

@@ -1,11 +1,12 @@
 """What the jobs on Dask arrays share."""
 
+import copy
 import functools
 import itertools
 import os
 import uuid
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import dask
 import dask.array as da
@@ -13,57 +14,102 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
+from .. import _call
 from .._arrays import to_host
+from .._call import Call
 from .._carried import as_numpy, filled, is_dask, is_masked
-from .._foreign import Call
-from .._pulled import check_chunks
+from .._job import Plan
+from .._meta import Dimension, Meta, Operand, arranged
+from .._options import Part
 
 Box: TypeAlias = tuple[Sequence[int], Sequence[int]]
 """The first and the stopping index along each axis."""
+_TASK_OPTIONS = ("axes", "axis", "ignore_geometry", "device", "threads", "memory")
 
 
 def fresh(prefix: str) -> str:
     return f"voxlane-{prefix}-{uuid.uuid4().hex}"
 
 
-def in_task(call: Call, array: Any, **changed: Any) -> Any:
-    """Dask has a thread for each core already, so a task takes one unless it is told otherwise."""
-    if call.given.get("threads") is None and not os.environ.get("VOXLANE_THREADS"):
-        changed["threads"] = 1
-    return call(array, **changed)
+class Task(NamedTuple):
+    """What runs on each part. Its arrays have the input's axes, and the others the length 1 where they repeat."""
+
+    call: Call
+    meta: Meta
+    """The input's, with a name for each axis, by which the other arrays are matched with it."""
+    spans: dict[str, list[int]]
+    """For each of the other arrays, the axes along which it does not repeat."""
+
+    def __call__(self, array: Any, *others: Any, part: Part | None = None) -> Any:
+        arrays, dimensions = {"input": Operand(array, self.meta)}, self.meta.dimensions or []
+        for (name, axes), other in zip(self.spans.items(), others, strict=True):
+            # An axis of length 1 that the input does not know is left out.
+            named = [Dimension(own[0] if i in axes else f"not {own[0]}") for i, own in enumerate(dimensions)]
+            arrays[name] = Operand(other, Meta(dimensions=named))
+        return _call.compute(self.call._replace(part=part or self.call.part), arrays).values
 
 
-def spread(name: str, value: Any, shape: tuple[int, ...], chunks: Any) -> Any:
-    """A mask or its kin, repeated to ``shape`` by NumPy's rule."""
-    value = lazy(name, value, chunks)
-    value = value.rechunk({axis: -1 for axis, length in enumerate(value.shape) if length == 1})
-    try:
-        return da.broadcast_to(value, shape).rechunk(chunks)
-    except ValueError:
-        raise ValueError(f"{name}: its shape is {value.shape}; give one that broadcasts to {shape}") from None
+class Parts(NamedTuple):
+    """A call on a Dask array."""
+
+    task: Task
+    array: Any
+    others: list[Any]
+    """Lazy, and arranged as the task takes them."""
+
+    @classmethod
+    def of(cls, call: Call, plan: Plan, given: dict[str, Operand]) -> Self:
+        array, meta = given["input"].data, Meta(*plan.meta)
+        # The caller may change an argument before the tasks run.
+        options = {name: copy.copy(own) for name, own in call.options.items() if name in _TASK_OPTIONS}
+        # Dask has a thread for each core already, so a task takes one unless it is told otherwise.
+        if options.get("threads") is None and not os.environ.get("VOXLANE_THREADS"):
+            options["threads"] = 1
+        named = meta.dimensions or [Dimension(str(axis)) for axis in range(array.ndim)]
+        dimensions = [own if halo is None else Dimension(own[0]) for own, halo in zip(named, plan.halo, strict=True)]
+        alignments = {name: plan.alignment(name) for name in given if name != "input"}
+        spans = {name: [i for i, along in enumerate(own) if along[0] is not None] for name, own in alignments.items()}
+        task = Task(
+            call._replace(options=options, probe=None, part=Part()),
+            meta._replace(is_guessed=False, times=None, dimensions=dimensions),
+            spans,
+        )
+        others = [arranged(_lazy(name, given[name].data), own) for name, own in alignments.items()]
+        return cls(task, array, others).rechunked(array.chunks)
+
+    def rechunked(self, chunks: Any) -> Self:
+        """With these chunks in all arrays, wherever they do not repeat."""
+        array = self.array.rechunk(chunks)
+        others = [
+            other.rechunk(
+                [own if sum(own) == length else -1 for own, length in zip(array.chunks, other.shape, strict=True)]
+            )
+            if other.ndim
+            else other
+            for other in self.others
+        ]
+        return self._replace(array=array, others=others)
+
+    def whole_along(self, axes: Sequence[int]) -> Self:
+        """With one chunk along ``axes``, and smaller ones along the rest to make up for it."""
+        array = self.array
+        if all(array.numblocks[axis] == 1 for axis in axes):
+            return self
+        limit = max(array.dtype.itemsize * int(np.prod(array.chunksize)), 1 << 20)
+        wanted = [-1 if axis in axes else "auto" for axis in range(array.ndim)]
+        return self.rechunked(array.rechunk(wanted, block_size_limit=limit).chunks)
 
 
 def _unmasked(name: str, chunk: Any) -> Any:
     return filled(name, as_numpy(name, chunk)) if is_masked(chunk) else chunk
 
 
-def lazy(name: str, value: Any, chunks: Any) -> Any:
-    """A mask or its kin as a Dask array without masked elements. A new one is a copy, in the last of these chunks."""
+def _lazy(name: str, value: Any) -> Any:
+    """A mask or its kin as a Dask array without masked elements. A new one is a copy."""
     if is_dask(value):
-        check_chunks(name, value)
         meta = np.asarray(value._meta) if is_masked(value) else value._meta
         return value.map_blocks(functools.partial(_unmasked, name), meta=meta)
-    value = to_host(name, value)
-    pairs = itertools.zip_longest(value.shape[::-1], chunks[::-1][: value.ndim], fillvalue=())
-    return da.from_array(value, [own if sum(own or ()) == length else -1 for length, own in pairs][::-1], name=False)
-
-
-def whole(array: Any, axes: Sequence[int]) -> Any:
-    """With one chunk along ``axes``, and smaller ones along the rest to make up for it."""
-    if all(array.numblocks[axis] == 1 for axis in axes):
-        return array
-    limit = max(array.dtype.itemsize * int(np.prod(array.chunksize)), 1 << 20)
-    return array.rechunk([-1 if axis in axes else "auto" for axis in range(array.ndim)], block_size_limit=limit)
+    return da.from_array(to_host(name, value), -1, name=False)
 
 
 def chunk_boxes(chunks: Any) -> list[Box]:
@@ -88,7 +134,7 @@ def _on_box(work: Callable[..., Any], layouts: list[Any], blocks: list[list[Any]
 
 
 def on_boxes(works: Sequence[tuple[Callable[..., Any], Box]], arrays: Sequence[Any]) -> list[Any]:
-    """Compute each function of its box of the arrays. An array with fewer axes has the last of them."""
+    """Compute each function of its box of the arrays. An array repeats along an axis of length 1."""
     name, graph = fresh("box"), {}
     edges = [[np.cumsum([0, *lengths]) for lengths in array.chunks] for array in arrays]
 
@@ -100,7 +146,8 @@ def on_boxes(works: Sequence[tuple[Callable[..., Any], Box]], arrays: Sequence[A
     for number, (work, box) in enumerate(works):
         layouts, keys = [], []
         for array, own in zip(arrays, edges, strict=True):
-            first, stop = (list(map(int, corner[len(corner) - array.ndim :])) for corner in box)
+            repeats = [length < whole for length, whole in zip(array.shape, arrays[0].shape, strict=True)]
+            first, stop = (np.where(repeats, end, corner).tolist() for end, corner in enumerate(box))
             blocks = [list(zip(*block, strict=True)) for block in itertools.product(*map(crossed, own, first, stop))]
             layouts.append((np.subtract(stop, first), array.dtype, [block[1:] for block in blocks]))
             keys.append([(array.name, *block[0]) for block in blocks])

@@ -10,6 +10,7 @@ use crate::flags::{DeviceFlag, PreviewFlag, Shared, parse_side};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
+use crate::planning::{self, AxisFlags};
 use crate::preview::Mark;
 use crate::task::Task;
 use crate::text;
@@ -46,6 +47,9 @@ pub(super) struct Args {
     output: PathBuf,
 
     #[command(flatten)]
+    axes: AxisFlags,
+
+    #[command(flatten)]
     described: InputFlags,
 
     #[command(flatten)]
@@ -69,34 +73,32 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         Error::argument("window", "it is needed without --calibration; give a side that holds the rings, such as 128")
     })?;
     let job = calibration.into_iter().fold(Beads::new(&centers, window), Beads::calibration);
-    let input = args.described.relabel(task.open_with(&args.input, args.channel.options(&args.described))?)?;
-    let video = Video::new(&input, &args.channel, &task)?;
+    let files = args.channel.open(&args.input, &args.described, &task)?;
+    let video = Video::new(&files, &args.axes)?;
+    let plan = args.axes.plan(&job, &files, &task).map_err(|error| match error {
+        Error::Argument { name: "centers", problem } if args.centers.is_none() => Error::argument("center", problem),
+        other => other,
+    })?;
 
     let others = Vec::from_iter([&args.centers, &args.calibration].into_iter().filter_map(Option::as_deref));
-    let mut outputs = Outputs::new(&task, &[("input", Some(&input))], &others, args.preview.preview.as_deref())?;
+    let mut outputs = Outputs::new(&task, &planning::named(&files), &others, args.preview.preview.as_deref())?;
     outputs.add_table(&args.output)?;
     let edges = |center: &[f64; 2], side: f64| center.map(|middle| middle + 0.5 + side * window as f64 / 2.0);
     let windows = centers.iter().map(|center| Mark::Box { start: edges(center, -1.0), stop: edges(center, 1.0) });
     let (subjects, mut lost) = (Subjects { name: "bead", windows: windows.collect() }, 0);
-    let Report { device, rows, files } = tracks::record(outputs, &video, subjects, |take| {
-        let tracked = task.compute(args.device.device, |options| {
-            job.run_each(&video.frames, options, &mut |batch| {
+    let Report { device, rows, paths } = tracks::record(outputs, &video, subjects, |take| {
+        task.compute(args.device.device, |options| {
+            tracks::run(&plan, &files, options, &mut |batch| {
                 let flags = batch.column("lost").into_iter().flat_map(|column| column.as_bytes());
                 lost += flags.filter(|&&flag| flag != 0).count();
                 take(batch)
             })
-        });
-        tracked.map_err(|error| match error {
-            Error::Argument { name: "centers", problem } if args.centers.is_none() => {
-                Error::argument("center", problem)
-            }
-            other => other,
         })
     })?;
     if lost > 0 {
         task.warn(format_args!("a bead is lost in {lost} of {}; see the column lost", text::count(rows, "row")));
     }
     let beads = text::count(centers.len(), "bead");
-    task.finish(format_args!("tracked {beads} through {}", task.pace(video.count(), device)), &files);
+    task.finish(format_args!("tracked {beads} through {}", task.pace(video.count(), device)), &paths);
     Ok(())
 }

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use voxlane::{BeadCalibration, Error, Result, Source};
+use voxlane::{Arranged, BeadCalibration, Error, Result, Source};
 use voxlane_io::{Meta, calibration, npz, table};
 
 use crate::flags::{PreviewFlag, Shared, parse_side};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
+use crate::planning::{self, AxisFlags};
 use crate::preview::{Drawing, Mark, Marked, Palette, Panel};
 use crate::task::Task;
 use crate::text;
@@ -39,6 +40,9 @@ pub(super) struct Args {
     output: PathBuf,
 
     #[command(flatten)]
+    axes: AxisFlags,
+
+    #[command(flatten)]
     described: InputFlags,
 
     #[command(flatten)]
@@ -53,21 +57,24 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("calibrate", &args.shared, interrupt);
-    let input = args.described.relabel(task.open_with(&args.input, args.channel.options(&args.described))?)?;
-    let video = Video::new(&input, &args.channel, &task)?;
+    let files = args.channel.open(&args.input, &args.described, &task)?;
+    let video = Video::new(&files, &args.axes)?;
     let &[slices @ (1..), _, _] = video.frames.shape() else {
-        let problem = format!("it is {}; give a stack with one frame at each depth", text::shape(video.frames.shape()));
+        let problem = format!(
+            "it is {}; give a stack with one grey frame at each depth, or choose a --channel",
+            text::shape(video.frames.shape())
+        );
         return Err(Error::argument("input", problem));
     };
     let z = depths(&args.z, slices)?;
     let ([top, left], side) = window(args, video.size())?;
 
     let others = [args.z.as_path()];
-    let mut outputs = Outputs::new(&task, &[("input", Some(&input))], &others, args.preview.preview.as_deref())?;
+    let mut outputs = Outputs::new(&task, &planning::named(&files), &others, args.preview.preview.as_deref())?;
     outputs.check_spares("path", &args.output)?;
     let mut file = npz::stage(&args.output, &task.write_options())?;
     task.show_step("measuring");
-    let stack = video.frames.cut(&[0, top, left], &[slices, side, side]);
+    let stack = Arranged::cutting(&video.frames, &[0, top, left], &[slices, side, side]);
     let calibration = task.with_threads(|| BeadCalibration::new(&stack, &z))?;
     calibration::fill(&mut file, &calibration)?;
     outputs.attach(file);

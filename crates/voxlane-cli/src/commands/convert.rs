@@ -46,8 +46,11 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let (dtype, shape, meta) = (input.dtype(), input.shape(), input.meta());
 
     let preview = args.preview.preview.as_deref();
-    let parameters = format!("job: convert\ninput flags: {:?}", args.described);
-    let mut outputs = Outputs::new(&task, &[("input", Some(&input))], &[], preview)?.resumable(args.resume, parameters);
+    let mut outputs = Outputs::new(&task, &[("input", Some(&input))], &[], preview)?.resumable(
+        args.resume,
+        "job: convert".into(),
+        &args.described,
+    );
     outputs.add(&args.output, dtype, shape, meta, args.files)?;
     outputs.show(preview.map(|_| Panel::new("image", Palette::Grey, shape, meta)));
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use voxlane::{DType, Device, Error, Pipeline, Result, Source};
+use voxlane::{Error, Pipeline, Plan, Result};
 use voxlane_io::Meta;
 use voxlane_io::internal::is_table;
 use voxlane_io::pipeline::PipelineFile;
@@ -11,6 +11,7 @@ use crate::flags::{DeviceFlag, OutputFlags, PreviewFlag, Shared};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
+use crate::planning::{self, AxisFlags, Files, Written};
 use crate::preview::{Drawing, Mark, Marked, Palette, Panel};
 use crate::task::Task;
 use crate::tracks::{self, Report, Subjects};
@@ -40,6 +41,9 @@ pub(super) struct Args {
     allow_code: bool,
 
     #[command(flatten)]
+    axes: AxisFlags,
+
+    #[command(flatten)]
     described: InputFlags,
 
     #[command(flatten)]
@@ -61,27 +65,28 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("frames", &args.shared, interrupt).counting_frames();
     let PipelineFile { pipeline, texts, images, .. } = PipelineFile::read(&args.pipeline, args.allow_code)?;
-    let input = args.described.relabel(task.open_with(&args.input, args.channel.options(&args.described))?)?;
-    let video = Video::new(&input, &args.channel, &task)?;
+    let files = args.channel.open(&args.input, &args.described, &task)?;
+    let video = Video::new(&files, &args.axes)?;
+    let plan = args.axes.plan(&pipeline, &files, &task).map_err(blame)?;
 
-    let inputs = Vec::from_iter([&input].into_iter().chain(&images).map(|file| ("input", Some(file))));
+    let inputs = Vec::from_iter([&files.input].into_iter().chain(&images).map(|file| ("input", Some(file))));
     let others = Vec::from_iter(texts.iter().map(PathBuf::as_path));
     let mut outputs = Outputs::new(&task, &inputs, &others, args.preview.preview.as_deref())?;
     if !pipeline.has_measurements() {
-        let (device, files) = transform(args, &task, &pipeline, &video, outputs)?;
-        task.finish(format_args!("processed {}", task.pace(video.count(), device)), &files);
+        let Written { device, paths } = transform(args, &task, &pipeline, &plan, &files, outputs)?;
+        task.finish(format_args!("processed {}", task.pace(video.count(), device)), &paths);
         return Ok(());
     }
     args.stored.check_unused()?;
     outputs.add_table(&args.output)?;
     let subjects = Subjects { name: "window", windows: windows(&pipeline) };
-    let Report { device, rows, files } = tracks::record(outputs, &video, subjects, |take| {
-        task.compute(args.device.device, |options| pipeline.run_each(&video.frames, options, take)).map_err(blame)
+    let Report { device, rows, paths } = tracks::record(outputs, &video, subjects, |take| {
+        task.compute(args.device.device, |options| tracks::run(&plan, &files, options, take)).map_err(blame)
     })?;
     if rows == 0 && video.count() > 0 {
         task.warn("no frame has a blob, so the table has no rows; check the threshold");
     }
-    task.finish(format_args!("{} from {}", text::count(rows, "row"), task.pace(video.count(), device)), &files);
+    task.finish(format_args!("{} from {}", text::count(rows, "row"), task.pace(video.count(), device)), &paths);
     Ok(())
 }
 
@@ -90,24 +95,25 @@ fn transform(
     args: &Args,
     task: &Task<'_>,
     pipeline: &Pipeline,
-    video: &Video<'_>,
+    plan: &Plan,
+    files: &Files,
     mut outputs: Outputs<'_>,
-) -> Result<(Device, Vec<PathBuf>)> {
-    let shape = pipeline.result_shape(video.frames.shape()).map_err(blame)?;
+) -> Result<Written> {
+    let (video, result) = (Video::new(files, &args.axes)?, &plan.outputs[0].outline);
+    let (shape, meta) = (&result.shape, result.meta());
     if table::is_printed(&args.output) || (is_table(&args.output) && shape.len() > 2) {
         let remedy = "name an image such as out.tif, or end the pipeline with a step such as stats or blobs";
         return Err(Error::argument("output", format!("the pipeline makes frames, not a table; {remedy}")));
     }
-    let meta = result_meta(pipeline, &video.meta);
-    outputs.add(&args.output, DType::F32, &shape, &meta, args.stored)?;
+    outputs.add(&args.output, result.dtype, shape, &meta, args.stored)?;
     outputs.show(outputs.has_preview().then(|| {
-        let mut flat = Meta::plain(shape.len());
-        flat.axes = flat.axes.replace('z', "q");
-        Panel::named("result", Palette::Grey, &shape, &flat, &Panel::letters(&meta))
+        let flat = Meta { axes: meta.axes.replace('z', "q"), ..Meta::plain(shape.len()) };
+        Panel::named("result", Palette::Grey, shape, &flat, &Panel::letters(&meta))
     }));
-    let device = task
-        .compute(args.device.device, |options| pipeline.run_into(&video.frames, outputs.sinks().remove(0), options))
-        .map_err(blame)?;
+    let sources = planning::sources(files, &files.input);
+    let device =
+        task.compute(args.device.device, |options| plan.run(sources, &mut outputs.sinks(), &mut |_| Ok(()), options));
+    let device = device.map_err(blame)?;
 
     let image = outputs.has_preview().then(|| video.panel(video.middle())).transpose()?;
     let marked = image.map(|image| Marked {
@@ -115,26 +121,7 @@ fn transform(
         size: video.size(),
         marks: windows(pipeline).into_iter().zip(0..).collect(),
     });
-    Ok((device, outputs.commit(&Vec::from_iter(marked.iter().map(|marked| marked as &dyn Drawing)))?))
-}
-
-/// One window keeps its place in the world. Several lie along a new axis, and have none.
-fn result_meta(pipeline: &Pipeline, input: &Meta) -> Meta {
-    let mut meta = input.clone();
-    match pipeline.windows() {
-        None => {}
-        Some((&[[y, x]], _)) => {
-            let rows = meta.affine.iter_mut().flat_map(|affine| &mut affine[..3]);
-            rows.for_each(|row| row[3] += row[0] * x as f64 + row[1] * y as f64);
-        }
-        Some(_) => {
-            let axis = meta.axes.len() - 2;
-            meta.axes.insert(axis, 'q');
-            meta.spacing.insert(axis, 1.0);
-            meta.affine = None;
-        }
-    }
-    meta
+    Ok(Written { device, paths: outputs.commit(&Vec::from_iter(marked.iter().map(|marked| marked as &dyn Drawing)))? })
 }
 
 fn windows(pipeline: &Pipeline) -> Vec<Mark> {
@@ -148,7 +135,8 @@ fn windows(pipeline: &Pipeline) -> Vec<Mark> {
 
 /// Keeps a step that does not fit the frames from passing for the flag of the same name.
 fn blame(error: Error) -> Error {
-    const OTHERS: [&str; 7] = ["device", "dtype", "lossy", "memory", "path", "pipeline", "threads"];
+    const OTHERS: [&str; 9] =
+        ["axes", "channel_axis", "device", "dtype", "lossy", "memory", "path", "pipeline", "threads"];
     match error {
         Error::Argument { name, .. } if !OTHERS.contains(&name) => Error::argument("pipeline", error.to_string()),
         other => other,

@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 
 use clap::ArgAction;
-use voxlane::{Border, DType, Gaussian, NanRule, Result, Scalar, Source};
+use voxlane::{Arrays, Border, DType, Gaussian, Length, NanRule, Result, Scalar};
 
 use crate::flags::{DeviceFlag, OutputFlags, PreviewFlag, ResumeFlag, Shared, check_cval, parse};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
-use crate::preview::{Palette, Panel, Watched};
-use crate::radius::{self, Length, Radii};
+use crate::planning::{self, AxisFlags, Written};
 use crate::task::Task;
-use crate::{axes, companion, text};
+use crate::text;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
@@ -39,10 +38,6 @@ pub(super) struct Args {
     #[arg(long, default_value = "4", allow_negative_numbers = true)]
     truncate: f64,
 
-    /// The filter's axes, by letter or number, as in y,x; the rest are a batch [default: the spatial axes]
-    #[arg(long, allow_hyphen_values = true)]
-    axes: Option<String>,
-
     /// What lies beyond the edge: reflect, mirror, nearest, wrap, constant or drop
     #[arg(long, default_value = "reflect", value_parser = parse::<Border>)]
     border: Border,
@@ -51,13 +46,9 @@ pub(super) struct Args {
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     cval: Option<f64>,
 
-    /// Only its nonzero voxels take part: an image of the input's shape, or of that of the filter's axes
+    /// Only where it is neither 0 nor NaN do voxels take part: an image on the input's grid
     #[arg(long, value_name = "FILE")]
     mask: Option<PathBuf>,
-
-    /// Use the mask voxel by voxel, with a warning, although its geometry differs from the input's
-    #[arg(long, requires = "mask")]
-    ignore_geometry: bool,
 
     /// What a NaN does: omit or propagate
     #[arg(long, value_name = "RULE", default_value = "omit", value_parser = parse::<NanRule>)]
@@ -66,6 +57,9 @@ pub(super) struct Args {
     /// The result where no voxel takes part [default: NaN, or 0 in integers]
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true, value_parser = parse::<Scalar>)]
     fill: Option<Scalar>,
+
+    #[command(flatten)]
+    axes: AxisFlags,
 
     #[command(flatten)]
     described: InputFlags,
@@ -88,33 +82,19 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("gaussian", &args.shared, interrupt);
-    let input = args.described.relabel(task.open_with(&args.input, args.described.options())?)?;
-    let (shape, meta, mask) = (input.shape(), input.meta(), task.open_if(args.mask.as_deref())?);
-    let axes = axes::of_window(meta, args.axes.as_deref(), [("sigma", args.sigma.len()), ("order", args.order.len())])?;
-    let Radii { radii, spacing } = radius::resolve("sigma", &args.sigma, &axes, &input, &task)?;
-    let job = Gaussian::new(&radii).order(&args.order).truncate(&[args.truncate]).spacing(&spacing).nan(args.nan);
-    let job = job.axes(&Vec::from_iter(axes.iter().map(|&axis| axis as isize))).border(args.border);
+    let input = args.described.open(&args.input, &task)?;
+    let files = Arrays { mask: task.open_if(args.mask.as_deref())?, ..Arrays::of(input) };
+    let job = Gaussian::of_lengths(&args.sigma).order(&args.order).truncate(&[args.truncate]);
+    let job = args.fill.into_iter().fold(job.nan(args.nan).border(args.border), Gaussian::fill);
     let job = check_cval(args.cval, args.border)?.into_iter().fold(job, Gaussian::cval);
     let job = args.files.output_dtype.into_iter().filter(|own| *own != DType::F16).fold(job, Gaussian::dtype);
-    let job = mask.iter().fold(args.fill.into_iter().fold(job, Gaussian::fill), |job, mask| job.mask(mask));
-    let dtype = job.result_type(shape, input.dtype())?;
-    if args.order.iter().any(|&order| order > 0) && !(dtype.is_float() || dtype.is_signed_integer()) {
-        task.warn(format_args!("negative derivatives become 0 in {dtype}; to keep them, choose a signed type"));
-    }
-    mask.iter().try_for_each(|mask| companion::check("mask", mask, &input, args.ignore_geometry, &task))?;
+    let plan = args.axes.plan(&job, &files, &task)?;
 
-    let (inputs, preview) = ([("input", Some(&input)), ("mask", mask.as_ref())], args.preview.preview.as_deref());
-    let panel = |title: &str| preview.map(|_| Panel::new(title, Palette::Grey, shape, meta));
-    let parameters = format!("{job}\ninput flags: {:?}", args.described);
-    let mut outputs = Outputs::new(&task, &inputs, &[], preview)?.resumable(args.resume, parameters);
-    outputs.add(&args.output, dtype, shape, meta, args.files)?;
+    let outputs = Outputs::new(&task, &planning::named(&files), &[], args.preview.preview.as_deref())?;
+    let mut outputs = outputs.resumable(args.resume, plan.fingerprint().unwrap_or_default(), &args.described);
     let title = format!("sigma {}", text::join(&args.sigma, ","));
-    outputs.show(panel(&title));
-
-    let source = Watched { source: &input, panel: panel("input") };
-    let device =
-        task.compute(args.device.device, |options| job.options(options).run_into(&source, outputs.sinks()[0]))?;
-    let files = outputs.commit(&source.drawings())?;
-    task.finish(format_args!("filtered {} with {title} on {device}", text::shape(shape)), &files);
+    planning::add_images(&mut outputs, &plan, &[&args.output], args.files, &title)?;
+    let Written { device, paths } = planning::write_images(outputs, &plan, &files, args.device.device, &task)?;
+    task.finish(format_args!("filtered {} with {title} on {device}", text::shape(&plan.input.shape)), &paths);
     Ok(())
 }

@@ -8,7 +8,7 @@ use voxlane_io::Dataset;
 
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
-use crate::{axes, text};
+use crate::text;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -42,7 +42,7 @@ fn json(file: &Dataset) -> String {
         "time_unit": meta.time_unit,
         "affine": meta.affine,
     });
-    if let Some(times) = file.times() {
+    if let Some(times) = meta.times.as_deref() {
         object["times"] = times.into();
     }
     object.to_string()
@@ -51,9 +51,9 @@ fn json(file: &Dataset) -> String {
 fn table(file: &Dataset) -> String {
     let meta = file.meta();
     let step = |axis: usize| {
-        let unit = match axes::letter(meta, axis) {
+        let unit = match meta.letter(axis) {
             't' => meta.time_unit.as_ref(),
-            _ => meta.unit.as_ref().filter(|_| axes::is_spatial(meta, axis)),
+            _ => meta.unit.as_ref().filter(|_| meta.is_spatial(axis)),
         };
         text::number(meta.spacing[axis], 6) + &unit.map(|unit| format!(" {unit}")).unwrap_or_default()
     };
@@ -66,7 +66,7 @@ fn table(file: &Dataset) -> String {
         ("type", file.dtype().to_string()),
         ("in memory", HumanBytes(bytes).to_string()),
     ];
-    rows.extend(file.times().and_then(timing).map(|timing| ("times", timing)));
+    rows.extend(meta.times.as_deref().and_then(timing).map(|timing| ("times", timing)));
     if let Some(affine) = meta.affine {
         let cells = affine.map(|row| row.map(|value| text::number(value, 6)));
         let width = cells.as_flattened().iter().map(String::len).max().unwrap_or(0);

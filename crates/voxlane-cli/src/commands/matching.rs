@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use voxlane::{Array, DType, Error, Features, Keypoint, Matcher, Result};
+use voxlane::{Array, Arrays, DType, Error, Features, Keypoint, Matcher, Result};
 use voxlane_io::{Dataset, features};
 
 use crate::flags::{DeviceFlag, PreviewFlag, Shared};
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
 use crate::photos::{Photos, SiftFlags};
+use crate::planning::AxisFlags;
 use crate::preview::{Drawing, Matches, Photo};
 use crate::table;
 use crate::task::Task;
@@ -102,13 +103,22 @@ fn side(
         let photo = preview.map(|_| blank(found.keypoints())).transpose()?;
         return Ok((found, photo));
     };
-    let photos = Photos::new(name, picture)?;
+    let files = Arrays::of(picture.clone());
+    let photos = Photos::new(&files, &args.keypoints, &AxisFlags::default(), task).map_err(|error| match error {
+        Error::Argument { name: "image", problem } => Error::argument(name, problem),
+        other => other,
+    })?;
     if photos.count() != 1 {
         let problem = format!("{path:?} has {} frames; give one picture, or its features", photos.count());
         return Err(Error::argument(name, problem));
     }
-    let mut found =
-        task.compute(args.device.device, |options| args.keypoints.job().options(options).run(&photos.frames))?;
+    let mut found = Vec::new();
+    task.compute(args.device.device, |options| {
+        photos.run(options, |features| {
+            found.push(features);
+            Ok(())
+        })
+    })?;
     Ok((found.remove(0), preview.map(|_| photos.photo(String::new())).transpose()?))
 }
 

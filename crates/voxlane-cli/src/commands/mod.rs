@@ -15,6 +15,7 @@ mod phantom;
 mod reduce;
 mod regions;
 mod remap;
+mod resample;
 mod scene;
 mod sift;
 mod sweep;
@@ -43,6 +44,8 @@ enum Command {
     Regions(Box<regions::Args>),
     /// Move samples to another grid: polar sweeps to pictures, or by any map
     Remap(Box<remap::Args>),
+    /// Put an image on the grid of another, or on one with other voxels
+    Resample(Box<resample::Args>),
     /// Smooth with a Gaussian, or take its derivatives
     Gaussian(Box<gaussian::Args>),
     /// Find and describe SIFT keypoints
@@ -72,6 +75,7 @@ impl Cli {
             Command::Reduce(args) => reduce::run(args, interrupt),
             Command::Regions(args) => regions::run(args, interrupt),
             Command::Remap(args) => remap::run(args, interrupt),
+            Command::Resample(args) => resample::run(args, interrupt),
             Command::Gaussian(args) => gaussian::run(args, interrupt),
             Command::Sift(args) => sift::run(args, interrupt),
             Command::Match(args) => matching::run(args, interrupt),

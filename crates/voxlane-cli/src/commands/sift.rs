@@ -2,18 +2,18 @@
 
 use std::path::PathBuf;
 
-use voxlane::{Error, Result, Source};
+use voxlane::{Arrays, Error, Result};
 use voxlane_io::features;
 
-use crate::arranged::Arranged;
 use crate::flags::{DeviceFlag, PreviewFlag, Shared};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
 use crate::photos::{Photos, SiftFlags};
+use crate::planning::{self, AxisFlags};
 use crate::preview::Drawing;
 use crate::task::Task;
-use crate::{companion, text};
+use crate::text;
 
 /// What stands for the frame's number in `--output`.
 const PLACEHOLDER: &str = "{frame}";
@@ -38,6 +38,9 @@ pub(super) struct Args {
     keypoints: SiftFlags,
 
     #[command(flatten)]
+    axes: AxisFlags,
+
+    #[command(flatten)]
     described: InputFlags,
 
     #[command(flatten)]
@@ -52,15 +55,9 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("sift", &args.shared, interrupt).counting_frames();
-    let input = args.described.relabel(task.open_with(&args.input, args.described.options())?)?;
-    let (photos, mask_file) = (Photos::new("input", &input)?, task.open_if(args.mask.as_deref())?);
-    let arrange = |file| {
-        let order = companion::align("mask", file, &input, false)?;
-        Ok::<_, Error>(Arranged::new(file, photos.order.iter().map(|&axis| order[axis])))
-    };
-    let mask = mask_file.as_ref().map(arrange).transpose()?;
-    let job = mask.iter().fold(args.keypoints.job(), |job, mask| job.mask(mask));
-    job.batch_shape(photos.frames.shape(), input.dtype())?;
+    let input = args.described.open(&args.input, &task)?;
+    let files = Arrays { mask: task.open_if(args.mask.as_deref())?, ..Arrays::of(input) };
+    let photos = Photos::new(&files, &args.keypoints, &args.axes, &task)?;
 
     let (count, pattern) = (photos.count(), args.output.to_str().filter(|text| text.contains(PLACEHOLDER)));
     if pattern.is_none() && count != 1 {
@@ -71,8 +68,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let name = |frame: usize| {
         pattern.map_or(args.output.clone(), |text| text.replace(PLACEHOLDER, &format!("{frame:0digits$}")).into())
     };
-    let inputs = [("input", Some(&input)), ("mask", mask_file.as_ref())];
-    let mut outputs = Outputs::new(&task, &inputs, &[], args.preview.preview.as_deref())?;
+    let mut outputs = Outputs::new(&task, &planning::named(&files), &[], args.preview.preview.as_deref())?;
     for path in (0..count).map(name) {
         outputs.check_spares("path", &path).and_then(|()| features::stage(&path, &task.write_options()))?;
     }
@@ -81,7 +77,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
 
     let (mut frame, mut total, mut first) = (0, 0, Vec::new());
     let device = task.compute(args.device.device, |options| {
-        job.options(options).run_each(&photos.frames, &mut |found| {
+        photos.run(options, |found| {
             let mut file = features::stage(&name(frame), &task.write_options())?;
             features::fill(&mut file, &found)?;
             if frame == 0 {

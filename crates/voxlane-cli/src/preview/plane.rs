@@ -2,7 +2,7 @@
 
 use voxlane_io::Meta;
 
-use crate::{axes, text};
+use crate::text;
 
 /// Pixels along the volume's longest side.
 pub(super) const SIDE: usize = 320;
@@ -29,7 +29,7 @@ pub(super) fn through(centre: &[usize], shape: &[usize], meta: &Meta, names: &[S
     if shape.contains(&0) {
         return Vec::new();
     }
-    let shown: Vec<usize> = axes::spatial(meta).into_iter().filter(|&axis| shape[axis] > 1).collect();
+    let shown: Vec<usize> = meta.spatial().into_iter().filter(|&axis| shape[axis] > 1).collect();
     let extent = |axis: usize| shape[axis] as f64 * meta.spacing[axis];
     let longest = shown.iter().map(|&axis| extent(axis)).fold(0.0, f64::max);
     let side = |axis: Option<usize>| {
@@ -58,7 +58,7 @@ pub(super) fn through(centre: &[usize], shape: &[usize], meta: &Meta, names: &[S
 
 /// Whether a spatial axis runs mostly toward right, anterior or superior, which scans show at the top.
 fn points_up(meta: &Meta, axis: usize) -> bool {
-    let (Some(affine), Some(column)) = (meta.affine, "xyz".find(axes::letter(meta, axis))) else { return false };
+    let (Some(affine), Some(column)) = (meta.affine, "xyz".find(meta.letter(axis))) else { return false };
     affine[..3].iter().map(|row| row[column]).max_by(|a, b| a.abs().total_cmp(&b.abs())) > Some(0.0)
 }
 

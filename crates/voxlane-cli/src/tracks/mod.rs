@@ -5,10 +5,11 @@ mod timeline;
 
 use std::path::PathBuf;
 
-use voxlane::{Device, Result, Table};
+use voxlane::{Device, Finding, Options, Plan, Result, Table};
 use voxlane_io::internal::TakeBatch;
 
 use crate::outputs::Outputs;
+use crate::planning::{self, Files};
 use crate::preview::{Drawing, Mark, Marked};
 use crate::table;
 use crate::video::Video;
@@ -27,7 +28,13 @@ pub(crate) struct Subjects {
 pub(crate) struct Report {
     pub device: Device,
     pub rows: usize,
-    pub files: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
+}
+
+/// Runs a plan that yields a table.
+pub(crate) fn run(plan: &Plan, files: &Files, options: Options<'_>, take: TakeBatch<'_>) -> Result<Device> {
+    let rows = &mut |finding| if let Finding::Rows(batch) = finding { take(batch) } else { Ok(()) };
+    plan.run(planning::sources(files, &files.input), &mut [], rows, options)
 }
 
 /// Writes the batches that `job` makes as the table of `outputs`, draws the preview and publishes both.
@@ -40,14 +47,13 @@ pub(crate) fn record(
     let start = || (Detections::new(video.middle()), Timeline::new(video.count(), subjects.windows.len()));
     let (mut seen, mut rows) = (outputs.has_preview().then(start), 0);
     let device = outputs.stream_table(|write| {
-        job(&mut |mut batch| {
+        job(&mut |batch| {
             rows += batch.len();
             if let Some((detections, timeline)) = &mut seen {
                 let batch = Batch::new(&batch, subjects.name)?;
                 detections.add(&batch);
                 timeline.add(&batch)?;
             }
-            video.add_times(&mut batch)?;
             write(batch)
         })
     })?;
@@ -59,8 +65,8 @@ pub(crate) fn record(
         drawn.push(Box::new(Marked { image: video.panel(frame)?, size: video.size(), marks }));
         drawn.extend(timeline.charts(subjects.name).into_iter().map(|chart| Box::new(chart) as _));
     }
-    let files = outputs.commit(&Vec::from_iter(drawn.iter().map(AsRef::as_ref)))?;
-    Ok(Report { device, rows, files })
+    let paths = outputs.commit(&Vec::from_iter(drawn.iter().map(AsRef::as_ref)))?;
+    Ok(Report { device, rows, paths })
 }
 
 /// Some rows of the table, in the order of their frames.

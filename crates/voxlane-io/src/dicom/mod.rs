@@ -14,7 +14,8 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use scan::Scan;
-use voxlane::{Error, Result, in_pool};
+use voxlane::internal::in_pool;
+use voxlane::{Error, Result};
 
 use crate::changes::Watched;
 use crate::chunks::ChunkReader;

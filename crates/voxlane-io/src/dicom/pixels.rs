@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{Read, Write};
 
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
-use voxlane::{Array, DType, Error, PerProcess, Result};
+use voxlane::internal::PerProcess;
+use voxlane::{Array, DType, Error, Result};
 
 use super::codecs::Codec;
 use super::scan::{Frame, Grid, Scan};

@@ -42,14 +42,14 @@ pub(super) fn read(header: &Header, ndim: usize) -> Meta {
     let (version2, pixdim) = (header.version2, header.get(PIXDIM).map(finite));
     let geometry = Geometry { version2, pixdim, qform_code, qform, sform_code, sform, toffset, dim_info };
     let name = |units: &[(u8, &str)], code| units.iter().find(|unit| unit.0 == code).map(|unit| unit.1.to_owned());
-    Meta {
+    geometry.kept_in(Meta {
         axes: AXES[AXES.len() - ndim..].into(),
         spacing: (1..=ndim).rev().map(|dim| geometry.step(dim)).collect(),
         unit: name(SPACE_UNITS, units as u8 & 0x07),
         time_unit: name(TIME_UNITS, units as u8 & 0x38),
         affine: geometry.affine(),
-        nifti: Some(geometry),
-    }
+        ..Meta::default()
+    })
 }
 
 /// The axes of a file for an array with `axes`: each named one in NIfTI's place for it, and each unknown one in the
@@ -85,10 +85,10 @@ pub(super) fn write(header: &mut Header, meta: &Meta) {
     let steps: Vec<f64> = steps.collect();
     let affine = meta.affine.map(|[x, y, z, last]| [x.map(length), y.map(length), z.map(length), last]);
 
-    let unchanged = |source: &&Geometry| {
+    let unchanged = |source: &Geometry| {
         source.affine() == affine && (1..=3).zip(&steps).all(|(dim, &step)| source.step(dim) == step)
     };
-    let mut geometry = meta.nifti.as_ref().filter(unchanged).cloned().unwrap_or_else(|| Geometry {
+    let mut geometry = Geometry::of(meta).filter(unchanged).unwrap_or_else(|| Geometry {
         pixdim: [1.0; 8],
         sform_code: if affine.is_some() { ALIGNED } else { 0.0 },
         sform: affine.map_or([0.0; 12], |rows| std::array::from_fn(|i| rows[i / 4][i % 4])),
@@ -112,6 +112,16 @@ pub(super) fn write(header: &mut Header, meta: &Meta) {
 }
 
 impl Geometry {
+    /// That of the file that an image came from.
+    pub fn of(meta: &Meta) -> Option<Self> {
+        serde_json::from_str(meta.details.as_ref()?).ok()
+    }
+
+    /// Lets an image carry it. Many writers leave the unit unset, and mean millimetres.
+    pub fn kept_in(&self, meta: Meta) -> Meta {
+        Meta { details: serde_json::to_string(self).ok(), usual_unit: Some("mm"), ..meta }
+    }
+
     /// The spacing of dimension `dim`, where x is 1.
     fn step(&self, dim: usize) -> f64 {
         if self.pixdim[dim] == 0.0 { 1.0 } else { self.pixdim[dim].abs() }

@@ -189,7 +189,7 @@ fn header_for(target: &Target<'_>, paired: bool) -> Result<(Vec<u8>, DType)> {
         return Err(Error::argument("path", format!("{path:?} cannot hold {shape:?} of {dtype}: {rule}; write .npy")));
     };
     let too_long = shape.iter().any(|&len| len > i16::MAX as usize);
-    let mut header = Header::new(too_long || meta.nifti.as_ref().is_some_and(|source| source.version2), paired);
+    let mut header = Header::new(too_long || Geometry::of(meta).is_some_and(|source| source.version2), paired);
 
     let mut dim = [1.0; 8];
     dim[0] = shape.len() as f64;

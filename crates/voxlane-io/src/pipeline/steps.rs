@@ -1,7 +1,7 @@
 //! What each `op` means, and which keys it takes.
 
 use toml::de::DeValue;
-use voxlane::{Array, Brush, Code, Error, Layout, Operand, Pipeline, Result, Rules, Source, Stat, Threshold, ViewMut};
+use voxlane::{Axis, Brush, Code, Error, Length, Operand, Pick, Pipeline, Result, Rules, Source, Stat, Threshold};
 
 use super::PipelineFile;
 use super::document::{Document, shortened};
@@ -58,12 +58,15 @@ pub(super) fn append(pipeline: Pipeline, op: &str, step: &Keys<'_>, file: &mut P
             (None, None) => return Err(step.error("this step has neither low nor high; add one or both")),
             (low, high) => pipeline.clip(low.unwrap_or(f64::NEG_INFINITY), high.unwrap_or(f64::INFINITY)),
         },
-        "gaussian" => pipeline.gaussian(step.required("sigma", Keys::number)?),
+        "gaussian" => match length(step, "sigma")? {
+            Some(sigma) => pipeline.gaussian(0.0).sized(sigma),
+            None => pipeline.gaussian(step.required("sigma", Keys::number)?),
+        },
         "threshold" => pipeline.threshold(threshold(step)?),
-        "erode" => pipeline.erode(brush(step)?),
-        "dilate" => pipeline.dilate(brush(step)?),
-        "open" => pipeline.open(brush(step)?),
-        "close" => pipeline.close(brush(step)?),
+        "erode" => brushed(pipeline, step, Pipeline::erode)?,
+        "dilate" => brushed(pipeline, step, Pipeline::dilate)?,
+        "open" => brushed(pipeline, step, Pipeline::open)?,
+        "close" => brushed(pipeline, step, Pipeline::close)?,
         "stats" => pipeline.stats(&stats(step)?, rules(step)?),
         "centroid" => pipeline.centroid(),
         "center" => pipeline.center(step.number("band")?),
@@ -109,11 +112,11 @@ fn operand(step: &Keys<'_>, file: &mut PipelineFile) -> Result<Operand> {
         let problem = format!("the image has the shape {:?}; give one grey frame", image.shape());
         return Err(step.error_at("image", problem));
     }
-    let mut frame = Array::zeros(image.dtype(), last)?;
-    let mut whole = ViewMut::from_bytes(frame.as_bytes_mut(), Layout::c_order(image.dtype(), image.shape())?)?;
-    image.read(&vec![0; image.shape().len()], &mut whole).map_err(|error| unreadable(step, "image", error))?;
+    let plane =
+        image.select(&Vec::from_iter((0..leading.len()).map(|axis| (Axis::Number(axis as isize), Pick::One(0)))))?;
+    let frame = plane.to_array().map_err(|error| unreadable(step, "image", error))?;
     file.images.push(image);
-    Ok(Operand::Image(frame))
+    Ok(Operand::Placed(frame, Box::new(plane.meta().clone())))
 }
 
 fn unreadable(step: &Keys<'_>, key: &str, error: Error) -> Error {
@@ -137,12 +140,22 @@ fn threshold(step: &Keys<'_>) -> Result<Threshold> {
     step.required("value", |step, key| step.value(key, "a number or \"otsu\"", convert))
 }
 
-fn brush(step: &Keys<'_>) -> Result<Brush> {
-    match step.text("shape")? {
-        None | Some("disc") => Ok(Brush::Disc(step.number("radius")?.unwrap_or(1.0))),
-        Some("square") => Ok(Brush::Square(step.whole("radius")?.unwrap_or(1))),
-        Some(_) => Err(step.wrong("shape", "\"disc\" or \"square\"")),
-    }
+/// The value of `key` if it is a length with a unit, as in `"2um"`.
+fn length(step: &Keys<'_>, key: &str) -> Result<Option<Length>> {
+    let text = step.get(key).and_then(DeValue::as_str).filter(|text| text.ends_with(char::is_alphabetic));
+    text.map(|text| step.parse(key, text)).transpose()
+}
+
+fn brushed(pipeline: Pipeline, step: &Keys<'_>, add: fn(Pipeline, Brush) -> Pipeline) -> Result<Pipeline> {
+    let radius = length(step, "radius")?;
+    let brush = match step.text("shape")? {
+        None | Some("disc") if radius.is_some() => Brush::Disc(0.0),
+        Some("square") if radius.is_some() => Brush::Square(0),
+        None | Some("disc") => Brush::Disc(step.number("radius")?.unwrap_or(1.0)),
+        Some("square") => Brush::Square(step.whole("radius")?.unwrap_or(1)),
+        Some(_) => return Err(step.wrong("shape", "\"disc\" or \"square\"")),
+    };
+    Ok(radius.into_iter().fold(add(pipeline, brush), Pipeline::sized))
 }
 
 fn stats(step: &Keys<'_>) -> Result<Vec<Stat>> {

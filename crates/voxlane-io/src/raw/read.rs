@@ -5,7 +5,8 @@ use std::io::{self, Read, Write};
 
 use once_cell::race::OnceBox;
 use rayon::prelude::*;
-use voxlane::{Array, DType, Error, Layout, MAX_AXES, PerProcess, Result, View, ViewMut, in_pool};
+use voxlane::internal::{PerProcess, in_pool};
+use voxlane::{Array, DType, Error, Layout, MAX_AXES, Result, View, ViewMut};
 
 use super::{Placement, Scale, values};
 use crate::dataset::Decoder;

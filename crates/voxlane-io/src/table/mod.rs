@@ -7,7 +7,6 @@ mod matrix;
 mod parquet;
 pub(crate) mod staged;
 pub(crate) mod stream;
-mod time;
 
 use std::path::Path;
 
@@ -21,7 +20,6 @@ pub use crate::text::{Boxes, read_centers, read_depths};
 pub use column::Column;
 pub(crate) use matrix::{create_matrix, stored_type};
 use staged::StagedTable;
-pub use time::time_column;
 
 pub(crate) const ENDINGS: &[&str] = &[".csv", ".tsv", ".txt", ".parquet"];
 

@@ -27,14 +27,15 @@ fn public(series: &Series) -> Public {
 
 /// The tag's text, for a file whose ordinary tags give `series`.
 pub(super) fn record(series: &Series, shape: &[usize], meta: &Meta) -> String {
-    let record = Record { voxlane: VERSION, public: public(series), shape: shape.to_vec(), meta: meta.to_json() };
+    let record =
+        Record { voxlane: VERSION, public: public(series), shape: shape.to_vec(), meta: crate::meta::to_json(meta) };
     serde_json::to_string(&record).expect("numbers and strings always have a JSON form")
 }
 
 /// What was recorded, if it still describes `series`.
 pub(super) fn recall(text: &str, series: &Series) -> Option<(Vec<usize>, Meta)> {
     let Record { voxlane, public: written, shape, meta } = serde_json::from_str(text).ok()?;
-    let meta = Meta::from_json(&meta).ok()?;
+    let meta = crate::meta::from_json(&meta).ok()?;
     let long = |shape: &[usize]| shape.iter().copied().filter(|&len| len != 1).collect::<Vec<_>>();
     let fits = shape.len() <= MAX_AXES && long(&shape) == long(&series.shape()) && meta.check(shape.len()).is_ok();
     (voxlane == VERSION && written == public(series) && fits).then_some((shape, meta))

@@ -5,7 +5,8 @@ use std::io::{self, BufWriter, Read, Write};
 
 use flate2::{Compression, write::ZlibEncoder};
 use rayon::prelude::*;
-use voxlane::{Error, Result, View, in_pool};
+use voxlane::internal::in_pool;
+use voxlane::{Error, Result, View};
 
 use super::directory::{kind, tag};
 use super::page::Grid;

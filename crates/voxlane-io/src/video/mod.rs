@@ -14,7 +14,8 @@ use std::fs::File;
 use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use voxlane::{DType, Error, Layout, PerProcess, Result, ViewMut};
+use voxlane::internal::PerProcess;
+use voxlane::{DType, Error, Layout, Result, ViewMut};
 
 use crate::dataset::Decoder;
 use crate::input::{At, Input};
@@ -56,9 +57,10 @@ pub(crate) fn open(input: Input, options: &OpenOptions) -> Result<Dataset> {
     let sized = file.set_len(bytes as u64).and_then(|()| Input::spooled(path, file.try_clone()?));
     let array = RawArray { big_endian: false, ..RawArray::native(dtype, shape) };
     let reader = RawReader::new(sized.map_err(|error| spool::no_room(path, error))?, array)?;
-    let (times, frame_len) = (stream.timing.times.clone(), bytes / stream.timing.frames);
+    let frame_len = bytes / stream.timing.frames;
+    meta.times = stream.timing.times.clone();
     let video = Video { container, stream, frame_len, file, reader, ready: 0.into(), run: PerProcess::new() };
-    Ok(Dataset::new(Format::Video, meta, video).with_times(times))
+    Ok(Dataset::new(Format::Video, meta, video))
 }
 
 struct Video {

@@ -44,7 +44,7 @@ pub(super) fn named(names: &Value, ndim: usize) -> Option<Meta> {
 pub(super) fn stored(file: &Path, attributes: &Value, ndim: usize) -> Result<Option<Meta>> {
     let Some(value) = attributes.get(ATTRIBUTE) else { return Ok(None) };
     let unusable = |error| Error::format(file, format!("correct or remove the attribute {ATTRIBUTE:?} ({error})"));
-    let meta = Meta::from_json(&value.to_string()).map_err(unusable)?;
+    let meta = crate::meta::from_json(&value.to_string()).map_err(unusable)?;
     if meta.axes.len() != ndim {
         return Ok(None);
     }

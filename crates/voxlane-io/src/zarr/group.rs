@@ -89,7 +89,7 @@ impl Node {
         let stored = axes::stored(&self.attributes_file, &self.attributes, ndim)?;
         let Some((file, image)) = image else {
             let names = self.json.get("dimension_names").unwrap_or(&self.attributes["_ARRAY_DIMENSIONS"]);
-            let meta = stored.or_else(|| axes::named(names, ndim)).unwrap_or_else(|| Meta::plain(ndim));
+            let meta = stored.or_else(|| axes::named(names, ndim)).unwrap_or_else(|| Meta::guessed(ndim));
             return Ok(dataset(Format::Zarr, meta));
         };
         // Our own attribute knows more, but is out of date once another program has changed OME's.

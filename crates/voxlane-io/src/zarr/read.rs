@@ -5,7 +5,8 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use voxlane::{Array, Error, Layout, PerProcess, Result, View};
+use voxlane::internal::PerProcess;
+use voxlane::{Array, Error, Layout, Result, View};
 
 use super::array::{Description, Sharding};
 use super::{codecs, damaged};

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use serde_json::{Value, json};
-use voxlane::{Array, DType, Error, Result, View, in_pool};
+use voxlane::internal::in_pool;
+use voxlane::{Array, DType, Error, Result, View};
 
 use super::codecs::{self, Codec};
 use super::grid::{Grid, Overlap};
@@ -193,7 +194,7 @@ impl ArrayWriter {
             codecs.push(json!({"name": "zstd", "configuration": {"level": ZSTD_LEVEL, "checksum": true}}));
         }
         let names = self.meta.axes.chars().map(|letter| (letter != 'q').then_some(letter));
-        let meta: Value = serde_json::from_str(&self.meta.to_json()).expect("this is JSON");
+        let meta: Value = serde_json::from_str(&crate::meta::to_json(&self.meta)).expect("this is JSON");
         json!({
             "zarr_format": 3,
             "node_type": "array",

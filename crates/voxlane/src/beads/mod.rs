@@ -2,6 +2,7 @@
 
 mod calibration;
 mod depth;
+mod job;
 pub(crate) mod measure;
 mod simulate;
 #[cfg(test)]

@@ -43,7 +43,7 @@ impl Beads {
 
     /// Tracks the beads through `frames`, whose last two axes are `y` and `x`.
     pub fn run(&self, frames: &dyn Source, options: Options<'_>) -> Result<Table> {
-        let plan = self.plan(frames.shape())?;
+        let plan = self.checked(frames.shape())?;
         plan.rows(&plan.pipeline.run(frames, options)?, &mut 0)
     }
 
@@ -54,13 +54,13 @@ impl Beads {
         options: Options<'_>,
         each: &mut (dyn FnMut(Table) -> Result<()> + Send),
     ) -> Result<Device> {
-        let (plan, mut done) = (self.plan(frames.shape())?, 0);
+        let (plan, mut done) = (self.checked(frames.shape())?, 0);
         plan.pipeline.run_each(frames, options, &mut |batch| each(plan.rows(&batch, &mut done)?))
     }
 
     /// As [`Self::run`], on `stream`, for frames that are on its GPU.
     pub fn run_on_gpu(&self, stream: &GpuStream, frames: &GpuView, options: Options<'_>) -> Result<Table> {
-        let plan = self.plan(frames.shape())?;
+        let plan = self.checked(frames.shape())?;
         plan.rows(&plan.pipeline.run_on_gpu(stream, frames, options)?, &mut 0)
     }
 
@@ -81,7 +81,7 @@ impl Beads {
         }
     }
 
-    fn plan(&self, shape: &[usize]) -> Result<Plan> {
+    pub(super) fn checked(&self, shape: &[usize]) -> Result<Plan> {
         self.check()?;
         let &[.., height @ (1..), width @ (1..)] = shape else {
             let problem = format!("their shape is {}; pass images, with y and x as the last axes", shape_text(shape));
@@ -107,7 +107,7 @@ impl Beads {
     }
 }
 
-struct Plan {
+pub(super) struct Plan {
     pipeline: Pipeline,
     /// The bead of each of the pipeline's windows.
     inside: Vec<usize>,

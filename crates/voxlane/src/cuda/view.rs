@@ -1,7 +1,7 @@
 //! Arrays and streams that are shared with other CUDA code.
 
-use super::{Buffer, Gpu, Stream};
-use crate::{DType, Error, Layout, Result};
+use super::{Buffer, Gpu, Stream, copy_dense};
+use crate::{Array, DType, Error, Layout, Result};
 
 /// An array in a GPU's memory, owned elsewhere.
 #[derive(Clone, Debug)]
@@ -48,6 +48,23 @@ impl GpuView {
 
     pub(crate) fn repeated(&self, axes: &[usize], shape: &[usize]) -> Self {
         Self { address: self.address, layout: self.layout.repeated(axes, shape) }
+    }
+
+    /// A copy on the host, for which it waits.
+    pub fn to_host(&self, stream: &GpuStream) -> Result<Array> {
+        let mut array = Array::zeros(self.dtype(), self.shape())?;
+        if self.layout.is_empty() {
+            return Ok(array);
+        }
+        let stream = stream.open()?;
+        let _current = stream.gpu().enter()?;
+        let dense = Buffer::pooled(&stream, array.as_bytes().len())?;
+        // SAFETY: the buffer has the array's bytes, and is filled before it is read.
+        unsafe {
+            copy_dense(&stream, self, self.dtype(), dense.address)?;
+            stream.download(dense.address, array.as_bytes_mut())?;
+        }
+        Ok(array)
     }
 
     /// Checks that a job's outputs share no memory with each other or with its inputs.

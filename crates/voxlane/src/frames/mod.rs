@@ -8,6 +8,7 @@ mod cpu;
 mod cuda;
 mod cuts;
 mod drive;
+mod job;
 mod operands;
 mod plan;
 mod rows;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 use step::Step;
 pub use step::{Brush, Operand, Threshold};
 
-use crate::{BeadCalibration, Code, Result, Rules, Stat};
+use crate::{BeadCalibration, Code, Length, Result, Rules, Stat};
 
 /// Steps that each window of each frame goes through, with no copy of the stack in between.
 ///
@@ -42,6 +43,8 @@ use crate::{BeadCalibration, Code, Result, Rules, Stat};
 #[must_use]
 pub struct Pipeline {
     steps: Vec<Arc<Step>>,
+    /// The sigmas and radii that have a unit, each with the index of its step.
+    lengths: Vec<(usize, Length)>,
 }
 
 impl Pipeline {
@@ -67,7 +70,7 @@ impl Pipeline {
             self.steps.iter().enumerate().find_map(|(number, step)| Some((number, replaced(step)?)))?;
         let mut steps = self.steps.clone();
         steps[number] = Arc::new(step);
-        Some(Self { steps })
+        Some(Self { steps, ..self.clone() })
     }
 
     /// Takes only the windows of this size whose first pixels are at `corners`, each `[y, x]`. It is the first step.
@@ -134,6 +137,12 @@ impl Pipeline {
     /// Dilates and then erodes.
     pub fn close(self, brush: Brush) -> Self {
         self.then(Step::Close(brush))
+    }
+
+    /// Gives the last step, a Gaussian or a brush, this sigma or radius. A unit needs a [plan](crate::Job) on an image.
+    pub fn sized(mut self, length: Length) -> Self {
+        self.lengths.extend(self.steps.len().checked_sub(1).map(|last| (last, length)));
+        self
     }
 
     /// Maps each pixel with the code's function `pixel`.

@@ -16,7 +16,7 @@ pub(super) struct Operands(pub Vec<Vec<f32>>);
 impl Operands {
     /// An input on a GPU comes with its stream.
     pub fn new(plan: &Plan<'_>, input: Input<'_>, stream: Option<&GpuStream>, options: Options<'_>) -> Result<Self> {
-        let is_shared = |operand: &Operand| matches!(operand, Operand::Image(image) if image.shape() == plan.size);
+        let is_shared = |operand: &Operand| matches!(operand, Operand::Image(image) | Operand::Placed(image, _) if image.shape() == plan.size);
         let copies = plan.images.iter().filter(|operand| !is_shared(operand)).count() * plan.corners.len();
         let bytes = copies.saturating_mul(4 * plan.pixels());
         if options.memory.is_some_and(|budget| bytes as u64 > budget.max(1 << 20)) {
@@ -25,8 +25,10 @@ impl Operands {
         let level = Level::chosen()?;
         let cut = |image: &Array, corner: &[usize; 2]| floats::of(level, &image.view().slice(corner, &plan.size));
         let windows = |operand: &&Operand| match operand {
-            Operand::Image(image) if image.shape() == plan.size => Ok(cut(image, &[0, 0])),
-            Operand::Image(image) => Ok(memory::concat(plan.corners.iter().map(|corner| cut(image, corner)))),
+            Operand::Image(image) | Operand::Placed(image, _) if image.shape() == plan.size => Ok(cut(image, &[0, 0])),
+            Operand::Image(image) | Operand::Placed(image, _) => {
+                Ok(memory::concat(plan.corners.iter().map(|corner| cut(image, corner))))
+            }
             _ => {
                 let cuts = Cuts::new(plan, input);
                 let median = |corner: &[usize; 2]| median(plan, input, stream, (*corner, cuts.size), options);

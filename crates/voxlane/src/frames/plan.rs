@@ -143,7 +143,8 @@ impl<'a> Plan<'a> {
                     "the window {size_text} at y = {y}, x = {x} leaves the frame {frame_text}; move or shrink it"
                 ))
             }
-            Step::Subtract(Operand::Image(image)) | Step::Divide(Operand::Image(image))
+            Step::Subtract(Operand::Image(image) | Operand::Placed(image, _))
+            | Step::Divide(Operand::Image(image) | Operand::Placed(image, _))
                 if image.shape() != frame && image.shape() != size =>
             {
                 let or = if size == frame { String::new() } else { format!(", or the window's {size_text}") };

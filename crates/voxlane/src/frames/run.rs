@@ -6,6 +6,7 @@ use super::operands::Operands;
 use super::plan::Plan;
 use crate::array::shape_text;
 use crate::cpu::catching;
+use crate::image::no_spacing;
 use crate::run::{Input, Once, Session};
 use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Sink, Source, Table};
 
@@ -25,13 +26,13 @@ impl Pipeline {
         options: Options<'_>,
         each: &mut (dyn FnMut(Table) -> Result<()> + Send),
     ) -> Result<Device> {
-        let (plan, mut done) = (self.plan(frames.shape(), frames.dtype(), true)?, 0);
+        let (plan, mut done) = (self.checked(frames.shape(), frames.dtype(), true)?, 0);
         on_host(&plan, frames, options, &mut |run| run(Output::Rows(each, &mut done)))
     }
 
     /// As [`Self::run`], on `stream`, for frames that are on its GPU.
     pub fn run_on_gpu(&self, stream: &GpuStream, frames: &GpuView, options: Options<'_>) -> Result<Table> {
-        let plan = self.plan(frames.shape(), frames.dtype(), true)?;
+        let plan = self.checked(frames.shape(), frames.dtype(), true)?;
         Table::gather(|each| on_gpu(&plan, stream, frames, Output::Rows(each, &mut 0), options))
     }
 
@@ -39,7 +40,7 @@ impl Pipeline {
     /// if there are several, and y and x.
     pub fn result_shape(&self, shape: &[usize]) -> Result<Vec<usize>> {
         // Every step suits this type, and none's shape depends on it.
-        let plan = self.plan(shape, DType::U8, false)?;
+        let plan = self.checked(shape, DType::U8, false)?;
         Ok(Layout::c_order(DType::F32, &plan.result_shape(&plan.leading))?.shape)
     }
 
@@ -51,7 +52,7 @@ impl Pipeline {
 
     /// As [`Self::run_frames`], into `output`. Returns the device that did the work.
     pub fn run_into(&self, frames: &dyn Source, output: &mut dyn Sink, options: Options<'_>) -> Result<Device> {
-        let plan = self.plan(frames.shape(), frames.dtype(), false)?;
+        let plan = self.checked(frames.shape(), frames.dtype(), false)?;
         check_output(&plan, output.dtype(), output.shape())?;
         let mut output = [Once::new(output)];
         on_host(&plan, frames, options, &mut |run| run(Output::Sink(Once::again(&mut output)[0])))
@@ -66,14 +67,17 @@ impl Pipeline {
         output: &GpuView,
         options: Options<'_>,
     ) -> Result<()> {
-        let plan = self.plan(frames.shape(), frames.dtype(), false)?;
+        let plan = self.checked(frames.shape(), frames.dtype(), false)?;
         check_output(&plan, output.dtype(), output.shape())?;
         GpuView::check_apart(std::slice::from_ref(output), frames, None)?;
         output.check_dense()?;
         on_gpu(&plan, stream, frames, Output::InPlace(output.address), options)
     }
 
-    fn plan(&self, shape: &[usize], dtype: DType, for_table: bool) -> Result<Plan<'_>> {
+    fn checked(&self, shape: &[usize], dtype: DType, for_table: bool) -> Result<Plan<'_>> {
+        if let Some((index, length)) = self.lengths.first() {
+            return Err(no_spacing(self.steps[*index].name(), std::slice::from_ref(length)));
+        }
         let plan = catching(|| Plan::new(self, shape, dtype))?;
         match (for_table, plan.gives_frames()) {
             (true, true) => {

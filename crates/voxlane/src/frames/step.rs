@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::array::shape_text;
 use crate::group::Spec;
-use crate::{Array, BeadCalibration, Code, DType, Error, Result, Rules, Stat};
+use crate::{Array, BeadCalibration, Code, DType, Error, Meta, Result, Rules, Stat};
 
 /// The most steps of a chain, whose numbers must fit a kernel's parameter.
 pub(super) const MAX_STEPS: usize = 64;
@@ -20,6 +20,8 @@ pub enum Operand {
     Number(f64),
     /// An image of the frame's or the window's size.
     Image(Array),
+    /// An image that its axes and geometry lay over the frames, in a [plan](crate::Job). Else as `Image`.
+    Placed(Array, Box<Meta>),
     /// Each pixel's median over the input's frames. It can only be the first image step's.
     Median,
 }
@@ -126,6 +128,11 @@ impl Step {
         use Step::*;
         matches!(self, FrameCode(..) | Stats(..) | Centroid | Center(_) | Projections(_) | RadialProfile(_))
             || matches!(self, BeadCenter | Depth(_) | Blobs { .. })
+    }
+
+    /// Whether its values are in the unit of those that it is given.
+    pub fn keeps_unit(&self) -> bool {
+        !matches!(self, Self::Divide(_) | Self::Scale(_) | Self::PixelCode(_))
     }
 
     /// An error about the step with this index.

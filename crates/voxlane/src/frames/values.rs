@@ -53,7 +53,7 @@ pub(super) fn may_be_huge(dtype: DType, before: &[Arc<Step>]) -> bool {
     let of_operand = |operand: &Operand| match operand {
         Operand::Number(number) => bits_if(is_moderate(*number)),
         Operand::Median => of_type(dtype),
-        Operand::Image(image) => {
+        Operand::Image(image) | Operand::Placed(image, _) => {
             let of_floats = image.as_slice::<f32>().map(are_moderate).or(image.as_slice::<f64>().map(are_moderate));
             of_floats.map_or(2 * of_type(image.dtype()), bits_if)
         }

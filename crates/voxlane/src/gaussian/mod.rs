@@ -3,6 +3,7 @@
 pub(crate) mod cpu;
 pub(crate) mod cuda;
 pub(crate) mod headroom;
+mod job;
 mod plan;
 mod scale_space;
 pub(crate) mod taps;
@@ -12,9 +13,12 @@ mod tests;
 use plan::Plan;
 pub use scale_space::{Octave, ScaleSpace};
 
+use crate::image::with_units;
 use crate::run::{self, Mask};
 use crate::stat::check_results;
-use crate::{Array, Border, DType, Device, Error, GpuStream, GpuView, NanRule, Options, Result, Scalar, Sink, Source};
+use crate::{
+    Array, Border, DType, Device, Error, GpuStream, GpuView, Length, NanRule, Options, Result, Scalar, Sink, Source,
+};
 
 /// A Gaussian filter along 1 to 3 axes, with SciPy's kernel.
 ///
@@ -29,6 +33,8 @@ use crate::{Array, Border, DType, Device, Error, GpuStream, GpuView, NanRule, Op
 #[derive(Clone)]
 pub struct Gaussian<'a> {
     sigma: Vec<f64>,
+    /// In place of `sigma`, if any has a unit.
+    lengths: Vec<Length>,
     order: Vec<usize>,
     truncate: Vec<f64>,
     axes: Option<Vec<isize>>,
@@ -47,6 +53,7 @@ impl<'a> Gaussian<'a> {
     pub fn new(sigma: &[f64]) -> Self {
         Self {
             sigma: sigma.to_vec(),
+            lengths: Vec::new(),
             order: vec![0],
             truncate: vec![4.0],
             axes: None,
@@ -59,6 +66,11 @@ impl<'a> Gaussian<'a> {
             dtype: None,
             options: Options::new(),
         }
+    }
+
+    /// As [`Self::new`], for sigmas that may have units. Those need a [plan](crate::Job) on an image.
+    pub fn of_lengths(sigma: &[Length]) -> Self {
+        Self { lengths: with_units(sigma), ..Self::new(&Vec::from_iter(sigma.iter().map(|own| own.value))) }
     }
 
     /// The derivative, 0 to 2, along all of its axes or along each. It is taken in the unit of the spacing.
@@ -137,12 +149,6 @@ impl<'a> Gaussian<'a> {
         Ok(plan.output)
     }
 
-    /// As [`Local::reach`](crate::Local::reach).
-    #[doc(hidden)]
-    pub fn reach(&self, shape: &[usize], dtype: DType) -> Result<[Vec<usize>; 2]> {
-        Plan::new(self, shape, dtype).map(|plan| [run::Job::halo(&plan).to_vec(), plan.axes.window])
-    }
-
     /// Computes the result into a new array.
     pub fn run(&self, input: &dyn Source) -> Result<Array> {
         let mut result = Array::zeros(self.result_type(input.shape(), input.dtype())?, input.shape())?;
@@ -152,7 +158,8 @@ impl<'a> Gaussian<'a> {
     /// Computes the result into `output`, which has the input's shape and the [result type](Self::result_type).
     /// Returns the device that did the work.
     pub fn run_into(&self, input: &dyn Source, output: &mut dyn Sink) -> Result<Device> {
-        let (shape, plan) = (input.shape(), self.plan(input.shape(), input.dtype(), (output.dtype(), output.shape()))?);
+        let (shape, plan) =
+            (input.shape(), self.checked(input.shape(), input.dtype(), (output.dtype(), output.shape()))?);
         let mask = self.mask.map(|source| plan.axes.of_mask(source.shape(), shape).map(|axes| Mask { source, axes }));
         run::run(&plan, input, mask.transpose()?.as_ref(), &mut [output], &self.options)
     }
@@ -169,14 +176,15 @@ impl<'a> Gaussian<'a> {
         if self.mask.is_some() {
             return Err(Error::on_host("mask"));
         }
-        let (shape, plan) = (input.shape(), self.plan(input.shape(), input.dtype(), (output.dtype(), output.shape()))?);
+        let (shape, plan) =
+            (input.shape(), self.checked(input.shape(), input.dtype(), (output.dtype(), output.shape()))?);
         let outputs = std::slice::from_ref(output);
         GpuView::check_apart(outputs, input, mask)?;
         let mask = mask.map(|mask| plan.axes.of_mask(mask.shape(), shape).map(|axes| mask.repeated(&axes, shape)));
         run::run_resident(&plan, input, mask.transpose()?, outputs, stream, &self.options)
     }
 
-    fn plan(&self, shape: &[usize], dtype: DType, output: (DType, &[usize])) -> Result<Plan> {
+    fn checked(&self, shape: &[usize], dtype: DType, output: (DType, &[usize])) -> Result<Plan> {
         let plan = Plan::new(self, shape, dtype)?;
         check_results([("the filter", plan.output)].into_iter(), shape, [output].into_iter()).map(|()| plan)
     }
@@ -185,7 +193,21 @@ impl<'a> Gaussian<'a> {
 /// Every argument that the result depends on, apart from the arrays, as lines of the form `name: value`.
 impl std::fmt::Display for Gaussian<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { sigma, order, truncate, axes, spacing, mask: _, border, cval, nan, fill, dtype, options: _ } = self;
+        let Self {
+            sigma,
+            lengths: _,
+            order,
+            truncate,
+            axes,
+            spacing,
+            mask: _,
+            border,
+            cval,
+            nan,
+            fill,
+            dtype,
+            options: _,
+        } = self;
         writeln!(f, "job: gaussian\nsigma: {sigma:?}\norder: {order:?}\ntruncate: {truncate:?}")?;
         writeln!(f, "axes: {:?}\nspacing: {:?}", axes.as_deref().unwrap_or(&[]), spacing.as_deref().unwrap_or(&[1.0]))?;
         writeln!(f, "border: {border:?}\ncval: {cval}\nnan: {nan:?}\ndtype: {}", dtype.map_or("real", DType::name))?;

@@ -11,9 +11,10 @@ use super::taps::{Filter, Taps};
 use crate::array::axes::{WindowAxes, one_for_each, spacing};
 use crate::cpu::catching;
 use crate::cuda::{GpuView, Stream};
-use crate::run::{Block, Cpu, Job};
+use crate::image::no_spacing;
+use crate::run::{Block, Cpu, Stencil};
 use crate::stat::fill_bits;
-use crate::{Border, DType, Error, Layout, Method, NanRule, Result, Stat, View, ViewMut};
+use crate::{Border, DType, Error, Layout, Method, NanRule, Options, Result, Stat, View, ViewMut};
 
 /// The longest half of a kernel.
 const MAX_RADIUS: f64 = (1 << 26) as f64;
@@ -70,14 +71,22 @@ fn make_headroom(filter: &mut Filter, smooth: &Filter) -> f64 {
 
 impl Plan {
     pub fn new(job: &Gaussian<'_>, shape: &[usize], input: DType) -> Result<Self> {
-        catching(|| Self::build(job, shape, input))
+        Self::within(job, &job.options, shape, input)
     }
 
-    fn build(job: &Gaussian<'_>, shape: &[usize], input: DType) -> Result<Self> {
+    /// With these options in place of the job's.
+    pub fn within(job: &Gaussian<'_>, options: &Options<'_>, shape: &[usize], input: DType) -> Result<Self> {
+        catching(|| Self::build(job, options, shape, input))
+    }
+
+    fn build(job: &Gaussian<'_>, options: &Options<'_>, shape: &[usize], input: DType) -> Result<Self> {
+        if !job.lengths.is_empty() {
+            return Err(no_spacing("sigma", &job.lengths));
+        }
         Layout::c_order(DType::F64, shape)?;
         check_from_zero("sigma", &job.sigma).and(check_from_zero("truncate", &job.truncate))?;
         let listed = [("sigma", job.sigma.len()), ("order", job.order.len())].into_iter().find(|(_, len)| *len != 1);
-        let axes = WindowAxes::new(job.axes.as_deref(), listed, job.options.whole(shape))?;
+        let axes = WindowAxes::new(job.axes.as_deref(), listed, options.whole(shape))?;
         let (count, spacing) = (axes.window.len(), spacing(job.spacing.as_deref(), &axes.window, shape.len())?);
         let (sigma, order) = (one_for_each("sigma", &job.sigma, count)?, one_for_each("order", &job.order, count)?);
         let (truncate, omits) = (one_for_each("truncate", &job.truncate, count)?, job.nan == NanRule::Omit);
@@ -132,7 +141,7 @@ impl Plan {
             cval: if may_overflow { cval * SHRINK } else { cval },
             omits: omits && input.is_float(),
             fill: fill_bits(output, job.fill, &"the filter")?,
-            gpu_scratch: job.options.gpu_scratch(),
+            gpu_scratch: options.gpu_scratch(),
         })
     }
 
@@ -153,7 +162,7 @@ impl Plan {
     }
 }
 
-impl Job for Plan {
+impl Stencil for Plan {
     fn name(&self) -> &'static str {
         "gaussian"
     }

@@ -1,5 +1,7 @@
 //! Gaussian and difference-of-Gaussian pyramids.
 
+use std::cell::Cell;
+
 use rayon::prelude::*;
 
 use super::Gaussian;
@@ -8,8 +10,11 @@ use crate::cpu::floats::Real;
 use crate::cpu::stop::check_stop;
 use crate::cpu::threads;
 use crate::cuda::{Config, Kernel, Mirrored, Program, mirrored};
+use crate::image::with_units;
+use crate::run::into_new;
 use crate::stat::check_results;
-use crate::{Array, Border, DType, Error, GpuStream, GpuView, Layout, NanRule, Options, Result, Source, View, ViewMut};
+use crate::{Array, Border, DType, Device, Error, GpuStream, GpuView, Layout, Length, NanRule, Options, Result};
+use crate::{Sink, Source, View, ViewMut};
 
 const THREADS: usize = 256;
 /// By default, no octave but the first has a side that was halved to less than this.
@@ -31,10 +36,10 @@ const SHORTEST: usize = 8;
 pub struct ScaleSpace<'a> {
     octaves: Option<usize>,
     levels: usize,
-    sigma: f64,
+    pub(super) sigma: f64,
     input_sigma: f64,
     /// The axes, spacing, border, rule for NaN and options of every blur.
-    blur: Gaussian<'a>,
+    pub(super) blur: Gaussian<'a>,
 }
 
 /// The levels of one size, along the first axis.
@@ -79,6 +84,11 @@ impl<'a> ScaleSpace<'a> {
     /// The blur of the first level, in the unit of the spacing.
     pub fn sigma(self, sigma: f64) -> Self {
         Self { sigma, ..self }
+    }
+
+    /// As [`Self::sigma`], for one that may have a unit, which needs a [plan](crate::Job) on an image.
+    pub fn sigma_of_length(self, sigma: Length) -> Self {
+        Self { sigma: sigma.value, blur: Gaussian { lengths: with_units(&[sigma]), ..self.blur }, ..self }
     }
 
     /// The blur that the input is taken to have, in voxels; by default 0.5.
@@ -154,24 +164,35 @@ impl<'a> ScaleSpace<'a> {
     /// Computes the pyramid into new arrays.
     pub fn run(&self, input: &dyn Source) -> Result<Vec<Octave>> {
         let (dtype, shapes) = self.results(input.shape(), input.dtype())?;
-        let mut arrays = shapes.iter().map(|shape| Array::zeros(dtype, shape)).collect::<Result<Vec<_>>>()?;
-        let (geometry, pool) =
-            (self.geometry(input.shape())?, threads::pool(threads::count(self.blur.options.threads)?)?);
-        let places = Vec::from_iter(arrays.iter_mut().map(|array| array.as_bytes_mut().as_mut_ptr() as u64));
-        self.each_blur(&geometry, dtype, &places, |blur, from, (to, layout)| {
+        let outputs = shapes.iter().map(|shape| (dtype, &shape[..]));
+        let mut arrays = into_new(outputs, |sinks| self.run_into(input, sinks))?.into_iter();
+        Ok(Vec::from_iter(std::iter::from_fn(|| Some(Octave { gaussian: arrays.next()?, dog: arrays.next()? }))))
+    }
+
+    /// Computes it into sinks of the shapes and the type that [`Self::results`] lists.
+    pub(super) fn run_into(&self, input: &dyn Source, outputs: &mut [&mut dyn Sink]) -> Result<Device> {
+        let is_dense =
+            |view: &ViewMut<'_>| view.layout.is_standard() && view.ptr.addr().is_multiple_of(view.dtype().size());
+        let views = outputs.iter_mut().map(|sink| sink.as_view_mut().filter(is_dense)).collect::<Option<Vec<_>>>();
+        let views = views.ok_or_else(|| Error::argument("out", "a pyramid is made in memory; pass new arrays"))?;
+        let (dtype, device) = (views[0].dtype(), Cell::new(Device::Cpu));
+        let places = Vec::from_iter(views.iter().map(|view| view.ptr as u64));
+        self.each_blur(&self.geometry(input.shape())?, dtype, &places, |blur, from, (to, layout)| {
             // SAFETY: both are levels of the arrays, and not the same one.
             let (from, mut to) = unsafe {
                 let from = from.map(|(address, layout)| View::from_raw_parts(address as *const u8, layout));
                 (from, ViewMut::from_raw_parts(to as *mut u8, layout)?)
             };
-            blur.run_into(from.as_ref().map_or(input, |from| from), &mut to).map(drop)
+            blur.run_into(from.as_ref().map_or(input, |from| from), &mut to).map(|used| device.set(used))
         })?;
-        let mut arrays = arrays.into_iter();
-        let mut octaves =
-            Vec::from_iter(std::iter::from_fn(|| Some(Octave { gaussian: arrays.next()?, dog: arrays.next()? })));
+        // SAFETY: each view is dense, and lends its bytes to nothing else.
+        let bytes =
+            |view: &ViewMut<'_>| unsafe { std::slice::from_raw_parts_mut(view.ptr, view.layout.len() * dtype.size()) };
+        let mut octaves = Vec::from_iter(views.chunks(2).map(|pair| (bytes(&pair[0]), bytes(&pair[1]))));
         let subtract = if dtype == DType::F32 { subtract::<f32> } else { subtract::<f64> };
-        threads::using(&pool, || octaves.iter_mut().try_for_each(subtract))?;
-        Ok(octaves)
+        let pool = threads::pool(threads::count(self.blur.options.threads)?)?;
+        threads::using(&pool, || octaves.iter_mut().try_for_each(|(gaussian, dog)| subtract(gaussian, dog)))?;
+        Ok(device.get())
     }
 
     /// Queues the job on `stream`, for an input on its GPU and dense outputs as [`Self::results`] lists them.
@@ -244,12 +265,11 @@ impl<'a> ScaleSpace<'a> {
     }
 }
 
-fn subtract<R: Real>(Octave { gaussian, dog }: &mut Octave) -> Result<()> {
+fn subtract<R: Real>(gaussian: &[u8], dog: &mut [u8]) -> Result<()> {
     /// The elements of a task, and those between two chances to stop.
     const PIECE: usize = 1 << 16;
     const ROUND: usize = 256 * PIECE;
-    let (from, to): (&[R], &mut [R]) =
-        (bytemuck::cast_slice(gaussian.as_bytes()), bytemuck::cast_slice_mut(dog.as_bytes_mut()));
+    let (from, to): (&[R], &mut [R]) = (bytemuck::cast_slice(gaussian), bytemuck::cast_slice_mut(dog));
     let later = &from[from.len() - to.len()..];
     for (round, to) in to.chunks_mut(ROUND).enumerate() {
         check_stop()?;

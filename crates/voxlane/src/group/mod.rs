@@ -18,7 +18,7 @@ pub(crate) use cuda::Embedded;
 pub(crate) use groups::{Axis, Boxes, Groups, Windows};
 pub use rules::Rules;
 pub(crate) use rules::rule_setters;
-pub(crate) use spec::Spec;
+pub(crate) use spec::{Output, Spec};
 pub(crate) use sweep::{Sizing, sweep};
 pub(crate) use values::Values;
 

@@ -3,6 +3,7 @@
 mod cpu;
 mod cuda;
 mod footprint;
+mod job;
 mod plan;
 #[cfg(test)]
 mod reference;
@@ -142,16 +143,10 @@ impl<'a> Local<'a> {
         Ok(plan.outputs.iter().map(|output| output.dtype).collect())
     }
 
-    /// How far a result looks along each axis of an input, and the axes of the window.
-    #[doc(hidden)]
-    pub fn reach(&self, shape: &[usize], dtype: DType) -> Result<[Vec<usize>; 2]> {
-        Plan::new(self, shape, dtype).map(|plan| [run::Job::halo(&plan).to_vec(), plan.axes.window])
-    }
-
     /// Computes the results into new arrays.
     pub fn run(&self, input: &dyn Source) -> Result<Vec<Array>> {
         let types = self.result_types(input.shape(), input.dtype())?;
-        run::into_new(&types, input.shape(), |sinks| self.run_into(input, sinks))
+        run::into_new(types.into_iter().map(|dtype| (dtype, input.shape())), |sinks| self.run_into(input, sinks))
     }
 
     /// Computes the results into `outputs`, which have the input's shape and the [result types](Self::result_types).

@@ -8,9 +8,9 @@ use super::texture::Logs;
 use crate::array::axes::{Axes, WindowAxes, spacing};
 use crate::cpu::catching;
 use crate::cuda::{GpuView, Stream};
-use crate::run::{Block, Cpu, Job};
+use crate::run::{Block, Cpu, Stencil};
 use crate::stat::Family;
-use crate::{Border, DType, Error, Layout, Method, NanRule, Result, Stat, View, ViewMut};
+use crate::{Border, DType, Error, Layout, Method, NanRule, Options, Result, Stat, View, ViewMut};
 
 /// One result.
 #[derive(Clone, Copy, Debug)]
@@ -86,14 +86,19 @@ fn outputs(job: &Local<'_>, dtype: DType) -> Result<Vec<Output>> {
 
 impl Plan {
     pub fn new(job: &Local<'_>, shape: &[usize], dtype: DType) -> Result<Self> {
-        catching(|| Self::build(job, shape, dtype))
+        Self::within(job, &job.options, shape, dtype)
     }
 
-    fn build(job: &Local<'_>, shape: &[usize], dtype: DType) -> Result<Self> {
+    /// With these options in place of the job's.
+    pub fn within(job: &Local<'_>, options: &Options<'_>, shape: &[usize], dtype: DType) -> Result<Self> {
+        catching(|| Self::build(job, options, shape, dtype))
+    }
+
+    fn build(job: &Local<'_>, options: &Options<'_>, shape: &[usize], dtype: DType) -> Result<Self> {
         Layout::c_order(DType::F64, shape)?;
         let outputs = outputs(job, dtype)?;
         let own = job.window.ndim().map(|count| (job.window.name(), count));
-        let whole = job.options.whole(shape);
+        let whole = options.whole(shape);
         let WindowAxes { window: window_axes, kernel, .. } = WindowAxes::new(job.axes.as_deref(), own, whole)?;
         let spacing = spacing(job.spacing.as_deref(), &window_axes, shape.len())?;
         let lens = |axes: Axes| axes.map(|axis| axis.map_or(1, |axis| whole[axis]));
@@ -111,7 +116,7 @@ impl Plan {
         Ok(Self {
             dtype,
             shape: lens(axes.kernel),
-            start: axes.kernel.map(|axis| axis.map_or(0, |axis| job.options.start(axis))),
+            start: axes.kernel.map(|axis| axis.map_or(0, |axis| options.start(axis))),
             halo: (0..shape.len()).map(|axis| axes.slot(axis).map_or(0, |slot| footprint.halo(slot))).collect(),
             axes,
             footprint,
@@ -123,7 +128,7 @@ impl Plan {
             method: job.method,
             bin_width: job.bin_width,
             logs: OnceLock::new(),
-            gpu_scratch: job.options.gpu_scratch(),
+            gpu_scratch: options.gpu_scratch(),
             outputs,
         })
     }
@@ -183,7 +188,7 @@ impl Plan {
     }
 }
 
-impl Job for Plan {
+impl Stencil for Plan {
     fn name(&self) -> &'static str {
         "local"
     }

@@ -5,7 +5,9 @@ use sha2::{Digest, Sha256};
 use super::footprint::Footprint;
 use crate::array::shape_text;
 use crate::cpu::{catching, memory};
-use crate::{Error, Layout, Result, View};
+use crate::image::{InVoxels, no_spacing};
+use crate::job::Extents;
+use crate::{Error, Layout, Length, Outline, Result, View};
 
 /// The most voxels in a window.
 const MAX_VOXELS: usize = 1 << 21;
@@ -22,6 +24,13 @@ pub struct Window(Kind);
 enum Kind {
     Ball(f64),
     Ellipsoid(Vec<f64>),
+    /// One for all axes or one each, until an image says what they come to.
+    Lengths {
+        radii: Vec<Length>,
+        is_one_for_all: bool,
+    },
+    /// The radii, and the cosine between each two axes.
+    Sheared(Vec<f64>, Vec<Vec<f64>>),
     Cube(usize),
     Cuboid(Vec<usize>),
     Footprint(Vec<usize>, Vec<bool>),
@@ -36,6 +45,36 @@ impl Window {
     /// A ball with a radius for each of the window's axes. A radius of 0 keeps it flat along that axis.
     pub fn ellipsoid(radii: &[f64]) -> Self {
         Self(Kind::Ellipsoid(radii.to_vec()))
+    }
+
+    /// A ball, or else an ellipsoid, whose radii may have units. Those need a [plan](crate::Job) on an image, on whose
+    /// grid the ball is then round, even if that is sheared.
+    pub fn reaching(radii: &[Length], is_one_for_all: bool) -> Self {
+        match radii {
+            _ if radii.iter().any(|radius| radius.unit.is_some()) => {
+                Self(Kind::Lengths { radii: radii.into(), is_one_for_all })
+            }
+            [radius] if is_one_for_all => Self::ball(radius.value),
+            _ => Self(Kind::Ellipsoid(radii.iter().map(|radius| radius.value).collect())),
+        }
+    }
+
+    /// Turns lengths with units into those of `image`, and gives the spacing along `axes` that goes with them.
+    pub(super) fn measure(
+        &mut self,
+        axes: &[usize],
+        image: &Outline,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<Vec<f64>>> {
+        let Kind::Lengths { radii, .. } = &self.0 else { return Ok(None) };
+        let InVoxels { values, steps, cosines } = InVoxels::new("radius", radii, axes, &image.meta(), warnings)?;
+        let is_upright = cosines.iter().flatten().all(|&cosine| cosine == 0.0);
+        if is_upright && values.iter().zip(&steps).all(|(radius, step)| (step / radius).powi(2) > 1.0 + SLACK) {
+            warnings
+                .push(format!("the radius {} is less than the spacing, so each window holds one voxel", self.value()));
+        }
+        self.0 = if is_upright { Kind::Ellipsoid(values) } else { Kind::Sheared(values, cosines) };
+        Ok(Some(steps))
     }
 
     /// A box of `size` voxels along every axis. Its centre is at index `size / 2`.
@@ -71,7 +110,7 @@ impl Window {
     /// The argument that describes this window.
     pub(super) fn name(&self) -> &'static str {
         match self.0 {
-            Kind::Ball(_) | Kind::Ellipsoid(_) => "radius",
+            Kind::Ball(_) | Kind::Ellipsoid(_) | Kind::Lengths { .. } | Kind::Sheared(..) => "radius",
             Kind::Cube(_) | Kind::Cuboid(_) => "size",
             Kind::Footprint(..) => "footprint",
         }
@@ -81,15 +120,28 @@ impl Window {
     pub(super) fn ndim(&self) -> Option<usize> {
         match &self.0 {
             Kind::Ball(_) | Kind::Cube(_) => None,
-            Kind::Ellipsoid(radii) => Some(radii.len()),
+            Kind::Ellipsoid(radii) | Kind::Sheared(radii, _) => Some(radii.len()),
+            Kind::Lengths { radii, is_one_for_all } => Some(radii.len()).filter(|_| !is_one_for_all),
             Kind::Cuboid(shape) | Kind::Footprint(shape, _) => Some(shape.len()),
         }
+    }
+
+    pub(super) fn extents(&self) -> Option<Extents> {
+        let is_flat = match &self.0 {
+            Kind::Ball(_) | Kind::Cube(_) | Kind::Lengths { is_one_for_all: true, .. } => return None,
+            Kind::Ellipsoid(radii) | Kind::Sheared(radii, _) => radii.iter().map(|&radius| radius == 0.0).collect(),
+            Kind::Lengths { radii, .. } => radii.iter().map(|radius| radius.value == 0.0).collect(),
+            Kind::Cuboid(shape) | Kind::Footprint(shape, _) => shape.iter().map(|&len| len == 1).collect(),
+        };
+        Some(Extents { name: self.name(), is_flat })
     }
 
     fn value(&self) -> String {
         match &self.0 {
             Kind::Ball(radius) => format!("{radius:?}"),
             Kind::Ellipsoid(radii) => format!("{radii:?}"),
+            Kind::Lengths { radii, .. } => Length::list(radii),
+            Kind::Sheared(radii, cosines) => format!("{radii:?} at the cosines {cosines:?}"),
             Kind::Cube(size) => size.to_string(),
             Kind::Cuboid(sizes) => format!("{sizes:?}"),
             Kind::Footprint(shape, _) => format!("the array {}", shape_text(shape)),
@@ -135,6 +187,22 @@ impl Window {
         let footprint = match &self.0 {
             Kind::Ball(radius) => ball(&|_| *radius)?,
             Kind::Ellipsoid(radii) => ball(&|axis| radii[axis])?,
+            Kind::Lengths { radii, .. } => return Err(no_spacing("radius", radii)),
+            Kind::Sheared(radii, cosines) => {
+                let cosine = |i: usize, j: usize| slots[i].zip(slots[j]).map_or(0.0, |(a, b)| cosines[a][b]);
+                let [zy, zx, yx] = [cosine(0, 1), cosine(0, 2), cosine(1, 2)];
+                // A ball reaches farther along slanted axes, by the diagonal of the inverse of their scalar products.
+                let determinant = 1.0 + 2.0 * zy * zx * yx - zy * zy - zx * zx - yx * yx;
+                let farther = [yx, zx, zy].map(|opposite| ((1.0 - opposite * opposite) / determinant).sqrt());
+                let radius = slots.map(|slot| slot.map_or(0.0, |axis| radii[axis] / spacing[axis]));
+                let reach: [usize; 3] = std::array::from_fn(|i| (radius[i] * farther[i] * (1.0 + SLACK)) as usize);
+                Footprint::centred(bounded(reach.map(|reach| reach.saturating_mul(2).saturating_add(1)))?, |at| {
+                    let share =
+                        |i: usize| if at[i] == reach[i] { 0.0 } else { (at[i] as f64 - reach[i] as f64) / radius[i] };
+                    let [z, y, x] = [0, 1, 2].map(share);
+                    z * z + y * y + x * x + 2.0 * (z * y * zy + z * x * zx + y * x * yx) <= 1.0 + SLACK
+                })
+            }
             Kind::Cube(size) => Footprint::centred(sizes(&|_| *size)?, |_| true),
             Kind::Cuboid(size) => Footprint::centred(sizes(&|axis| size[axis])?, |_| true),
             Kind::Footprint(shape, inside) => {

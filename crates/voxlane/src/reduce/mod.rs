@@ -1,6 +1,7 @@
 //! Statistics along axes.
 
 mod drive;
+mod job;
 #[cfg(test)]
 mod tests;
 
@@ -25,6 +26,7 @@ use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Re
 pub struct Reduce<'a> {
     stats: Vec<Stat>,
     axes: Option<Vec<isize>>,
+    keepdims: bool,
     mask: Option<&'a dyn Source>,
     rules: Rules,
     options: Options<'a>,
@@ -47,12 +49,52 @@ impl Plan {
         let wanted = self.spec.outputs.iter().map(|output| (output.stat, output.dtype));
         check_results(wanted, &side(&self.shape, &self.is_reduced, false), given)
     }
+
+    fn run_into(
+        &self,
+        input: &dyn Source,
+        mask: Option<&dyn Source>,
+        outputs: &mut [&mut dyn Sink],
+        options: &Options<'_>,
+    ) -> Result<Device> {
+        let voxels = self.shape.iter().product();
+        let in_memory = input.as_view().is_some() && mask.is_none_or(|mask| mask.as_view().is_some());
+        let (input, mask) = (Input::Host(input), mask.map(Input::Host));
+        let mut outputs = Once::all(outputs);
+        let work = |session: &Session<'_>| {
+            drive::run(session, self, input, mask, Results::Sinks(&mut Once::again(&mut outputs)))
+        };
+        Session::on_host(options, (voxels, self.spec.cost(voxels), in_memory), work).map(|((), device)| device)
+    }
+
+    fn run_on_gpu(
+        &self,
+        stream: &GpuStream,
+        input: &GpuView,
+        mask: Option<&GpuView>,
+        outputs: &[GpuView],
+        options: &Options<'_>,
+    ) -> Result<()> {
+        GpuView::check_apart(outputs, input, mask)?;
+        outputs.iter().try_for_each(GpuView::check_dense)?;
+        let (voxels, addresses) = (input.layout.len(), outputs.iter().map(|output| output.address).collect());
+        Session::on_gpu(options, stream, (voxels, self.spec.cost(voxels)), |session| {
+            drive::run(session, self, Input::Gpu(input), mask.map(Input::Gpu), Results::InPlace(addresses))
+        })
+    }
 }
 
 impl<'a> Reduce<'a> {
     /// A job with one result for each of `stats`. Arguments are checked when it runs.
     pub fn new(stats: &[Stat]) -> Self {
-        Self { stats: stats.to_vec(), axes: None, mask: None, rules: Rules::default(), options: Options::new() }
+        Self {
+            stats: stats.to_vec(),
+            axes: None,
+            keepdims: false,
+            mask: None,
+            rules: Rules::default(),
+            options: Options::new(),
+        }
     }
 
     /// The axes to reduce, negative ones counted from the end; by default all. The arg statistics count the values
@@ -60,6 +102,11 @@ impl<'a> Reduce<'a> {
     pub fn axes(mut self, axes: &[isize]) -> Self {
         self.axes = Some(axes.to_vec());
         self
+    }
+
+    /// Whether the outputs of its [plan](crate::Job) keep the reduced axes, with the length 1.
+    pub fn keepdims(self, keepdims: bool) -> Self {
+        Self { keepdims, ..self }
     }
 
     rule_setters!('a);
@@ -75,7 +122,7 @@ impl<'a> Reduce<'a> {
         Ok(is_reduced)
     }
 
-    fn plan(&self, shape: &[usize], dtype: DType, mask: Option<&[usize]>) -> Result<Plan> {
+    fn checked(&self, shape: &[usize], dtype: DType, mask: Option<&[usize]>) -> Result<Plan> {
         Layout::c_order(DType::F64, shape)?;
         Stat::check_list(&self.stats)?;
         let is_reduced = self.reduced(shape)?;
@@ -95,29 +142,22 @@ impl<'a> Reduce<'a> {
 
     /// Checks the arguments against an input, and gives the type of each result.
     pub fn result_types(&self, shape: &[usize], dtype: DType) -> Result<Vec<DType>> {
-        let plan = self.plan(shape, dtype, self.mask.map(Source::shape))?;
+        let plan = self.checked(shape, dtype, self.mask.map(Source::shape))?;
         Ok(plan.spec.outputs.iter().map(|output| output.dtype).collect())
     }
 
     /// Computes the results into new arrays.
     pub fn run(&self, input: &dyn Source) -> Result<Vec<Array>> {
         let (types, shape) = (self.result_types(input.shape(), input.dtype())?, self.result_shape(input.shape())?);
-        into_new(&types, &shape, |sinks| self.run_into(input, sinks))
+        into_new(types.into_iter().map(|dtype| (dtype, &shape[..])), |sinks| self.run_into(input, sinks))
     }
 
     /// Computes the results into `outputs`, which have the [result shape](Self::result_shape) and
     /// [types](Self::result_types). Returns the device that did the work.
     pub fn run_into(&self, input: &dyn Source, outputs: &mut [&mut dyn Sink]) -> Result<Device> {
-        let plan = self.plan(input.shape(), input.dtype(), self.mask.map(Source::shape))?;
+        let plan = self.checked(input.shape(), input.dtype(), self.mask.map(Source::shape))?;
         plan.check_outputs(outputs.iter().map(|output| (output.dtype(), output.shape())))?;
-        let voxels = plan.shape.iter().product();
-        let in_memory = [input].into_iter().chain(self.mask).all(|source| source.as_view().is_some());
-        let (input, mask) = (Input::Host(input), self.mask.map(Input::Host));
-        let mut outputs = Once::all(outputs);
-        let work = |session: &Session<'_>| {
-            drive::run(session, &plan, input, mask, Results::Sinks(&mut Once::again(&mut outputs)))
-        };
-        Session::on_host(&self.options, (voxels, plan.spec.cost(voxels), in_memory), work).map(|((), device)| device)
+        plan.run_into(input, self.mask, outputs, &self.options)
     }
 
     /// Runs the job on `stream`, for arrays that are on its GPU; it may return before the results are written. The
@@ -132,14 +172,9 @@ impl<'a> Reduce<'a> {
         if self.mask.is_some() {
             return Err(Error::on_host("mask"));
         }
-        let plan = self.plan(input.shape(), input.dtype(), mask.map(GpuView::shape))?;
+        let plan = self.checked(input.shape(), input.dtype(), mask.map(GpuView::shape))?;
         plan.check_outputs(outputs.iter().map(|output| (output.dtype(), output.shape())))?;
-        GpuView::check_apart(outputs, input, mask)?;
-        outputs.iter().try_for_each(GpuView::check_dense)?;
-        let (voxels, addresses) = (input.layout.len(), outputs.iter().map(|output| output.address).collect());
-        Session::on_gpu(&self.options, stream, (voxels, plan.spec.cost(voxels)), |session| {
-            drive::run(session, &plan, Input::Gpu(input), mask.map(Input::Gpu), Results::InPlace(addresses))
-        })
+        plan.run_on_gpu(stream, input, mask, outputs, &self.options)
     }
 }
 

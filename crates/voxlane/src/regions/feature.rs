@@ -42,9 +42,10 @@ impl FromStr for Feature {
     fn from_str(text: &str) -> Result<Self> {
         let shape = SHAPES.iter().find(|(name, _)| *name == text).map(|(_, feature)| Ok(*feature));
         shape.unwrap_or_else(|| text.parse().map(Self::Stat)).map_err(|error| match error {
-            Error::Argument { name, problem } => {
-                Error::argument(name, problem.replace("use count,", "use centroid, bbox, volume, count,"))
-            }
+            Error::Argument { name, problem } => Error::argument(
+                name,
+                problem.replace(&Stat::list(false), &(Stat::list(false) + ", centroid, bbox, volume")),
+            ),
             other => other,
         })
     }

@@ -5,6 +5,7 @@ mod columns;
 mod corners;
 mod feature;
 mod grid;
+mod job;
 pub(crate) mod labels;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use columns::{Shapes, repeat};
 use corners::Corners;
 pub use feature::Feature;
 use grid::Grid;
+pub use job::{Sides, Tiles};
 use labels::Labels;
 
 use crate::array::{axes, flat_steps, shape_text};
@@ -55,6 +57,7 @@ pub enum Partition<'a, A: ?Sized> {
 #[derive(Clone)]
 pub struct Regions<'a> {
     features: Vec<Feature>,
+    tiles: Option<Tiles>,
     spacing: Option<Vec<f64>>,
     mask: Option<&'a dyn Source>,
     rules: Rules,
@@ -91,6 +94,7 @@ impl<'a> Regions<'a> {
     pub fn new(features: &[Feature]) -> Self {
         Self {
             features: features.to_vec(),
+            tiles: None,
             spacing: None,
             mask: None,
             rules: Rules::default(),
@@ -105,11 +109,16 @@ impl<'a> Regions<'a> {
         self
     }
 
+    /// The regions of its [plan](crate::Job), in place of labels.
+    pub fn tiles(self, tiles: Tiles) -> Self {
+        Self { tiles: Some(tiles), ..self }
+    }
+
     rule_setters!('a);
 
     /// Computes the table. The arg statistics count the voxels of a frame in C order.
     pub fn run(&self, input: &dyn Source, by: Partition<'_, dyn Source + '_>) -> Result<Table> {
-        let plan = self.plan(Input::Host(input), self.mask.map(Input::Host), by, Input::Host)?;
+        let plan = self.checked(Input::Host(input), self.mask.map(Input::Host), by, Input::Host)?;
         let labels = if let Cut::Labels(Input::Host(labels)) = plan.cut { Some(labels) } else { None };
         let in_memory = [input].into_iter().chain(self.mask).chain(labels).all(|source| source.as_view().is_some());
         let mut cost = Cost { job: "regions", kernels: 10.0, ..plan.spec.cost(plan.work) };
@@ -136,7 +145,7 @@ impl<'a> Regions<'a> {
         if self.mask.is_some() {
             return Err(Error::on_host("mask"));
         }
-        let plan = self.plan(Input::Gpu(input), mask.map(Input::Gpu), by, Input::Gpu)?;
+        let plan = self.checked(Input::Gpu(input), mask.map(Input::Gpu), by, Input::Gpu)?;
         let cost = Cost { job: "regions", ..plan.spec.cost(input.layout.len()) };
         let columns = Session::on_gpu(&self.options, stream, (plan.work, cost), |session| plan.run(session))?;
         Ok(Table { columns, device: Device::Cuda(stream.ordinal()) })
@@ -157,7 +166,7 @@ impl<'a> Regions<'a> {
         }
     }
 
-    fn plan<'p, A: ?Sized>(
+    fn checked<'p, A: ?Sized>(
         &'p self,
         input: Input<'p>,
         mask: Option<Input<'p>>,

@@ -30,14 +30,15 @@ pub(super) enum Way {
 /// ```
 #[derive(Clone)]
 pub struct Remapping<'a> {
-    way: Way,
-    stats: Option<Vec<Stat>>,
-    interpolation: Option<Interpolation>,
-    index: Option<&'a dyn Source>,
-    weights: Option<&'a dyn Source>,
-    mask: Option<&'a dyn Source>,
+    pub(super) way: Way,
+    pub(super) stats: Option<Vec<Stat>>,
+    pub(super) interpolation: Option<Interpolation>,
+    pub(super) index: Option<&'a dyn Source>,
+    pub(super) weights: Option<&'a dyn Source>,
+    pub(super) mask: Option<&'a dyn Source>,
     pub(super) rules: Rules,
-    options: Options<'a>,
+    pub(super) cell_size: f64,
+    pub(super) options: Options<'a>,
 }
 
 /// The arrays that go with an input on a GPU, in place of those of the builder.
@@ -88,7 +89,7 @@ pub(super) struct Gather {
 impl<'a> Remapping<'a> {
     pub(super) fn new(way: Way, stats: Option<&[Stat]>, interpolation: Option<Interpolation>) -> Self {
         let (stats, rules, options) = (stats.map(<[Stat]>::to_vec), Rules::default(), Options::new());
-        Self { way, stats, interpolation, index: None, weights: None, mask: None, rules, options }
+        Self { way, stats, interpolation, index: None, weights: None, mask: None, rules, cell_size: 1.0, options }
     }
 
     /// Statistics of the samples in each cell of a grid of the shape `size`, for an [index](Self::index) of the shape
@@ -108,16 +109,21 @@ impl<'a> Remapping<'a> {
         Self { weights: Some(weights), ..self }
     }
 
+    /// The spacing that the outputs of its [plan](crate::Job) get along the target's axes; by default 1.
+    pub fn cell_size(self, cell_size: f64) -> Self {
+        Self { cell_size, ..self }
+    }
+
     rule_setters!('a);
 
-    fn grids(&self) -> (&[usize], &[usize]) {
+    pub(super) fn grids(&self) -> (&[usize], &[usize]) {
         match &self.way {
             Way::Planned(plan) => (plan.source(), plan.target()),
             Way::Indexed { source, target } => (source, target),
         }
     }
 
-    fn plan(&self) -> Option<&Remap> {
+    fn remap(&self) -> Option<&Remap> {
         if let Way::Planned(plan) = &self.way { Some(plan) } else { None }
     }
 
@@ -134,7 +140,7 @@ impl<'a> Remapping<'a> {
             return Err(Error::argument("size", format!("{} has no cells; give 1 or more", shape_text(target))));
         }
         let Some(leading) = shape.strip_suffix(source) else {
-            let (name, owner) = if self.plan().is_some() { ("array", "plan's source") } else { ("values", "index") };
+            let (name, owner) = if self.remap().is_some() { ("array", "plan's source") } else { ("values", "index") };
             let (own, source) = (shape_text(shape), shape_text(source));
             let problem = format!("its shape is {own}, but the {owner} is {source}; pass an array that ends in that");
             return Err(Error::argument(name, problem));
@@ -161,7 +167,7 @@ impl<'a> Remapping<'a> {
                 return Err(Error::argument("weights", format!("only sum and mean are weighted; {remedy}")));
             }
         }
-        match (self.plan(), operands.index) {
+        match (self.remap(), operands.index) {
             (Some(_), Some(_)) => Err(Error::argument("index", "a plan has its own; leave it out")),
             (Some(plan), _) if self.stats.is_some() && plan.forward.is_none() => {
                 Err(Error::argument("forward", "the plan has no forward map, so it can only gather; build it with one"))
@@ -223,7 +229,7 @@ impl<'a> Remapping<'a> {
         });
         let (gather, leading) = (gather.transpose()?, shape[..shape.len() - source.len()].to_vec());
         Ok(Checked {
-            plan: self.plan(),
+            plan: self.remap(),
             leading,
             source,
             target,
@@ -241,7 +247,7 @@ impl<'a> Remapping<'a> {
         operands: Operands<'_>,
         outputs: impl ExactSizeIterator<Item = (DType, &'s [usize])>,
     ) -> Result<Checked<'_>> {
-        if self.plan().is_none() && operands.index.is_none() {
+        if self.remap().is_none() && operands.index.is_none() {
             return Err(Error::argument("index", "none was given; give the cell of each sample"));
         }
         let checked = self.check(input.shape(), input.dtype(), operands)?;
@@ -253,7 +259,7 @@ impl<'a> Remapping<'a> {
     /// Computes the results into new arrays: one for each statistic, or one that is gathered.
     pub fn run(&self, input: &dyn Source) -> Result<Vec<Array>> {
         let (types, shape) = (self.result_types(input.shape(), input.dtype())?, self.result_shape(input.shape())?);
-        crate::run::into_new(&types, &shape, |sinks| self.run_into(input, sinks))
+        crate::run::into_new(types.into_iter().map(|dtype| (dtype, &shape[..])), |sinks| self.run_into(input, sinks))
     }
 
     /// Computes the results into `outputs`, which have the [result shape](Self::result_shape) and

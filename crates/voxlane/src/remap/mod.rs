@@ -12,6 +12,7 @@ mod drive;
 mod fold;
 mod interpolate;
 mod job;
+mod on_image;
 mod plan;
 mod polar;
 #[cfg(test)]

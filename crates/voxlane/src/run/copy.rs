@@ -1,6 +1,6 @@
 //! The job that changes nothing.
 
-use super::{Block, Cpu, Device, Job, Options, Sink, Source, run};
+use super::{Block, Cpu, Device, Options, Sink, Source, Stencil, run};
 use crate::array::shape_text;
 use crate::cuda::{GpuView, Stream};
 use crate::{Error, MAX_AXES, Result, View, ViewMut};
@@ -20,7 +20,7 @@ pub fn copy(from: &dyn Source, to: &mut dyn Sink, options: Options<'_>) -> Resul
 /// For this many axes.
 struct Copying(usize);
 
-impl Job for Copying {
+impl Stencil for Copying {
     fn name(&self) -> &'static str {
         "copy"
     }

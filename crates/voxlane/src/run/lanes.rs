@@ -9,7 +9,7 @@ use rayon::ThreadPool;
 use super::batches::Buffers;
 use super::blocks::Span;
 use super::clock::{self, Phase, timed};
-use super::{Block, Cpu, Job, Mask, Options, Sink, Source, Tiling, gpu_step};
+use super::{Block, Cpu, Mask, Options, Sink, Source, Stencil, Tiling, gpu_step};
 use crate::array::{Indices, pick};
 use crate::cpu::threads;
 use crate::cuda::{Gpu, GpuView};
@@ -22,7 +22,7 @@ const ALIGN: usize = 256;
 
 /// What the lanes of one job share.
 pub(super) struct Lanes<'a, 's> {
-    job: &'a dyn Job,
+    job: &'a dyn Stencil,
     input: &'a dyn Source,
     mask: Option<&'a Mask<'a>>,
     output_types: Vec<DType>,
@@ -53,7 +53,7 @@ fn carve<'a>(mut bytes: &'a mut [u8], layouts: &[Layout]) -> Result<Vec<ViewMut<
 
 impl<'a, 's> Lanes<'a, 's> {
     pub fn new(
-        job: &'a dyn Job,
+        job: &'a dyn Stencil,
         input: &'a dyn Source,
         mask: Option<&'a Mask<'a>>,
         sinks: &'a mut [&'s mut dyn Sink],

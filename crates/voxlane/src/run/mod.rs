@@ -74,7 +74,7 @@ pub(crate) struct Cpu<'a> {
 }
 
 /// A job whose results have the input's shape, and depend on the input within a halo.
-pub(crate) trait Job: Sync {
+pub(crate) trait Stencil: Sync {
     fn name(&self) -> &'static str;
 
     /// How far a result looks along each axis.
@@ -102,6 +102,6 @@ pub(crate) trait Job: Sync {
 }
 
 /// The most voxels to give the GPU at once: few enough to cancel soon, and for 32-bit indices.
-fn gpu_step(job: &dyn Job) -> usize {
+fn gpu_step(job: &dyn Stencil) -> usize {
     ((0.05 / job.gpu_seconds()) as usize).clamp(1 << 14, 1 << 30)
 }

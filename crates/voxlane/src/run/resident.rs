@@ -1,13 +1,13 @@
 //! Jobs on arrays that are on the GPU already.
 
-use super::{Block, Job, Monitor, Options, Tiling, device, gpu_step, report};
+use super::{Block, Monitor, Options, Stencil, Tiling, device, gpu_step, report};
 use crate::Result;
 use crate::cuda::{GpuStream, GpuView};
 
 /// Queues `job` on the user's stream. A short job returns at once; a long one goes in steps that it waits for,
 /// so that it can report progress and be cancelled.
 pub(crate) fn run_resident(
-    job: &dyn Job,
+    job: &dyn Stencil,
     input: &GpuView,
     mask: Option<GpuView>,
     outputs: &[GpuView],

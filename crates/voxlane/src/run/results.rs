@@ -19,12 +19,11 @@ impl Results<'_, '_> {
 }
 
 /// New arrays of these types and one shape, which `job` fills.
-pub(crate) fn into_new(
-    types: &[DType],
-    shape: &[usize],
+pub(crate) fn into_new<'a>(
+    outputs: impl Iterator<Item = (DType, &'a [usize])>,
     job: impl FnOnce(&mut [&mut dyn Sink]) -> Result<Device>,
 ) -> Result<Vec<Array>> {
-    let mut results = types.iter().map(|&dtype| Array::zeros(dtype, shape)).collect::<Result<Vec<_>>>()?;
+    let mut results = outputs.map(|(dtype, shape)| Array::zeros(dtype, shape)).collect::<Result<Vec<_>>>()?;
     job(&mut Vec::from_iter(results.iter_mut().map(|result| result as &mut dyn Sink)))?;
     Ok(results)
 }

@@ -5,7 +5,7 @@
 use super::budget::Budget;
 use super::clock::{Phase, timed};
 use super::lanes::Lanes;
-use super::{Block, Cost, Cpu, Device, Job, Monitor, Once, Options, Sink, Source, auto};
+use super::{Block, Cost, Cpu, Device, Monitor, Once, Options, Sink, Source, Stencil, auto};
 use crate::cpu::{Level, threads};
 use crate::cuda::Gpu;
 use crate::{DType, Layout, Result, View, ViewMut};
@@ -26,7 +26,7 @@ fn suits_kernels(layout: &Layout) -> bool {
 
 /// Runs `job`, whose arguments are checked already, and returns the device it ran on.
 pub(crate) fn run(
-    job: &dyn Job,
+    job: &dyn Stencil,
     input: &dyn Source,
     mask: Option<&Mask<'_>>,
     sinks: &mut [&mut dyn Sink],

@@ -6,6 +6,7 @@ mod depth;
 mod drive;
 mod features;
 mod geometry;
+mod job;
 mod matching;
 mod plan;
 #[cfg(test)]
@@ -125,7 +126,7 @@ impl<'a> Sift<'a> {
 
     /// Checks the arguments against an input, and gives the shape of its batch axes.
     pub fn batch_shape(&self, shape: &[usize], dtype: DType) -> Result<Vec<usize>> {
-        self.plan(shape, dtype, None).map(|plan| plan.batch)
+        self.checked(shape, dtype, None).map(|plan| plan.batch)
     }
 
     /// The features of each frame, in C order.
@@ -163,7 +164,7 @@ impl<'a> Sift<'a> {
         self.on_gpu(stream, input, Some(keypoints))
     }
 
-    fn plan<'p>(&'p self, shape: &[usize], dtype: DType, given: Option<&'p [Keypoint]>) -> Result<Plan<'p>> {
+    fn checked<'p>(&'p self, shape: &[usize], dtype: DType, given: Option<&'p [Keypoint]>) -> Result<Plan<'p>> {
         let plan = catching(|| Plan::new(self, shape, dtype, given))?;
         let frames = [&plan.batch[..], &plan.size].concat();
         self.mask.map(|mask| check_broadcast("mask", mask.shape(), &frames)).transpose()?;
@@ -183,7 +184,7 @@ impl<'a> Sift<'a> {
     }
 
     fn on_host(&self, input: &dyn Source, given: Option<&[Keypoint]>, take: Take<'_>) -> Result<Device> {
-        let plan = self.plan(input.shape(), input.dtype(), given)?;
+        let plan = self.checked(input.shape(), input.dtype(), given)?;
         let work = (plan.frames(), plan.cost(), input.as_view().is_some());
         let mut done = 0;
         Session::on_host(&self.options, work, |session| {
@@ -193,7 +194,7 @@ impl<'a> Sift<'a> {
     }
 
     fn on_gpu(&self, stream: &GpuStream, input: &GpuView, given: Option<&[Keypoint]>) -> Result<Vec<Features>> {
-        let plan = self.plan(input.shape(), input.dtype(), given)?;
+        let plan = self.checked(input.shape(), input.dtype(), given)?;
         let work = (plan.frames(), plan.cost());
         gather(|take| {
             Session::on_gpu(&self.options, stream, work, |session| {

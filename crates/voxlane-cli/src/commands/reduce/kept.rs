@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use voxlane::{Array, DType, Error, Result, Stat};
+use voxlane::{Array, DType, Error, Plan, Reach, Result, Stat};
 use voxlane_io::Meta;
 use voxlane_io::internal::is_table;
 
 use crate::flags::OutputFlags;
 use crate::outputs::{self, Outputs};
 use crate::preview::{Chart, Drawing, Envelope, Note, Palette, Panel};
-use crate::{axes, table, text};
+use crate::{table, text};
 
 /// The axes that the results have.
 pub(super) struct Kept {
@@ -20,10 +20,11 @@ pub(super) struct Kept {
 }
 
 impl Kept {
-    pub fn new(shape: &[usize], meta: &Meta, reduced: &[usize]) -> Self {
-        let axes = Vec::from_iter((0..shape.len()).filter(|axis| !reduced.contains(axis)));
-        let names = axes.iter().map(|&axis| axes::name(meta, axis)).collect();
-        Self { names, shape: axes.iter().map(|&axis| shape[axis]).collect(), meta: meta.select(&axes) }
+    pub fn new(plan: &Plan) -> Self {
+        let input = plan.input.meta();
+        let axes = Vec::from_iter((0..plan.reach.len()).filter(|&axis| plan.reach[axis] != Reach::Whole));
+        let names = axes.iter().map(|&axis| input.name(axis)).collect();
+        Self { names, shape: plan.outputs[0].outline.shape.clone(), meta: input.select(&axes) }
     }
 
     /// Where the table goes, or `None` if `output` names images.
@@ -66,7 +67,7 @@ impl Kept {
 
     /// The slices of a result, if it is a picture.
     pub fn panel(&self, stat: Stat) -> Option<Panel> {
-        let is_spatial = self.long_axes().filter(|&axis| axes::is_spatial(&self.meta, axis)).count() > 1;
+        let is_spatial = self.long_axes().filter(|&axis| self.meta.is_spatial(axis)).count() > 1;
         let meta = if is_spatial { self.meta.clone() } else { Meta::plain(self.shape.len()) };
         self.is_picture().then(|| Panel::named(&stat.to_string(), Palette::of(stat), &self.shape, &meta, &self.names))
     }

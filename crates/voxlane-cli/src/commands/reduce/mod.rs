@@ -5,17 +5,17 @@ mod traced;
 
 use std::path::PathBuf;
 
-use voxlane::{Array, Reduce, Result, Sink, Source, Stat};
+use voxlane::{Array, Arrays, Reach, Reduce, Result, Sink, Stat};
 
-use crate::arranged::Arranged;
 use crate::flags::{DeviceFlag, OutputFlags, PreviewFlag, Shared, parse};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::{self, Outputs};
-use crate::preview::{Envelope, Palette, Panel, Watched};
-use crate::stat_flags::{StatFlags, SummaryFlags, check_distinct, with_stat_flags};
+use crate::planning::{self, AxisFlags};
+use crate::preview::Envelope;
+use crate::stat_flags::{StatFlags, check_distinct, stat_help, with_stat_flags};
 use crate::task::Task;
-use crate::{axes, companion, text};
+use crate::text;
 use kept::Kept;
 use traced::Traced;
 
@@ -29,8 +29,7 @@ pub(super) struct Args {
     /// The image: a file, a folder, or a quoted pattern of frames
     input: PathBuf,
 
-    /// Statistics, with commas: count, sum, mean, var, std, min, max, range, median, iqr, p0 to p100, mad, skew,
-    /// kurtosis, mode, entropy, argmin, argmax, first, last
+    #[arg(help = stat_help(false))]
     #[arg(short, long, required = true, value_delimiter = ',', value_parser = parse::<Stat>)]
     stat: Vec<Stat>,
 
@@ -39,15 +38,11 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// The axes to reduce, by letter or number, as in t or y,x [default: all]
-    #[arg(long, alias = "axes", allow_hyphen_values = true)]
-    axis: Option<String>,
-
     #[command(flatten)]
     rules: StatFlags,
 
     #[command(flatten)]
-    summary: SummaryFlags,
+    axes: AxisFlags,
 
     #[command(flatten)]
     described: InputFlags,
@@ -68,24 +63,13 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("reduce", &args.shared, interrupt);
     check_distinct(&args.stat)?;
-    let input = args.described.relabel(task.open_with(&args.input, args.described.options())?)?;
-    let (shape, meta) = (input.shape(), input.meta());
-    let all = || Ok(Vec::from_iter(0..shape.len()));
-    let reduced = args.axis.as_deref().map_or_else(all, |list| axes::resolve("axis", meta, list))?;
-    let kept = Kept::new(shape, meta, &reduced);
-
-    let mask_file = task.open_if(args.rules.mask.as_deref())?;
-    let mask = mask_file.as_ref().map(|file| {
-        companion::check("mask", file, &input, args.summary.ignore_geometry, &task)?;
-        Ok(Arranged::new(file, companion::align("mask", file, &input, true)?))
-    });
-    let mask = mask.transpose()?;
-    let job = Reduce::new(&args.stat).axes(&Vec::from_iter(reduced.iter().map(|&axis| axis as isize)));
-    let job = with_stat_flags!(job, &args.rules, mask.as_ref());
-    let types = job.result_types(shape, input.dtype())?;
+    let input = args.described.open(&args.input, &task)?;
+    let files = Arrays { mask: task.open_if(args.rules.mask.as_deref())?, ..Arrays::of(input) };
+    let plan = args.axes.plan(&with_stat_flags!(Reduce::new(&args.stat), &args.rules), &files, &task)?;
+    let (kept, types) = (Kept::new(&plan), Vec::from_iter(plan.outputs.iter().map(|output| output.outline.dtype)));
 
     let preview = args.preview.preview.as_deref();
-    let mut outputs = Outputs::new(&task, &[("input", Some(&input)), ("mask", mask_file.as_ref())], &[], preview)?;
+    let mut outputs = Outputs::new(&task, &planning::named(&files), &[], preview)?;
     let table = kept.table_path(args.output.as_deref())?;
     if let Some(path) = table {
         args.files.check_unused()?;
@@ -97,7 +81,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         }
     }
 
-    let source = Watched { source: &input, panel: preview.map(|_| Panel::new("input", Palette::Grey, shape, meta)) };
+    let source = planning::watched(&plan, &files, &outputs);
     // A table needs the results whole, and an index for each axis.
     let rows = kept.shape.iter().product::<usize>();
     if table.is_some() {
@@ -109,27 +93,31 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let is_traced = preview.is_some() && !kept.is_picture();
     let mut lines = if is_traced { vec![Envelope::new(rows); types.len()] } else { Vec::new() };
     let device = task.compute(args.device.device, |options| {
-        let (job, mut sinks) = (job.options(options), outputs.sinks());
+        let run =
+            |sinks: &mut [&mut dyn Sink]| plan.run(planning::sources(&files, &source), sinks, &mut |_| Ok(()), options);
+        let mut sinks = outputs.sinks();
         sinks.extend(results.iter_mut().map(|array| array as &mut dyn Sink));
         if !is_traced {
-            return job.run_into(&source, &mut sinks);
+            return run(&mut sinks);
         }
         let mut traced = Vec::from_iter(sinks.into_iter().zip(&mut lines).map(|(sink, line)| Traced { sink, line }));
-        job.run_into(&source, &mut Vec::from_iter(traced.iter_mut().map(|own| own as &mut dyn Sink)))
+        run(&mut Vec::from_iter(traced.iter_mut().map(|own| own as &mut dyn Sink)))
     })?;
 
-    source.panel.iter().try_for_each(|panel| panel.complete(&input))?;
+    source.panel.iter().try_for_each(|panel| panel.complete(&files.input))?;
     let drawn = match preview {
         None => Vec::new(),
         Some(_) if is_traced => kept.draw_lines(&args.stat, &lines),
         Some(_) => kept.draw_pictures(&args.stat, &results),
     };
     let drawings = Vec::from_iter(source.drawings().into_iter().chain(drawn.iter().map(AsRef::as_ref)));
-    let files = match table {
+    let paths = match table {
         Some(_) => kept.commit_table(outputs, &args.stat, &results, &drawings)?,
         None => outputs.commit(&drawings)?,
     };
-    let (stats, letters) = (text::join(&args.stat, ", "), axes::letters(meta, &reduced));
-    task.finish(format_args!("{stats} along {letters} of {} on {device}", text::shape(shape)), &files);
+    let reduced = (0..plan.reach.len()).filter(|&axis| plan.reach[axis] == Reach::Whole);
+    let letters = text::join(reduced.map(|axis| plan.input.letter(axis)), ",");
+    let (stats, shape) = (text::join(&args.stat, ", "), text::shape(&plan.input.shape));
+    task.finish(format_args!("{stats} along {letters} of {shape} on {device}"), &paths);
     Ok(())
 }

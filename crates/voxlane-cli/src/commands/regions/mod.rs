@@ -7,19 +7,17 @@ mod selection;
 use std::path::PathBuf;
 
 use clap::{ArgAction, ArgGroup};
-use voxlane::{Feature, Regions, Result, Source};
-use voxlane_io::Meta;
-use voxlane_io::table::{Column, time_column};
+use voxlane::{Arranged, Arrays, Feature, Meta, Plan, Reach, Regions, Result, Source};
 
-use crate::arranged::Arranged;
 use crate::flags::{DeviceFlag, PreviewFlag, Shared, parse, parse_side};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
+use crate::planning::{self, AxisFlags};
 use crate::preview::{Drawing, Watched};
-use crate::stat_flags::{StatFlags, SummaryFlags, check_distinct, with_stat_flags};
+use crate::stat_flags::{StatFlags, check_distinct, stat_help, with_stat_flags};
 use crate::task::Task;
-use crate::{axes, companion, text};
+use crate::text;
 use picture::Slices;
 use rows::Rows;
 use selection::Selection;
@@ -33,8 +31,7 @@ pub(super) struct Args {
     /// The image: a file, a folder, or a quoted pattern of frames
     input: PathBuf,
 
-    /// Statistics, with commas: count, sum, mean, var, std, min, max, range, median, iqr, p0 to p100, mad, skew,
-    /// kurtosis, mode, entropy, argmin, argmax, first, last; and centroid, bbox, volume
+    #[arg(help = stat_help(false) + "; and centroid, bbox, volume")]
     #[arg(short, long, required = true, value_delimiter = ',', value_parser = parse::<Feature>)]
     stat: Vec<Feature>,
 
@@ -64,7 +61,7 @@ pub(super) struct Args {
     rules: StatFlags,
 
     #[command(flatten)]
-    summary: SummaryFlags,
+    axes: AxisFlags,
 
     #[command(flatten)]
     described: InputFlags,
@@ -79,40 +76,32 @@ pub(super) struct Args {
     shared: Shared,
 }
 
-/// The input's axes as the job sees them. The spatial ones come last, so that channels are frames wherever they lie.
+/// The input's axes as the job sees them, with the regions' last.
 struct Axes {
-    /// For each, its number in the file.
-    order: Vec<usize>,
     names: Vec<String>,
     shape: Vec<usize>,
     meta: Meta,
+    /// How many the regions lie in.
+    spanned: usize,
 }
 
 impl Axes {
-    fn new(shape: &[usize], meta: &Meta) -> Self {
-        let mut order = Vec::from_iter(0..shape.len());
-        order.sort_by_key(|&axis| axes::is_spatial(meta, axis));
-        let names = order.iter().map(|&axis| axes::name(meta, axis)).collect();
-        Self { names, shape: order.iter().map(|&axis| shape[axis]).collect(), meta: meta.select(&order), order }
+    fn new(plan: &Plan) -> Self {
+        let meta = plan.input.meta();
+        Self {
+            names: plan.order.iter().map(|&axis| meta.name(axis)).collect(),
+            shape: plan.order.iter().map(|&axis| plan.input.shape[axis]).collect(),
+            meta: meta.select(&plan.order),
+            spanned: plan.reach.iter().filter(|&&reach| reach == Reach::Whole).count(),
+        }
     }
 
-    /// Reorders what [`companion::align`] gives.
-    fn arrange(&self, aligned: &[Option<usize>]) -> Vec<Option<usize>> {
-        self.order.iter().map(|&axis| aligned[axis]).collect()
-    }
-
-    /// The size of a voxel. Time and channels count as 1.
-    fn spacing(&self) -> Vec<f64> {
-        let step = |axis| if axes::is_spatial(&self.meta, axis) { self.meta.spacing[axis] } else { 1.0 };
-        (0..self.shape.len()).map(step).collect()
-    }
-
-    /// What the volume of a region over the last `ndim` axes is measured in.
-    fn volume_unit(&self, ndim: usize) -> String {
-        match (&self.meta.unit, ndim.min(axes::spatial(&self.meta).len())) {
+    /// What the volume of a region is measured in, by the geometry of `meta`.
+    fn volume_unit(&self, meta: &Meta) -> String {
+        match (&meta.unit, self.spanned.min(meta.spatial().len())) {
             (Some(unit), 1) => unit.clone(),
             (Some(unit), power @ 2..) => format!("{unit}^{power}"),
-            _ if self.spacing().iter().all(|&step| step == 1.0) => "voxels".into(),
+            _ if meta.voxel_size(&meta.spatial()) == 1.0 => "voxels".into(),
             _ => "the unnamed unit of the file's spacing".into(),
         }
     }
@@ -121,55 +110,57 @@ impl Axes {
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("regions", &args.shared, interrupt);
     check_distinct(&args.stat)?;
-    let input = args.described.relabel(task.open_with(&args.input, args.described.options())?)?;
-    let axes = Axes::new(input.shape(), input.meta());
-    let (label_file, mask_file) = (task.open_if(args.labels.as_deref())?, task.open_if(args.rules.mask.as_deref())?);
-    let align = |name, file, stretches| {
-        let order = axes.arrange(&companion::align(name, file, &input, stretches)?);
-        companion::check(name, file, &input, args.summary.ignore_geometry, &task).map(|()| order)
-    };
-    let mask = mask_file.as_ref().map(|file| Ok(Arranged::new(file, align("mask", file, true)?))).transpose()?;
-    let selection = match (&label_file, &args.boxes) {
-        (Some(file), _) => Selection::labels(file, align("labels", file, false)?, &axes)?,
-        (_, Some(path)) => Selection::boxes(path, &axes)?,
-        _ => Selection::grid(&args.grid, &args.step, &axes)?,
-    };
-    let job = Regions::new(&args.stat);
-    let job = with_stat_flags!(job.spacing(&axes.spacing()), &args.rules, mask.as_ref());
+    let input = args.described.open(&args.input, &task)?;
+    let (labels, mask) = (task.open_if(args.labels.as_deref())?, task.open_if(args.rules.mask.as_deref())?);
+    let files = Arrays { labels, mask, ..Arrays::of(input) };
+    let selection = Selection::new(args)?;
+    let job =
+        selection.tiles().into_iter().fold(with_stat_flags!(Regions::new(&args.stat), &args.rules), Regions::tiles);
+    let plan = args.axes.plan(&job, &files, &task).map_err(|error| selection.with_line(error))?;
+    let axes = Axes::new(&plan);
 
-    let preview = args.preview.preview.as_deref();
-    let inputs = [("input", Some(&input)), ("labels", label_file.as_ref()), ("mask", mask_file.as_ref())];
     let others = Vec::from_iter(args.boxes.as_deref());
-    let mut outputs = Outputs::new(&task, &inputs, &others, preview)?;
+    let mut outputs = Outputs::new(&task, &planning::named(&files), &others, args.preview.preview.as_deref())?;
     outputs.add_table(&args.output)?;
 
-    let panel = || preview.map(|_| picture::panel(&axes, &[]));
-    let arranged = Arranged::new(&input, axes.order.iter().copied().map(Some));
-    let source = Watched { source: &arranged, panel: panel() };
-    let (table, label_panel) =
-        task.compute(args.device.device, |options| selection.measure(&job.options(options), &source, panel()))?;
+    // The preview's slices are kept as the job reads them, if it takes a file as it stands.
+    let arrange = |name| Some(Arranged::new(files.get(name)?, plan.arrangement(name)?));
+    let (image, labels) = (arrange("input").expect("there is an input"), arrange("labels"));
+    let labels = labels.as_ref().map(|labels| Arranged::last_axes(labels, axes.spanned));
+    let panel = || picture::panel(&axes, &[]);
+    let watch = |name, file| {
+        let is_plain = plan.arrangement(name).is_some_and(|own| own.is_identity());
+        Watched { source: file, panel: (outputs.has_preview() && is_plain).then(panel) }
+    };
+    let (source, label_source) =
+        (watch("input", &files.input), files.labels.as_ref().map(|file| watch("labels", file)));
+    let sources =
+        Arrays { labels: label_source.as_ref().map(|own| own as &dyn Source), ..planning::sources(&files, &source) };
+    let table = task.compute(args.device.device, |options| plan.table(sources, options));
+    let table = table.map_err(|error| selection.with_line(error))?;
     let device = table.device();
     let rows = Rows::new(table, &selection, &axes)?;
     if rows.regions == 0 {
         task.warn("there are no regions, so the table has no rows");
     }
 
-    let mut slices = source.panel.map(|image| Slices { image, labels: label_panel });
+    let mut slices = outputs.has_preview().then(|| Slices {
+        image: source.panel.unwrap_or_else(panel),
+        labels: label_source.map(|own| own.panel.unwrap_or_else(panel)),
+    });
     let mut drawn: Vec<Box<dyn Drawing + '_>> = Vec::new();
     if let Some(slices) = &mut slices {
-        slices.aim(&rows, &axes, &task)?;
-        slices.image.complete(&arranged)?;
+        slices.aim(&rows, labels.as_ref().map(|own| own as &dyn Source), &axes, &task)?;
+        slices.image.complete(&image)?;
         drawn.push(Box::new(slices.overlay(&rows)?));
         drawn.push(Box::new(picture::chart(&rows, &args.stat)?));
     }
-    let mut columns = rows.columns()?;
-    let time = input.times().map_or(Ok(None), |times| time_column(&columns, times, rows.frames))?;
-    columns.extend(time.iter().map(|(name, values)| (*name, Column::Numbers(values.view()))));
-    let files = outputs.commit_table(&columns, &Vec::from_iter(drawn.iter().map(AsRef::as_ref)))?;
+    let paths = outputs.commit_table(&rows.columns()?, &Vec::from_iter(drawn.iter().map(AsRef::as_ref)))?;
+    let measured = files.labels.as_ref().filter(|_| !axes.meta.has_geometry()).map_or(&axes.meta, |file| file.meta());
     let name = |feature: &Feature| match feature {
-        Feature::Volume => format!("volume (in {})", axes.volume_unit(selection.ndim())),
+        Feature::Volume => format!("volume (in {})", axes.volume_unit(measured)),
         other => other.to_string(),
     };
-    task.finish(format_args!("{} of {rows} on {device}", text::join(args.stat.iter().map(name), ", ")), &files);
+    task.finish(format_args!("{} of {rows} on {device}", text::join(args.stat.iter().map(name), ", ")), &paths);
     Ok(())
 }

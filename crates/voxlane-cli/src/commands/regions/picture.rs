@@ -29,17 +29,18 @@ impl Slices {
     }
 
     /// If they miss every region, moves them to the largest. That leaves the image's slices to be read.
-    pub fn aim(&mut self, rows: &Rows<'_>, axes: &Axes, task: &Task<'_>) -> Result<()> {
+    pub fn aim(&mut self, rows: &Rows<'_>, labels: Option<&dyn Source>, axes: &Axes, task: &Task<'_>) -> Result<()> {
+        self.labels.iter().zip(labels).try_for_each(|(panel, labels)| panel.complete(labels))?;
         let overlay = self.overlay(rows)?;
-        let voxels = match (rows.selection, &overlay.outlines) {
+        let voxels = match (labels, &overlay.outlines) {
             _ if rows.regions == 0 || !overlay.is_blank() => return Ok(()),
-            (Selection::Labels(labels), _) => in_largest_label(labels, task)?,
+            (Some(labels), _) => in_largest_label(labels, task)?,
             (_, Outlines::Boxes(boxes)) => Vec::from_iter(in_largest_box(boxes)),
             (_, Outlines::Labels(..)) => Vec::new(),
         };
         for voxel in voxels {
             self.image = panel(axes, &voxel);
-            if let Selection::Labels(labels) = rows.selection {
+            if let Some(labels) = labels {
                 self.labels.insert(panel(axes, &voxel)).complete(labels)?;
             }
             if !self.overlay(rows)?.is_blank() {
@@ -80,7 +81,7 @@ fn outlines<'a>(rows: &Rows<'_>, labels: Option<&'a Panel>) -> Result<Outlines<'
             return Ok(Outlines::Labels(panel, table::collect((0..rows.regions).map(rows.values("label")?))?));
         }
         (_, Selection::Boxes(_, boxes)) => {
-            let (corner, len) = (table::reader(&boxes.corners)?, 2 * rows.selection.ndim());
+            let (corner, len) = (table::reader(&boxes.corners)?, 2 * rows.axis_names.len());
             outlined.map(|row| (row * len..(row + 1) * len).map(|at| corner(at) as usize).collect()).collect()
         }
         (_, Selection::Grid { size, .. }) => {
@@ -88,11 +89,14 @@ fn outlines<'a>(rows: &Rows<'_>, labels: Option<&'a Panel>) -> Result<Outlines<'
             let starts = starts.collect::<Result<Vec<_>>>()?;
             let window = |row: usize| {
                 let starts = starts.iter().map(|column| column(row) as usize);
-                starts.clone().chain(starts.zip(size).map(|(start, &size)| start.saturating_add(size))).collect()
+                starts
+                    .clone()
+                    .chain(starts.zip(size.iter().cycle()).map(|(start, &size)| start.saturating_add(size)))
+                    .collect()
             };
             outlined.map(window).collect()
         }
-        (None, Selection::Labels(_)) => Vec::new(),
+        (None, Selection::Labels) => Vec::new(),
     };
     Ok(Outlines::Boxes(boxes))
 }

@@ -1,4 +1,4 @@
-//! The library's table, in the terms of the user's files: their axes and the names of their boxes.
+//! The library's table, with the names of the user's boxes.
 
 use std::fmt;
 
@@ -7,9 +7,6 @@ use voxlane_io::table::{Boxes, Column};
 
 use super::{Axes, Selection};
 use crate::table;
-
-/// The columns that come once for each axis of the regions.
-const PER_AXIS: [&str; 3] = ["centroid_", "start_", "stop_"];
 
 pub(super) struct Rows<'a> {
     pub selection: &'a Selection<'a>,
@@ -27,21 +24,11 @@ pub(super) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(table: Table, selection: &'a Selection<'a>, axes: &'a Axes) -> Result<Self> {
-        let (len, mut numbers) = (table.len(), table.into_columns());
-        let (leading, axis_names) = axes.names.split_at(axes.names.len() - selection.ndim());
+        let (len, numbers) = (table.len(), table.into_columns());
+        let (leading, axis_names) = axes.names.split_at(axes.names.len() - axes.spanned);
         let frame_shape = &axes.shape[..leading.len()];
         let frames: usize = frame_shape.iter().product();
         let regions = len.checked_div(frames).unwrap_or(0);
-        for prefix in PER_AXIS {
-            let columns = numbers.iter_mut().filter(|(name, _)| name.starts_with(prefix));
-            columns.zip(axis_names).for_each(|((name, _), axis)| *name = format!("{prefix}{axis}"));
-        }
-        if leading.len() > 1 {
-            for (axis, name) in leading.iter().enumerate() {
-                let indices = table::indices((0..len).map(|row| row / regions), frame_shape, axis)?;
-                numbers.insert(1 + axis, (name.clone(), indices));
-            }
-        }
         let names = match selection {
             Selection::Boxes(_, Boxes { names: Some((column, names)), .. }) => {
                 Some((column.as_str(), table::collect((0..len).map(|row| names[row % names.len()].as_str()))?))

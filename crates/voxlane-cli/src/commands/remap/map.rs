@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgAction::Set, ArgGroup};
-use voxlane::{Array, Error, Polar, Remap, Result, Source, View};
+use voxlane::{Array, Call, Error, Polar, Remap, Result, Source, View};
 use voxlane_io::Dataset;
 
 use crate::flags::parse_side;
@@ -79,11 +79,11 @@ impl MapFlags {
         Ok(files)
     }
 
-    /// The plan for an input of this shape, and the side of a cell if that is a length. Before anything large is read or
+    /// The plan for the input of a call, and the side of a cell if that is a length. Before anything large is read or
     /// built, `admit` gets the source and the target, and the bytes of the maps.
     pub fn plan(
         &self,
-        shape: &[usize],
+        call: &Call<'_>,
         task: &Task<'_>,
         admit: impl Fn([&[usize]; 2], usize) -> Result<()>,
     ) -> Result<(Remap, f64)> {
@@ -109,18 +109,8 @@ impl MapFlags {
                 ));
             }
         };
-        let last_axes = |count: usize| {
-            let first = shape.len().checked_sub(count).ok_or_else(|| {
-                let problem = format!(
-                    "its shape is {}, but the map takes frames of {count} axes; check both",
-                    text::shape(shape)
-                );
-                Error::argument("input", problem)
-            });
-            first.map(|first| &shape[first..])
-        };
         if self.polar || self.to_polar {
-            let (source, size) = (last_axes(2)?, text::join(&target, ","));
+            let (source, size) = (&call.frame_shape(2)?, text::join(&target, ","));
             let &[height, width] = &target[..] else {
                 return Err(Error::argument("size", format!("{size} is not a pair; give two lengths, as in 150,150")));
             };
@@ -136,12 +126,14 @@ impl MapFlags {
                     format!("it has {count} numbers; give {ndim} rows of {wanted}, each with its offset last"),
                 )
             })?;
-            admit([last_axes(ndim)?, &target], 0)?;
-            return Ok((Remap::affine(last_axes(ndim)?, &target, &matrix)?, 1.0));
+            let source = call.frame_shape(ndim)?;
+            admit([&source, &target], 0)?;
+            return Ok((Remap::affine(&source, &target, &matrix)?, 1.0));
         }
-        let axes =
-            forward.as_ref().map(|forward| split(forward).1.len()).or(inverse.as_ref().map(|inverse| split(inverse).0));
-        let source = last_axes(axes.unwrap_or(0))?;
+        let source = &match (&forward, &inverse) {
+            (Some(forward), _) => split(forward).1,
+            (None, inverse) => call.frame_shape(inverse.as_ref().map_or(0, |inverse| split(inverse).0))?,
+        };
         let bytes = |file: &Dataset| file.shape().iter().product::<usize>() * file.dtype().size();
         admit([source, &target], forward.iter().chain(&inverse).map(bytes).sum())?;
         let (forward, inverse) = (read(&forward)?, read(&inverse)?);

@@ -6,14 +6,14 @@ mod map;
 use std::path::PathBuf;
 
 use clap::ArgGroup;
-use voxlane::{Interpolation, Remap, Result, Source, Stat};
-use voxlane_io::{Dataset, Meta, npz};
+use voxlane::{Arrays, Interpolation, Result, Source, Stat};
+use voxlane_io::npz;
 
 use crate::flags::{DeviceFlag, OutputFlags, PreviewFlag, Shared, parse};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::{self, Outputs};
-use crate::preview::{Palette, Panel, Watched};
+use crate::planning::{self, AxisFlags, Written};
 use crate::stat_flags::{StatFlags, with_stat_flags};
 use crate::task::Task;
 use crate::text;
@@ -24,7 +24,7 @@ use map::MapFlags;
 #[command(after_help = "Examples:\n  voxlane remap sweeps.npy --polar --size 150,150 --resample max -o grid.tif\n  \
                         voxlane remap frames.tif --inverse undistort.npy --gather cubic -o straight.tif")]
 pub(super) struct Args {
-    /// The frames, in the last axes: a file, a folder, or a quoted pattern
+    /// The frames: a file, a folder, or a quoted pattern
     input: PathBuf,
     /// The file to write; {stat} in it stands for each statistic's name
     #[arg(short, long, value_name = "FILE")]
@@ -51,6 +51,8 @@ pub(super) struct Args {
     #[command(flatten)]
     rules: StatFlags,
     #[command(flatten)]
+    axes: AxisFlags,
+    #[command(flatten)]
     described: InputFlags,
     #[command(flatten)]
     files: OutputFlags,
@@ -66,58 +68,36 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let (task, stats) =
         (Task::new("remap", &args.shared, interrupt).counting_frames(), [&args.scatter[..], &args.resample].concat());
     let paths = if stats.is_empty() { vec![args.output.clone()] } else { outputs::name_each(&args.output, &stats)? };
-    let input = args.described.relabel(task.open_with(&args.input, args.described.options())?)?;
+    let input = args.described.open(&args.input, &task)?;
     let (mask, weights) = (task.open_if(args.rules.mask.as_deref())?, task.open_if(args.weights.as_deref())?);
-    let read = mask.iter().chain(&weights).chain([&input]).map(|file| file.dtype().size()).sum();
-    let admit = |grids: [&[usize]; 2], maps| budget::hold(args, &task, grids, maps, (input.dtype(), read));
-    let (plan, cell_size) = args.map.plan(input.shape(), &task, admit)?;
+    let files = Arrays { mask, weights, ..Arrays::of(input) };
+    let read = files.iter().map(|(_, file)| file.dtype().size()).sum();
+    let admit = |grids: [&[usize]; 2], maps| budget::hold(args, &task, grids, maps, (files.input.dtype(), read));
+    let (map, cell_size) = args.map.plan(&args.axes.call(&files), &task, admit)?;
     let job = match args.gather {
-        Some(interpolation) => plan.gather(interpolation),
-        None if args.resample.is_empty() => plan.scatter(&stats),
-        None => plan.resample(&stats, args.interpolation.unwrap_or_default()),
+        Some(interpolation) => map.gather(interpolation),
+        None if args.resample.is_empty() => map.scatter(&stats),
+        None => map.resample(&stats, args.interpolation.unwrap_or_default()),
     };
-    let job =
-        weights.iter().fold(with_stat_flags!(job, &args.rules, mask.as_ref()), |job, weights| job.weights(weights));
-    let (types, shape) = (job.result_types(input.shape(), input.dtype())?, job.result_shape(input.shape())?);
+    let plan = args.axes.plan(&with_stat_flags!(job.cell_size(cell_size), &args.rules), &files, &task)?;
 
-    let inputs = [("input", Some(&input)), ("mask", mask.as_ref()), ("weights", weights.as_ref())];
-    let files = args.map.files(&task)?;
-    let others = Vec::from_iter(files.iter().map(PathBuf::as_path));
-    let (preview, meta) = (args.preview.preview.as_deref(), with_frame(&input, &plan, plan.target(), cell_size));
-    let mut outputs = Outputs::new(&task, &inputs, &others, preview)?;
-    for (number, (path, dtype)) in paths.iter().zip(types).enumerate() {
-        outputs.add(path, dtype, &shape, &meta, args.files)?;
-        let (title, palette) =
-            stats.get(number).map_or(("gathered".into(), Palette::Grey), |&stat| (stat.to_string(), Palette::of(stat)));
-        outputs.show(preview.map(|_| Panel::new(&title, palette, &shape, &meta)));
-    }
+    let maps = args.map.files(&task)?;
+    let others = Vec::from_iter(maps.iter().map(PathBuf::as_path));
+    let mut outputs = Outputs::new(&task, &planning::named(&files), &others, args.preview.preview.as_deref())?;
+    planning::add_images(&mut outputs, &plan, &paths, args.files, "gathered")?;
     if let Some(path) = &args.save_plan {
         outputs.check_spares("save-plan", path)?;
         let mut file = npz::stage(path, &task.write_options())?;
-        voxlane_io::remap::fill(&mut file, &plan)?;
+        voxlane_io::remap::fill(&mut file, &map)?;
         outputs.attach(file);
     }
-    let panel = preview
-        .map(|_| Panel::new("input", Palette::Grey, input.shape(), &with_frame(&input, &plan, plan.source(), 1.0)));
-    let source = Watched { source: &input, panel };
-    let device =
-        task.compute(args.device.device, |options| job.options(options).run_into(&source, &mut outputs.sinks()))?;
-    let files = outputs.commit(&source.drawings())?;
-    let dropped = plan.dropped().filter(|&dropped| dropped > 0 && !stats.is_empty());
+    let Written { device, paths } = planning::write_images(outputs, &plan, &files, args.device.device, &task)?;
+    let dropped = map.dropped().filter(|&dropped| dropped > 0 && !stats.is_empty());
     let dropped =
         dropped.map(|dropped| format!(", dropping {} of each,", text::count(dropped, "sample"))).unwrap_or_default();
-    let (from, to) = (text::shape(plan.source()), text::shape(plan.target()));
-    let frames = text::count(shape[..shape.len() - plan.target().len()].iter().product(), "frame");
-    task.finish(format_args!("took {frames} from {from} to {to}{dropped} on {device}"), &files);
+    let (from, to) = (text::shape(map.source()), text::shape(map.target()));
+    let leading = &plan.order[..plan.order.len() - map.source().len()];
+    let frames = text::count(leading.iter().map(|&axis| plan.input.shape[axis]).product(), "frame");
+    task.finish(format_args!("took {frames} from {from} to {to}{dropped} on {device}"), &paths);
     Ok(())
-}
-
-/// The input's batch axes, and then a frame of this shape, which alone is spatial.
-fn with_frame(input: &Dataset, plan: &Remap, frame: &[usize], step: f64) -> Meta {
-    let (own, kept) = (input.meta(), input.shape().len() - plan.source().len());
-    let mut meta = Meta::plain(frame.len());
-    meta.axes.insert_str(0, &own.axes[..kept].replace(['z', 'y', 'x'], "q"));
-    meta.spacing = [&own.spacing[..kept], &vec![step; frame.len()]].concat();
-    meta.time_unit = own.time_unit.clone().filter(|_| meta.axes.contains('t'));
-    meta
 }

@@ -148,7 +148,7 @@ pub(super) fn run(
     // Smaller pieces than this would be nearly all halo.
     let room = (plan.gpu_scratch.min(1 << 30) / design.cell_bytes).max(4 * footprint.size.iter().product::<usize>());
     let mut tiling = Tiling::new(outputs[0].shape(), outputs[0].shape());
-    tiling.shrink_until(crate::run::Job::halo(plan), |tile| cells(tile) <= room);
+    tiling.shrink_until(crate::run::Stencil::halo(plan), |tile| cells(tile) <= room);
     for (corner, shape) in tiling.iter() {
         let start = Vec::from_iter(block.start.iter().zip(&corner).map(|(a, b)| a + b));
         let piece = Block { input: block.input.clone(), mask: block.mask.clone(), origin: start.clone(), start };

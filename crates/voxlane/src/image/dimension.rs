@@ -1,0 +1,93 @@
+//! Axes that another library knows by name, with coordinates along them.
+
+use super::Meta;
+
+/// One named axis.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dimension {
+    /// Such as `lat` or `time`.
+    pub name: String,
+    /// Its coordinates.
+    pub ticks: Ticks,
+    /// The unit of the coordinates.
+    pub unit: Option<String>,
+}
+
+/// The coordinates along an axis.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ticks {
+    /// It has none.
+    Absent,
+    /// Numbers an equal step apart. The step is NaN if there is only one.
+    Even {
+        /// That of index 0.
+        first: f64,
+        /// From each to the next.
+        step: f64,
+    },
+    /// Any others, as a hash of them all.
+    Listed(u64),
+}
+
+impl Ticks {
+    pub(super) fn shifted(self, by: f64, factor: f64) -> Self {
+        match self {
+            _ if (by, factor) == (0.0, 1.0) => self,
+            Self::Even { first, step } => Self::Even { first: first + by * step, step: factor * step },
+            _ => Self::Absent,
+        }
+    }
+}
+
+fn letter_of(name: &str) -> Option<char> {
+    match name.to_ascii_lowercase().as_str() {
+        "t" | "time" => Some('t'),
+        "c" | "channel" | "band" | "rgb" => Some('c'),
+        "z" => Some('z'),
+        "y" => Some('y'),
+        "x" => Some('x'),
+        _ => None,
+    }
+}
+
+impl Meta {
+    /// That of an array with named axes. `t`, `time`, `c`, `channel`, `band`, `rgb`, `z`, `y` and `x` are known in any
+    /// letter case. The last of the other axes are taken as spatial, where that keeps the order `zyx`.
+    ///
+    /// Even coordinates in a unit of length or time give the spacing.
+    pub fn of_dimensions(dimensions: Vec<Dimension>) -> Self {
+        let mut letters: Vec<Option<char>> = Vec::new();
+        for dimension in &dimensions {
+            letters.push(letter_of(&dimension.name).map(|own| if letters.contains(&Some(own)) { 'q' } else { own }));
+        }
+        let is_guessed = letters.iter().all(Option::is_none);
+        let mut next = 0;
+        for axis in (0..letters.len()).rev() {
+            let is_free = |rank: &usize| !letters.iter().flatten().any(|&own| "xyz"[*rank..=*rank].contains(own));
+            let follows_x = letters[..axis].contains(&Some('x'));
+            let free = Some(next).filter(|rank| *rank < 3 && !follows_x).filter(is_free);
+            let letter = *letters[axis].get_or_insert(free.map_or('q', |rank| ['x', 'y', 'z'][rank]));
+            next = "xyz".find(letter).map_or(next, |rank| next.max(rank + 1));
+        }
+        let axes = letters.into_iter().flatten().collect();
+        let mut meta = Self { axes, is_guessed, ..Self::plain(dimensions.len()) };
+        let measured = |axis: usize| match &dimensions[axis] {
+            Dimension { ticks: Ticks::Even { step, .. }, unit: Some(unit), .. } if step.is_normal() => {
+                Some((step.abs(), unit))
+            }
+            _ => None,
+        };
+        if let Some((axis, (step, unit))) = meta.axes.find('t').and_then(|axis| Some((axis, measured(axis)?))) {
+            (meta.spacing[axis], meta.time_unit) = (step, Some(unit.clone()));
+        }
+        let spatial = meta.spatial();
+        if let Some((_, unit)) = spatial.last().and_then(|&axis| measured(axis)) {
+            let step = |&axis: &usize| measured(axis).and_then(|(step, own)| super::convert_length(step, own, unit));
+            if let Some(steps) = spatial.iter().map(step).collect::<Option<Vec<_>>>() {
+                spatial.iter().zip(steps).for_each(|(&axis, step)| meta.spacing[axis] = step);
+                meta.unit = Some(unit.clone());
+            }
+        }
+        Self { dimensions: Some(dimensions), ..meta }
+    }
+}

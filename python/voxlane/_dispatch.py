@@ -1,0 +1,99 @@
+"""Takes a call's arrays of any kind to its job, and gives the results the kind of the input.
+
+Neither Dask nor xarray is imported unless the call has one of their arrays.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _arguments, _call, _lazy
+from ._arrays import PLAIN_TYPES
+from ._call import Call, Out, Results
+from ._carried import as_numpy, is_dask, is_listed, is_masked, is_xarray
+from ._image import Image, Placed
+from ._meta import Meta, Operand
+from ._pulled import check_chunks
+
+
+def opened(name: str, value: Any) -> Any:
+    """The image for a path, and anything else as it is."""
+    return _lazy.open(_arguments.path(name, value)) if _arguments.is_path(value) else value
+
+
+def operand(name: str, value: Any) -> Operand:
+    """The array of the argument ``name``, apart from what it says about its axes."""
+    if isinstance(value, Placed):
+        return Operand(value.data if isinstance(value, Image) else value, value._meta)
+    if is_xarray(value):
+        from . import _xarray
+
+        return _xarray.operand(name, value)
+    if is_dask(value):
+        check_chunks(name, value)
+    return Operand(as_numpy(name, value) if is_listed(value) else value)
+
+
+def evaluate(call: Call, arrays: dict[str, Operand], out: Out | None = None) -> Results:
+    """The results for an input without a mask of its own. They are lazy for a Dask array."""
+    if out is None and is_dask(arrays["input"].data):
+        from . import _dask
+
+        return _dask.evaluate(call, arrays)
+    return _call.compute(call, arrays, out)
+
+
+def _like(array: Any, results: Results, names: Sequence[str] | None, out: Out | None) -> list[Any]:
+    """The results that are new, as what the input is."""
+    values = list(results.values)
+    for number, placement in enumerate(results.plan.placements):
+        if out and out.places[number] is not None:
+            continue
+        if is_xarray(array):
+            from . import _xarray
+
+            values[number] = _xarray.labelled(values[number], array, placement, names[number] if names else array.name)
+        elif placement[1] and placement[0]:
+            values[number] = Image._of(values[number], Meta(*placement[0]))
+    return values
+
+
+def run(
+    call: Call,
+    array: Any,
+    names: Sequence[str] = (),
+    is_single: bool = True,
+    out: Any = None,
+    resume: bool = False,
+    spared: tuple[Any, ...] = (),
+    **others: Any,
+) -> Any:
+    """Run a job on ``array``, with the call's mask and the ``others`` that are not None.
+
+    The results that are arrays have ``names``, and come in a dict unless ``is_single``. Without names they come in a
+    list. No result may replace a file that these arrays or the ``spared`` arguments come from.
+    """
+    if (mask := call.options.get("mask")) is not None:
+        others["mask"] = mask
+    if type(array) is np.ndarray and out is None and not (others or resume) and array.dtype in PLAIN_TYPES:
+        values = _call.on_plain_array(call, array)
+    else:
+        array = opened(call.input_name, array)
+        others = {name: opened(name, value) for name, value in others.items() if value is not None}
+        arrays = {"input": operand(call.input_name, array)} | {name: operand(name, own) for name, own in others.items()}
+        wanted = None
+        if out is not None or resume:
+            places, overwrite = _call.places_of(out, names, is_single), bool(call.options.get("overwrite", True))
+            wanted = Out(places, overwrite, bool(resume), (array, *others.values(), *spared))
+        if call.takes_mask and is_masked(arrays["input"].data):
+            from . import _masked
+
+            results = _masked.evaluate(call, arrays, names, wanted)
+        else:
+            results = evaluate(call, arrays, wanted)
+        is_image = arrays["input"].meta is not None and results.plan.outputs
+        values = _like(array, results, None if is_single else names, wanted) if is_image else results.values
+    if not names or isinstance(values, dict):
+        return values
+    return values[0] if is_single else dict(zip(names, values, strict=True))

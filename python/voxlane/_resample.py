@@ -1,0 +1,69 @@
+"""An image on another grid."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Unpack, overload
+
+from . import _arguments, _dispatch, _native, _options
+from ._arguments import Interpolation, Path
+from ._call import Call
+from ._image import Image, Placed
+from ._job import NativeJob
+from ._lazy import ImageLike, LazyImage
+from ._options import Filtering
+
+_Spacing = float | str | Sequence[float | str] | None
+
+
+class _Keywords(Filtering, total=False):
+    like: ImageLike | None
+    spacing: _Spacing
+    interpolation: Interpolation
+
+
+@overload
+def resample(image: ImageLike, *, out: Path, **keywords: Unpack[_Keywords]) -> LazyImage: ...
+@overload
+def resample(image: ImageLike, *, out: Any = None, **keywords: Unpack[_Keywords]) -> Image: ...
+@overload
+def resample(image: ImageLike, like: ImageLike, *, interpolation: Interpolation = "linear") -> Image: ...
+def resample(
+    image: ImageLike,
+    like: ImageLike | None = None,
+    *,
+    spacing: _Spacing = None,
+    interpolation: Interpolation = "linear",
+    out: Any = None,
+    **options: Unpack[Filtering],
+) -> Any:
+    """Interpolate an image on the grid of another, by their affines, or on one with other voxels.
+
+    Channels and time points are kept. An image without an affine is upright, with its first voxel at the origin.
+
+    Args:
+        image: An :class:`Image`, a :class:`LazyImage` or a path.
+        like: The image whose spatial grid the result gets. Its voxels are not read.
+        spacing: Instead, the size of the new voxels, such as ``"1mm"``: one, or one for each spatial axis. A bare
+            number is in the image's unit. They cover the same space from the same corner.
+        interpolation: ``nearest`` keeps the type, and suits labels. ``linear`` and ``cubic`` (Catmull-Rom) give floats.
+        fill: The result more than half a voxel outside the image; by default NaN, or 0 in an integer result.
+        mask, nan, out, overwrite, channel_axis, ignore_geometry, device, threads, memory, progress: As in
+            :func:`local`.
+
+    Raises:
+        ValueError, TypeError: An argument is wrong, or the two grids do not overlap.
+        RuntimeError: The device is missing or has failed.
+    """
+    _options.check(options, Filtering)
+    if (like is None) == (spacing is None):
+        raise TypeError("resample: it needs one new grid; give either like= or spacing=")
+    model = _dispatch.opened("like", like)
+    for name, value in (("image", image), ("like", model)):
+        if not (value is None or isinstance(value, Placed | str | os.PathLike)):
+            remedy = "pass a path, an image from voxlane.read, or voxlane.Image(array, axes, spacing)"
+            raise TypeError(f"{name}: a {type(value).__name__} has no place in the world; {remedy}")
+    steps = [] if spacing is None else _arguments.lengths("spacing", spacing)
+    grid = None if model is None else model._outline, steps, _arguments.text("interpolation", interpolation)
+    job = NativeJob(_native.resample_job, (*grid, _options.rules(options)))
+    call = Call(job, options, "image", lambda: job._replace(arguments=(*grid, _options.rules({"fill": 0}))))
+    return _dispatch.run(call, image, ["resample"], True, out, spared=(model,))
