@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-import SimpleITK as sitk  # noqa: N813
+import SimpleITK as sitk
 from command import refused, voxlane
 from scipy.spatial.transform import Rotation
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .._job import Plan
 from .._meta import Dimension, Meta
+from .._options import DEFAULT_RULES
 from .._pulled import Pulled
 from .._regions import RegionsJob, regions
 from .tables import Table, joined, moved
@@ -85,9 +86,8 @@ def _find(parts: Parts, kept: int) -> tuple[_Regions, Table]:
         return _label_bounds(others[list(task.spans).index("labels")][(0,) * kept]), task(*voxels)
     bare = _changed(task._replace(spans={}), boxes=job.boxes and (job.boxes[0], None))
     frame = np.broadcast_to(zero, [1] * kept + list(array.shape[kept:]))
-    corners = list(_changed(bare, stats=["bbox"], rules=job.rules[:4] + (None,))(frame).values())[
-        -2 * (array.ndim - kept) :
-    ]
+    boxes = _changed(bare, stats=["bbox"], rules=DEFAULT_RULES)(frame)
+    corners = list(boxes.values())[-2 * (array.ndim - kept) :]
     # A batch of no frames has no rows.
     meta = Meta("q" * (array.ndim + 1), [1.0] * (array.ndim + 1))
     call = bare.call._replace(options={**bare.call.options, "axes": list(range(kept - array.ndim, 0))})
