@@ -19,6 +19,12 @@ while job.is_alive():
     samples.append(resident())
 print(f"{{max(samples) - samples[0]:.0f}} MiB")
 """
+TINY_CALL = """
+import timeit
+values = __import__("{library}").zeros((8, 8), "u1")
+call = lambda: vl.local(values, "max", size=3)
+print(f"{{1e3 * min(timeit.repeat(call, number=1000, repeat=50)):.1f}} us")
+"""
 FIRST_CALL = """
 values = np.zeros((128,) * 3, "i2")
 vl.local(values[:1, :1], "max", radius=0, device="cuda")
@@ -39,6 +45,7 @@ def report(device: str) -> None:
     print("\n| Cost | Measured |\n| --- | ---: |")
     with tempfile.TemporaryDirectory() as cache:
         rows = [("`import voxlane` after NumPy", "print(f'{1e3 * (time.perf_counter() - start):.0f} ms')")]
+        rows.append(("a call on 8x8 pixels", TINY_CALL.format(library="cupy" if device == "cuda" else "numpy")))
         for radius in (5, 10, 20) if device == "cuda" else ():
             code = FIRST_CALL.format(radius=radius)
             rows += [(f"first mean, std, max and median, r = {radius}", code), ("the same in a later process", code)]

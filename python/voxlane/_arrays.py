@@ -1,6 +1,7 @@
 """Arrays in host memory."""
 
 import functools
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,11 +12,19 @@ from ._carried import as_numpy, check_plain, filled, is_a
 ArrayLike: TypeAlias = Any
 """What NumPy can make an array of, or anything with DLPack."""
 
-PLAIN_TYPES: dict[Any, str] = {np.dtype(code): np.dtype(code).name for code in "?bBhHiIlLqQefd"}
-"""The supported types in the machine's byte order, with their names."""
+PLAIN_TYPES = frozenset(map(np.dtype, "?bBhHiIlLqQefd"))
+"""The supported types in the machine's byte order."""
 
 # DLPack's numbers for CUDA's device memory and managed memory.
 _CUDA_KINDS = (2, 13)
+
+
+def is_plain_on_gpu(value: Any) -> bool:
+    """Whether it is CuPy's own array, or PyTorch's own tensor on a GPU, and nothing that wraps one."""
+    kind = type(value)
+    if kind is getattr(sys.modules.get("cupy"), "ndarray", None):
+        return True
+    return kind is getattr(sys.modules.get("torch"), "Tensor", None) and value.is_cuda
 
 
 def gpu_of(value: Any) -> int | None:
@@ -37,6 +46,8 @@ def on_host(name: str, value: Any, role: str | None = None) -> NDArray[Any]:
 
     Masked elements get the value that takes no part in the argument ``role``, by default ``name``.
     """
+    if type(value) is np.ndarray and value.dtype in PLAIN_TYPES:
+        return value
     if (ordinal := gpu_of(value)) is not None:
         raise ValueError(f"{name}: it is on cuda:{ordinal}, but is needed in host memory; move it there")
     array = as_numpy(name, value)

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _arguments, _lazy, _options, _origins
-from ._arrays import PLAIN_TYPES
 from ._features import Features
 from ._image import Image
-from ._job import Job, Plan
+from ._job import Job, NativeJob, Plan
 from ._meta import Operand
 from ._options import Part, Target
 from ._places import Gpu, Host, place_of
@@ -89,13 +88,15 @@ def planned(call: Call, outlines: dict[str, Any], settings: Any) -> Plan:
     return plan
 
 
-def on_plain_array(call: Call, array: Any) -> Any:
+def on_plain_array(job: NativeJob, options: Mapping[str, Any], array: Any) -> Any:
     """The values of :func:`compute` for a NumPy array of a plain type alone, by the shortest way."""
-    settings = _options.settings(call.options)
-    plan = planned(call, {"input": (array.shape, PLAIN_TYPES[array.dtype], None)}, settings)
-    results = [np.empty(*output) for output in plan.outputs]
-    found = plan.run({"input": array}, results, settings)
-    return [result if result.ndim else result[()] for result in results] if results else _findings(plan, found)
+    settings = _options.settings(options)
+    plan, results = job.make(*job.arguments).on_array(array, np.empty, settings)
+    for warning in plan.warnings:
+        _arguments.warn(warning)
+    if not results:
+        return _findings(plan, plan.run({"input": array}, [], settings))
+    return results if results[0].ndim else [result[()] for result in results]
 
 
 def _check_out(place: Host | Gpu, out: Out) -> list[Any]:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from . import _arguments, _call, _lazy
-from ._arrays import PLAIN_TYPES
+from ._arrays import PLAIN_TYPES, is_plain_on_gpu
 from ._call import Call, Out, Results
 from ._carried import as_numpy, is_dask, is_listed, is_masked, is_xarray
 from ._image import Image, Placed
+from ._job import NativeJob
 from ._meta import Meta, Operand
 from ._pulled import check_chunks
 
@@ -24,6 +25,8 @@ def opened(name: str, value: Any) -> Any:
 
 def operand(name: str, value: Any) -> Operand:
     """The array of the argument ``name``, apart from what it says about its axes."""
+    if type(value) is np.ndarray:
+        return Operand(value)
     if isinstance(value, Placed):
         return Operand(value.data if isinstance(value, Image) else value, value._meta)
     if is_xarray(value):
@@ -74,13 +77,16 @@ def run(
     The results that are arrays have ``names``, and come in a dict unless ``is_single``. Without names they come in a
     list. No result may replace a file that these arrays or the ``spared`` arguments come from.
     """
-    if (mask := call.options.get("mask")) is not None:
-        others["mask"] = mask
-    if type(array) is np.ndarray and out is None and not (others or resume) and array.dtype in PLAIN_TYPES:
-        values = _call.on_plain_array(call, array)
+    if others or "mask" in call.options:
+        others = {name: own for name, own in ({"mask": call.options.get("mask")} | others).items() if own is not None}
+    is_alone = out is None and not (others or resume)
+    if is_alone and type(array) is np.ndarray and type(call.job) is NativeJob and array.dtype in PLAIN_TYPES:
+        values = _call.on_plain_array(call.job, call.options, array)
+    elif is_alone and is_plain_on_gpu(array):
+        values = _call.compute(call, {"input": Operand(array)}).values
     else:
         array = opened(call.input_name, array)
-        others = {name: opened(name, value) for name, value in others.items() if value is not None}
+        others = {name: opened(name, value) for name, value in others.items()}
         arrays = {"input": operand(call.input_name, array)} | {name: operand(name, own) for name, own in others.items()}
         wanted = None
         if out is not None or resume:

@@ -44,32 +44,32 @@ def _window(radius: Any, size: Any, footprint: Any) -> tuple[str, Any]:
 
 @overload
 def local(
-    array: ArrayLike, stat: str, radius: Lengths | None = None, *, out: Path, **keywords: Unpack[_Keywords]
-) -> LazyImage: ...
+    array: NDArray[Any], stat: str, radius: Lengths | None = None, *, out: None = None, **keywords: Unpack[_Keywords]
+) -> NDArray[Any]: ...
 @overload
 def local(
     array: ImageLike, stat: str, radius: Lengths | None = None, *, out: None = None, **keywords: Unpack[_Keywords]
 ) -> Image: ...
 @overload
 def local(
-    array: NDArray[Any], stat: str, radius: Lengths | None = None, *, out: None = None, **keywords: Unpack[_Keywords]
-) -> NDArray[Any]: ...
+    array: ArrayLike, stat: str, radius: Lengths | None = None, *, out: Path, **keywords: Unpack[_Keywords]
+) -> LazyImage: ...
 @overload
 def local(
     array: ArrayLike, stat: str, radius: Lengths | None = None, *, out: Any = None, **keywords: Unpack[_Keywords]
 ) -> Any: ...
 @overload
 def local(
-    array: ArrayLike, stat: Names, radius: Lengths | None = None, *, out: Path, **keywords: Unpack[_Keywords]
-) -> dict[str, LazyImage]: ...
+    array: NDArray[Any], stat: Names, radius: Lengths | None = None, *, out: None = None, **keywords: Unpack[_Keywords]
+) -> dict[str, NDArray[Any]]: ...
 @overload
 def local(
     array: ImageLike, stat: Names, radius: Lengths | None = None, *, out: None = None, **keywords: Unpack[_Keywords]
 ) -> dict[str, Image]: ...
 @overload
 def local(
-    array: NDArray[Any], stat: Names, radius: Lengths | None = None, *, out: None = None, **keywords: Unpack[_Keywords]
-) -> dict[str, NDArray[Any]]: ...
+    array: ArrayLike, stat: Names, radius: Lengths | None = None, *, out: Path, **keywords: Unpack[_Keywords]
+) -> dict[str, LazyImage]: ...
 @overload
 def local(
     array: ArrayLike,

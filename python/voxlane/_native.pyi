@@ -81,6 +81,9 @@ class Settings:
 
 class Job:
     def plan(self, outlines: dict[str, Outline], settings: Settings) -> Plan: ...
+    def on_array(
+        self, array: _Array, empty: Callable[..., _Array], settings: Settings
+    ) -> tuple[Plan, list[_Array]]: ...
 
 # The arguments of each are those that a NativeJob holds.
 local_job: Callable[..., Job]

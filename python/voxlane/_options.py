@@ -1,5 +1,6 @@
 """The keywords that jobs share."""
 
+import functools
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -126,7 +127,17 @@ def _axes(axes: Any, axis: Any) -> list[int | str]:
     return [_axis(name, one) for one in (value if _arguments.is_sequence(value) else [value])]
 
 
+@functools.lru_cache
+def _on_device(device: str) -> _native.Settings:
+    return _native.Settings(device, None, None, None, None, None, None, False)
+
+
+_SETTINGS = Shared.__optional_keys__ - {"device"}
+
+
 def settings(options: Mapping[str, Any], part: Part | None = None) -> _native.Settings:
+    if part is None and _SETTINGS.isdisjoint(options):
+        return _on_device(_arguments.text("device", options.get("device", "auto")))
     get = options.get
     threads, memory, progress = get("threads"), get("memory"), get("progress")
     axes, axis, channel_axis = get("axes"), get("axis"), get("channel_axis")

@@ -52,13 +52,15 @@ class Host:
 
     def input(self, name: str, value: Any) -> Any:
         """An array to be read, or a copy if an output would overwrite it. A lazy image gives its file."""
-        if isinstance(value, LazyImage):
-            return value._file
-        if isinstance(value, Pulled) or is_dask(value):
-            return value if isinstance(value, Pulled) else Pulled(name, value)
+        if type(value) is not np.ndarray:
+            if isinstance(value, LazyImage):
+                return value._file
+            if isinstance(value, Pulled) or is_dask(value):
+                return value if isinstance(value, Pulled) else Pulled(name, value)
         array = on_host(name, value)
-        if any(np.may_share_memory(array, output) or are_one_file(value, output) for output in self._outputs):
-            array = array.copy()
+        for output in self._outputs:
+            if np.may_share_memory(array, output) or are_one_file(value, output):
+                return array.copy()
         return array
 
     @staticmethod
@@ -208,8 +210,10 @@ class CuPy(Gpu):
             return self._cupy.asarray(array)
 
     def _empty(self, shape: Sequence[int], dtype: str) -> Any:
+        if self._cupy.cuda.runtime.getDevice() == self._ordinal:
+            return self._cupy.ndarray(shape, dtype)
         with self._like.device:
-            return self._cupy.empty(shape, dtype)
+            return self._cupy.ndarray(shape, dtype)
 
     def needs_temporary(self, array: Any, needs_c_order: bool) -> bool:
         return needs_c_order and isinstance(array, self._cupy.ndarray) and not array.flags.c_contiguous
@@ -256,6 +260,8 @@ class Torch(Gpu):
 
 
 def place_of(array: Any) -> Host | Gpu:
+    if type(array) is getattr(sys.modules.get("cupy"), "ndarray", None):
+        return CuPy(array, array.data.device_id)
     ordinal = gpu_of(array)
     if ordinal is None:
         return Host()

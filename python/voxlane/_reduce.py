@@ -21,32 +21,32 @@ class _Keywords(Reducing, total=False):
 
 @overload
 def reduce(
-    array: ArrayLike, stat: str, axis: Axes = None, *, out: Path, **keywords: Unpack[_Keywords]
-) -> LazyImage: ...
+    array: NDArray[Any], stat: str, axis: Axes = None, *, out: None = None, **keywords: Unpack[_Keywords]
+) -> NDArray[Any]: ...
 @overload
 def reduce(
     array: ImageLike, stat: str, axis: Axes = None, *, out: None = None, **keywords: Unpack[_Keywords]
 ) -> Image: ...
 @overload
 def reduce(
-    array: NDArray[Any], stat: str, axis: Axes = None, *, out: None = None, **keywords: Unpack[_Keywords]
-) -> NDArray[Any]: ...
+    array: ArrayLike, stat: str, axis: Axes = None, *, out: Path, **keywords: Unpack[_Keywords]
+) -> LazyImage: ...
 @overload
 def reduce(
     array: ArrayLike, stat: str, axis: Axes = None, *, out: Any = None, **keywords: Unpack[_Keywords]
 ) -> Any: ...
 @overload
 def reduce(
-    array: ArrayLike, stat: Names, axis: Axes = None, *, out: Path, **keywords: Unpack[_Keywords]
-) -> dict[str, LazyImage]: ...
+    array: NDArray[Any], stat: Names, axis: Axes = None, *, out: None = None, **keywords: Unpack[_Keywords]
+) -> dict[str, NDArray[Any]]: ...
 @overload
 def reduce(
     array: ImageLike, stat: Names, axis: Axes = None, *, out: None = None, **keywords: Unpack[_Keywords]
 ) -> dict[str, Image]: ...
 @overload
 def reduce(
-    array: NDArray[Any], stat: Names, axis: Axes = None, *, out: None = None, **keywords: Unpack[_Keywords]
-) -> dict[str, NDArray[Any]]: ...
+    array: ArrayLike, stat: Names, axis: Axes = None, *, out: Path, **keywords: Unpack[_Keywords]
+) -> dict[str, LazyImage]: ...
 @overload
 def reduce(
     array: ArrayLike, stat: Sequence[str], axis: Axes = None, *, out: Any = None, **keywords: Unpack[_Keywords]

@@ -48,14 +48,14 @@ def _pair(name: str, values: list[Any], meaning: str) -> list[Any]:
 
 @overload
 def scatter(
-    values: ArrayLike,
+    values: NDArray[Any],
     index: ArrayLike,
     size: int | Sequence[int],
     stat: str,
     *,
-    out: Path,
+    out: None = None,
     **keywords: Unpack[Keywords],
-) -> LazyImage: ...
+) -> NDArray[Any]: ...
 @overload
 def scatter(
     values: ImageLike,
@@ -68,14 +68,14 @@ def scatter(
 ) -> Image: ...
 @overload
 def scatter(
-    values: NDArray[Any],
+    values: ArrayLike,
     index: ArrayLike,
     size: int | Sequence[int],
     stat: str,
     *,
-    out: None = None,
+    out: Path,
     **keywords: Unpack[Keywords],
-) -> NDArray[Any]: ...
+) -> LazyImage: ...
 @overload
 def scatter(
     values: ArrayLike,
@@ -88,14 +88,14 @@ def scatter(
 ) -> Any: ...
 @overload
 def scatter(
-    values: ArrayLike,
+    values: NDArray[Any],
     index: ArrayLike,
     size: int | Sequence[int],
     stat: Names,
     *,
-    out: Path,
+    out: None = None,
     **keywords: Unpack[Keywords],
-) -> dict[str, LazyImage]: ...
+) -> dict[str, NDArray[Any]]: ...
 @overload
 def scatter(
     values: ImageLike,
@@ -108,14 +108,14 @@ def scatter(
 ) -> dict[str, Image]: ...
 @overload
 def scatter(
-    values: NDArray[Any],
+    values: ArrayLike,
     index: ArrayLike,
     size: int | Sequence[int],
     stat: Names,
     *,
-    out: None = None,
+    out: Path,
     **keywords: Unpack[Keywords],
-) -> dict[str, NDArray[Any]]: ...
+) -> dict[str, LazyImage]: ...
 @overload
 def scatter(
     values: ArrayLike,
@@ -264,27 +264,27 @@ class Remap:
         return _run(job, "array", array, how or "gather" if stat is None else stat, out, keywords)
 
     @overload
-    def scatter(self, array: ArrayLike, stat: str, *, out: Path, **keywords: Unpack[Keywords]) -> LazyImage: ...
-    @overload
-    def scatter(self, array: ImageLike, stat: str, *, out: None = None, **keywords: Unpack[Keywords]) -> Image: ...
-    @overload
     def scatter(
         self, array: NDArray[Any], stat: str, *, out: None = None, **keywords: Unpack[Keywords]
     ) -> NDArray[Any]: ...
     @overload
+    def scatter(self, array: ImageLike, stat: str, *, out: None = None, **keywords: Unpack[Keywords]) -> Image: ...
+    @overload
+    def scatter(self, array: ArrayLike, stat: str, *, out: Path, **keywords: Unpack[Keywords]) -> LazyImage: ...
+    @overload
     def scatter(self, array: ArrayLike, stat: str, *, out: Any = None, **keywords: Unpack[Keywords]) -> Any: ...
     @overload
     def scatter(
-        self, array: ArrayLike, stat: Names, *, out: Path, **keywords: Unpack[Keywords]
-    ) -> dict[str, LazyImage]: ...
+        self, array: NDArray[Any], stat: Names, *, out: None = None, **keywords: Unpack[Keywords]
+    ) -> dict[str, NDArray[Any]]: ...
     @overload
     def scatter(
         self, array: ImageLike, stat: Names, *, out: None = None, **keywords: Unpack[Keywords]
     ) -> dict[str, Image]: ...
     @overload
     def scatter(
-        self, array: NDArray[Any], stat: Names, *, out: None = None, **keywords: Unpack[Keywords]
-    ) -> dict[str, NDArray[Any]]: ...
+        self, array: ArrayLike, stat: Names, *, out: Path, **keywords: Unpack[Keywords]
+    ) -> dict[str, LazyImage]: ...
     @overload
     def scatter(
         self, array: ArrayLike, stat: Sequence[str], *, out: Any = None, **keywords: Unpack[Keywords]
@@ -302,14 +302,6 @@ class Remap:
 
     @overload
     def gather(
-        self, array: ArrayLike, interpolation: Interpolation = ..., *, out: Path, **keywords: Unpack[Filtering]
-    ) -> LazyImage: ...
-    @overload
-    def gather(
-        self, array: ImageLike, interpolation: Interpolation = ..., *, out: None = None, **keywords: Unpack[Filtering]
-    ) -> Image: ...
-    @overload
-    def gather(
         self,
         array: NDArray[Any],
         interpolation: Interpolation = ...,
@@ -317,6 +309,14 @@ class Remap:
         out: None = None,
         **keywords: Unpack[Filtering],
     ) -> NDArray[Any]: ...
+    @overload
+    def gather(
+        self, array: ImageLike, interpolation: Interpolation = ..., *, out: None = None, **keywords: Unpack[Filtering]
+    ) -> Image: ...
+    @overload
+    def gather(
+        self, array: ArrayLike, interpolation: Interpolation = ..., *, out: Path, **keywords: Unpack[Filtering]
+    ) -> LazyImage: ...
     @overload
     def gather(
         self, array: ArrayLike, interpolation: Interpolation = ..., *, out: Any = None, **keywords: Unpack[Filtering]
@@ -339,13 +339,13 @@ class Remap:
     @overload
     def resample(
         self,
-        array: ArrayLike,
+        array: NDArray[Any],
         stat: str,
         interpolation: Interpolation = ...,
         *,
-        out: Path,
+        out: None = None,
         **keywords: Unpack[Keywords],
-    ) -> LazyImage: ...
+    ) -> NDArray[Any]: ...
     @overload
     def resample(
         self,
@@ -359,13 +359,13 @@ class Remap:
     @overload
     def resample(
         self,
-        array: NDArray[Any],
+        array: ArrayLike,
         stat: str,
         interpolation: Interpolation = ...,
         *,
-        out: None = None,
+        out: Path,
         **keywords: Unpack[Keywords],
-    ) -> NDArray[Any]: ...
+    ) -> LazyImage: ...
     @overload
     def resample(
         self,
@@ -379,13 +379,13 @@ class Remap:
     @overload
     def resample(
         self,
-        array: ArrayLike,
+        array: NDArray[Any],
         stat: Names,
         interpolation: Interpolation = ...,
         *,
-        out: Path,
+        out: None = None,
         **keywords: Unpack[Keywords],
-    ) -> dict[str, LazyImage]: ...
+    ) -> dict[str, NDArray[Any]]: ...
     @overload
     def resample(
         self,
@@ -399,13 +399,13 @@ class Remap:
     @overload
     def resample(
         self,
-        array: NDArray[Any],
+        array: ArrayLike,
         stat: Names,
         interpolation: Interpolation = ...,
         *,
-        out: None = None,
+        out: Path,
         **keywords: Unpack[Keywords],
-    ) -> dict[str, NDArray[Any]]: ...
+    ) -> dict[str, LazyImage]: ...
     @overload
     def resample(
         self,

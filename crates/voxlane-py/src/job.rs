@@ -3,8 +3,8 @@
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use voxlane::{
-    Array, Arrays, Call, Error, Features, Finding, GpuStream, Origin, Reach, Result, Sink, Source, Table, ViewMut,
-    Yields,
+    Array, Arrays, Call, Error, Features, Finding, GpuStream, Origin, Outline, Reach, Result, Sink, Source, Table,
+    ViewMut, Yields,
 };
 use voxlane_io::Writer;
 
@@ -64,6 +64,29 @@ impl Job {
     fn plan(&self, outlines: &Bound<'_, PyDict>, settings: &Settings) -> Outcome<Plan> {
         let arrays = each(outlines, |given| Ok(given.extract::<Outlined>()?.outline()?))?;
         interruptible(|| self.0.plan(&settings.call(Call::of(arrays)))).map(Plan)
+    }
+
+    /// Plans it for a bare array alone, and runs it into arrays that `empty` makes of a shape and a type's name. Gives
+    /// those and the plan, or if it has other results, nothing but the plan.
+    fn on_array<'py>(
+        &self,
+        array: Lent,
+        empty: &Bound<'py, PyAny>,
+        settings: &Settings,
+    ) -> Outcome<(Plan, Vec<Bound<'py, PyAny>>)> {
+        let input = array.view();
+        let plan = interruptible(|| self.0.plan(&settings.call(Call::new(Outline::of(&input, None)))))?;
+        let new = |output: &voxlane::Output| empty.call1((&output.outline.shape, output.outline.dtype.numpy_name()));
+        let results = plan.outputs.iter().map(new).collect::<PyResult<Vec<_>>>()?;
+        if !results.is_empty() {
+            let mut lent = results.iter().map(|result| result.extract()).collect::<PyResult<Vec<Lent>>>()?;
+            let mut views = lent.iter_mut().map(Lent::view_mut).collect::<Result<Vec<_>>>()?;
+            settings.run(empty.py(), &Stop::default(), |options| {
+                let mut sinks = Vec::from_iter(views.iter_mut().map(|view| view as &mut dyn Sink));
+                plan.run(Arrays::of(&input), &mut sinks, &mut |_| Ok(()), options)
+            })?;
+        }
+        Ok((Plan(plan), results))
     }
 }
 

@@ -65,11 +65,12 @@ impl WindowAxes {
         let (window, mut kernel) = (window_axes(asked, own, shape)?, [None; 3]);
         // The window's axes and, if those are fewer than three, some of the batch.
         for slot in (0..3).rev() {
-            let free: Vec<usize> = (0..shape.len()).filter(|&axis| !kernel.contains(&Some(axis))).collect();
-            let own: Vec<usize> = free.iter().copied().filter(|axis| window.contains(axis)).collect();
-            let candidates = if own.is_empty() || (slot == 2 && own.len() < 3) { free } else { own };
+            let free = (0..shape.len()).filter(|&axis| !kernel.contains(&Some(axis)));
+            let own = free.clone().filter(|axis| window.contains(axis)).count();
+            let takes_any = own == 0 || (slot == 2 && own < 3);
+            let candidates = free.filter(|axis| takes_any || window.contains(axis));
             // The last axis that fills a vector, or else the longest.
-            kernel[slot] = candidates.into_iter().max_by_key(|&axis| (shape[axis].min(16), axis));
+            kernel[slot] = candidates.max_by_key(|&axis| (shape[axis].min(16), axis));
         }
         Ok(Self::with_kernel(window, kernel, shape.len()))
     }
@@ -112,7 +113,7 @@ impl WindowAxes {
 }
 
 fn window_axes(asked: Option<&[isize]>, own: Option<(&'static str, usize)>, shape: &[usize]) -> Result<Vec<usize>> {
-    let (ndim, text) = (shape.len(), shape_text(shape));
+    let ndim = shape.len();
     if ndim == 0 {
         return Err(Error::argument("array", "it is a single number; pass an array with 1 or more axes"));
     }
@@ -121,7 +122,7 @@ fn window_axes(asked: Option<&[isize]>, own: Option<(&'static str, usize)>, shap
         if !(1..=ndim.min(3)).contains(&count) {
             return Err(Error::argument(
                 name,
-                format!("it has {count} axes, but the array {text} allows 1 to {}", ndim.min(3)),
+                format!("it has {count} axes, but the array {} allows 1 to {}", shape_text(shape), ndim.min(3)),
             ));
         }
         return Ok((ndim - count..ndim).collect());

@@ -44,7 +44,7 @@ impl<T> Memo<T> {
             if let Some(value) = self.get() {
                 return Ok(value);
             }
-            let process = std::process::id();
+            let process = super::process_id();
             if self.maker.swap(process, SeqCst) != process {
                 let _turn = Turn(&self.maker);
                 return self.value.get_or_try_init(|| make().map(Box::new));

@@ -17,6 +17,7 @@ pub(crate) use level::{Level, vectorized};
 pub(crate) use memo::Memo;
 pub(crate) use memory::Grow;
 pub use process::PerProcess;
+pub(crate) use process::process_id;
 pub(crate) use transpose::transpose;
 pub(crate) use unwind::{abandon, catching};
 pub(crate) use vectors::{Lanes, Number, prefetch, prefetch_bytes};

@@ -1,8 +1,28 @@
 //! State that a forked child starts without.
 
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// As `std::process::id`, whose system call would take a tenth of a brief job.
+pub(crate) fn process_id() -> u32 {
+    static KNOWN: AtomicU32 = AtomicU32::new(0);
+    if let known @ 1.. = KNOWN.load(Ordering::Relaxed) {
+        return known;
+    }
+    let id = std::process::id();
+    #[cfg(unix)]
+    {
+        extern "C" fn forget() {
+            KNOWN.store(0, Ordering::Relaxed);
+        }
+        // SAFETY: the handler only stores an atomic, which a forked child may do.
+        if unsafe { libc::pthread_atfork(None, None, Some(forget)) } == 0 {
+            KNOWN.store(id, Ordering::Relaxed);
+        }
+    }
+    id
+}
 
 /// A value for each process, as a static or a field. A forked child starts with the default.
 ///
@@ -22,7 +42,7 @@ struct Slot<T> {
 
 impl<T> Slot<T> {
     fn boxed(value: T) -> *mut Self {
-        Box::into_raw(Box::new(Self { process: std::process::id(), value: Mutex::new(value) }))
+        Box::into_raw(Box::new(Self { process: process_id(), value: Mutex::new(value) }))
     }
 }
 
@@ -40,7 +60,7 @@ impl<T> PerProcess<T> {
     /// The value of `slot`, which was read from `self.slot`, if this process made it.
     fn own(&self, slot: *mut Slot<T>) -> Option<&Mutex<T>> {
         // SAFETY: the pointer is null or from a box that lives at least as long as `self`.
-        unsafe { slot.as_ref() }.filter(|slot| slot.process == std::process::id()).map(|slot| &slot.value)
+        unsafe { slot.as_ref() }.filter(|slot| slot.process == process_id()).map(|slot| &slot.value)
     }
 }
 

@@ -55,7 +55,7 @@ fn start() -> Result<Driver, String> {
 }
 
 fn driver() -> Result<&'static Driver> {
-    let process = std::process::id();
+    let process = crate::cpu::process_id();
     let is_forked = STARTER.compare_exchange(0, process, Relaxed, Relaxed).is_err_and(|starter| starter != process);
     if is_forked && DRIVER.get().is_none_or(Result::is_ok) {
         return Err(unusable("this process was forked after CUDA started; spawn it instead, or use the device cpu"));

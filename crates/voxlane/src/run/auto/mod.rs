@@ -52,8 +52,8 @@ impl State {
         let machine = self.machine();
         let measuring = if self.known().is_some() { 0.0 } else { machine.compile };
         let opening = measuring + if Gpu::is_open(0) { 0.0 } else { machine.start };
-        self.history
-            .choose(call, &machine, opening, &|| calibration::marker(call.kind()).is_some_and(|path| path.exists()))
+        let is_marked = || calibration::marker(call.kind()).is_some_and(|path| path.exists());
+        self.history.choose(call, &machine, opening, &|| call.cost.cpu_seconds > TINY_SECONDS && is_marked())
     }
 }
 
