@@ -1,5 +1,6 @@
 """One verdict on each kind of mask, whatever the job and the interface."""
 
+import dataclasses
 import itertools
 
 import dask.array as da
@@ -145,3 +146,24 @@ def test_a_real_label_in_any_orientation_gives_one_table(data_dir, tmp_path):
         for table in (vl.regions(scan, stats, labels=path), vl.regions(turned_scan, stats, labels=label)):
             np.testing.assert_allclose(np.concatenate(list(table.values())), wanted, rtol=1e-9)
     assert number == 47
+
+
+def test_a_part_of_an_image_without_an_affine_keeps_its_place():
+    cells = vl.Image(VALUES[0], "zyx", (2, 1, 0.5), "um")
+    for part in ({"x": slice(None, None, -1)}, {"x": slice(3, 6)}, {"z": slice(2, 3)}):
+        own = cells.sel(**part)
+        assert vl.reduce(cells, "sum", mask=own > 100) == own.data[own.data > 100].sum()
+        assert np.array_equal(vl.resample(cells, own, interpolation="nearest").data, own.data)
+
+
+def test_a_mask_that_has_lost_its_mirroring_is_refused(tmp_path):
+    for name, image in (("scan.nii", SCAN.sel(t=0)), ("mask.mrc", MASK)):
+        vl.write(tmp_path / name, dataclasses.replace(image, affine=np.diag([-0.5, -1, 2, 1])))
+    refused(tmp_path, "reduce scan.nii -s sum --mask mask.mrc", 2, "--mask", "outside the input")
+
+
+def test_a_mask_follows_the_flags_that_describe_the_input(tmp_path):
+    for name, image in (("scan.nii", SCAN), ("same.nii", MASK), ("flipped.nii", MASKS["flipped"][0])):
+        vl.write(tmp_path / name, image)
+    for flags in ("--mask same.nii --spacing 3mm", "--mask flipped.nii --input-axes czyx"):
+        assert float(voxlane(tmp_path, f"reduce scan.nii -s sum {flags}").stdout.split()[1]) == VALUES[:, INSIDE].sum()

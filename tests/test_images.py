@@ -171,6 +171,9 @@ def test_sel_keeps_each_voxel_in_its_place(is_lazy, tmp_path):
     for wrong in ({"c": 2}, {"w": 0}, {"yx": 0}):
         with pytest.raises(ValueError, match=r"^sel: "):
             whole.sel(**wrong)
+    with pytest.raises(TypeError, match=r"^sel: c=True"):
+        whole.sel(c=True)
+    assert (part.max(), part.astype("f4").spacing) == (np.max(part), part.spacing)
 
 
 def test_an_image_serves_as_an_array():
@@ -278,3 +281,47 @@ def test_the_command_names_its_own_flags(tmp_path):
     voxlane(tmp_path, "local a.npy -r 1 -s max --axis 0,1 -o c.npy")
     for name in ("b.npy", "c.npy"):
         assert np.array_equal(np.load(tmp_path / name), ndimage.maximum_filter(red, (3, 3, 1)))
+
+
+def test_images_are_aligned_wherever_numpy_takes_two():
+    own = image("zyx", (3, 4, 5))
+    other, bright = flipped(own, "x"), own.data > 100
+    assert own.sum(where=other > 100) == np.sum(own, where=other > 100) == own.data[bright].sum()
+    assert np.average(own, weights=other) == np.average(own.data, weights=own.data)
+    assert np.isclose(own, other).all()
+    assert not vl.reduce([own, other], "range", 0).any()
+    copy = own * 0
+    copy[...] = other
+    assert np.array_equal(copy.data, own.data)
+    with pytest.raises(ValueError, match=r"^out: .*affine"):
+        vl.local(own, "max", 1, out=other.copy())
+    assert np.array_equal(own.sel(z=1) > own.sel(z=0), own.data[1] > own.data[0])
+    rows, columns = (vl.reduce(own, "mean", axis, keepdims=True) for axis in "xy")
+    assert np.array_equal(rows * columns, rows.data * columns.data)
+
+
+def test_numbers_masks_and_other_libraries_wrap_nothing():
+    own = vl.Image(np.uint8([1, 200]), "x", (1,))
+    assert np.where(own > 100, -1, own).tolist() == [1, -1]
+    assert np.maximum(own, 300).tolist() == [300, 300]
+    for other in (xr.DataArray(np.uint8([2, 2])), xr.DataArray(np.uint8([2, 2])).chunk().data):
+        assert np.asarray(own - other).tolist() == [-1, 198]
+    masked = vl.Image(np.ma.masked_greater(own.data, 100), "x", (1,))
+    assert np.ma.is_masked(masked)
+    assert vl.reduce(np.where(masked > 0, masked, 0), "max") == 1
+
+
+def test_only_unnamed_axes_are_taken_for_the_colours_of_sift():
+    frames = ndimage.gaussian_filter(noise((3, 64, 64), "u1"), (0, 1, 1))
+    found = vl.sift(vl.Image(frames.transpose(1, 2, 0), "yxt", (1, 1, 1)))
+    assert [len(own) for own in found] == [len(own) for own in vl.sift(frames)]
+
+
+def test_any_projection_is_a_picture(tmp_path):
+    vl.write(tmp_path / "a.png", coronal := vl.reduce(image("zyx", (3, 4, 5)), "max", "y"))
+    assert coronal.axes == "zx"
+    assert np.array_equal(Picture.open(tmp_path / "a.png"), coronal.data)
+
+
+def test_remapped_slices_stay_a_volume():
+    assert vl.Remap.affine((4, 5), (4, 5), np.eye(3)).gather(image("zcyx", (3, 2, 4, 5))).axes == "zcyx"

@@ -1,5 +1,8 @@
 """`resample` against SimpleITK."""
 
+import dataclasses
+
+import dask.array as da
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -64,6 +67,12 @@ def test_its_own_grid_gives_the_image_back():
         assert np.array_equal(vl.resample(SCAN.sel(y=slice(None, None, -1)), SCAN, interpolation=how), SCAN)
 
 
+def test_time_points_are_resampled_lazily():
+    run = vl.Image(np.stack([SCAN.data, SCAN.data // 2]), "tzyx", (1, *SCAN.spacing), "mm", affine=SCAN.affine)
+    lazy = vl.resample(dataclasses.replace(run, data=da.from_array(run.data, (1, 5, 5, 5))), LIKE).data
+    np.testing.assert_array_equal(lazy.compute(), vl.resample(run, LIKE))
+
+
 def test_what_has_no_place_is_refused(tmp_path):
     far = placed(LIKE.data, LIKE.spacing, (0, 0, 0), (900, 0, 0))
     for wrong, error, cause in [
@@ -71,7 +80,8 @@ def test_what_has_no_place_is_refused(tmp_path):
         (lambda: vl.resample(SCAN), TypeError, "like= or spacing="),
         (lambda: vl.resample(SCAN, like=far), ValueError, "wholly outside"),
         (lambda: vl.resample(SCAN, spacing=(1, 2)), ValueError, "does not fit the spatial axes"),
-        (lambda: vl.resample(SCAN, spacing=0), ValueError, "spacing"),
+        (lambda: vl.resample(SCAN, spacing=0), ValueError, "^spacing"),
+        (lambda: vl.resample(SCAN, spacing="1km"), ValueError, "^spacing: 1km"),
     ]:
         with pytest.raises(error, match=cause):
             wrong()

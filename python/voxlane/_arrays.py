@@ -19,10 +19,10 @@ PLAIN_TYPES = frozenset(map(np.dtype, "?bBhHiIlLqQefd"))
 _CUDA_KINDS = (2, 13)
 
 
-def is_plain_on_gpu(value: Any) -> bool:
-    """Whether it is CuPy's own array, or PyTorch's own tensor on a GPU, and nothing that wraps one."""
+def is_plain(value: Any) -> bool:
+    """Whether it is NumPy's or CuPy's own array, or PyTorch's own tensor on a GPU, and nothing that wraps one."""
     kind = type(value)
-    if kind is getattr(sys.modules.get("cupy"), "ndarray", None):
+    if kind is np.ndarray or kind is getattr(sys.modules.get("cupy"), "ndarray", None):
         return True
     return kind is getattr(sys.modules.get("torch"), "Tensor", None) and value.is_cuda
 

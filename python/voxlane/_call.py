@@ -9,7 +9,7 @@ from . import _arguments, _lazy, _options, _origins
 from ._features import Features
 from ._image import Image
 from ._job import Job, NativeJob, Plan
-from ._meta import Operand
+from ._meta import Meta, Operand
 from ._options import Part, Target
 from ._places import Gpu, Host, place_of
 
@@ -121,6 +121,14 @@ def _check_out(place: Host | Gpu, out: Out) -> list[Any]:
     return given
 
 
+def _check_places(out: Out, plan: Plan) -> None:
+    """Refuse an image to write to, if its geometry would put the result elsewhere."""
+    for own, (meta, *_) in zip(out.places, plan.placements, strict=True):
+        affine = meta and Meta(*meta).affine
+        if isinstance(own, Image) and affine and own.affine is not None and not np.allclose(own.affine, affine):
+            raise ValueError("out: the image's affine is not the result's; pass one that lies there, or its .data")
+
+
 def _opened(path: str) -> Any:
     return path if path.lower().endswith(".parquet") else _lazy.open(path)
 
@@ -137,6 +145,9 @@ def compute(call: Call, arrays: dict[str, Operand], out: Out | None = None) -> R
     wanted = plan.outputs
     if out and not wanted:
         raise TypeError("out: this gives a table; leave out= out, and use voxlane.write")
+
+    if out and any(isinstance(own, Image) for own in out.places):
+        _check_places(out, plan)
 
     outputs, new = given or [None] * len(wanted), {}
     for number, (shape, dtype) in enumerate(wanted):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _arguments, _call, _lazy
-from ._arrays import PLAIN_TYPES, is_plain_on_gpu
+from ._arrays import PLAIN_TYPES, is_plain
 from ._call import Call, Out, Results
 from ._carried import as_numpy, is_dask, is_listed, is_masked, is_xarray
 from ._image import Image, Placed
@@ -35,7 +35,9 @@ def operand(name: str, value: Any) -> Operand:
         return _xarray.operand(name, value)
     if is_dask(value):
         check_chunks(name, value)
-    return Operand(as_numpy(name, value) if is_listed(value) else value)
+    if not is_listed(value):
+        return Operand(value)
+    return Operand(as_numpy(name, value[0]._matched(list(value)) if value and isinstance(value[0], Placed) else value))
 
 
 def evaluate(call: Call, arrays: dict[str, Operand], out: Out | None = None) -> Results:
@@ -82,8 +84,8 @@ def run(
     is_alone = out is None and not (others or resume)
     if is_alone and type(array) is np.ndarray and type(call.job) is NativeJob and array.dtype in PLAIN_TYPES:
         values = _call.on_plain_array(call.job, call.options, array)
-    elif is_alone and is_plain_on_gpu(array):
-        values = _call.compute(call, {"input": Operand(array)}).values
+    elif out is None and not resume and is_plain(array) and all(map(is_plain, others.values())):
+        values = _call.compute(call, {name: Operand(own) for name, own in {"input": array, **others}.items()}).values
     else:
         array = opened(call.input_name, array)
         others = {name: opened(name, value) for name, value in others.items()}

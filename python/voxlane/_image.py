@@ -1,9 +1,11 @@
 """An array with its axes and geometry."""
 
 import base64
+import contextlib
+import functools
 import html
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -95,6 +97,15 @@ class Placed(NDArrayOperatorsMixin):
         data = other._in_memory().data
         return data if other is self else arranged(data, _native.align(other._outline, self._outline))
 
+    def _matched(self, other: Any) -> Any:
+        """As :meth:`_aligned` for images of the same voxels, also in a list. Any other image gives its own voxels."""
+        if type(other) in (list, tuple):
+            return type(other)(map(self._matched, other))
+        if isinstance(other, Placed) and math.prod(other.shape) == math.prod(self.shape):
+            with contextlib.suppress(ValueError):
+                return self._aligned(other)
+        return other._in_memory().data if isinstance(other, Placed) else other
+
     def _holding(self, data: Any) -> Any:
         """An image of the same geometry, if ``data`` is an array of the same shape."""
         return Image._of(data, self._meta) if isinstance(data, np.ndarray) and data.shape == self.shape else data
@@ -105,7 +116,7 @@ class Placed(NDArrayOperatorsMixin):
             raise TypeError("out: a LazyImage cannot be changed; make a new image, as with a = a - b")
         if given:
             keywords["out"] = tuple(own.data if isinstance(own, Image) else own for own in given)
-        base = _largest([own for own in given if isinstance(own, Image)] or [*inputs, self])
+        base = _common([own for own in given if isinstance(own, Image)] or [*inputs, self])
         if "where" in keywords:
             keywords["where"] = base._aligned(keywords["where"])
         if method != "__call__" or ufunc.signature:
@@ -134,10 +145,13 @@ class Placed(NDArrayOperatorsMixin):
         return f'{text}<img alt="The central slices" src="data:image/png;base64,{picture}">'
 
 
-def _largest(values: list[Any]) -> Placed:
-    """The image whose grid a result gets: the first of those with the most voxels."""
+def _common(values: Sequence[Any]) -> Placed:
+    """The grid of a result: that of the first image with the most voxels, stretched where another is longer."""
     images = [value for value in values if isinstance(value, Placed)]
-    return max(images, key=lambda image: (math.prod(image.shape), image.ndim))
+    base = max(images, key=lambda image: (math.prod(image.shape), image.ndim))
+    longest = np.max([image.shape for image in images if image.axes == base.axes], 0)
+    shape = tuple(int(other) if own == 1 else own for own, other in zip(base.shape, longest, strict=True))
+    return base if shape == base.shape else Image._of(np.broadcast_to(False, shape), base._meta)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -213,9 +227,13 @@ class Image(Placed):
         return self._holding(self.data.round(*decimals, **keywords))
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "data":
+        if (name.startswith("_") and name != "_mask") or name == "data":
             raise AttributeError(f"an Image has no attribute {name!r}")
-        return getattr(self.data, name)
+        found = getattr(self.data, name)
+        return functools.partial(self._calling, found) if callable(found) else found
+
+    def _calling(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        return function(*self._matched(arguments), **{name: self._matched(own) for name, own in keywords.items()})
 
     def _index(self, key: Any) -> Any:
         is_selection = isinstance(key, Placed) and key.dtype == bool
@@ -225,7 +243,7 @@ class Image(Placed):
         return self.data[self._index(key)]
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self.data[self._index(key)] = value
+        self.data[self._index(key)] = self._matched(value)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.data)
@@ -235,6 +253,9 @@ class Image(Placed):
 
     def __bool__(self) -> bool:
         return bool(self.data)
+
+    def __float__(self) -> float:
+        return float(self.data)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.data, dtype, subok=True) if copy else np.asanyarray(self.data, dtype)
@@ -248,11 +269,10 @@ class Image(Placed):
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, keywords: Any) -> Any:
         if function is np.where and len(arguments) == 3:
-            base = _largest(list(arguments))
-            return base._holding(np.where(*map(base._aligned, arguments)))
+            base = _common(arguments)
+            return base._holding(_widening.where(*map(base._aligned, arguments)))
         if function not in (np.clip, np.round):
-            arguments = tuple(own.data if isinstance(own, Image) else own for own in arguments)
-            keywords = {name: own.data if isinstance(own, Image) else own for name, own in keywords.items()}
+            arguments, keywords = self._matched(arguments), {name: self._matched(own) for name, own in keywords.items()}
         return np.empty(0).__array_function__(function, (np.ndarray,), arguments, keywords)
 
     def __repr__(self) -> str:

@@ -2,6 +2,7 @@
 
 import functools
 import glob
+import math
 import operator
 import os
 from collections.abc import Sequence
@@ -13,6 +14,22 @@ from numpy.typing import DTypeLike, NDArray
 from . import _arguments, _native
 from ._image import Image, Placed
 from ._meta import Meta
+
+_ARRAY_METHODS = (
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "astype",
+    "clip",
+    "max",
+    "mean",
+    "min",
+    "round",
+    "std",
+    "sum",
+    "var",
+)
 
 
 def _anchored(path: str) -> str:
@@ -27,8 +44,8 @@ class LazyImage(Placed):
     """What :func:`open` gives: an image of any size, whose voxels are read only when and where they are needed.
 
     Jobs and :func:`write` stream it within their memory budget. Indexing with integers and slices reads that part.
-    ``axes``, ``spacing``, ``unit``, ``time_unit``, ``affine`` and ``times`` are as in :class:`Image`. Operators read
-    all of it, and give an :class:`Image`.
+    ``axes``, ``spacing``, ``unit``, ``time_unit``, ``affine`` and ``times`` are as in :class:`Image`. Operators,
+    and methods such as ``mean``, read all of it and are those of an :class:`Image`.
 
     Once a file has changed, reading gives the old values or raises, also in a forked child or a pickled copy.
     """
@@ -92,6 +109,16 @@ class LazyImage(Placed):
     def read(self) -> Image:
         """Read all of it into memory."""
         return self._read(is_last=False)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _ARRAY_METHODS:
+            raise AttributeError(f"a LazyImage has no attribute {name!r}; for one of an array, .read() it first")
+        return lambda *arguments, **keywords: getattr(self.read(), name)(*arguments, **keywords)
+
+    @property
+    def size(self) -> int:
+        """The number of voxels."""
+        return math.prod(self.shape)
 
     def _in_memory(self) -> Image:
         return self.read()

@@ -82,13 +82,13 @@ def regions(
         RuntimeError: The device is missing or has failed.
     """
     _options.check(options, Measuring)
-    given = [name for name, value in (("labels", labels), ("boxes", boxes), ("grid", grid)) if value is not None]
-    if len(given) != 1:
+    if (labels is None) + (boxes is None) + (grid is None) != 2:
+        given = [name for name, value in (("labels", labels), ("boxes", boxes), ("grid", grid)) if value is not None]
         raise TypeError(f"regions: got {' and '.join(given) or 'none'}; give one of labels=, boxes= and grid=")
     if step is not None and grid is None:
         raise TypeError(f"step: {step!r} was given without a grid; give grid= too, or leave it out")
     listed, letters, named = None, None, None
-    if _arguments.is_path(boxes):
+    if boxes is not None and _arguments.is_path(boxes):
         corners, letters, named = _native.read_boxes(_arguments.path("boxes", boxes))
         listed = np.asarray(corners)
     elif boxes is not None:

@@ -45,14 +45,31 @@ def _holding(ufunc: Any, inputs: Sequence[Any], least: np.dtype[Any], by_values:
 
 
 def _is_integer(value: Any) -> bool:
-    return isinstance(value, int) or (isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biu")
+    return isinstance(value, int) or getattr(getattr(value, "dtype", None), "kind", "f") in "biu"
+
+
+def _typed(values: Sequence[Any]) -> list[Any]:
+    """With a type of its own for each of Python's integers that the arrays' type does not hold."""
+    types = [value.dtype for value in values if hasattr(value, "dtype")]
+    if not types or (usual := np.result_type(*types)).kind not in "iu":
+        return list(values)
+    held = range(np.iinfo(usual).min, np.iinfo(usual).max + 1)
+    return [np.min_scalar_type(own).type(own) if type(own) is int and own not in held else own for own in values]
+
+
+def where(condition: Any, *choices: Any) -> Any:
+    """``numpy.where``, which here keeps masks and wraps no number."""
+    library = np.ma if any(map(np.ma.isMaskedArray, (condition, *choices))) else np
+    return library.where(condition, *_typed(choices))
 
 
 def apply(ufunc: Any, inputs: Sequence[Any], keywords: dict[str, Any]) -> Any:
     """``ufunc(*inputs, **keywords)``, but without wrapping around unless the keywords choose a type."""
-    if ufunc not in _RULES or not all(map(_is_integer, inputs)) or keywords.get("dtype") is not None:
+    if not all(map(_is_integer, inputs)) or keywords.get("dtype") is not None:
         return ufunc(*inputs, **keywords)
-    usual = np.result_type(*(0 if type(value) is int else value for value in inputs))
+    if ufunc not in _RULES:
+        return ufunc(*_typed(inputs), **keywords)
+    usual = np.result_type(*(0 if isinstance(value, int) else value.dtype for value in inputs))
     if usual.kind not in "iu":
         return ufunc(*inputs, **keywords)
     # No type holds all that 64 bits may give, so there the values decide.
@@ -61,6 +78,9 @@ def apply(ufunc: Any, inputs: Sequence[Any], keywords: dict[str, Any]) -> Any:
     )
     if dtype is None:
         raise OverflowError(f"{ufunc.__name__}: the results may not fit 64-bit integers; use .astype(float) first")
+    if not all(isinstance(value, int | np.ndarray | np.generic) for value in inputs):
+        # Not every library's ufuncs take a type.
+        return ufunc(*(value if isinstance(value, int) else value.astype(dtype) for value in inputs), **keywords)
     (out,) = keywords.get("out", [None])
     if out is None or out.dtype.kind not in "iu":
         return ufunc(*inputs, **keywords | {"dtype": dtype, "casting": "unsafe"})

@@ -17,21 +17,27 @@ _OF_QUANTITY = {"units", "standard_name", "long_name"}
 """Those that hold while the values keep their unit."""
 _OF_GRID = {"transform", "res", "resolution", "area", "coordinates", "grid_mapping"}
 """Those that hold while every axis stays as it is."""
+_SPELLINGS = {
+    prefix + word: symbol + "m"
+    for prefix, symbol in [("", ""), ("kilo", "k"), ("milli", "m"), ("micro", "u"), ("nano", "n")]
+    for word in ("metre", "meter")
+} | {"micron": "um", "second": "s", "minute": "min", "hour": "h"}
 
 
 def _dimension(array: Any, name: Any) -> Dimension:
     if name not in array.coords or not array.sizes[name]:
         return Dimension(str(name))
-    ticks, unit = array[name].values, array[name].attrs.get("units")
+    ticks, unit = array[name].values, str(array[name].attrs.get("units", ""))
     if ticks.dtype.kind in "mM":
         ticks, unit = (ticks - np.zeros((), ticks.dtype)) / np.timedelta64(1, "s"), "s"
     if ticks.dtype.kind not in "iuf":
         content = repr(ticks.tolist()).encode()
     else:
-        ticks = ticks.astype(float)
+        rounding = 2 * np.spacing(abs(ticks).max()) if ticks.dtype.kind == "f" else 0
+        ticks, unit = ticks.astype(float), _SPELLINGS.get(unit.lower().removesuffix("s"), unit)
         step = (ticks[-1] - ticks[0]) / (len(ticks) - 1) if len(ticks) > 1 else np.nan
-        if len(ticks) == 1 or (step and np.ptp(ticks - step * np.arange(len(ticks))) <= 1e-3 * abs(step)):
-            return Dimension(str(name), (ticks[0], step), None, unit if isinstance(unit, str) else None)
+        if len(ticks) == 1 or (step and np.ptp(ticks - step * np.arange(len(ticks))) <= 1e-3 * abs(step) + rounding):
+            return Dimension(str(name), (ticks[0], step), None, unit or None)
         content = ticks.tobytes()
     return Dimension(str(name), None, int.from_bytes(hashlib.blake2b(content, digest_size=8).digest()))
 

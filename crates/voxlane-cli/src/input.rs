@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use clap::{ArgAction, Args};
-use voxlane::{DType, Error, Length, Result};
+use voxlane::{Arrays, DType, Error, Length, Result};
 use voxlane_io::{Dataset, OpenOptions};
 
 use crate::flags::{parse, problem};
+use crate::planning::Files;
 use crate::task::Task;
 
 #[derive(Args, Clone, Debug)]
@@ -44,9 +45,21 @@ impl InputFlags {
         self.dtype.iter().fold(options, |options, &dtype| options.raw(&self.shape, dtype))
     }
 
-    /// Opens the input.
-    pub fn open(&self, path: &Path, task: &Task<'_>) -> Result<Dataset> {
-        self.relabel(task.open_with(path, self.options())?)
+    /// Opens the files of a job. One on the input's very grid stays on it when the flags change that.
+    pub fn open(&self, paths: Arrays<&Path>, task: &Task<'_>) -> Result<Files> {
+        let input = task.open_with(paths.input, self.options())?;
+        let grid = |file: &Dataset| (file.meta().keeping(&file.meta().spatial()).spacing, file.meta().affine);
+        paths.try_map(|name, path| {
+            if name == "input" {
+                return self.relabel(input.clone());
+            }
+            let file = task.open(path)?;
+            let follows = !self.spacing.is_empty()
+                && self.input_axes.is_none()
+                && file.meta().has_geometry()
+                && grid(&file) == grid(&input);
+            if follows { self.relabel(file) } else { Ok(file) }
+        })
     }
 
     /// Gives a file the axes and spacing of the flags.

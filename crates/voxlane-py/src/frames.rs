@@ -14,6 +14,7 @@ use crate::meta::Geometry;
 use crate::rules::{self, Rules, Size, with_rules};
 
 #[derive(FromPyObject)]
+#[expect(clippy::large_enum_variant, reason = "a call has one")]
 enum Given {
     Placed(Lent, Geometry),
     Image(Lent),

@@ -1,7 +1,8 @@
 //! An image's axes and geometry as the Python layer holds them, and what it asks about them.
 
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PySlice};
+use pyo3::types::{PyBool, PyBytes, PySlice};
 use voxlane::{Arrangement, Axis, Dimension, Error, Fit, Meta, Outline, Pick, Result, Ticks};
 use voxlane_io::internal::{from_json, to_json};
 
@@ -83,7 +84,13 @@ pub(crate) fn alongs(arrangement: &Arrangement) -> Alongs {
 #[pyfunction]
 pub(crate) fn align(operand: Outlined, image: Outlined) -> Outcome<Alongs> {
     let fit = Fit { name: "operand", axes: &[], may_be_cropped: false, ignores_geometry: false };
-    Ok(alongs(&fit.align(&operand.outline()?, &image.outline()?)?))
+    let aligned = fit.align(&operand.outline()?, &image.outline()?).map_err(|error| match error {
+        Error::Argument { name, problem } => {
+            Error::argument(name, problem.replace("pass ignore_geometry=True", "take its .data"))
+        }
+        other => other,
+    });
+    Ok(alongs(&aligned?))
 }
 
 /// The keywords of `sel`: the letters of axes, each with an index or a slice.
@@ -93,12 +100,19 @@ pub(crate) fn picks(image: &Outline, given: Picks<'_>) -> Outcome<Vec<(Axis, Pic
     let mut picks = Vec::new();
     for (name, index) in given {
         let axis = Axis::Word(name.clone());
-        let len = image.shape[image.find("sel", std::slice::from_ref(&axis))?[0]] as isize;
+        let [found] = image.find("sel", std::slice::from_ref(&axis)).unwrap_or_default()[..] else {
+            let problem = format!("{name} is not one of the axes {}; name one that occurs once", image.meta().axes);
+            return Err(Error::argument("sel", problem).into());
+        };
+        let len = image.shape[found] as isize;
         let pick = if let Ok(slice) = index.cast::<PySlice>() {
             let range = slice.indices(len)?;
             Pick::Many { first: range.start.max(0) as usize, step: range.step, len: range.slicelength }
         } else {
-            let index: isize = index.extract()?;
+            let whole = index.extract::<isize>().ok().filter(|_| !index.is_instance_of::<PyBool>());
+            let wrong =
+                || PyTypeError::new_err(format!("sel: {name}={index:?} will not do; give an integer or a slice"));
+            let index = whole.ok_or_else(wrong)?;
             if !(-len..len).contains(&index) {
                 let problem = format!("{name}={index} is outside that axis; use 0 to {}", len - 1);
                 return Err(Error::argument("sel", problem).into());

@@ -82,8 +82,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("gaussian", &args.shared, interrupt);
-    let input = args.described.open(&args.input, &task)?;
-    let files = Arrays { mask: task.open_if(args.mask.as_deref())?, ..Arrays::of(input) };
+    let files = args.described.open(Arrays { mask: args.mask.as_deref(), ..Arrays::of(&args.input) }, &task)?;
     let job = Gaussian::of_lengths(&args.sigma).order(&args.order).truncate(&[args.truncate]);
     let job = args.fill.into_iter().fold(job.nan(args.nan).border(args.border), Gaussian::fill);
     let job = check_cval(args.cval, args.border)?.into_iter().fold(job, Gaussian::cval);

@@ -80,8 +80,7 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("local", &args.shared, interrupt);
     let paths = outputs::name_each(&args.output, &args.stat)?;
-    let input = args.described.open(&args.input, &task)?;
-    let files = Arrays { mask: task.open_if(args.rules.mask.as_deref())?, ..Arrays::of(input) };
+    let files = args.described.open(Arrays { mask: args.rules.mask.as_deref(), ..Arrays::of(&args.input) }, &task)?;
     let footprint = task.open_if(args.footprint.as_deref())?;
     let plan = args.axes.plan(&describe(args, footprint.as_ref())?, &files, &task)?;
 

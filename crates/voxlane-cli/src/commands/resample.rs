@@ -79,8 +79,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         None => Resample::to_spacing(&spacing),
     };
     let job = args.fill.into_iter().fold(job.interpolation(args.interpolation).nan(args.nan), Resample::fill);
-    let input = described.open(&args.input, &task)?;
-    let files = Arrays { mask: task.open_if(args.mask.as_deref())?, ..Arrays::of(input) };
+    let files = described.open(Arrays { mask: args.mask.as_deref(), ..Arrays::of(&args.input) }, &task)?;
     let plan = args.axes.plan(&job, &files, &task)?;
 
     let inputs = [planning::named(&files), vec![("like", like.as_ref())]].concat();

@@ -55,8 +55,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("sift", &args.shared, interrupt).counting_frames();
-    let input = args.described.open(&args.input, &task)?;
-    let files = Arrays { mask: task.open_if(args.mask.as_deref())?, ..Arrays::of(input) };
+    let files = args.described.open(Arrays { mask: args.mask.as_deref(), ..Arrays::of(&args.input) }, &task)?;
     let photos = Photos::new(&files, &args.keypoints, &args.axes, &task)?;
 
     let (count, pattern) = (photos.count(), args.output.to_str().filter(|text| text.contains(PLACEHOLDER)));

@@ -59,7 +59,8 @@ pub(super) fn through(centre: &[usize], shape: &[usize], meta: &Meta, names: &[S
 /// Whether a spatial axis runs mostly toward right, anterior or superior, which scans show at the top.
 fn points_up(meta: &Meta, axis: usize) -> bool {
     let (Some(affine), Some(column)) = (meta.affine, "xyz".find(meta.letter(axis))) else { return false };
-    affine[..3].iter().map(|row| row[column]).max_by(|a, b| a.abs().total_cmp(&b.abs())) > Some(0.0)
+    let is_scan = meta.unit.as_deref() == Some("mm") || meta.usual_unit.is_some();
+    is_scan && affine[..3].iter().map(|row| row[column]).max_by(|a, b| a.abs().total_cmp(&b.abs())) > Some(0.0)
 }
 
 #[cfg(test)]

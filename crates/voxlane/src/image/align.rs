@@ -42,15 +42,17 @@ impl Fit<'_> {
             (Some((own, image)), _) => pair.by_names(&own, &image)?,
             (_, Some((own, image))) if !self.ignores_geometry => match own.affine.and(image.affine) {
                 Some(_) => pair.by_affines(own, image)?,
-                None => pair.by_letters(own, image)?,
+                None => pair.as_part(own, image).map_or_else(|| pair.by_letters(own, image), Ok)?,
             },
             _ => pair.whole(pair.by_position().next().ok_or_else(|| pair.misfit())?),
         };
         let arrangement = Arrangement::new(&own.shape, axes);
-        let misses =
-            |along: &Along| along.from.is_some_and(|axis| along.len > 0 && along.inside(own.shape[axis]).is_empty());
+        // A sliver in common is chance, as when a file has lost its mirroring.
+        let misses = |along: &Along| {
+            along.from.is_some_and(|axis| 2 * along.inside(own.shape[axis]).len() < along.len.min(own.shape[axis]))
+        };
         if arrangement.axes().iter().any(misses) {
-            return Err(pair.elsewhere("it lies wholly outside the input"));
+            return Err(pair.elsewhere("it lies mostly or wholly outside the input"));
         }
         if !self.may_be_cropped && !arrangement.is_inside() {
             return Err(pair.elsewhere("it covers only a part of the input"));
@@ -166,6 +168,17 @@ impl Pair<'_> {
         Ok(self.whole(pairs))
     }
 
+    /// If only one has an affine, and that makes it a part of the other's upright grid, as selecting does.
+    fn as_part(&self, own: &Meta, image: &Meta) -> Option<Vec<Along>> {
+        [own, image].into_iter().find(|meta| meta.affine.is_some() && meta.details.is_none())?;
+        let is_nested = |along: &Along| {
+            along
+                .from
+                .is_none_or(|axis| along.inside(self.own.shape[axis]).len() == along.len.min(self.own.shape[axis]))
+        };
+        self.by_affines(own, image).ok().filter(|axes| axes.iter().all(is_nested))
+    }
+
     fn by_affines(&self, own: &Meta, image: &Meta) -> Result<Vec<Along>> {
         let unit = image.unit.as_deref();
         let differs = || self.elsewhere("its affine differs from the input's");
@@ -199,7 +212,10 @@ impl Pair<'_> {
             (along.len, along.first) = (self.image.shape[*partner], -along.step * offset.ok_or_else(differs)?);
         }
         // A plane of fewer axes serves every slice. Any other lies where it is.
-        let is_free = |column: usize| !placed.iter().any(|(partner, _)| image.column(*partner) == Some(column));
+        let is_free = |column: usize| {
+            let axis = image.spatial().into_iter().find(|&axis| image.column(axis) == Some(column));
+            axis.is_some_and(|axis| placed.iter().all(|(partner, _)| *partner != axis))
+        };
         if own.spatial().len() >= image.spatial().len()
             && (0..3).any(|column| is_free(column) && whole_number(origin[column], longest) != Some(0))
         {

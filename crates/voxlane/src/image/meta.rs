@@ -213,8 +213,13 @@ impl Meta {
         meta
     }
 
-    /// Makes index 0 of an axis the former `first`, and a step so many former ones.
+    /// Makes index 0 of an axis the former `first`, and a step so many former ones. An image that had no affine gets
+    /// one if that moves it.
     pub(crate) fn shift(&mut self, axis: usize, first: f64, step: f64) {
+        let is_moved = self.is_spatial(axis) && (first != 0.0 || step < 0.0);
+        if is_moved && !self.is_guessed && self.dimensions.is_none() {
+            self.affine = affine_of(self.columns_in(None));
+        }
         self.spacing[axis] *= step.abs();
         if let (Some(column), Some(affine)) = (self.column(axis), &mut self.affine) {
             for row in &mut affine[..3] {
@@ -231,7 +236,8 @@ impl Meta {
         self.dimensions = None;
     }
 
-    /// The same voxels under other letters. They lose their place in the world, and a step in time is none in space.
+    /// The same voxels under other letters. Other spatial ones lose the place in the world, and a step in time is none in
+    /// space.
     pub fn renamed(&self, letters: &str) -> Self {
         let mut meta = Self { is_guessed: false, ..self.clone() };
         if letters == self.axes {
@@ -244,7 +250,10 @@ impl Meta {
         }
         meta.time_unit = meta.time_unit.filter(|_| letters.contains('t'));
         meta.times = meta.times.filter(|_| letters.find('t') == self.axes.find('t'));
-        Self { axes: letters.into(), affine: None, ..meta }
+        let spatial =
+            |axes: &str| Vec::from_iter(axes.match_indices(SPATIAL).map(|(axis, letter)| (axis, letter.to_owned())));
+        let affine = meta.affine.filter(|_| spatial(letters) == spatial(&self.axes));
+        Self { axes: letters.into(), affine, ..meta }
     }
 
     /// The same with one step for each axis, by which the affine is scaled.
@@ -281,7 +290,10 @@ impl Meta {
             steps[axis] = match length.unit.as_ref().or(given.as_ref()) {
                 None => length.value,
                 Some(from) => unit.as_ref().and_then(|to| convert_length(length.value, from, to)).ok_or_else(|| {
-                    refuse(format!("cannot be converted to the image's unit {unit:?}; give bare numbers"))
+                    refuse(format!(
+                        "cannot be converted to the image's unit ({}); give bare numbers",
+                        unit.as_deref().unwrap_or("none")
+                    ))
                 })?,
             };
         }

@@ -111,12 +111,13 @@ impl Job for Regions<'static> {
             );
             return Err(Error::argument("labels", problem));
         }
-        let voxel = match (&self.spacing, &call.arrays.labels) {
-            (Some(spacing), _) => axes::spacing(Some(spacing), &spanned, image.shape.len())?.iter().product(),
-            (None, Some(Outline { meta: Some(own), .. })) if !image.meta().has_geometry() => {
-                own.voxel_size(&own.spatial())
-            }
-            (None, _) => image.meta.as_ref().map_or(1.0, |meta| meta.voxel_size(&spanned)),
+        // Coordinates need not be even nor have a unit, so they give no volumes.
+        let measured =
+            |outline: &Outline| outline.meta.clone().filter(|own| own.has_geometry() && own.dimensions.is_none());
+        let voxel = match (&self.spacing, measured(&image), call.arrays.labels.as_ref().and_then(measured)) {
+            (Some(spacing), ..) => axes::spacing(Some(spacing), &spanned, image.shape.len())?.iter().product(),
+            (_, Some(meta), _) => meta.voxel_size(&spanned),
+            (.., labels) => labels.map_or(1.0, |own| own.voxel_size(&own.spatial())),
         };
         let order = image.order_with(&spanned);
         let naming =

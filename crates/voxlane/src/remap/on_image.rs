@@ -49,11 +49,13 @@ impl Job for Remapping<'static> {
     }
 }
 
-/// The `leading` axes of an image, and then a frame of so many axes, which alone is spatial.
+/// The `leading` axes of an image, and then a frame of so many axes, which has no unit and no place.
 fn with_frame(image: &Meta, leading: &[usize], count: usize, step: f64) -> Meta {
     let (kept, frame) = (image.keeping(leading), Meta::plain(count.min(3)));
     Meta {
-        axes: kept.axes.replace(['z', 'y', 'x'], "q") + &"q".repeat(count.saturating_sub(3)) + &frame.axes,
+        axes: kept.axes.replace(|letter| frame.axes.contains(letter), "q")
+            + &"q".repeat(count.saturating_sub(3))
+            + &frame.axes,
         spacing: [kept.spacing, vec![step; count]].concat(),
         time_unit: kept.time_unit,
         times: kept.times,

@@ -83,27 +83,28 @@ impl Resample {
     }
 
     fn grid(&self, image: &Outline, own: &Grid) -> Result<Grid> {
-        let like = if let Target::Like(like) = &self.target { Some(("like", &**like)) } else { None };
-        if let Some((name, _)) =
-            like.into_iter().chain([("input", image)]).find(|(_, own)| own.meta().dimensions.is_some())
-        {
-            return Err(Error::argument(
-                name,
-                "it has coordinates rather than an affine; use its own library to interpolate",
-            ));
-        }
         let lengths = match &self.target {
             Target::Spacing(lengths) => lengths,
             Target::Like(like) => {
                 like.meta().check(like.shape.len())?;
                 let placed = [("input", image), ("like", like)].map(|(name, own)| (name, own.meta().has_geometry()));
                 if let Some((name, _)) = placed.into_iter().find(|(_, is_placed)| !is_placed) {
-                    return Err(Error::argument(name, "it has neither a spacing nor an affine; give it its geometry"));
+                    return Err(Error::argument(
+                        name,
+                        "it has neither a spacing nor an affine; save it with its geometry",
+                    ));
                 }
                 return Ok(Grid::of(like));
             }
         };
         let (_, steps) = own.meta.spatial_steps(lengths, false)?;
+        let counts =
+            || own.shape.iter().zip(&own.meta.spacing).zip(&steps).map(|((&len, old), new)| len as f64 * old / new);
+        if counts().any(|count| count < 0.5) || counts().product::<f64>() > 1e15 {
+            let problem =
+                format!("{} does not suit voxels of {:?}; check its unit", Length::list(lengths), own.meta.spacing);
+            return Err(Error::argument("spacing", problem));
+        }
         let mut meta = Meta { affine: affine_of(own.meta.columns_in(None)), ..own.meta.with_spacing(&steps)?.clone() };
         meta.spacing.clone_from(&own.meta.spacing);
         let mut shape = Vec::new();
@@ -177,6 +178,8 @@ impl Job for Resample {
             time_unit: kept.time_unit,
             times: kept.times,
             dimensions: None,
+            // A header also has details of time.
+            details: if leading.is_empty() { target.meta.details.clone() } else { own.meta.details.clone() },
             ..target.meta.clone()
         };
         let output =

@@ -34,7 +34,9 @@ impl Job for Describing {
         call.check("sift", &["mask"])?;
         let mut image = call.image(true)?;
         let colours = |image: &crate::Outline| (0..image.shape.len()).find(|&axis| image.letter(axis) == 'c');
-        let guessed = matches!(image.shape[..], [.., _, _, 1..=4]).then_some(-1).filter(|_| call.axes.is_none());
+        // A format without names for its axes calls the colours x.
+        let is_unnamed = call.axes.is_none() && ["zyx", "q"].iter().any(|last| image.meta().axes.ends_with(last));
+        let guessed = (is_unnamed && matches!(image.shape[..], [.., _, _, 1..=4])).then_some(-1);
         if let Some(axis) = self.job.channel_axis.or(guessed).filter(|_| colours(&image).is_none()) {
             image = image.with_channels(image.find("channel_axis", &[Axis::Number(axis)])?[0]);
         }

@@ -63,8 +63,7 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("reduce", &args.shared, interrupt);
     check_distinct(&args.stat)?;
-    let input = args.described.open(&args.input, &task)?;
-    let files = Arrays { mask: task.open_if(args.rules.mask.as_deref())?, ..Arrays::of(input) };
+    let files = args.described.open(Arrays { mask: args.rules.mask.as_deref(), ..Arrays::of(&args.input) }, &task)?;
     let plan = args.axes.plan(&with_stat_flags!(Reduce::new(&args.stat), &args.rules), &files, &task)?;
     let (kept, types) = (Kept::new(&plan), Vec::from_iter(plan.outputs.iter().map(|output| output.outline.dtype)));
 

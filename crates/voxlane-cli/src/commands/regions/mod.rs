@@ -110,9 +110,8 @@ impl Axes {
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("regions", &args.shared, interrupt);
     check_distinct(&args.stat)?;
-    let input = args.described.open(&args.input, &task)?;
-    let (labels, mask) = (task.open_if(args.labels.as_deref())?, task.open_if(args.rules.mask.as_deref())?);
-    let files = Arrays { labels, mask, ..Arrays::of(input) };
+    let paths = Arrays { labels: args.labels.as_deref(), mask: args.rules.mask.as_deref(), ..Arrays::of(&*args.input) };
+    let files = args.described.open(paths, &task)?;
     let selection = Selection::new(args)?;
     let job =
         selection.tiles().into_iter().fold(with_stat_flags!(Regions::new(&args.stat), &args.rules), Regions::tiles);

@@ -68,9 +68,9 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let (task, stats) =
         (Task::new("remap", &args.shared, interrupt).counting_frames(), [&args.scatter[..], &args.resample].concat());
     let paths = if stats.is_empty() { vec![args.output.clone()] } else { outputs::name_each(&args.output, &stats)? };
-    let input = args.described.open(&args.input, &task)?;
-    let (mask, weights) = (task.open_if(args.rules.mask.as_deref())?, task.open_if(args.weights.as_deref())?);
-    let files = Arrays { mask, weights, ..Arrays::of(input) };
+    let named =
+        Arrays { mask: args.rules.mask.as_deref(), weights: args.weights.as_deref(), ..Arrays::of(&*args.input) };
+    let files = args.described.open(named, &task)?;
     let read = files.iter().map(|(_, file)| file.dtype().size()).sum();
     let admit = |grids: [&[usize]; 2], maps| budget::hold(args, &task, grids, maps, (files.input.dtype(), read));
     let (map, cell_size) = args.map.plan(&args.axes.call(&files), &task, admit)?;

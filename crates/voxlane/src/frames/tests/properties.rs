@@ -147,7 +147,9 @@ impl Case {
                     };
                     image = image.after(step, |operand| match operand {
                         Operand::Number(value) => Image { values: vec![*value as f32; size[0] * size[1]], size },
-                        Operand::Image(given) => cut(given, &[], if given.shape() == size { [0, 0] } else { corner }),
+                        Operand::Image(given) | Operand::Placed(given, _) => {
+                            cut(given, &[], if given.shape() == size { [0, 0] } else { corner })
+                        }
                         Operand::Median => cut(&median, &[], corner),
                     });
                 }
