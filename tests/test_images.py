@@ -325,3 +325,26 @@ def test_any_projection_is_a_picture(tmp_path):
 
 def test_remapped_slices_stay_a_volume():
     assert vl.Remap.affine((4, 5), (4, 5), np.eye(3)).gather(image("zcyx", (3, 2, 4, 5))).axes == "zcyx"
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_channels_and_masks_of_arrays_on_a_gpu(library):
+    module = pytest.importorskip(library)
+    there = module.asarray if library == "cupy" else lambda array: module.as_tensor(array, device="cuda")
+    values, mask = noise((2, 40, 48, 3), "u1"), noise((40, 48)) > 20
+    plan = vl.Remap.affine((40, 48), (20, 30), [[0.5, 0, 0], [0, 0.5, 1]])
+    for job in (
+        lambda a, m: vl.local(a, "max", 1, mask=m),
+        lambda a, m: vl.gaussian(a, 1, axes=(1, 2), mask=m),
+        lambda a, m: vl.reduce(a, "max", 1, keepdims=True, mask=m[..., None]),
+        lambda a, m: plan.scatter(a, "max", mask=m),
+        lambda a, m: vl.scatter(a, m * 1, 2, "max", channel_axis=-1, axes=(1, 2)),
+        lambda a, _: vl.Pipeline().crop([1, 5], [2, 3], 9, 8).gaussian(1).run(a),
+        lambda a, _: vl.Pipeline().stats("max").run(a)["max"],
+        lambda a, m: vl.regions(a, "max", labels=m)["max"],
+        lambda a, m: vl.sift(a, mask=m)[1].descriptors,
+    ):
+        result = job(there(values), there(mask))
+        result = result.get() if hasattr(result, "get") else result.cpu() if hasattr(result, "cpu") else result
+        np.testing.assert_allclose(result, job(values, mask), rtol=1e-6)
