@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _arguments, _lazy, _options, _origins
+from ._arrays import on_host
 from ._features import Features
 from ._image import Image
 from ._job import Job, NativeJob, Plan
 from ._meta import Meta, Operand
 from ._options import Part, Target
-from ._places import Gpu, Host, place_of
+from ._places import Gpu, Host, own_place_of, place_of
 
 PLACEHOLDER = "{stat}"
+_HOST = Host()
 
 
 class Call(NamedTuple):
@@ -88,15 +90,21 @@ def planned(call: Call, outlines: dict[str, Any], settings: Any) -> Plan:
     return plan
 
 
-def on_plain_array(job: NativeJob, options: Mapping[str, Any], array: Any) -> Any:
-    """The values of :func:`compute` for a NumPy array of a plain type alone, by the shortest way."""
-    settings = _options.settings(options)
-    plan, results = job.make(*job.arguments).on_array(array, np.empty, settings)
+def on_plain_array(call: Call, job: NativeJob, array: Any) -> Any:
+    """The values of :func:`compute` for a plain array alone, by the shortest way."""
+    settings, native = _options.settings(call.options), job.make(*job.arguments)
+    if type(array) is np.ndarray:
+        place: Host | Gpu = _HOST
+        source: Any = on_host(call.input_name, array)
+        plan, results = native.on_array(source, np.empty, settings)
+        results = results if not results or results[0].ndim else [result[()] for result in results]
+    else:
+        place = on_gpu = own_place_of(array)
+        source = on_gpu.describe(call.input_name, array)
+        plan, results = native.on_gpu_array(on_gpu.queue, source, on_gpu.dense, settings)
     for warning in plan.warnings:
         _arguments.warn(warning)
-    if not results:
-        return _findings(plan, plan.run({"input": array}, [], settings))
-    return results if results[0].ndim else [result[()] for result in results]
+    return results or _findings(plan, place.run(plan, {"input": source}, [], settings))
 
 
 def _check_out(place: Host | Gpu, out: Out) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _arguments, _call, _lazy
-from ._arrays import PLAIN_TYPES, is_plain
+from ._arrays import is_plain
 from ._call import Call, Out, Results
 from ._carried import as_numpy, is_dask, is_listed, is_masked, is_xarray
 from ._image import Image, Placed
@@ -81,10 +81,10 @@ def run(
     """
     if others or "mask" in call.options:
         others = {name: own for name, own in ({"mask": call.options.get("mask")} | others).items() if own is not None}
-    is_alone = out is None and not (others or resume)
-    if is_alone and type(array) is np.ndarray and type(call.job) is NativeJob and array.dtype in PLAIN_TYPES:
-        values = _call.on_plain_array(call.job, call.options, array)
-    elif out is None and not resume and is_plain(array) and all(map(is_plain, others.values())):
+    is_bare = out is None and not resume and is_plain(array)
+    if is_bare and not others and type(call.job) is NativeJob:
+        values = _call.on_plain_array(call, call.job, array)
+    elif is_bare and all(map(is_plain, others.values())):
         values = _call.compute(call, {name: Operand(own) for name, own in {"input": array, **others}.items()}).values
     else:
         array = opened(call.input_name, array)

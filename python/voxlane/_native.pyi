@@ -84,6 +84,9 @@ class Job:
     def on_array(
         self, array: _Array, empty: Callable[..., _Array], settings: Settings
     ) -> tuple[Plan, list[_Array]]: ...
+    def on_gpu_array(
+        self, queue: tuple[int, int, bool], array: Described, empty: Callable[..., Any], settings: Settings
+    ) -> tuple[Plan, list[Any]]: ...
 
 # The arguments of each are those that a NativeJob holds.
 local_job: Callable[..., Job]

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _native
-from ._arrays import gpu_of, is_inside, name_of, on_host
+from ._arrays import gpu_of, is_inside, is_plain, name_of, on_host
 from ._carried import check_plain, is_a, is_dask, is_masked
 from ._job import Plan
 from ._lazy import LazyImage
@@ -104,14 +104,19 @@ class Gpu:
         self._held: list[Any] = []
         self._waits = False
 
+    @property
+    def queue(self) -> tuple[int, int, bool]:
+        """The GPU, the stream, and whether to wait for it."""
+        return self._ordinal, self._stream, self._waits
+
     def run(self, plan: Plan, inputs: dict[str, Any], outputs: list[Any], settings: _native.Settings) -> Any:
-        return plan.run_on_gpu((self._ordinal, self._stream, self._waits), inputs, outputs, settings)
+        return plan.run_on_gpu(self.queue, inputs, outputs, settings)
 
     @staticmethod
     def shape_and_type(source: Described) -> tuple[Sequence[int], str]:
         return source[2], source[1]
 
-    def _describe(self, name: str, array: Any) -> Described:
+    def describe(self, name: str, array: Any) -> Described:
         check_plain(name, array)
         array = array.detach() if getattr(array, "requires_grad", False) else array
         self._held.append(borrowed := _native.Borrowed(array.__dlpack__(stream=self._stream or _DEFAULT_STREAM)))
@@ -127,7 +132,7 @@ class Gpu:
         # Not every library takes negative strides, swapped bytes or an array that is read-only.
         plain = np.require(array, array.dtype.newbyteorder("="), ("C", "A", "W"))
         self._held.append(uploaded := self._upload(name, plain if min(plain.strides, default=0) >= 0 else plain.copy()))
-        described = self._describe(name, uploaded)
+        described = self.describe(name, uploaded)
         if described[1] != name_of(plain.dtype) and not np.array_equal(plain.astype(described[1]), plain, True):
             raise ValueError(
                 f"{name}: the input's library turns {plain.dtype} into {described[1]}, which changes its values; "
@@ -142,7 +147,7 @@ class Gpu:
             raise TypeError(f"out: a {type(array).__name__} must never change; leave out= out, and use the result")
         if is_a(array, "torch", "Tensor"):
             self._announce(array)
-        return self._describe("out", array)
+        return self.describe("out", array)
 
     def _announce(self, tensor: Any) -> None:
         """Let autograd know that a tensor changes, so that it refuses a gradient that needs the old values."""
@@ -159,14 +164,14 @@ class Gpu:
             raise ValueError(
                 f"{name}: it is on cuda:{ordinal}, but the input is on cuda:{self._ordinal}; move it there"
             )
-        return self._describe(name, value)
+        return self.describe(name, value)
 
     def _empty(self, shape: Sequence[int], dtype: str) -> Any:
         return _native.DeviceArray(self._ordinal, shape, dtype)
 
     def new(self, shape: Sequence[int], dtype: str) -> tuple[Any, Described]:
         array = self._empty(shape, dtype)
-        return array, self._describe("out", array)
+        return array, self.describe("out", array)
 
     def needs_temporary(self, array: Any, needs_c_order: bool) -> bool:
         return False
@@ -198,9 +203,9 @@ class CuPy(Gpu):
         self._cupy = sys.modules["cupy"]
         self._stream = self._cupy.cuda.get_current_stream(ordinal).ptr
 
-    def _describe(self, name: str, array: Any) -> Described:
+    def describe(self, name: str, array: Any) -> Described:
         if not isinstance(array, self._cupy.ndarray):
-            return super()._describe(name, array)
+            return super().describe(name, array)
         if array.dtype.kind not in "biuf":
             raise TypeError(f"{name}: the type {array.dtype} is not supported; convert it to float32")
         return array.data.ptr, name_of(array.dtype), array.shape, array.strides, not array.dtype.isnative
@@ -210,10 +215,14 @@ class CuPy(Gpu):
             return self._cupy.asarray(array)
 
     def _empty(self, shape: Sequence[int], dtype: str) -> Any:
+        return self.dense(shape, dtype)[0]
+
+    def dense(self, shape: Sequence[int], dtype: str) -> tuple[Any, int]:
+        """A new array, and its address."""
         if self._cupy.cuda.runtime.getDevice() == self._ordinal:
-            return self._cupy.ndarray(shape, dtype)
+            return (array := self._cupy.ndarray(shape, dtype)), array.data.ptr
         with self._like.device:
-            return self._cupy.ndarray(shape, dtype)
+            return self.dense(shape, dtype)
 
     def needs_temporary(self, array: Any, needs_c_order: bool) -> bool:
         return needs_c_order and isinstance(array, self._cupy.ndarray) and not array.flags.c_contiguous
@@ -231,9 +240,9 @@ class Torch(Gpu):
         self._torch = sys.modules["torch"]
         self._stream = self._torch.cuda.current_stream(ordinal).cuda_stream
 
-    def _describe(self, name: str, array: Any) -> Described:
+    def describe(self, name: str, array: Any) -> Described:
         if not isinstance(array, self._torch.Tensor):
-            return super()._describe(name, array)
+            return super().describe(name, array)
         check_plain(name, array)
         dtype = str(array.dtype).removeprefix("torch.")
         if not dtype.startswith(("bool", "int", "uint", "float16", "float32", "float64")) or array.is_neg():
@@ -247,6 +256,10 @@ class Torch(Gpu):
     def _empty(self, shape: Sequence[int], dtype: str) -> Any:
         return self._torch.empty(tuple(shape), dtype=getattr(self._torch, dtype), device=self._like.device)
 
+    def dense(self, shape: Sequence[int], dtype: str) -> tuple[Any, int]:
+        """A new tensor, and its address."""
+        return (tensor := self._empty(shape, dtype)), tensor.data_ptr()
+
     def _announce(self, tensor: Any) -> None:
         if not _is_tracked(tensor):
             super()._announce(tensor)
@@ -259,16 +272,19 @@ class Torch(Gpu):
         target.copy_(source)
 
 
+def own_place_of(array: Any) -> CuPy | Torch:
+    """That of CuPy's array, or of PyTorch's tensor on a GPU."""
+    return Torch(array, array.get_device()) if hasattr(array, "is_cuda") else CuPy(array, array.data.device_id)
+
+
 def place_of(array: Any) -> Host | Gpu:
-    if type(array) is getattr(sys.modules.get("cupy"), "ndarray", None):
-        return CuPy(array, array.data.device_id)
-    ordinal = gpu_of(array)
-    if ordinal is None:
+    if type(array) is not np.ndarray and is_plain(array):
+        return own_place_of(array)
+    if (ordinal := gpu_of(array)) is None:
         return Host()
-    for module, kind, place in (("cupy", "ndarray", CuPy), ("torch", "Tensor", Torch)):
-        if is_a(array, module, kind):
-            return place(array, ordinal)
-    return Gpu(array, ordinal)
+    return (
+        own_place_of(array) if is_a(array, "cupy", "ndarray") or is_a(array, "torch", "Tensor") else Gpu(array, ordinal)
+    )
 
 
 def outline_of(name: str, operand: Operand) -> Outline:

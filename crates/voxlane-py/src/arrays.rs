@@ -7,7 +7,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{Borrowed, ffi};
-use voxlane::{Array, DType, GpuView, Layout, Result, View, ViewMut};
+use voxlane::{Array, DType, GpuView, Layout, Result, Source, View, ViewMut};
 
 use crate::errors::Raised;
 
@@ -73,6 +73,24 @@ impl Lent {
     }
 }
 
+impl Source for Lent {
+    fn shape(&self) -> &[usize] {
+        self.layout.shape()
+    }
+
+    fn dtype(&self) -> DType {
+        self.layout.dtype()
+    }
+
+    fn read(&self, start: &[usize], into: &mut ViewMut<'_>) -> Result<()> {
+        self.view().read(start, into)
+    }
+
+    fn as_view(&self) -> Option<View<'_>> {
+        Some(self.view())
+    }
+}
+
 /// `voxlane._places.Described`, an array on a GPU: the address, the type's name, the shape, the strides in bytes, and
 /// whether the bytes are swapped.
 #[derive(FromPyObject, IntoPyObject)]
@@ -81,10 +99,14 @@ pub(crate) struct Described(pub usize, pub String, pub Vec<usize>, pub Vec<isize
 impl Described {
     pub fn on_gpu(&self) -> Result<GpuView> {
         let layout = Layout::strided(self.1.parse()?, &self.2, &self.3)?.byte_swapped(self.4);
-        // SAFETY: the Python layer took the description from an array on the job's GPU. Its owner frees memory in the
-        // order of the job's stream, or else the call waits for that stream.
-        unsafe { GpuView::from_raw_parts(self.0 as u64, layout) }
+        on_gpu(self.0, layout)
     }
+}
+
+pub(crate) fn on_gpu(address: usize, layout: Layout) -> Result<GpuView> {
+    // SAFETY: the Python layer took the address from an array of this layout on the job's GPU. Its owner frees memory in
+    // the order of the job's stream, or else the call waits for that stream.
+    unsafe { GpuView::from_raw_parts(address as u64, layout) }
 }
 
 /// An array that the library made. `numpy.asarray` takes it without a copy.

@@ -3,12 +3,12 @@
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use voxlane::{
-    Array, Arrays, Call, Error, Features, Finding, GpuStream, Origin, Outline, Reach, Result, Sink, Source, Table,
-    ViewMut, Yields,
+    Array, Arrays, Call, Error, Features, Finding, GpuStream, Layout, Origin, Outline, Reach, Result, Sink, Source,
+    Table, ViewMut, Yields,
 };
 use voxlane_io::Writer;
 
-use crate::arrays::{Described, Lent};
+use crate::arrays::{self, Described, Lent};
 use crate::errors::Outcome;
 use crate::files::{Input, Target};
 use crate::meta::{Alongs, Geometry, Outlined, alongs};
@@ -84,6 +84,31 @@ impl Job {
             settings.run(empty.py(), &Stop::default(), |options| {
                 let mut sinks = Vec::from_iter(views.iter_mut().map(|view| view as &mut dyn Sink));
                 plan.run(Arrays::of(&input), &mut sinks, &mut |_| Ok(()), options)
+            })?;
+        }
+        Ok((Plan(plan), results))
+    }
+
+    /// As [`Self::on_array`], for one on a GPU. `empty` gives a dense array with its address.
+    fn on_gpu_array<'py>(
+        &self,
+        queue: Queue,
+        array: Described,
+        empty: &Bound<'py, PyAny>,
+        settings: &Settings,
+    ) -> Outcome<(Plan, Vec<Bound<'py, PyAny>>)> {
+        let input = array.on_gpu()?;
+        let outline = Outline { shape: array.2, dtype: input.dtype(), meta: None };
+        let plan = interruptible(|| self.0.plan(&settings.call(Call::new(outline))))?;
+        let (mut results, mut views) = (Vec::new(), Vec::new());
+        for Outline { shape, dtype, .. } in plan.outputs.iter().map(|output| &output.outline) {
+            let (result, address) = empty.call1((shape, dtype.numpy_name()))?.extract()?;
+            results.push(result);
+            views.push(arrays::on_gpu(address, Layout::c_order(*dtype, shape)?)?);
+        }
+        if !results.is_empty() {
+            settings.run(empty.py(), &Stop::default(), |options| {
+                queue.submit(|stream| plan.run_on_gpu(stream, Arrays::of(&input), &views, &mut |_| Ok(()), options))
             })?;
         }
         Ok((Plan(plan), results))

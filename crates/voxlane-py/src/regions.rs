@@ -39,7 +39,7 @@ pub(crate) fn regions_job(
     let features = features.iter().map(|name| name.parse()).collect::<Result<Vec<Feature>>>()?;
     let job = spacing.iter().fold(with_rules!(Regions::new(&features), rules), |job, spacing| job.spacing(spacing));
     Ok(Job::new(match (boxes, grid) {
-        (Some((corners, axes)), _) => job.tiles(Tiles::Boxes { corners: Arc::new(corners.view().to_array()?), axes }),
+        (Some((corners, axes)), _) => job.tiles(Tiles::Boxes { corners: Arc::new(corners), axes }),
         (_, Some((size, step))) => job.tiles(Tiles::Grid { size: size.into(), step: step.map(Into::into) }),
         _ => job,
     }))

@@ -40,8 +40,8 @@ impl Frames<'_> {
         window
     }
 
-    /// An operand that knows its axes, as a bare one of the size of a frame or of the windows.
-    fn aligned(&self, name: &'static str, array: &Array, meta: &Meta, pipeline: &Pipeline) -> Result<Array> {
+    /// An operand that knows its axes, as a bare one of the size of a frame or of the windows. None if it is that already.
+    fn aligned(&self, name: &'static str, array: &Array, meta: &Meta, pipeline: &Pipeline) -> Result<Option<Array>> {
         let own = Outline::of(array, Some(meta.clone()));
         let onto = |image: &Outline, ignores_geometry: bool| {
             let fit = Fit { name, axes: self.axes(), may_be_cropped: false, ignores_geometry };
@@ -49,10 +49,14 @@ impl Frames<'_> {
             if self.leading().iter().any(|&axis| alignment.axes()[axis].len > 1) {
                 return Err(Error::argument(name, format!("its axes are {}; give one grey frame", meta.axes)));
             }
-            let view = alignment.reordered(self.axes()).view(&array.view()).expect("an operand covers the input");
+            let alignment = alignment.reordered(self.axes());
+            if alignment.is_identity() && array.shape() == pick(&image.shape, self.axes()) {
+                return Ok(None);
+            }
+            let view = alignment.view(&array.view()).expect("an operand covers the input");
             let layout = Layout { shape: pick(&image.shape, self.axes()), ..view.layout.clone() };
             // SAFETY: only axes that repeat, by a stride of 0, have become longer.
-            unsafe { View::from_raw_parts(view.ptr, layout) }.to_array()
+            unsafe { View::from_raw_parts(view.ptr, layout) }.to_array().map(Some)
         };
         onto(&self.image, self.call.ignore_geometry).or_else(|error| match pipeline.windows() {
             Some((corners @ [corner, ..], size)) => {
@@ -81,7 +85,7 @@ impl Frames<'_> {
             else {
                 continue;
             };
-            let operand = Operand::Image(self.aligned(step.name(), array, meta, pipeline)?);
+            let Some(operand) = self.aligned(step.name(), array, meta, pipeline)?.map(Operand::Image) else { continue };
             *step =
                 Arc::new(if let Step::Subtract(_) = **step { Step::Subtract(operand) } else { Step::Divide(operand) });
         }
@@ -103,7 +107,7 @@ impl Frames<'_> {
                 }
             });
         }
-        Ok(Pipeline { steps, lengths: Vec::new() })
+        Ok(Pipeline { steps, lengths: Vec::new(), ..*pipeline })
     }
 
     /// One window keeps its place in the world. Several lie along a new axis before the frame's, and have none.

@@ -45,6 +45,8 @@ pub struct Pipeline {
     steps: Vec<Arc<Step>>,
     /// The sigmas and radii that have a unit, each with the index of its step.
     lengths: Vec<(usize, Length)>,
+    /// As [`values::has_extreme_image`] for any step, which is too slow to ask at each run.
+    has_extreme_image: bool,
 }
 
 impl Pipeline {
@@ -54,6 +56,7 @@ impl Pipeline {
     }
 
     fn then(mut self, step: Step) -> Self {
+        self.has_extreme_image |= values::has_extreme_image(&step);
         self.steps.push(Arc::new(step));
         self
     }
@@ -69,8 +72,9 @@ impl Pipeline {
         let (number, step) =
             self.steps.iter().enumerate().find_map(|(number, step)| Some((number, replaced(step)?)))?;
         let mut steps = self.steps.clone();
+        let has_extreme_image = self.has_extreme_image || values::has_extreme_image(&step);
         steps[number] = Arc::new(step);
-        Some(Self { steps, ..self.clone() })
+        Some(Self { steps, has_extreme_image, ..self.clone() })
     }
 
     /// Takes only the windows of this size whose first pixels are at `corners`, each `[y, x]`. It is the first step.

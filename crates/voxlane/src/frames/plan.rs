@@ -1,7 +1,6 @@
 //! A pipeline, checked against frames of one shape and type, as the operations that both devices carry out.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use super::step::Step;
 use super::{Operand, Pipeline, Threshold, blob, values};
@@ -123,7 +122,7 @@ impl<'a> Plan<'a> {
         };
         for (index, step) in pipeline.steps.iter().enumerate() {
             plan.misfit(step, frame).map_or(Ok(()), |problem| Err(step.error(index, problem)))?;
-            plan.add(step, &pipeline.steps[..index])?;
+            plan.add(pipeline, index)?;
         }
         if size[0].saturating_mul(size[1]) > MAX_PIXELS {
             let problem = format!("a window of {} has more than 2^28 pixels; crop it", shape_text(&size));
@@ -164,7 +163,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn add(&mut self, step: &'a Step, before: &[Arc<Step>]) -> Result<()> {
+    fn add(&mut self, pipeline: &'a Pipeline, index: usize) -> Result<()> {
+        let (step, before) = (&*pipeline.steps[index], &pipeline.steps[..index]);
         let (column, [height, width]) = (self.columns.len(), self.size);
         let has_centre = self.ops.iter().any(|op| matches!(op, Op::Centre { column: Some(_), .. }));
         match step {
@@ -197,7 +197,8 @@ impl<'a> Plan<'a> {
             Step::Gaussian(sigma) => {
                 let weights =
                     Taps::new(*sigma, 0, (4.0 * sigma + 0.5) as usize, (Border::Reflect, usize::MAX)).rounded().weights;
-                let needs_headroom = weights.len() > 1 && values::may_be_huge(self.dtype, before);
+                let needs_headroom =
+                    weights.len() > 1 && values::may_be_huge(self.dtype, before, pipeline.has_extreme_image);
                 if needs_headroom {
                     self.point(Point::Shrink);
                 }

@@ -20,7 +20,7 @@ pub(super) fn white(dtype: DType, before: &[Arc<Step>]) -> Result<f64, String> {
     };
     before.iter().fold(of_type, |white, step| match **step {
         // Inverting both a frame and its background turns their difference around 0, whatever their white.
-        Step::Subtract(Operand::Image(_) | Operand::Median) => Ok(0.0),
+        Step::Subtract(Operand::Image(_) | Operand::Placed(..) | Operand::Median) => Ok(0.0),
         Step::Subtract(_) | Step::Divide(_) | Step::Scale(_) if white == Ok(0.0) => white,
         Step::Abs if white != Ok(0.0) => white,
         Step::Invert(Some(top)) if white != Ok(top) => Err(unknown_after(step)),
@@ -46,17 +46,24 @@ fn are_moderate<T: Copy + Into<f64>>(numbers: &[T]) -> bool {
     numbers.iter().fold(true, |all, &number| all & is_moderate(number.into()))
 }
 
+/// Whether a step's operand is an image of floats that are not all moderate. It reads all of that.
+pub(super) fn has_extreme_image(step: &Step) -> bool {
+    let (Step::Subtract(operand) | Step::Divide(operand)) = step else { return false };
+    let (Operand::Image(image) | Operand::Placed(image, _)) = operand else { return false };
+    image.as_slice::<f32>().map(are_moderate).or(image.as_slice::<f64>().map(are_moderate)) == Some(false)
+}
+
 /// Whether the sum of two finite values could overflow after these steps.
-pub(super) fn may_be_huge(dtype: DType, before: &[Arc<Step>]) -> bool {
+pub(super) fn may_be_huge(dtype: DType, before: &[Arc<Step>], has_extreme_image: bool) -> bool {
     let of_type = |dtype: DType| if matches!(dtype, DType::F32 | DType::F64) { ALL_BITS } else { 8 * dtype.size() };
     let bits_if = |is_moderate: bool| if is_moderate { MODERATE_BITS } else { ALL_BITS };
     let of_operand = |operand: &Operand| match operand {
         Operand::Number(number) => bits_if(is_moderate(*number)),
         Operand::Median => of_type(dtype),
-        Operand::Image(image) | Operand::Placed(image, _) => {
-            let of_floats = image.as_slice::<f32>().map(are_moderate).or(image.as_slice::<f64>().map(are_moderate));
-            of_floats.map_or(2 * of_type(image.dtype()), bits_if)
-        }
+        Operand::Image(image) | Operand::Placed(image, _) => match image.dtype() {
+            DType::F32 | DType::F64 => bits_if(!has_extreme_image),
+            other => 2 * of_type(other),
+        },
     };
     let bits = before.iter().fold(of_type(dtype), |bits, step| match &**step {
         _ if bits >= ALL_BITS => bits,
