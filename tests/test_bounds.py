@@ -104,7 +104,7 @@ def test_the_command_under_a_limit_says_one_line_and_leaves_nothing(tmp_path, mi
 
 ENDLESS = {
     "gaussian": "vl.gaussian(np.ones(4_000_000, 'f4'), 2e5)",
-    "taps": "vl.gaussian(np.ones((4, 4, 4)), 1.6e7, order=1)",
+    "taps": "vl.gaussian(np.ones((4, 4, 5)), 1.6e7, order=1)",
     "polar": "vl.Remap.polar((360, 100), (14000, 14000))",
     "affine": "vl.Remap.affine((1000, 1000, 1000), (4, 4, 4), np.eye(3))",
     "forward": "vl.Remap((10**9,), (4,), np.broadcast_to(np.uint8(1), (10**9,)))",
@@ -223,7 +223,7 @@ def test_a_child_compiles_the_c_code_that_another_thread_is_compiling():
     code = """
 import os, signal, threading, time
 chain = vl.Pipeline().c("float pixel(float value, int y, int x, const float *params) { return value + 1; }")
-a = np.ones((1, 4, 4), "f4")
+a = np.ones((1, 4, 5), "f4")
 busy = threading.Thread(target=chain.run, args=[a], kwargs={"device": "cpu"})
 busy.start()
 time.sleep(0.015)

@@ -136,7 +136,7 @@ def test_doubtful_lengths_get_a_warning_or_an_error(tmp_path, scan):
         ("-s mean --radius 1e9", ["--radius"]),
         ("-s mean --radius 1e300m", ["--radius"]),
         ("-s mean --radius 3in", ["--radius", "unknown unit"]),
-        ("-s mean --radius 1,2,3,4", ["--radius", "z,y,x"]),
+        ("-s mean --radius 1,2,3,4", ["--radius", "tzyx", "--axes"]),
         ("-s mean --radius 1,2,2mm", ["--radius", "mixes"]),
         ("-s mean --radius 2mm --axes t,x", ["--radius", "axis t"]),
         ("-s mean --size 0", ["--size"]),

@@ -199,9 +199,9 @@ def test_frames_that_do_not_fit(tmp_path, video):
     chain(tmp_path, "op = 'subtract'; image = 'dark.npy'", MEAN)
     refused(tmp_path, "frames cut.raw --shape 40,56 --dtype u8 -p chain.toml -o t.csv", 1, "11 whole frames")
     refused(tmp_path, f"{FRAMES} -o t.csv --preview t.png", 2, "--pipeline", "subtract", "56")
+    np.save(tmp_path / "dark.npy", video[0])
     refused(tmp_path, f"{FRAMES} -o t.tif", 2, "no format for tables")
     chain(tmp_path, "op = 'subtract'; image = 'dark.npy'")
-    np.save(tmp_path / "dark.npy", video[0])
     refused(tmp_path, f"{FRAMES} -o dark.npy --force", 2, "would replace an input")
 
 

@@ -226,7 +226,8 @@ def test_times_in_python(tmp_path):
         assert vl.track_beads(video, [(32, 32)] * 2, 48)["time"].tolist() == np.repeat(TIMES, 2).tolist()
         assert vl.regions(video, "mean", grid=32)["time"].tolist() == np.repeat(TIMES, 4).tolist()
         assert vl.regions(video, "mean", grid=(64,))["time"].tolist() == np.repeat(TIMES, 64).tolist()
-        assert "time" not in vl.regions(video, "mean", grid=(5, 32, 32))
+        assert "time" not in vl.regions(video, "mean", grid=(5, 32, 32), axes="tyx")
+        assert len(vl.regions(video, "mean", grid=(1, 32, 32))["window"]) == 4 * len(TIMES)
     assert vl.Pipeline().threshold(256).blobs().run(lazy)["time"].shape == (0,)
     assert "time" not in vl.Pipeline().stats("mean").run(dataclasses.replace(lazy.read(), data=lazy[::2]))
 

@@ -171,12 +171,12 @@ impl Pair<'_> {
     /// If only one has an affine, and that makes it a part of the other's upright grid, as selecting does.
     fn as_part(&self, own: &Meta, image: &Meta) -> Option<Vec<Along>> {
         [own, image].into_iter().find(|meta| meta.affine.is_some() && meta.details.is_none())?;
-        let is_nested = |along: &Along| {
-            along
-                .from
-                .is_none_or(|axis| along.inside(self.own.shape[axis]).len() == along.len.min(self.own.shape[axis]))
-        };
-        self.by_affines(own, image).ok().filter(|axes| axes.iter().all(is_nested))
+        self.by_affines(own, image).ok().filter(|axes| axes.iter().all(|along| self.is_nested(along)))
+    }
+
+    /// Whether it lies within the image along an axis, or the image within it.
+    fn is_nested(&self, along: &Along) -> bool {
+        along.from.is_none_or(|axis| along.inside(self.own.shape[axis]).len() == along.len.min(self.own.shape[axis]))
     }
 
     fn by_affines(&self, own: &Meta, image: &Meta) -> Result<Vec<Along>> {
@@ -267,6 +267,7 @@ impl Pair<'_> {
                         first,
                         step,
                     });
+                    let placed = placed.filter(|along| self.is_nested(along));
                     return placed.ok_or_else(|| {
                         self.elsewhere(&format!("its coordinates along {:?} differ from the input's", dimension.name))
                     });

@@ -67,6 +67,16 @@ pub(crate) struct Extents {
     pub is_flat: Vec<bool>,
 }
 
+impl Extents {
+    /// The last spatial axes; or the last of all, if that leaves channels and time unmixed.
+    pub fn axes(&self, image: &Outline) -> Result<Vec<usize>> {
+        let (ndim, count, spatial) = (image.shape.len(), self.is_flat.len(), image.spatial());
+        let last = Vec::from_iter(ndim.saturating_sub(count)..ndim);
+        let is_unmixed = last.iter().zip(&self.is_flat).all(|(axis, &is_flat)| is_flat || spatial.contains(axis));
+        if (1..=ndim).contains(&count) && is_unmixed { Ok(last) } else { image.default_axes(Some((self.name, count))) }
+    }
+}
+
 /// The arrays of a call, and the options that all jobs share.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -132,20 +142,14 @@ impl Call<'_> {
         extents: Option<Extents>,
         spacing: Option<&[f64]>,
     ) -> Result<(Outline, Vec<usize>)> {
-        let (ndim, counted) =
-            (self.arrays.input.shape.len(), extents.as_ref().map(|own| (own.name, own.is_flat.len())));
-        let covers_all =
-            counted.is_some_and(|(_, count)| count == ndim) || spacing.is_some_and(|own| own.len() == ndim);
+        let ndim = self.arrays.input.shape.len();
+        let covers_all = extents.as_ref().is_some_and(|own| own.is_flat.len() == ndim)
+            || spacing.is_some_and(|own| own.len() == ndim);
         let image = self.image(builder.is_some() || covers_all)?;
         if let Some(axes) = self.named_axes(&image, builder)? {
             return Ok((image, axes));
         }
-        // A value for each of the last axes may include channels and time, if it leaves them unmixed.
-        let last = extents.and_then(|Extents { is_flat, .. }| {
-            let (axes, spatial) = (Vec::from_iter(ndim.checked_sub(is_flat.len())?..ndim), image.spatial());
-            axes.iter().zip(is_flat).all(|(axis, is_flat)| is_flat || spatial.contains(axis)).then_some(axes)
-        });
-        let axes = last.filter(|axes| !axes.is_empty()).map_or_else(|| image.default_axes(counted), Ok)?;
+        let axes = extents.map_or_else(|| image.default_axes(None), |extents| extents.axes(&image))?;
         Ok((image, axes))
     }
 
@@ -183,7 +187,7 @@ impl Call<'_> {
             return named.try_into().map_err(refuse);
         }
         match image.frame_axes(2)[..] {
-            [x, y] if image.letter(x) == 'x' => Ok([y, x]),
+            [x, y] if image.letter(x) == 'x' && image.letter(y) != 'c' => Ok([y, x]),
             [y, x] if image.letter(y) != 'c' && image.letter(x) != 'c' => Ok([y, x]),
             _ => {
                 let problem =

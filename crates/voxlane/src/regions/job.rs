@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Partition, Regions};
 use crate::array::{axes, shape_text};
 use crate::group::Spec;
-use crate::job::Naming;
+use crate::job::{Extents, Naming};
 use crate::{Arranged, Arrangement, Array, Arrays, Call, DType, Device, Error, Finding, GpuStream, GpuView, Job};
 use crate::{Options, Outline, Plan, Result, Sink, Source, Take, Work, Yields};
 
@@ -71,7 +71,13 @@ impl Tiles {
             }
             (Some(named), _) => named,
             (None, Some(count)) if name == "boxes" || image.stated().is_none() => image.frame_axes(count),
-            (None, count) => image.default_axes(count.map(|count| (name, count)))?,
+            (None, _) => match (self, count) {
+                (Self::Grid { size, .. }, Some(count)) => {
+                    Extents { name, is_flat: size.for_axes(count).iter().map(|&side| side == 1).collect() }
+                        .axes(image)?
+                }
+                _ => image.default_axes(None)?,
+            },
         };
         // The first axis of a stack may go by another name, as t for z, but x is never y.
         let Self::Boxes { axes: Some(letters), .. } = self else { return Ok(spanned) };
