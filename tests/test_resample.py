@@ -62,6 +62,22 @@ def test_cubic_interpolation_keeps_a_parabola():
     assert places[0] == -0.375
 
 
+@pytest.mark.parametrize("how", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize("dtype", ["?", "u1", "i1", "i2", ">u2", "i4", "i8", "f2", "f4", "f8"])
+def test_masks_budgets_and_gaps_change_no_other_bit(how, dtype):
+    for image in (SCAN.astype(dtype), SCAN.sel(z=3).astype(dtype), SCAN.sel(z=3, y=2).astype(dtype)):
+        grid = {"like": LIKE} if image.ndim == 3 else {"spacing": 0.37}
+        wanted = vl.resample(image, interpolation=how, fill=1, **grid)
+        turned = dataclasses.replace(image, data=np.asfortranarray(image.data))
+        for given, more in [(image, {"mask": np.ones(image.shape, bool)}), (turned, {"memory": "1M"})]:
+            assert np.array_equal(vl.resample(given, interpolation=how, fill=1, **grid, **more), wanted)
+
+
+def test_nan_takes_no_part():
+    line = vl.Image(np.float32([0, 4, np.nan, 8]), "x", (1,))
+    assert vl.resample(line, spacing=0.5).tolist() == [0, 1, 3, 4, 4, 8, 8, 8]
+
+
 def test_its_own_grid_gives_the_image_back():
     for how in ("nearest", "linear", "cubic"):
         assert np.array_equal(vl.resample(SCAN.sel(y=slice(None, None, -1)), SCAN, interpolation=how), SCAN)

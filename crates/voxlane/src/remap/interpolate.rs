@@ -61,7 +61,7 @@ fn first_tap(below: isize, rest: f64, taps: usize) -> isize {
 
 /// The value at `t` from the second of four values, or the first of two. Equal values give exactly that value.
 #[inline(always)]
-pub(super) fn between<R: Real, const TAPS: usize>(values: [R; TAPS], t: R) -> R {
+pub(crate) fn between<R: Real, const TAPS: usize>(values: [R; TAPS], t: R) -> R {
     match values[..] {
         [a, b] => a + t * (b - a),
         [a, b, c, d] => {

@@ -19,6 +19,7 @@ mod polar;
 mod tests;
 
 pub use interpolate::Interpolation;
+pub(crate) use interpolate::between;
 pub use job::{GpuOperands, Remapping};
 pub use plan::Remap;
 pub use polar::Polar;

@@ -1,5 +1,6 @@
 //! An image on another grid, by the affines of both.
 
+mod direct;
 mod warp;
 
 use warp::Warp;
@@ -164,7 +165,7 @@ impl Job for Resample {
         let is_nearest = self.interpolation == Interpolation::Nearest;
         let dtype =
             if is_nearest { image.dtype.widened() } else { Stat::Mean.result_type(image.dtype, Method::Linear) };
-        fill_bits(dtype, self.fill, &"resample")?;
+        let fill = fill_bits(dtype, self.fill, &"resample")?;
 
         // A grid of as many axes as before keeps its place among the others.
         let order = image.order_with(&spatial);
@@ -186,7 +187,7 @@ impl Job for Resample {
             Output::of_frames("resample", Outline { shape, dtype, meta: Some(meta) }, &order, leading.len(), |axis| {
                 target.meta.letter(axis).into()
             });
-        let work = Warp { matrix: matrix(&own, &target)?, job: self.clone() };
+        let work = Warp { matrix: matrix(&own, &target)?, job: self.clone(), fill };
         let alignments = call.align(&image, &spatial)?;
         let mut plan = Plan::new("resample", image, alignments, work).framed(order, spatial.len());
         plan.outputs = vec![output];
