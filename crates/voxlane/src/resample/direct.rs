@@ -2,13 +2,11 @@
 //!
 //! It knows nothing of missing samples, and gives up a block that has one. Otherwise its bits are those of a gather.
 
-use std::array::from_fn;
-
 use bytemuck::Pod;
 use rayon::prelude::*;
 
 use super::warp::{Block, Warp};
-use crate::array::Indices;
+use crate::array::{Indices, flat_steps};
 use crate::cpu::floats::Real;
 use crate::cpu::{Level, vectorized};
 use crate::remap::between;
@@ -27,28 +25,41 @@ pub(super) struct Direct<'a> {
     pub corner: &'a [usize],
 }
 
-/// Where a cell reads along z, y and x: the sample below, and the distance from there.
+/// Where the cells of a chunk read along one axis.
 #[derive(Clone, Copy)]
-struct Place {
-    below: [i32; 3],
-    rest: [f64; 3],
+struct Places {
+    /// The sample below, or for the nearest that sample.
+    below: [i32; CHUNK],
+    /// The distance from there.
+    rest: [f64; CHUNK],
+    /// The axis's last index, and the elements from one to the next.
+    last: i32,
+    step: usize,
 }
 
-/// The lengths of a box along z, y and x.
-#[derive(Clone, Copy)]
-struct Sides([i32; 3]);
-
-impl Sides {
-    /// The offsets of the samples around a place along one axis. Those beyond the edge repeat it.
+impl Places {
+    /// Splits the coordinates in `rest`, and marks the cells that are more than half a step outside.
     #[inline(always)]
-    fn taps<const TAPS: usize>(self, axis: usize, place: Place) -> [usize; TAPS] {
-        let first =
-            place.below[axis] + if TAPS == 1 { i32::from(place.rest[axis] >= 0.5) } else { 1 - TAPS as i32 / 2 };
-        let step: usize = self.0[axis + 1..].iter().map(|&len| len as usize).product();
-        from_fn(
-            #[inline(always)]
-            |tap| (first + tap as i32).max(0).min(self.0[axis] - 1) as usize * step,
-        )
+    fn split(&mut self, is_nearest: bool, is_outside: &mut [bool; CHUNK]) {
+        /// Adding it leaves a whole number's low bits in those of the sum.
+        const SHIFTER: f64 = 1.5 * (1u64 << 52) as f64;
+        let end = f64::from(self.last) + 0.5;
+        for ((below, rest), is_outside) in self.below.iter_mut().zip(&mut self.rest).zip(is_outside) {
+            *is_outside |= !((*rest >= -0.5) & (*rest < end));
+            let floor = rest.floor();
+            *rest -= floor;
+            *below = ((floor + SHIFTER).to_bits() as i32).wrapping_add(i32::from(is_nearest & (*rest >= 0.5)));
+        }
+    }
+
+    /// The offsets of the samples around a cell. Those beyond the edge repeat it.
+    #[inline(always)]
+    fn taps<const TAPS: usize>(&self, cell: usize) -> [usize; TAPS] {
+        let (first, mut taps) = (self.below[cell] - (TAPS as i32 - 1) / 2, [0; TAPS]);
+        for (to, tap) in taps.iter_mut().zip(0..) {
+            *to = (first + tap).max(0).min(self.last) as usize * self.step;
+        }
+        taps
     }
 }
 
@@ -84,8 +95,8 @@ impl Direct<'_> {
             cells,
             fill,
             #[inline(always)]
-            |sides, place| {
-                let [[z], [y], [x]] = [sides.taps(0, place), sides.taps(1, place), sides.taps(2, place)];
+            |[z, y, x], cell| {
+                let [[z], [y], [x]] = [z.taps(cell), y.taps(cell), x.taps(cell)];
                 (values[z + y + x], true)
             },
         )
@@ -111,10 +122,9 @@ impl Direct<'_> {
             cells,
             R::of_bits(self.warp.fill),
             #[inline(always)]
-            |sides, place| {
-                let (planes, rows, columns) =
-                    (sides.taps::<DEEP>(0, place), sides.taps::<TAPS>(1, place), sides.taps::<TAPS>(2, place));
-                let [z, y, x] = [R::of(place.rest[0]), R::of(place.rest[1]), R::of(place.rest[2])];
+            |[z, y, x], cell| {
+                let (planes, rows, columns) = (z.taps::<DEEP>(cell), y.taps::<TAPS>(cell), x.taps::<TAPS>(cell));
+                let [z, y, x] = [R::of(z.rest[cell]), R::of(y.rest[cell]), R::of(x.rest[cell])];
                 let (mut along_x, mut along_z, mut along_y) = ([x; TAPS], [x; DEEP], [x; TAPS]);
                 for (to, column) in along_x.iter_mut().zip(columns) {
                     for (to, plane) in along_z.iter_mut().zip(planes) {
@@ -137,50 +147,37 @@ impl Direct<'_> {
         &self,
         cells: &mut Array,
         fill: O,
-        read: impl Fn(Sides, Place) -> (O, bool) + Sync,
+        read: impl Fn(&[Places; 3], usize) -> (O, bool) + Sync,
     ) -> Option<bool> {
         let (missing, shape) = (3 - self.corner.len(), &self.block.shape);
-        let mut sides = Sides([1; 3]);
-        for (side, &len) in sides.0[missing..].iter_mut().zip(self.samples.shape()) {
-            *side = i32::try_from(len).ok().filter(|&len| len < i32::MAX - 4)?;
+        let mut blank = [Places { below: [0; CHUNK], rest: [0.0; CHUNK], last: 0, step: 0 }; 3];
+        let sides = self.samples.shape();
+        for ((places, &len), step) in blank[missing..].iter_mut().zip(sides).zip(flat_steps(sides)) {
+            (places.last, places.step) = (i32::try_from(len + 4).ok()? - 5, step);
         }
+        let is_nearest = self.warp.job.interpolation == Interpolation::Nearest;
         let lines = Vec::from_iter(Indices(shape[..shape.len() - 1].into()).iter());
-        let fill_line = |(line, cells): (&Vec<usize>, &mut [O])| {
-            let (mut coordinates, mut is_final) = ([[0.0; CHUNK]; 3], true);
+        let fill_line = |places: &mut [Places; 3], (line, cells): (&Vec<usize>, &mut [O])| {
+            let mut is_final = true;
             for (number, cells) in cells.chunks_mut(CHUNK).enumerate() {
+                let mut is_outside = [false; CHUNK];
                 vectorized!(self.level, {
-                    for (axis, into) in coordinates[missing..].iter_mut().enumerate() {
-                        self.warp.trace(
-                            self.block,
-                            line,
-                            number * CHUNK,
-                            (axis, self.corner[axis]),
-                            &mut into[..cells.len()],
-                        );
+                    for (axis, own) in places[missing..].iter_mut().enumerate() {
+                        self.warp.trace(self.block, line, number * CHUNK, (axis, self.corner[axis]), &mut own.rest);
+                        own.split(is_nearest, &mut is_outside);
                     }
-                    for (i, cell) in cells.iter_mut().enumerate() {
-                        let at = [coordinates[0][i], coordinates[1][i], coordinates[2][i]];
-                        let is_within = |axis: usize| (at[axis] >= -0.5) & (at[axis] < f64::from(sides.0[axis]) - 0.5);
-                        if !(is_within(0) & is_within(1) & is_within(2)) {
-                            *cell = fill;
-                            continue;
-                        }
-                        let floor = [at[0].floor(), at[1].floor(), at[2].floor()];
-                        // SAFETY: the floors lie from -1 to below a side, which is an `i32`.
-                        let below = unsafe {
-                            [floor[0].to_int_unchecked(), floor[1].to_int_unchecked(), floor[2].to_int_unchecked()]
-                        };
-                        let (value, is_good) =
-                            read(sides, Place { below, rest: from_fn(|axis| at[axis] - floor[axis]) });
-                        (*cell, is_final) = (value, is_final & is_good);
+                    let mut are_good = true;
+                    for ((to, is_outside), cell) in cells.iter_mut().zip(is_outside).zip(0..CHUNK) {
+                        let (value, is_good) = if is_outside { (fill, true) } else { read(places, cell) };
+                        (*to, are_good) = (value, are_good & is_good);
                     }
+                    is_final &= are_good;
                 });
             }
             is_final
         };
         let cells: &mut [O] = bytemuck::cast_slice_mut(cells.as_bytes_mut());
-        Some(in_pool(|| {
-            lines.par_iter().zip(cells.par_chunks_mut(shape[shape.len() - 1])).with_min_len(8).all(fill_line)
-        }))
+        let lines = lines.par_iter().zip(cells.par_chunks_mut(shape[shape.len() - 1])).with_min_len(8);
+        Some(in_pool(|| lines.map_init(|| blank, fill_line).all(|is_final| is_final)))
     }
 }
