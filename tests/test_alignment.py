@@ -167,3 +167,18 @@ def test_a_mask_follows_the_flags_that_describe_the_input(tmp_path):
         vl.write(tmp_path / name, image)
     for flags in ("--mask same.nii --spacing 3mm", "--mask flipped.nii --input-axes czyx"):
         assert float(voxlane(tmp_path, f"reduce scan.nii -s sum {flags}").stdout.split()[1]) == VALUES[:, INSIDE].sum()
+
+
+def test_a_translation_that_only_the_mask_has_is_refused():
+    cells = vl.Image(VALUES[0], "zyx", (1, 1, 1), "um")
+    with pytest.raises(ValueError, match=r"^mask: it is moved"):
+        vl.reduce(cells, "sum", mask=dataclasses.replace(cells, affine=np.eye(4) + 3 * np.eye(4, k=3)))
+
+
+@pytest.mark.parametrize("name", ["picture.nrrd", "picture.nii"])
+def test_a_flipped_picture_from_itk_is_aligned(name, tmp_path):
+    sitk = pytest.importorskip("SimpleITK")
+    picture, inside = VALUES[0, 2], INSIDE[2]
+    sitk.WriteImage(sitk.GetImageFromArray(picture), tmp_path / name)
+    sitk.WriteImage(sitk.Flip(sitk.GetImageFromArray(inside.astype("u1")), [True, False]), tmp_path / "mask.nrrd")
+    assert vl.reduce(tmp_path / name, "sum", mask=tmp_path / "mask.nrrd") == picture[inside].sum()

@@ -41,6 +41,10 @@ pub(super) fn read(header: &Header, ndim: usize) -> Result<Meta> {
         None => vec![0.0; 3],
     };
     let to_ras = |vector: &[f64]| -> Option<Vector> {
+        // ITK names no space for a picture, which it places in LPS all the same.
+        if let &[x, y] = vector {
+            return Some(flip_lps([x, y, 0.0]));
+        }
         let (vector, signs): (&Vector, _) = (vector.first_chunk()?, signs?);
         Some(std::array::from_fn(|i| vector[i] * signs[i] + 0.0))
     };

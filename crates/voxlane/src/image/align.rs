@@ -42,7 +42,11 @@ impl Fit<'_> {
             (Some((own, image)), _) => pair.by_names(&own, &image)?,
             (_, Some((own, image))) if !self.ignores_geometry => match own.affine.and(image.affine) {
                 Some(_) => pair.by_affines(own, image)?,
-                None => pair.as_part(own, image).map_or_else(|| pair.by_letters(own, image), Ok)?,
+                None => match pair.as_part(own, image) {
+                    Some(axes) => axes,
+                    None if is_moved(own) => return Err(pair.elsewhere("it is moved, but the input has no origin")),
+                    None => pair.by_letters(own, image)?,
+                },
             },
             _ => pair.whole(pair.by_position().next().ok_or_else(|| pair.misfit())?),
         };
@@ -79,6 +83,15 @@ fn unit_step(step: f64, len: usize) -> Option<isize> {
 
 fn is_negligible(each_step: f64, len: usize) -> bool {
     whole_number(each_step * len.saturating_sub(1) as f64, len) == Some(0) && each_step.abs() <= TOLERANCE
+}
+
+/// Whether its affine says no more than that an upright grid is moved, as the translation of an OME-Zarr does.
+fn is_moved(meta: &Meta) -> bool {
+    let [steps @ .., origin] = meta.columns_in(None);
+    let is_upright = (0..3).all(|i| (0..3).all(|j| if i == j { steps[i][j] > 0.0 } else { steps[i][j] == 0.0 }));
+    let is_shifted =
+        meta.spatial().into_iter().filter_map(|axis| meta.column(axis)).any(|column| origin[column] != 0.0);
+    meta.details.is_none() && is_upright && is_shifted
 }
 
 impl Pair<'_> {
