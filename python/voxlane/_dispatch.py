@@ -20,7 +20,10 @@ from ._pulled import check_chunks
 
 def opened(name: str, value: Any) -> Any:
     """The image for a path, and anything else as it is."""
-    return _lazy.open(_arguments.path(name, value)) if _arguments.is_path(value) else value
+    is_labels = name in ("labels", "mask")
+    if _arguments.is_path(value):
+        return _lazy.open(_arguments.path(name, value), labels=is_labels)
+    return value._as_labels() if is_labels and isinstance(value, _lazy.LazyImage) else value
 
 
 def operand(name: str, value: Any) -> Operand:

@@ -19,13 +19,19 @@ from ._options import Target
 def read(
     path: str | os.PathLike[str],
     *,
+    series: int | str | None = None,
+    level: int = 0,
+    labels: bool = False,
     shape: int | Sequence[int] | None = None,
     dtype: DTypeLike | None = None,
     offset: int = 0,
     color: bool = False,
 ) -> Image:
     """Read a whole image into memory. The arguments and errors are those of :func:`open`."""
-    return _lazy.open(path, shape=shape, dtype=dtype, offset=offset, color=color)._read(is_last=True)
+    image = _lazy.open(
+        path, series=series, level=level, labels=labels, shape=shape, dtype=dtype, offset=offset, color=color
+    )
+    return image._read(is_last=True)
 
 
 def _cells(name: str, column: Any) -> Any:

@@ -6,7 +6,7 @@ import math
 import operator
 import os
 from collections.abc import Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -40,12 +40,24 @@ def _anchored(path: str) -> str:
     return os.path.join(glob.escape(os.getcwd()) if is_pattern else os.getcwd(), path)
 
 
+class Choice(NamedTuple):
+    """What to take from a file."""
+
+    series: str | None = None
+    level: int = 0
+    labels: bool = False
+
+
+_ONLY_IMAGE = Choice()
+
+
 class LazyImage(Placed):
     """What :func:`open` gives: an image of any size, whose voxels are read only when and where they are needed.
 
     Jobs and :func:`write` stream it within their memory budget. Indexing with integers and slices reads that part.
     ``axes``, ``spacing``, ``unit``, ``time_unit``, ``affine`` and ``times`` are as in :class:`Image`. Operators,
-    and methods such as ``mean``, read all of it and are those of an :class:`Image`.
+    and methods such as ``mean``, read all of it and are those of an :class:`Image`. ``levels`` is the number of levels
+    in its pyramid, or 1.
 
     Once a file has changed, reading gives the old values or raises, also in a forked child or a pickled copy.
     """
@@ -57,10 +69,11 @@ class LazyImage(Placed):
         version: tuple[int, int | None] | None = None,
         color: bool = False,
         picks: tuple[list[tuple[str, int | slice]], ...] = (),
+        choice: Choice = _ONLY_IMAGE,
     ) -> None:
         self._arguments = _anchored(path), raw
-        self._color = color
-        file = _native.Dataset(*self._arguments, version, color)
+        self._color, self._choice = color, choice
+        file = _native.Dataset(*self._arguments, version, color, choice)
         self._version = version or file.version
         # Reading raises this, as Dask reports a task's failure better than one in unpickling.
         self._is_outdated = self._version != file.version
@@ -71,6 +84,7 @@ class LazyImage(Placed):
         self._open_file: _native.Dataset | None = file
         self._shape, self._dtype = tuple(file.shape), np.dtype(file.dtype)
         self.format: str = file.format
+        self.levels: int = file.levels
         vars(self).update(self._fields(Meta(*file.geometry)))
 
     @property
@@ -109,6 +123,11 @@ class LazyImage(Placed):
     def read(self) -> Image:
         """Read all of it into memory."""
         return self._read(is_last=False)
+
+    def _as_labels(self) -> "LazyImage":
+        if self._choice.labels or not self._file.has_labels:
+            return self
+        return LazyImage(*self._arguments, self._version, self._color, self._picks, self._choice._replace(labels=True))
 
     def __getattr__(self, name: str) -> Any:
         if name not in _ARRAY_METHODS:
@@ -186,7 +205,7 @@ class LazyImage(Placed):
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LazyImage, (*self._arguments, self._version, self._color, self._picks)
+        return LazyImage, (*self._arguments, self._version, self._color, self._picks, self._choice)
 
     def __repr__(self) -> str:
         return f"LazyImage({self._arguments[0]!r}, {self.format}, {self._summary()})"
@@ -199,6 +218,9 @@ ImageLike: TypeAlias = Image | LazyImage | str | os.PathLike[str]
 def open(
     path: str | os.PathLike[str],
     *,
+    series: int | str | None = None,
+    level: int = 0,
+    labels: bool = False,
     shape: int | Sequence[int] | None = None,
     dtype: DTypeLike | None = None,
     offset: int = 0,
@@ -208,6 +230,10 @@ def open(
 
     Args:
         path: A file, a folder of Zarr, DICOM or frames, or a pattern of frames such as ``"run/*.png"``.
+        series: Which image, if there are several: its number from 0, or its name, such as a dataset's path.
+        level: Which level of a pyramid; 0 is the finest.
+        labels: Whether a palette picture gives its indices rather than its colours, and integers that stand for no data
+            give 0 rather than NaN. A job opens its labels and mask so.
         shape: For raw data, its shape. If the file holds several such arrays, they are frames along a new first axis.
         dtype: For raw data, its type; ``">u2"`` is big-endian.
         offset: For raw data, the bytes before the first element.
@@ -218,9 +244,13 @@ def open(
         ValueError: It is damaged, or not in a supported format.
     """
     name = _arguments.path("path", path)
+    if series is not None and not isinstance(series, str):
+        series = str(_arguments.integer("series", series, 0, 2**63))
+    choice = Choice(series, _arguments.integer("level", level, 0, 2**31), bool(labels))
     if shape is None and dtype is None and not offset:
-        return LazyImage(name, color=bool(color))
+        return LazyImage(name, color=bool(color), choice=choice)
     if shape is None or dtype is None:
         raise TypeError(f"shape and dtype: got {shape!r} and {dtype!r}; raw data needs both")
     kind, skipped = _arguments.dtype("dtype", dtype), _arguments.integer("offset", offset, 0, 2**63)
-    return LazyImage(name, (_arguments.integers("shape", shape, 1, 2**63), kind.name, skipped, kind.str[0] == ">"))
+    raw = _arguments.integers("shape", shape, 1, 2**63), kind.name, skipped, kind.str[0] == ">"
+    return LazyImage(name, raw, choice=choice)

@@ -56,12 +56,15 @@ class Dataset:
     geometry: Meta
     files: list[str]
     version: tuple[int, int | None]
+    levels: int
+    has_labels: bool
     def __init__(
         self,
         path: _Path,
         raw: tuple[list[int], str, int, bool] | None,
         version: tuple[int, int | None] | None,
         color: bool,
+        choice: tuple[str | None, int, bool],
     ) -> None: ...
     def select(self, given: _Picks) -> Dataset: ...
     def read(self, start: Sequence[int], into: _Array, is_last: bool = False) -> None: ...

@@ -22,6 +22,7 @@ pub(crate) struct ChannelFlag {
 impl ChannelFlag {
     /// Opens the input, or the channel that is asked for.
     pub fn open(&self, path: &Path, described: &InputFlags, task: &Task<'_>) -> Result<Files> {
+        described.check_choices(&Arrays::of(path))?;
         let file = described.relabel(task.open_with(path, described.options().color(self.channel.is_some()))?)?;
         let Some(channel) = self.channel else { return Ok(Arrays::of(file)) };
         let file = file.outline().in_colour().meta.into_iter().try_fold(file, |file, meta| file.with_meta(meta))?;

@@ -130,6 +130,16 @@ impl Dataset {
         Self { allowance: Arc::default(), ..self }
     }
 
+    /// The same files and geometry, with the voxels of a decoder that reads this one.
+    pub(crate) fn through<D: Decoder + 'static>(self, decoder: impl FnOnce(Self) -> D) -> Self {
+        Self { decoder: Arc::new(decoder(self.clone().unbudgeted())), ..self }
+    }
+
+    /// Adds to its [fingerprint](Self::fingerprint), which must differ wherever the same files give other values.
+    pub(crate) fn with_part(self, part: &str) -> Self {
+        Self { part: self.part + part, ..self }
+    }
+
     pub(crate) fn with_stop(self, stop: Stop) -> Self {
         Self { stop, ..self }
     }
@@ -187,9 +197,8 @@ impl Dataset {
     pub fn select(&self, picks: &[(Axis, Pick)]) -> Result<Self> {
         let arrangement = Arrangement::selecting(&self.outline(), picks)?;
         let meta = self.meta.arranged(&arrangement);
-        let part = format!("{} {picks:?}", self.part);
-        let decoder = Selection { whole: self.clone().unbudgeted(), shape: arrangement.shape(), arrangement };
-        Ok(Self { meta, part, decoder: Arc::new(decoder), ..self.clone() })
+        let selected = self.clone().through(|whole| Selection { whole, shape: arrangement.shape(), arrangement });
+        Ok(Self { meta, ..selected }.with_part(&format!(" {picks:?}")))
     }
 
     /// The file's format.

@@ -32,6 +32,14 @@ pub enum Format {
     Nrrd,
     /// MRC or CCP4.
     Mrc,
+    /// MetaImage, as `.mha` or `.mhd`.
+    MetaImage,
+    /// FITS.
+    Fits,
+    /// HDF5, and so NetCDF-4, Imaris and ODIM.
+    Hdf5,
+    /// NumPy's `.npz`.
+    Npz,
     /// PNG.
     Png,
     /// JPEG.
@@ -62,6 +70,10 @@ impl fmt::Display for Format {
             Self::OmeZarr => "OME-Zarr",
             Self::Nrrd => "NRRD",
             Self::Mrc => "MRC",
+            Self::MetaImage => "MetaImage",
+            Self::Fits => "FITS",
+            Self::Hdf5 => "HDF5",
+            Self::Npz => "NPZ",
             Self::Png => "PNG",
             Self::Jpeg => "JPEG",
             Self::Pnm => "PNM",

@@ -27,6 +27,7 @@ pub mod calibration;
 mod cast;
 mod changes;
 mod chunks;
+mod contents;
 mod dataset;
 #[cfg(feature = "dicom")]
 mod dicom;
@@ -37,6 +38,7 @@ mod gather;
 mod gzip;
 mod headerless;
 mod input;
+mod meaning;
 mod memory;
 mod meta;
 mod mrc;
@@ -63,6 +65,7 @@ mod writer;
 #[cfg(feature = "zarr")]
 mod zarr;
 
+pub use contents::{Contents, Series};
 pub use dataset::{Dataset, Image, open, read};
 pub use format::Format;
 pub use options::{OpenOptions, WriteOptions};

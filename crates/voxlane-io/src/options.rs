@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use voxlane::{DType, Error, Result};
+use voxlane::{DType, Error, Result, Source};
 
 use crate::changes::{Since, Version};
+use crate::contents::Choice;
 use crate::stop::Stop;
-use crate::{Dataset, format};
+use crate::{Contents, Dataset, format};
 
 /// How to open a file.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +16,7 @@ pub struct OpenOptions {
     pub(crate) offset: u64,
     pub(crate) big_endian: bool,
     pub(crate) color: bool,
+    pub(crate) choice: Choice,
     #[cfg_attr(not(feature = "zarr"), allow(dead_code))]
     pub(crate) since: Option<Since>,
     pub(crate) stop: Stop,
@@ -47,6 +49,25 @@ impl OpenOptions {
         Self { color, ..self }
     }
 
+    /// Which image of a file or folder that holds several: its number from 0, or its name, such as a dataset's path.
+    pub fn series(mut self, series: impl ToString) -> Self {
+        self.choice.series = Some(series.to_string());
+        self
+    }
+
+    /// Which level of a pyramid; by default 0, the finest.
+    pub fn level(mut self, level: usize) -> Self {
+        self.choice.level = level;
+        self
+    }
+
+    /// Whether the image serves as labels or a mask. A palette picture then gives its indices rather than its colours,
+    /// and integers that stand for no data give 0 rather than NaN.
+    pub fn labels(mut self, labels: bool) -> Self {
+        self.choice.labels = labels;
+        self
+    }
+
     /// As [`Dataset::stop_when`], and for opening too, which reads all of a text file or of standard input.
     pub fn stop_when(self, asked: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         Self { stop: Stop::when(asked), ..self }
@@ -61,7 +82,18 @@ impl OpenOptions {
 
     /// Opens a file, a folder, or the frames that a pattern such as `frame*.png` matches.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Dataset> {
-        Ok(format::open(path.as_ref(), self)?.with_stop(self.stop.clone()))
+        self.survey(path).1
+    }
+
+    /// As [`Self::open`], with what there is to choose from, which is known also if the choice has failed.
+    pub fn survey(&self, path: impl AsRef<Path>) -> (Contents, Result<Dataset>) {
+        let (path, choice) = (path.as_ref(), self.choice.anew());
+        let file = format::open(path, &Self { choice: choice.clone(), ..self.clone() }).and_then(|file| {
+            choice.check_answered(path, file.shape(), file.dtype())?;
+            Ok(file.with_part(&choice.fingerprint()).with_stop(self.stop.clone()))
+        });
+        let contents = choice.offered().clone();
+        (contents, file)
     }
 }
 

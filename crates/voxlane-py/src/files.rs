@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use voxlane::{Error, Outline, Result, Source};
 use voxlane_io::internal::Version;
-use voxlane_io::{OpenOptions, WriteOptions, Writer};
+use voxlane_io::{Contents, OpenOptions, WriteOptions, Writer};
 
 use crate::arrays::Lent;
 use crate::errors::Outcome;
@@ -16,7 +16,15 @@ use crate::settings::{Settings, Stop};
 
 /// An open file.
 #[pyclass(frozen, module = "voxlane._native")]
-pub(crate) struct Dataset(voxlane_io::Dataset);
+pub(crate) struct Dataset(voxlane_io::Dataset, Contents);
+
+/// `voxlane._lazy.Choice`: what to take from a file.
+#[derive(FromPyObject)]
+struct Choice {
+    series: Option<String>,
+    level: usize,
+    labels: bool,
+}
 
 #[pymethods]
 impl Dataset {
@@ -28,14 +36,29 @@ impl Dataset {
         raw: Option<(Vec<usize>, String, u64, bool)>,
         version: Option<(u64, Option<u64>)>,
         color: bool,
+        choice: Choice,
     ) -> Outcome<Self> {
         let stop = Stop::default();
-        let mut options = OpenOptions::new().color(color).stop_when(stop.reader());
+        let mut options = OpenOptions::new().color(color).level(choice.level).labels(choice.labels);
+        options = choice.series.into_iter().fold(options.stop_when(stop.reader()), OpenOptions::series);
         options = version.map(Version::from_numbers).into_iter().fold(options, OpenOptions::again);
         if let Some((shape, dtype, offset, big_endian)) = raw {
             options = options.raw(&shape, dtype.parse()?).offset(offset).big_endian(big_endian);
         }
-        stop.watching(py, || options.open(path)).map(Self)
+        stop.watching(py, || {
+            let (contents, file) = options.survey(path);
+            Ok(Self(file?, contents))
+        })
+    }
+
+    #[getter]
+    fn levels(&self) -> usize {
+        self.1.levels.len().max(1)
+    }
+
+    #[getter]
+    fn has_labels(&self) -> bool {
+        self.1.has_labels
     }
 
     #[getter]
@@ -59,7 +82,7 @@ impl Dataset {
     }
 
     fn select(&self, given: Picks<'_>) -> Outcome<Self> {
-        Ok(Self(self.0.select(&meta::picks(&self.0.outline(), given)?)?))
+        Ok(Self(self.0.select(&meta::picks(&self.0.outline(), given)?)?, self.1.clone()))
     }
 
     #[getter]

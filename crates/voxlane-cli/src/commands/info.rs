@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use indicatif::HumanBytes;
-use voxlane::{Result, Source};
-use voxlane_io::Dataset;
+use serde_json::{Value, json};
+use voxlane::{Arrays, Result, Source};
+use voxlane_io::{Dataset, Series};
 
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
@@ -25,14 +26,43 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let interrupt = interrupt.clone();
-    let file = args.described.options().stop_when(move || interrupt.has_arrived()).open(&args.file)?;
-    let file = args.described.relabel(file)?;
-    text::answer(if args.json { json(&file) } else { table(&file) })
+    args.described.check_choices(&Arrays::of(args.file.as_path()))?;
+    let (contents, file) = args.described.options().stop_when(move || interrupt.has_arrived()).survey(&args.file);
+    // Without a choice among several images, their list is the answer.
+    let is_list = file.is_err() && contents.series.len() > 1 && !args.described.has_series();
+    let file = (!is_list).then(|| args.described.relabel(file?)).transpose()?;
+    if args.json {
+        let mut object = file.as_ref().map_or_else(|| json!({}), json);
+        if contents.series.len() > 1 {
+            let entry = |series: &Series| json!({"name": series.name, "about": series.about});
+            object["series"] = contents.series.iter().map(entry).collect();
+        }
+        if contents.levels.len() > 1 {
+            object["levels"] = json!(contents.levels);
+        }
+        return text::answer(object.to_string());
+    }
+    let mut rows = file.as_ref().map(table).unwrap_or_default();
+    if is_list {
+        rows.extend(numbered("series", contents.series.iter().map(Series::to_string)));
+    } else if contents.levels.len() > 1 {
+        rows.extend(numbered("levels", contents.levels.iter().map(|shape| text::shape(shape))));
+    }
+    text::answer(text::join(rows.iter().map(|(name, value)| format!("{name:<11}{value}")), "\n"))
 }
 
-fn json(file: &Dataset) -> String {
+/// A line of the table: its heading and its value.
+type Row = (&'static str, String);
+
+fn numbered(heading: &'static str, values: impl Iterator<Item = String>) -> impl Iterator<Item = Row> {
+    values
+        .enumerate()
+        .map(move |(number, value)| (if number == 0 { heading } else { "" }, format!("{number}: {value}")))
+}
+
+fn json(file: &Dataset) -> Value {
     let meta = file.meta();
-    let mut object = serde_json::json!({
+    let mut object = json!({
         "format": file.format().to_string(),
         "shape": file.shape(),
         "dtype": file.dtype().name(),
@@ -45,10 +75,10 @@ fn json(file: &Dataset) -> String {
     if let Some(times) = meta.times.as_deref() {
         object["times"] = times.into();
     }
-    object.to_string()
+    object
 }
 
-fn table(file: &Dataset) -> String {
+fn table(file: &Dataset) -> Vec<Row> {
     let meta = file.meta();
     let step = |axis: usize| {
         let unit = match meta.letter(axis) {
@@ -73,7 +103,7 @@ fn table(file: &Dataset) -> String {
         let lines = cells.map(|row| text::join(row.map(|cell| format!("{cell:>width$}")), "  "));
         rows.extend(["affine", "", "", ""].into_iter().zip(lines));
     }
-    text::join(rows.iter().map(|(name, value)| format!("{name:<11}{value}")), "\n")
+    rows
 }
 
 /// As in `0 to 1.9 s, in steps of 0.1 to 1.1 s`, if there are several frames.

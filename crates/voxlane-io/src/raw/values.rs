@@ -5,13 +5,17 @@ use half::f16;
 use voxlane::DType;
 
 /// The line that takes stored numbers to the values they stand for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Scale {
     pub slope: f64,
     pub intercept: f64,
 }
 
 impl Scale {
+    pub(crate) fn is_valid(self) -> bool {
+        self.slope != 0.0 && self.slope.is_finite() && self.intercept.is_finite()
+    }
+
     /// The type of the values, for numbers stored as `stored`.
     pub(crate) fn result_type(stored: DType) -> DType {
         if stored.size() <= 2 || stored == DType::F32 { DType::F32 } else { DType::F64 }
