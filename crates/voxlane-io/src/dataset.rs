@@ -75,7 +75,7 @@ impl Dataset {
     pub(crate) fn new(format: Format, meta: Meta, decoder: impl Decoder + 'static) -> Self {
         Self {
             format,
-            meta: meta.reconciled(),
+            meta: meta.reconciled().with_standard_units(),
             part: String::new(),
             decoder: Arc::new(decoder),
             files: Arc::default(),

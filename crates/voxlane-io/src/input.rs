@@ -14,6 +14,17 @@ pub(crate) fn damaged(path: &Path, problem: impl std::fmt::Display) -> Error {
     Error::format(path, format!("{problem}; the file is truncated or damaged, so copy or export it again"))
 }
 
+/// How an array is compressed after its header.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Packing {
+    Gzip,
+    Zlib,
+    Bzip2,
+}
+
+/// A block of bzip2 takes over 23 bytes, and gives under 46 MB.
+const MAX_BZIP2_RATIO: u128 = 2_000_000;
+
 /// A file to read.
 pub(crate) struct Input {
     pub path: PathBuf,
@@ -21,8 +32,10 @@ pub(crate) struct Input {
     /// The size on disk.
     pub len: u64,
     pub gzipped: bool,
-    /// Where the gzip stream starts.
-    gzip_start: u64,
+    /// The kind of the compressed stream, if it is not the whole file.
+    packing: Option<Packing>,
+    /// Where the compressed stream starts.
+    packed_start: u64,
     /// Its state when it was opened; none for a temporary file.
     stamp: Option<Stamp>,
 }
@@ -50,25 +63,38 @@ impl Input {
             file,
             len: status.len(),
             gzipped: false,
-            gzip_start: 0,
+            packing: None,
+            packed_start: 0,
             stamp: Some(Stamp::of(&status)),
         })
     }
 
     /// A temporary file with the plain content of `path`.
     pub fn spooled(path: &Path, file: File) -> io::Result<Self> {
-        Ok(Self { path: path.into(), len: file.metadata()?.len(), file, gzipped: false, gzip_start: 0, stamp: None })
+        let len = file.metadata()?.len();
+        Ok(Self { path: path.into(), len, file, gzipped: false, packing: None, packed_start: 0, stamp: None })
     }
 
-    /// Takes the gzip stream that starts `offset` bytes into the file as the content.
-    pub fn gzipped_from(self, offset: u64) -> Self {
-        Self { len: self.len.saturating_sub(offset), gzipped: true, gzip_start: offset, ..self }
+    /// Takes the compressed stream that starts `offset` bytes into the file as the content.
+    pub fn packed_from(self, offset: u64, packing: Packing) -> Self {
+        let gzipped = packing == Packing::Gzip;
+        Self { len: self.len.saturating_sub(offset), gzipped, packing: Some(packing), packed_start: offset, ..self }
+    }
+
+    /// Whether the content is compressed, so that it can only be read from its start.
+    pub fn is_packed(&self) -> bool {
+        self.gzipped || self.packing.is_some()
     }
 
     /// The content from its start, inflated if need be.
     pub fn stream(&self) -> Box<dyn Read + '_> {
-        let bytes = At::new(&self.file, self.gzip_start);
-        if self.gzipped { Box::new(gzip::Inflater::new(bytes)) } else { Box::new(bytes) }
+        let bytes = At::new(&self.file, self.packed_start);
+        match self.packing {
+            Some(Packing::Zlib) => Box::new(flate2::read::ZlibDecoder::new(bytes)),
+            Some(Packing::Bzip2) => Box::new(bzip2::read::MultiBzDecoder::new(bytes)),
+            _ if self.gzipped => Box::new(gzip::Inflater::new(bytes)),
+            _ => Box::new(bytes),
+        }
     }
 
     /// The first `len` bytes of the content, or all of it if it is shorter.
@@ -82,9 +108,14 @@ impl Input {
     /// Checks that the content can be `needed` bytes long; `what` says who needs them.
     pub fn check_holds(&self, needed: u128, what: &str) -> Result<()> {
         let len = self.len;
-        let holds = match self.gzipped {
+        let (codec, ratio) = match self.packing {
+            Some(Packing::Bzip2) => ("bzip2", MAX_BZIP2_RATIO),
+            Some(Packing::Zlib) => ("zlib", gzip::MAX_RATIO),
+            _ => ("gzip", gzip::MAX_RATIO),
+        };
+        let holds = match self.is_packed() {
             false if needed > len.into() => format!("the file has {len}"),
-            true if needed > u128::from(len) * gzip::MAX_RATIO => format!("{len} bytes of gzip cannot hold that"),
+            true if needed > u128::from(len) * ratio => format!("{len} bytes of {codec} cannot hold that"),
             _ => return Ok(()),
         };
         Err(self.damaged(format!("the header claims {what}, which needs {needed} bytes, but {holds}")))

@@ -54,6 +54,7 @@ pub fn create(
     let path = path.as_ref();
     let layout = Layout::c_order(dtype, shape)?;
     meta.check(shape.len())?;
+    let meta = &meta.clone().with_standard_units();
     let encoder = PerProcess::holding(Some(format::create(&Target { path, dtype, shape, meta, options })?));
     Ok(Writer { path: path.into(), missing: layout.len(), layout, encoder, stop: options.stop.clone() })
 }

@@ -148,7 +148,7 @@ pub(crate) fn to_write(
     if let Some(spacing) = spacing {
         meta = meta.with_spacing(&if let [step] = spacing[..] { vec![step; shape.len()] } else { spacing })?;
     }
-    Ok((&Meta { axes: axes.unwrap_or(meta.axes), unit: unit.or(meta.unit), ..meta }).into())
+    Ok((&Meta { axes: axes.unwrap_or(meta.axes), unit: unit.or(meta.unit), ..meta }.with_standard_units()).into())
 }
 
 /// A PNG of an image's central slices.

@@ -64,7 +64,7 @@ pub use table::Table;
 pub mod internal {
     pub use crate::cpu::PerProcess;
     pub use crate::cpu::threads::{in_pool, spawn, with_threads};
-    pub use crate::image::convert_length;
-    pub use crate::image::geometry::{Vector, affine_of, columns_of, dot, norm, normal};
+    pub use crate::image::geometry::{Vector, affine_of, columns_of, cross, dot, norm, normal};
+    pub use crate::image::{convert_length, convert_time, standard_unit};
     pub use crate::run::parse_bytes;
 }

@@ -12,7 +12,7 @@ use header::Header;
 use voxlane::{DType, Error, MAX_AXES, Result};
 pub(crate) use write::{create, stored_type, written_data_file};
 
-use crate::input::Input;
+use crate::input::{Input, Packing};
 use crate::raw::{RawArray, RawReader};
 use crate::{Dataset, Format, OpenOptions};
 
@@ -73,7 +73,7 @@ pub(crate) fn open(input: Input, options: &OpenOptions) -> Result<Dataset> {
     };
     match encoding {
         Encoding::Raw => {}
-        Encoding::Gzip => data = data.gzipped_from(start),
+        Encoding::Gzip => data = data.packed_from(start, Packing::Gzip),
         Encoding::Ascii => {
             data = ascii::to_binary(&data, &array, &options.stop)?;
             array = RawArray::native(array.dtype, array.shape);

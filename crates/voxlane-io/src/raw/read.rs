@@ -278,7 +278,7 @@ impl Decoder for RawReader {
     }
 
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>, stop: &Stop) -> Result<()> {
-        if self.input.gzipped && self.inflated.get().is_none() {
+        if self.input.is_packed() && self.inflated.get().is_none() {
             if into.shape() == self.shape() {
                 // The whole array goes straight to its destination, and needs no second copy.
                 return self.in_one_pass(stop, |stream| {

@@ -16,7 +16,8 @@ pub fn norm(a: Vector) -> f64 {
     dot(a, a).sqrt()
 }
 
-pub(crate) fn cross(a: Vector, b: Vector) -> Vector {
+/// The vector product.
+pub fn cross(a: Vector, b: Vector) -> Vector {
     [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
 }
 

@@ -3,39 +3,8 @@
 use std::{fmt, str::FromStr};
 
 use super::Meta;
+use super::units::{convert_length, convert_time};
 use crate::{Error, Result};
-
-/// Converts a length between two of the units `km`, `m`, `cm`, `mm`, `um` (or `µm`), `nm` and `angstrom`; `None` for
-/// any other unit.
-pub fn convert_length(length: f64, from: &str, to: &str) -> Option<f64> {
-    let exponent = |unit: &str| match unit {
-        "km" => Some(3i32),
-        "m" => Some(0),
-        "cm" => Some(-2),
-        "mm" => Some(-3),
-        "um" | "\u{b5}m" | "\u{3bc}m" => Some(-6),
-        "nm" => Some(-9),
-        "angstrom" => Some(-10),
-        _ => None,
-    };
-    let shift = exponent(from)? - exponent(to)?;
-    // Positive powers of ten are exact, so the result is rounded once.
-    let factor = 10u64.pow(shift.unsigned_abs()) as f64;
-    Some(if shift < 0 { length / factor } else { length * factor })
-}
-
-fn convert_time(time: f64, from: &str, to: &str) -> Option<f64> {
-    let nanoseconds = |unit: &str| match unit {
-        "h" => Some(3.6e12),
-        "min" => Some(6e10),
-        "s" => Some(1e9),
-        "ms" => Some(1e6),
-        "us" | "\u{b5}s" | "\u{3bc}s" => Some(1e3),
-        "ns" => Some(1.0),
-        _ => None,
-    };
-    Some(time * nanoseconds(from)? / nanoseconds(to)?)
-}
 
 /// A radius, sigma or distance, such as `3mm`, `5s` or a bare number.
 #[derive(Clone, Debug, PartialEq)]

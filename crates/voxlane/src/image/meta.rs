@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::geometry::{Affine, Vector, affine_of, columns_of, cross, dot, norm};
-use super::{Arrangement, Dimension, Length, SPATIAL, convert_length};
+use super::{Arrangement, Dimension, Length, SPATIAL, convert_length, standard_unit};
 use crate::array::{pick, shape_text};
 use crate::{Error, Result};
 
@@ -126,6 +126,14 @@ impl Meta {
         let units = self.unit.as_deref().zip(unit);
         let converted = |length| units.and_then(|(from, to)| convert_length(length, from, to)).unwrap_or(length);
         self.affine.map_or_else(upright, columns_of).map(|column| column.map(converted))
+    }
+
+    /// The same with one spelling for each known unit, such as `um` for `µm` and `angstrom` for `Å`.
+    pub fn with_standard_units(mut self) -> Self {
+        for unit in [&mut self.unit, &mut self.time_unit].into_iter().flatten() {
+            *unit = standard_unit(unit).into();
+        }
+        self
     }
 
     /// The same with the spacing that its affine gives.
@@ -272,7 +280,7 @@ impl Meta {
         let mut meta = self.with_spacing(&steps)?;
         let origin = self.columns_in(unit.as_deref())[3];
         meta.affine = meta.affine.map(columns_of).and_then(|[x, y, z, _]| affine_of([x, y, z, origin]));
-        Ok(Self { unit: unit.map(|unit| unit.replace(['\u{b5}', '\u{3bc}'], "u")), is_guessed: false, ..meta })
+        Ok(Self { unit, is_guessed: false, ..meta }.with_standard_units())
     }
 
     /// The spacing with `lengths` along the spatial axes, and its unit: theirs if `takes_unit`, else the image's.

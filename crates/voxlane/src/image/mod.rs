@@ -12,16 +12,18 @@ mod meta;
 mod outline;
 #[cfg(test)]
 mod tests;
+mod units;
 
 pub use align::Fit;
 pub use arranged::Arranged;
 pub(crate) use arranged::ArrangedSink;
 pub use arrangement::{Along, Arrangement, Pick};
 pub use dimension::{Dimension, Ticks};
+pub use length::Length;
 pub(crate) use length::{InVoxels, no_spacing, with_units};
-pub use length::{Length, convert_length};
 pub use meta::Meta;
 pub use outline::{Axis, Outline};
+pub use units::{convert_length, convert_time, standard_unit};
 
 /// The letters of the axes in space.
 const SPATIAL: [char; 3] = ['z', 'y', 'x'];
