@@ -25,6 +25,7 @@ mod access;
 mod arrange;
 pub mod calibration;
 mod cast;
+mod cf;
 mod changes;
 mod chunks;
 mod contents;
@@ -75,6 +76,7 @@ pub use writer::{Writer, commit_all, create, write};
 /// Shared with `voxlane-cli`, which pins this crate's exact version. Not part of the API: it may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::cf::{Coordinate, meta as meta_of_coordinates};
     pub use crate::changes::Version;
     pub use crate::meta::{from_json, to_json};
     pub use crate::options::resumable;

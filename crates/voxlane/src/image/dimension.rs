@@ -56,9 +56,20 @@ impl Meta {
     ///
     /// Even coordinates in a unit of length or time give the spacing.
     pub fn of_dimensions(dimensions: Vec<Dimension>) -> Self {
+        Self::of_declared_dimensions(dimensions, &[])
+    }
+
+    /// As [`Self::of_dimensions`], with the letters that are declared for them, which serve where the names give none.
+    #[doc(hidden)]
+    pub fn of_declared_dimensions(dimensions: Vec<Dimension>, declared: &[Option<char>]) -> Self {
         let mut letters: Vec<Option<char>> = Vec::new();
         for dimension in &dimensions {
             letters.push(letter_of(&dimension.name).map(|own| if letters.contains(&Some(own)) { 'q' } else { own }));
+        }
+        for (axis, &letter) in declared.iter().enumerate().take(letters.len()) {
+            if letters[axis].is_none() && letter.is_some() {
+                letters[axis] = if letters.contains(&letter) { Some('q') } else { letter };
+            }
         }
         let is_guessed = letters.iter().all(Option::is_none);
         let mut next = 0;
