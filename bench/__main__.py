@@ -14,6 +14,7 @@ from . import (
     cliffs,
     columns,
     costs,
+    formats,
     frames,
     frames_file,
     gaussian,
@@ -43,8 +44,8 @@ def main() -> int:
         action="append",
         metavar="TEXT",
         help="only the rows and tables whose name holds this text, such as local, reduce, regions, remap, frames, "
-        "beads, gaussian, sift, match, auto, cliffs, scaling, median, 'reduce patterns', 'reduce lengths' or "
-        "streaming; may be repeated. "
+        "beads, gaussian, sift, match, auto, cliffs, scaling, median, 'reduce patterns', 'reduce lengths', "
+        "streaming or formats; may be repeated. "
         "'frames file' writes 15 GiB to the temporary folder, and runs only if it is named",
     )
     parser.add_argument(
@@ -91,6 +92,8 @@ def main() -> int:
             auto.report()
         if wanted("streaming"):
             streaming.report(backend)
+        if name == "cpu":
+            agreed &= formats.report(backend, wanted)
         if not options.only:
             costs.report(name)
     if options.plot:

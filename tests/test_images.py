@@ -348,3 +348,18 @@ def test_channels_and_masks_of_arrays_on_a_gpu(library):
         result = job(there(values), there(mask))
         result = result.get() if hasattr(result, "get") else result.cpu() if hasattr(result, "cpu") else result
         np.testing.assert_allclose(result, job(values, mask), rtol=1e-6)
+
+
+def test_an_image_that_lies_elsewhere_is_only_joined():
+    own = image("zyx", (3, 4, 5))
+    affine = own.affine.copy()
+    affine[:3, 3] += 0.3
+    moved = vl.Image(own.data + 1, own.axes, own.spacing, own.unit, affine=affine)
+    for pair in (
+        lambda: np.average(own, weights=moved),
+        lambda: own.sum(where=moved > 9),
+        lambda: own.__setitem__(..., moved),
+    ):
+        with pytest.raises(ValueError, match="resample"):
+            pair()
+    assert np.array_equal(np.concatenate([own, moved]), np.concatenate([own.data, moved.data]))

@@ -292,3 +292,12 @@ def test_a_file_larger_than_the_budget(kind, tmp_path):
 
 def test_an_empty_list_of_boxes():
     assert vl.regions(VALUES[0], "mean", boxes=[])["mean"].shape == (0,)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_labels_within_rounding_of_whole_numbers(dtype, device):
+    labels = np.array([[1e-8, 0.99999994, 1.0000001, 1], [-2.0001, -2, 2035.0002, 2035]], dtype)
+    table = vl.regions(np.ones((2, 4)), "count", labels=labels, device=device)
+    assert dict(zip(table["label"].tolist(), table["count"].tolist(), strict=True)) == {-2: 2, 1: 3, 2035: 2}
+    with pytest.raises(ValueError, match="no label"):
+        vl.regions(np.ones((2, 4)), "count", labels=labels + np.array(0.01, dtype), device=device)

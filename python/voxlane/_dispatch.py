@@ -23,7 +23,7 @@ def opened(name: str, value: Any) -> Any:
     is_labels = name in ("labels", "mask")
     if _arguments.is_path(value):
         return _lazy.open(_arguments.path(name, value), labels=is_labels)
-    return value._as_labels() if is_labels and isinstance(value, _lazy.LazyImage) else value
+    return value._as_labels() if is_labels and isinstance(value, Placed) else value
 
 
 def operand(name: str, value: Any) -> Operand:
@@ -40,7 +40,9 @@ def operand(name: str, value: Any) -> Operand:
         check_chunks(name, value)
     if not is_listed(value):
         return Operand(value)
-    return Operand(as_numpy(name, value[0]._matched(list(value)) if value and isinstance(value[0], Placed) else value))
+    if value and isinstance(value[0], Placed):
+        value = value[0]._matched(list(value), is_joined=True)
+    return Operand(as_numpy(name, value))
 
 
 def evaluate(call: Call, arrays: dict[str, Operand], out: Out | None = None) -> Results:

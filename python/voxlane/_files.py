@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arguments, _lazy, _native, _options, _origins
+from . import _arguments, _dispatch, _lazy, _native, _options, _origins
 from ._arguments import Progress
-from ._arrays import ArrayLike, to_host
+from ._arrays import ArrayLike, gpu_of, to_host
 from ._carried import is_a
 from ._image import Image, Placed
 from ._lazy import LazyImage
 from ._options import Target
+from ._places import Host
 
 
 def read(
@@ -63,6 +64,12 @@ def _columns(table: Any) -> list[tuple[str, Any]]:
     return [(key, _cells(key, column)) for key, column in pairs]
 
 
+def _source_of(array: Any) -> Any:
+    """A lazy array as one that is read box by box, and any other in host memory."""
+    data = _dispatch.operand("array", array).data
+    return Host().input("array", data if gpu_of(data) is None else to_host("array", data))
+
+
 def write(
     path: str | os.PathLike[str],
     array: ArrayLike,
@@ -85,9 +92,9 @@ def write(
     Args:
         path: Ends in ``.nii``, ``.nii.gz``, ``.hdr``, ``.tif``, ``.ome.tif``, ``.zarr``, ``.ome.zarr``, ``.nrrd``,
             ``.nhdr``, ``.mrc``, ``.npy``, ``.png``, ``.csv``, ``.tsv``, ``.txt`` or ``.parquet``.
-        array: An array on the host or a GPU; an :class:`Image` or :class:`LazyImage`, which brings its own geometry;
-            or a table, as a DataFrame or a dict of equally long columns of numbers or text, for which only
-            ``overwrite`` applies.
+        array: An array on the host or a GPU, or a lazy one, which is streamed; an :class:`Image` or
+            :class:`LazyImage`, which brings its own geometry; or a table, as a DataFrame or a dict of equally long
+            columns of numbers or text, for which only ``overwrite`` applies.
         like: The image whose axes, spacing, units and affine the file gets. The array has its spatial shape.
         axes: A letter for each axis; by default the last three are ``zyx``.
         spacing: One value, or one for each axis. It scales the affine of ``like``.
@@ -110,7 +117,7 @@ def write(
         raise TypeError(f"like: it is of type {type(like).__name__}; pass an image from voxlane.read or voxlane.open")
     if not isinstance(array, Image):
         _native.check_spares(name, _origins.files_of(array), False)
-    source = array._source if isinstance(array, Placed) else to_host("array", array)
+    source = array._source if isinstance(array, Placed) else _source_of(array)
     if axes is None and name.lower().endswith(".png"):
         is_colour = like is None and tuple(source.shape[2:]) in [(3,), (4,)]
         axes = "yxc" if is_colour else "yx" if len(source.shape) == 2 and "c" not in getattr(like, "axes", "") else None

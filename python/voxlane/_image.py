@@ -1,11 +1,10 @@
 """An array with its axes and geometry."""
 
 import base64
-import contextlib
 import functools
 import html
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,8 +17,14 @@ from ._arrays import to_host
 from ._carried import is_masked
 from ._meta import Meta, Outline, arranged
 
+if TYPE_CHECKING:
+    from ._lazy import LazyImage
+
 _SHOWN_BYTES = 256 << 20
 """Of a larger volume a notebook shows one plane, as the other two cross all of it."""
+_JOINING = {np.append, np.block, np.column_stack, np.concatenate, np.dstack, np.hstack, np.stack, np.vstack}
+_JOINING |= {np.array_equal, np.allclose, np.isin, np.may_share_memory, np.result_type, np.shares_memory}
+"""NumPy's functions that take images from different places: they join them, or only ask about their values."""
 
 
 class Placed(NDArrayOperatorsMixin):
@@ -42,6 +47,7 @@ class Placed(NDArrayOperatorsMixin):
         @property
         def _source(self) -> Any: ...
         def _in_memory(self) -> "Image": ...
+        def _as_labels(self) -> "Placed": ...
         def sel(self, **picks: int | slice) -> Self: ...
 
         def __add__(self, other: Any) -> "Image": ...
@@ -97,13 +103,19 @@ class Placed(NDArrayOperatorsMixin):
         data = other._in_memory().data
         return data if other is self else arranged(data, _native.align(other._outline, self._outline))
 
-    def _matched(self, other: Any) -> Any:
-        """As :meth:`_aligned` for images of the same voxels, also in a list. Any other image gives its own voxels."""
+    def _matched(self, other: Any, is_joined: bool = False) -> Any:
+        """As :meth:`_aligned` for images with as many voxels, also in a list. Any other image gives its own voxels.
+
+        So does one that lies elsewhere, if the arrays are joined rather than paired voxel by voxel.
+        """
         if type(other) in (list, tuple):
-            return type(other)(map(self._matched, other))
+            return type(other)(self._matched(own, is_joined) for own in other)
         if isinstance(other, Placed) and math.prod(other.shape) == math.prod(self.shape):
-            with contextlib.suppress(ValueError):
+            try:
                 return self._aligned(other)
+            except ValueError:
+                if not is_joined:
+                    raise
         return other._in_memory().data if isinstance(other, Placed) else other
 
     def _holding(self, data: Any) -> Any:
@@ -154,6 +166,10 @@ def _common(values: Sequence[Any]) -> Placed:
     return base if shape == base.shape else Image._of(np.broadcast_to(False, shape), base._meta)
 
 
+def _part_of(reopen: Callable[[], "LazyImage"], picks: dict[str, int | slice]) -> "LazyImage":
+    return reopen().sel(**picks)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Image(Placed):
     """An array with its axes and geometry: what :func:`read` gives, and what a job makes of an image.
@@ -180,6 +196,8 @@ class Image(Placed):
     _guess: str | None = field(default=None, kw_only=True)
     """The letters, if its file has none."""
     _source_files: tuple[str, ...] = field(default=(), kw_only=True)
+    _reopen: Callable[[], "LazyImage"] | None = field(default=None, kw_only=True)
+    """Opens its file again, if that has other values as labels."""
 
     @classmethod
     def _of(cls, data: Any, meta: Meta, files: tuple[str, ...] = ()) -> Self:
@@ -206,9 +224,15 @@ class Image(Placed):
         """An index or a slice along some axes, as in ``sel(c=0, t=slice(10))``, as an image without a copy."""
         meta = Meta(*_native.select(self._outline, list(picks.items())))
         picks = {letter.lower(): pick for letter, pick in picks.items()}
-        return self._of(
-            self.data[(*(picks.get(axis, slice(None)) for axis in self.axes), ...)], meta, self._source_files
-        )
+        data = self.data[(*(picks.get(axis, slice(None)) for axis in self.axes), ...)]
+        reopen = functools.partial(_part_of, self._reopen, picks) if self._reopen and "c" not in picks else None
+        return replace(self._of(data, meta, self._source_files), _reopen=reopen)
+
+    def _as_labels(self) -> Placed:
+        """What its file gives as labels, while the voxels are still those of the file."""
+        if self._reopen is None or not np.array_equal((file := self._reopen()).read().data, self.data, equal_nan=True):
+            return self
+        return file._as_labels() if file._meta == self._meta else self
 
     def astype(self, dtype: DTypeLike, *options: Any, **keywords: Any) -> Self:
         """The image with another type, as NumPy converts it."""
@@ -272,7 +296,8 @@ class Image(Placed):
             base = _common(arguments)
             return base._holding(_widening.where(*map(base._aligned, arguments)))
         if function not in (np.clip, np.round):
-            arguments, keywords = self._matched(arguments), {name: self._matched(own) for name, own in keywords.items()}
+            matched = functools.partial(self._matched, is_joined=function in _JOINING)
+            arguments, keywords = matched(arguments), {name: matched(own) for name, own in keywords.items()}
         return np.empty(0).__array_function__(function, (np.ndarray,), arguments, keywords)
 
     def __repr__(self) -> str:

@@ -1,5 +1,6 @@
 """Images that stay in their files."""
 
+import dataclasses
 import functools
 import glob
 import math
@@ -145,7 +146,10 @@ class LazyImage(Placed):
     def _read(self, is_last: bool) -> Image:
         data = np.empty(self.shape, self.dtype)
         self._file.read([0] * self.ndim, data, is_last)
-        return Image._of(data, self._meta, tuple(self._source_files))
+        image = Image._of(data, self._meta, tuple(self._source_files))
+        if self._choice.labels or not self._file.has_labels:
+            return image
+        return dataclasses.replace(image, _reopen=functools.partial(LazyImage, *self.__reduce__()[1]))
 
     def _ranges(self, key: Any) -> list[int | range]:
         """What an index picks along each axis."""

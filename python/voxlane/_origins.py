@@ -27,6 +27,10 @@ def _own_files(value: Any) -> Iterable[Any] | None:
         return [value.filename] if isinstance(value, np.memmap) and value.filename else []
     if is_a(value, "h5py", "Dataset"):
         return [value.file.filename] if value else []
+    if is_a(value, "netCDF4", "Variable"):
+        return [value.group().filepath()]
+    if is_a(value, "tensorstore", "TensorStore"):
+        return [value.kvstore.path] if value.kvstore is not None and value.kvstore.url.startswith("file:") else []
     if is_a(value, "zarr", "Array"):
         root = getattr(value.store, "root", None) or getattr(value.store, "path", None)
         if isinstance(root, str | os.PathLike):

@@ -12,11 +12,11 @@ import numpy as np
 
 from . import _native
 from ._arrays import gpu_of, is_inside, is_plain, name_of, on_host
-from ._carried import check_plain, is_a, is_dask, is_masked
+from ._carried import check_plain, is_a, is_masked
 from ._job import Plan
 from ._lazy import LazyImage
 from ._meta import Operand, Outline
-from ._pulled import Pulled
+from ._pulled import Pulled, pulled
 
 Described: TypeAlias = tuple[int, str, Sequence[int], Sequence[int], bool]
 """An array on a GPU: the address, the type's name, the shape, the strides in bytes, and whether bytes are swapped."""
@@ -55,8 +55,8 @@ class Host:
         if type(value) is not np.ndarray:
             if isinstance(value, LazyImage):
                 return value._file
-            if isinstance(value, Pulled) or is_dask(value):
-                return value if isinstance(value, Pulled) else Pulled(name, value)
+            if isinstance(value := pulled(name, value, self._outputs), Pulled):
+                return value
         array = on_host(name, value)
         for output in self._outputs:
             if np.may_share_memory(array, output) or are_one_file(value, output):

@@ -43,7 +43,12 @@ def _dimension(array: Any, name: Any) -> Dimension:
 
 
 def operand(name: str, array: Any) -> Operand:
-    return Operand(decoded(name, array).data, Meta(dimensions=[_dimension(array, dim) for dim in array.dims]))
+    variable = decoded(name, array).variable
+    # Asking for the data of a variable that is still in its file would load it.
+    is_in_file = variable.chunks is None and not variable._in_memory
+    return Operand(
+        variable if is_in_file else variable.data, Meta(dimensions=[_dimension(array, dim) for dim in array.dims])
+    )
 
 
 def labelled(result: Any, array: Any, placement: Placement, name: Any) -> Any:

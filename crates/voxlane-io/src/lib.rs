@@ -84,5 +84,6 @@ pub mod internal {
     pub use crate::staging::StagedFile;
     pub use crate::table::staged::{StagedTable, is_table, print_table};
     pub use crate::table::stream::{TakeBatch, print_batches};
+    pub use crate::tiles::chunk_slabs;
     pub use crate::writer::commit_all_with;
 }

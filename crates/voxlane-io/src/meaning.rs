@@ -11,7 +11,7 @@ use voxlane::{Array, DType, Error, Layout, Result, Scalar, Source, View, ViewMut
 use crate::dataset::Decoder;
 use crate::raw::Scale;
 use crate::stop::Stop;
-use crate::tiles::{Tile, tiles};
+use crate::tiles::chunk_slabs;
 use crate::{Dataset, OpenOptions};
 
 /// About as many elements are read and converted at a time.
@@ -186,25 +186,6 @@ impl Interpreted {
         }
         Ok(())
     }
-
-    /// Cuts a box into slabs that split no chunk of the file.
-    fn slabs(&self, start: &[usize], shape: &[usize]) -> Vec<Tile> {
-        let mut extent = self.file.chunk_shape().unwrap_or_else(|| vec![1; shape.len()]);
-        let lead = Vec::from_iter(start.iter().zip(&extent).map(|(start, chunk)| start % chunk));
-        let padded = Vec::from_iter(shape.iter().zip(&lead).map(|(len, lead)| len + lead));
-        for axis in (0..shape.len()).rev() {
-            let held: usize = extent.iter().zip(shape).map(|(side, len)| side.min(len)).product();
-            extent[axis] *= (SLAB / held).clamp(1, padded[axis].div_ceil(extent[axis]));
-        }
-        let without_lead = |mut tile: Tile| {
-            for (axis, &lead) in lead.iter().enumerate() {
-                tile.shape[axis] -= lead.saturating_sub(tile.start[axis]);
-                tile.start[axis] = tile.start[axis].saturating_sub(lead);
-            }
-            tile
-        };
-        tiles(&padded, extent).map(without_lead).collect()
-    }
 }
 
 fn store<T: Pod>(to: &mut [u8], values: impl Iterator<Item = T>) {
@@ -227,11 +208,8 @@ impl Decoder for Interpreted {
     }
 
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>, stop: &Stop) -> Result<()> {
-        if into.shape().contains(&0) {
-            return Ok(());
-        }
         let file = self.file.clone().with_stop(stop.clone());
-        for slab in self.slabs(start, into.shape()) {
+        for slab in chunk_slabs(start, into.shape(), file.chunk_shape(), SLAB) {
             let mut numbers = Array::zeros(file.dtype(), &slab.shape)?;
             file.read(&slab.start_from(start), &mut numbers.view_mut())?;
             let fill = |values: &mut [u8]| {

@@ -3,7 +3,7 @@
 use voxlane::{DType, Error, Result};
 
 /// A box within a larger one.
-pub(crate) struct Tile {
+pub struct Tile {
     /// Its first index in the larger box.
     pub start: Vec<usize>,
     /// Its length along each axis.
@@ -44,6 +44,28 @@ pub(crate) fn slabs(shape: &[usize], mut elements: usize) -> impl Iterator<Item 
         elements /= len.max(1);
     }
     tiles(shape, extent)
+}
+
+/// Covers the box of `shape` at `start` with tiles of about `elements`, or of one chunk, that split no `chunk`.
+pub fn chunk_slabs(start: &[usize], shape: &[usize], chunk: Option<Vec<usize>>, elements: usize) -> Vec<Tile> {
+    if shape.contains(&0) {
+        return Vec::new();
+    }
+    let mut extent = chunk.unwrap_or_else(|| vec![1; shape.len()]);
+    let lead = Vec::from_iter(start.iter().zip(&extent).map(|(start, chunk)| start % chunk));
+    let padded = Vec::from_iter(shape.iter().zip(&lead).map(|(len, lead)| len + lead));
+    for axis in (0..shape.len()).rev() {
+        let held: usize = extent.iter().zip(shape).map(|(side, len)| side.min(len)).product();
+        extent[axis] *= (elements / held).clamp(1, padded[axis].div_ceil(extent[axis]));
+    }
+    let without_lead = |mut tile: Tile| {
+        for (axis, &lead) in lead.iter().enumerate() {
+            tile.shape[axis] -= lead.saturating_sub(tile.start[axis]);
+            tile.start[axis] = tile.start[axis].saturating_sub(lead);
+        }
+        tile
+    };
+    tiles(&padded, extent).map(without_lead).collect()
 }
 
 /// Checks that a box of type `given` can be copied to or from an array of type `dtype` and shape `whole`.

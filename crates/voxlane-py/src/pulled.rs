@@ -2,6 +2,7 @@
 
 use pyo3::prelude::*;
 use voxlane::{DType, Error, Result, Source, ViewMut};
+use voxlane_io::internal::chunk_slabs;
 
 use crate::arrays::Lent;
 use crate::settings::Stop;
@@ -11,7 +12,9 @@ use crate::settings::Stop;
 pub(crate) struct Pulled {
     shape: Vec<usize>,
     dtype: String,
-    chunk: Vec<usize>,
+    chunk: Option<Vec<usize>>,
+    /// About as many elements are asked for at a time; by default all that a job reads.
+    most: Option<usize>,
     read: Py<PyAny>,
 }
 
@@ -23,6 +26,19 @@ impl Pulled {
 
 struct Reader<'a>(&'a Pulled, DType, Stop);
 
+impl Reader<'_> {
+    fn pull(&self, start: &[usize], into: &mut ViewMut<'_>) -> Result<()> {
+        let part = Python::attach(|py| self.0.read.call1(py, (start, into.shape()))?.extract::<Lent>(py));
+        let part = part.map_err(|error| self.2.raise(error))?;
+        let fits = (part.view().dtype(), part.view().shape()) == (self.1, into.shape());
+        let copied = fits.then(|| into.copy_from(&part.view()));
+        Python::attach(|_| drop(part));
+        copied.ok_or_else(|| {
+            Error::argument("array", "its parts have another shape or type than it states; correct those")
+        })
+    }
+}
+
 impl Source for Reader<'_> {
     fn shape(&self) -> &[usize] {
         &self.0.shape
@@ -33,17 +49,13 @@ impl Source for Reader<'_> {
     }
 
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>) -> Result<()> {
-        let part = Python::attach(|py| self.0.read.call1(py, (start, into.shape()))?.extract::<Lent>(py));
-        let part = part.map_err(|error| self.2.raise(error))?;
-        let fits = (part.view().dtype(), part.view().shape()) == (self.1, into.shape());
-        let copied = fits.then(|| into.copy_from(&part.view()));
-        Python::attach(|_| drop(part));
-        copied.ok_or_else(|| {
-            Error::argument("array", "its chunks have another shape or type than it states; correct those")
-        })
+        let slabs = chunk_slabs(start, into.shape(), self.chunk_shape(), self.0.most.unwrap_or(usize::MAX));
+        slabs
+            .iter()
+            .try_for_each(|slab| self.pull(&slab.start_from(start), &mut into.slice_mut(&slab.start, &slab.shape)))
     }
 
     fn chunk_shape(&self) -> Option<Vec<usize>> {
-        Some(self.0.chunk.clone())
+        self.0.chunk.clone()
     }
 }

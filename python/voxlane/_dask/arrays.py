@@ -18,7 +18,7 @@ from dask.array.overlap import ensure_minimum_chunksize, overlap
 
 from .._job import Plan
 from .._options import Part
-from .._pulled import Pulled
+from .._pulled import of_dask
 from .tasks import Parts, Task, fresh
 
 LONGEST_COLUMN = 64 << 20
@@ -95,7 +95,7 @@ class _Streamed:
         task, array, others = self._parts
         with _inner_scheduler() as scheduler:
             named = zip([task.call.input_name, *task.spans], [array, *others], strict=True)
-            return task(*(Pulled(name, own, scheduler) for name, own in named))
+            return task(*(of_dask(name, own, scheduler) for name, own in named))
 
 
 def _inner_scheduler() -> contextlib.AbstractContextManager[Any]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._job import Plan
 from .._meta import Dimension, Meta
 from .._options import DEFAULT_RULES
-from .._pulled import Pulled
+from .._pulled import of_dask
 from .._regions import RegionsJob, regions
 from .tables import Table, joined, moved
 from .tasks import Box, Parts, Task, chunk_boxes, on_boxes
@@ -39,7 +39,8 @@ def _label_bounds(labels: Any) -> _Regions:
 
 
 def _only(labels: Any, names: NDArray[Any]) -> Any:
-    return np.where(np.isin(labels, np.asarray(names.astype(labels.dtype), like=labels)), labels, labels.dtype.type(0))
+    whole = np.rint(labels) if labels.dtype.kind == "f" else labels
+    return np.where(np.isin(whole, np.asarray(names.astype(labels.dtype), like=labels)), labels, labels.dtype.type(0))
 
 
 def _changed(task: Task, **arguments: Any) -> Task:
@@ -123,9 +124,9 @@ def table(parts: Parts, plan: Plan) -> Table:
         large = _Regions(names[~is_small], bounds[~is_small])
         only = functools.partial(_only, names=large.names)
         named = zip(task.spans, others, strict=True)
-        pulled = [Pulled("array", array)]
+        pulled = [of_dask("array", array)]
         pulled += [
-            Pulled(name, own.map_blocks(only, meta=own._meta) if name == "labels" else own) for name, own in named
+            of_dask(name, own.map_blocks(only, meta=own._meta) if name == "labels" else own) for name, own in named
         ]
         alone = task._replace(call=task.call._replace(options={**task.call.options, "threads": None}))
         is_labelled = "labels" in task.spans

@@ -1,7 +1,8 @@
 //! The job that changes nothing.
 
-use super::{Block, Cpu, Device, Options, Sink, Source, Stencil, run};
+use super::{Block, Cpu, Device, Monitor, Options, Sink, Source, Stencil, Tiling, run};
 use crate::array::shape_text;
+use crate::cpu::threads;
 use crate::cuda::{GpuView, Stream};
 use crate::{Error, MAX_AXES, Result, View, ViewMut};
 
@@ -14,7 +15,34 @@ pub fn copy(from: &dyn Source, to: &mut dyn Sink, options: Options<'_>) -> Resul
             format!("it is {own} of {}; give {wanted} of {}", to.dtype(), from.dtype()),
         ));
     }
+    if let Some(view) = from.as_view().filter(|view| view.as_bytes().is_some() && to.chunk_shape().is_none()) {
+        return hand_over(&view, to, &options);
+    }
     run(&Copying(from.shape().len()), from, None, &mut [to], &options.device(Device::Cpu)).map(drop)
+}
+
+/// Lends the parts of a dense array to the sink, without a buffer in between.
+fn hand_over(from: &View<'_>, to: &mut dyn Sink, options: &Options<'_>) -> Result<()> {
+    const PART: usize = 16 << 20;
+    /// Bytes a second, roughly.
+    const RATE: f64 = 1e9;
+
+    let (pool, size) = (threads::pool(threads::count(options.threads)?)?, from.dtype().size());
+    let (monitor, mut tiling) = (Monitor::new(from.layout.len()), Tiling::new(from.shape(), from.shape()));
+    for axis in 0..tiling.tile.len() {
+        let inner = size * from.shape()[axis + 1..].iter().product::<usize>();
+        tiling.tile[axis] = tiling.tile[axis].min(PART / inner.max(1)).max(1);
+    }
+    let mut write = || {
+        tiling.iter().try_for_each(|(start, shape)| {
+            monitor.check()?;
+            to.write(&start, &from.slice(&start, &shape))?;
+            monitor.advance(shape.iter().product());
+            Ok(())
+        })
+    };
+    let seconds = (from.layout.len() * size) as f64 / RATE;
+    monitor.oversee(seconds, &pool, options.progress, |_| threads::using(&pool, &mut write))
 }
 
 /// For this many axes.

@@ -131,15 +131,20 @@ impl<'a, 's> Lanes<'a, 's> {
         self.layouts(&haloed, shape).iter().map(padded_bytes).fold(0, usize::saturating_add)
     }
 
-    /// Sizes the blocks so that all lanes together keep to `budget`, in whole chunks of the sinks if that fits.
+    /// Sizes the blocks so that all lanes together keep to `budget`, in whole chunks of the sinks or else of the
+    /// input if that fits.
     fn cut(&self, budget: usize, lanes: usize, gpu: Option<&Gpu>) -> Result<Tiling> {
         let (whole, halo) = (self.input.shape(), self.job.halo());
         let (share, most_voxels) =
             ((budget / lanes).min(LARGEST_BLOCK), gpu.map_or(usize::MAX, |_| gpu_step(self.job)));
         let fits = |tile: &[usize]| self.block_bytes(tile) <= share && tile.iter().product::<usize>() <= most_voxels;
-        let chunk = self.sinks.iter().find_map(|sink| lock(sink).chunk_shape());
-        let chunk = chunk.filter(|chunk| chunk.len() == whole.len() && !chunk.contains(&0));
-        if let Some(tiling) = chunk.and_then(|chunk| Tiling::of_chunks(whole, &chunk, halo, fits)) {
+        let written = self.sinks.iter().find_map(|sink| lock(sink).chunk_shape());
+        // A halo reaches into the next chunks of the input wherever the block ends.
+        let without_halo =
+            |chunk: Vec<usize>| chunk.iter().zip(halo).map(|(&side, &halo)| if halo == 0 { side } else { 1 }).collect();
+        let chunks = written.into_iter().chain(self.input.chunk_shape().map(without_halo));
+        let mut chunks = chunks.filter(|chunk| chunk.len() == whole.len() && !chunk.contains(&0));
+        if let Some(tiling) = chunks.find_map(|chunk| Tiling::of_chunks(whole, &chunk, halo, fits)) {
             return Ok(tiling);
         }
         let mut tiling = Tiling::new(whole, whole);

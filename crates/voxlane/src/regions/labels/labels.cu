@@ -27,8 +27,8 @@ struct LabelLaunch {
 
 constexpr int ENTRY = 2 + 3 * AXES * SHAPES;
 
-// Stores the bits of a label as a 64-bit integer, unless it is a float that is not a whole number that fits.
-// NaN is background, as 0 is.
+// Stores the bits of a label as a 64-bit integer, unless it is a float that is not a whole number that fits, but for
+// the rounding of a scale. NaN is background, as 0 is.
 INLINE bool label_of(Element element, u64 &label) {
   const Key bits = widen(element);
   if (!IS_FLOAT) {
@@ -36,8 +36,9 @@ INLINE bool label_of(Element element, u64 &label) {
     return true;
   }
   const double value = float_from(bits);
-  const bool is_whole = value >= -0x1p63 && value < 0x1p63 && value == floor(value);
-  label = is_whole ? i64(value) : 0;
+  const double nearest = rint(value), slack = fmin(0x1p-12 + 0x1p-22 * fabs(value), 0.125);
+  const bool is_whole = value >= -0x1p63 && value < 0x1p63 && fabs(nearest - value) <= slack;
+  label = is_whole ? i64(nearest) : 0;
   return is_whole || value != value;
 }
 
