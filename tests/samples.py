@@ -11,6 +11,7 @@ import nrrd
 import numpy as np
 import PIL.Image
 import pydicom
+import tiff_dialects
 import tifffile
 import zarr
 
@@ -34,12 +35,46 @@ def tiff(folder):
     tifffile.imwrite(folder / "f.tif", VALUES[:2], compression="zstd")
 
 
+def tiff_values(folder):
+    colour = PIL.Image.fromarray(VALUES.T.astype("u1"))
+    colour.save(folder / "a.tif", compression="jpeg")
+    colour.convert("YCbCr").save(folder / "b.tif")
+    colour.quantize(4).save(folder / "c.tif")
+    for name, compression, options in [("d", "tiff_ccitt", {}), ("e", "group3", {292: 1}), ("f", "group4", {})]:
+        colour.convert("1").save(folder / f"{name}.tif", compression=compression, tiffinfo=options)
+    scale = '<GDALMetadata><Item sample="0" role="scale">0.5</Item></GDALMetadata>'
+    keys = (34735, "H", 8, (1, 1, 0, 1, 3076, 0, 1, 9001))
+    tags = [(33550, "d", 3, (10, 20, 0)), keys, (42112, "s", 0, scale), (42113, "s", 0, "7")]
+    tifffile.imwrite(folder / "g.tif", VALUES[0, :4], extratags=tags, metadata=None)
+    tifffile.imwrite(folder / "h.tif", VALUES[0, :4], description="ImageJ=1\ncf=1\nc0=1\nc1=2\nc2=3", metadata=None)
+
+
+def tiff_parts(folder):
+    small = VALUES[:, :4, :6]
+    tiff_dialects.stk(folder / "a.stk", small, 25, range(3))
+    tiff_dialects.lsm(folder / "b.lsm", small[None, None, :, None].repeat(2, axis=3))
+    settings = {"hChannels.channelSave": 1, "hStackManager.numSlices": 2, "hFastZ.enable": "true"}
+    tiff_dialects.scanimage(folder / "c.tif", small, settings | {"hFastZ.numDiscardFlybackFrames": 1})
+    tiff_dialects.micromanager(folder / "d.tif", {(0, z, 0, 0): small[z] for z in range(3)}, {"z-step_um": 2})
+    tiff_dialects.fluoview(folder / "e.tif", small[None, None])
+    with tifffile.TiffWriter(folder / "f.ome.tif") as file:
+        file.write(small[:2], subifds=1, metadata={"axes": "HYX", "UUID": "urn:uuid:0"})
+        file.write(small[:2, ::2, ::2], subfiletype=1)
+    with tifffile.TiffWriter(folder / "g.tif") as file:
+        file.write(small[:2])
+        file.write(small[2], rowsperstrip=3, compression="zlib")
+
+
 def pictures(folder):
     PIL.Image.fromarray(VALUES[0]).save(folder / "a.png")
     colour = PIL.Image.fromarray(VALUES.T.astype("u1"))
     colour.quantize(4).save(folder / "b.png")
     colour.save(folder / "c.jpg")
     colour.save(folder / "d.ppm")
+    frames = [colour.convert("RGBA"), colour.rotate(90).convert("RGBA")]
+    frames[0].save(folder / "f.png", save_all=True, append_images=frames[1:], blend=1, disposal=2)
+    colour.save(folder / "g.mpo", save_all=True, append_images=[colour.reduce(2)])
+    (folder / "h.pgm").write_bytes(b"P5 2 1 255 ab" * 2)
     (folder / "e.pgm").write_text("P2\n# a comment\n3 2\n999\n1 2 3\n4 5 6\n")
 
 
@@ -88,7 +123,9 @@ def zarrs(folder):
     group.attrs["ome"] = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": [level]}]}
 
 
-WRITERS = {write.__name__: write for write in [nifti, tiff, pictures, scans, dicom, text, zarrs]}
+WRITERS = {
+    write.__name__: write for write in [nifti, tiff, tiff_values, tiff_parts, pictures, scans, dicom, text, zarrs]
+}
 
 if __name__ == "__main__":
     for name, write in WRITERS.items():

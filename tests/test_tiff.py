@@ -10,8 +10,6 @@ import pytest
 import tifffile
 from command import refused, voxlane
 
-import voxlane as vl
-
 TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 GREY = {"photometric": "minisblack"}
 RGB = {"photometric": "rgb"}
@@ -41,10 +39,6 @@ def test_real_files(tmp_path, data_dir):
     assert paths
     for path in paths:
         with tifffile.TiffFile(path) as file:
-            if file.pages[0].compression in (tifffile.COMPRESSION.CCITT_T4, tifffile.COMPRESSION.JPEG):
-                with pytest.raises(ValueError, match=r"(CCITT|JPEG) compression .* is not supported"):
-                    vl.read(path)
-                continue
             assert_reads(tmp_path, file.asarray(), path)
             assert info(tmp_path, path)["axes"] == file.series[0].axes.replace("S", "C").replace("I", "Z").lower()
     cells = info(tmp_path, data_dir / "real/fluor_brain_cells.tif")
@@ -97,9 +91,9 @@ def test_shapes_and_axes(tmp_path, shape, options, axes, compression):
     ("values", "options"),
     [
         (noise((9, 13)) > 15000, {}),
-        (noise((9, 13)) % 4096, {"bitspersample": 12}),
+        *[(noise((9, 13)) % 2**bits, {"bitspersample": bits}) for bits in (10, 12, 14)],
+        (noise((9, 13), "u1") % 16, {"bitspersample": 4}),
         (noise((9, 13), "u1"), {"photometric": "miniswhite"}),
-        (noise((9, 13), "u1"), {"photometric": "palette", "colormap": noise((3, 256))}),
     ],
 )
 def test_values_are_the_stored_ones(tmp_path, values, options):
@@ -154,7 +148,7 @@ def test_ome_planes_and_units(tmp_path):
 )
 def test_ome_refusals(tmp_path, inside, phrase):
     write_ome(tmp_path, noise((2, 6, 7)), inside)
-    refused(tmp_path, "info a.tif", 1, "a.tif", phrase)
+    refused(tmp_path, "convert a.tif b.npy --series 0", 1, "a.tif", phrase)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +157,8 @@ def test_ome_refusals(tmp_path, inside, phrase):
         ({"ImageWidth": 4_000_000_000}, "cannot hold"),
         ({"ImageLength": 4_000_000_000}, "but lists 1"),
         ({"ImageWidth": 0}, "claims"),
-        ({"Compression": 7}, "JPEG compression"),
+        ({"Compression": 7}, "16-bit JPEG compression"),
+        ({"Compression": 34712}, "JPEG 2000 compression"),
         ({"Compression": 5}, "cannot be decoded"),
         ({"ImageDescription": "ImageJ=1\nslices=9"}, "needs 9 pages"),
     ],

@@ -118,7 +118,7 @@ def write(
     if not isinstance(array, Image):
         _native.check_spares(name, _origins.files_of(array), False)
     source = array._source if isinstance(array, Placed) else _source_of(array)
-    if axes is None and name.lower().endswith(".png"):
+    if axes is None and name.lower().endswith((".png", ".jpg", ".jpeg")):
         is_colour = like is None and tuple(source.shape[2:]) in [(3,), (4,)]
         axes = "yxc" if is_colour else "yx" if len(source.shape) == 2 and "c" not in getattr(like, "axes", "") else None
     geometry = _native.to_write(

@@ -187,7 +187,8 @@ const WRITERS: &[Writing] = &[
     (&[".nrrd", ".nhdr"], nrrd::stored_type, nrrd::create),
     (&[".mrc", ".mrcs", ".map"], mrc::stored_type, mrc::create),
     (&[".npy"], |target| target.dtype, npy::create),
-    (&[".png"], pictures::stored_type, pictures::create_png),
+    (&[".png"], pictures::png_type, pictures::create_png),
+    (&[".jpg", ".jpeg"], pictures::jpeg_type, pictures::create_jpeg),
     (table::ENDINGS, table::stored_type, table::create_matrix),
 ];
 

@@ -16,7 +16,7 @@ use crate::{Dataset, Format, OpenOptions};
 /// The endings of files that lie beside frames.
 const SIDECARS: &[&str] = &[
     ".db", ".ini", ".xml", ".json", ".yaml", ".yml", ".toml", ".md", ".log", ".html", ".pdf", ".xlsx", ".zip", ".py",
-    ".bak", ".tmp", "~",
+    ".bak", ".tmp", ".ome", "~",
 ];
 /// The endings of files that are frames only where there is nothing else.
 const TEXTS: &[&str] = &[".txt", ".csv", ".tsv"];
@@ -87,6 +87,9 @@ pub(crate) fn open(path: &Path, files: Vec<PathBuf>, options: &OpenOptions) -> R
     }
     let files = files.iter().map(|file| Watched::new(file)).collect::<Result<Vec<_>>>()?;
     let first = format::open_file(&files[0].path, options)?;
+    if crate::tiff::is_whole_set(path, &first, &files)? {
+        return Ok(first);
+    }
     if first.shape().len() >= MAX_AXES {
         return Err(Error::format(path, format!("each file already has {MAX_AXES} axes; open them one by one")));
     }

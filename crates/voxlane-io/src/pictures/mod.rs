@@ -1,31 +1,36 @@
 //! Single pictures: PNG, JPEG, PGM and PPM.
 
+mod animation;
 mod jpeg;
+mod jpeg_bands;
+mod mpo;
 mod png;
 mod pnm;
+mod write;
 
-use std::fs::File;
-use std::io::{BufReader, Seek};
+use std::borrow::Borrow;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
 use voxlane::{Array, DType, Error, Result};
 
 use crate::chunks::{ChunkReader, Chunks};
-use crate::input::Input;
+use crate::input::{At, Input};
 use crate::stop::Stop;
 use crate::{Dataset, Format, Meta, OpenOptions};
 
-pub(crate) use self::png::{create as create_png, stored_type};
+pub(crate) use self::jpeg::options as jpeg_options;
+pub(crate) use self::write::{create_jpeg, create_png, jpeg_type, png_type};
 
 pub(crate) fn recognises(head: &[u8]) -> bool {
     head.starts_with(png::SIGNATURE) || head.starts_with(jpeg::SIGNATURE) || pnm::recognises(head)
 }
 
-pub(crate) fn open(input: Input, head: &[u8], _options: &OpenOptions) -> Result<Dataset> {
+pub(crate) fn open(input: Input, head: &[u8], options: &OpenOptions) -> Result<Dataset> {
     match head {
-        _ if pnm::recognises(head) => pnm::open(input),
+        _ if pnm::recognises(head) => pnm::open(input, options),
         _ if input.gzipped => Err(Error::format(&input.path, "this is a gzipped picture; unpack it with gunzip first")),
-        _ if head.starts_with(png::SIGNATURE) => png::open(input),
-        _ => jpeg::open(input),
+        _ if head.starts_with(png::SIGNATURE) => png::open(input, options),
+        _ => jpeg::open(input, options),
     }
 }
 
@@ -35,10 +40,39 @@ fn layout(height: usize, width: usize, channels: usize) -> (Vec<usize>, Meta) {
     ([height, width, channels][..ndim].to_vec(), Meta { axes: "yxc"[..ndim].into(), ..Meta::plain(ndim) })
 }
 
-/// The file from its start, for a decoder that reads a header. It moves the file's own position.
-fn from_start(input: &Input) -> Result<BufReader<&File>> {
-    (&input.file).rewind().map_err(|error| input.error(error))?;
-    Ok(BufReader::new(&input.file))
+/// A position in a file, for a decoder that must be able to seek.
+struct Position<I> {
+    input: I,
+    offset: u64,
+}
+
+fn stream_from<I: Borrow<Input>>(input: I, offset: u64) -> BufReader<Position<I>> {
+    BufReader::with_capacity(32 << 10, Position { input, offset })
+}
+
+impl<I: Borrow<Input>> Read for Position<I> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        At::new(&self.input.borrow().file, self.offset).read(bytes).inspect(|&len| self.offset += len as u64)
+    }
+}
+
+impl<I: Borrow<Input>> Seek for Position<I> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.offset = match to {
+            SeekFrom::Start(offset) => offset,
+            SeekFrom::Current(step) => self.offset.saturating_add_signed(step),
+            SeekFrom::End(step) => self.input.borrow().len.saturating_add_signed(step),
+        };
+        Ok(self.offset)
+    }
+}
+
+/// The same with a first axis of frames.
+fn in_frames(frames: usize, (mut shape, mut meta): (Vec<usize>, Meta)) -> (Vec<usize>, Meta) {
+    shape.insert(0, frames);
+    meta.axes.insert(0, 't');
+    meta.spacing.insert(0, 1.0);
+    (shape, meta)
 }
 
 /// Fills the array of a picture.

@@ -1,41 +1,68 @@
-//! Undoes compression, prediction and the packing of bits.
+//! Undoes compression.
 
 use std::io::{self, BufRead, ErrorKind, Read};
 
+use voxlane::Result;
 use weezl::{BitOrder, LzwStatus};
 
+use super::directory::Tags;
+use super::fax::Fax;
+use super::grid::{Grid, unsupported};
+use super::jpeg::Jpeg;
+use super::tag;
 use crate::gzip;
 
-#[derive(Clone, Copy, PartialEq)]
+/// The most that is decoded of the rows below a page's edge, in search of the checksum.
+const MAX_PADDING: usize = 4 << 20;
+
+#[derive(PartialEq)]
 pub(super) enum Codec {
     None,
     Lzw,
     Deflate,
     PackBits,
     Zstd,
+    Fax(Fax),
+    Jpeg(Jpeg),
+}
+
+pub(super) fn invalid(problem: impl ToString) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, problem.to_string().trim())
 }
 
 impl Codec {
-    /// Fails with the name of a compression that is not supported.
-    pub fn from_code(code: u64) -> Result<Self, String> {
+    pub fn parse(tags: Tags<'_>, grid: &Grid) -> Result<Self> {
+        let code = tags.number(tag::COMPRESSION, 1)?;
+        let is_bilevel = grid.bits * grid.samples == 1;
         let name = match code {
             1 => return Ok(Self::None),
+            2 if is_bilevel => return Ok(Self::Fax(Fax::Runs)),
+            3 if is_bilevel && tags.number(tag::T4_OPTIONS, 0)? & 1 == 0 => return Ok(Self::Fax(Fax::Group3)),
+            3 if is_bilevel => return Ok(Self::Fax(Fax::Group3Mixed)),
+            4 if is_bilevel => return Ok(Self::Fax(Fax::Group4)),
             5 => return Ok(Self::Lzw),
+            7 if grid.bits == 8 => return Ok(Self::Jpeg(Jpeg::parse(tags)?)),
             8 | 32946 => return Ok(Self::Deflate),
             32773 => return Ok(Self::PackBits),
             34926 | 50000 => return Ok(Self::Zstd),
-            2..=4 => "CCITT",
-            6 | 7 => "JPEG",
+            2..=4 => &format!("{}-bit CCITT", grid.bits * grid.samples),
+            6 => "old-style JPEG",
+            7 => &format!("{}-bit JPEG", grid.bits),
             33003..=33005 | 34712 => "JPEG 2000",
+            34887 => "LERC",
             34925 => "LZMA",
-            50001 => "WebP",
+            34933 => "PNG",
+            22610 | 34934 => "JPEG XR",
+            34927 | 50001 => "WebP",
+            50002 | 52546 => "JPEG XL",
+            65000..=65002 => "EER",
             _ => "unknown",
         };
-        Err(format!("{name} compression (code {code})"))
+        Err(unsupported(tags, format!("{name} compression (code {code})")))
     }
 
     /// The most bytes that one stored byte can stand for.
-    pub fn max_ratio(self) -> u64 {
+    pub fn max_ratio(&self) -> u64 {
         match self {
             Self::None => 1,
             // A code of 12 bits stands for less than 4096 bytes.
@@ -44,11 +71,19 @@ impl Codec {
             Self::PackBits => 64,
             // A block of 4 bytes stands for 128 KiB.
             Self::Zstd => 32768,
+            // One bit repeats a row, here of up to so many pixels.
+            Self::Fax(_) => 65536,
+            // A block of 64 pixels, of up to 4 samples, takes at least one bit.
+            Self::Jpeg(_) => 2048,
         }
     }
 
-    /// Fills `into`, and decodes no more than `spare` bytes beyond it.
-    pub fn decode(self, mut stored: &[u8], into: &mut [u8], spare: usize) -> io::Result<()> {
+    /// Fills `into` with the first rows of a piece of `grid`.
+    pub fn decode(&self, mut stored: &[u8], grid: &Grid, into: &mut [u8]) -> io::Result<()> {
+        let spare = (grid.piece_height * grid.row_bytes() - into.len()).min(MAX_PADDING);
+        if (spare == 0 || !grid.is_tiled) && self.decode_exactly(stored, into) {
+            return Ok(());
+        }
         // The checksum comes after the last byte.
         let mut checked = |stream: &mut dyn Read| {
             stream.read_exact(into)?;
@@ -59,8 +94,20 @@ impl Codec {
             Self::Zstd => checked(&mut zstd::Decoder::with_buffer(stored)?.single_frame()),
             Self::None => stored.read_exact(into),
             Self::Lzw => lzw(stored, into),
-            Self::PackBits => pack_bits(stored, into),
+            Self::PackBits => pack_bits(stored, into).ok_or(ErrorKind::UnexpectedEof.into()),
+            Self::Fax(fax) => fax.decode(stored, grid, into),
+            Self::Jpeg(jpeg) => jpeg.decode(stored, grid, into),
         }
+    }
+
+    /// The faster way, for a piece that holds just the bytes of `into`. It tells whether that was so.
+    fn decode_exactly(&self, stored: &[u8], into: &mut [u8]) -> bool {
+        let len = match self {
+            Self::Deflate => libdeflater::Decompressor::new().zlib_decompress(stored, into).ok(),
+            Self::Zstd => zstd::bulk::decompress_to_buffer(stored, into).ok(),
+            _ => None,
+        };
+        len == Some(into.len())
     }
 }
 
@@ -80,78 +127,30 @@ fn lzw(mut stored: &[u8], mut into: &mut [u8]) -> io::Result<()> {
             Ok(LzwStatus::Ok) => {}
             Ok(_) if step.consumed_in + step.consumed_out > 0 => {}
             Ok(_) => return Err(ErrorKind::UnexpectedEof.into()),
-            Err(error) => return Err(io::Error::new(ErrorKind::InvalidData, error.to_string())),
+            Err(error) => return Err(invalid(error)),
         }
     }
     Ok(())
 }
 
-fn pack_bits(mut stored: &[u8], mut into: &mut [u8]) -> io::Result<()> {
-    let mut byte = [0];
-    while !into.is_empty() {
-        stored.read_exact(&mut byte)?;
-        let (code, run) = (byte[0].cast_signed(), usize::from(byte[0].cast_signed().unsigned_abs()) + 1);
-        if code == i8::MIN {
-            continue;
+fn pack_bits(stored: &[u8], into: &mut [u8]) -> Option<()> {
+    /// Runs up to this length are written as one block, whose excess the next run overwrites.
+    const BLOCK: usize = 32;
+    let (mut from, mut to) = (0, 0);
+    while to < into.len() {
+        let code = stored.get(from)?.cast_signed();
+        let run = (usize::from(code.unsigned_abs()) + 1).min(into.len() - to);
+        from += 1;
+        let is_short = run <= BLOCK && to + BLOCK <= into.len() && from + BLOCK <= stored.len();
+        match code {
+            i8::MIN => continue,
+            0.. if is_short => into[to..to + BLOCK].copy_from_slice(&stored[from..from + BLOCK]),
+            0.. => into[to..to + run].copy_from_slice(stored.get(from..from + run)?),
+            _ if is_short => into[to..to + BLOCK].fill(stored[from]),
+            _ => into[to..to + run].fill(*stored.get(from)?),
         }
-        let (part, rest) = into.split_at_mut(run.min(into.len()));
-        if code >= 0 {
-            stored.read_exact(part)?;
-        } else {
-            stored.read_exact(&mut byte)?;
-            part.fill(byte[0]);
-        }
-        into = rest;
+        from += if code < 0 { 1 } else { run };
+        to += run;
     }
-    Ok(())
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Predictor {
-    None,
-    /// Each sample is stored less its left neighbour.
-    Integer,
-    /// A row is sorted into its most to least significant bytes, each stored less its left neighbour.
-    Float,
-}
-
-/// Adds to each integer of `size` bytes, in this machine's order, the one `samples` before it.
-pub(super) fn accumulate(row: &mut [u8], size: usize, samples: usize) {
-    fn sum<const N: usize>(row: &mut [u8], samples: usize, add: impl Fn([u8; N], [u8; N]) -> [u8; N]) {
-        let row = row.as_chunks_mut().0;
-        for i in samples..row.len() {
-            row[i] = add(row[i], row[i - samples]);
-        }
-    }
-    match size {
-        1 => sum(row, samples, |[a], [b]| [a.wrapping_add(b)]),
-        2 => sum(row, samples, |a, b| u16::from_ne_bytes(a).wrapping_add(u16::from_ne_bytes(b)).to_ne_bytes()),
-        4 => sum(row, samples, |a, b| u32::from_ne_bytes(a).wrapping_add(u32::from_ne_bytes(b)).to_ne_bytes()),
-        _ => sum(row, samples, |a, b| u64::from_ne_bytes(a).wrapping_add(u64::from_ne_bytes(b)).to_ne_bytes()),
-    }
-}
-
-/// Undoes [`Predictor::Float`], which leaves the numbers in this machine's order.
-pub(super) fn restore_floats(row: &mut [u8], size: usize, samples: usize) {
-    accumulate(row, 1, samples);
-    for (rank, bytes) in row.to_vec().chunks_exact(row.len() / size).enumerate() {
-        let place = if cfg!(target_endian = "big") { rank } else { size - 1 - rank };
-        row.chunks_exact_mut(size).zip(bytes).for_each(|(number, &byte)| number[place] = byte);
-    }
-}
-
-/// Spreads numbers of fewer than 16 `bits`, highest bit first, over elements of `size` bytes.
-pub(super) fn unpack(packed: &[u8], bits: usize, into: &mut [u8], size: usize) {
-    let (mut bytes, mut window, mut held) = (packed.iter(), 0u32, 0);
-    for element in into.chunks_exact_mut(size) {
-        while held < bits {
-            (window, held) = ((window << 8) | u32::from(*bytes.next().unwrap_or(&0)), held + 8);
-        }
-        held -= bits;
-        let value = (window >> held) & ((1 << bits) - 1);
-        match element {
-            [byte] => *byte = value as u8,
-            _ => element.copy_from_slice(&(value as u16).to_ne_bytes()),
-        }
-    }
+    Some(())
 }

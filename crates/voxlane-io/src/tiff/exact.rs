@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use voxlane::MAX_AXES;
 
-use super::series::Series;
+use super::series::{Series, unit_name};
 use crate::Meta;
 
 const VERSION: u64 = 1;
@@ -34,7 +34,10 @@ pub(super) fn record(series: &Series, shape: &[usize], meta: &Meta) -> String {
 
 /// What was recorded, if it still describes `series`.
 pub(super) fn recall(text: &str, series: &Series) -> Option<(Vec<usize>, Meta)> {
-    let Record { voxlane, public: written, shape, meta } = serde_json::from_str(text).ok()?;
+    let Record { voxlane, public: mut written, shape, meta } = serde_json::from_str(text).ok()?;
+    for unit in [&mut written.3, &mut written.4] {
+        *unit = unit.as_deref().and_then(unit_name);
+    }
     let meta = crate::meta::from_json(&meta).ok()?;
     let long = |shape: &[usize]| shape.iter().copied().filter(|&len| len != 1).collect::<Vec<_>>();
     let fits = shape.len() <= MAX_AXES && long(&shape) == long(&series.shape()) && meta.check(shape.len()).is_ok();

@@ -3,10 +3,10 @@
 use serde_json::json;
 use voxlane::{DType, Error, Result};
 
-use super::page::Grid;
-use super::series::{self, Clues};
+use super::grid::Grid;
+use super::series::{Clues, Series};
 use super::write::{Labels, TiffWriter};
-use super::{exact, imagej, ome};
+use super::{exact, imagej, ome, stacks};
 use crate::format::{Target, has_ending};
 use crate::writer::Encoder;
 use crate::{Meta, arrange};
@@ -114,15 +114,8 @@ fn start(target: &Target<'_>, letters: String, describe: fn(&Stack<'_>) -> Strin
     let stack = Stack { letters, shape, meta, grid, pages };
     let resolution = ['y', 'x'].map(|letter| resolution(stack.step(letter).unwrap_or(1.0)));
     let description = describe(&stack);
-    let clues = Clues {
-        path,
-        description: &description,
-        grid,
-        pages,
-        directories: pages,
-        resolution,
-        resolution_unit: NO_UNIT,
-    };
-    let record = exact::record(&series::describe(&clues)?, shape, meta);
+    let clues = Clues { path, description: &description, grid, pages, resolution, resolution_unit: NO_UNIT };
+    let series = if is_ome(target) { Some(ome::lone_series(&clues)?) } else { stacks::described(&clues)? };
+    let record = exact::record(&series.unwrap_or_else(|| Series::stacking(&[('i', pages)], &clues)), shape, meta);
     Ok(Box::new(TiffWriter::new(target, grid, pages, Labels { description, record, resolution })?))
 }

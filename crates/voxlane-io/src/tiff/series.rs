@@ -1,14 +1,15 @@
-//! Finds the shape, axes and spacing of the stack that the pages make, by the same rules as tifffile.
+//! The shape, axes and spacing of a stack of pages, by the same rules as tifffile's.
 
 use std::path::Path;
 
-use serde_json::Value;
-use voxlane::{Error, MAX_AXES, Result};
+use voxlane::internal::standard_unit;
+use voxlane::{Error, Result};
 
-use super::page::Grid;
-use super::{imagej, ome, pieces};
+use super::directory::Tags;
+use super::grid::Grid;
+use super::tag;
 use crate::input::damaged;
-use crate::meta::convert_length;
+use crate::meta::{convert_length, valid_step};
 use crate::{Format, Meta};
 
 /// What the first page and the number of pages tell.
@@ -18,91 +19,52 @@ pub(super) struct Clues<'a> {
     pub grid: Grid,
     /// Those of the first page's size and type.
     pub pages: usize,
-    pub directories: usize,
     /// Pixels per unit along y and x, as ratios.
     pub resolution: [[u32; 2]; 2],
     pub resolution_unit: u64,
 }
 
-impl Clues<'_> {
+impl<'a> Clues<'a> {
+    pub fn of(first: Tags<'a>, description: &'a str, pages: usize) -> Result<Self> {
+        const INCH: u64 = 2;
+        Ok(Self {
+            path: &first.tiff.input.path,
+            description,
+            grid: Grid::parse(first)?,
+            pages,
+            resolution: [first.ratio(tag::Y_RESOLUTION)?, first.ratio(tag::X_RESOLUTION)?],
+            resolution_unit: first.number(tag::RESOLUTION_UNIT, INCH)?,
+        })
+    }
+
     pub fn damaged(&self, problem: impl std::fmt::Display) -> Error {
         damaged(self.path, problem)
     }
 }
 
 /// The stack.
+#[derive(Clone)]
 pub(super) struct Series {
     pub format: Format,
+    pub name: String,
     /// A letter and a length for each axis. Besides those of [`Meta`], `s` is a pixel's samples and `i` has no name.
+    /// Any other letter is an axis that is known to be none of these.
     pub axes: Vec<(char, usize)>,
+    /// That of the first page.
+    pub grid: Grid,
     /// Along t, z, y and x. One that is not a positive number counts as 1.
     pub steps: [f64; 4],
     pub unit: Option<String>,
     pub time_unit: Option<String>,
-    /// The directory of each plane, if they are not simply the pages in order.
-    pub directories: Option<Vec<usize>>,
+    /// Whether only the first plane has a directory, and the others come right after its pixels.
+    pub is_packed: bool,
 }
 
-pub(super) fn describe(clues: &Clues<'_>) -> Result<Series> {
-    let text = clues.description.trim();
-    if text.starts_with("ImageJ=") || text.starts_with("SCIFIO=") {
-        return imagej::describe(clues);
-    }
-    if text.starts_with('<') && text.ends_with("OME>") {
-        return ome::describe(clues);
-    }
-    Ok(shaped(clues).unwrap_or_else(|| Series::stacking(&[('i', clues.pages)], clues)))
-}
-
-/// The stack of a description such as `{"shape": [3, 4, 5], "axes": "ZYX"}`, if it is one and fits the pages.
-fn shaped(clues: &Clues<'_>) -> Option<Series> {
-    let json: Value = serde_json::from_str(clues.description).ok()?;
-    let length = |len: &Value| usize::try_from(len.as_u64()?).ok().filter(|&len| len > 0);
-    let shape: Vec<usize> = json["shape"].as_array()?.iter().map(length).collect::<Option<_>>()?;
-    let page_axes = pieces::page_axes(&shape, &clues.grid).filter(|_| shape.len() <= MAX_AXES)?;
-
-    let mut series = Series::stacking(&[], clues);
-    let named = json["axes"].as_str().filter(|axes| axes.is_ascii() && axes.len() == shape.len());
-    let letters: Vec<char> = match named {
-        Some(axes) => axes.to_ascii_lowercase().chars().collect(),
-        None if shape.ends_with(&series.shape()) => {
-            let unnamed = std::iter::repeat_n('i', shape.len() - series.axes.len());
-            unnamed.chain(series.axes.iter().map(|axis| axis.0)).collect()
-        }
-        None if shape.len() == 1 => vec!['x'],
-        None => {
-            let letter = |axis| page_axes.iter().zip("syxs".chars()).find(|(own, _)| **own == Some(axis));
-            let letter = |axis| letter(axis).map_or(if axis + 1 == shape.len() { 'q' } else { 'i' }, |found| found.1);
-            (0..shape.len()).map(letter).collect()
-        }
-    };
-    // A loop that writes frame by frame describes each alone. Taking only the first would lose the rest unnoticed.
-    let product = |lens: &[usize]| lens.iter().fold(1usize, |product, &len| product.saturating_mul(len));
-    let described = (product(&shape) / product(&clues.grid.shape()).max(1)).max(1);
-    let is_repeated = clues.pages > described && clues.pages.is_multiple_of(described) && shape.len() < MAX_AXES;
-    let repeats = is_repeated.then_some(('i', clues.pages / described));
-    series.axes = repeats.into_iter().chain(letters.into_iter().zip(shape)).collect();
-    series.steps[0] = json["finterval"].as_f64().unwrap_or(1.0);
-    series.steps[1] = json["spacing"].as_f64().unwrap_or(1.0);
-    if let Some(unit) = json["unit"].as_str() {
-        series.set_resolution(clues);
-        series.unit = unit_name(unit);
-    }
-    series.time_unit = json["tunit"].as_str().and_then(unit_name);
-    Some(series)
-}
-
-/// The usual short form of a unit; none for a pixel.
+/// The usual short form of a unit, in which ImageJ may have escaped letters; none for a pixel.
 pub(super) fn unit_name(unit: &str) -> Option<String> {
-    let name = match unit.trim() {
-        "" | "pixel" | "pixels" | "reference frame" => return None,
-        "micron" | "microns" | "micrometer" | "\u{b5}m" | "\u{3bc}m" | "\\u00B5m" | "\\u00b5m" => "um",
-        "sec" | "second" | "seconds" => "s",
-        "msec" => "ms",
-        "usec" | "\u{b5}s" | "\u{3bc}s" | "\\u00B5s" => "us",
-        other => other,
-    };
-    Some(name.into())
+    let unescaped = serde_json::from_str::<String>(&format!("\"{unit}\""));
+    let name = standard_unit(unescaped.as_deref().unwrap_or(unit).trim());
+    (!matches!(name, "" | "pixel" | "pixels" | "reference frame")).then(|| name.into())
 }
 
 impl Series {
@@ -112,8 +74,16 @@ impl Series {
         const CENTIMETRE: u64 = 3;
         let all = outer.iter().copied().chain("syxs".chars().zip(clues.grid.shape()));
         let axes = all.filter(|&(letter, len)| len != 1 || "yx".contains(letter)).collect();
-        let mut series =
-            Self { format: Format::Tiff, axes, steps: [1.0; 4], unit: None, time_unit: None, directories: None };
+        let mut series = Self {
+            format: Format::Tiff,
+            name: String::new(),
+            axes,
+            grid: clues.grid,
+            steps: [1.0; 4],
+            unit: None,
+            time_unit: None,
+            is_packed: false,
+        };
         // Dots per inch are the size of a print, not of the specimen.
         if matches!(clues.resolution_unit, NO_UNIT | CENTIMETRE) && !clues.resolution.as_flattened().contains(&0) {
             series.set_resolution(clues);
@@ -132,6 +102,52 @@ impl Series {
         self.steps[place] = converted.unwrap_or(self.steps[place]);
     }
 
+    /// Sets those steps along z, y and x that are given, in micrometres. The others are converted, or else are 1.
+    pub fn set_micrometres(&mut self, steps: [Option<f64>; 3]) {
+        let steps = steps.map(|step| step.and_then(valid_step));
+        if steps == [None; 3] {
+            return;
+        }
+        let unit = self.unit.replace("um".into());
+        for (place, step) in (1..).zip(steps) {
+            let converted =
+                unit.as_ref().filter(|_| place > 1).and_then(|from| convert_length(self.steps[place], from, "um"));
+            self.steps[place] = step.or(converted).unwrap_or(1.0);
+        }
+    }
+
+    /// Sets the step in time, if it is one.
+    pub fn set_seconds(&mut self, step: Option<f64>) {
+        if let Some(step) = step.and_then(valid_step) {
+            self.steps[0] = step;
+            self.time_unit = Some("s".into());
+        }
+    }
+
+    /// How many pages it takes.
+    pub fn pages(&self) -> usize {
+        self.axes.iter().fold(1usize, |count, axis| count.saturating_mul(axis.1)) / self.grid.elements()
+    }
+
+    /// The same stack in smaller pages, which cover the same extent.
+    pub fn reduced(&self, grid: Grid) -> Self {
+        let mut series = Self { grid, ..self.clone() };
+        let [_, rows, columns, _] = self.grid.axes_in(&self.shape()).unwrap_or_default();
+        for (axis, len) in [(rows, grid.height), (columns, grid.width)] {
+            let Some((letter, full)) = axis.map(|axis| &mut series.axes[axis]) else { continue };
+            if let Some(step) = "tzyx".find(*letter).map(|place| &mut series.steps[place]) {
+                *step = valid_step(*step).unwrap_or(1.0) * (*full as f64 / len as f64);
+            }
+            *full = len;
+        }
+        series
+    }
+
+    /// As it is offered to choose from.
+    pub fn listed(&self) -> crate::Series {
+        crate::Series::of_array(&self.name, &self.shape(), self.grid.dtype)
+    }
+
     pub fn shape(&self) -> Vec<usize> {
         self.axes.iter().map(|axis| axis.1).collect()
     }
@@ -147,7 +163,7 @@ impl Series {
             }
         }
         let step = |letter: &char| "tzyx".find(*letter).map(|place| self.steps[place]);
-        let step = |letter| step(letter).filter(|step| step.is_finite() && *step > 0.0).unwrap_or(1.0);
+        let step = |letter| step(letter).and_then(valid_step).unwrap_or(1.0);
         Meta {
             axes: letters.iter().collect(),
             spacing: letters.iter().map(step).collect(),

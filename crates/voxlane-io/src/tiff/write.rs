@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use voxlane::internal::in_pool;
 use voxlane::{Error, Result, View};
 
-use super::directory::{kind, tag};
-use super::page::Grid;
+use super::grid::Grid;
+use super::tag::{self, kind};
 use crate::format::Target;
 use crate::input::At;
 use crate::memory::Buffer;
