@@ -3,6 +3,7 @@
 import gzip
 import shutil
 import sys
+import zlib
 from pathlib import Path
 
 import mrcfile
@@ -14,6 +15,7 @@ import pydicom
 import tiff_dialects
 import tifffile
 import zarr
+from astropy.io.fits import CompImageHDU, Header, PrimaryHDU
 
 VALUES = np.arange(3 * 16 * 20).reshape(3, 16, 20).astype("u2")
 
@@ -23,6 +25,8 @@ def nifti(folder):
     nibabel.save(nibabel.Nifti2Image(VALUES[:, :4], np.eye(4)), folder / "b.nii")
     nibabel.save(nibabel.Nifti1Image(VALUES, np.eye(4)), folder / "c.nii.gz")
     np.save(folder / "d.npy", VALUES[:, :4].T)
+    colours = VALUES[:, :4, :3].astype("u1").view([(name, "u1") for name in "RGB"])
+    nibabel.save(nibabel.Nifti1Image(colours, np.eye(4)), folder / "e.nii")
 
 
 def tiff(folder):
@@ -80,13 +84,37 @@ def pictures(folder):
 
 def scans(folder):
     header = {"space": "left-posterior-superior", "space directions": 2 * np.eye(3), "space origin": [1, 2, 3]}
-    for encoding in ["raw", "gzip", "ascii"]:
+    for encoding in ["raw", "gzip", "bzip2", "ascii"]:
         nrrd.write(str(folder / f"{encoding}.nrrd"), VALUES[:, :3, :3], {**header, "encoding": encoding})
         # The comments hold the time of writing.
         first, *lines = (folder / f"{encoding}.nrrd").read_bytes().split(b"\n")
         kept = [line for i, line in enumerate(lines) if i > 5 or not line.startswith(b"#")]
         (folder / f"{encoding}.nrrd").write_bytes(b"\n".join([first, *kept]))
     mrcfile.write(folder / "a.mrc", VALUES[:, :4], voxel_size=1.5)
+    changes = {"b.mrc": {12: b"\x65"}, "c.dv": {96: b"\xa0\xc0", 130: b"\2", 180: b"\3", 208: bytes(4)}}
+    for name, fields in changes.items():
+        whole = bytearray((folder / "a.mrc").read_bytes())
+        for offset, part in fields.items():
+            whole[offset : offset + len(part)] = part
+        (folder / name).write_bytes(whole)
+    layers = "dimension: 3\nsizes: 2 2 2\nkinds: list domain domain\nspace directions: none (1,0) (0,1)\n"
+    segments = "".join(f"Segment{n}_ID:=s{n}\nSegment{n}_Layer:={n}\nSegment{n}_LabelValue:=1\n" for n in (0, 1))
+    (folder / "d.seg.nrrd").write_text(f"NRRD0004\ntype: uchar\nencoding: text\n{layers}{segments}\n1 0 0 1 0 0 1 0\n")
+    fields = "NDims = 2\nDimSize = 3 4\nElementNumberOfChannels = 3\nTransformMatrix = 0 1 1 0\nOffset = 1 2\n"
+    stored = VALUES[:, :4, :3].astype("<u2").tobytes()
+    for name, data in {"False": stored, "True": zlib.compress(stored)}.items():
+        header = f"{fields}ElementType = MET_USHORT\nCompressedData = {name}\nElementDataFile = LOCAL\n"
+        (folder / f"{name}.mha").write_bytes(header.encode() + data)
+
+
+def fits(folder):
+    plain = PrimaryHDU(VALUES[:, :4], Header({"CDELT1": 2, "CDELT2": 2, "CTYPE3": "TIME", "CUNIT1": "um"}))
+    plain.writeto(folder / "a.fits")
+    (folder / "b.fits.gz").write_bytes(gzip.compress((folder / "a.fits").read_bytes(), mtime=0))
+    for codec in ["RICE_1", "GZIP_2"]:
+        CompImageHDU(VALUES, compression_type=codec, tile_shape=(1, 8, 20)).writeto(folder / f"{codec}.fits")
+    floats = np.sin(VALUES[0] * np.arange(16)[:, None], dtype="f4")
+    CompImageHDU(floats, quantize_method=2, dither_seed=1).writeto(folder / "c.fits")
 
 
 def dicom(folder):
@@ -124,7 +152,7 @@ def zarrs(folder):
 
 
 WRITERS = {
-    write.__name__: write for write in [nifti, tiff, tiff_values, tiff_parts, pictures, scans, dicom, text, zarrs]
+    write.__name__: write for write in [nifti, tiff, tiff_values, tiff_parts, pictures, scans, fits, dicom, text, zarrs]
 }
 
 if __name__ == "__main__":

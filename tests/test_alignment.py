@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 
 import dask.array as da
+import mrcfile
 import nibabel as nib
 import numpy as np
 import pytest
@@ -156,9 +157,13 @@ def test_a_part_of_an_image_without_an_affine_keeps_its_place():
         assert np.array_equal(vl.resample(cells, own, interpolation="nearest").data, own.data)
 
 
-def test_a_mask_that_has_lost_its_mirroring_is_refused(tmp_path):
+def test_a_mask_in_mrc_keeps_its_mirroring(tmp_path):
     for name, image in (("scan.nii", SCAN.sel(t=0)), ("mask.mrc", MASK)):
         vl.write(tmp_path / name, dataclasses.replace(image, affine=np.diag([-0.5, -1, 2, 1])))
+    assert vl.reduce(tmp_path / "scan.nii", "sum", mask=tmp_path / "mask.mrc") == VALUES[0, INSIDE].sum()
+    # Once another program has added a label, only the cell counts.
+    with mrcfile.open(tmp_path / "mask.mrc", "r+") as file:
+        file.add_label("processed")
     refused(tmp_path, "reduce scan.nii -s sum --mask mask.mrc", 2, "--mask", "outside the input")
 
 

@@ -149,7 +149,7 @@ def test_nifti_puts_each_axis_in_its_place(tmp_path, axes):
         ("sizes: 99999999999999 99999999999999\nencoding: ascii", b"1", "truncated"),
         ("sizes: 3 2\nencoding: ascii", b"1 2 3 4 5 300", '"300", is no u8'),
         ("sizes: 3 2\nencoding: ascii", b"100 200 100 200", "4 of its 6"),
-        ("sizes: 3 2\nencoding: bzip2", b"", '"bzip2" is not supported'),
+        ("sizes: 3 2\nencoding: hex", b"", '"hex" is not supported'),
         ("sizes: 3\nencoding: raw", b"123", '"sizes"'),
         ("sizes: 3 2\nencoding: raw\nline skip: 99999999999", b"123456", "99999999999 lines"),
         ("sizes: 3 2\nencoding: raw\ndata file: gone.raw", b"", "gone.raw"),

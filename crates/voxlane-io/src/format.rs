@@ -8,6 +8,7 @@ use voxlane::{DType, Error, Result};
 use crate::input::Input;
 use crate::writer::Encoder;
 use crate::{Dataset, Meta, OpenOptions, WriteOptions, cast};
+use crate::{fits, foreign, metaimage};
 use crate::{frames, headerless, mrc, nifti, npy, nrrd, pictures, table, text, tiff, video};
 
 /// The format of a file that was opened.
@@ -134,6 +135,7 @@ pub(crate) fn open_file(path: &Path, options: &OpenOptions) -> Result<Dataset> {
     if crate::dicom::recognises(&head) {
         return Ok(crate::dicom::open(input, options)?.with_files([path.into()]));
     }
+    foreign::check(path, &head)?;
     let dataset = match &head[..] {
         [] => Err(Error::format(path, "the file is empty; copy or export it again")),
         #[cfg(not(feature = "dicom"))]
@@ -142,6 +144,8 @@ pub(crate) fn open_file(path: &Path, options: &OpenOptions) -> Result<Dataset> {
         head if nifti::recognises(head) => nifti::open(input, head),
         head if tiff::recognises(head) => tiff::open(input, options),
         head if nrrd::recognises(head) => nrrd::open(input, options),
+        head if fits::recognises(head) => fits::open(input, options),
+        head if metaimage::recognises(head) => metaimage::open(input, options),
         head if pictures::recognises(head) => pictures::open(input, head, options),
         head if video::recognises(head) => video::open(input, options),
         head if mrc::recognises(head) => mrc::open(input, head),
@@ -150,7 +154,7 @@ pub(crate) fn open_file(path: &Path, options: &OpenOptions) -> Result<Dataset> {
             Err(Error::format(path, "there is no NIfTI header for it; put its .hdr file beside it"))
         }
         _ => {
-            let known = "NIfTI, TIFF, Zarr, NRRD, MRC, DICOM, NPY, PNG, JPEG, PGM, video or text";
+            let known = "NIfTI, TIFF, Zarr, NRRD, MetaImage, MRC, FITS, DICOM, NPY, PNG, JPEG, PGM, video or text";
             let remedy = "if it is raw data, give its shape and dtype";
             Err(Error::format(path, format!("the content is in no known format ({known}); {remedy}")))
         }

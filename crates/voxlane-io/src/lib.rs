@@ -23,6 +23,7 @@
 
 mod access;
 mod arrange;
+mod ascii;
 pub mod calibration;
 mod cast;
 mod cf;
@@ -30,9 +31,13 @@ mod changes;
 mod chunks;
 mod contents;
 mod dataset;
+mod detached;
 #[cfg(feature = "dicom")]
 mod dicom;
 pub mod features;
+mod fields;
+mod fits;
+mod foreign;
 mod format;
 mod frames;
 mod gather;
@@ -42,6 +47,7 @@ mod input;
 mod meaning;
 mod memory;
 mod meta;
+mod metaimage;
 mod mrc;
 mod nifti;
 mod npy;
@@ -53,6 +59,7 @@ mod pictures;
 pub mod pipeline;
 mod raw;
 pub mod remap;
+mod space;
 mod spare;
 mod spool;
 mod staging;

@@ -22,10 +22,15 @@ pub(super) const SPACE_GROUP: usize = 88;
 /// The bytes of the extended header.
 pub(super) const EXTENDED: usize = 92;
 const VERSION: usize = 108;
+/// IMOD's stamp and its flags.
+const IMOD: usize = 152;
 pub(super) const ORIGIN: usize = 196;
 const STAMP: usize = 208;
 const MACHINE: usize = 212;
 pub(super) const DEVIATION: usize = 216;
+const LABEL_COUNT: usize = 220;
+const LABELS: usize = 224;
+const LABEL_LEN: usize = 80;
 
 pub(super) const MODES: &[(i32, DType)] =
     &[(0, DType::I8), (1, DType::I16), (2, DType::F32), (6, DType::U16), (12, DType::F16)];
@@ -81,6 +86,38 @@ impl Header {
     pub fn axis_order(&self) -> Option<[usize; 3]> {
         let axes = self.integers::<3>(AXES);
         (1..=3).all(|axis| axes.contains(&axis)).then(|| axes.map(|axis| axis as usize - 1))
+    }
+
+    /// Whether it follows the standard of 2014.
+    pub fn is_2014(&self) -> bool {
+        matches!(self.integers(VERSION), [20140..30000])
+    }
+
+    /// The flags of a file that has IMOD's stamp.
+    pub fn imod_flags(&self) -> Option<i32> {
+        let [stamp, flags] = self.integers(IMOD);
+        (stamp == i32::from_le_bytes(*b"IMOD")).then_some(flags)
+    }
+
+    pub fn labels(&self) -> Vec<String> {
+        let [count] = self.integers(LABEL_COUNT);
+        let labels = self.bytes[LABELS..].chunks_exact(LABEL_LEN).take(count as usize);
+        labels.map(|label| String::from_utf8_lossy(label).trim_end_matches([' ', '\0']).into()).collect()
+    }
+
+    /// Sets up to ten labels, which hold only so much of plain ASCII.
+    pub fn set_labels(&mut self, labels: &[String]) {
+        self.set_integers(LABEL_COUNT, &[labels.len() as i32]);
+        for (bytes, label) in self.bytes[LABELS..].chunks_exact_mut(LABEL_LEN).zip(labels) {
+            let text = label.chars().map(|letter| if matches!(letter, ' '..='~') { letter as u8 } else { b'?' });
+            bytes.fill(b' ');
+            bytes.iter_mut().zip(text).for_each(|(byte, letter)| *byte = letter);
+        }
+    }
+
+    pub fn short(&self, field: usize) -> i16 {
+        let bytes = [self.bytes[field], self.bytes[field + 1]];
+        if self.big_endian { i16::from_be_bytes(bytes) } else { i16::from_le_bytes(bytes) }
     }
 
     pub fn integers<const N: usize>(&self, field: usize) -> [i32; N] {

@@ -6,9 +6,9 @@ use bytemuck::{Pod, pod_read_unaligned};
 use half::f16;
 use voxlane::{DType, Error, Result, View};
 
-use super::UNIT;
 use super::header::{ANGLES, CELL, DEVIATION, Header, LEN, MODE, MODES, ORIGIN, RANGE, SAMPLES, SIZE, SPACE_GROUP};
-use crate::arrange;
+use super::notes::{Notes, Stack};
+use super::{UNIT, cell_edges};
 use crate::format::{Target, has_ending};
 use crate::input::At;
 use crate::meta::{columns_of, convert_length, dot, norm};
@@ -17,6 +17,7 @@ use crate::staging::StagedFile;
 use crate::stop::Stop;
 use crate::tiles::slabs;
 use crate::writer::Encoder;
+use crate::{Meta, arrange};
 
 /// The most elements that are summarised at a time.
 const SLAB: usize = 1 << 20;
@@ -61,20 +62,42 @@ fn header_for(target: &Target<'_>) -> Result<Header> {
     header.set_integers(MODE, &[mode]);
     header.set_integers(SAMPLES, &[nx, ny, depth]);
     header.set_integers(SPACE_GROUP, &[group]);
-    header.set_reals(ANGLES, &[90.0; 3]);
-
-    let length = |length: f64| convert_length(length, meta.unit.as_deref().unwrap_or(UNIT), UNIT).unwrap_or(length);
-    let steps = ['x', 'y', 'z'].map(|letter| meta.step(letter));
-    // A cell of zeros says that the spacing is unknown.
-    if meta.unit.is_some() || meta.affine.is_some() || steps != [1.0; 3] {
-        header.set_reals(CELL, &[0, 1, 2].map(|i| length(steps[i]) * f64::from([nx, ny, depth][i])));
+    let mut notes = set_cell(&mut header, meta, [nx, ny, depth]);
+    let letter = meta.letter(0);
+    if !meta.is_spatial(0) && (letter != 'q' || meta.spacing[0] != 1.0) {
+        let time_unit = meta.time_unit.clone().filter(|_| letter == 't');
+        notes.stack = Some(Stack { letter, step: meta.spacing[0], time_unit });
     }
+    notes.write(&mut header);
+    Ok(header)
+}
+
+/// Sets the cell of so many `samples` along x, y and z and the origin, and gives what they cannot hold.
+fn set_cell(header: &mut Header, meta: &Meta, samples: [i32; 3]) -> Notes {
+    let mut notes = Notes::default();
+    let unit = meta.unit.as_deref().unwrap_or_default();
+    let length = |length: f64| convert_length(length, unit, UNIT).unwrap_or(length);
+    let mut steps = ['x', 'y', 'z'].map(|letter| meta.step(letter));
+    header.set_reals(ANGLES, &[90.0; 3]);
     if let Some([x, y, z, origin]) = meta.affine.map(columns_of) {
         let angles = [(y, z), (x, z), (x, y)].map(|(a, b)| (dot(a, b) / (norm(a) * norm(b))).acos().to_degrees());
-        header.set_reals(ANGLES, &angles.map(|angle| if (angle - 90.0).abs() > 1e-3 { angle } else { 90.0 }));
+        let angles = angles.map(|angle| if (angle - 90.0).abs() > 1e-3 { angle } else { 90.0 });
+        header.set_reals(ANGLES, &angles);
         header.set_reals(ORIGIN, &origin.map(length));
+        if [x, y, z].iter().all(|&step| norm(step).is_normal()) {
+            steps = [x, y, z].map(norm);
+            let directions = [x, y, z].map(|step| step.map(|value| value / norm(step)));
+            let edges = cell_edges(angles);
+            let is_cell = directions.as_flattened().iter().zip(edges.as_flattened()).all(|(a, b)| (a - b).abs() < 1e-7);
+            notes.directions = (!is_cell).then_some(directions);
+        }
     }
-    Ok(header)
+    // A cell of zeros says that the spacing is unknown.
+    if meta.has_geometry() {
+        header.set_reals(CELL, &[0, 1, 2].map(|i| length(steps[i]) * f64::from(samples[i])));
+        notes.unit = convert_length(1.0, unit, UNIT).is_none().then(|| unit.into());
+    }
+    notes
 }
 
 /// The statistics of the voxels so far.

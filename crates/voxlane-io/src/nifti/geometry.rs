@@ -1,10 +1,12 @@
 //! NIfTI's spacing, units and two transforms, to and from [`Meta`].
 
 use serde::{Deserialize, Serialize};
+use voxlane::internal::convert_time;
 
 use super::header::{DIM_INFO, FORM_CODES, Header, PIXDIM, QFORM, SFORM, TOFFSET, XYZT_UNITS};
+use super::qform::{Rigid, is_edge_on};
 use crate::Meta;
-use crate::meta::convert_length;
+use crate::meta::{columns_of, convert_length};
 
 /// The letters of NIfTI's seven dimensions, slowest first.
 const AXES: &str = "qqctzyx";
@@ -71,37 +73,53 @@ pub(super) fn letters(axes: &str) -> String {
     (0..used).rev().map(|place| places[place].unwrap_or(names[place])).collect()
 }
 
-/// Stores the geometry of `meta`, which has been checked and has 1 to 7 axes.
-pub(super) fn write(header: &mut Header, meta: &Meta) {
-    // A length unit that NIfTI lacks becomes the next one that it has.
+/// The same in units that NIfTI has: one that it lacks becomes the nearest.
+fn in_own_units(meta: &Meta) -> Meta {
+    let mut own = meta.clone();
     let given = meta.unit.as_deref().unwrap_or_default();
     let unit = match given {
-        "m" | "mm" => given,
-        "cm" => "mm",
-        _ => convert_length(1.0, given, "um").map_or("", |_| "um"),
+        "km" | "m" => "m",
+        "cm" | "mm" => "mm",
+        _ => "um",
     };
     let length = |length: f64| convert_length(length, given, unit).unwrap_or(length);
-    let steps = meta.spacing.iter().rev().enumerate().map(|(i, &step)| if i < 3 { length(step) } else { step });
-    let steps: Vec<f64> = steps.collect();
-    let affine = meta.affine.map(|[x, y, z, last]| [x.map(length), y.map(length), z.map(length), last]);
+    own.unit = convert_length(1.0, given, unit).map(|_| unit.into());
+    own.spacing.iter_mut().rev().take(3).for_each(|step| *step = length(*step));
+    own.affine = meta.affine.map(|[x, y, z, last]| [x.map(length), y.map(length), z.map(length), last]);
+    if let (Some(axis), Some(given @ ("h" | "min" | "ns"))) = (meta.axes.find('t'), meta.time_unit.as_deref()) {
+        let unit = if given == "ns" { "us" } else { "s" };
+        own.spacing[axis] = convert_time(meta.spacing[axis], given, unit).unwrap_or(meta.spacing[axis]);
+        own.time_unit = Some(unit.into());
+    }
+    own
+}
 
+/// Stores the geometry of `meta`, which has been checked and has 1 to 7 axes.
+pub(super) fn write(header: &mut Header, meta: &Meta) {
+    // ITK takes the spacing from `pixdim`, also along an axis that was added.
+    let meta = &in_own_units(&meta.clone().reconciled());
+    let steps: Vec<f64> = meta.spacing.iter().rev().copied().collect();
+    let grid = meta.affine.map(columns_of).map(|[x, y, z, _]| [x, y, z]);
+    let flat = grid.filter(|&grid| steps.len() == 2 && is_edge_on(grid)).map(Rigid::laid_flat);
     let unchanged = |source: &Geometry| {
-        source.affine() == affine && (1..=3).zip(&steps).all(|(dim, &step)| source.step(dim) == step)
+        source.affine() == meta.affine && (1..=3).zip(&steps).all(|(dim, &step)| source.step(dim) == step)
     };
-    let mut geometry = Geometry::of(meta).filter(unchanged).unwrap_or_else(|| Geometry {
-        pixdim: [1.0; 8],
-        sform_code: if affine.is_some() { ALIGNED } else { 0.0 },
-        sform: affine.map_or([0.0; 12], |rows| std::array::from_fn(|i| rows[i / 4][i % 4])),
-        ..Geometry::default()
-    });
+    let kept = Geometry::of(meta).filter(|source| flat.is_none() && unchanged(source));
+    let rigid = flat.or(grid.and_then(Rigid::unsheared)).filter(|_| kept.is_none());
+    let mut geometry = kept.unwrap_or_else(|| Geometry::placed(meta.affine));
     for (dim, &step) in (1..).zip(&steps) {
         if geometry.step(dim) != step {
             geometry.pixdim[dim] = step;
         }
     }
+    if let Some(rigid) = &rigid {
+        geometry.set_qform(rigid);
+    }
 
-    let code = |units: &[(u8, &str)], name: &str| units.iter().find(|unit| unit.1 == name).map_or(0, |unit| unit.0);
-    let units = code(SPACE_UNITS, unit) | code(TIME_UNITS, meta.time_unit.as_deref().unwrap_or_default());
+    let code = |units: &[(u8, &str)], name: &Option<String>| {
+        units.iter().find(|unit| Some(unit.1) == name.as_deref()).map_or(0, |unit| unit.0)
+    };
+    let units = code(SPACE_UNITS, &meta.unit) | code(TIME_UNITS, &meta.time_unit);
     header.set(XYZT_UNITS, &[units.into()]);
     header.set(PIXDIM, &geometry.pixdim);
     header.set(FORM_CODES, &[geometry.qform_code, geometry.sform_code]);
@@ -112,6 +130,23 @@ pub(super) fn write(header: &mut Header, meta: &Meta) {
 }
 
 impl Geometry {
+    /// With `affine` as its sform.
+    fn placed(affine: Option<[[f64; 4]; 4]>) -> Self {
+        let mut geometry = Self { pixdim: [1.0; 8], ..Self::default() };
+        if let Some(rows) = affine {
+            geometry.sform_code = ALIGNED;
+            geometry.sform = std::array::from_fn(|i| rows[i / 4][i % 4]);
+        }
+        geometry
+    }
+
+    /// Adds a qform with the origin of the sform.
+    fn set_qform(&mut self, &Rigid { rotation: [b, c, d], steps: [x, y, z] }: &Rigid) {
+        self.qform_code = ALIGNED;
+        self.qform = [b, c, d, self.sform[3], self.sform[7], self.sform[11]];
+        self.pixdim[..4].copy_from_slice(&[z.signum(), x, y, z.abs()]);
+    }
+
     /// That of the file that an image came from.
     pub fn of(meta: &Meta) -> Option<Self> {
         serde_json::from_str(meta.details.as_ref()?).ok()

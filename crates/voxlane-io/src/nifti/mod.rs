@@ -2,12 +2,13 @@
 
 mod geometry;
 mod header;
+mod qform;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 pub(crate) use geometry::Geometry;
-use header::{BITPIX, DATATYPE, DIM, Header, SCALE, VOX_OFFSET};
+use header::{BITPIX, DATATYPE, DIM, Header, INTENT, SCALE, VOX_OFFSET};
 use voxlane::{DType, Error, Result};
 
 use crate::format::{HEAD, Target, has_ending};
@@ -15,7 +16,7 @@ use crate::input::Input;
 use crate::raw::{RawArray, RawReader, RawWriter, Scale};
 use crate::staging::StagedFile;
 use crate::writer::Encoder;
-use crate::{Dataset, Format, arrange};
+use crate::{Dataset, Format, arrange, foreign};
 
 const MAX_DIMS: usize = 7;
 const TYPES: &[(i16, DType)] = &[
@@ -30,6 +31,11 @@ const TYPES: &[(i16, DType)] = &[
     (1024, DType::I64),
     (1280, DType::U64),
 ];
+
+/// The types of RGB and RGBA, and their bytes.
+const COLOURS: &[(i16, usize)] = &[(128, 3), (2304, 4)];
+/// The intent of a vector in each voxel, without which ITK takes channels for a fifth dimension of the grid.
+const VECTOR: f64 = 1007.0;
 
 pub(crate) fn recognises(head: &[u8]) -> bool {
     Header::kind(head).is_some()
@@ -64,7 +70,7 @@ pub(crate) fn open_by_data_file(path: &Path) -> Result<Option<Dataset>> {
 }
 
 fn not_nifti(path: &Path) -> Error {
-    Error::format(path, "the header lacks NIfTI's magic, so it is Analyze 7.5 or damaged; save the image as NIfTI")
+    foreign::refusal(path, "Analyze 7.5, or NIfTI that has lost its magic", "nibabel")
 }
 
 fn open_pair(header: &Header, header_file: &Input, data: &Path) -> Result<Dataset> {
@@ -76,12 +82,26 @@ fn open_pair(header: &Header, header_file: &Input, data: &Path) -> Result<Datase
 
 fn dataset(header: &Header, array: RawArray, data: Input) -> Result<Dataset> {
     let format = if header.version2 { Format::Nifti2 } else { Format::Nifti1 };
-    let meta = geometry::read(header, array.shape.len());
+    let has_colours = colours(header).is_some();
+    let mut meta = geometry::read(header, array.shape.len() - usize::from(has_colours));
+    if has_colours {
+        meta.axes = meta.axes.replace('c', "q") + "c";
+        meta.spacing.push(1.0);
+    }
     Ok(Dataset::new(format, meta, RawReader::new(data, array)?))
+}
+
+/// The bytes of each voxel, if they are colours.
+fn colours(header: &Header) -> Option<usize> {
+    let [code] = header.get(DATATYPE);
+    COLOURS.iter().find(|(known, _)| f64::from(*known) == code).map(|&(_, bytes)| bytes)
 }
 
 /// The array that `header` describes, which cannot start before `first_offset`.
 fn describe(header: &Header, file: &Input, first_offset: usize) -> Result<RawArray> {
+    if matches!(header.get::<1>(INTENT), [3000.0..3100.0]) {
+        return Err(foreign::refusal(&file.path, "CIFTI, a matrix over surfaces and voxels", "nibabel"));
+    }
     let [ndim, lengths @ ..] = header.get::<8>(DIM);
     if !(1.0..=MAX_DIMS as f64).contains(&ndim) {
         return Err(file.damaged(format!("the header claims {ndim} dimensions, where NIfTI has 1 to {MAX_DIMS}")));
@@ -90,12 +110,12 @@ fn describe(header: &Header, file: &Input, first_offset: usize) -> Result<RawArr
     if let Some(len) = lengths.iter().find(|&&len| len < 1.0) {
         return Err(file.damaged(format!("the header claims a dimension of length {len}")));
     }
-    let shape = lengths.iter().rev().map(|&len| len as usize).collect();
+    let shape = lengths.iter().rev().map(|&len| len as usize).chain(colours(header)).collect();
 
     let [code] = header.get(DATATYPE).map(|code| code as i16);
-    let Some(&(_, dtype)) = TYPES.iter().find(|(known, _)| *known == code) else {
+    let known = TYPES.iter().find(|(known, _)| *known == code).map(|&(_, dtype)| dtype);
+    let Some(dtype) = known.or(colours(header).map(|_| DType::U8)) else {
         let problem = match code {
-            128 | 2304 => "RGB voxels are not supported; save each colour as a volume of its own".into(),
             32 | 1792 | 2048 => "complex voxels are not supported; save their magnitude or their parts".into(),
             _ => format!("the NIfTI datatype {code} is not supported; save integers or reals of 8 to 64 bits"),
         };
@@ -109,7 +129,8 @@ fn describe(header: &Header, file: &Input, first_offset: usize) -> Result<RawArr
     }
 
     let [slope, intercept] = header.get(SCALE).map(|number| if number.is_finite() { number } else { 0.0 });
-    let scale = (slope != 0.0 && (slope, intercept) != (1.0, 0.0)).then_some(Scale { slope, intercept });
+    let is_scaled = slope != 0.0 && (slope, intercept) != (1.0, 0.0) && colours(header).is_none();
+    let scale = is_scaled.then_some(Scale { slope, intercept });
     Ok(RawArray { dtype, shape, offset: offset as u64, big_endian: header.big_endian, fortran_order: false, scale })
 }
 
@@ -199,6 +220,10 @@ fn header_for(target: &Target<'_>, paired: bool) -> Result<(Vec<u8>, DType)> {
     header.set(BITPIX, &[8.0 * stored.size() as f64]);
     header.set(VOX_OFFSET, &[if paired { 0.0 } else { header.padded_size() as f64 }]);
     header.set(SCALE, &[1.0, 0.0]);
+    // ITK would take a single slice of vectors for a picture, which has no place in a scan.
+    if meta.axes.starts_with('c') && shape[0] > 1 && (meta.affine.is_none() || shape[1..3] != [1, 1]) {
+        header.set(INTENT, &[VECTOR]);
+    }
     geometry::write(&mut header, meta);
     Ok((header.into_bytes(), stored))
 }

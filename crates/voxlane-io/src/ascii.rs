@@ -1,4 +1,4 @@
-//! NRRD's numbers as text.
+//! The elements of NRRD or MetaImage as text.
 
 use std::io::{self, BufReader, BufWriter, Read, Write};
 
@@ -12,7 +12,7 @@ use crate::stop::Stop;
 const MAX_WORD: usize = 4096;
 
 /// Parses the text of `array` into a temporary file of elements in this machine's byte order.
-pub(super) fn to_binary(text: &Input, array: &RawArray, stop: &Stop) -> Result<Input> {
+pub(crate) fn to_binary(text: &Input, array: &RawArray, stop: &Stop) -> Result<Input> {
     let (dtype, shape) = (array.dtype, &array.shape);
     let count = shape.iter().fold(1u64, |count, &len| count.saturating_mul(len as u64));
     text.check_holds(u128::from(array.offset) + 2 * u128::from(count) - 1, &format!("the shape {shape:?} as text"))?;
