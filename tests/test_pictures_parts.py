@@ -22,8 +22,8 @@ def chunk(name, body):
     return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
 
 
-def png(shape, bits, colour, chunks):
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", shape[1], shape[0], bits, colour, 0, 0, 0))
+def png(shape, bits, colour, chunks, interlaced=False):
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", shape[1], shape[0], bits, colour, 0, 0, interlaced))
     return b"\x89PNG\r\n\x1a\n" + header + b"".join(chunks) + chunk(b"IEND", b"")
 
 
@@ -33,11 +33,16 @@ def scanlines(rows):
 
 @pytest.mark.parametrize("bits", [1, 2, 4, 8])
 @pytest.mark.parametrize("has_palette", [False, True])
-def test_png_as_labels(tmp_path, bits, has_palette):
+@pytest.mark.parametrize("interlaced", [False, True])
+def test_png_as_labels(tmp_path, bits, has_palette, interlaced):
     labels, path = noise(9, 13) >> (8 - bits), tmp_path / "a.png"
-    packed = np.packbits(np.unpackbits(labels[..., None], axis=-1)[..., -bits:].reshape(9, -1), axis=1)
+    passes = [(0, 8, 0, 8), (0, 8, 4, 8), (4, 8, 0, 4), (0, 4, 2, 4), (2, 4, 0, 2), (0, 2, 1, 2), (1, 2, 0, 1)]
+    rows = [row for y, down, x, across in passes for row in labels[y::down, x::across]] if interlaced else labels
+    packed = [np.packbits(np.unpackbits(row[:, None], axis=1)[:, -bits:]) for row in rows]
     palette = [chunk(b"PLTE", noise(3 << bits).tobytes()), chunk(b"tRNS", b"\0")] if has_palette else []
-    path.write_bytes(png(labels.shape, bits, 3 * has_palette, [*palette, chunk(b"IDAT", scanlines(packed))]))
+    path.write_bytes(
+        png(labels.shape, bits, 3 * has_palette, [*palette, chunk(b"IDAT", scanlines(packed))], interlaced)
+    )
     assert_array_equal(vl.read(path).data, imagecodecs.imread(path), strict=True)
     assert_array_equal(vl.read(path, labels=True).data, labels, strict=True)
 

@@ -92,6 +92,12 @@ def test_scanimage_volumes_lose_only_their_flyback(tmp_path):
             vl.read(path)
 
 
+def test_a_scanimage_stack_that_was_stopped(tmp_path):
+    settings = {"hChannels.channelSave": 1, "hStackManager.framesPerSlice": 2, "hStackManager.numSlices": 9}
+    dialects.scanimage(tmp_path / "a.tif", noise(6, 6, 7), settings)
+    read_as_tifffile(tmp_path / "a.tif", noise(3, 2, 6, 7))
+
+
 def test_early_scanimage(tmp_path):
     text = "state.acq.numberOfChannelsSave=2\rstate.acq.numberOfFrames=1\rstate.acq.numberOfZSlices=3\r"
     tifffile.imwrite(tmp_path / "a.tif", noise(3, 2, 6, 7), description=text, **dialects.PLAIN)

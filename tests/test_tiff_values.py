@@ -204,3 +204,10 @@ def test_angstrom(tmp_path, unit):
     tifffile.imwrite(tmp_path / "a.tif", noise(6, 7), description=f"ImageJ=1\nunit={unit}".encode(), metadata=None)
     tifffile.imwrite(tmp_path / "a.ome.tif", noise(6, 7), metadata={"PhysicalSizeX": 2, "PhysicalSizeXUnit": "\u00c5"})
     assert vl.open(tmp_path / "a.tif").unit == vl.open(tmp_path / "a.ome.tif").unit == "angstrom"
+
+
+@pytest.mark.parametrize("compress", ["ccittrle", "ccittfax3", "ccittfax4"])
+def test_ccitt_in_tiles(tmp_path, compress):
+    values = noise(1, 40, 50) >> 7
+    raster(tmp_path / "a.tif", values, compress=compress, nbits=1, tiled=True, blockxsize=32, blockysize=16)
+    assert_reads(tmp_path / "a.tif", values[0] == 1)

@@ -102,7 +102,10 @@ pub(super) fn image(tiff: &Tiff<'_>, description: &str, software: &str) -> Resul
     let channels = settings.channels().ok_or_else(|| refuse(tiff, "does not say which channels it has".into()))?;
     let frames = pages.len() / channels;
     let (repeats, depths) = match (settings.repeats(), settings.depths()) {
-        (repeats, Some(depths @ 2..)) => (repeats.unwrap_or(1), depths),
+        (repeats, Some(depths @ 2..)) if settings.is_swept() => (repeats.unwrap_or(1), depths),
+        // A stack may have been stopped before its last depth.
+        (Some(repeats), Some(depths @ 2..)) if frames > repeats => (repeats, depths.min(frames / repeats)),
+        (None, Some(depths @ 2..)) => (1, depths),
         (Some(repeats), None) if frames > repeats => (repeats, frames / repeats),
         _ => (frames.max(1), 1),
     };
