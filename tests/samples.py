@@ -3,12 +3,14 @@
 import gzip
 import shutil
 import sys
+import zipfile
 import zlib
 from pathlib import Path
 
 import mrcfile
 import nibabel
 import nrrd
+import numcodecs
 import numpy as np
 import PIL.Image
 import pydicom
@@ -151,8 +153,38 @@ def zarrs(folder):
     group.attrs["ome"] = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": [level]}]}
 
 
+def archives(folder):
+    def pack(name, compression):
+        with zipfile.ZipFile(folder / f"{name}.zip", "w") as archive:
+            for file in sorted(path for path in (folder / name).rglob("*") if path.is_file()):
+                archive.writestr(zipfile.ZipInfo(str(file.relative_to(folder))), file.read_bytes(), compression)
+
+    small = VALUES[:, :4]
+    np.savez(folder / "a.npz", small, note="text")
+    np.savez_compressed(folder / "b.npz", small.T)
+    zarr.create_array(folder / "c.zarr", data=small, chunks=(1, 4, 20), shards=(3, 4, 20), compressors=None)
+    pack("c.zarr", zipfile.ZIP_DEFLATED)
+    chains = {
+        "bz2": [numcodecs.Delta("<u2", "<i4"), numcodecs.Shuffle(4), numcodecs.BZ2()],
+        "xz": [numcodecs.FixedScaleOffset(1, 0.5, "<u2", "<f4"), numcodecs.LZMA(preset=0)],
+        "lzma": [numcodecs.JenkinsLookup3(), numcodecs.LZMA(format=2, preset=0)],
+        "lz4": [numcodecs.AsType("|b1", "<u2"), numcodecs.PackBits(), numcodecs.Fletcher32(), numcodecs.LZ4()],
+    }
+    for name, (*filters, last) in chains.items():
+        zarr.create_array(folder / f"{name}.zarr", data=small, filters=filters, compressors=last, zarr_format=2)
+    group = zarr.create_group(folder / "cf")
+    packed = {"scale_factor": 0.5, "_FillValue": 7, "valid_range": [1, 900]}
+    group.create_array("a", data=small[0], dimension_names=["band", "time"], attributes=packed)
+    bare = {"compressors": None}
+    group.create_array("band", shape=(4,), dtype=str, dimension_names=["band"], **bare)[:] = np.array(list("rgbn"))
+    since = {"units": "hours since 2000-01-01 06:00:00 +1:00", "calendar": "noleap"}
+    group.create_array("time", data=np.arange(20.0), dimension_names=["time"], attributes=since, **bare)
+    pack("cf", zipfile.ZIP_STORED)
+
+
 WRITERS = {
-    write.__name__: write for write in [nifti, tiff, tiff_values, tiff_parts, pictures, scans, fits, dicom, text, zarrs]
+    write.__name__: write
+    for write in [nifti, tiff, tiff_values, tiff_parts, pictures, scans, fits, dicom, text, zarrs, archives]
 }
 
 if __name__ == "__main__":

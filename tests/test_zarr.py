@@ -139,7 +139,7 @@ def test_ome_images_and_series(tmp_path, version):
         assert described == ["OME-Zarr", "tzyx", [40, 2, 0.5, 0.25], "um", "ms"]
     assert info(tmp_path, "a.zarr", "affine") == [[[0.25, 0, 0, 1], [0, 0.5, 0, 2], [0, 0, 2, 3], [0, 0, 0, 1]]]
     ome_image(tmp_path / "a.zarr/1", version, values)
-    refused(tmp_path, "info a.zarr", 1, "several arrays (0, 1)")
+    refused(tmp_path, "convert a.zarr b.npy", 2, "2 images", '0: "0"', '1: "1"')
 
 
 def test_plain_groups(tmp_path):
@@ -149,7 +149,7 @@ def test_plain_groups(tmp_path):
     np.testing.assert_array_equal(read(tmp_path, "a.zarr"), noise((3, 4)))
     refused(tmp_path, "convert -f a.zarr/scans/raw a.zarr", 2, "would replace an input")
     group.create_array("mask", data=noise((3, 4)))
-    refused(tmp_path, "info a.zarr", 1, "mask", "raw", "name one")
+    refused(tmp_path, "convert a.zarr b.npy", 2, '"mask"', '"scans/raw"', "--series")
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,7 @@ def test_plain_groups(tmp_path):
         ({"chunk_grid": grid(8, 8)}, "128 bytes (it holds 32)"),
         ({"data_type": "complex64"}, "complex64"),
         ({"fill_value": -1}, "fill_value of u16 cannot be -1"),
-        ({"codecs": [{"name": "bytes"}, {"name": "numcodecs.lzma"}]}, "lzma"),
+        ({"codecs": [{"name": "bytes"}, {"name": "numcodecs.pcodec"}]}, "pcodec"),
         ({"codecs": [{"name": "transpose", "configuration": {"order": [0, 2]}}]}, "[0,2]"),
         ({"attributes": {"voxlane": {"version": 99}}}, "upgrade"),
         ({"zarr_format": 4}, "zarr_format 4"),

@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import _native, _widening
 from ._arrays import to_host
 from ._carried import is_masked
-from ._meta import Meta, Outline, arranged
+from ._meta import Dimension, Meta, Outline, arranged
 
 if TYPE_CHECKING:
     from ._lazy import LazyImage
@@ -38,6 +38,7 @@ class Placed(NDArrayOperatorsMixin):
         affine: NDArray[np.float64] | None
         times: NDArray[np.float64] | None
         _details: str | None
+        _dimensions: Sequence[Dimension] | None
         _guess: str | None
 
         @property
@@ -76,7 +77,9 @@ class Placed(NDArrayOperatorsMixin):
     def _meta(self) -> Meta:
         affine, times = (None if own is None else np.asarray(own, float).tolist() for own in (self.affine, self.times))
         is_guessed = self.axes == self._guess and self.unit is None and affine is None
-        return Meta(self.axes, self.spacing, self.unit, self.time_unit, affine, times, is_guessed, self._details)
+        dimensions = self._dimensions if len(self._dimensions or ()) == len(self.axes) else None
+        units = self.unit, self.time_unit
+        return Meta(self.axes, self.spacing, *units, affine, times, is_guessed, self._details, dimensions)
 
     @staticmethod
     def _fields(meta: Meta) -> dict[str, Any]:
@@ -88,6 +91,7 @@ class Placed(NDArrayOperatorsMixin):
             "affine": None if meta.affine is None else np.array(meta.affine),
             "times": None if meta.times is None else np.array(meta.times),
             "_details": meta.details,
+            "_dimensions": meta.dimensions,
             "_guess": meta.axes if meta.is_guessed else None,
         }
 
@@ -193,6 +197,8 @@ class Image(Placed):
     times: NDArray[np.float64] | None = field(default=None, kw_only=True)
     """For a video, the time of each frame in seconds since the first. Tables of its frames get them as ``time``."""
     _details: str | None = field(default=None, kw_only=True)
+    _dimensions: Sequence[Dimension] | None = field(default=None, kw_only=True)
+    """The names and coordinates that its file gives the axes."""
     _guess: str | None = field(default=None, kw_only=True)
     """The letters, if its file has none."""
     _source_files: tuple[str, ...] = field(default=(), kw_only=True)

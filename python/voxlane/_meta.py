@@ -15,6 +15,8 @@ class Dimension(NamedTuple):
     digest: int | None = None
     """A hash of any other coordinates."""
     unit: str | None = None
+    letter: str | None = None
+    """The axis that its attributes declare it to be."""
 
 
 class Meta(NamedTuple):

@@ -1,12 +1,13 @@
 """A ``DataArray`` as an operand, and results with its dimensions and coordinates."""
 
-import hashlib
+import sys
 from typing import Any
 
 import numpy as np
 import xarray
 
-from ._carried import decoded
+from . import _native
+from ._carried import decoded, is_a
 from ._job import Placement
 from ._meta import Dimension, Meta, Operand
 
@@ -17,29 +18,27 @@ _OF_QUANTITY = {"units", "standard_name", "long_name"}
 """Those that hold while the values keep their unit."""
 _OF_GRID = {"transform", "res", "resolution", "area", "coordinates", "grid_mapping"}
 """Those that hold while every axis stays as it is."""
-_SPELLINGS = {
-    prefix + word: symbol + "m"
-    for prefix, symbol in [("", ""), ("kilo", "k"), ("milli", "m"), ("micro", "u"), ("nano", "n")]
-    for word in ("metre", "meter")
-} | {"micron": "um", "second": "s", "minute": "min", "hour": "h"}
+_EPOCH = "seconds since 1970-01-01"
 
 
 def _dimension(array: Any, name: Any) -> Dimension:
     if name not in array.coords or not array.sizes[name]:
         return Dimension(str(name))
-    ticks, unit = array[name].values, str(array[name].attrs.get("units", ""))
+    ticks = array[name].values
+    attributes = {
+        key: value for key, value in array[name].attrs.items() if isinstance(key, str) and isinstance(value, str)
+    }
     if ticks.dtype.kind in "mM":
-        ticks, unit = (ticks - np.zeros((), ticks.dtype)) / np.timedelta64(1, "s"), "s"
-    if ticks.dtype.kind not in "iuf":
-        content = repr(ticks.tolist()).encode()
-    else:
-        rounding = 2 * np.spacing(abs(ticks).max()) if ticks.dtype.kind == "f" else 0
-        ticks, unit = ticks.astype(float), _SPELLINGS.get(unit.lower().removesuffix("s"), unit)
-        step = (ticks[-1] - ticks[0]) / (len(ticks) - 1) if len(ticks) > 1 else np.nan
-        if len(ticks) == 1 or (step and np.ptp(ticks - step * np.arange(len(ticks))) <= 1e-3 * abs(step) + rounding):
-            return Dimension(str(name), (ticks[0], step), None, unit or None)
-        content = ticks.tobytes()
-    return Dimension(str(name), None, int.from_bytes(hashlib.blake2b(content, digest_size=8).digest()))
+        attributes |= {"units": _EPOCH if ticks.dtype.kind == "M" else "s", "calendar": ""}
+        ticks = (ticks - np.zeros((), ticks.dtype)) / np.timedelta64(1, "s")
+    elif is_a(ticks[0], "cftime", "datetime"):
+        attributes |= {"units": _EPOCH, "calendar": ticks[0].calendar}
+        ticks = sys.modules["cftime"].date2num(ticks, _EPOCH)
+    if ticks.dtype.kind not in "biuf":
+        texts = [own.decode(errors="replace") if isinstance(own, bytes) else str(own) for own in ticks.tolist()]
+        return Dimension(*_native.dimension(str(name), texts, attributes))
+    precision = ticks.dtype.name if ticks.dtype.name in ("float16", "float32") else "float64"
+    return Dimension(*_native.dimension(str(name), (ticks.astype(float).tobytes(), precision), attributes))
 
 
 def operand(name: str, array: Any) -> Operand:

@@ -27,7 +27,7 @@ pub enum Format {
     OmeTiff,
     /// A Zarr array of version 2 or 3.
     Zarr,
-    /// The finest level of an OME-Zarr image.
+    /// A level of an OME-Zarr image.
     OmeZarr,
     /// NRRD, with its data or apart from it.
     Nrrd,
@@ -141,6 +141,7 @@ pub(crate) fn open_file(path: &Path, options: &OpenOptions) -> Result<Dataset> {
         #[cfg(not(feature = "dicom"))]
         head if head.get(128..132) == Some(b"DICM") => Err(left_out(path, "dicom")),
         head if npy::recognises(head) => npy::open(input, head),
+        head if crate::archive::recognises(head) => crate::archive::open(input, options),
         head if nifti::recognises(head) => nifti::open(input, head),
         head if tiff::recognises(head) => tiff::open(input, options),
         head if nrrd::recognises(head) => nrrd::open(input, options),

@@ -20,6 +20,8 @@ pub(crate) enum Packing {
     Gzip,
     Zlib,
     Bzip2,
+    /// As a member of a ZIP archive, even a stored one, whose checksum is then tested.
+    Zip(crate::archive::Member),
 }
 
 /// A block of bzip2 takes over 23 bytes, and gives under 46 MB.
@@ -75,6 +77,12 @@ impl Input {
         Ok(Self { path: path.into(), len, file, gzipped: false, packing: None, packed_start: 0, stamp: None })
     }
 
+    /// Another handle to the same open file.
+    pub fn try_clone(&self) -> Result<Self> {
+        let file = self.file.try_clone().map_err(|error| self.error(error))?;
+        Ok(Self { path: self.path.clone(), file, ..*self })
+    }
+
     /// Takes the compressed stream that starts `offset` bytes into the file as the content.
     pub fn packed_from(self, offset: u64, packing: Packing) -> Self {
         let gzipped = packing == Packing::Gzip;
@@ -92,6 +100,7 @@ impl Input {
         match self.packing {
             Some(Packing::Zlib) => Box::new(flate2::read::ZlibDecoder::new(bytes)),
             Some(Packing::Bzip2) => Box::new(bzip2::read::MultiBzDecoder::new(bytes)),
+            Some(Packing::Zip(member)) => Box::new(member.content(&self.file)),
             _ if self.gzipped => Box::new(gzip::Inflater::new(bytes)),
             _ => Box::new(bytes),
         }

@@ -22,6 +22,7 @@
 //! ```
 
 mod access;
+mod archive;
 mod arrange;
 mod ascii;
 pub mod calibration;

@@ -55,7 +55,7 @@ mod _native {
         gaussian::{gaussian_job, scale_space_job},
         job::{Job, Plan},
         local::local_job,
-        meta::{align, picture, select, to_write},
+        meta::{align, dimension, picture, select, to_write},
         reduce::reduce_job,
         regions::{read_boxes, regions_job},
         remap::{Map, scatter_job},

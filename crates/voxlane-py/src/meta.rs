@@ -1,18 +1,60 @@
 //! An image's axes and geometry as the Python layer holds them, and what it asks about them.
 
+use std::collections::HashMap;
+
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PySlice};
 use voxlane::{Arrangement, Axis, Dimension, Error, Fit, Meta, Outline, Pick, Result, Ticks};
-use voxlane_io::internal::{from_json, to_json};
+use voxlane_io::internal::{Coordinate, from_json, meta_of_coordinates, to_json};
 
 use crate::errors::Outcome;
 use crate::files::Input;
 use crate::settings::Stop;
 
-/// `voxlane._meta.Dimension`: the name, the first coordinate and the step or else a hash of them all, and their unit.
+/// `voxlane._meta.Dimension`: the name, the first coordinate and the step or else a hash of them all, their unit,
+/// and the letter that is declared for it.
 #[derive(FromPyObject, IntoPyObject)]
-struct Named(String, Option<(f64, f64)>, Option<u64>, Option<String>);
+pub(crate) struct Named(String, Option<(f64, f64)>, Option<u64>, Option<String>, Option<char>);
+
+impl Named {
+    fn new(Dimension { name, ticks, unit }: Dimension, letter: Option<char>) -> Self {
+        match ticks {
+            Ticks::Absent => Self(name, None, None, unit, letter),
+            Ticks::Even { first, step } => Self(name, Some((first, step)), None, unit, letter),
+            Ticks::Listed(hash) => Self(name, None, Some(hash), unit, letter),
+        }
+    }
+
+    fn coordinate(self) -> Coordinate {
+        let Self(name, even, hash, unit, letter) = self;
+        let even = even.map(|(first, step)| Ticks::Even { first, step });
+        let ticks = even.or(hash.map(Ticks::Listed)).unwrap_or(Ticks::Absent);
+        Coordinate { dimension: Dimension { name, ticks, unit }, letter }
+    }
+}
+
+/// The coordinates of a `DataArray` along a dimension.
+#[derive(FromPyObject)]
+pub(crate) enum Coordinates<'py> {
+    /// The bytes of their values as f64, and the type that they had.
+    Numbers(Bound<'py, PyBytes>, String),
+    Texts(Vec<String>),
+}
+
+/// What coordinates and their attributes say of a dimension.
+#[pyfunction]
+pub(crate) fn dimension(name: &str, ticks: Coordinates<'_>, attributes: HashMap<String, String>) -> Outcome<Named> {
+    let attributes = attributes.into_iter().map(|(key, text)| (key, text.into())).collect();
+    let Coordinate { dimension, letter } = match ticks {
+        Coordinates::Numbers(bytes, dtype) => {
+            let values = Vec::from_iter(bytes.as_bytes().as_chunks().0.iter().copied().map(f64::from_ne_bytes));
+            Coordinate::new(name, &values, dtype.parse()?, &attributes)
+        }
+        Coordinates::Texts(texts) => Coordinate::of_texts(name, &texts, &attributes),
+    };
+    Ok(Named::new(dimension, letter))
+}
 
 /// `voxlane._meta.Meta`, field by field.
 #[derive(FromPyObject, IntoPyObject)]
@@ -30,14 +72,9 @@ pub(crate) struct Geometry(
 
 impl From<&Meta> for Geometry {
     fn from(meta: &Meta) -> Self {
-        let named = |Dimension { name, ticks, unit }| match ticks {
-            Ticks::Absent => Named(name, None, None, unit),
-            Ticks::Even { first, step } => Named(name, Some((first, step)), None, unit),
-            Ticks::Listed(hash) => Named(name, None, Some(hash), unit),
-        };
         let Meta { axes, spacing, unit, time_unit, affine, times, is_guessed, dimensions, .. } = meta.clone();
         let details = meta.details.is_some().then(|| to_json(meta));
-        let dimensions = dimensions.map(|all| all.into_iter().map(named).collect());
+        let dimensions = dimensions.map(|all| all.into_iter().map(|own| Named::new(own, None)).collect());
         Self(axes, spacing, unit, time_unit, affine, times.as_deref().map(Vec::from), is_guessed, details, dimensions)
     }
 }
@@ -46,13 +83,10 @@ impl Geometry {
     /// For an array of `ndim` axes. Without letters, all follows from the dimensions.
     pub fn meta(self, ndim: usize) -> Result<Meta> {
         let Self(axes, spacing, unit, time_unit, affine, times, is_guessed, details, named) = self;
-        let dimension = |Named(name, even, hash, unit)| {
-            let even = even.map(|(first, step)| Ticks::Even { first, step });
-            Dimension { name, ticks: even.or(hash.map(Ticks::Listed)).unwrap_or(Ticks::Absent), unit }
-        };
-        let meta = match named.map(|all| all.into_iter().map(dimension).collect()) {
-            Some(dimensions) if axes.is_empty() => Meta::of_dimensions(dimensions),
-            dimensions => {
+        let meta = match named.map(|all| Vec::from_iter(all.into_iter().map(Named::coordinate))) {
+            Some(coordinates) if axes.is_empty() => Meta { counts_voxels: true, ..meta_of_coordinates(coordinates) },
+            coordinates => {
+                let dimensions = coordinates.map(|all| all.into_iter().map(|own| own.dimension).collect());
                 let of_format = details.map_or_else(|| Ok(Meta::default()), |text| from_json(&text))?;
                 let times = times.map(Into::into);
                 Meta { axes, spacing, unit, time_unit, affine, times, is_guessed, dimensions, ..of_format }

@@ -1,6 +1,7 @@
 //! Named dimensions and their coordinates, of a variable in a file or of xarray's `DataArray`.
 
 use half::f16;
+use voxlane::internal::standard_unit;
 use voxlane::{Array, DType, Dimension, Meta, Result, Source, Ticks};
 
 use super::time::Clock;
@@ -16,9 +17,10 @@ const LONGEST: usize = 1 << 22;
 /// A dimension with what its coordinates say.
 #[derive(Clone, Debug)]
 pub struct Coordinate {
-    dimension: Dimension,
+    /// Its name and coordinates.
+    pub dimension: Dimension,
     /// The axis that its attributes declare it to be.
-    letter: Option<char>,
+    pub letter: Option<char>,
 }
 
 /// The axes of a variable with these dimensions, and the spacing of those whose coordinates are even. It keeps the
@@ -35,7 +37,7 @@ impl Coordinate {
     }
 
     /// One whose coordinates are only told apart, by bytes that stand for them all.
-    pub fn listed(name: &str, content: &[u8], attributes: &Attributes) -> Self {
+    fn listed(name: &str, content: &[u8], attributes: &Attributes) -> Self {
         let dimension =
             Dimension { name: name.into(), ticks: Ticks::Listed(hash(content.iter().copied())), unit: None };
         Self { dimension, letter: letter(attributes) }
@@ -55,7 +57,7 @@ impl Coordinate {
             return Self::listed(name, &content, attributes);
         };
         let ticks = Ticks::Even { first: place(first), step: clock.map_or(step, |clock| clock.seconds(step)) };
-        let unit = Some(if clock.is_some() { "s" } else { symbol(units) }).filter(|unit| !unit.is_empty());
+        let unit = Some(if clock.is_some() { "s" } else { standard_unit(units) }).filter(|unit| !unit.is_empty());
         Self {
             dimension: Dimension { name: name.into(), ticks, unit: unit.map(Into::into) },
             letter: letter(attributes),
@@ -79,6 +81,17 @@ impl Coordinate {
             return Ok(Self::listed(name, &[ends[0].as_bytes(), ends[1].as_bytes()].concat(), attributes));
         }
         Ok(Self::new(name, &floats(&part(0, len)?), variable.dtype(), attributes))
+    }
+
+    /// One whose coordinates are names.
+    pub fn of_texts(name: &str, texts: &[String], attributes: &Attributes) -> Self {
+        Self::listed(name, texts.join("\0").as_bytes(), attributes)
+    }
+
+    /// The same along the axis `letter`, unless its attributes declare another.
+    #[cfg(feature = "zarr")]
+    pub(crate) fn or_along(self, letter: Option<char>) -> Self {
+        Self { letter: self.letter.or(letter), ..self }
     }
 }
 
@@ -116,26 +129,6 @@ fn even_step(values: &[f64], dtype: DType) -> Option<f64> {
     let spread = strays().fold(f64::MIN, f64::max) - strays().fold(f64::MAX, f64::min);
     let is_even = values.len() == 1 || (step != 0.0 && spread <= TOLERANCE * step.abs() + rounding);
     (is_even && values.iter().all(|value| value.is_finite())).then_some(step)
-}
-
-/// The short form of a unit that is spelled out.
-fn symbol(unit: &str) -> &str {
-    match unit.to_lowercase().replace("metre", "meter").trim_end_matches('s') {
-        "kilometer" => "km",
-        "meter" => "m",
-        "centimeter" => "cm",
-        "millimeter" => "mm",
-        "micrometer" | "micron" => "um",
-        "nanometer" => "nm",
-        "angstrom" | "\u{e5}" | "\u{e5}ngstr\u{f6}m" => "angstrom",
-        "hour" => "h",
-        "minute" => "min",
-        "second" => "s",
-        "millisecond" => "ms",
-        "microsecond" => "us",
-        "nanosecond" => "ns",
-        _ => unit,
-    }
 }
 
 /// The axis that a coordinate's `axis`, `standard_name`, `units` or `positive` make it.

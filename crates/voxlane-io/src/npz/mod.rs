@@ -13,84 +13,86 @@
 //! ```
 
 mod document;
+mod member;
 #[cfg(test)]
 mod tests;
-mod unzip;
-mod zip;
 
+use std::io::Write;
+use std::mem::ManuallyDrop;
 use std::path::Path;
 
-use voxlane::{Array, Error, Layout, Result, View};
+use voxlane::{Array, Error, Result, Source, View, check_stop};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, System, ZipWriter};
 
+use crate::archive::{self, Zip};
 use crate::format::has_ending;
 use crate::input::Input;
 use crate::staging::{self, StagedFile};
-use crate::{WriteOptions, npy};
+use crate::{Dataset, OpenOptions, Series, WriteOptions, npy};
 
 pub(crate) use document::Document;
 
-// The signatures of ZIP's records.
-const LOCAL: &[u8] = b"PK\x03\x04";
-const CENTRAL: &[u8] = b"PK\x01\x02";
-const END: &[u8] = b"PK\x05\x06";
-
-/// The bytes that are read or written between two chances to stop.
+/// What the name of an array's member ends in.
+const ENDING: &str = ".npy";
+/// The bytes that are written between two chances to stop.
 const PIECE: usize = 1 << 20;
 
 /// An open file, as `numpy.savez` or `numpy.savez_compressed` writes it.
-pub struct Archive {
-    input: Input,
-    members: Vec<unzip::Member>,
-}
+pub struct Archive(Zip);
 
 impl Archive {
     /// Reads the list of arrays.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let input = Input::open_plain(path.as_ref())?;
-        if ![LOCAL, END].contains(&&input.head(LOCAL.len())?[..]) {
+        if !archive::recognises(&input.head(4)?) {
             return Err(Error::format(&input.path, "this is not an NPZ file; check the name"));
         }
-        Ok(Self { members: unzip::list(&input)?, input })
+        Zip::new(input).map(Self)
     }
 
     /// The names of the arrays, in the file's order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.members.iter().filter_map(|member| member.name.strip_suffix(".npy"))
+        names(&self.0)
     }
 
     /// Reads an array and tests its checksum. One that takes more than `most` bytes is refused unread.
     pub fn read(&self, name: &str, most: usize) -> Result<Array> {
-        let Self { input, members } = self;
-        let Some(member) = members.iter().find(|member| member.name.strip_suffix(".npy") == Some(name)) else {
-            return Err(Error::format(&input.path, format!("there is no array {name:?}; check the file's name")));
-        };
-        if member.len > most as u64 {
-            return Err(input.damaged(format!("{name:?} claims {} bytes, where at most {most} belong", member.len)));
+        let array = member::Stored::find(&self.0, name)?;
+        if array.len() > most as u64 {
+            let problem = format!("{name:?} claims {} bytes, where at most {most} belong", array.len());
+            return Err(self.0.input.damaged(problem));
         }
-        let mut content = member.open(input)?;
-        let mut head = vec![0; (member.len as usize).min(npy::LONGEST_HEADER)];
-        content.fill(&mut head)?;
-        if !npy::recognises(&head) {
-            return Err(input.damaged(format!("{name:?} is not an NPY array")));
-        }
-        let stored = npy::describe(input, &head, |len| Ok(head[..len.min(head.len())].to_vec()))?;
-        let order = if stored.fortran_order { Layout::fortran_order } else { Layout::c_order };
-        let layout = order(stored.dtype, &stored.shape).ok();
-        let layout = layout.filter(|layout| (layout.len() * stored.dtype.size()) as u64 == member.len - stored.offset);
-        let layout =
-            layout.ok_or_else(|| input.damaged(format!("{name:?} does not fit its shape {:?}", stored.shape)))?;
-        let (mut array, early) = (Array::zeros(stored.dtype, &stored.shape)?, &head[stored.offset as usize..]);
-        let (first, rest) = array.as_bytes_mut().split_at_mut(early.len());
-        first.copy_from_slice(early);
-        content.fill(rest)?;
-        let view =
-            View::from_bytes(array.as_bytes(), layout.byte_swapped(stored.big_endian != cfg!(target_endian = "big")))?;
-        if view.as_bytes().is_some() { Ok(array) } else { view.to_array() }
+        array.open()?.for_last_read().stop_when(|| check_stop().is_err()).to_array()
     }
 }
 
-/// Writes named arrays, of less than 4 GiB in all, uncompressed. The file appears whole or not at all, and the same
-/// arrays give the same bytes.
+/// The names of the arrays in a ZIP archive.
+pub(crate) fn names(zip: &Zip) -> impl Iterator<Item = &str> {
+    zip.names().filter_map(|name| name.strip_suffix(ENDING))
+}
+
+/// Opens one of the arrays as an image. Single values and text are none, unless they are named or there is no other.
+pub(crate) fn open(zip: &Zip, options: &OpenOptions) -> Result<Dataset> {
+    let (mut images, mut others) = (Vec::new(), Vec::new());
+    for name in names(zip) {
+        options.stop.check()?;
+        match member::Stored::find(zip, name) {
+            Ok(member::Stored { array, .. }) if !array.shape.is_empty() => {
+                images.push(Series::of_array(name, &array.shape, array.dtype));
+            }
+            Ok(_) => others.push(Series::new(name, "a single value")),
+            Err(_) if member::is_of_other_type(zip, name) => others.push(Series::new(name, "not numbers")),
+            Err(_) => images.push(Series::new(name, "unreadable")),
+        }
+    }
+    others.retain(|other| images.is_empty() || options.choice.series.as_ref() == Some(&other.name));
+    images.extend(others);
+    let chosen = options.choice.series(&zip.input.path, images.clone())?;
+    member::Stored::find(zip, &images[chosen].name)?.open()
+}
+
+/// Writes named arrays, uncompressed. The file appears whole or not at all, and the same arrays give the same bytes.
 pub fn write(path: impl AsRef<Path>, arrays: &[(&str, View<'_>)], options: &WriteOptions) -> Result<()> {
     publish(path.as_ref(), options, |file| fill(file, arrays))
 }
@@ -116,7 +118,9 @@ pub fn stage(path: &Path, options: &WriteOptions) -> Result<StagedFile> {
 }
 
 pub(crate) fn fill(file: &mut StagedFile, arrays: &[(&str, View<'_>)]) -> Result<()> {
-    let (path, mut archive) = (file.path().to_owned(), zip::Writer::new(file));
+    let failed = |error| Error::io(file.path(), error);
+    // Dropping it after a failure would write on, and print the next one.
+    let mut archive = ManuallyDrop::new(ZipWriter::new(file.file()));
     for (i, (name, array)) in arrays.iter().enumerate() {
         if name.is_empty() || name.contains(['/', '\\', '\0']) || arrays[..i].iter().any(|(other, _)| other == name) {
             let problem = format!("{name:?} cannot name an array; give each its own name, without slashes");
@@ -125,8 +129,13 @@ pub(crate) fn fill(file: &mut StagedFile, arrays: &[(&str, View<'_>)]) -> Result
         let copy = array.as_bytes().is_none().then(|| array.to_array()).transpose()?;
         let data = copy.as_ref().map(Array::as_bytes).or(array.as_bytes()).unwrap_or_default();
         let header = npy::header(array.dtype(), array.shape());
-        let added = archive.add(&format!("{name}.npy"), &[&header, data]);
-        added.map_err(|error| error.downcast().unwrap_or_else(|error| Error::io(&path, error)))?;
+        let settings = SimpleFileOptions::DEFAULT.compression_method(CompressionMethod::Stored).system(System::Unix);
+        let settings = settings.large_file(header.len() + data.len() >= u32::MAX as usize);
+        archive.start_file(format!("{name}{ENDING}"), settings).map_err(|error| failed(error.into()))?;
+        for piece in [&header[..]].into_iter().chain(data.chunks(PIECE)) {
+            check_stop()?;
+            archive.write_all(piece).map_err(failed)?;
+        }
     }
-    archive.finish().map_err(|error| Error::io(&path, error))
+    ManuallyDrop::into_inner(archive).finish().map(drop).map_err(|error| failed(error.into()))
 }

@@ -6,21 +6,12 @@ use half::f16;
 use serde_json::Value;
 use voxlane::{DType, Error, Result};
 
-use super::codecs::Codec;
+use super::codecs::{Codec, Element};
+use super::encoding::Encoding;
 use super::{brief, damaged};
 
 /// The most chunks in a shard, whose index is read whole to check it.
 const MAX_SHARD: usize = 1 << 22;
-/// The most codecs in a row.
-const MAX_CODECS: usize = 8;
-
-/// How the elements of a chunk became bytes.
-pub(super) struct Encoding {
-    /// The array's axes as they are stored, slowest first.
-    pub order: Vec<usize>,
-    pub big_endian: bool,
-    pub codecs: Vec<Codec>,
-}
 
 /// How chunks are gathered in files.
 pub(super) struct Sharding {
@@ -63,23 +54,31 @@ impl Description {
 }
 
 /// The name of an extension, which may stand alone or come with a configuration.
-fn name(extension: &Value) -> &str {
+pub(super) fn name(extension: &Value) -> &str {
     extension.as_str().or(extension["name"].as_str()).or(extension["id"].as_str()).unwrap_or_default()
 }
 
+/// The type of the array that `json` describes, if it is one of ours.
+pub(super) fn dtype(json: &Value) -> Option<DType> {
+    match json["dtype"].as_str() {
+        Some(code) if json["zarr_format"] == 2 => Element::named(code).map(|element| element.dtype),
+        _ => DType::ALL.iter().copied().find(|dtype| dtype.numpy_name() == name(&json["data_type"])),
+    }
+}
+
 /// Holds the file that messages name.
-struct Parser<'a>(&'a Path);
+pub(super) struct Parser<'a>(&'a Path);
 
 impl Parser<'_> {
-    fn invalid(&self, field: &str, value: &Value) -> Error {
+    pub fn invalid(&self, field: &str, value: &Value) -> Error {
         damaged(self.0, format!("{field} cannot be {}", brief(value)))
     }
 
-    fn unsupported(&self, field: &str, value: &Value, instead: &str) -> Error {
+    pub fn unsupported(&self, field: &str, value: &Value, instead: &str) -> Error {
         Error::format(self.0, format!("the {field} {} is not supported; save the array with {instead}", brief(value)))
     }
 
-    fn numbers(&self, field: &str, value: &Value) -> Result<Vec<usize>> {
+    pub fn numbers(&self, field: &str, value: &Value) -> Result<Vec<usize>> {
         let number = |item: &Value| usize::try_from(item.as_u64()?).ok();
         let numbers = value.as_array().filter(|items| items.len() <= 64);
         numbers.and_then(|items| items.iter().map(number).collect()).ok_or_else(|| self.invalid(field, value))
@@ -99,13 +98,8 @@ impl Parser<'_> {
         }
     }
 
-    fn dtype(&self, value: &Value, is_it: impl Fn(DType) -> bool) -> Result<DType> {
-        let dtype = DType::ALL.iter().copied().find(|&dtype| is_it(dtype));
-        dtype.ok_or_else(|| self.unsupported("data type", value, "booleans, integers or real numbers"))
-    }
-
-    fn codec(&self, value: &Value) -> Result<Codec> {
-        Codec::named(name(value)).ok_or_else(|| self.unsupported("codec", value, "zstd, blosc, gzip or zlib alone"))
+    fn dtype(&self, json: &Value, field: &str) -> Result<DType> {
+        dtype(json).ok_or_else(|| self.unsupported("data type", &json[field], "booleans, integers or real numbers"))
     }
 
     fn fill(&self, dtype: DType, value: &Value) -> Result<Vec<u8>> {
@@ -119,27 +113,13 @@ impl Parser<'_> {
 
     fn version_2(&self, json: &Value) -> Result<Description> {
         let shape = self.numbers("shape", &json["shape"])?;
-        let text = json["dtype"].as_str().unwrap_or_default();
-        let dtype = self.dtype(&json["dtype"], |dtype| {
-            let kind = &dtype.name()[..1];
-            text.strip_prefix(['<', '>', '|']).is_some_and(|code| code == format!("{kind}{}", dtype.size()))
-        })?;
-        let order = match json["order"].as_str() {
-            Some("C") => (0..shape.len()).collect(),
-            Some("F") => (0..shape.len()).rev().collect(),
-            _ => return Err(self.invalid("order", &json["order"])),
-        };
-        let filters = json["filters"].as_array().map_or(&[][..], Vec::as_slice);
-        if filters.len() > MAX_CODECS {
-            return Err(self.invalid("filters", &json["filters"]));
-        }
-        let codecs = filters.iter().chain(Some(&json["compressor"]).filter(|codec| !codec.is_null()));
-        let codecs = codecs.map(|codec| self.codec(codec)).collect::<Result<_>>()?;
+        let dtype = self.dtype(json, "dtype")?;
+        let encoding = self.encoding_2(json, dtype, shape.len())?;
         Ok(Description {
             dtype,
             chunk: self.chunk("chunks", &json["chunks"], shape.len())?,
             shape,
-            encoding: Encoding { order, big_endian: text.starts_with('>'), codecs },
+            encoding,
             sharding: None,
             fill: self.fill(dtype, &json["fill_value"])?,
             has_prefix: false,
@@ -149,7 +129,7 @@ impl Parser<'_> {
 
     fn version_3(&self, json: &Value) -> Result<Description> {
         let shape = self.numbers("shape", &json["shape"])?;
-        let dtype = self.dtype(&json["data_type"], |dtype| dtype.numpy_name() == name(&json["data_type"]))?;
+        let dtype = self.dtype(json, "data_type")?;
         let (grid, keys) = (&json["chunk_grid"], &json["chunk_key_encoding"]);
         if name(grid) != "regular" {
             return Err(self.unsupported("chunk_grid", grid, "regular chunks"));
@@ -173,7 +153,7 @@ impl Parser<'_> {
         Ok(Description {
             dtype,
             chunk,
-            encoding: self.encoding(codecs, shape.len())?,
+            encoding: self.encoding_3(codecs, dtype, shape.len())?,
             shape,
             sharding,
             fill: self.fill(dtype, &json["fill_value"])?,
@@ -190,33 +170,12 @@ impl Parser<'_> {
         if counts.iter().fold(1usize, |total, &count| total.saturating_mul(count)) > MAX_SHARD {
             return Err(self.unsupported("shard", &shard.into(), &format!("at most {MAX_SHARD} chunks in a shard")));
         }
-        let index = self.encoding(&settings["index_codecs"], shard.len() + 1)?;
-        if !index.order.is_sorted() || index.codecs.iter().any(|&codec| codec != Codec::Crc32c) {
+        let index = self.encoding_3(&settings["index_codecs"], DType::U64, shard.len() + 1)?;
+        let is_trailer = |codec: &Codec| matches!(codec, Codec::Checksum(checksum) if !checksum.is_first());
+        if !index.order.is_sorted() || !index.codecs.iter().all(is_trailer) {
             return Err(self.unsupported("index_codecs", &settings["index_codecs"], "bytes and crc32c"));
         }
         Ok(Sharding { counts, index, index_is_first: settings["index_location"] == "start" })
-    }
-
-    fn encoding(&self, list: &Value, ndim: usize) -> Result<Encoding> {
-        let items = list.as_array().filter(|items| items.len() <= MAX_CODECS);
-        let (mut order, mut big_endian, mut codecs) = (Vec::from_iter(0..ndim), None, Vec::new());
-        for item in items.ok_or_else(|| self.invalid("codecs", list))? {
-            let settings = &item["configuration"];
-            match (name(item), big_endian) {
-                ("transpose", None) => {
-                    let axes = self.numbers("the order of transpose", &settings["order"])?;
-                    if axes.len() != ndim || !(0..ndim).all(|axis| axes.contains(&axis)) {
-                        return Err(self.invalid("the order of transpose", &settings["order"]));
-                    }
-                    order = axes.iter().map(|&axis| order[axis]).collect();
-                }
-                ("bytes", None) => big_endian = Some(settings["endian"] == "big"),
-                ("sharding_indexed", _) => return Err(self.unsupported("codec", item, "sharding as its only codec")),
-                (_, Some(_)) => codecs.push(self.codec(item)?),
-                (_, None) => return Err(self.unsupported("codec", item, "no filter but transpose")),
-            }
-        }
-        Ok(Encoding { order, big_endian: big_endian.ok_or_else(|| self.invalid("codecs", list))?, codecs })
     }
 }
 

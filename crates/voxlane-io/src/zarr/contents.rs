@@ -4,8 +4,9 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::group::Node;
+use super::node::Node;
 use super::ome;
+use super::store::Place;
 use crate::format::ZARR_METADATA;
 
 /// Attributes, a copy of the metadata, and what file browsers leave in every folder.
@@ -24,10 +25,10 @@ fn is_key(name: &OsStr) -> bool {
 /// The first thing in the Zarr folder `root` that is no part of one array, or of the levels of one OME image.
 pub(super) fn foreign(root: &Path) -> io::Result<Option<PathBuf>> {
     // Damaged metadata does not stand in the way, as long as there are only chunks beside it.
-    let group = Node::load(root).ok().filter(|node| !node.is_array);
+    let group = Node::load(&Place::on_disk(root)).ok().filter(|node| !node.is_array);
     let found = match group {
         Some(group) => {
-            let levels = ome::image(&group.attributes).and_then(|image| image["datasets"].as_array());
+            let levels = ome::images(&group.attributes).first().and_then(|image| image["datasets"].as_array());
             let levels = levels.into_iter().flatten().filter_map(|level| level["path"].as_str());
             in_group(root, &Vec::from_iter(levels.map(|level| root.join(level))))?
         }

@@ -1,151 +1,170 @@
-//! Finds the array that a folder stands for.
+//! Finds the images in a store, and which of them is meant.
 
-use std::collections::VecDeque;
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::PathBuf;
 
-use serde_json::Value;
 use voxlane::{Error, Result};
 
-use super::array::Description;
-use super::{axes, damaged, ome, read};
-use crate::changes::{Since, Watched};
-use crate::format::{ZARR_METADATA, is_zarr};
-use crate::{Dataset, Format, Meta, OpenOptions};
+use super::node::Node;
+use super::store::Place;
+use super::{array, image, ome, variable};
+use crate::archive::Zip;
+use crate::{Dataset, OpenOptions, Series};
 
-/// The most bytes in a file of metadata.
-const MAX_JSON: u64 = 16 << 20;
-/// The most groups that are searched for an image.
-const MAX_GROUPS: usize = 1000;
-/// The most images that a message names.
-const LISTED: usize = 20;
+/// The most arrays and groups that are searched for images.
+const MAX_NODES: usize = 100_000;
 
-/// Puts quotes around the `NaN` and `Infinity` that Python writes into JSON.
-fn quote_non_finite(text: &[u8]) -> Vec<u8> {
-    let (mut quoted, mut rest, mut in_string) = (Vec::with_capacity(text.len()), text, false);
-    while let Some(&byte) = rest.first() {
-        let words = ["NaN", "Infinity", "-Infinity"].map(str::as_bytes);
-        let word = words.into_iter().find(|word| !in_string && rest.starts_with(word));
-        let len = word.map_or(if byte == b'\\' { rest.len().min(2) } else { 1 }, <[u8]>::len);
-        let quote = word.map(|_| b'"');
-        quoted.extend(quote.iter().chain(&rest[..len]).chain(&quote));
-        in_string ^= byte == b'"';
-        rest = &rest[len..];
+/// What an array or image is to its store. They are listed in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    Image,
+    /// The labels of an OME image, or another of its pyramids. It is listed, but leaves the image the default.
+    Companion,
+    /// Coordinates, a single value or text. It opens by its name.
+    Auxiliary,
+}
+
+struct Found {
+    place: Place,
+    /// Which of an OME group's `multiscales` it is.
+    pyramid: Option<usize>,
+    role: Role,
+    series: Series,
+}
+
+struct Search<'a> {
+    /// The folder from which names count.
+    root: &'a Place,
+    options: &'a OpenOptions,
+    found: Vec<Found>,
+    visits: usize,
+    /// Links may lead in circles.
+    groups: HashSet<PathBuf>,
+}
+
+/// An array's entry in a list, which gives the stored type.
+fn listed(name: String, array: &Node) -> Series {
+    match (array.shape(), array::dtype(&array.json)) {
+        (Some(shape), _) if shape.is_empty() => Series::new(name, "a single value"),
+        (Some(shape), Some(dtype)) => Series::of_array(name, &shape, dtype),
+        _ => Series::new(name, "no real numbers"),
     }
-    quoted
 }
 
-fn load(file: &Path) -> Result<Value> {
-    let mut text = Vec::new();
-    let read = File::open(file).and_then(|opened| opened.take(MAX_JSON + 1).read_to_end(&mut text));
-    if read.map_err(|error| Error::io(file, error))? as u64 > MAX_JSON {
-        return Err(Error::format(file, "the metadata takes more than 16 MiB; save it with fewer attributes"));
+impl Search<'_> {
+    fn add(&mut self, place: &Place, pyramid: Option<usize>, role: Role, series: Series) {
+        self.found.push(Found { place: place.clone(), pyramid, role, series });
     }
-    let json = serde_json::from_slice(&text).or_else(|_| serde_json::from_slice(&quote_non_finite(&text)));
-    json.map_err(|error| damaged(file, format!("this is not JSON ({error})")))
-}
 
-/// An array or a group.
-pub(super) struct Node {
-    folder: PathBuf,
-    file: Watched,
-    json: Value,
-    attributes_file: PathBuf,
-    pub attributes: Value,
-    pub is_array: bool,
-}
+    fn visit(&mut self, node: &Node, role: Role) -> Result<()> {
+        let name = node.place.name_within(&self.root.path);
+        if node.is_array {
+            self.add(&node.place, None, role, listed(name, node));
+            return Ok(());
+        }
+        if !self.groups.insert(node.place.path.canonicalize().unwrap_or_else(|_| node.place.path.clone())) {
+            return Ok(());
+        }
+        let pyramids = ome::images(&node.attributes);
+        let finest = |pyramid| ome::level(node, pyramid, 0).and_then(|place| Node::load(&place));
+        // Maps have `multiscales` too, whose levels are groups of variables.
+        if pyramids.first().is_none_or(|first| finest(first).is_ok_and(|level| !level.is_array)) {
+            return self.visit_members(&node.place, variable::auxiliaries(node).collect(), role);
+        }
+        for (number, pyramid) in pyramids.iter().enumerate().take(ome::MAX_LEVELS) {
+            let (name, role) = match number {
+                0 => (name.clone(), role),
+                _ => (format!("{name}/{}", pyramid["name"].as_str().unwrap_or("multiscales")), Role::Companion),
+            };
+            let name = name.trim_start_matches('/');
+            let series = finest(pyramid).map_or(Series::new(name, "unreadable"), |level| listed(name.into(), &level));
+            self.add(&node.place, Some(number), role, series);
+        }
+        node.place.node("labels").map_or(Ok(()), |labels| self.visit_members(&labels, HashSet::new(), Role::Companion))
+    }
 
-impl Node {
-    pub fn load(folder: &Path) -> Result<Self> {
-        let name = ZARR_METADATA.into_iter().find(|name| folder.join(name).is_file());
-        let name = name.ok_or_else(|| damaged(folder, "there is no zarr.json or .zarray here"))?;
-        let file = Watched::new(&folder.join(name))?;
-        let mut json = load(&file.path)?;
-        let (attributes_file, attributes) = match folder.join(".zattrs") {
-            _ if name == "zarr.json" => (file.path.clone(), json.get_mut("attributes").map(Value::take)),
-            apart if apart.is_file() => (apart.clone(), Some(load(&apart)?)),
-            apart => (apart, None),
+    /// `auxiliaries` are the names of those that only describe others.
+    fn visit_members(&mut self, group: &Place, mut auxiliaries: HashSet<String>, role: Role) -> Result<()> {
+        let mut arrays = Vec::new();
+        for place in group.members()? {
+            self.options.stop.check()?;
+            self.visits += 1;
+            if self.visits > MAX_NODES || place.name_within(&self.root.path).matches('/').count() > 64 {
+                let problem = "it has too many arrays and groups to search; name an array's folder";
+                return Err(Error::format(&self.root.path, problem));
+            }
+            let Ok(node) = Node::load(&place) else {
+                self.add(&place, None, role, Series::new(place.name_within(&self.root.path), "unreadable"));
+                continue;
+            };
+            if node.is_array {
+                auxiliaries.extend(variable::auxiliaries(&node));
+                arrays.push((self.found.len(), place.name_within(&group.path)));
+            }
+            self.visit(&node, role)?;
+        }
+        for (number, _) in arrays.into_iter().filter(|(_, name)| auxiliaries.contains(name)) {
+            self.found[number].role = Role::Auxiliary;
+        }
+        Ok(())
+    }
+
+    fn run(&mut self) -> Result<()> {
+        // The path of a field in a plate spares reading all the others.
+        let wish = self.options.choice.series.as_deref().map(|wish| wish.trim_matches('/'));
+        if let Some(place) = wish.filter(|wish| wish.contains('/')).and_then(|wish| self.root.node(wish)) {
+            self.visit(&Node::load(&place)?, Role::Image)?;
+            if self.found.first().is_some_and(|first| first.place.is(&place)) {
+                return Ok(());
+            }
+            self.found.clear();
+            self.groups.clear();
+        }
+        match self.root.is_node() {
+            true => self.visit(&Node::load(self.root)?, Role::Image),
+            false => self.visit_members(self.root, HashSet::new(), Role::Image),
+        }
+    }
+
+    fn choose(self) -> Result<Found> {
+        let Self { root, options, mut found, .. } = self;
+        let (choice, path) = (&options.choice, &root.path);
+        found.sort_by_key(|found| found.role);
+        let Some(best) = found.first().map(|first| first.role) else {
+            return Err(Error::format(path, "the group holds no array; name the folder of an array or an image"));
         };
-        let is_array = name != ".zgroup" && json["node_type"] != "group";
-        let attributes = attributes.unwrap_or_default();
-        Ok(Self { folder: folder.into(), file, json, attributes_file, attributes, is_array })
-    }
-
-    fn is_image(&self) -> bool {
-        self.is_array || ome::image(&self.attributes).is_some()
-    }
-
-    /// Opens an array, which may be the finest level of the `image` that a file describes.
-    fn open_array(&self, image: Option<(&Path, &Value)>, options: &OpenOptions) -> Result<Dataset> {
-        if !self.is_array {
-            return Err(damaged(&self.file.path, "this level of the image is a group, not an array"));
+        let wish = choice.series.as_deref().map(|wish| wish.trim_matches('/'));
+        found.retain(|own| own.role != Role::Auxiliary || own.role == best || wish == Some(&own.series.name));
+        let listed = found.iter().map(|found| found.series.clone()).collect();
+        if wish.is_none() && found.get(1).is_none_or(|second| second.role != best) {
+            choice.offered().series = listed;
+            return Ok(found.swap_remove(0));
         }
-        let array = Description::parse(&self.file.path, &self.json)?;
-        let ndim = array.shape.len();
-        let since = options.since.unwrap_or_else(|| Since::now(&self.folder));
-        let reader = read::reader(&self.folder, &self.file, array, since)?;
-        let dataset = |format, meta| Dataset::new(format, meta, reader).with_store(&self.file.stamp, since);
-        let stored = axes::stored(&self.attributes_file, &self.attributes, ndim)?;
-        let Some((file, image)) = image else {
-            let names = self.json.get("dimension_names").unwrap_or(&self.attributes["_ARRAY_DIMENSIONS"]);
-            let meta = stored.or_else(|| axes::named(names, ndim)).unwrap_or_else(|| Meta::guessed(ndim));
-            return Ok(dataset(Format::Zarr, meta));
-        };
-        // Our own attribute knows more, but is out of date once another program has changed OME's.
-        let meta = ome::meta(file, image, ndim)?;
-        let is_current = |stored: &Meta| {
-            let group = ome::group(stored, "");
-            let implied = ome::image(&group["attributes"]).and_then(|image| ome::meta(file, image, ndim).ok());
-            implied.is_some_and(|implied| implied == meta)
-        };
-        Ok(dataset(Format::OmeZarr, stored.filter(is_current).unwrap_or(meta)))
+        Ok(found.swap_remove(choice.series(path, listed)?))
     }
 }
 
-/// The folder of the only array or OME image under the group `root`.
-fn only_image(root: &Path) -> Result<PathBuf> {
-    let (mut pending, mut found, mut groups) = (VecDeque::from([root.to_path_buf()]), Vec::new(), 0);
-    while let Some(folder) = pending.pop_front().filter(|_| found.len() <= LISTED) {
-        if Node::load(&folder)?.is_image() {
-            found.push(folder);
-            continue;
-        }
-        groups += 1;
-        if groups > MAX_GROUPS {
-            return Err(Error::format(root, format!("it has more than {MAX_GROUPS} groups; name an array's folder")));
-        }
-        let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut members: Vec<PathBuf> = entries.map_err(|error| Error::io(&folder, error))?;
-        members.retain(|member| is_zarr(member));
-        members.sort();
-        pending.extend(members);
-    }
-    match &found[..] {
-        [] => Err(Error::format(root, "the group holds no array; name the folder of an array or an image")),
-        [only] => Ok(only.clone()),
-        [first, ..] => {
-            let name = |folder: &PathBuf| folder.strip_prefix(root).unwrap_or(folder).display().to_string();
-            let names = Vec::from_iter(found.iter().take(LISTED).map(name)).join(", ");
-            let more = if found.len() > LISTED { " and more" } else { "" };
-            let problem = format!("the group holds several arrays ({names}{more}); name one, such as {first:?}");
-            Err(Error::format(root, problem))
-        }
+fn open_store(root: &Place, options: &OpenOptions) -> Result<Dataset> {
+    let mut search = Search { root, options, found: Vec::new(), visits: 0, groups: HashSet::new() };
+    search.run()?;
+    let Found { place, pyramid, .. } = search.choose()?;
+    let node = Node::load(&place)?;
+    match pyramid {
+        Some(pyramid) => image::open_pyramid(&node, pyramid, root, options),
+        None => image::open_array(&node, root, options),
     }
 }
 
-/// Opens an array, the finest level of an OME image, or the only one of these in a group.
-pub(crate) fn open(path: &Path, options: &OpenOptions) -> Result<Dataset> {
-    let mut node = Node::load(path)?;
-    if !node.is_image() {
-        node = Node::load(&only_image(path)?)?;
+/// Opens an array, an OME image, or one of these in a group.
+pub(crate) fn open(path: &std::path::Path, options: &OpenOptions) -> Result<Dataset> {
+    Ok(open_store(&Place::on_disk(path), options)?.with_files([path.into()]))
+}
+
+/// As [`open`], for a store that is the whole of an archive or a folder in it.
+pub(crate) fn open_zipped(zip: Zip, options: &OpenOptions) -> Result<Dataset> {
+    let top = Place::zipped(zip);
+    match &top.members()?[..] {
+        [only] if !top.is_node() => open_store(only, options),
+        _ => open_store(&top, options),
     }
-    let dataset = match ome::image(&node.attributes).filter(|_| !node.is_array) {
-        Some(image) => {
-            let level = node.folder.join(ome::finest(&node.attributes_file, image)?);
-            Node::load(&level)?.open_array(Some((&node.attributes_file, image)), options)?
-        }
-        None => node.open_array(None, options)?,
-    };
-    Ok(dataset.with_files([path.into()]))
 }

@@ -4,15 +4,21 @@ mod array;
 mod axes;
 mod codecs;
 mod contents;
+mod encoding;
 mod folder;
 mod grid;
 mod group;
+mod image;
 mod journal;
+mod node;
 mod ome;
 mod partial;
 mod read;
+mod store;
 #[cfg(test)]
 mod tests;
+mod texts;
+mod variable;
 mod write;
 
 use std::fmt::Display;
@@ -20,7 +26,7 @@ use std::fmt::Display;
 use crate::input::damaged;
 
 pub(crate) use folder::StagedFolder;
-pub(crate) use group::open;
+pub(crate) use group::{open, open_zipped};
 pub(crate) use write::create;
 
 /// The attribute of an array that holds the JSON form of its [`Meta`](crate::Meta).

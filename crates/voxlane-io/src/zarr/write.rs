@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 use voxlane::internal::in_pool;
 use voxlane::{Array, DType, Error, Result, View};
 
-use super::codecs::{self, Codec};
+use super::codecs::{self, Codec, Compression};
 use super::grid::{Grid, Overlap};
 use super::journal::{self, Entry};
 use super::partial::{self, Rows};
-use super::{ATTRIBUTE, StagedFolder, ome};
+use super::{ATTRIBUTE, StagedFolder, axes, ome};
 use crate::format::{Target, has_ending};
 use crate::memory::Buffer;
 use crate::staging::{self, StagedFile};
@@ -102,6 +102,10 @@ impl ArrayWriter {
         self.dtype.size() * self.grid.chunk.iter().product::<usize>()
     }
 
+    fn codecs(&self) -> &[Codec] {
+        if self.compress { &[Codec::Compression(Compression::Zstd)] } else { &[] }
+    }
+
     fn batch(&self) -> usize {
         (BATCH / self.chunk_bytes()).min(1024)
     }
@@ -116,7 +120,7 @@ impl ArrayWriter {
     }
 
     fn stored(&self, number: usize) -> io::Result<Vec<u8>> {
-        let (mut bytes, limit) = (Vec::new(), codecs::encoded_limit(self.chunk_bytes()));
+        let (mut bytes, limit) = (Vec::new(), codecs::encoded_limit(self.codecs(), self.chunk_bytes()));
         File::open(self.file(number))?.take(limit as u64).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
@@ -153,11 +157,8 @@ impl ArrayWriter {
         if is_whole || state == Some(&State::Written) {
             chunk = Array::zeros(self.dtype, &self.grid.chunk)?;
             if !is_whole {
-                let codecs = if self.compress { &[Codec::Zstd][..] } else { &[] };
-                let bytes = self
-                    .stored(part.number)
-                    .and_then(|bytes| codecs::decode(codecs, Buffer(bytes), self.chunk_bytes()));
-                chunk.as_bytes_mut().copy_from_slice(&bytes.map_err(failed)?);
+                let stored = Buffer(self.stored(part.number).map_err(failed)?);
+                codecs::decode(self.codecs(), stored, chunk.as_bytes_mut()).map_err(failed)?;
             }
             chunk.view_mut().slice_mut(&part.in_chunk, &part.shape).copy_from(&values);
         } else {
@@ -194,7 +195,6 @@ impl ArrayWriter {
             codecs.push(json!({"name": "zstd", "configuration": {"level": ZSTD_LEVEL, "checksum": true}}));
         }
         let names = self.meta.axes.chars().map(|letter| (letter != 'q').then_some(letter));
-        let meta: Value = serde_json::from_str(&crate::meta::to_json(&self.meta)).expect("this is JSON");
         json!({
             "zarr_format": 3,
             "node_type": "array",
@@ -205,7 +205,7 @@ impl ArrayWriter {
             "fill_value": if self.dtype == DType::Bool { json!(false) } else { json!(0) },
             "codecs": codecs,
             "dimension_names": Vec::from_iter(names),
-            "attributes": {ATTRIBUTE: meta},
+            "attributes": {ATTRIBUTE: axes::to_store(&self.meta)},
         })
     }
 }

@@ -38,7 +38,9 @@ impl Fit<'_> {
         }
         let pair = Pair { fit: self, own, image };
         let dimensions = |outline: &'_ Outline| outline.meta.as_ref().and_then(|meta| meta.dimensions.clone());
-        let axes = match (dimensions(own).zip(dimensions(image)), own.stated().zip(image.stated())) {
+        let named = dimensions(own).zip(dimensions(image));
+        let named = named.filter(|(own, image)| !self.ignores_geometry || pair.shares_names(own, image));
+        let axes = match (named, own.stated().zip(image.stated())) {
             (Some((own, image)), _) => pair.by_names(&own, &image)?,
             (_, Some((own, image))) if !self.ignores_geometry => match own.affine.and(image.affine) {
                 Some(_) => pair.by_affines(own, image)?,
@@ -91,7 +93,7 @@ fn is_moved(meta: &Meta) -> bool {
     let is_upright = (0..3).all(|i| (0..3).all(|j| if i == j { steps[i][j] > 0.0 } else { steps[i][j] == 0.0 }));
     let is_shifted =
         meta.spatial().into_iter().filter_map(|axis| meta.column(axis)).any(|column| origin[column] != 0.0);
-    meta.details.is_none() && is_upright && is_shifted
+    meta.affine.is_some() && meta.details.is_none() && is_upright && is_shifted
 }
 
 impl Pair<'_> {
@@ -260,16 +262,22 @@ impl Pair<'_> {
         axes.into_iter().map(|along| if repeats && is_single(&along) { Along::NEW } else { along }).collect()
     }
 
+    /// Whether the image has each of its dimensions that is longer than 1.
+    fn shares_names(&self, own: &[Dimension], image: &[Dimension]) -> bool {
+        own.iter().zip(&self.own.shape).all(|(mine, &len)| len <= 1 || image.iter().any(|its| its.name == mine.name))
+    }
+
     fn by_names(&self, own: &[Dimension], image: &[Dimension]) -> Result<Vec<Along>> {
         let place = |among: &[Dimension], name: &str| among.iter().position(|dimension| dimension.name == name);
-        if own.iter().zip(&self.own.shape).any(|(dimension, &len)| len > 1 && place(image, &dimension.name).is_none()) {
+        if !self.shares_names(own, image) {
             let [own, image] = [own, image].map(|all| Vec::from_iter(all.iter().map(|dimension| &dimension.name)));
-            let problem = format!("its dimensions are {own:?}, but the input's are {image:?}; rename them");
-            return Err(Error::argument(self.fit.name, problem));
+            let problem = format!("its dimensions are {own:?}, but the input's are {image:?}");
+            let remedy = "rename them, or pass ignore_geometry=True to match it voxel by voxel";
+            return Err(Error::argument(self.fit.name, format!("{problem}; {remedy}")));
         }
         let along = |(dimension, &len): (&Dimension, &usize)| {
             let Some(axis) = place(own, &dimension.name) else { return Ok(Along::NEW) };
-            let (mine, own_len) = (own[axis].ticks, self.own.shape[axis]);
+            let (mine, own_len) = (own[axis].ticks_in(dimension.unit.as_deref()), self.own.shape[axis]);
             match (mine, dimension.ticks) {
                 (Ticks::Absent, _) | (_, Ticks::Absent) => {}
                 _ if self.fit.ignores_geometry || mine == dimension.ticks => {}

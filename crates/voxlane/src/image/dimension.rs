@@ -1,6 +1,6 @@
 //! Axes that another library knows by name, with coordinates along them.
 
-use super::Meta;
+use super::{Meta, convert_length, convert_time};
 
 /// One named axis.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,7 +50,27 @@ fn letter_of(name: &str) -> Option<char> {
     }
 }
 
+impl Dimension {
+    /// Its coordinates in another unit of length or time. Any others stay as they are.
+    pub(super) fn ticks_in(&self, unit: Option<&str>) -> Ticks {
+        let (Ticks::Even { first, step }, Some(from), Some(to)) = (self.ticks, &self.unit, unit) else {
+            return self.ticks;
+        };
+        let converted =
+            |value| convert_length(value, from, to).or(convert_time(value, from, to)).filter(|_| from != to);
+        Ticks::Even { first: converted(first).unwrap_or(first), step: converted(step).unwrap_or(step) }
+    }
+}
+
 impl Meta {
+    /// The first coordinate along the axis `letter` and the signed step, if they are even and lengths.
+    pub(super) fn line(&self, letter: char) -> Option<[f64; 2]> {
+        let dimension = &self.dimensions.as_ref()?[self.axes.find(letter)?];
+        let Ticks::Even { first, step } = dimension.ticks else { return None };
+        let first = convert_length(first, dimension.unit.as_ref()?, self.unit.as_ref()?)?;
+        Some([first, if step < 0.0 { -self.step(letter) } else { self.step(letter) }])
+    }
+
     /// That of an array with named axes. `t`, `time`, `c`, `channel`, `band`, `rgb`, `z`, `y` and `x` are known in any
     /// letter case. The last of the other axes are taken as spatial, where that keeps the order `zyx`.
     ///
@@ -93,7 +113,7 @@ impl Meta {
         }
         let spatial = meta.spatial();
         if let Some((_, unit)) = spatial.last().and_then(|&axis| measured(axis)) {
-            let step = |&axis: &usize| measured(axis).and_then(|(step, own)| super::convert_length(step, own, unit));
+            let step = |&axis: &usize| measured(axis).and_then(|(step, own)| convert_length(step, own, unit));
             if let Some(steps) = spatial.iter().map(step).collect::<Option<Vec<_>>>() {
                 spatial.iter().zip(steps).for_each(|(&axis, step)| meta.spacing[axis] = step);
                 meta.unit = Some(unit.clone());

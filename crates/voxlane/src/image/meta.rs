@@ -32,6 +32,9 @@ pub struct Meta {
     pub is_guessed: bool,
     /// What another library calls each axis. Two arrays that both have such names are matched by them.
     pub dimensions: Option<Vec<Dimension>>,
+    /// Whether volumes count voxels whatever the spacing, as they do for xarray's arrays.
+    #[doc(hidden)]
+    pub counts_voxels: bool,
     /// The unit that writers of its format mean when they name none.
     #[doc(hidden)]
     pub usual_unit: Option<&'static str>,
@@ -117,11 +120,12 @@ impl Meta {
     }
 
     /// The steps along x, y and z and the origin, in the `unit` of another image. Without an affine the grid is upright
-    /// and starts at the origin.
+    /// and starts at the origin, unless coordinates place it.
     pub(crate) fn columns_in(&self, unit: Option<&str>) -> [Vector; 4] {
         let upright = || {
-            let [x, y, z] = ['x', 'y', 'z'].map(|letter| self.step(letter));
-            [[x, 0.0, 0.0], [0.0, y, 0.0], [0.0, 0.0, z], [0.0; 3]]
+            let lines = ['x', 'y', 'z'].map(|letter| self.line(letter).unwrap_or([0.0, self.step(letter)]));
+            let [x, y, z] = lines.map(|[_, step]| step);
+            [[x, 0.0, 0.0], [0.0, y, 0.0], [0.0, 0.0, z], lines.map(|[first, _]| first)]
         };
         let units = self.unit.as_deref().zip(unit);
         let converted = |length| units.and_then(|(from, to)| convert_length(length, from, to)).unwrap_or(length);
@@ -270,7 +274,7 @@ impl Meta {
         Self { spacing: spacing.into(), ..self.clone() }.check(self.axes.len())?;
         (0..spacing.len()).for_each(|axis| meta.shift(axis, 0.0, spacing[axis] / self.spacing[axis]));
         let times = meta.times.filter(|_| self.axes.find('t').is_none_or(|axis| spacing[axis] == self.spacing[axis]));
-        Ok(Self { spacing: spacing.into(), times, ..meta })
+        Ok(Self { spacing: spacing.into(), times, dimensions: self.dimensions.clone(), ..meta })
     }
 
     /// The same with voxels of this size: one length, or one for each spatial axis. The last unit serves the numbers

@@ -117,9 +117,7 @@ impl Job for Regions<'static> {
             );
             return Err(Error::argument("labels", problem));
         }
-        // Coordinates need not be even nor have a unit, so they give no volumes.
-        let measured =
-            |outline: &Outline| outline.meta.clone().filter(|own| own.has_geometry() && own.dimensions.is_none());
+        let measured = |outline: &Outline| outline.meta.clone().filter(|own| own.has_geometry() && !own.counts_voxels);
         let voxel = match (&self.spacing, measured(&image), call.arrays.labels.as_ref().and_then(measured)) {
             (Some(spacing), ..) => axes::spacing(Some(spacing), &spanned, image.shape.len())?.iter().product(),
             (_, Some(meta), _) => meta.voxel_size(&spanned),

@@ -179,6 +179,11 @@ impl Job for Resample {
             time_unit: kept.time_unit,
             times: kept.times,
             dimensions: None,
+            affine: if target.meta.dimensions.is_some() {
+                affine_of(target.meta.columns_in(None))
+            } else {
+                target.meta.affine
+            },
             // A header also has details of time.
             details: if leading.is_empty() { target.meta.details.clone() } else { own.meta.details.clone() },
             ..target.meta.clone()
