@@ -14,6 +14,7 @@ import numcodecs
 import numpy as np
 import PIL.Image
 import pydicom
+import pytest
 import tiff_dialects
 import tifffile
 import zarr
@@ -182,9 +183,38 @@ def archives(folder):
     pack("cf", zipfile.ZIP_STORED)
 
 
+def hdf5(folder):
+    from hdf5_files import bigdataviewer, h5py, imaris, odim
+
+    plugins = pytest.importorskip("hdf5plugin")
+    small = VALUES[:2, :8, :8]
+    datasets = {
+        "plain": {},
+        "deflate": {"compression": "gzip", "shuffle": True, "fletcher32": True, "chunks": (1, 4, 8)},
+        "lzf": {"compression": "lzf", "maxshape": (None, 8, 8), "chunks": (1, 4, 8)},
+        "szip": {"compression": "szip", "maxshape": (None, None, 8), "chunks": (1, 8, 8)},
+        "offset": {"scaleoffset": 0},
+        **{name: getattr(plugins, name)() for name in ["Bitshuffle", "LZ4", "Zstd", "Blosc", "BZip2"]},
+    }
+    for place, (name, settings) in enumerate(datasets.items()):
+        for libver in ["earliest", "latest"][: 2 if place < 4 else 1]:
+            with h5py.File(folder / f"{name}-{libver}.h5", "w", libver=libver) as file:
+                file.create_dataset("image", data=small // 9, **settings).attrs["element_size_um"] = [2, 1, 1]
+    for libver in ["earliest", "latest"]:
+        with h5py.File(folder / f"scales-{libver}.nc", "w", libver=libver) as file:
+            file["image"], file["x"] = small, np.arange(8.0)
+            file["x"].make_scale("x")
+            file["image"].dims[2].attach_scale(file["x"])
+            file["image"].attrs.update({f"a{n}": "text" for n in range(9)}, scale_factor=2.0, _FillValue=3)
+            file.update({f"link{n}": h5py.SoftLink("/image") for n in range(9)})
+    imaris(folder / "a.ims", [small[None, None]], [(0, 8)] * 3)
+    odim(folder / "radar.h5", [{"DBZH": small[0].astype("u1")}])
+    bigdataviewer(folder / "viewer.h5", [small[None]])
+
+
 WRITERS = {
     write.__name__: write
-    for write in [nifti, tiff, tiff_values, tiff_parts, pictures, scans, fits, dicom, text, zarrs, archives]
+    for write in [nifti, tiff, tiff_values, tiff_parts, pictures, scans, fits, dicom, text, zarrs, hdf5, archives]
 }
 
 if __name__ == "__main__":

@@ -118,7 +118,7 @@ pub(crate) fn is_zarr(path: &Path) -> bool {
 }
 
 /// The error for a format that this build lacks.
-#[cfg(not(all(feature = "dicom", feature = "parquet", feature = "zarr")))]
+#[cfg(not(all(feature = "dicom", feature = "hdf5", feature = "parquet", feature = "zarr")))]
 pub(crate) fn left_out(path: &Path, feature: &str) -> Error {
     Error::format(path, format!("this build lacks the format; build voxlane-io with the feature {feature}"))
 }
@@ -148,6 +148,10 @@ pub(crate) fn open_file(path: &Path, options: &OpenOptions) -> Result<Dataset> {
         head if fits::recognises(head) => fits::open(input, options),
         head if metaimage::recognises(head) => metaimage::open(input, options),
         head if pictures::recognises(head) => pictures::open(input, head, options),
+        #[cfg(feature = "hdf5")]
+        head if crate::hdf5::recognises(&input, head) => crate::hdf5::open(input, head, options),
+        #[cfg(not(feature = "hdf5"))]
+        [0x89, b'H', b'D', b'F', ..] => Err(left_out(path, "hdf5")),
         head if video::recognises(head) => video::open(input, options),
         head if mrc::recognises(head) => mrc::open(input, head),
         head if text::recognises(head) => text::open(input, options),
@@ -155,7 +159,8 @@ pub(crate) fn open_file(path: &Path, options: &OpenOptions) -> Result<Dataset> {
             Err(Error::format(path, "there is no NIfTI header for it; put its .hdr file beside it"))
         }
         _ => {
-            let known = "NIfTI, TIFF, Zarr, NRRD, MetaImage, MRC, FITS, DICOM, NPY, PNG, JPEG, PGM, video or text";
+            let known =
+                "NIfTI, TIFF, Zarr, HDF5, NRRD, MetaImage, MRC, FITS, DICOM, NPY, PNG, JPEG, PGM, video or text";
             let remedy = "if it is raw data, give its shape and dtype";
             Err(Error::format(path, format!("the content is in no known format ({known}); {remedy}")))
         }

@@ -43,6 +43,8 @@ mod format;
 mod frames;
 mod gather;
 mod gzip;
+#[cfg(feature = "hdf5")]
+mod hdf5;
 mod headerless;
 mod input;
 mod meaning;

@@ -29,6 +29,8 @@ pub(crate) struct Meaning {
     pub scale: Option<Scale>,
     /// Stored numbers that stand for no data.
     pub missing: Vec<Scalar>,
+    /// A stored number that stands for 0, whatever the scale makes of it.
+    pub zero: Option<Scalar>,
     /// Stored numbers below this stand for no data.
     pub valid_min: Option<f64>,
     /// And so do those above this.
@@ -139,7 +141,8 @@ impl Meaning {
             self.valid_min = self.valid_min.filter(|&bound| bound > least as f64);
             self.valid_max = self.valid_max.filter(|&bound| bound < greatest as f64);
         }
-        let has_gaps = !self.missing.is_empty() || self.valid_min.is_some() || self.valid_max.is_some();
+        let has_range = self.valid_min.is_some() || self.valid_max.is_some();
+        let has_gaps = !self.missing.is_empty() || has_range || self.zero.is_some();
         let other = with_other_sign(stored);
         let shift = range(stored).zip(range(other)).map(|(own, other)| (other.0 - own.0) as f64);
         let (dtype, rule) = match self.scale {
@@ -164,9 +167,11 @@ impl Interpreted {
         let is_missing = |number: T| {
             missing.iter().fold(number.to_f64() < least || number.to_f64() > greatest, |is, &own| is | (own == number))
         };
+        let zero = self.meaning.zero.and_then(T::of);
         let numbers = || from.chunks_exact(size_of::<T>()).map(pod_read_unaligned::<T>);
         let value = |number: T| match scale {
             _ if is_missing(number) => f64::NAN,
+            _ if Some(number) == zero => 0.0,
             Some(scale) => number.to_f64() * scale.slope + scale.intercept,
             None => number.to_f64(),
         };
@@ -176,7 +181,10 @@ impl Interpreted {
                 to.copy_from_slice(from);
                 to.chunks_exact_mut(size_of::<T>()).for_each(|element| element[top] ^= u8::from(flips_top) << 7);
             }
-            Rule::Labels => store(to, numbers().map(|number| if is_missing(number) { T::zeroed() } else { number })),
+            Rule::Labels => {
+                let is_zero = |number: T| is_missing(number) || Some(number) == zero;
+                store(to, numbers().map(|number| if is_zero(number) { T::zeroed() } else { number }));
+            }
             Rule::Floats if self.dtype == DType::F32 => store(to, numbers().map(|number| value(number) as f32)),
             Rule::Floats if scale.is_none() && numbers().any(|number| !number.is_exact() && !is_missing(number)) => {
                 let problem = "it has integers beyond 2^53, which the floats that can hold no-data would change";

@@ -6,6 +6,8 @@ mod time;
 mod values;
 
 pub use coordinates::{Coordinate, meta};
+#[cfg(feature = "hdf5")]
+pub(crate) use time::Clock;
 #[allow(unused_imports)]
 pub(crate) use values::meaning;
 

@@ -2,7 +2,7 @@
 
 /// How the numbers of a coordinate become seconds since the start of 1970.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Clock {
+pub(crate) struct Clock {
     /// The seconds in one unit.
     pub tick: f64,
     /// When it showed 0.

@@ -50,7 +50,7 @@ pub(crate) fn meaning(path: &Path, attributes: &Attributes, stored: DType) -> Re
     let scale = scale(path, attributes)?;
     let [valid_min, valid_max] = valid_range(bounds, scale.filter(|_| is_signed || is_unsigned));
     let missing = [numbers("_FillValue"), numbers("missing_value")].concat();
-    Ok(Meaning { flips_sign, scale, missing, valid_min, valid_max })
+    Ok(Meaning { flips_sign, scale, missing, valid_min, valid_max, ..Meaning::default() })
 }
 
 /// The least and the greatest valid stored number. Floats that bound packed integers are values after `packing`.

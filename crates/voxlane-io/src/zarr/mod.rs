@@ -2,7 +2,7 @@
 
 mod array;
 mod axes;
-mod codecs;
+pub(crate) mod codecs;
 mod contents;
 mod encoding;
 mod folder;

@@ -12,7 +12,7 @@ use super::{first, too_long};
 const LZMA_MEMORY: u32 = 80 << 10;
 
 #[derive(Clone, Copy)]
-pub(in crate::zarr) enum Compression {
+pub(crate) enum Compression {
     Blosc,
     Bzip2,
     Gzip,
@@ -38,7 +38,7 @@ impl Compression {
         })
     }
 
-    pub(super) fn decode(self, bytes: &[u8], room: &mut [u8]) -> io::Result<usize> {
+    pub(crate) fn decode(self, bytes: &[u8], room: &mut [u8]) -> io::Result<usize> {
         match self {
             Self::Blosc => blosc(bytes, room),
             Self::Bzip2 => drain(bzip2::bufread::MultiBzDecoder::new(bytes), room),

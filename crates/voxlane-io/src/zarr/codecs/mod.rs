@@ -12,7 +12,7 @@ use voxlane::DType;
 use crate::memory::Buffer;
 
 pub(super) use checksum::Checksum;
-pub(super) use compression::Compression;
+pub(crate) use compression::Compression;
 pub(super) use filter::{Element, Filter};
 
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ fn too_long() -> io::Error {
 }
 
 /// The first `len` bytes of `room`.
-fn first(room: &mut [u8], len: usize) -> io::Result<&mut [u8]> {
+pub(crate) fn first(room: &mut [u8], len: usize) -> io::Result<&mut [u8]> {
     room.get_mut(..len).ok_or_else(too_long)
 }
 
@@ -73,7 +73,7 @@ impl Codec {
     }
 }
 
-fn copy(bytes: &[u8], room: &mut [u8]) -> io::Result<usize> {
+pub(crate) fn copy(bytes: &[u8], room: &mut [u8]) -> io::Result<usize> {
     first(room, bytes.len())?.copy_from_slice(bytes);
     Ok(bytes.len())
 }
@@ -87,7 +87,7 @@ fn unpack_bits(bytes: &[u8], room: &mut [u8]) -> io::Result<usize> {
     Ok(len)
 }
 
-fn unshuffle(bytes: &[u8], size: usize, room: &mut [u8]) -> io::Result<usize> {
+pub(crate) fn unshuffle(bytes: &[u8], size: usize, room: &mut [u8]) -> io::Result<usize> {
     fn interleave<const SIZE: usize>(bytes: &[u8], room: &mut [u8]) {
         let elements = room.as_chunks_mut::<SIZE>().0;
         let planes: [&[u8]; SIZE] = std::array::from_fn(|plane| &bytes[plane * elements.len()..][..elements.len()]);
