@@ -140,6 +140,13 @@ def text(folder):
     (folder / "a.csv").write_text('Title\r\n\r\na;"b;c";d\r\n1,5;2;\r\n-3e2;NA;4,25\r\n', "utf-8-sig")
     (folder / "b.txt").write_text("# comment\n1\t2.5\n3\t4\n", "utf-16")
     (folder / "c.txt.gz").write_bytes(gzip.compress(b"1 2 3\n4 5 6\n", mtime=0))
+    (folder / "d.csv").write_text(",A,A\n,x,y\nrow,,\n0,1.5,True\n1,,False\n")
+    (folder / "e.txt").write_text('"a" "b"\n"1" 1.5 NA\n"2" 3 4\n')
+    (folder / "f.csv").write_text("0,1,2\n1.0,2.5,3.0\n,,\n4.0,5.0,6.0\n")
+    (folder / "g.asc").write_text(
+        "ncols 3\nnrows 2\nxllcorner 1\nyllcenter 2\ncellsize .5\nNODATA_value 4\n1 2\n3 4 5 6"
+    )
+    (folder / "h.asc").write_text("north: 4\nsouth: 0\neast: 3\nwest: 0\nrows: 2\ncols: 3\n1 2 *\n4 5 6\n")
 
 
 def zarrs(folder):

@@ -195,7 +195,7 @@ def test_boxes_as_people_save_them(tmp_path, picture, text):
         ("", 1, ["no boxes"]),
         ("1,2,4\n", 1, ["line 1", "3 cells"]),
         ("1,2,4,8\n\n1,2,four,8\n", 1, ["line 3", '"four"']),
-        ("1,2,4,8\n1,2,4\n", 1, ["line 2", "column 4"]),
+        ("1,2,4,8\n1,2,4\n", 1, ["line 2", "3 cells"]),
         ("1,2,4,8\n1,2,4,8,9\n", 1, ["line 2", "5 cells"]),
         ("y0,x0,y1,x1\n1,2.5,4,8\n", 1, ["line 2", '"2.5"', '"x0"']),
         ("xa,ya,xb,yb\n1,2,4,8\n", 1, ["line 1", '"xa"', "start_y"]),

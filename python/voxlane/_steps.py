@@ -99,7 +99,7 @@ def morphology(name: str, radius: Any, shape: Any) -> Step:
 
 def code(source: Any, outputs: Any, params: Any) -> Step:
     file = _arguments.path("source", source) if isinstance(source, os.PathLike) else None
-    text = _arguments.text("source", source) if file is None else Path(file).read_text(encoding="utf-8")
+    text = _arguments.text("source", source) if file is None else _native.read_source(file)
     if file is None and text.endswith(".c") and "{" not in text:
         raise ValueError(f"source: {text!r} is a name, but a string is taken for the code; pass a pathlib.Path")
     if outputs is not None:

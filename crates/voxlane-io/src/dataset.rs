@@ -140,6 +140,10 @@ impl Dataset {
         Self { part: self.part + part, ..self }
     }
 
+    pub(crate) fn part(&self) -> &str {
+        &self.part
+    }
+
     pub(crate) fn with_stop(self, stop: Stop) -> Self {
         Self { stop, ..self }
     }

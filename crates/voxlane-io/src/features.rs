@@ -1,7 +1,7 @@
 //! The [`Features`] of one image: an NPZ file with the arrays `version`, `y`, `x`, `size`, `angle`, `response`, `octave`
 //! and `descriptors`, or COLMAP's text.
 
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use voxlane::{Array, Error, Features, Keypoint, Result, View};
@@ -11,13 +11,14 @@ use crate::format::has_ending;
 use crate::input::Input;
 use crate::npz::{self, Document};
 use crate::staging::{self, StagedFile};
+use crate::stop::Stop;
+use crate::text::lines::Lines;
 
 /// The latest version of the NPZ format.
 const VERSION: usize = 1;
 /// The most keypoints in a file.
 const MOST: usize = 1 << 24;
 const REALS: [&str; 5] = ["y", "x", "size", "angle", "response"];
-const MAX_LINE: u64 = 1 << 16;
 
 /// Whether the name is that of a file of features: it ends in `.npz` or `.txt`.
 pub fn is_named(path: &Path) -> bool {
@@ -119,15 +120,12 @@ fn parse_row(line: &str) -> Option<(Keypoint, [u8; 128])> {
 
 fn read_text(path: &Path) -> Result<Features> {
     let input = Input::open_plain(path)?;
-    let (mut reader, mut bytes, mut count) = (BufReader::new(input.stream()), Vec::new(), None);
+    let stop = Stop::default();
+    let mut lines = Lines::new(&input, &stop);
+    let mut count = None;
     let (mut points, mut descriptors) = (Vec::new(), Vec::new());
     for number in 1u64.. {
-        bytes.clear();
-        if reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut bytes).map_err(|error| input.error(error))? == 0 {
-            break;
-        }
-        let text = String::from_utf8_lossy(&bytes);
-        let line = text.trim_start_matches('\u{feff}').trim();
+        let Some(line) = lines.read()?.map(str::trim) else { break };
         let refuse =
             |wanted| Error::format(path, format!("line {number} is not {wanted}; give features in COLMAP's text"));
         if line.is_empty() {

@@ -36,6 +36,8 @@ const FORMATS: &[Foreign] = &[
     Foreign(Ending("2dseq"), "Bruker ParaVision", "brukerapi"),
     Foreign(Words("# vtk DataFile"), "VTK", "pyvista"),
     Foreign(Test(|head| is_xml(head, b"<VTKFile")), "VTK", "pyvista"),
+    Foreign(Words("%%MatrixMarket"), "Matrix Market", "scipy.io.mmread"),
+    Foreign(Words("DSAA"), "a Surfer grid", "rasterio"),
     Foreign(Words("# AmiraMesh"), "Amira", "ahds"),
     Foreign(Words("# Avizo"), "Amira", "ahds"),
     Foreign(Test(|head| matches!(head, [b'E', b'N', b'V', b'I', b'\r' | b'\n', ..])), "ENVI", "rasterio"),

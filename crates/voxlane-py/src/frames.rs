@@ -47,6 +47,11 @@ impl From<UserCode> for Code {
     }
 }
 
+#[pyfunction]
+pub(crate) fn read_source(path: PathBuf) -> Outcome<String> {
+    Ok(voxlane_io::pipeline::read_source(path)?)
+}
+
 /// The steps so far. Each method for a step returns a longer chain, which it has checked.
 #[pyclass(frozen, module = "voxlane._native")]
 pub(crate) struct Chain(Pipeline, Vec<OsString>);

@@ -51,7 +51,7 @@ mod _native {
         command, devices,
         dlpack::{Borrowed, DeviceArray},
         files::{Dataset, check_spares, write},
-        frames::Chain,
+        frames::{Chain, read_source},
         gaussian::{gaussian_job, scale_space_job},
         job::{Job, Plan},
         local::local_job,

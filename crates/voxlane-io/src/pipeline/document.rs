@@ -1,6 +1,7 @@
 //! The text of a pipeline's file, and places in it.
 
 use std::fmt::Display;
+use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,7 @@ use toml::de::DeTable;
 use voxlane::{Error, Result};
 
 use crate::input::Input;
+use crate::text::lines::decoded;
 
 /// The most bytes in a pipeline's file or a C source.
 const MAX_LEN: u64 = 4 << 20;
@@ -27,9 +29,9 @@ impl Document {
             let problem = format!("{} bytes are too many for a pipeline or its C source; check the name", input.len);
             return Err(Error::format(path, problem));
         }
-        let bytes = input.head(MAX_LEN as usize)?;
-        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
-        if is_damaged || text.contains('\0') {
+        let mut text = String::new();
+        decoded(input.stream().take(MAX_LEN)).read_to_string(&mut text).map_err(|error| input.error(error))?;
+        if text.contains(['\0', char::REPLACEMENT_CHARACTER]) {
             return Err(Error::format(path, "this is not UTF-8 text; check the name, or save it as UTF-8"));
         }
         Ok(Self { path: path.into(), text: text.replace("\r\n", "\n") })

@@ -31,6 +31,11 @@ pub fn read(path: impl AsRef<Path>, allow_code: bool) -> Result<Pipeline> {
     Ok(PipelineFile::read(path, allow_code)?.pipeline)
 }
 
+/// Reads a file of C, in the encodings of a pipeline's file.
+pub fn read_source(path: impl AsRef<Path>) -> Result<String> {
+    Ok(Document::read(path.as_ref())?.text)
+}
+
 /// A pipeline, and the files that it was made from.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

@@ -40,6 +40,20 @@ impl<'a> Writer<'a> {
         Ok(writer)
     }
 
+    /// Starts a matrix with `+` if its first `elements` are a row of 0, 1, 2 and so on, which is also the header of pandas.
+    /// Integers that go on counting are not taken for one.
+    pub fn set_apart_from_header(&mut self, dtype: DType, elements: &[u8]) -> Result<()> {
+        let is_its_place = |(place, element): &(usize, &[u8])| {
+            let mut cell = Vec::new();
+            spell(&mut cell, dtype, element).is_ok() && cell == place.to_string().as_bytes()
+        };
+        let counting = elements.chunks_exact(dtype.size()).enumerate().take_while(is_its_place).count();
+        if self.width > 1 && (self.width..elements.len() / dtype.size()).contains(&counting) {
+            self.file.write_all(b"+").map_err(|error| Error::io(&self.path, error))?;
+        }
+        Ok(())
+    }
+
     /// Appends one element as the next cell.
     pub fn write_cell(&mut self, dtype: DType, element: &[u8], stop: &Stop) -> Result<()> {
         self.append(stop, |file| spell(file, dtype, element))

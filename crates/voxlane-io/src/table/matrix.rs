@@ -58,8 +58,12 @@ fn write_text(array: &dyn Source, width: usize, separator: u8, file: &mut Staged
     let dtype = array.dtype();
     let path = file.path().to_owned();
     let mut writer = Box::new(delimited::Writer::new(file, path, separator, width));
-    for batch in batches(array) {
-        batch?.as_bytes().chunks_exact(dtype.size()).try_for_each(|element| writer.write_cell(dtype, element, stop))?;
+    for (number, batch) in batches(array).enumerate() {
+        let batch = batch?;
+        if number == 0 {
+            writer.set_apart_from_header(dtype, batch.as_bytes())?;
+        }
+        batch.as_bytes().chunks_exact(dtype.size()).try_for_each(|element| writer.write_cell(dtype, element, stop))?;
     }
     writer.finish()
 }

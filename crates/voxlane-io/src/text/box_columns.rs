@@ -134,7 +134,9 @@ impl BoxColumns {
         }
         for (place, name) in numeric.iter().map(|&column| &header[column]).enumerate() {
             let mut bare = simplified(name).replace("row", "y");
-            if name.contains(['(', '[']) || ["mm", "um", "\u{b5}m", "nm"].iter().any(|unit| bare.ends_with(unit)) {
+            if name.contains(['(', '[', char::REPLACEMENT_CHARACTER])
+                || ["mm", "um", "\u{b5}m", "nm"].iter().any(|unit| bare.ends_with(unit))
+            {
                 return Err(format!("has {}, which may not count voxels; give indices, and {REMEDY}", excerpt(name)));
             }
             // A `col` beside a `row` is an axis, and one without is a column of the table.

@@ -9,8 +9,9 @@ use super::records::Cells;
 use crate::input::Input;
 use crate::stop::Stop;
 
-/// The most lines, bytes of a line and bytes in all that are judged.
+/// The most lines, cells and bytes of a line, and bytes in all that are judged.
 const SAMPLE_LINES: usize = 400;
+const SAMPLE_CELLS: usize = 32;
 const SAMPLE_LINE: usize = 2048;
 const SAMPLE_BYTES: usize = 8 << 20;
 /// The most lines that are read in search of a sample.
@@ -30,8 +31,14 @@ const TAB: Separator = Separator::Mark(b'\t');
 
 impl Separator {
     /// Reads a cell. Only between semicolons is a space sure not to part two numbers.
+    #[inline]
     pub fn number(self, cell: &str) -> Option<Number> {
         if self == SEMICOLON { number::read_spaced(cell) } else { number::read(cell) }
+    }
+
+    /// Whether a cell is a number in digits, rather than text, a missing value or a word such as `true`.
+    pub fn is_numeral(self, cell: &str) -> bool {
+        super::has_digit(cell) && self.number(cell).is_some()
     }
 }
 
@@ -56,28 +63,26 @@ pub(super) fn declared(line: &str) -> Option<Separator> {
 impl Dialect {
     /// Picks the separator that makes the most sense of the file's first lines.
     pub fn detect(input: &Input, stop: &Stop) -> Result<Self> {
-        let mut lines = Lines::new(input, stop)?;
-        let (mut line, mut sampled, mut bytes) = (String::new(), 0, 0);
+        let mut lines = Lines::new(input, stop);
+        let (mut sampled, mut bytes) = (0, 0);
         // For each candidate: the lines that it cuts into some numbers, and those that it cuts into numbers only.
         // Lines like `#1,2,3` may be rows, and decide if no others do.
         let [mut scores, mut marked_scores] = [[(0, 0); CANDIDATES.len()]; 2];
         while sampled < SAMPLE_LINES && bytes < SAMPLE_BYTES && lines.number < MAX_SEARCHED {
-            line.clear();
-            if !lines.append_to(&mut line)? {
-                break;
-            }
-            if let Some(separator) = declared(&line).filter(|_| lines.number == 1) {
+            let is_first = lines.number == 0;
+            let Some(line) = lines.read()? else { break };
+            if let Some(separator) = declared(line).filter(|_| is_first) {
                 return Ok(Self { separator, declared: true });
             }
             bytes += line.len();
-            let rest = after_mark(&line);
+            let rest = after_mark(line);
             if rest.is_some_and(|rest| rest.starts_with(' ')) || line.trim().is_empty() {
                 continue;
             }
             sampled += usize::from(rest.is_none());
             let own = if rest.is_some() { &mut marked_scores } else { &mut scores };
             for (score, separator) in own.iter_mut().zip(CANDIDATES) {
-                let (numbers, others) = judge(&line, separator);
+                let (numbers, others) = judge(line, separator);
                 *score = (score.0 + usize::from(numbers > 0), score.1 + usize::from(numbers > 0 && others == 0));
             }
         }
@@ -91,7 +96,7 @@ impl Dialect {
 /// How many of the first cells of `line` are numbers, and how many are not; none if `separator` cuts nothing.
 fn judge(line: &str, separator: Separator) -> (usize, usize) {
     let end = (0..=SAMPLE_LINE.min(line.len())).rfind(|&end| line.is_char_boundary(end)).unwrap_or(0);
-    let mut cells: Vec<&str> = Cells::new(&line[..end], separator).collect();
+    let mut cells: Vec<&str> = Cells::new(&line[..end], separator).take(SAMPLE_CELLS).collect();
     if end < line.len() {
         cells.pop();
     }
