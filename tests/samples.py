@@ -136,6 +136,46 @@ def dicom(folder):
         scan.save_as(folder / f"{name}.dcm", enforce_file_format=True)
 
 
+def dicom_kinds(folder):
+    import imagecodecs
+    from pydicom import uid
+    from test_dicom import encoded, group, image
+    from test_dicom_series import AXIAL, mosaic
+    from test_dicom_values import mapping, wrapped
+
+    def frames(*groups):
+        places = [[group(ImagePositionPatient=[0, 0, z], ImageOrientationPatient=AXIAL)] for z in (0, 0, 2, 2)]
+        return [group(PlanePositionSequence=place, **own) for place, own in zip(places, groups * 2, strict=True)]
+
+    small = VALUES[:2, :8, :6].reshape(4, 4, 6).astype("u1")
+    colour = VALUES[:, :6].T.astype("u1", order="C")
+    times = frames(*({"FrameContentSequence": [group(TemporalPositionIndex=t)]} for t in (1, 2)))
+    times[0].RealWorldValueMappingSequence = [mapping(0, 1, RealWorldValueLUTData=[1.0, 2.0])]
+    segments = {
+        "PerFrameFunctionalGroupsSequence": frames({"ReferencedSegmentNumber": 1}, {"ReferencedSegmentNumber": 2}),
+        "SegmentSequence": [group(SegmentNumber=1), group(SegmentNumber=2)],
+        "PixelData": b"\1\2\3\2\4\4" * 2,
+    }
+    palette = image(small[0], colours="PALETTE COLOR")
+    palette.add_new("RedPaletteColorLookupTableDescriptor", "US", [9, 0, 16])
+    for name in ["Red", "Green", "Blue"]:
+        setattr(palette, f"Segmented{name}PaletteColorLookupTableData", np.uint16([0, 1, 5, 1, 8, 900]).tobytes())
+    for name, dataset in {
+        "ls": wrapped(VALUES[0], uid.JPEGLSLossless, imagecodecs.jpegls_encode(VALUES[0])),
+        "ls_rgb": wrapped(colour, uid.JPEGLSNearLossless, imagecodecs.jpegls_encode(colour, level=2)),
+        "j2k": wrapped(colour, uid.JPEG2000, imagecodecs.jpeg2k_encode(colour, codecformat="j2k")),
+        "ht": wrapped(VALUES[0], uid.HTJ2K, imagecodecs.htj2k_encode(VALUES[0])),
+        "jpeg": wrapped(colour, uid.JPEGBaseline8Bit, imagecodecs.jpeg8_encode(colour)),
+        "times": image(small, PerFrameFunctionalGroupsSequence=times),
+        "seg": image(small, SegmentationType="BINARY", BitsAllocated=1, BitsStored=1, HighBit=0, **segments),
+        "mosaic": mosaic(small, [1, 0, 0]),
+        "palette": palette,
+        "camera": image(small, EnergyWindowVector=[1, 1, 2, 2], TimeSlotVector=[1, 2, 1, 2]),
+    }.items():
+        dataset.SOPInstanceUID = "1.2.3"
+        (folder / f"{name}.dcm").write_bytes(encoded(dataset))
+
+
 def text(folder):
     (folder / "a.csv").write_text('Title\r\n\r\na;"b;c";d\r\n1,5;2;\r\n-3e2;NA;4,25\r\n', "utf-8-sig")
     (folder / "b.txt").write_text("# comment\n1\t2.5\n3\t4\n", "utf-16")
@@ -221,7 +261,21 @@ def hdf5(folder):
 
 WRITERS = {
     write.__name__: write
-    for write in [nifti, tiff, tiff_values, tiff_parts, pictures, scans, fits, dicom, text, zarrs, hdf5, archives]
+    for write in [
+        nifti,
+        tiff,
+        tiff_values,
+        tiff_parts,
+        pictures,
+        scans,
+        fits,
+        dicom,
+        dicom_kinds,
+        text,
+        zarrs,
+        hdf5,
+        archives,
+    ]
 }
 
 if __name__ == "__main__":

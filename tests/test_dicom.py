@@ -90,15 +90,15 @@ def test_a_tilted_series_is_ordered_rescaled_and_placed(tmp_path):
     [
         ([0, 3, 9, 12], {}, ["missing", '"IM1" and "IM2"', "4.8000 mm"]),
         ([0, 3, 3], {}, ["same position", '"IM1" and "IM2"']),
-        ([0, 3, 6], {"SeriesInstanceUID": "1.2.4", "SeriesDescription": "Bone"}, ["2 series", "Bone", "IM2"]),
-        ([0, 3, 6], {"ImageOrientationPatient": [0, 1, 0, 0, 0, 1]}, ["orientation", "IM2"]),
-        ([0, 3, 6], {"Rows": 2}, ["rows", "IM2"]),
+        ([0, 3, 6], {"SeriesInstanceUID": "1.2.4", "SeriesDescription": "Bone"}, ["2 images", "Bone", "IM2"]),
+        ([0, 3, 6], {"ImageOrientationPatient": [0, 1, 0, 0, 0, 1]}, ["2 images", "IM2"]),
+        ([0, 3, 6], {"Rows": 2}, ["2 images", "2 x 5", "IM2"]),
         ([0, 3, 6], {"ImagePositionPatient": [15, 20, 6]}, ["off the even grid"]),
     ],
 )
 def test_slices_that_make_no_volume_are_refused(tmp_path, heights, last, phrases):
     save_series(tmp_path, heights, **last)
-    message = voxlane(tmp_path, "convert ct out.npy", status=1).stderr
+    message = voxlane(tmp_path, "convert ct out.npy", status=2 if "2 images" in phrases else 1).stderr
     assert all(phrase in message for phrase in phrases), message
 
 
@@ -193,7 +193,8 @@ def compressed(syntax, fragment, **elements):
         (lambda _: compressed(uid.RLELossless, bytes(80), Rows=30000, Columns=30000), ["1800000000 bytes"]),
         (lambda _: compressed(uid.RLELossless, struct.pack("<16I", 2, 64, 66, *[0] * 13) + b"\0a\0b"), ["RLE"]),
         (lambda _: compressed(uid.JPEGLosslessSV1, b"\xff\xd8\xff\xc3\0\x0b\x10\xff\xff\xff\xff\x01"), ["JPEG"]),
-        (lambda _: compressed(uid.JPEG2000Lossless, bytes(80)), ["JPEG 2000", "gdcmconv --raw"]),
+        (lambda _: compressed(uid.JPEG2000Lossless, bytes(80)), ["JPEG 2000", "no codestream"]),
+        (lambda _: compressed(uid.MPEG2MPML, bytes(80)), ["MPEG2", "gdcmconv --raw"]),
     ],
 )
 def test_a_bad_file_is_refused(tmp_path, damage, phrases):

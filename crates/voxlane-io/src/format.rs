@@ -101,12 +101,11 @@ pub(crate) fn open(path: &Path, options: &OpenOptions) -> Result<Dataset> {
         #[cfg(not(feature = "zarr"))]
         return Err(left_out(path, "zarr"));
     }
-    let Some(files) = frames::list(path)? else { return open_file(path, options) };
+    let Some(files) = frames::list(path).transpose() else { return open_file(path, options) };
     #[cfg(feature = "dicom")]
-    if let Some(series) = crate::dicom::open_series(path, &files, options)? {
-        return Ok(series);
-    }
-    frames::open(path, files, options)
+    return crate::dicom::open_series(path, files, options, |files| frames::open(path, files, options));
+    #[cfg(not(feature = "dicom"))]
+    frames::open(path, files?, options)
 }
 
 /// The files of which one describes a Zarr array or group.
@@ -133,7 +132,7 @@ pub(crate) fn open_file(path: &Path, options: &OpenOptions) -> Result<Dataset> {
     let head = input.head(HEAD)?;
     #[cfg(feature = "dicom")]
     if crate::dicom::recognises(&head) {
-        return Ok(crate::dicom::open(input, options)?.with_files([path.into()]));
+        return crate::dicom::open(path, options);
     }
     foreign::check(path, &head)?;
     let dataset = match &head[..] {

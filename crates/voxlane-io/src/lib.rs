@@ -47,6 +47,8 @@ mod gzip;
 mod hdf5;
 mod headerless;
 mod input;
+#[cfg(feature = "dicom")]
+mod jpeg2000;
 mod meaning;
 mod memory;
 mod meta;

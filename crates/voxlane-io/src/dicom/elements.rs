@@ -7,6 +7,7 @@ use dicom_core::Tag;
 use dicom_dictionary_std::{tags, uids};
 use voxlane::{Error, Result};
 
+use super::attributes::{Attributes, Kind};
 use super::source::Source;
 use crate::stop::Stop;
 
@@ -19,45 +20,11 @@ pub(super) const MAX_FRAMES: usize = 1 << 20;
 /// Real files have a few hundred elements for each frame.
 const MAX_ELEMENTS: usize = 20_000_000;
 /// The most bytes of one value that is kept, and of all.
-const MAX_VALUE: u64 = 64 << 10;
-const MAX_KEPT: u64 = 64 << 20;
-
-/// The elements whose values are kept.
-const KEPT: &[Tag] = &[
-    tags::TRANSFER_SYNTAX_UID,
-    tags::SERIES_DESCRIPTION,
-    tags::SLICE_THICKNESS,
-    tags::SPACING_BETWEEN_SLICES,
-    tags::FRAME_TIME,
-    tags::IMAGER_PIXEL_SPACING,
-    tags::SERIES_INSTANCE_UID,
-    tags::SERIES_NUMBER,
-    tags::INSTANCE_NUMBER,
-    tags::IMAGE_POSITION_PATIENT,
-    tags::IMAGE_ORIENTATION_PATIENT,
-    tags::SAMPLES_PER_PIXEL,
-    tags::PHOTOMETRIC_INTERPRETATION,
-    tags::PLANAR_CONFIGURATION,
-    tags::NUMBER_OF_FRAMES,
-    tags::ROWS,
-    tags::COLUMNS,
-    tags::PIXEL_SPACING,
-    tags::BITS_ALLOCATED,
-    tags::BITS_STORED,
-    tags::HIGH_BIT,
-    tags::PIXEL_REPRESENTATION,
-    tags::RESCALE_INTERCEPT,
-    tags::RESCALE_SLOPE,
-    tags::GRID_FRAME_OFFSET_VECTOR,
-    tags::DOSE_GRID_SCALING,
-];
-/// The sequences of a functional group whose elements count as the group's own.
-const MACROS: &[Tag] = &[
-    tags::PLANE_POSITION_SEQUENCE,
-    tags::PLANE_ORIENTATION_SEQUENCE,
-    tags::PIXEL_MEASURES_SEQUENCE,
-    tags::PIXEL_VALUE_TRANSFORMATION_SEQUENCE,
-];
+const MAX_VALUE: u64 = 1 << 20;
+const MAX_KEPT: u64 = 256 << 20;
+/// About the memory that a value takes beside its bytes, and that an item does with the frame that it describes.
+const VALUE_COST: u64 = 64;
+const ITEM_COST: u64 = 768;
 
 /// Where the elements start, if `head` is DICOM: after the preamble, or at once in old files.
 pub(super) fn first_offset(head: &[u8]) -> Option<u64> {
@@ -71,22 +38,6 @@ pub(super) fn first_offset(head: &[u8]) -> Option<u64> {
     };
     let &[next_group, 0, next, 0] = head.get(8 + len..)?.first_chunk()? else { return None };
     (next_group == group && next > element).then_some(0)
-}
-
-/// The values that are kept of a data set or of a functional group.
-#[derive(Default)]
-pub(super) struct Values(Vec<(Tag, Vec<u8>)>);
-
-impl Values {
-    pub fn bytes(&self, tag: Tag) -> Option<&[u8]> {
-        self.0.iter().find(|(own, _)| *own == tag).map(|(_, bytes)| &bytes[..])
-    }
-
-    /// A value as text without its padding, unless it is empty.
-    pub fn text(&self, tag: Tag) -> Option<String> {
-        let text = String::from_utf8_lossy(self.bytes(tag)?);
-        Some(text.trim_matches([' ', '\0']).to_owned()).filter(|text| !text.is_empty())
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -112,7 +63,13 @@ pub(super) enum PixelData {
         is_float: bool,
     },
     /// The table of each frame's offset, which may be empty, and the fragments.
-    Encapsulated(Vec<u8>, Vec<Range<u64>>),
+    Encapsulated(Vec<u8>, Vec<Fragment>),
+}
+
+pub(super) struct Fragment {
+    pub bytes: Range<u64>,
+    /// Whether it starts as a stream of the JPEG family does.
+    pub starts_stream: bool,
 }
 
 #[derive(Default)]
@@ -123,9 +80,7 @@ pub(super) struct Elements {
     pub swapped_words: bool,
     /// Where a deflated file's stream starts.
     pub deflated: Option<u64>,
-    pub top: Values,
-    pub shared: Values,
-    pub per_frame: Vec<Values>,
+    pub top: Attributes,
     pub pixels: Option<PixelData>,
 }
 
@@ -136,8 +91,8 @@ struct Walker<'a> {
 }
 
 impl Elements {
-    pub fn read(path: &Path, stop: &Stop) -> Result<Self> {
-        let mut found = Self::default();
+    /// Adds what the file holds. After an error, it has what came before the fault.
+    pub fn read(&mut self, path: &Path, stop: &Stop) -> Result<()> {
         let mut walker = Walker { source: Source::open(path, None, stop)?, count: 0, kept: 0 };
         let start = first_offset(&walker.source.input.head(crate::format::HEAD)?).unwrap_or(0);
         walker.source.skip(start)?;
@@ -148,40 +103,30 @@ impl Elements {
                 break (at, bytes);
             }
             let element = walker.parse(&bytes, Syntax { explicit: true, big_endian: false })?;
-            walker.value(&element, Some(&mut found.top), 0)?;
+            walker.value(&element, Some(&mut self.top), 0)?;
         };
-        found.syntax = found.top.text(tags::TRANSFER_SYNTAX_UID).unwrap_or(uids::IMPLICIT_VR_LITTLE_ENDIAN.into());
-        found.big_endian = found.syntax == "1.2.840.10008.1.2.2";
+        self.syntax = self.top.text(tags::TRANSFER_SYNTAX_UID).unwrap_or(uids::IMPLICIT_VR_LITTLE_ENDIAN.into());
+        self.big_endian = self.syntax == "1.2.840.10008.1.2.2";
         let mut bytes = first;
-        if found.syntax == uids::DEFLATED_EXPLICIT_VR_LITTLE_ENDIAN {
-            found.deflated = Some(start);
-            walker.source = Source::open(path, found.deflated, stop)?;
+        if self.syntax == uids::DEFLATED_EXPLICIT_VR_LITTLE_ENDIAN {
+            self.deflated = Some(start);
+            walker.source = Source::open(path, self.deflated, stop)?;
             bytes = walker.source.take_up_to(8)?;
         }
         // Some writers name the wrong one of implicit and explicit, so the first element decides.
         let explicit = bytes.get(4..6).is_some_and(|kind| kind.iter().all(u8::is_ascii_uppercase));
-        let syntax = Syntax { explicit, big_endian: found.big_endian };
+        let syntax = Syntax { explicit, big_endian: self.big_endian };
         while !bytes.is_empty() {
             let element = walker.parse(&bytes, syntax)?;
-            match element.tag {
-                tags::PIXEL_DATA | tags::FLOAT_PIXEL_DATA | tags::DOUBLE_FLOAT_PIXEL_DATA => {
-                    found.swapped_words = found.big_endian && element.is_words;
-                    found.pixels = Some(walker.pixels(&element)?);
-                    break;
-                }
-                tags::SHARED_FUNCTIONAL_GROUPS_SEQUENCE => {
-                    walker.items(&element, |walker, item| walker.item(item, Some(&mut found.shared), 1))?;
-                }
-                tags::PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE => walker.items(&element, |walker, item| {
-                    walker.check_frames(found.per_frame.len())?;
-                    found.per_frame.push(Values::default());
-                    walker.item(item, found.per_frame.last_mut(), 1)
-                })?,
-                _ => walker.value(&element, Some(&mut found.top), 0)?,
+            if [tags::PIXEL_DATA, tags::FLOAT_PIXEL_DATA, tags::DOUBLE_FLOAT_PIXEL_DATA].contains(&element.tag) {
+                self.swapped_words = self.big_endian && element.is_words;
+                self.pixels = Some(walker.pixels(&element)?);
+                break;
             }
+            walker.value(&element, Some(&mut self.top), 0)?;
             bytes = walker.source.take_up_to(8)?;
         }
-        Ok(found)
+        Ok(())
     }
 }
 
@@ -247,7 +192,7 @@ impl Walker<'_> {
         })
     }
 
-    fn item(&mut self, item: &Element, mut values: Option<&mut Values>, depth: usize) -> Result<()> {
+    fn item(&mut self, item: &Element, mut values: Option<&mut Attributes>, depth: usize) -> Result<()> {
         match item.len {
             _ if depth > MAX_DEPTH => Err(self.damaged("the sequences are nested too deeply")),
             Some(len) if values.is_none() => self.source.skip(len),
@@ -256,23 +201,38 @@ impl Walker<'_> {
     }
 
     /// Passes an element's value, and adds what is wanted of it to `values`.
-    fn value(&mut self, element: &Element, values: Option<&mut Values>, depth: usize) -> Result<()> {
-        let tag = element.tag;
-        match (element.len, values) {
-            (_, Some(values)) if MACROS.contains(&tag) => {
+    fn value(&mut self, element: &Element, values: Option<&mut Attributes>, depth: usize) -> Result<()> {
+        let wanted = values.and_then(|values| Some((values.wanted(element.tag)?, values)));
+        match (element.len, wanted) {
+            (_, Some(((_, Kind::Macro), values))) => {
                 self.items(element, |walker, item| walker.item(item, Some(&mut *values), depth + 1))
             }
-            (None, _) => self.items(element, |walker, item| walker.item(item, None, depth + 1)),
-            (Some(len), Some(values)) if KEPT.contains(&tag) && values.bytes(tag).is_none() => {
-                self.kept += len + 32;
-                if len > MAX_VALUE || self.kept > MAX_KEPT {
-                    return Err(self.damaged(&format!("the element {tag} claims {len} bytes")));
-                }
-                values.0.push((tag, self.source.take(len)?));
+            (_, Some(((tag, Kind::List), values))) => {
+                let mut items = Vec::new();
+                self.items(element, |walker, item| {
+                    walker.keep(ITEM_COST)?;
+                    items.push(Attributes::default());
+                    walker.item(item, items.last_mut(), depth + 1)
+                })?;
+                values.insert_list(tag, items);
                 Ok(())
             }
-            (Some(len), _) => self.source.skip(len),
+            (None, _) => self.items(element, |walker, item| walker.item(item, None, depth + 1)),
+            (Some(len), Some(((tag, _), _))) if len > MAX_VALUE => {
+                Err(self.damaged(&format!("the element {tag} claims {len} bytes")))
+            }
+            (Some(len), Some(((tag, kind), values))) => {
+                self.keep(len + VALUE_COST)?;
+                values.insert(tag, kind, self.source.take(len)?, element.syntax.big_endian);
+                Ok(())
+            }
+            (Some(len), None) => self.source.skip(len),
         }
+    }
+
+    fn keep(&mut self, bytes: u64) -> Result<()> {
+        self.kept += bytes;
+        if self.kept <= MAX_KEPT { Ok(()) } else { Err(self.damaged("the header takes over 256 MiB")) }
     }
 
     fn pixels(&mut self, element: &Element) -> Result<PixelData> {
@@ -290,8 +250,12 @@ impl Walker<'_> {
                 return Ok(());
             }
             walker.check_frames(fragments.len())?;
-            fragments.push(walker.source.at..walker.source.at + len);
-            walker.source.skip(len)
+            walker.source.check_holds(len)?;
+            let bytes = walker.source.at..walker.source.at + len;
+            let head = walker.source.take(len.min(8))?;
+            let starts_stream = head.starts_with(&[0xff, 0xd8, 0xff]) || crate::jpeg2000::recognises(&head);
+            fragments.push(Fragment { bytes, starts_stream });
+            walker.source.skip(len - head.len() as u64)
         })?;
         Ok(PixelData::Encapsulated(table.unwrap_or_default(), fragments))
     }

@@ -1,77 +1,129 @@
-//! DICOM: one file, or a series of files, as a stack of frames.
+//! DICOM: a file, or the files in a folder, as the images that their frames make.
 //!
 //! The elements are walked here rather than loaded by a library, so that opening notes only where each frame lies and
 //! no length in a file decides how much is allocated.
 
+mod attributes;
 mod codecs;
+mod colour;
 mod elements;
+mod film;
+mod folder;
+mod frame;
+mod grid;
+mod jpeg;
+mod jpeg_ls;
+mod mapping;
+mod marks;
+mod mosaic;
+mod nuclear;
 mod pixels;
+mod positions;
 mod scan;
+mod segments;
+mod series;
 mod source;
 mod stack;
+mod values;
+mod volumes;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-use scan::Scan;
-use voxlane::internal::in_pool;
+use pixels::{Planes, Store};
+use scan::Found;
+use series::Content;
 use voxlane::{Error, Result};
 
-use crate::changes::Watched;
-use crate::chunks::ChunkReader;
-use crate::format::{HEAD, has_ending};
-use crate::input::Input;
-use crate::{Dataset, Format, OpenOptions};
+use crate::{Dataset, OpenOptions};
+
+/// A result, or the problem with its remedy.
+type Checked<T> = std::result::Result<T, String>;
 
 pub(crate) fn recognises(head: &[u8]) -> bool {
     elements::first_offset(head).is_some()
 }
 
-pub(crate) fn open(input: Input, options: &OpenOptions) -> Result<Dataset> {
-    let remedy = "name the folder that holds the slices of one series";
-    let no_image = || Error::format(&input.path, format!("this DICOM file holds no image, or is truncated; {remedy}"));
-    let file = Watched::new(&input.path)?;
-    let scan = Scan::read(&input.path, &options.stop)?.ok_or_else(no_image)?;
-    dataset(&input.path, vec![file], vec![scan])
+/// Opens one file. DICOMDIR stands for its folder.
+pub(crate) fn open(path: &Path, options: &OpenOptions) -> Result<Dataset> {
+    let found = if folder::is_index(path) {
+        let parent = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+        folder::images(&folder::nested_files(parent, &options.stop)?, &options.stop)?.unwrap_or_default()
+    } else {
+        Vec::from_iter(Found::read(path, &options.stop)?)
+    };
+    if found.is_empty() {
+        let remedy = "name the folder that holds the slices";
+        return Err(Error::format(path, format!("this DICOM file holds no image, or is truncated; {remedy}")));
+    }
+    choose(path, found, options)
 }
 
-/// Opens the DICOM images among `files`, which `path` stands for, if there are any.
-pub(crate) fn open_series(path: &Path, files: &[PathBuf], options: &OpenOptions) -> Result<Option<Dataset>> {
-    let is_dicom = |file: &PathBuf| {
-        options.stop.check()?;
-        Ok(file.is_file() && recognises(&Input::open(file)?.head(HEAD)?))
-    };
-    let found: Vec<bool> = in_pool(|| files.par_iter().map(is_dicom).collect::<Result<_>>())?;
-    if !found.contains(&true) {
-        return Ok(None);
-    }
-    let read = |(file, is_dicom): (&PathBuf, bool)| {
-        let is_named_so =
-            has_ending(file, ".dcm") && !file.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".");
-        let scan = if is_dicom { Some(Watched::new(file)?).zip(Scan::read(file, &options.stop)?) } else { None };
-        if is_named_so && !is_dicom {
-            return Err(Error::format(
-                file,
-                "this is not DICOM, unlike its neighbours; copy it again, or move it away",
-            ));
+/// Opens a folder or pattern with the `files` that are directly in it, or has `other` open those if it is not DICOM.
+/// Subfolders are searched unless these files are a stack of their own.
+pub(crate) fn open_series(
+    path: &Path,
+    files: Result<Vec<PathBuf>>,
+    options: &OpenOptions,
+    other: impl FnOnce(Vec<PathBuf>) -> Result<Dataset>,
+) -> Result<Dataset> {
+    let direct = files.as_deref().unwrap_or_default();
+    let may_be_stack = direct.len() > 1 && !direct.iter().any(|file| folder::is_index(file));
+    let nested = || folder::images(&folder::nested_files(path, &options.stop)?, &options.stop);
+    let found = match folder::images(direct, &options.stop)? {
+        Some(found) if (may_be_stack && found.len() > 1) || (!path.is_dir() && !found.is_empty()) => found,
+        Some(_) => nested()?.unwrap_or_default(),
+        None => {
+            let opened = files.and_then(other);
+            if may_be_stack && opened.is_ok() {
+                return opened;
+            }
+            match nested() {
+                Ok(Some(found)) if !found.is_empty() => found,
+                Err(error) if opened.is_err() => return Err(error),
+                _ => return opened,
+            }
         }
-        Ok(scan)
     };
-    let scans: Vec<_> = in_pool(|| files.par_iter().zip(found).map(read).collect::<Result<_>>())?;
-    let (files, scans): (Vec<Watched>, Vec<Scan>) = scans.into_iter().flatten().unzip();
-    if scans.is_empty() {
-        let problem = "none of its DICOM files holds an image; name the folder that holds the slices of one series";
-        return Err(Error::format(path, problem));
+    if found.is_empty() {
+        return Err(Error::format(
+            path,
+            "none of its DICOM files holds an image; name the folder that holds the slices",
+        ));
     }
-    Ok(Some(dataset(path, files.clone(), scans)?.with_watched(&files)))
+    choose(path, found, options)
 }
 
-fn dataset(path: &Path, files: Vec<Watched>, scans: Vec<Scan>) -> Result<Dataset> {
-    let stack::Stack { order, shape, meta } = stack::build(path, &scans)?;
-    let mut chunk = shape.clone();
-    if order.len() > 1 {
-        chunk[0] = 1;
-    }
-    let pixels = pixels::Pixels::new(files, scans, order, chunk.clone());
-    Ok(Dataset::new(Format::Dicom, meta, ChunkReader::new(path, pixels.dtype, &shape, &chunk, pixels)?))
+/// Opens the image that the caller wants among those that the files make.
+fn choose(path: &Path, found: Vec<Found>, options: &OpenOptions) -> Result<Dataset> {
+    let is_one_file = found.len() == 1;
+    let (scans, mut images) = series::list(path, found, &options.stop)?;
+    let listed = Vec::from_iter(images.iter().map(|image| image.listed.clone()));
+    let chosen = options.choice.series(path, listed);
+    // The segments of a file are one image, unless they overlap.
+    let is_all_segments =
+        is_one_file && options.choice.series.is_none() && scans.iter().any(|scan| scan.segmentation().is_some());
+    let (index, ambiguity) = match chosen {
+        Err(error) if is_all_segments => (0, Some(error)),
+        chosen => (chosen?, None),
+    };
+    let content = images.swap_remove(index).content?;
+    let files = match &content {
+        Content::Frames(layout) => layout.planes.iter().map(|place| place.file).collect(),
+        Content::Segments { file, .. } => BTreeSet::from([*file]),
+    };
+    let watched = Vec::from_iter(files.iter().map(|&file| scans[file].file.clone()));
+    let part = if files.iter().any(|&file| scans[file].is_interpreted) { " as meant" } else { "" };
+    let dataset = match content {
+        Content::Frames(layout) => Planes::of_frames(path, Store::new(scans), layout, options)?,
+        Content::Segments { file, only } => {
+            match (segments::open(Store::new(scans), file, only, options)?, ambiguity) {
+                (opened, Some(Error::Argument { name, problem })) if opened.overlaps => {
+                    return Err(Error::argument(name, format!("its segments overlap, so {problem}")));
+                }
+                (opened, _) => opened.dataset,
+            }
+        }
+    };
+    Ok(dataset.with_watched(&watched).with_part(part))
 }

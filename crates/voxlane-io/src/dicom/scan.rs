@@ -1,255 +1,217 @@
 //! What one DICOM file says about its frames.
 
-use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
-use dicom_core::Tag;
-use dicom_dictionary_std::tags;
-use voxlane::{DType, Error, Result};
+use dicom_dictionary_std::{tags, uids};
+use voxlane::{Error, Result};
 
+use super::attributes::Attributes;
 use super::codecs::Codec;
-use super::elements::{Elements, MAX_FRAMES, PixelData, Values};
+use super::colour::Palette;
+use super::elements::{Elements, MAX_FRAMES, PixelData};
+use super::frame::{Description, Frame};
+use super::grid::{Colours, Extent, Grid};
+use super::segments::Segmentation;
+use super::stack::Layout;
+use super::{Checked, film, mosaic, nuclear};
+use crate::changes::Watched;
 use crate::input::damaged;
-use crate::meta::{Vector, normal, valid_step};
+use crate::meta::{normal, valid_step};
 use crate::stop::Stop;
 
-/// The size and type of a frame.
-#[derive(Clone, Copy)]
-pub(super) struct Grid {
-    pub rows: usize,
-    pub columns: usize,
-    pub samples: usize,
-    /// The type of the cells that hold the stored numbers.
-    pub dtype: DType,
-    /// How many bits of a cell are the number, and how many lie below them.
-    pub bits: u32,
-    pub shift: u32,
-    /// Whether each colour has a plane of its own.
-    pub planar: bool,
-    /// Whether the stored colours are red, green and blue.
-    pub is_rgb: bool,
-    /// Whether cells of 8 bits are swapped in pairs.
-    pub swapped_pairs: bool,
+/// The series that a file belongs to. Series are listed in this order.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Identity {
+    pub date: Option<String>,
+    pub study: Option<String>,
+    pub number: Option<i64>,
+    pub uid: Option<String>,
+    pub description: Option<String>,
+    pub modality: Option<String>,
 }
 
-impl Grid {
-    pub fn bytes(&self) -> u64 {
-        self.rows as u64 * self.columns as u64 * self.samples as u64 * self.dtype.size() as u64
-    }
+/// A file with an image. What keeps that from being read matters only if its series is chosen.
+pub(super) struct Found {
+    pub series: Identity,
+    pub scan: Result<Scan>,
 }
 
-pub(super) struct Frame {
-    /// The stretches of the file that hold it.
-    pub parts: Vec<Range<u64>>,
-    /// The centre of its first pixel, in LPS.
-    pub position: Option<Vector>,
-    /// The directions of x and y, in LPS.
-    pub orientation: Option<[Vector; 2]>,
-    /// Along y and x.
-    pub spacing: Option<[f64; 2]>,
-    pub slope: f64,
-    pub intercept: f64,
+/// How a file's frames go together.
+pub(super) enum Role {
+    /// With those of the other files of its series.
+    Slices,
+    /// By their places, but with no others: a dose, of which each beam may have one.
+    Volume,
+    /// As the file says, and with no others: a film, or the frames of a gamma camera.
+    Arranged(Layout),
+    Segments(Segmentation),
 }
 
 pub(super) struct Scan {
-    pub path: PathBuf,
+    pub file: Watched,
+    pub uid: Option<String>,
     pub codec: Codec,
-    pub big_endian: bool,
     pub deflated: Option<u64>,
     pub grid: Grid,
-    pub series: Option<String>,
-    /// The series as people know it.
-    pub title: String,
-    pub instance: Option<f64>,
-    /// The distance between slices that the file states.
+    /// The rows and columns of a slice, which in a mosaic are fewer than the grid's.
+    pub size: [usize; 2],
+    pub palette: Option<Palette>,
+    /// The distance between slices that the file states, and their thickness.
     pub slice_step: Option<f64>,
-    /// The milliseconds between the frames of a film.
-    pub frame_time: Option<f64>,
+    pub thickness: Option<f64>,
+    /// The seconds from one volume to the next that it states.
+    pub period: Option<f64>,
+    /// How many frames come before its own, where one image is spread over several files.
+    pub frames_before: usize,
+    pub role: Role,
+    /// Whether its values are more than its numbers rescaled.
+    pub is_interpreted: bool,
     pub frames: Vec<Frame>,
 }
 
-/// The finite numbers of a value that is text.
-fn numbers(values: &Values, tag: Tag) -> Option<Vec<f64>> {
-    let number = |word: &str| word.trim().parse().ok().filter(|number: &f64| number.is_finite());
-    values.text(tag)?.split('\\').map(number).collect()
-}
-
-/// The `N` numbers of a value in the first of `places` that has them.
-fn first<const N: usize>(places: &[&Values], tag: Tag) -> Option<[f64; N]> {
-    places.iter().find_map(|values| numbers(values, tag)?.try_into().ok())
+impl Found {
+    /// `None` if the file holds no image, like a report or DICOMDIR.
+    pub fn read(path: &Path, stop: &Stop) -> Result<Option<Self>> {
+        let file = Watched::new(path)?;
+        let mut elements = Elements::default();
+        let walked = elements.read(path, stop);
+        let top = &elements.top;
+        let series = Identity {
+            date: top.text(tags::STUDY_DATE),
+            study: top.text(tags::STUDY_INSTANCE_UID),
+            number: top.number(tags::SERIES_NUMBER).map(|number| number as i64),
+            uid: top.text(tags::SERIES_INSTANCE_UID),
+            description: top.name(tags::SERIES_DESCRIPTION, top),
+            modality: top.text(tags::MODALITY),
+        };
+        let is_spectrum = top.text(tags::SOP_CLASS_UID).as_deref() == Some(uids::MR_SPECTROSCOPY_STORAGE);
+        let scan = match (walked, &elements.pixels) {
+            (Err(error), _) if series.uid.is_none() || !matches!(error, Error::Format { .. }) => return Err(error),
+            (Err(error), _) => Err(error),
+            (Ok(()), Some(pixels)) => Scan::new(file, &elements, pixels),
+            (Ok(()), None) if top.bytes(tags::ROWS).is_none() || is_spectrum => return Ok(None),
+            (Ok(()), None) => Err(damaged(path, "the image has no pixels")),
+        };
+        Ok(Some(Self { series, scan }))
+    }
 }
 
 impl Scan {
-    /// `None` if the file holds no image, like a report or DICOMDIR.
-    pub fn read(path: &Path, stop: &Stop) -> Result<Option<Self>> {
-        let elements = Elements::read(path, stop)?;
-        let Elements { top, shared, per_frame, .. } = &elements;
-        let Some(pixels) = &elements.pixels else {
-            let has_size = top.bytes(tags::ROWS).is_some();
-            return if has_size { Err(damaged(path, "the image has no pixels")) } else { Ok(None) };
-        };
+    fn new(file: Watched, elements: &Elements, pixels: &PixelData) -> Result<Self> {
+        let (path, top) = (&file.path.clone(), &elements.top);
         let is_native = matches!(pixels, PixelData::Native { .. });
         let codec = if is_native { Codec::Native } else { Codec::of(path, &elements.syntax)? };
-        let grid = grid(path, &elements, codec)?;
-        let count = top.text(tags::NUMBER_OF_FRAMES).unwrap_or("1".into());
-        let count = (count.parse::<usize>().ok().filter(|&count| count <= MAX_FRAMES))
-            .ok_or_else(|| damaged(path, format!("the header claims {count:.20} frames")))?;
-        let size = grid.bytes().next_multiple_of(if grid.swapped_pairs { 2 } else { 1 });
-        if count > 1 && size != grid.bytes() {
-            return Err(Error::format(
-                path,
-                "big-endian frames of an odd size are not supported; save them as little-endian",
-            ));
-        }
-        let parts = split(pixels, count.max(1), size, codec).map_err(|problem| damaged(path, problem))?;
-
-        let none = Values::default();
-        let group = |index: usize| [per_frame.get(index).unwrap_or(&none), shared, top];
-        let step = |tag| first(&group(0), tag).and_then(|[step]| valid_step(step.abs()));
-        // These are the same for every frame, and may be long.
-        let offsets = numbers(top, tags::GRID_FRAME_OFFSET_VECTOR).filter(|offsets| offsets.len() == parts.len());
-        let common = Placement::read(path, &[shared, top])?;
-        let mut frames = Vec::new();
-        for (index, parts) in parts.into_iter().enumerate() {
-            let own = per_frame.get(index).map_or(Ok(Placement::default()), |own| Placement::read(path, &[own]))?;
-            let orientation = own.orientation.or(common.orientation);
-            let moved = || match &offsets {
-                Some(offsets) => {
-                    let (start, [x, y]) = (common.position?, orientation?);
-                    Some([0, 1, 2].map(|i| start[i] + normal(x, y)[i] * (offsets[index] - offsets[0])))
-                }
-                None => common.position.filter(|_| index == 0),
-            };
-            let (position, spacing) = (own.position.or_else(moved), own.spacing.or(common.spacing));
-            let slope = own.slope.or(common.slope).filter(|&slope| slope != 0.0).unwrap_or(1.0);
-            let intercept = own.intercept.or(common.intercept).unwrap_or(0.0);
-            frames.push(Frame { parts, position, orientation, spacing, slope, intercept });
-        }
-        let title = [tags::SERIES_NUMBER, tags::SERIES_DESCRIPTION].map(|tag| top.text(tag).unwrap_or_default());
-        Ok(Some(Self {
-            path: path.into(),
+        let grid = Grid::read(path, elements, codec)?;
+        let extents = frame_count(top).and_then(|count| grid.split(pixels, count, codec));
+        let extents = extents.map_err(|problem| damaged(path, problem))?;
+        let none = Attributes::default();
+        let [own, shared] = [tags::PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE, tags::SHARED_FUNCTIONAL_GROUPS_SEQUENCE]
+            .map(|tag| top.items(tag).first().unwrap_or(&none));
+        let step = |tag| [own, shared, top].iter().find_map(|group| valid_step(group.number(tag)?.abs()));
+        // A repetition gives a whole volume only if that is acquired slice by slice, or takes this long.
+        let is_by_slice = top.text(tags::MR_ACQUISITION_TYPE).as_deref() != Some("3D");
+        let repetition = step(tags::REPETITION_TIME).filter(|&milliseconds| is_by_slice || milliseconds >= 500.0);
+        let mut scan = Self {
+            file,
+            uid: top.text(tags::SOP_INSTANCE_UID),
             codec,
-            big_endian: elements.big_endian,
             deflated: elements.deflated,
             grid,
-            series: top.text(tags::SERIES_INSTANCE_UID),
-            title: format!("{:.12} {:.64}", title[0], title[1]).trim().into(),
-            instance: first(&[top], tags::INSTANCE_NUMBER).map(|[number]| number),
-            slice_step: step(tags::SPACING_BETWEEN_SLICES).or(step(tags::SLICE_THICKNESS)),
-            frame_time: step(tags::FRAME_TIME),
-            frames,
-        }))
-    }
-}
-
-/// What a file or a frame says about where its pixels are and what they mean.
-#[derive(Default)]
-struct Placement {
-    position: Option<Vector>,
-    orientation: Option<[Vector; 2]>,
-    spacing: Option<[f64; 2]>,
-    slope: Option<f64>,
-    intercept: Option<f64>,
-}
-
-impl Placement {
-    fn read(path: &Path, places: &[&Values]) -> Result<Self> {
-        // Passing over a garbled rescale would give wrong values without a word.
-        let scale = |tag| match (first(places, tag), places.iter().find_map(|values| values.text(tag))) {
-            (None, Some(text)) => Err(damaged(path, format!("the rescale {tag} is \"{text:.20}\", not a number"))),
-            (number, _) => Ok(number.map(|[number]| number)),
+            size: [grid.rows, grid.columns],
+            palette: None,
+            slice_step: step(tags::SPACING_BETWEEN_SLICES),
+            thickness: step(tags::SLICE_THICKNESS),
+            period: repetition.or(step(tags::TEMPORAL_RESOLUTION)).map(|milliseconds| milliseconds / 1e3),
+            frames_before: top.number(tags::CONCATENATION_FRAME_OFFSET_NUMBER).unwrap_or(0.0) as usize,
+            role: Role::Slices,
+            is_interpreted: is_interpreted(&[own, shared, top], &grid, codec),
+            frames: frames(top, shared, &grid, extents).map_err(|problem| damaged(path, problem))?,
         };
-        let orientation =
-            first(places, tags::IMAGE_ORIENTATION_PATIENT).map(|[a, b, c, d, e, f]| [[a, b, c], [d, e, f]]);
-        let spacing = |tag| first(places, tag).filter(|steps: &[f64; 2]| steps.iter().all(|&step| step > 0.0));
-        Ok(Self {
-            position: first(places, tags::IMAGE_POSITION_PATIENT),
-            orientation: orientation.filter(|&[x, y]| normal(x, y).iter().all(|value| value.is_finite())),
-            spacing: spacing(tags::PIXEL_SPACING).or(spacing(tags::IMAGER_PIXEL_SPACING)),
-            slope: scale(tags::RESCALE_SLOPE)?.or(scale(tags::DOSE_GRID_SCALING)?),
-            intercept: scale(tags::RESCALE_INTERCEPT)?,
-        })
+        scan.interpret(top).map_err(|problem| Error::format(path, problem))?;
+        Ok(scan)
+    }
+
+    pub fn is_mosaic(&self) -> bool {
+        self.size != [self.grid.rows, self.grid.columns]
+    }
+
+    pub fn segmentation(&self) -> Option<&Segmentation> {
+        if let Role::Segments(segmentation) = &self.role { Some(segmentation) } else { None }
+    }
+
+    /// Applies what its kind of image adds to plain frames.
+    fn interpret(&mut self, top: &Attributes) -> Checked<()> {
+        let total = [tags::TOTAL_PIXEL_MATRIX_ROWS, tags::TOTAL_PIXEL_MATRIX_COLUMNS].map(|tag| top.number(tag));
+        if total.iter().zip(self.size).any(|(total, len)| total.is_some_and(|total| total != len as f64)) {
+            return Err(
+                "its frames are the tiles of a whole slide, which is not supported; convert it to OME-TIFF".into()
+            );
+        }
+        if let Some(segmentation) = Segmentation::read(top, self)? {
+            self.role = Role::Segments(segmentation);
+            return Ok(());
+        }
+        if self.grid.colours == Colours::Palette {
+            let problem =
+                "its palette is incomplete, or has indirect segments, which are not supported; export it as RGB";
+            self.palette = Some(Palette::read(top, &self.grid).ok_or(problem)?);
+        }
+        mosaic::unpack(top, self)?;
+        let is_placed = self.frames.iter().all(|frame| frame.position.is_some() && frame.orientation.is_some());
+        if self.frames.len() == 1 {
+            return Ok(());
+        } else if !is_placed && let Some(layout) = nuclear::layout(top, self)?.or_else(|| film::layout(top, self)) {
+            self.role = Role::Arranged(layout);
+        } else if top.bytes(tags::DOSE_GRID_SCALING).is_some() {
+            self.role = Role::Volume;
+        }
+        Ok(())
     }
 }
 
-fn grid(path: &Path, elements: &Elements, codec: Codec) -> Result<Grid> {
-    let short = |tag| {
-        let bytes = *elements.top.bytes(tag)?.first_chunk()?;
-        Some(u32::from(if elements.big_endian { u16::from_be_bytes(bytes) } else { u16::from_le_bytes(bytes) }))
-    };
-    let needed = |tag, name: &str| {
-        short(tag).filter(|&number| number > 0).ok_or_else(|| damaged(path, format!("the header gives no {name}")))
-    };
-    let (rows, columns) = (needed(tags::ROWS, "Rows")? as usize, needed(tags::COLUMNS, "Columns")? as usize);
-    let (allocated, samples) =
-        (needed(tags::BITS_ALLOCATED, "BitsAllocated")?, short(tags::SAMPLES_PER_PIXEL).unwrap_or(1));
-    let unsupported =
-        |what: String| Error::format(path, format!("{what} not supported; convert the file to NIfTI or TIFF"));
-    let is_float = matches!(elements.pixels, Some(PixelData::Native { is_float: true, .. }));
-    let dtype = match (allocated, is_float, short(tags::PIXEL_REPRESENTATION) == Some(1)) {
-        (8, false, false) => DType::U8,
-        (8, false, true) => DType::I8,
-        (16, false, false) => DType::U16,
-        (16, false, true) => DType::I16,
-        (32, false, false) => DType::U32,
-        (32, false, true) => DType::I32,
-        (32, true, _) => DType::F32,
-        (64, true, _) => DType::F64,
-        _ => return Err(unsupported(format!("pixels with BitsAllocated {allocated} are"))),
-    };
-    if !(1..=4).contains(&samples) {
-        return Err(unsupported(format!("{samples} samples per pixel are")));
-    }
-    let colours = elements.top.text(tags::PHOTOMETRIC_INTERPRETATION).unwrap_or_default();
-    if codec == Codec::Native && (colours.ends_with("_422") || colours.ends_with("_420")) {
-        return Err(unsupported(format!("the subsampled colours {colours:.20} are")));
-    }
-    let bits = short(tags::BITS_STORED).filter(|_| !is_float).unwrap_or(allocated);
-    if !(1..=allocated).contains(&bits) {
-        return Err(damaged(path, format!("the header claims {bits} stored bits in cells of {allocated}")));
-    }
-    // A codec delivers the numbers themselves, whatever the high bit is said to be.
-    let high = short(tags::HIGH_BIT).filter(|&high| high < allocated && codec != Codec::Jpeg);
-    let shift = high.map_or(0, |high| (high + 1).saturating_sub(bits));
-    let planar = codec == Codec::Native && short(tags::PLANAR_CONFIGURATION) == Some(1);
-    let (is_rgb, swapped_pairs) =
-        (colours == "RGB", elements.swapped_words && allocated == 8 && codec == Codec::Native);
-    Ok(Grid { rows, columns, samples: samples as usize, dtype, bits, shift, planar, is_rgb, swapped_pairs })
+fn frame_count(top: &Attributes) -> Checked<usize> {
+    let text = top.text(tags::NUMBER_OF_FRAMES).unwrap_or("1".into());
+    let count = text.parse::<usize>().ok().filter(|&count| count <= MAX_FRAMES);
+    Ok(count.ok_or_else(|| format!("the header claims {text:.20} frames"))?.max(1))
 }
 
-/// The stretches of the file that hold each of `count` frames of `size` bytes, or why there are none.
-fn split(
-    pixels: &PixelData,
-    count: usize,
-    size: u64,
-    codec: Codec,
-) -> std::result::Result<Vec<Vec<Range<u64>>>, String> {
-    let frames: Vec<Vec<Range<u64>>> = match pixels {
-        PixelData::Native { bytes, .. } => {
-            let (needed, len) = (size * count as u64, bytes.end - bytes.start);
-            if needed > len {
-                return Err(format!("the header claims {needed} bytes of pixels, but there are {len}"));
-            }
-            let starts = (0..count as u64).map(|frame| bytes.start + frame * size);
-            return Ok(starts.map(|start| std::iter::once(start..start + size).collect()).collect());
-        }
-        PixelData::Encapsulated(_, fragments) if count == 1 => vec![fragments.clone()],
-        PixelData::Encapsulated(_, fragments) if count == fragments.len() => {
-            fragments.chunks(1).map(Vec::from).collect()
-        }
-        PixelData::Encapsulated(table, fragments) => {
-            let starts = table.as_chunks::<4>().0.iter().map(|&offset| u64::from(u32::from_le_bytes(offset)));
-            let starts: std::collections::HashSet<u64> = starts.collect();
-            let is_same = |_: &Range<u64>, next: &Range<u64>| !starts.contains(&(next.start - fragments[0].start));
-            fragments.chunk_by(is_same).map(Vec::from).collect()
-        }
+fn is_interpreted(groups: &[&Attributes], grid: &Grid, codec: Codec) -> bool {
+    let has_mapping = |group: &&Attributes| {
+        let has_two_scales = group.bytes(tags::DOSE_GRID_SCALING).and(group.bytes(tags::RESCALE_SLOPE)).is_some();
+        let lists = [tags::MODALITY_LUT_SEQUENCE, tags::REAL_WORLD_VALUE_MAPPING_SEQUENCE, tags::SEGMENT_SEQUENCE];
+        has_two_scales || lists.iter().any(|&tag| !group.items(tag).is_empty())
     };
-    if frames.len() != count {
-        return Err(format!("the header claims {count} frames, but {} are marked in the pixels", frames.len()));
+    grid.colours == Colours::Ybr
+        || (grid.colours == Colours::Rgb && codec == Codec::Jpeg)
+        || groups.iter().any(has_mapping)
+}
+
+fn frames(top: &Attributes, shared: &Attributes, grid: &Grid, extents: Vec<Extent>) -> Checked<Vec<Frame>> {
+    let groups = top.items(tags::PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE);
+    if !groups.is_empty() && groups.len() < extents.len() {
+        return Err(format!("the header claims {} frames, but describes {}", extents.len(), groups.len()));
     }
-    let mut lens = frames.iter().map(|parts| parts.iter().map(|part| part.end - part.start).sum::<u64>());
-    match lens.find(|&len| !codec.can_hold(len, size)) {
-        Some(len) => Err(format!("the header claims frames of {size} bytes, which {len} compressed bytes cannot be")),
-        None => Ok(frames),
-    }
+    let mut common = Description::default().overlaid(top, grid)?;
+    // A position outside the functional groups is that of the first frame.
+    let start = common.position.take();
+    let common = common.overlaid(shared, grid)?;
+    let offsets = top.numbers(tags::GRID_FRAME_OFFSET_VECTOR).filter(|offsets| offsets.len() == extents.len());
+    let moved = |index: usize| match &offsets {
+        Some(offsets) => {
+            let (start, [x, y]) = (start?, common.orientation?);
+            Some([0, 1, 2].map(|i| start[i] + normal(x, y)[i] * (offsets[index] - offsets[0])))
+        }
+        None => start.filter(|_| index == 0),
+    };
+    let shared = Arc::new(common.clone());
+    let frame = |(index, extent): (usize, Extent)| {
+        let about = match groups.get(index) {
+            Some(own) => Arc::new(common.overlaid(own, grid)?),
+            None => shared.clone(),
+        };
+        let position = about.position.or_else(|| moved(index));
+        Ok(Frame { extent, corner: [0, 0], position, orientation: about.orientation, about })
+    };
+    extents.into_iter().enumerate().map(frame).collect()
 }

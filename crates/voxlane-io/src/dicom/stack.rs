@@ -1,177 +1,174 @@
-//! Puts frames in order, checks that they make one evenly spaced volume, and finds its geometry.
+//! The frames of one image along its axes, and its geometry.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::sync::Arc;
 
-use voxlane::{Error, Result};
-
-use super::scan::{Frame, Scan};
+use super::frame::Frame;
+use super::marks::Mark;
+use super::scan::Scan;
+use super::{Checked, positions, volumes};
 use crate::Meta;
-use crate::meta::{Vector, affine_of, dot, flip_lps, norm, normal, valid_step};
+use crate::meta::{Vector, affine_of, flip_lps, norm, normal, valid_step};
 
-/// Slices that are closer than this many millimetres are in the same place.
-const SAME_PLACE: f64 = 1e-5;
-/// The share of a step by which slices may be off an even grid. Files round their positions.
-const TOLERANCE: f64 = 0.1;
-const PICK: &str = "put one stack in a folder of its own, or name its files with a pattern";
-
-pub(super) struct Stack {
-    /// The file and the frame in it, for each slice.
-    pub order: Vec<(usize, usize)>,
-    pub shape: Vec<usize>,
-    pub meta: Meta,
+/// A frame among those of all files.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Place {
+    pub file: usize,
+    pub frame: usize,
 }
 
 #[derive(Clone, Copy)]
-struct Slice<'a> {
-    scan: &'a Scan,
-    frame: &'a Frame,
-    place: (usize, usize),
+pub(super) struct Slice<'a> {
+    pub scan: &'a Scan,
+    pub frame: &'a Frame,
+    pub place: Place,
 }
 
-impl Slice<'_> {
-    fn name(&self) -> String {
-        let file = self.scan.path.file_name().unwrap_or_default();
+impl<'a> Slice<'a> {
+    pub fn all(scans: &'a [Scan], file: usize) -> impl Iterator<Item = Self> {
+        (0..scans[file].frames.len()).map(move |frame| Self::at(scans, Place { file, frame }))
+    }
+
+    pub fn at(scans: &'a [Scan], place: Place) -> Self {
+        Self { scan: &scans[place.file], frame: &scans[place.file].frames[place.frame], place }
+    }
+
+    pub fn name(&self) -> String {
+        let file = self.scan.file.path.file_name().unwrap_or_default();
         if self.scan.frames.len() == 1 {
             format!("{file:?}")
         } else {
-            format!("frame {} of {file:?}", self.place.1 + 1)
+            format!("frame {} of {file:?}", self.place.frame + 1)
         }
     }
+
+    pub fn mark(&self, mark: Mark) -> Option<f64> {
+        self.frame.about.marks.get(mark)
+    }
+
+    pub fn is_placed(&self) -> bool {
+        self.frame.position.is_some() && self.frame.orientation.is_some()
+    }
 }
 
-/// Stacks the frames of `scans`, of which there is at least one.
-pub(super) fn build(path: &Path, scans: &[Scan]) -> Result<Stack> {
-    let refused = |problem| Error::format(path, problem);
-    let mut slices = Vec::new();
-    for (file, scan) in scans.iter().enumerate() {
-        slices.extend(scan.frames.iter().enumerate().map(|(i, frame)| Slice { scan, frame, place: (file, i) }));
-    }
-    check_series(scans).and_then(|()| check_alike(&slices)).map_err(refused)?;
-    let up = slices[0].frame.orientation.map(|[x, y]| normal(x, y));
-    let is_placed = slices.len() > 1 && slices.iter().all(|slice| slice.frame.position.is_some());
-    let step = match up.filter(|_| is_placed) {
-        Some(up) => Some(by_position(&mut slices, up).map_err(refused)?),
-        None if scans.len() > 1 => by_number(&mut slices).map(|()| None).map_err(refused)?,
-        None => None,
-    };
-
-    let Slice { scan, frame, .. } = slices[0];
-    let [dy, dx] = frame.spacing.unwrap_or([1.0; 2]);
-    let dz = step.map(norm).and_then(valid_step).or(scan.slice_step).unwrap_or(1.0);
-    let time = scan.frame_time.filter(|_| step.is_none() && slices.len() > 1);
-    let mut axes = vec![('y', scan.grid.rows, dy), ('x', scan.grid.columns, dx)];
-    if slices.len() > 1 {
-        axes.insert(0, (if time.is_some() { 't' } else { 'z' }, slices.len(), time.unwrap_or(dz)));
-    }
-    if scan.grid.samples > 1 {
-        axes.push(('c', scan.grid.samples, 1.0));
-    }
-    let affine = || {
-        let (origin, [x, y]) = (frame.position?, frame.orientation?);
-        let z = step.unwrap_or(up?.map(|value| value * dz));
-        affine_of([x.map(|value| value * dx), y.map(|value| value * dy), z, origin].map(flip_lps))
-    };
-    let meta = Meta {
-        axes: axes.iter().map(|axis| axis.0).collect(),
-        spacing: axes.iter().map(|axis| axis.2).collect(),
-        unit: frame.spacing.map(|_| "mm".into()),
-        time_unit: time.map(|_| "ms".into()),
-        affine: affine(),
-        ..Meta::plain(0)
-    };
-    Ok(Stack {
-        order: slices.iter().map(|slice| slice.place).collect(),
-        shape: axes.iter().map(|a| a.1).collect(),
-        meta,
-    })
+#[derive(Clone, Copy)]
+pub(super) struct Axis {
+    pub letter: char,
+    pub len: usize,
 }
 
-/// A result, or the problem and its remedy.
-type Checked<T> = std::result::Result<T, String>;
-
-fn check_series(scans: &[Scan]) -> Checked<()> {
-    let mut series = BTreeMap::new();
-    for scan in scans {
-        series.entry(&scan.series).or_insert((scan, 0)).1 += 1;
+impl Axis {
+    pub fn new(letter: char, len: usize) -> Self {
+        Self { letter, len }
     }
-    if series.len() == 1 {
-        return Ok(());
-    }
-    let describe = |(scan, count): &(&Scan, usize)| {
-        format!("{:?} with {count} of the files, such as {:?}", scan.title, scan.path.file_name().unwrap_or_default())
-    };
-    let some: Vec<String> = series.values().take(4).map(describe).collect();
-    Err(format!("the files belong to {} series, among them {}; {PICK}", series.len(), some.join(", and ")))
 }
 
-fn check_alike(slices: &[Slice<'_>]) -> Checked<()> {
-    fn close(a: Option<&[f64]>, b: Option<&[f64]>, limit: f64) -> bool {
-        a.zip(b).map_or(a == b, |(a, b)| a.iter().zip(b).all(|(a, b)| (a - b).abs() <= limit))
+#[derive(Clone)]
+pub(super) struct Timing {
+    pub step: f64,
+    pub unit: &'static str,
+    /// In seconds from the first, where they are uneven.
+    pub times: Option<Arc<[f64]>>,
+}
+
+impl Timing {
+    /// The mean step of two or more times in seconds, if they rise.
+    pub fn measured(seconds: &[f64]) -> Option<Self> {
+        let [first, .., last] = *seconds else { return None };
+        // Clocks have microseconds, and a date leaves a float little more.
+        let times: Arc<[f64]> = seconds.iter().map(|time| ((time - first) * 1e6).round() / 1e6).collect();
+        let step = valid_step(((last - first) * 1e6).round() / (seconds.len() - 1) as f64 / 1e6)?;
+        let is_even = times.windows(2).all(|pair| (pair[1] - pair[0] - step).abs() <= 0.01 * step);
+        times.is_sorted_by(|a, b| a < b).then(|| Self { step, unit: "s", times: (!is_even).then_some(times) })
     }
-    let size = |slice: &Slice<'_>| (slice.scan.grid.rows, slice.scan.grid.columns, slice.scan.grid.samples);
-    let first = &slices[0];
-    let limit = first.frame.spacing.map_or(0.0, |[step, _]| 1e-3 * step);
-    for slice in slices {
-        let [a, b] = [first.frame, slice.frame];
-        let orientations = [a, b].map(|frame| frame.orientation.as_ref().map(|both| both.as_flattened()));
-        let spacings = [a, b].map(|frame| frame.spacing.as_ref().map(|both| &both[..]));
-        let difference = if size(first) != size(slice) {
-            format!("rows, columns and samples: {:?} and {:?}", size(first), size(slice))
-        } else if first.scan.grid.dtype != slice.scan.grid.dtype {
-            format!("type: {} and {}", first.scan.grid.dtype, slice.scan.grid.dtype)
-        } else if !close(orientations[0], orientations[1], 1e-3) {
-            "orientation, as a localiser does".into()
-        } else if !close(spacings[0], spacings[1], limit) {
-            format!("pixel spacing: {:?} and {:?}", spacings[0].unwrap_or_default(), spacings[1].unwrap_or_default())
-        } else {
-            continue;
+
+    pub fn in_milliseconds(self) -> Self {
+        Self { step: (self.step * 1e9).round().max(1.0) / 1e6, unit: "ms", ..self }
+    }
+}
+
+/// How planes make an image.
+#[derive(Clone)]
+pub(super) struct Layout<Plane = usize> {
+    /// Those before y and x.
+    pub axes: Vec<Axis>,
+    /// What each plane holds, in C order.
+    pub planes: Vec<Plane>,
+    /// From one slice to the next, in LPS.
+    pub step: Option<Vector>,
+    pub timing: Option<Timing>,
+}
+
+impl<Plane> Layout<Plane> {
+    /// Axes of length 1 are left out.
+    pub fn new(mut axes: Vec<Axis>, planes: impl IntoIterator<Item = Plane>) -> Self {
+        axes.retain(|axis| axis.len > 1);
+        Self { axes, planes: planes.into_iter().collect(), step: None, timing: None }
+    }
+
+    pub fn map<Other>(self, change: impl FnMut(Plane) -> Other) -> Layout<Other> {
+        let Self { axes, planes, step, timing } = self;
+        Layout { axes, planes: planes.into_iter().map(change).collect(), step, timing }
+    }
+
+    /// That of the image, if its frames are like those of `scan`, with so many samples in a pixel.
+    pub fn shape(&self, scan: &Scan, samples: usize) -> Vec<usize> {
+        self.axes.iter().map(|axis| axis.len).chain(scan.size).chain((samples > 1).then_some(samples)).collect()
+    }
+
+    /// That of the image whose lowest slice is `first`.
+    pub fn meta(&self, first: Slice<'_>, samples: usize) -> Meta {
+        let Slice { scan, frame, .. } = first;
+        let [dy, dx] = frame.about.spacing.unwrap_or([1.0; 2]);
+        let dz = self.step.map(norm).and_then(valid_step).or(scan.slice_step).or(scan.thickness).unwrap_or(1.0);
+        let letter = |axis: &Axis| if axis.letter == 'c' && samples > 1 { 'q' } else { axis.letter };
+        let axes = String::from_iter(self.axes.iter().map(letter)) + if samples > 1 { "yxc" } else { "yx" };
+        let step = |letter| match (letter, &self.timing) {
+            ('t', Some(timing)) => timing.step,
+            ('z', _) => dz,
+            ('y', _) => dy,
+            ('x', _) => dx,
+            _ => 1.0,
         };
-        return Err(format!("{} and {} differ in {difference}; {PICK}", first.name(), slice.name()));
-    }
-    Ok(())
-}
-
-/// Sorts two or more slices along `up`, and finds the step between them, which a tilted gantry turns away from `up`.
-fn by_position(slices: &mut [Slice<'_>], up: Vector) -> Checked<Vector> {
-    let position = |slice: &Slice<'_>| slice.frame.position.unwrap_or_default();
-    let height = |slice: &Slice<'_>| dot(position(slice), up);
-    slices.sort_by(|a, b| height(a).total_cmp(&height(b)));
-    let gaps: Vec<f64> = slices.windows(2).map(|pair| height(&pair[1]) - height(&pair[0])).collect();
-    let pair = |i: usize| format!("{} and {}", slices[i].name(), slices[i + 1].name());
-    if let Some(i) = gaps.iter().position(|&gap| gap < SAME_PLACE) {
-        let remedy = "move duplicates away, or convert a series of several echoes or times with dcm2niix";
-        return Err(format!("{} are at the same position; {remedy}", pair(i)));
-    }
-    let mut sorted = gaps.clone();
-    sorted.sort_by(f64::total_cmp);
-    let usual = sorted[(sorted.len() - 1) / 2];
-    if let Some(i) = gaps.iter().position(|gap| (gap - usual).abs() > TOLERANCE * usual) {
-        let gap = format!("{} are {:.4} mm apart, and others {usual:.4} mm", pair(i), gaps[i]);
-        return Err(format!(
-            "slices are missing or unevenly spaced: {gap}; add the missing files, or name an even part"
-        ));
-    }
-    let (first, last) = (position(&slices[0]), position(&slices[gaps.len()]));
-    let step = [0, 1, 2].map(|i| (last[i] - first[i]) / gaps.len() as f64);
-    for (count, slice) in slices.iter().enumerate() {
-        let off = norm([0, 1, 2].map(|i| position(slice)[i] - first[i] - step[i] * count as f64));
-        if off > TOLERANCE * norm(step) {
-            return Err(format!("{} lies {off:.4} mm off the even grid of the other slices; {PICK}", slice.name()));
+        let affine = || {
+            let (origin, [x, y]) = (frame.position?, frame.orientation?);
+            let z = self.step.unwrap_or(normal(x, y).map(|value| value * dz));
+            affine_of([x.map(|value| value * dx), y.map(|value| value * dy), z, origin].map(flip_lps))
+        };
+        Meta {
+            spacing: axes.chars().map(step).collect(),
+            axes,
+            unit: frame.about.spacing.map(|_| "mm".into()),
+            time_unit: self.timing.as_ref().map(|timing| timing.unit.into()),
+            times: self.timing.as_ref().and_then(|timing| timing.times.clone()),
+            affine: affine(),
+            ..Meta::plain(0)
         }
     }
-    Ok(step)
+}
+
+/// Arranges slices of one size and orientation, of which there is at least one.
+pub(super) fn arrange(mut slices: Vec<Slice<'_>>) -> Checked<Layout<Place>> {
+    if slices.len() > 1 && slices.iter().all(Slice::is_placed) {
+        let levels = positions::levels(slices);
+        let step = positions::even_step(&levels)?;
+        return Ok(Layout { step, ..volumes::arrange(levels)? });
+    }
+    sort_by_number(&mut slices)?;
+    Ok(Layout::new(vec![Axis::new('z', slices.len())], slices.iter().map(|slice| slice.place)))
 }
 
 /// Sorts slices without positions by their files' instance numbers. Files without those too stay in their order.
-fn by_number(slices: &mut [Slice<'_>]) -> Checked<()> {
-    if slices.iter().any(|slice| slice.scan.instance.is_none()) {
+fn sort_by_number(slices: &mut [Slice<'_>]) -> Checked<()> {
+    if slices.iter().any(|slice| slice.mark(Mark::Instance).is_none()) {
         return Ok(());
     }
-    let number = |slice: &Slice<'_>| slice.scan.instance.unwrap_or_default();
-    slices.sort_by(|a, b| number(a).total_cmp(&number(b)));
-    let is_off = |pair: &&[Slice<'_>]| pair[0].place.0 != pair[1].place.0 && number(&pair[1]) - number(&pair[0]) != 1.0;
-    match slices.windows(2).find(is_off) {
+    let number = |slice: &Slice<'_>| slice.mark(Mark::Instance).unwrap_or_default();
+    slices.sort_by(|a, b| number(a).total_cmp(&number(b)).then(a.scan.frames_before.cmp(&b.scan.frames_before)));
+    let follows = |a: &Slice<'_>, b: &Slice<'_>| match b.scan.frames_before {
+        0 => number(b) - number(a) == 1.0,
+        before => before == a.scan.frames_before + a.scan.frames.len(),
+    };
+    match slices.windows(2).find(|pair| pair[0].place.file != pair[1].place.file && !follows(&pair[0], &pair[1])) {
         Some([a, b]) => {
             let numbers = format!("{} and {} are numbered {} and {}", a.name(), b.name(), number(a), number(b));
             Err(format!(
