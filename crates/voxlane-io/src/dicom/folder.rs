@@ -45,7 +45,8 @@ pub(super) fn nested_files(path: &Path, stop: &Stop) -> Result<Vec<PathBuf>> {
     let folders: Vec<PathBuf> = if path.is_dir() { vec![path.into()] } else { matches().unwrap_or_default() };
     let is_wanted = |entry: &DirEntry| {
         let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
-        !is_hidden && !(entry.file_type().is_dir() && is_zarr(entry.path()))
+        let is_store = entry.file_type().is_dir() && is_zarr(entry.path());
+        !is_hidden && !is_store
     };
     let mut files = Vec::new();
     for folder in folders {
