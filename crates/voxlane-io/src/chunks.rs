@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
 use voxlane::internal::{PerProcess, in_pool};
 use voxlane::{Array, DType, Error, Layout, Result, ViewMut};
 
@@ -13,7 +12,7 @@ use crate::dataset::Decoder;
 use crate::input::At;
 use crate::memory::release;
 use crate::stop::Stop;
-use crate::tiles::tiles;
+use crate::tiles::slabs;
 
 /// The bytes of chunks that are decoded side by side.
 const BATCH: usize = 24 << 20;
@@ -149,6 +148,24 @@ impl<C: Chunks> ChunkReader<C> {
         }
         Ok(Part { array, start: from.to_vec() })
     }
+
+    /// Fills `into` from the box at `start`: in halves side by side, until it lies within one chunk.
+    fn fill(&self, start: &[usize], mut into: ViewMut<'_>, stop: &Stop) -> Result<()> {
+        let each = |value: &dyn Fn(usize) -> usize| -> Vec<usize> { (0..start.len()).map(value).collect() };
+        let (index, from) = (each(&|i| start[i] / self.chunk[i]), each(&|i| start[i] % self.chunk[i]));
+        let end = each(&|i| from[i] + into.shape()[i]);
+        if let Some(axis) = (0..start.len()).find(|&i| end[i] > self.chunk[i]) {
+            let len = end[axis].div_ceil(self.chunk[axis]) / 2 * self.chunk[axis] - from[axis];
+            let later = each(&|i| start[i] + if i == axis { len } else { 0 });
+            let (head, tail) = into.split_at(axis, len);
+            let (head, tail) = rayon::join(|| self.fill(start, head, stop), || self.fill(&later, tail, stop));
+            return head.and(tail);
+        }
+        let Part { mut array, start } = self.fetch(&index, &from, &end, stop)?;
+        into.copy_from(&array.view().slice(&start, into.shape()));
+        release(array.as_bytes_mut());
+        Ok(())
+    }
 }
 
 impl<C: Chunks> Decoder for ChunkReader<C> {
@@ -171,24 +188,14 @@ impl<C: Chunks> Decoder for ChunkReader<C> {
         let each = |value: &dyn Fn(usize) -> usize| -> Vec<usize> { (0..start.len()).map(value).collect() };
         let (stops, first) = (each(&|i| start[i] + into.shape()[i]), each(&|i| start[i] / self.chunk[i]));
         let counts = each(&|i| stops[i].div_ceil(self.chunk[i]) - first[i]);
-        let mut indices = tiles(&counts, vec![1; start.len()]).map(|tile| tile.start_from(&first)).peekable();
-        while indices.peek().is_some() {
-            let batch: Vec<_> = indices.by_ref().take(batch_len(self.chunk_bytes)).collect();
-            let fetch = |index: &Vec<usize>| {
-                let each = |value: &dyn Fn(usize) -> usize| -> Vec<usize> { (0..start.len()).map(value).collect() };
-                let corner = each(&|i| index[i] * self.chunk[i]);
-                let from = each(&|i| start[i].saturating_sub(corner[i]));
-                let end = each(&|i| self.chunk[i].min(stops[i] - corner[i]));
-                let (to, shape) = (each(&|i| corner[i] + from[i] - start[i]), each(&|i| end[i] - from[i]));
-                Ok((self.fetch(index, &from, &end, stop)?, to, shape))
-            };
-            let fetched = match &batch[..] {
-                [only] => vec![fetch(only)?],
-                _ => in_pool(|| batch.par_iter().map(fetch).collect::<Result<Vec<_>>>())?,
-            };
-            for (Part { mut array, start }, to, shape) in fetched {
-                into.slice_mut(&to, &shape).copy_from(&array.view().slice(&start, &shape));
-                release(array.as_bytes_mut());
+        for batch in slabs(&counts, batch_len(self.chunk_bytes)) {
+            let corner = batch.start_from(&first);
+            let from = each(&|i| start[i].max(corner[i] * self.chunk[i]));
+            let shape = each(&|i| stops[i].min((corner[i] + batch.shape[i]) * self.chunk[i]) - from[i]);
+            let part = into.slice_mut(&each(&|i| from[i] - start[i]), &shape);
+            match batch.elements() {
+                1 => self.fill(&from, part, stop)?,
+                _ => in_pool(|| self.fill(&from, part, stop))?,
             }
         }
         Ok(())

@@ -88,9 +88,12 @@ impl Drop for Buffer {
 pub(crate) fn release(bytes: &mut [u8]) {
     /// Smaller blocks are worth keeping.
     const LARGE: usize = 2 << 20;
+    /// And so are any while those of all threads take less than this.
+    const ALL: usize = 32 << 20;
     /// A multiple of every size of page.
     const PAGE: usize = 64 << 10;
-    if bytes.len() >= LARGE {
+    let threads = rayon::current_thread_index().map(|_| rayon::current_num_threads());
+    if bytes.len() >= LARGE && threads.is_none_or(|threads| bytes.len() * threads >= ALL) {
         let skipped = bytes.as_ptr().addr().wrapping_neg() % PAGE;
         let pages = &mut bytes[skipped..];
         // SAFETY: these whole pages lie within `bytes`, and the advice does no more than fill them with zeros.

@@ -40,12 +40,13 @@ impl Dataset {
     ) -> Outcome<Self> {
         let stop = Stop::default();
         let mut options = OpenOptions::new().color(color).level(choice.level).labels(choice.labels);
-        options = choice.series.into_iter().fold(options.stop_when(stop.reader()), OpenOptions::series);
+        options = choice.series.into_iter().fold(options.stop_when(stop.heeding_reader()), OpenOptions::series);
         options = version.map(Version::from_numbers).into_iter().fold(options, OpenOptions::again);
         if let Some((shape, dtype, offset, big_endian)) = raw {
             options = options.raw(&shape, dtype.parse()?).offset(offset).big_endian(big_endian);
         }
-        stop.watching(py, || {
+        let status = path.metadata().ok().filter(|status| status.is_file());
+        stop.run(py, status.map_or(usize::MAX, |status| status.len() as usize), || {
             let (contents, file) = options.survey(path);
             Ok(Self(file?, contents))
         })
@@ -99,10 +100,15 @@ impl Dataset {
     #[pyo3(signature = (start, into, is_last = false))]
     fn read(&self, py: Python<'_>, start: Vec<usize>, mut into: Lent, is_last: bool) -> Outcome<()> {
         let (mut into, stop) = (into.view_mut()?, Stop::default());
-        let file = self.0.clone().stop_when(stop.reader()).unbudgeted();
+        let file = self.0.clone().stop_when(stop.heeding_reader()).unbudgeted();
         let file = if is_last { file.for_last_read() } else { file };
-        stop.watching(py, || file.read(&start, &mut into))
+        // Much may have to be decoded for a small box.
+        stop.run(py, bytes_of(&file), || file.read(&start, &mut into))
     }
+}
+
+fn bytes_of(source: &dyn Source) -> usize {
+    source.shape().iter().fold(source.dtype().size(), |bytes, &len| bytes.saturating_mul(len))
 }
 
 /// What a job reads.
@@ -192,7 +198,7 @@ pub(crate) fn write(
     let source = input.source(&stop)?;
     let outline = Outline::of(&*source, Some(geometry.meta(source.shape().len())?));
     let create = || target.create(&outline, &[("input", &input)], "job: write", &stop);
-    let mut writer = stop.watching(py, create)?;
+    let mut writer = stop.run(py, if target.resume { usize::MAX } else { bytes_of(&*source) }, create)?;
     settings.run(py, &stop, |options| voxlane::copy(&*source, &mut writer, options))?;
-    stop.watching(py, || writer.commit())
+    stop.run(py, bytes_of(&*source), || writer.commit())
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
@@ -145,6 +145,9 @@ pub(crate) fn interruptible<T>(work: impl FnOnce() -> voxlane::Result<T>) -> Out
     stop.settle(stop.heeded(work))
 }
 
+/// How long a signal may wait.
+const PATIENCE: Duration = Duration::from_millis(50);
+
 /// Tells the inputs of one call that it is given up, and keeps the exception that was the cause.
 #[derive(Clone, Default)]
 pub(crate) struct Stop(Arc<AtomicBool>, Arc<Mutex<Option<PyErr>>>);
@@ -174,6 +177,34 @@ impl Stop {
         move || flag.load(Relaxed)
     }
 
+    /// As [`Self::reader`], for work that [`Self::run`] does. On this thread it handles signals now and then.
+    pub fn heeding_reader(&self) -> impl Fn() -> bool + Send + Sync + 'static {
+        let (stop, caller, heeded) = (self.clone(), std::thread::current().id(), Mutex::new(Instant::now()));
+        move || {
+            if std::thread::current().id() == caller {
+                let mut last = heeded.lock().unwrap_or_else(PoisonError::into_inner);
+                if last.elapsed() > PATIENCE {
+                    let _ = Python::attach(|py| py.check_signals()).map_err(|error| stop.raise(error));
+                    *last = Instant::now();
+                }
+            }
+            stop.0.load(Relaxed)
+        }
+    }
+
+    /// As [`Self::watching`], unless the work is on so few `bytes` that a thread would take much of its time.
+    pub fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        bytes: usize,
+        work: impl FnOnce() -> voxlane::Result<T> + Send,
+    ) -> Outcome<T> {
+        if bytes > 4 << 20 {
+            return self.watching(py, work);
+        }
+        self.settle(py.detach(|| self.heeded(work)))
+    }
+
     /// Runs `work` on a thread of its own, while this one handles signals and stops it if a handler raises.
     pub fn watching<T: Send>(&self, py: Python<'_>, work: impl FnOnce() -> voxlane::Result<T> + Send) -> Outcome<T> {
         py.detach(|| {
@@ -181,7 +212,7 @@ impl Stop {
                 let (running, ended) = mpsc::channel::<()>();
                 let work = || voxlane::stoppable(&|| self.0.load(Relaxed), work);
                 let worker = spawn(scope, move || (work(), drop(running)).0)?;
-                while ended.recv_timeout(Duration::from_millis(50)) == Err(mpsc::RecvTimeoutError::Timeout) {
+                while ended.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
                     Python::attach(|py| py.check_signals()).inspect_err(|_| self.0.store(true, Relaxed))?;
                 }
                 self.settle(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

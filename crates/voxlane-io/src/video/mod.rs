@@ -1,4 +1,5 @@
-//! Video, which the user's `ffmpeg` decodes on demand, front to back, into a temporary file.
+//! Video, which the user's `ffmpeg` decodes on demand, front to back, into a temporary file, unless all of it is
+//! read at once.
 //!
 //! Forked processes share that file. Each runs its own `ffmpeg`, and they all write the same bytes to the same places.
 
@@ -119,9 +120,7 @@ impl Video {
         // The last frame counts only when ffmpeg has ended well.
         while run.done < needed || run.done == frames {
             let Some(piece) = run.process.next(stop)? else {
-                if run.done < frames {
-                    return Err(self.miscounted(&format!("only {}", run.done)));
-                }
+                self.check_complete(run.done)?;
                 self.ready.store(frames, Ordering::Release);
                 return Ok(());
             };
@@ -154,6 +153,26 @@ impl Video {
         Ok(())
     }
 
+    /// Decodes all frames straight into `whole`.
+    fn decode_into(&self, whole: &mut [u8], stop: &Stop) -> Result<()> {
+        let (mut run, mut filled) = (self.start()?, 0);
+        while let Some(piece) = run.process.next(stop)? {
+            let room = whole.get_mut(filled..filled + piece.len()).ok_or_else(|| self.miscounted("more"))?;
+            room.copy_from_slice(&piece);
+            filled += piece.len();
+            for frame in whole[run.done * self.frame_len..filled].chunks_exact_mut(self.frame_len) {
+                self.stream.pixels.convert(frame, &mut run.scratch);
+                run.done += 1;
+            }
+        }
+        self.check_complete(run.done)?;
+        self.container.watched.check()
+    }
+
+    fn check_complete(&self, done: usize) -> Result<()> {
+        if done < self.stream.timing.frames { Err(self.miscounted(&format!("only {done}"))) } else { Ok(()) }
+    }
+
     fn miscounted(&self, found: &str) -> Error {
         let (frames, [height, width]) = (self.stream.timing.frames, self.stream.framing.size());
         let problem = format!(
@@ -175,8 +194,12 @@ impl Decoder for Video {
 
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>, stop: &Stop) -> Result<()> {
         // A change of the file explains a failure better than ffmpeg can.
-        self.decode(start[0] + into.shape()[0], stop)
-            .or_else(|error| self.container.watched.check().and(Err(error)))?;
+        let explained = |error| self.container.watched.check().and(Err(error));
+        let is_first_and_whole = into.shape() == self.shape() && self.ready.load(Ordering::Acquire) == 0;
+        if let Some(whole) = into.as_bytes_mut().filter(|_| is_first_and_whole && cfg!(target_endian = "little")) {
+            return self.decode_into(whole, stop).or_else(explained);
+        }
+        self.decode(start[0] + into.shape()[0], stop).or_else(explained)?;
         self.reader.read(start, into, stop)
     }
 }

@@ -26,6 +26,8 @@ pub(super) struct Stream {
 pub(super) fn stream(container: &Container, options: &OpenOptions) -> Result<Stream> {
     let input = &container.input;
     let refused = |problem: String| Error::format(&input.path, problem);
+    // Starting ffprobe takes longer than its work, so both runs start together.
+    let packets = Timing::start_listing(container)?;
     let description = describe(container, &options.stop)?;
     let stream = &description["streams"][0];
     if stream.is_null() {
@@ -43,7 +45,7 @@ pub(super) fn stream(container: &Container, options: &OpenOptions) -> Result<Str
     Ok(Stream {
         pixels: Pixels::new(stream, format, options.color).map_err(refused)?,
         framing: Framing::new([height, width], header, stream, &description["frames"][0]).map_err(refused)?,
-        timing: Timing::new(container, stream, &options.stop)?,
+        timing: Timing::new(container, stream, packets, &options.stop)?,
         library: ["major", "minor"].map(|part| library.and_then(|library| library[part].as_u64()).unwrap_or(u64::MAX)),
     })
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 use voxlane::Result;
 
 use super::container::Container;
+use super::process::Process;
 use crate::stop::Stop;
 
 /// The packets that are decoded to see whether the first of them give frames. No codec reorders so many.
@@ -42,9 +43,14 @@ struct Packet {
 }
 
 impl Timing {
+    /// Starts to list the packets.
+    pub fn start_listing(container: &Container) -> Result<Process> {
+        listing(container, "packet=pts,dts,size,pos,flags", &[])
+    }
+
     /// `stream` is ffprobe's entry.
-    pub fn new(container: &Container, stream: &Value, stop: &Stop) -> Result<Self> {
-        let packets = packets(container, stop)?;
+    pub fn new(container: &Container, stream: &Value, listing: Process, stop: &Stop) -> Result<Self> {
+        let packets = packets(container, listing, stop)?;
         let head = &packets[..packets.len().min(HEAD)];
         let delay = stream["has_b_frames"].as_u64().unwrap_or(0) as usize;
         let is_leading = |packet: &Packet| packet.pts.is_none() || packet.pts < head[0].pts;
@@ -132,15 +138,15 @@ fn packet_stamps(packets: &[Packet], delay: usize) -> Vec<Stamp> {
 fn decoded_stamps(container: &Container, options: &[&str], stop: &Stop) -> Result<Vec<Stamp>> {
     let hasty = ["-threads", "0", "-skip_loop_filter", "all"];
     let mut stamps = Vec::new();
-    list(container, "frame=best_effort_timestamp", &[&hasty, options].concat(), stop, |key, value| {
+    list(listing(container, "frame=best_effort_timestamp", &[&hasty, options].concat())?, stop, |key, value| {
         stamps.extend((key == "best_effort_timestamp").then(|| value.parse().ok()));
     })?;
     Ok(stamps)
 }
 
-fn packets(container: &Container, stop: &Stop) -> Result<Vec<Packet>> {
+fn packets(container: &Container, listing: Process, stop: &Stop) -> Result<Vec<Packet>> {
     let (mut packets, mut packet, mut position) = (Vec::new(), Packet::default(), 0u64);
-    list(container, "packet=pts,dts,size,pos,flags", &[], stop, |key, value| match key {
+    list(listing, stop, |key, value| match key {
         "pts" => packet.pts = value.parse().ok(),
         "dts" => packet.dts = value.parse().ok(),
         "size" => packet.size = value.parse().unwrap_or(0),
@@ -156,15 +162,12 @@ fn packets(container: &Container, stop: &Stop) -> Result<Vec<Packet>> {
     Ok(packets)
 }
 
-/// Gives `take` the key and the value of each of the `entries` that ffprobe lists.
-fn list(
-    container: &Container,
-    entries: &str,
-    options: &[&str],
-    stop: &Stop,
-    mut take: impl FnMut(&str, &str),
-) -> Result<()> {
-    let mut process = container.probe(&[options, &["-show_entries", entries, "-of", "default=nw=1"]].concat())?;
+fn listing(container: &Container, entries: &str, options: &[&str]) -> Result<Process> {
+    container.probe(&[options, &["-show_entries", entries, "-of", "default=nw=1"]].concat())
+}
+
+/// Gives `take` the key and the value of each entry of a [`listing`].
+fn list(mut process: Process, stop: &Stop, mut take: impl FnMut(&str, &str)) -> Result<()> {
     let mut text = String::new();
     while let Some(piece) = process.next(stop)? {
         text += &String::from_utf8_lossy(&piece);

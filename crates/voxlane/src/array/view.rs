@@ -201,6 +201,17 @@ impl<'a> ViewMut<'a> {
         ViewMut { ptr: self.ptr.wrapping_offset(offset), layout, borrow: PhantomData }
     }
 
+    /// The elements before `index` along `axis`, and the others. Panics if that is past the end.
+    pub fn split_at(self, axis: usize, index: usize) -> (Self, Self) {
+        let part = |first: usize, stop: usize| {
+            let (mut start, mut shape) = (vec![0; self.shape().len()], self.shape().to_vec());
+            (start[axis], shape[axis]) = (first, stop - first);
+            let (offset, layout) = self.layout.sliced(&start, &shape);
+            Self { ptr: self.ptr.wrapping_offset(offset), layout, borrow: PhantomData }
+        };
+        (part(0, index), part(index, self.shape()[axis]))
+    }
+
     /// Copies `from`, converting strides and byte order; large copies use every thread.
     /// Panics unless shape and type are the same.
     pub fn copy_from(&mut self, from: &View<'_>) {
