@@ -1,8 +1,10 @@
 """Reading and writing each format, beside its reference library. The files are in the page cache."""
 
 import shutil
+import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -192,11 +194,15 @@ def _formats(is_large: bool) -> Iterator[Format]:
     yield from _text((volume[:4].reshape(-1, volume.shape[2]) / 8).astype("f8"))
 
 
-def _seconds_to_write(backend: Backend, write: Callable[[str], object], ending: str) -> float:
+def _seconds_to_write(write: Callable[[str], object], ending: str) -> float:
     """Each time to a new name. Replacing a file also waits for the disk, which no peer does."""
-    with tempfile.TemporaryDirectory() as folder:
-        names = (f"{folder}/{number}{ending}" for number in range(100))
-        return backend.seconds(lambda: write(next(names)), 0.5)
+    times: list[float] = []
+    while len(times) < 3 or (len(times) < 16 and sum(times) < 0.5):
+        with tempfile.TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            write(f"{folder}/new{ending}")
+            times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
 
 
 def _ratios(backend: Backend, own: Format) -> list[str] | None:
@@ -207,8 +213,8 @@ def _ratios(backend: Backend, own: Format) -> list[str] | None:
             return None
         pairs = [(backend.seconds(lambda: vl.read(path), 0.5), backend.seconds(lambda: own.read(path), 0.5))]
     if (keywords := own.keywords) is not None:
-        ours = _seconds_to_write(backend, lambda path: vl.write(path, own.values, **keywords), own.ending)
-        pairs.append((ours, _seconds_to_write(backend, lambda path: own.write(path, own.values), own.ending)))
+        ours = _seconds_to_write(lambda path: vl.write(path, own.values, **keywords), own.ending)
+        pairs.append((ours, _seconds_to_write(lambda path: own.write(path, own.values), own.ending)))
     return [*(f"{1e3 * ours:.3g} ms, {theirs / ours:.1f}" for ours, theirs in pairs), ""][:2]
 
 
