@@ -125,7 +125,7 @@ pub(crate) fn left_out(path: &Path, feature: &str) -> Error {
 /// Opens one file with the reader that recognises its content. Formats with the surest signatures are asked first.
 pub(crate) fn open_file(path: &Path, options: &OpenOptions) -> Result<Dataset> {
     // The data half of a pair has no signature, and its voxels may look like any.
-    if let Some(dataset) = nifti::open_by_data_file(path)? {
+    if let Some(dataset) = nifti::open_by_data_file(path, options)? {
         return Ok(dataset.with_files(existing_files(path)));
     }
     let input = Input::open(path)?;
@@ -141,7 +141,7 @@ pub(crate) fn open_file(path: &Path, options: &OpenOptions) -> Result<Dataset> {
         head if head.get(128..132) == Some(b"DICM") => Err(left_out(path, "dicom")),
         head if npy::recognises(head) => npy::open(input, head),
         head if crate::archive::recognises(head) => crate::archive::open(input, options),
-        head if nifti::recognises(head) => nifti::open(input, head),
+        head if nifti::recognises(head) => nifti::open(input, head, options),
         head if tiff::recognises(head) => tiff::open(input, options),
         head if nrrd::recognises(head) => nrrd::open(input, options),
         head if fits::recognises(head) => fits::open(input, options),
@@ -159,7 +159,7 @@ pub(crate) fn open_file(path: &Path, options: &OpenOptions) -> Result<Dataset> {
         }
         _ => {
             let known =
-                "NIfTI, TIFF, Zarr, HDF5, NRRD, MetaImage, MRC, FITS, DICOM, NPY, PNG, JPEG, PGM, video or text";
+                "NIfTI, TIFF, Zarr, HDF5, NRRD, MetaImage, MRC, FITS, DICOM, NPY, NPZ, PNG, JPEG, PGM, video or text";
             let remedy = "if it is raw data, give its shape and dtype";
             Err(Error::format(path, format!("the content is in no known format ({known}); {remedy}")))
         }

@@ -114,6 +114,8 @@ enum Rule {
     Labels,
     /// They are scaled in f64 and rounded once, and no data is NaN.
     Floats,
+    /// As floats, but the number that is nearest to a whole value stands for it.
+    ScaledLabels,
 }
 
 struct Interpreted {
@@ -152,6 +154,9 @@ impl Meaning {
                 (other, Rule::Bits { flips_top: true })
             }
             None if range(stored).is_some() && options.choice.wants_labels() => (stored, Rule::Labels),
+            Some(scale) if scale.may_blur_labels(stored) && options.choice.wants_labels() => {
+                (Scale::result_type(stored), Rule::ScaledLabels)
+            }
             _ => (Scale::result_type(stored), Rule::Floats),
         };
         Ok(file.through(|file| Interpreted { file, path: path.into(), stored, dtype, meaning: self, rule }))
@@ -175,7 +180,14 @@ impl Interpreted {
             Some(scale) => number.to_f64() * scale.slope + scale.intercept,
             None => number.to_f64(),
         };
+        let label = |number: T| {
+            let (value, step) = (value(number), scale.map_or(0.0, |scale| scale.slope.abs()));
+            // The scale is itself rounded.
+            if (value - value.round()).abs() <= 0.51 * step { value.round() + 0.0 } else { value }
+        };
         match self.rule {
+            Rule::ScaledLabels if self.dtype == DType::F32 => store(to, numbers().map(|number| label(number) as f32)),
+            Rule::ScaledLabels => store(to, numbers().map(label)),
             Rule::Bits { flips_top } => {
                 let top = if cfg!(target_endian = "big") { 0 } else { size_of::<T>() - 1 };
                 to.copy_from_slice(from);

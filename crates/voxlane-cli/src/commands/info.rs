@@ -43,9 +43,10 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         return text::answer(object.to_string());
     }
     let mut rows = file.as_ref().map(table).unwrap_or_default();
-    if is_list {
+    if contents.series.len() > 1 && !args.described.has_series() {
         rows.extend(numbered("series", contents.series.iter().map(Series::to_string)));
-    } else if contents.levels.len() > 1 {
+    }
+    if contents.levels.len() > 1 {
         rows.extend(numbered("levels", contents.levels.iter().map(|shape| text::shape(shape))));
     }
     text::answer(text::join(rows.iter().map(|(name, value)| format!("{name:<11}{value}")), "\n"))

@@ -11,8 +11,10 @@ pub(crate) use geometry::Geometry;
 use header::{BITPIX, DATATYPE, DIM, Header, INTENT, SCALE, VOX_OFFSET};
 use voxlane::{DType, Error, Result};
 
+use crate::OpenOptions;
 use crate::format::{HEAD, Target, has_ending};
 use crate::input::Input;
+use crate::meaning::Meaning;
 use crate::raw::{RawArray, RawReader, RawWriter, Scale};
 use crate::staging::StagedFile;
 use crate::writer::Encoder;
@@ -42,28 +44,28 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
 }
 
 /// Opens a file that starts with a header.
-pub(crate) fn open(input: Input, head: &[u8]) -> Result<Dataset> {
+pub(crate) fn open(input: Input, head: &[u8], options: &OpenOptions) -> Result<Dataset> {
     let header = Header::parse(head).ok_or_else(|| input.damaged("the NIfTI header ends early"))?;
     match header.is_paired() {
-        Some(false) => dataset(&header, describe(&header, &input, header.padded_size())?, input),
+        Some(false) => dataset(&header, describe(&header, &input, header.padded_size())?, input, options),
         Some(true) => {
             let data = find_partner(&input.path, "img").ok_or_else(|| {
                 Error::format(&input.path, "this is only the header of a NIfTI pair; put its .img file beside it")
             })?;
-            open_pair(&header, &input, &data)
+            open_pair(&header, &input, &data, options)
         }
         None => Err(not_nifti(&input.path)),
     }
 }
 
 /// Opens the pair whose `.img` file is `path`, if it is one.
-pub(crate) fn open_by_data_file(path: &Path) -> Result<Option<Dataset>> {
+pub(crate) fn open_by_data_file(path: &Path, options: &OpenOptions) -> Result<Option<Dataset>> {
     let named_so = has_ending(path, ".img") || has_ending(path, ".img.gz");
     let Some(header_path) = named_so.then(|| find_partner(path, "hdr")).flatten() else { return Ok(None) };
     let input = Input::open(&header_path)?;
     let Some(header) = Header::parse(&input.head(1024)?) else { return Ok(None) };
     match header.is_paired() {
-        Some(true) => open_pair(&header, &input, path).map(Some),
+        Some(true) => open_pair(&header, &input, path, options).map(Some),
         Some(false) => Ok(None),
         None => Err(not_nifti(&header_path)),
     }
@@ -73,14 +75,14 @@ fn not_nifti(path: &Path) -> Error {
     foreign::refusal(path, "Analyze 7.5, or NIfTI that has lost its magic", "nibabel")
 }
 
-fn open_pair(header: &Header, header_file: &Input, data: &Path) -> Result<Dataset> {
+fn open_pair(header: &Header, header_file: &Input, data: &Path, options: &OpenOptions) -> Result<Dataset> {
     let array = describe(header, header_file, 0)?;
     // Voxels may start like a gzip stream, so here only the name can tell.
     let data = if has_ending(data, ".gz") { Input::open(data) } else { Input::open_plain(data) };
-    dataset(header, array, data?)
+    dataset(header, array, data?, options)
 }
 
-fn dataset(header: &Header, array: RawArray, data: Input) -> Result<Dataset> {
+fn dataset(header: &Header, mut array: RawArray, data: Input, options: &OpenOptions) -> Result<Dataset> {
     let format = if header.version2 { Format::Nifti2 } else { Format::Nifti1 };
     let has_colours = colours(header).is_some();
     let mut meta = geometry::read(header, array.shape.len() - usize::from(has_colours));
@@ -88,7 +90,13 @@ fn dataset(header: &Header, array: RawArray, data: Input) -> Result<Dataset> {
         meta.axes = meta.axes.replace('c', "q") + "c";
         meta.spacing.push(1.0);
     }
-    Ok(Dataset::new(format, meta, RawReader::new(data, array)?))
+    let scale = array.scale.take_if(|scale| scale.may_blur_labels(array.dtype) && options.choice.wants_labels());
+    let path = data.path.clone();
+    Meaning { scale, ..Meaning::default() }.apply(
+        &path,
+        Dataset::new(format, meta, RawReader::new(data, array)?),
+        options,
+    )
 }
 
 /// The bytes of each voxel, if they are colours.

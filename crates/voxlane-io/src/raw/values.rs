@@ -16,6 +16,12 @@ impl Scale {
         self.slope != 0.0 && self.slope.is_finite() && self.intercept.is_finite()
     }
 
+    /// Whether it may have been chosen to spread labels over the range of `stored`, which leaves them up to half a step
+    /// from their whole numbers.
+    pub(crate) fn may_blur_labels(self, stored: DType) -> bool {
+        !stored.is_float() && self.slope.abs() <= 0.5
+    }
+
     /// The type of the values, for numbers stored as `stored`.
     pub(crate) fn result_type(stored: DType) -> DType {
         if stored.size() <= 2 || stored == DType::F32 { DType::F32 } else { DType::F64 }

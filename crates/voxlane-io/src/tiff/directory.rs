@@ -257,8 +257,8 @@ impl Tags<'_> {
         Ok(self.number(tag::SUBFILE_TYPE, 0)? & 1 == 1 || self.number(tag::OLD_SUBFILE_TYPE, 1)? == 2)
     }
 
-    /// Whether the page has pixels that are more than the transparency of another.
-    pub fn is_image(&self) -> Result<bool> {
-        Ok(self.has(tag::WIDTH) && self.number(tag::SUBFILE_TYPE, 0)? & 4 == 0)
+    /// Whether the page says which pixels of another are there.
+    pub fn is_mask(&self) -> Result<bool> {
+        Ok(self.number(tag::SUBFILE_TYPE, 0)? & 4 != 0)
     }
 }

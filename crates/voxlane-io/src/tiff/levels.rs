@@ -31,7 +31,7 @@ pub(super) fn list<'a>(image: &'a Image, tags: Tags<'_>) -> Result<Vec<Level<'a>
     let mut add = |tags: Tags<'_>, place| {
         // One that cannot be read leaves the image itself readable.
         let grid = Grid::parse(tags).ok().filter(|grid| grid.is_level_of(&image.series.grid));
-        levels.extend(grid.filter(|_| matches!(tags.is_image(), Ok(true))).map(|grid| Level { grid, place }));
+        levels.extend(grid.filter(|_| matches!(tags.is_mask(), Ok(false))).map(|grid| Level { grid, place }));
     };
     for (index, offset) in tags.numbers(tag::SUB_DIRECTORIES, MAX_LEVELS)?.into_iter().enumerate() {
         if let Ok(directory) = &tags.tiff.directory(offset) {

@@ -24,7 +24,7 @@ pub(super) fn groups(tiff: &Tiff<'_>, first: usize) -> Result<Vec<Group>> {
     let mut places = HashMap::new();
     for number in first..tiff.directories.len() {
         let tags = tiff.page(number);
-        if !tags.is_image()? {
+        if !tags.has(tag::WIDTH) {
             continue;
         }
         let is_reduced = tags.is_reduced()?;

@@ -22,6 +22,13 @@ pub(super) fn choose(opened: Opened<'_>, tiff: &Tiff<'_>) -> Result<Image> {
         let remedy = "convert it to OME-TIFF with Bio-Formats' bfconvert, or pass the array of a reader made for it";
         return Err(tiff.refuse(format!("this TIFF is {name}, which is not supported; {remedy}")));
     }
+    for number in 0..tiff.directories.len() {
+        if tiff.page(number).is_mask()? {
+            let remedy =
+                "turn that into a no-data value with gdalwarp -dstnodata, or pass rasterio's read(masked=True)";
+            return Err(tiff.refuse(format!("its page {number} masks pixels that are missing; {remedy}")));
+        }
+    }
     // Programs that save a file again may keep the tags of its dialect, though these no longer hold.
     let is_described = imagej::recognises(&description) || description.starts_with("{\"shape\"");
     let images = match () {
