@@ -139,7 +139,8 @@ def test_a_failing_slice_is_the_error_and_leaves_no_file(tmp_path):
 PEAK = """
 import re, sys, zarr, dask.array, voxlane as vl
 peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) >> 10
-lazy = zarr.create_array(sys.argv[1] + "/a.zarr", shape=(128, 1024, 2048), chunks=(16, 256, 256), dtype="u2", fill_value=7)
+layout = {"shape": (128, 1024, 2048), "chunks": (16, 256, 256), "dtype": "u2", "fill_value": 7}
+lazy = zarr.create_array(sys.argv[1] + "/a.zarr", **layout)
 before = peak()
 assert vl.reduce(lazy, "sum", memory="50M") == 7 << 28
 vl.write(sys.argv[1] + "/b.zarr", dask.array.from_zarr(lazy), memory="50M")

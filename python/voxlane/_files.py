@@ -91,7 +91,7 @@ def write(
 
     Args:
         path: Ends in ``.nii``, ``.nii.gz``, ``.hdr``, ``.tif``, ``.ome.tif``, ``.zarr``, ``.ome.zarr``, ``.nrrd``,
-            ``.nhdr``, ``.mrc``, ``.npy``, ``.png``, ``.csv``, ``.tsv``, ``.txt`` or ``.parquet``.
+            ``.nhdr``, ``.mrc``, ``.npy``, ``.png``, ``.jpg``, ``.csv``, ``.tsv``, ``.txt`` or ``.parquet``.
         array: An array on the host or a GPU, or a lazy one, which is streamed; an :class:`Image` or
             :class:`LazyImage`, which brings its own geometry; or a table, as a DataFrame or a dict of equally long
             columns of numbers or text, for which only ``overwrite`` applies.
