@@ -38,7 +38,7 @@ def test_the_command_picks_for_each_file(both):
     line = "regions both.npz --labels both.npz --stat max -o - --series raw"
     refused(both.parent, line, 2, "--series labels=")
     assert voxlane(both.parent, line, "--series", "labels=cells").stdout.split() == [
-        "label,max",
+        '"label","max"',
         "1,23",
         "2,35",
         "3,47",

@@ -4,6 +4,8 @@ use std::io::Write;
 
 use bytemuck::{Pod, pod_read_unaligned};
 use half::f16;
+use rayon::prelude::*;
+use voxlane::internal::in_pool;
 use voxlane::{DType, Error, Result, View};
 
 use super::header::{ANGLES, CELL, DEVIATION, Header, LEN, MODE, MODES, ORIGIN, RANGE, SAMPLES, SIZE, SPACE_GROUP};
@@ -20,7 +22,9 @@ use crate::writer::Encoder;
 use crate::{Meta, arrange};
 
 /// The most elements that are summarised at a time.
-const SLAB: usize = 1 << 20;
+const SLAB: usize = 1 << 22;
+/// And those of them that a thread takes.
+const PIECE: usize = 1 << 13;
 
 pub(crate) fn stored_type(target: &Target<'_>) -> DType {
     match target.dtype {
@@ -113,18 +117,49 @@ struct Summary {
 impl Summary {
     const EMPTY: Self = Self { count: 0.0, min: f64::INFINITY, max: f64::NEG_INFINITY, mean: 0.0, squares: 0.0 };
 
-    fn add<T: Pod + Into<f64>>(&mut self, bytes: &[u8]) {
-        let values = || bytes.chunks_exact(size_of::<T>()).map(|element| pod_read_unaligned::<T>(element).into());
-        let count = (bytes.len() / size_of::<T>()) as f64;
-        let mean = values().sum::<f64>() / count;
-        let (mut min, mut max, mut squares) = (self.min, self.max, self.squares);
-        for value in values() {
-            (min, max) = (if value < min { value } else { min }, if value > max { value } else { max });
-            squares += (value - mean) * (value - mean);
+    fn add<T: Pod + Into<f32>>(&mut self, bytes: &[u8]) {
+        let pieces = bytes.par_chunks(PIECE * size_of::<T>()).map(Self::of::<T>);
+        in_pool(|| pieces.collect::<Vec<_>>()).iter().for_each(|piece| self.join(piece));
+    }
+
+    /// Those of a piece, in one pass about its first value, in lanes that become vectors.
+    fn of<T: Pod + Into<f32>>(bytes: &[u8]) -> Self {
+        const LANES: usize = 8;
+        let value = |element: &[u8]| -> f32 { pod_read_unaligned::<T>(element).into() };
+        let first = value(&bytes[..size_of::<T>()]);
+        let mut values = Vec::from_iter(bytes.chunks_exact(size_of::<T>()).map(value));
+        let count = values.len() as f64;
+        values.resize(values.len().next_multiple_of(LANES), first);
+        let (mut lows, mut highs) = ([first; LANES], [first; LANES]);
+        let (mut sums, mut squares) = ([0.0; LANES], [0.0; LANES]);
+        for group in values.as_chunks::<LANES>().0 {
+            for (lane, &value) in group.iter().enumerate() {
+                lows[lane] = if value < lows[lane] { value } else { lows[lane] };
+                highs[lane] = if value > highs[lane] { value } else { highs[lane] };
+                let distance = f64::from(value) - f64::from(first);
+                sums[lane] += distance;
+                squares[lane] += distance * distance;
+            }
         }
-        let (shift, share) = (mean - self.mean, count / (self.count + count));
-        squares += shift * shift * self.count * share;
-        *self = Self { count: self.count + count, min, max, mean: self.mean + shift * share, squares };
+        let shift = sums.iter().sum::<f64>() / count;
+        Self {
+            count,
+            min: lows.into_iter().fold(first, f32::min).into(),
+            max: highs.into_iter().fold(first, f32::max).into(),
+            mean: f64::from(first) + shift,
+            squares: (squares.iter().sum::<f64>() - shift * shift * count).abs(),
+        }
+    }
+
+    fn join(&mut self, other: &Self) {
+        let (shift, share) = (other.mean - self.mean, other.count / (self.count + other.count));
+        *self = Self {
+            count: self.count + other.count,
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+            mean: self.mean + shift * share,
+            squares: self.squares + other.squares + shift * shift * self.count * share,
+        };
     }
 }
 
