@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use voxlane::{Array, Source};
+use voxlane_io::{Dataset, OpenOptions};
 
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().expect("a temporary folder"));
 
@@ -30,12 +31,24 @@ fn store(bytes: &[u8]) -> std::io::Result<PathBuf> {
     Ok(root)
 }
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Ok(file) = voxlane_io::open(store(bytes).expect("room in the temporary folder")) else { return };
-    if file.shape().iter().product::<usize>() <= 1 << 20 {
+fn read(file: Dataset) {
+    // Otherwise each read waits for the file system's clock to move on.
+    let file = file.for_last_read();
+    if file.shape().iter().try_fold(1usize, |count, &len| count.checked_mul(len)).is_some_and(|count| count <= 1 << 20)
+    {
         let _ = file.to_array();
     }
     let start: Vec<usize> = file.shape().iter().map(|len| len / 2).collect();
     let shape: Vec<usize> = file.shape().iter().map(|len| (len - len / 2).min(3)).collect();
     let _ = file.read(&start, &mut Array::zeros(file.dtype(), &shape).expect("a small array").view_mut());
+}
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let path = store(bytes).expect("room in the temporary folder");
+    let (contents, file) = OpenOptions::new().survey(&path);
+    let series = (0..contents.series.len().min(4)).filter(|_| contents.series.len() > 1);
+    let mut choices = Vec::from_iter(series.map(|number| OpenOptions::new().series(number)));
+    choices.extend((contents.levels.len() > 1).then(|| OpenOptions::new().level(1)));
+    choices.extend(contents.has_labels.then(|| OpenOptions::new().labels(true)));
+    file.into_iter().chain(choices.iter().filter_map(|options| options.open(&path).ok())).for_each(read);
 });
