@@ -14,6 +14,7 @@ from . import (
     cliffs,
     columns,
     costs,
+    everyday,
     formats,
     frames,
     frames_file,
@@ -43,7 +44,7 @@ def main() -> int:
         "--only",
         action="append",
         metavar="TEXT",
-        help="only the rows and tables whose name holds this text, such as local, reduce, regions, remap, frames, "
+        help="only the rows and tables whose name holds this text, such as everyday, local, reduce, regions, remap, frames, "
         "beads, gaussian, sift, match, auto, cliffs, scaling, median, 'reduce patterns', 'reduce lengths', "
         "streaming or formats; may be repeated. "
         "'frames file' writes 15 GiB to the temporary folder, and runs only if it is named",
@@ -66,6 +67,7 @@ def main() -> int:
         hardware = usable[name].description + (f", {processor()}" if name == "cpu" else "")
         simd = f" (VOXLANE_SIMD={os.environ['VOXLANE_SIMD']})" if os.environ.get("VOXLANE_SIMD") else ""
         print(f"\n{name}: {hardware}{simd}; copies at {backend.copy_rate / 1e9:.0f} GB/s")
+        agreed &= everyday.report(backend, wanted)
         for job in (local, reduce, regions, remap, gaussian):
             agreed &= report(backend, job.rows(backend, wanted))
         if wanted("remap plan"):
