@@ -124,6 +124,12 @@ impl<K: Key> Coding<K> {
         }
     }
 
+    /// The value of the key of an integer of up to 16 bits.
+    #[inline(always)]
+    pub fn narrow(self, key: K) -> i32 {
+        key.widen() as i32 - self.bias.widen() as i32
+    }
+
     /// The value of a key of either kind.
     #[inline(always)]
     pub fn value(self, key: K) -> f64 {

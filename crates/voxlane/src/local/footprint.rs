@@ -25,6 +25,24 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
+    /// From this length on, the side of a box is folded in pieces, at a fixed cost.
+    pub const LONG_SIDE: usize = 8;
+
+    /// Every voxel of a box.
+    pub fn cuboid(size: [usize; 3], centre: [usize; 3]) -> Self {
+        let runs = (0..size[0]).flat_map(|z| (0..size[1]).map(move |y| Run { z, y, x: 0, len: size[2] }));
+        Self { size, centre, runs: memory::collect(runs), count: size.iter().product() }
+    }
+
+    pub fn is_box(&self) -> bool {
+        self.count == self.size.iter().product::<usize>()
+    }
+
+    /// Whether it is a box with a long side along `axis`.
+    pub fn is_long(&self, axis: usize) -> bool {
+        self.is_box() && self.size[axis] >= Self::LONG_SIDE
+    }
+
     /// The voxels of a box of `size` that are `inside`, around its middle.
     pub fn centred(size: [usize; 3], inside: impl Fn([usize; 3]) -> bool) -> Self {
         let mut runs = Vec::new();

@@ -7,6 +7,7 @@ mod job;
 mod plan;
 #[cfg(test)]
 mod reference;
+mod selection;
 #[cfg(test)]
 mod tests;
 mod texture;

@@ -32,6 +32,8 @@ impl Family {
 pub(super) struct Plan {
     pub dtype: DType,
     pub axes: WindowAxes,
+    /// The axes for z, y and x before any were exchanged, with their lengths and starts.
+    natural: (Axes, [usize; 3], [isize; 3]),
     /// The whole array's lengths along z, y and x.
     pub shape: [usize; 3],
     /// Where the input starts in the whole array, along z, y and x.
@@ -102,6 +104,7 @@ impl Plan {
         let WindowAxes { window: window_axes, kernel, .. } = WindowAxes::new(job.axes.as_deref(), own, whole)?;
         let spacing = spacing(job.spacing.as_deref(), &window_axes, shape.len())?;
         let lens = |axes: Axes| axes.map(|axis| axis.map_or(1, |axis| whole[axis]));
+        let starts = |axes: Axes| axes.map(|axis| axis.map_or(0, |axis| options.start(axis)));
         let (axes, footprint) = orient(kernel, |axes| {
             let slots = axes.map(|axis| window_axes.iter().position(|&own| Some(own) == axis));
             let footprint = job.window.rasterize(&spacing, slots)?;
@@ -115,8 +118,9 @@ impl Plan {
         })?;
         Ok(Self {
             dtype,
+            natural: (kernel, lens(kernel), starts(kernel)),
             shape: lens(axes.kernel),
-            start: axes.kernel.map(|axis| axis.map_or(0, |axis| options.start(axis))),
+            start: starts(axes.kernel),
             halo: (0..shape.len()).map(|axis| axes.slot(axis).map_or(0, |slot| footprint.halo(slot))).collect(),
             axes,
             footprint,
@@ -130,6 +134,35 @@ impl Plan {
             logs: OnceLock::new(),
             gpu_scratch: options.gpu_scratch(),
             outputs,
+        })
+    }
+
+    /// The same job on a box whose axes are in the array's order, if they are not. If it `marches`, a long side lies along
+    /// z, where the CPU folds it best.
+    pub fn turned(&self, marches: bool) -> Option<Self> {
+        let (mut kernel, mut shape, mut start) = self.natural;
+        let along = |axis: Option<usize>, values: [usize; 3], missing: usize| {
+            axis.and_then(|axis| self.axes.slot(axis)).map_or(missing, |slot| values[slot])
+        };
+        let Footprint { size, centre, .. } = self.footprint;
+        if marches && along(kernel[0], size, 1) == 1 && along(kernel[1], size, 1) >= Footprint::LONG_SIDE {
+            kernel.swap(0, 1);
+            shape.swap(0, 1);
+            start.swap(0, 1);
+        }
+        (self.footprint.is_box() && kernel != self.axes.kernel).then(|| Self {
+            axes: WindowAxes::with_kernel(self.axes.window.clone(), kernel, self.halo.len()),
+            shape,
+            start,
+            halo: self.halo.clone(),
+            footprint: Footprint::cuboid(
+                kernel.map(|axis| along(axis, size, 1)),
+                kernel.map(|axis| along(axis, centre, 0)),
+            ),
+            coverage: OnceLock::new(),
+            logs: OnceLock::new(),
+            outputs: self.outputs.clone(),
+            ..*self
         })
     }
 
@@ -209,6 +242,9 @@ impl Stencil for Plan {
 
     fn cpu_seconds(&self) -> f64 {
         let (runs, bits) = self.work();
+        // A box takes no longer for its further rows.
+        let rows = self.footprint.runs.len() as f64 + 16.0;
+        let runs = if self.footprint.is_box() { runs * (32.0 / rows).min(1.0) } else { runs };
         2e-9 + runs * 2e-11 + bits * 7e-12 + self.texture_seconds()[0]
     }
 

@@ -193,7 +193,7 @@ impl<'a, 's> Lanes<'a, 's> {
             let mask = self.mask.map(|mask| inputs[1].view().repeated(&mask.axes, &haloed));
             let block = Block { input: inputs[0].view(), mask, start, origin: origin.clone() };
             let _turn = lock(&self.computing);
-            timed(Phase::Kernel, || self.job.on_cpu(&block, outputs, &self.cpu))?;
+            timed(Phase::Kernel, || super::planar::compute(self.job, &block, outputs, &self.cpu))?;
         }
 
         let arrays = carve(buffers.host(), &layouts)?;

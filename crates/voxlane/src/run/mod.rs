@@ -18,6 +18,7 @@ mod lanes;
 mod monitor;
 mod once;
 mod options;
+mod planar;
 mod report;
 mod resident;
 mod results;

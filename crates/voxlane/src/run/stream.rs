@@ -52,7 +52,11 @@ pub(crate) fn run(
         if gpu.is_none()
             && let Some((block, mut outputs)) = in_place(input, mask, &mut sinks)
         {
-            let mut work = || timed(Phase::Kernel, || threads::using(&pool, || job.on_cpu(&block, &mut outputs, &cpu)));
+            let mut work = || {
+                timed(Phase::Kernel, || {
+                    threads::using(&pool, || super::planar::compute(job, &block, &mut outputs, &cpu))
+                })
+            };
             return monitor.oversee(cpu_seconds / threads as f64, &pool, options.progress, |_| work());
         }
         // On the CPU, half of the budget is for blocks and half for the kernels' scratch.

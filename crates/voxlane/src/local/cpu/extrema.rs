@@ -1,16 +1,15 @@
 //! Min, max and range. The minimum is the maximum of the inverted keys, so that zero is the identity of both.
 
 use super::fold::Folder;
-use super::march::{self, Content, Folds};
+use super::march::{self, Folds};
 use super::monoid::Max;
 use super::occupancy::Row;
-use super::reader;
+use super::reader::Source;
 use super::schedule::Schedule;
 use super::tiles::{Geometry, Scene, Tile};
 use super::writer::Writer;
 use crate::array::key::{Coding, Key};
 use crate::cpu::Lanes;
-use crate::cpu::vectorized;
 use crate::stat::Family;
 use crate::{Result, Stat};
 
@@ -23,11 +22,6 @@ struct Extrema<'a, K: Lanes> {
     scene: &'a Scene<'a>,
     /// For the minimum and the maximum, where they are needed.
     folders: [Option<Folder<'a, Max<K>>>; 2],
-}
-
-#[inline(always)]
-fn lift<K: Key>(into: &mut [K], keys: &[K], flags: &[u8], flip: K) {
-    into.iter_mut().zip(keys).zip(flags).for_each(|((slot, &key), &flag)| *slot = (key ^ flip) & reader::kept(flag));
 }
 
 fn needed(scene: &Scene<'_>) -> [bool; 2] {
@@ -48,29 +42,22 @@ impl<'a, K: Lanes> Folds<'a, K> for Extrema<'a, K> {
         }
     }
 
-    fn push(&mut self, tile: &Tile, plane: usize, content: Content<'_, K>) {
+    fn load(&mut self, source: &Source<'_, K>) {
         for (folder, flip) in self.folders.iter_mut().zip([<K as Key>::MAX, K::ZERO]) {
-            let Some(folder) = folder else { continue };
-            if let (Some((keys, flags)), Some(input)) = (content, folder.input().next()) {
-                vectorized!(self.scene.cpu.level, {
-                    lift(input, keys, flags, flip);
-                });
+            for input in folder.iter_mut().flat_map(Folder::input) {
+                source.lift(input, K::ZERO, move |key| key ^ flip);
             }
-            folder.push(tile, plane, content.is_some());
         }
     }
 
+    fn push(&mut self, tile: &Tile, plane: usize, loaded: bool) {
+        self.folders.iter_mut().flatten().for_each(|folder| folder.push(tile, plane, loaded));
+    }
+
     #[inline(always)]
-    fn store(
-        &self,
-        output: usize,
-        tile: &Tile,
-        [z, y]: [usize; 2],
-        row: &Row<'_>,
-        writer: &mut Writer<'_>,
-    ) -> Result<()> {
+    fn store(&self, output: usize, tile: &Tile, y: usize, row: &Row<'_>, writer: &mut Writer<'_>) -> Result<()> {
         let coding = Coding::<K>::new(self.scene.plan.dtype.widened());
-        let folded = |i: usize| self.folders[i].as_ref().map_or(&[][..], |folder| folder.row(0, tile, z, y)).iter();
+        let folded = |i: usize| self.folders[i].as_ref().map_or(&[][..], |folder| folder.row(0, tile, y)).iter();
         let (lows, highs) = (folded(0).map(|&key| !key), folded(1).copied());
         match self.scene.plan.outputs[output].stat {
             Stat::Min => writer.bits(output, tile, row, lows.map(|key| coding.bits(key))),

@@ -2,14 +2,15 @@
 //!
 //! Each plane is folded into chords and those into the window's distinct discs. A disc is joined to the running
 //! result of every output plane whose window holds it. Nothing is ever subtracted, and the order of the joins depends
-//! on the window alone.
+//! on the window alone. The long sides of a box along y and z are folded [in pieces](super::queue) instead.
 
 use std::ops::Range;
 
 use fearless_simd::{Simd, SimdBase};
 
 use super::monoid::{Monoid, Quad};
-use super::schedule::Schedule;
+use super::queue::{Joins, Queue, Rows};
+use super::schedule::{Disc, Schedule};
 use super::tiles::{Geometry, Tile};
 use crate::cpu::{Aligned, Level, vectorized};
 use crate::cpu::{Grow, Number, stop};
@@ -74,30 +75,48 @@ impl Steps {
     unsafe fn run_unchecked<M: Monoid, S: Simd>(&self, simd: S, arena: *mut M::Part, part: usize, len: usize) {
         let lanes = <M::Part as Number>::Vector::<S>::LEN;
         let (gap, round) = if M::PARTS == 1 { (lanes, 4 * lanes) } else { (part, lanes) };
+        // SAFETY: a round covers at most `MARGIN` elements of each part, and no two slices live at once.
+        let vector = |at: usize, i: usize| unsafe { std::slice::from_raw_parts_mut(arena.add(at + i * gap), lanes) };
+        macro_rules! load {
+            ($at:expr) => {{
+                let quad: Quad<M, S> = [
+                    SimdBase::from_slice(simd, vector($at, 0)),
+                    SimdBase::from_slice(simd, vector($at, 1)),
+                    SimdBase::from_slice(simd, vector($at, 2)),
+                    SimdBase::from_slice(simd, vector($at, 3)),
+                ];
+                quad
+            }};
+        }
+        // A lone short step, as that of a chord, keeps its offsets in registers.
+        macro_rules! lone {
+            ($first:ident $(, $other:ident)* => $target:ident) => {
+                for at in (0..len).step_by(round) {
+                    let value = load!(at + $first);
+                    $(let value = M::join(simd, value, load!(at + $other));)*
+                    for (i, part) in value.iter().enumerate() {
+                        part.store_slice(vector(at + $target, i));
+                    }
+                }
+            };
+        }
+        match (&self.sources[..], &self.targets[..]) {
+            (&[a], &[(to, false)]) => return lone!(a => to),
+            (&[a, b], &[(to, false)]) => return lone!(a, b => to),
+            (&[a, b, c], &[(to, false)]) => return lone!(a, b, c => to),
+            _ => {}
+        }
         for at in (0..len).step_by(round) {
-            // SAFETY: a round covers at most `MARGIN` elements of each part, and no two slices live at once.
-            let vector = |offset, i| unsafe { std::slice::from_raw_parts_mut(arena.add(at + offset + i * gap), lanes) };
-            macro_rules! load {
-                ($offset:expr) => {{
-                    let quad: Quad<M, S> = [
-                        SimdBase::from_slice(simd, vector($offset, 0)),
-                        SimdBase::from_slice(simd, vector($offset, 1)),
-                        SimdBase::from_slice(simd, vector($offset, 2)),
-                        SimdBase::from_slice(simd, vector($offset, 3)),
-                    ];
-                    quad
-                }};
-            }
             for step in &self.steps {
                 let sources = &self.sources[step.sources.clone()];
-                let mut value = load!(sources[0]);
+                let mut value = load!(at + sources[0]);
                 for &source in &sources[1..] {
-                    value = M::join(simd, value, load!(source));
+                    value = M::join(simd, value, load!(at + source));
                 }
                 for &(target, occupied) in &self.targets[step.targets.clone()] {
-                    let result = if occupied { M::join(simd, load!(target), value) } else { value };
+                    let result = if occupied { M::join(simd, load!(at + target), value) } else { value };
                     for (i, part) in result.iter().enumerate() {
-                        part.store_slice(vector(target, i));
+                        part.store_slice(vector(at + target, i));
                     }
                 }
             }
@@ -110,28 +129,37 @@ pub(super) struct Folder<'a, M: Monoid> {
     schedule: &'a Schedule,
     geometry: Geometry,
     level: Level,
-    /// For each part: the chords, a ring of running results, and a plane of zeros.
+    /// For each part: the chords, a ring of running results, and some other slots.
     arena: Aligned<M::Part>,
     /// Which results of the ring hold a value.
     occupied: Vec<bool>,
     steps: Steps,
+    joins: Joins,
+    /// For a long side along z.
+    queue: Option<Queue>,
+    /// Where the latest plane of results is, unless it is the identity.
+    latest: Option<usize>,
 }
 
 /// The elements set aside for a chord, and for a running result.
 fn slots(geometry: &Geometry) -> (usize, usize) {
     let slot = |len: usize| (len + 3 * MARGIN).next_multiple_of(MARGIN) + 64;
-    (slot(geometry.plane()), slot(geometry.span(geometry.tile)))
+    (slot(geometry.plane()), (geometry.tile[1] * geometry.pitch).next_multiple_of(MARGIN) + 64)
 }
 
 /// The most results that are under way at once.
-fn ring(geometry: &Geometry) -> usize {
-    geometry.tile[0].min(geometry.padded[0] - geometry.tile[0] + 1)
+fn ring(schedule: &Schedule, geometry: &Geometry) -> usize {
+    let side = geometry.padded[0] - geometry.tile[0] + 1;
+    if schedule.is_long[0] { side } else { side.min(geometry.tile[0]) }
 }
+
+/// The slots after the ring: the start of a piece along z, the fold along y, a spare row for that, and zeros.
+const OTHER_SLOTS: usize = 4;
 
 impl<'a, M: Monoid> Folder<'a, M> {
     fn elements(schedule: &Schedule, geometry: &Geometry) -> usize {
         let (chord, result) = slots(geometry);
-        M::PARTS * (schedule.chords.len() * chord + (ring(geometry) + 1) * result)
+        M::PARTS * (schedule.chords.len() * chord + (ring(schedule, geometry) + OTHER_SLOTS) * result + MARGIN)
     }
 
     pub fn bytes(schedule: &Schedule, geometry: &Geometry) -> usize {
@@ -139,9 +167,18 @@ impl<'a, M: Monoid> Folder<'a, M> {
     }
 
     pub fn new(schedule: &'a Schedule, geometry: &Geometry, level: Level) -> Self {
-        let arena = Aligned::zeros(Self::elements(schedule, geometry));
-        let occupied = vec![false; ring(geometry)];
-        Self { schedule, geometry: *geometry, level, arena, occupied, steps: Steps::default() }
+        let ring = ring(schedule, geometry);
+        Self {
+            schedule,
+            geometry: *geometry,
+            level,
+            arena: Aligned::zeros(Self::elements(schedule, geometry)),
+            occupied: vec![false; ring],
+            steps: Steps::default(),
+            joins: Joins::default(),
+            queue: schedule.is_long[0].then(|| Queue::new(ring)),
+            latest: None,
+        }
     }
 
     /// Where a chord's first position lies, such that reading it at its own x is aligned.
@@ -162,15 +199,37 @@ impl<'a, M: Monoid> Folder<'a, M> {
 
     /// Takes plane `plane` of the padded tile; planes come in order. One that is not `filled` is the identity.
     pub fn push(&mut self, tile: &Tile, plane: usize, filled: bool) {
-        let (pitch, ring) = (self.geometry.pitch, self.occupied.len());
-        if plane < tile.shape[0] {
-            self.occupied[plane % ring] = false;
+        let ring = self.occupied.len();
+        if filled {
+            self.fold_chords(tile);
         }
-        if !filled {
+        let Some(mut queue) = self.queue.take() else {
+            if plane < tile.shape[0] {
+                self.occupied[plane % ring] = false;
+            }
+            if filled {
+                self.spread_discs(tile, plane);
+            }
+            let z = plane.checked_sub(self.geometry.padded[0] - self.geometry.tile[0]);
+            self.latest = z.filter(|z| self.occupied[z % ring]).map(|z| self.running(z % ring));
             return;
+        };
+        if plane == 0 {
+            queue.clear();
         }
+        let number = (tile.origin[0] + plane as isize).rem_euclid(ring as isize) as usize;
+        if filled {
+            self.fold_face(tile, self.running(number));
+        }
+        let (first, step) = (self.running(0), slots(&self.geometry).1);
+        self.latest = queue.push(&mut self.joins, number, filled, |number| first + number * step);
+        self.joins.run::<M>(self.level, &mut self.arena, self.geometry.span(tile.shape));
+        self.queue = Some(queue);
+    }
+
+    fn fold_chords(&mut self, tile: &Tile) {
         let mut steps = std::mem::take(&mut self.steps);
-        let padded = self.geometry.plane() - (self.geometry.tile[1] - tile.shape[1]) * pitch;
+        let padded = self.geometry.plane() - (self.geometry.tile[1] - tile.shape[1]) * self.geometry.pitch;
         for (index, chord) in self.schedule.chords.iter().enumerate().skip(1) {
             // Starting a little early makes the stores aligned.
             let (early, len) = (self.chord(index) % 64, padded - chord.pieces.last().map_or(0, |piece| piece.1));
@@ -179,30 +238,59 @@ impl<'a, M: Monoid> Folder<'a, M> {
             steps.add(sources, [(self.chord(index) - early, false)].into_iter());
             steps.run::<M>(self.level, &mut self.arena, len + early);
         }
+        self.steps = steps;
+    }
+
+    /// Where the chords of a disc are.
+    fn sources(&self, disc: &'a Disc) -> impl Iterator<Item = usize> {
+        disc.runs.iter().map(|&[chord, y, x]| self.chord(chord) + y * self.geometry.pitch + x)
+    }
+
+    /// Folds the one disc of a box into the slot at `to`.
+    fn fold_face(&mut self, tile: &Tile, to: usize) {
+        let (face, pitch) = (&self.schedule.discs[0], self.geometry.pitch);
+        if self.schedule.is_long[1] {
+            let (side, first) = (face.runs.len(), self.chord(face.runs[0][0]));
+            let phase = tile.origin[1].rem_euclid(side as isize) as usize;
+            let rows = Rows { side, count: tile.shape[1], phase, spare: self.running(self.occupied.len() + 2) };
+            self.joins.along_rows(rows, |y| first + y * pitch, |y| to + y * pitch);
+            return self.joins.run::<M>(self.level, &mut self.arena, tile.shape[2]);
+        }
+        let mut steps = std::mem::take(&mut self.steps);
         steps.clear();
-        let mut occupied = std::mem::take(&mut self.occupied);
+        steps.add(self.sources(face), [(to, false)].into_iter());
+        steps.run::<M>(self.level, &mut self.arena, self.geometry.span(tile.shape));
+        self.steps = steps;
+    }
+
+    /// Joins the discs of a plane to every result whose window holds them.
+    fn spread_discs(&mut self, tile: &Tile, plane: usize) {
+        let ring = self.occupied.len();
+        let face = self.schedule.is_long[1].then(|| self.running(ring + 1));
+        face.inspect(|&face| self.fold_face(tile, face));
+        let (mut steps, mut occupied) = (std::mem::take(&mut self.steps), std::mem::take(&mut self.occupied));
+        steps.clear();
         for disc in &self.schedule.discs {
-            let sources = disc.runs.iter().map(|&[chord, y, x]| self.chord(chord) + y * pitch + x);
             let outputs = disc.zs.iter().filter_map(|&z| plane.checked_sub(z)).filter(|&z| z < tile.shape[0]);
-            steps.add(
-                sources,
-                outputs.map(|z| (self.running(z % ring), std::mem::replace(&mut occupied[z % ring], true))),
-            );
+            let targets = outputs.map(|z| (self.running(z % ring), std::mem::replace(&mut occupied[z % ring], true)));
+            match face {
+                Some(face) => steps.add([face].into_iter(), targets),
+                None => steps.add(self.sources(disc), targets),
+            }
         }
         steps.run::<M>(self.level, &mut self.arena, self.geometry.span(tile.shape));
         (self.steps, self.occupied) = (steps, occupied);
     }
 
-    /// Whether any plane of the windows of output plane `z` was filled.
-    pub fn has_result(&self, z: usize) -> bool {
-        self.occupied[z % self.occupied.len()]
+    /// Whether any plane was filled, of the windows that the last plane completed.
+    pub fn has_result(&self) -> bool {
+        self.latest.is_some()
     }
 
-    /// One part of a row of results, right after the last plane of their windows was pushed.
+    /// One part of row `y` of those windows.
     #[inline(always)]
-    pub fn row(&self, part: usize, tile: &Tile, z: usize, y: usize) -> &[M::Part] {
-        let slot = if self.has_result(z) { z % self.occupied.len() } else { self.occupied.len() };
-        &self.arena[part * (self.arena.len() / M::PARTS) + self.running(slot) + y * self.geometry.pitch..]
-            [..tile.shape[2]]
+    pub fn row(&self, part: usize, tile: &Tile, y: usize) -> &[M::Part] {
+        let plane = self.latest.unwrap_or_else(|| self.running(self.occupied.len() + OTHER_SLOTS - 1));
+        &self.arena[part * (self.arena.len() / M::PARTS) + plane + y * self.geometry.pitch..][..tile.shape[2]]
     }
 }

@@ -6,6 +6,8 @@
 
 mod bins;
 mod candidates;
+mod columns;
+mod exchanges;
 mod extrema;
 mod fold;
 mod histogram;
@@ -13,9 +15,12 @@ mod mad;
 mod march;
 mod moments;
 mod monoid;
+mod network;
 mod occupancy;
 mod order;
 mod planes;
+mod quantiles;
+mod queue;
 mod reader;
 mod schedule;
 mod shape;
@@ -34,27 +39,32 @@ use crate::stat::Family;
 use crate::{Result, View, ViewMut};
 
 pub(super) fn run(plan: &Plan, block: &Block<View<'_>>, outputs: &mut [ViewMut<'_>], cpu: &Cpu<'_>) -> Result<()> {
-    let scene = Scene::new(plan, block, outputs, cpu);
-    match plan.dtype.widened().size() {
-        1 => passes::<u8>(&scene),
-        2 => passes::<u16>(&scene),
-        4 => passes::<u32>(&scene),
-        _ => passes::<u64>(&scene),
-    }
-}
-
-fn passes<K: Lanes>(scene: &Scene<'_>) -> Result<()> {
     let families = Family::PLAIN.into_iter().chain(Family::TEXTURE);
-    let families: Vec<Family> = families.filter(|&family| !scene.plan.members(family).is_empty()).collect();
+    let families: Vec<Family> = families.filter(|&family| !plan.members(family).is_empty()).collect();
     for (i, &family) in families.iter().enumerate() {
+        let turned = match family {
+            Family::Moments | Family::Extrema => plan.turned(true),
+            Family::Order if plan.dtype.size() == 1 && plan.axes.window.len() == 2 => plan.turned(false),
+            _ => None,
+        };
+        let scene = Scene::new(turned.as_ref().unwrap_or(plan), block, outputs, cpu);
         // The last pass is the slowest, and stands for all in the progress.
         let reports = i + 1 == families.len();
-        match family {
-            Family::Moments => moments::run::<K>(scene, reports),
-            Family::Extrema => extrema::run::<K>(scene, reports),
-            Family::Order => order::run::<K>(scene, reports),
-            _ => texture::run::<K>(scene, family, reports),
+        match plan.dtype.widened().size() {
+            1 => pass::<u8>(&scene, family, reports),
+            2 => pass::<u16>(&scene, family, reports),
+            4 => pass::<u32>(&scene, family, reports),
+            _ => pass::<u64>(&scene, family, reports),
         }?;
     }
     Ok(())
+}
+
+fn pass<K: Lanes>(scene: &Scene<'_>, family: Family, reports: bool) -> Result<()> {
+    match family {
+        Family::Moments => moments::run::<K>(scene, reports),
+        Family::Extrema => extrema::run::<K>(scene, reports),
+        Family::Order => order::run::<K>(scene, reports),
+        _ => texture::run::<K>(scene, family, reports),
+    }
 }

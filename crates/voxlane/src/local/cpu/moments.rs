@@ -4,16 +4,15 @@
 //! 8 bytes in two halves, and get their variance from the [`Pivoted`] fold.
 
 use super::fold::Folder;
-use super::march::{self, Content, Folds};
+use super::march::{self, Folds};
 use super::monoid::{Monoid, Pivoted, Sum};
 use super::occupancy::Row;
-use super::reader::VALID;
+use super::reader::Source;
 use super::schedule::Schedule;
 use super::tiles::{Geometry, Scene, Tile};
 use super::writer::Writer;
 use crate::array::key::{Coding, Key};
-use crate::cpu::Lanes;
-use crate::cpu::{Level, vectorized};
+use crate::cpu::{Lanes, Number};
 use crate::local::plan::Plan;
 use crate::stat::Family;
 use crate::stat::moments::{self, HALF};
@@ -43,25 +42,16 @@ struct Moments<'a> {
     pivoted: Option<Folder<'a, Pivoted>>,
 }
 
-/// Gives a folder its next plane, with `lift(part, key)` for each voxel that takes part.
+/// Gives the first part of a folder its next plane, with `lift` of each voxel that takes part.
 #[inline(always)]
-fn push<K: Key, M: Monoid>(
-    folder: &mut Option<Folder<'_, M>>,
-    (level, tile, plane, content): (Level, &Tile, usize, Content<'_, K>),
-    lift: impl Fn(usize, K) -> M::Part,
+fn load<K: Key, T: Number>(
+    folder: &mut Option<Folder<'_, Sum<T>>>,
+    source: &Source<'_, K>,
+    lift: impl Fn(K) -> T + Copy,
 ) {
-    let Some(folder) = folder else { return };
-    if let Some((keys, flags)) = content {
-        for (part, input) in folder.input().enumerate() {
-            vectorized!(level, {
-                for ((slot, &key), &flag) in input.iter_mut().zip(keys).zip(flags) {
-                    let value = lift(part, key);
-                    *slot = if flag == VALID { value } else { bytemuck::Zeroable::zeroed() };
-                }
-            });
-        }
+    for input in folder.iter_mut().flat_map(Folder::input) {
+        source.lift(input, T::zeroed(), lift);
     }
-    folder.push(tile, plane, content.is_some());
 }
 
 /// A row of one part of a fold, or nothing if it is not needed.
@@ -70,9 +60,9 @@ fn folded<'f, M: Monoid>(
     folder: &'f Option<Folder<'_, M>>,
     part: usize,
     tile: &Tile,
-    [z, y]: [usize; 2],
+    y: usize,
 ) -> std::iter::Copied<std::slice::Iter<'f, M::Part>> {
-    folder.as_ref().map_or(&[][..], |folder| folder.row(part, tile, z, y)).iter().copied()
+    folder.as_ref().map_or(&[][..], |folder| folder.row(part, tile, y)).iter().copied()
 }
 
 impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
@@ -97,35 +87,46 @@ impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
         }
     }
 
-    fn push(&mut self, tile: &Tile, plane: usize, content: Content<'_, K>) {
+    fn load(&mut self, source: &Source<'_, K>) {
         let coding = Coding::<K>::new(self.scene.plan.dtype.widened());
-        let plane = (self.scene.cpu.level, tile, plane, content);
         if K::BYTES <= 2 {
-            push(&mut self.narrow, plane, move |_, key| key.widen() as i32 - coding.bias.widen() as i32);
-            push(&mut self.wide, plane, move |_, key| coding.integer(key));
-            return push(&mut self.squares, plane, move |_, key| coding.integer(key) * coding.integer(key));
+            load(&mut self.narrow, source, move |key| coding.narrow(key));
+            load(&mut self.wide, source, move |key| coding.integer(key));
+            return load(&mut self.squares, source, move |key| coding.integer(key) * coding.integer(key));
         }
-        push(&mut self.wide, plane, move |_, key| moments::halves(coding, key)[1]);
-        push(&mut self.high, plane, move |_, key| moments::halves(coding, key)[0]);
-        push(&mut self.pivoted, plane, move |part, key| {
-            let (pivot, rest) = moments::pivot(coding, key);
+        if coding.is_float() && K::BYTES == 4 {
+            load(&mut self.wide, source, move |key| Coding::<K>::new(DType::F32).float(key));
+        } else {
+            load(&mut self.wide, source, move |key| moments::halves(coding, key)[1]);
+        }
+        if K::BYTES == 8 {
+            load(&mut self.high, source, move |key| moments::halves(coding, key)[0]);
+        }
+        for (part, input) in self.pivoted.iter_mut().flat_map(Folder::input).enumerate() {
             match part {
-                0 => 1.0,
-                1 => pivot,
-                2 => rest,
-                _ => rest * rest,
+                0 => source.lift(input, 0.0, |_| 1.0),
+                1 => source.lift(input, 0.0, move |key| moments::pivot(coding, key).0),
+                2 => source.lift(input, 0.0, move |key| moments::pivot(coding, key).1),
+                _ => source.lift(input, 0.0, move |key| moments::pivot(coding, key).1.powi(2)),
             }
-        });
+        }
+    }
+
+    fn push(&mut self, tile: &Tile, plane: usize, loaded: bool) {
+        self.narrow.iter_mut().for_each(|folder| folder.push(tile, plane, loaded));
+        self.pivoted.iter_mut().for_each(|folder| folder.push(tile, plane, loaded));
+        let sums = [&mut self.wide, &mut self.high, &mut self.squares];
+        sums.into_iter().flatten().for_each(|folder| folder.push(tile, plane, loaded));
     }
 
     #[inline(always)]
-    fn store(&self, output: usize, tile: &Tile, at: [usize; 2], row: &Row<'_>, writer: &mut Writer<'_>) -> Result<()> {
+    fn store(&self, output: usize, tile: &Tile, y: usize, row: &Row<'_>, writer: &mut Writer<'_>) -> Result<()> {
         let plan = self.scene.plan;
         let (stat, dtype) = (plan.outputs[output].stat, plan.outputs[output].dtype);
         let counts = row.counts.iter().map(|&count| f64::from(count));
-        let (narrow, wide) = (folded(&self.narrow, 0, tile, at), folded(&self.wide, 0, tile, at));
+        let (narrow, wide) = (folded(&self.narrow, 0, tile, y), folded(&self.wide, 0, tile, y));
         let (is_narrow, ddof) = (K::BYTES <= 2 && self.narrow.is_some(), f64::from(plan.ddof));
-        let halves = folded(&self.high, 0, tile, at).zip(wide.clone());
+        let halves = folded(&self.high, 0, tile, y).zip(wide.clone());
         macro_rules! spread {
             ($sums:expr, $squares:expr, $deviation:path) => {{
                 let moments = $sums.zip($squares).zip(counts);
@@ -158,6 +159,11 @@ impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
             }
             Stat::Sum if dtype.is_float() => writer.reals(output, tile, row, wide),
             Stat::Sum => writer.bits(output, tile, row, wide.map(|sum| sum as i64 as u64)),
+            // Sums that an f32 holds give the same quotient in f32, which takes half the time.
+            Stat::Mean if is_narrow && plan.footprint.count <= 1 << (24 - 8 * K::BYTES.min(2)) => {
+                let means = narrow.zip(row.counts).map(|(sum, &count)| (sum as f32 / count as f32).to_bits());
+                writer.bits(output, tile, row, means);
+            }
             Stat::Mean if is_narrow => {
                 writer.reals(output, tile, row, narrow.zip(counts).map(|(sum, n)| f64::from(sum) / n))
             }
@@ -166,11 +172,11 @@ impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
             }
             Stat::Mean => writer.reals(output, tile, row, wide.zip(counts).map(|(sum, n)| sum / n)),
             _ if is_narrow => {
-                spread!(narrow.map(f64::from), folded(&self.squares, 0, tile, at), moments::integer_deviation)
+                spread!(narrow.map(f64::from), folded(&self.squares, 0, tile, y), moments::integer_deviation)
             }
-            _ if K::BYTES <= 2 => spread!(wide, folded(&self.squares, 0, tile, at), moments::integer_deviation),
+            _ if K::BYTES <= 2 => spread!(wide, folded(&self.squares, 0, tile, y), moments::integer_deviation),
             _ => {
-                let (sums, squares) = (folded(&self.pivoted, 2, tile, at), folded(&self.pivoted, 3, tile, at));
+                let (sums, squares) = (folded(&self.pivoted, 2, tile, y), folded(&self.pivoted, 3, tile, y));
                 if plan.dtype.is_float() {
                     spread!(sums, squares, moments::float_deviation)
                 } else {

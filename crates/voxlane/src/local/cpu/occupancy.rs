@@ -25,6 +25,15 @@ pub(super) struct Row<'a> {
     pub nans: Option<&'a [i32]>,
 }
 
+impl Row<'_> {
+    #[inline(always)]
+    pub fn part(&self, columns: Range<usize>) -> Self {
+        let [z, y, x] = self.first;
+        let nans = self.nans.map(|nans| &nans[columns.clone()]);
+        Self { first: [z, y, x + columns.start], counts: &self.counts[columns], nans, ..*self }
+    }
+}
+
 pub(super) struct Occupancy<'a> {
     scene: &'a Scene<'a>,
     schedule: &'a Schedule,
@@ -97,6 +106,21 @@ impl<'a> Occupancy<'a> {
         }
     }
 
+    /// As [`Self::row`], with some columns whose windows are known to be full.
+    #[inline(always)]
+    pub fn row_with_regular(&mut self, tile: &Tile, z: usize, y: usize) -> (Row<'_>, Range<usize>) {
+        let Scene { plan, size, start, mask, .. } = self.scene;
+        let mut regular = [z..z + 1, y..y + 1, 0..tile.shape[2]];
+        for (axis, own) in regular.iter_mut().enumerate().filter(|_| plan.border == Border::Drop) {
+            let (first, centre) = (start[axis] + tile.start[axis], plan.footprint.centre[axis]);
+            let stop = (size[axis] + centre + 1).saturating_sub(plan.footprint.size[axis] + first);
+            *own = own.start.max(centre.saturating_sub(first))..own.end.min(stop);
+        }
+        let lacks_some = mask.is_some() || self.folders[0].as_ref().is_some_and(Folder::has_result);
+        let columns = if lacks_some || regular.iter().any(Range::is_empty) { 0..0 } else { regular[2].clone() };
+        (self.row(tile, z, y), columns)
+    }
+
     /// A row of output plane `z`, right after the last plane of its windows was pushed.
     #[inline(always)]
     pub fn row(&mut self, tile: &Tile, z: usize, y: usize) -> Row<'_> {
@@ -104,16 +128,16 @@ impl<'a> Occupancy<'a> {
         let in_input = std::array::from_fn(|i| self.scene.start[i] + first[i]);
         self.measure(in_input, len);
         let [missing, nans] =
-            self.folders.each_ref().map(|folder| folder.as_ref().filter(|folder| folder.has_result(z)));
+            self.folders.each_ref().map(|folder| folder.as_ref().filter(|folder| folder.has_result()));
         let mut row = Row { first, counts: &self.sizes.0[..len], has_holes: self.sizes.2, nans: None };
-        row.nans = nans.map(|nans| nans.row(0, tile, z, y));
+        row.nans = nans.map(|nans| nans.row(0, tile, y));
         if missing.is_none() && self.scene.mask.is_none() {
             return row;
         }
         let counts = &mut self.counts[..len];
         counts.copy_from_slice(row.counts);
         if let Some(missing) = missing {
-            counts.iter_mut().zip(missing.row(0, tile, z, y)).for_each(|(count, missing)| *count -= missing);
+            counts.iter_mut().zip(missing.row(0, tile, y)).for_each(|(count, missing)| *count -= missing);
         }
         if let Some(mask) = &self.scene.mask {
             // SAFETY: a tile lies inside the input.

@@ -4,19 +4,19 @@
 //! rank among the voxels that do take part needs no mask.
 
 use super::bins::{Bins, Slide};
+use super::columns::Columns;
 use super::histogram::Histogram;
+use super::network::Networks;
 use super::occupancy::{Occupancy, Row};
+use super::quantiles::{Answers, Quantiles};
 use super::reader::{self, OUTSIDE, VALID};
 use super::schedule::Schedule;
 use super::sliced::Sliced;
 use super::tiles::{Geometry, Scene, Tile};
 use super::writer::Writer;
-use crate::array::key::{Coding, Key};
-use crate::cpu::{Aligned, vectorized};
-use crate::cpu::{Lanes, stop};
-use crate::stat::Family;
-use crate::stat::quantile::{between_floats, between_integers};
-use crate::{Result, Stat};
+use crate::Result;
+use crate::array::key::Key;
+use crate::cpu::{Aligned, Lanes, stop, vectorized};
 
 /// Elements after the end of each array, which vector loops may touch.
 pub(super) const SLACK: usize = 1024;
@@ -67,9 +67,20 @@ pub(super) trait Selector<K> {
     fn select(&mut self, keys: &Keys<'_, K>, z: usize, counts: &[i32], queries: &mut [Query<K>]) -> Result<()>;
 }
 
+/// The kinds of [`Selector`].
+#[derive(Clone, Copy)]
+enum Way {
+    Columns,
+    Planes,
+    Sliding,
+}
+
 pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
-    let (plan, outputs) = (scene.plan, scene.plan.members(Family::Order));
-    let (schedule, quantiles) = (Schedule::new(&plan.footprint), plan.quantiles(&outputs));
+    let (plan, wanted) = (scene.plan, Quantiles::new(scene.plan));
+    if let Some(networks) = Networks::new(scene, &wanted.levels) {
+        return super::network::run::<K>(scene, &wanted, &networks, reports);
+    }
+    let (schedule, quantiles) = (Schedule::new(&plan.footprint), &wanted.levels);
     let shared = |geometry: &Geometry| {
         let per_result = 8 + quantiles.len() * (12 + 2 * K::BYTES);
         let tile = (geometry.padded[0] * geometry.plane() + SLACK) * (K::BYTES + 1);
@@ -77,13 +88,22 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
     };
     let slide = Slide::new(&plan.footprint);
     let preferred = scene.preferred_tile(8192, 32);
-    let sliced = super::sliced::cost(plan, quantiles.len()) < super::histogram::cost(&slide, plan, quantiles.len());
-    let sliced =
-        sliced.then(|| scene.divide(preferred, |geometry| shared(geometry) + Sliced::<K>::bytes(plan, geometry)));
-    let (division, sliced) = match sliced {
-        Some(Ok(division)) => (division, true),
-        _ => (scene.divide(preferred, |geometry| shared(geometry) + slide.bytes(geometry, K::BYTES))?, false),
+    let (planes, sliding) =
+        (super::sliced::cost(plan, quantiles.len()), super::histogram::cost(&slide, plan, quantiles.len()));
+    let quickest = match super::columns::cost(plan, quantiles.len()) {
+        Some(columns) if columns < planes.min(sliding) => Way::Columns,
+        _ if planes < sliding => Way::Planes,
+        _ => Way::Sliding,
     };
+    let divide = |way: Way| {
+        let own = |geometry: &Geometry| match way {
+            Way::Columns => Columns::bytes(geometry),
+            Way::Planes => Sliced::<K>::bytes(plan, geometry),
+            Way::Sliding => slide.bytes(geometry, K::BYTES),
+        };
+        scene.divide(preferred, |geometry| shared(geometry) + own(geometry)).map(|division| (division, way))
+    };
+    let (division, way) = divide(quickest).or_else(|_| divide(Way::Sliding))?;
     let geometry = &division.geometry;
     let state = || {
         let (voxels, span) = (geometry.padded[0] * geometry.plane() + SLACK, geometry.span(geometry.tile) + SLACK);
@@ -93,15 +113,15 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
             lows: Aligned::zeros(span),
             highs: Aligned::zeros(span),
         };
-        let selector: Box<dyn Selector<K>> = match sliced {
-            true => Box::new(Sliced::new(scene, geometry)),
-            false => Box::new(Histogram::new(scene, &slide, geometry)),
+        let selector: Box<dyn Selector<K>> = match way {
+            Way::Columns => Box::new(Columns::new(scene, geometry)),
+            Way::Planes => Box::new(Sliced::new(scene, geometry)),
+            Way::Sliding => Box::new(Histogram::new(scene, &slide, geometry)),
         };
         let results = Results {
             scene,
             geometry,
-            outputs: &outputs,
-            quantiles: &quantiles,
+            wanted: &wanted,
             occupancy: Occupancy::new(scene, &schedule, geometry),
             counts: Aligned::zeros(span),
             nans: Aligned::zeros(span),
@@ -113,7 +133,7 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
     };
     scene.for_each_tile(&division, reports, state, |(keys, flags, selector, results), tile| {
         if !reader::is_wanted(scene, tile) {
-            results.writer.fill(&outputs, tile);
+            results.writer.fill(&wanted.outputs, tile);
             return Ok(());
         }
         let (seen, range) = read_tile(scene, geometry, tile, keys, flags);
@@ -165,8 +185,7 @@ pub(super) fn read_tile<K: Key>(
 struct Results<'a, K> {
     scene: &'a Scene<'a>,
     geometry: &'a Geometry,
-    outputs: &'a [usize],
-    quantiles: &'a [f64],
+    wanted: &'a Quantiles,
     occupancy: Occupancy<'a>,
     counts: Aligned<i32>,
     nans: Aligned<i32>,
@@ -192,7 +211,7 @@ impl<K: Key> Results<'_, K> {
                     continue;
                 }
                 self.counts[at.clone()].copy_from_slice(row.counts);
-                for (query, &q) in self.queries.iter_mut().zip(self.quantiles) {
+                for (query, &q) in self.queries.iter_mut().zip(&self.wanted.levels) {
                     let slots = query.ranks[at.clone()].iter_mut().zip(&mut query.weights[at.clone()]);
                     slots
                         .zip(row.counts)
@@ -203,39 +222,18 @@ impl<K: Key> Results<'_, K> {
     }
 
     fn store(&mut self, tile: &Tile, z: usize) {
-        let plan = self.scene.plan;
-        let coding = Coding::<K>::new(plan.dtype.widened());
-        for &output in self.outputs {
-            let stat = plan.outputs[output].stat;
-            let query = |q: &f64| &self.queries[self.quantiles.partition_point(|known| known < q)];
-            let queries: Vec<&Query<K>> = stat.quantiles().iter().map(query).collect();
-            vectorized!(self.scene.cpu.level, {
-                for (y, &[has_holes, has_nans]) in self.remarks[..tile.shape[1]].iter().enumerate() {
-                    let at = y * self.geometry.pitch..y * self.geometry.pitch + tile.shape[2];
-                    let first = [tile.start[0] + z, tile.start[1] + y, tile.start[2]];
-                    let nans = has_nans.then(|| &self.nans[at.clone()]);
-                    let (row, writer) =
-                        (Row { first, counts: &self.counts[at.clone()], has_holes, nans }, &mut self.writer);
-                    let answers = |i: usize| {
-                        let keys = queries[i].lows[at.clone()].iter().zip(&queries[i].highs[at.clone()]);
-                        keys.zip(&queries[i].weights[at.clone()]).map(|((&low, &high), &weight)| (low, high, weight))
-                    };
-                    let float = |(low, high, weight)| between_floats(coding.float(low), coding.float(high), weight);
-                    let integer = |(low, high, weight)| between_integers(coding, low, high, weight);
-                    if stat == Stat::Iqr && coding.is_float() {
-                        writer.reals(output, tile, &row, answers(0).zip(answers(1)).map(|(a, b)| float(b) - float(a)));
-                    } else if stat == Stat::Iqr {
-                        let spread = |(a, b)| crate::stat::quantile::integer_spread(a, b);
-                        writer.reals(output, tile, &row, answers(0).zip(answers(1)).map(spread));
-                    } else if plan.method.picks_element() {
-                        writer.bits(output, tile, &row, answers(0).map(|(low, ..)| coding.bits(low)));
-                    } else if coding.is_float() {
-                        writer.reals(output, tile, &row, answers(0).map(float));
-                    } else {
-                        writer.reals(output, tile, &row, answers(0).map(integer));
-                    }
-                }
-            });
-        }
+        vectorized!(self.scene.cpu.level, {
+            for (y, &[has_holes, has_nans]) in self.remarks[..tile.shape[1]].iter().enumerate() {
+                let at = y * self.geometry.pitch..y * self.geometry.pitch + tile.shape[2];
+                let first = [tile.start[0] + z, tile.start[1] + y, tile.start[2]];
+                let nans = has_nans.then(|| &self.nans[at.clone()]);
+                let row = Row { first, counts: &self.counts[at.clone()], has_holes, nans };
+                let answers = |level: usize| {
+                    let Query { lows, highs, weights, .. } = &self.queries[level];
+                    Answers { lows: &lows[at.clone()], highs: &highs[at.clone()], weights: Some(&weights[at.clone()]) }
+                };
+                self.wanted.store(self.scene.plan, &mut self.writer, tile, &row, answers);
+            }
+        });
     }
 }

@@ -1,10 +1,12 @@
 //! Reads the planes of a tile, with their halo, as keys and flags.
 
+use std::cell::Cell;
+
 use super::tiles::{Geometry, Scene, Strided, Tile};
 use crate::array::MaskRule;
 use crate::array::key::{Coding, Key};
-use crate::cpu::{memory, vectorized};
-use crate::{Border, DType};
+use crate::cpu::{Aligned, memory, vectorized};
+use crate::{Border, DType, Stat};
 
 /// The flag of a voxel that takes part.
 pub(super) const VALID: u8 = 0;
@@ -26,7 +28,7 @@ pub(super) fn kept<K: Key>(flag: u8) -> K {
 /// # Safety
 /// As many elements as `into` has must be readable.
 #[inline(always)]
-unsafe fn load<E: Copy, T>(from: *const u8, stride: isize, into: &mut [T], convert: impl Fn(E) -> T) {
+unsafe fn load<E: Copy, T>(from: *const u8, stride: isize, into: &mut [T], mut convert: impl FnMut(E) -> T) {
     // SAFETY: the caller vouches for each element. The first loop is the second with a stride that vectorises.
     unsafe {
         if stride == size_of::<E>() as isize {
@@ -70,27 +72,66 @@ pub(super) fn is_wanted(scene: &Scene<'_>, tile: &Tile) -> bool {
     })
 }
 
-/// Reads a row that is inside the block's input, and panics on any other.
-#[inline(always)]
-fn load_row<K: Key>(scene: &Scene<'_>, tile: &Tile, first: [usize; 3], keys: &mut [K], flags: &mut [u8]) {
-    assert!(first[0] < scene.size[0] && first[1] < scene.size[1] && first[2] + keys.len() <= scene.size[2]);
-    let (from, stride, dtype) = (scene.input.address(tile, first), scene.input.strides[2], scene.input.dtype);
-    let (coding, flags) = (Coding::<K>::new(dtype.widened()), &mut flags[..keys.len()]);
-    // SAFETY: the row was checked, and but for f16 the elements are as wide as their keys.
-    unsafe {
-        match dtype {
-            DType::Bool if K::BYTES == 1 => load(from, stride, keys, |bits: u8| K::truncate((bits != 0).into())),
-            DType::F16 if K::BYTES == 4 => {
-                load(from, stride, keys, |value: half::f16| {
-                    coding.key(K::truncate(value.to_f32_const().to_bits().into()))
-                });
+/// A plane of a padded tile.
+#[derive(Clone, Copy)]
+struct Plane<'a> {
+    scene: &'a Scene<'a>,
+    tile: &'a Tile,
+    number: usize,
+    pitch: usize,
+}
+
+impl Plane<'_> {
+    /// Where the padded tile starts in the input.
+    #[inline(always)]
+    fn corner(&self, axis: usize) -> isize {
+        (self.scene.start[axis] + self.tile.start[axis]) as isize - self.scene.plan.footprint.centre[axis] as isize
+    }
+
+    /// The index in the input that stands at one of the padded tile.
+    #[inline(always)]
+    fn map(&self, axis: usize, at: usize) -> Option<usize> {
+        self.scene.plan.border.map(self.corner(axis) + at as isize, self.scene.size[axis])
+    }
+
+    fn is_outside(&self) -> bool {
+        self.scene.plan.border == Border::Drop && self.map(0, self.number).is_none()
+    }
+
+    fn len(&self) -> usize {
+        (self.tile.shape[1] + self.scene.plan.footprint.size[1] - 1) * self.pitch
+    }
+
+    /// Fills the rows of `into` by the border's rule. `load` is given stretches that lie inside the input, and `beyond`
+    /// stands where a border repeats nothing.
+    #[inline(always)]
+    fn gather<T: Copy>(&self, into: &mut [T], beyond: T, mut load: impl FnMut([usize; 3], &mut [T])) {
+        let (plan, left) = (self.scene.plan, self.corner(2));
+        let columns = self.tile.shape[2] + plan.footprint.size[2] - 1;
+        let inside = (-left).max(0) as usize..columns.min((self.scene.size[2] as isize - left) as usize);
+        let z = self.map(0, self.number);
+        for (number, row) in into[..self.len()].chunks_exact_mut(self.pitch).enumerate() {
+            let (Some(z), Some(y)) = (z, self.map(1, number)) else {
+                row[..columns].fill(beyond);
+                continue;
+            };
+            load([z, y, (left + inside.start as isize) as usize], &mut row[inside.clone()]);
+            for at in (0..inside.start).chain(inside.end..columns) {
+                match self.map(2, at).map(|x| (x, x.checked_add_signed(-left))) {
+                    None => row[at] = beyond,
+                    Some((_, Some(twin))) if inside.contains(&twin) => row[at] = row[twin],
+                    Some((x, _)) => load([z, y, x], &mut row[at..=at]),
+                }
             }
-            _ => load(from, stride, keys, |bits: K| coding.key(bits)),
         }
-        match &scene.mask {
-            Some(mask) => load_mask(mask, tile, first, flags),
-            None => flags.fill(VALID),
-        }
+    }
+
+    /// The address of a stretch of the input. It panics unless that lies inside.
+    #[inline(always)]
+    fn address(&self, first: [usize; 3], len: usize) -> *const u8 {
+        let size = self.scene.size;
+        assert!(first[0] < size[0] && first[1] < size[1] && first[2] + len <= size[2]);
+        self.scene.input.address(self.tile, first)
     }
 }
 
@@ -102,39 +143,43 @@ pub(super) fn read_plane<K: Key>(
     plane: usize,
     (keys, flags): (&mut [K], &mut [u8]),
 ) -> Option<u8> {
-    let (plan, pitch) = (scene.plan, geometry.pitch);
+    let plane =
+        Some(Plane { scene, tile, number: plane, pitch: geometry.pitch }).filter(|plane| !plane.is_outside())?;
+    let (plan, stride) = (scene.plan, scene.input.strides[2]);
     let coding = Coding::<K>::new(plan.dtype.widened());
-    let corner: [isize; 3] =
-        std::array::from_fn(|i| (scene.start[i] + tile.start[i]) as isize - plan.footprint.centre[i] as isize);
-    let map = |axis: usize, at: usize| plan.border.map(corner[axis] + at as isize, scene.size[axis]);
-    let [rows, columns] = [1, 2].map(|i| tile.shape[i] + plan.footprint.size[i] - 1);
-    let (keys, flags) = (&mut keys[..rows * pitch], &mut flags[..rows * pitch]);
-    let z = map(0, plane);
-    if z.is_none() && plan.border == Border::Drop {
-        return None;
-    }
-    let inside = (-corner[2]).max(0) as usize..columns.min((scene.size[2] as isize - corner[2]) as usize);
-    let edges = [0..inside.start, inside.end..columns];
+    let (keys, flags) = (&mut keys[..plane.len()], &mut flags[..plane.len()]);
     vectorized!(scene.cpu.level, {
-        flags.fill(OUTSIDE);
-        for (row, (keys, flags)) in keys.chunks_exact_mut(pitch).zip(flags.chunks_exact_mut(pitch)).enumerate() {
-            if plan.border == Border::Constant {
-                keys[..columns].fill(coding.key(K::truncate(plan.cval)));
-                flags[..columns].fill(VALID);
-            }
-            let (Some(z), Some(y)) = (z, map(1, row)) else { continue };
-            let x = (corner[2] + inside.start as isize) as usize;
-            load_row(scene, tile, [z, y, x], &mut keys[inside.clone()], &mut flags[inside.clone()]);
-            if matches!(plan.border, Border::Drop | Border::Constant) {
-                continue;
-            }
-            for (at, x) in edges.iter().cloned().flatten().filter_map(|at| Some((at, map(2, at)?))) {
-                match x.checked_add_signed(-corner[2]).filter(|twin| inside.contains(twin)) {
-                    Some(twin) => (keys[at], flags[at]) = (keys[twin], flags[twin]),
-                    None => load_row(scene, tile, [z, y, x], &mut keys[at..=at], &mut flags[at..=at]),
+        plane.gather(
+            keys,
+            coding.key(K::truncate(plan.cval)),
+            #[inline(always)]
+            |first, keys| {
+                let from = plane.address(first, keys.len());
+                let widened = |value: half::f16| coding.key(K::truncate(value.to_f32_const().to_bits().into()));
+                // SAFETY: the stretch was checked, and but for f16 the elements are as wide as their keys.
+                unsafe {
+                    match plan.dtype {
+                        DType::Bool if K::BYTES == 1 => {
+                            load(from, stride, keys, |bits: u8| K::truncate((bits != 0).into()))
+                        }
+                        DType::F16 if K::BYTES == 4 => load(from, stride, keys, widened),
+                        _ => load(from, stride, keys, |bits: K| coding.key(bits)),
+                    }
                 }
-            }
-        }
+            },
+        );
+        flags.fill(OUTSIDE);
+        let beyond = if plan.border == Border::Constant { VALID } else { OUTSIDE };
+        plane.gather(
+            flags,
+            beyond,
+            #[inline(always)]
+            |first, flags| match &scene.mask {
+                // SAFETY: the same stretch of the input has just been checked.
+                Some(mask) => unsafe { load_mask(mask, tile, first, flags) },
+                None => flags.fill(VALID),
+            },
+        );
         if coding.is_float() {
             let nan = if plan.propagate { SPREADING } else { MISSING };
             for (flag, &key) in flags.iter_mut().zip(&*keys) {
@@ -143,4 +188,105 @@ pub(super) fn read_plane<K: Key>(
         }
         Some(if coding.is_float() || scene.mask.is_some() { flags.iter().fold(0, |all, flag| all | flag) } else { 0 })
     })
+}
+
+/// A plane on its way to a pass: still in the input, or read as keys and flags.
+pub(super) struct Source<'a, K> {
+    plane: Plane<'a>,
+    flagged: Option<(&'a [K], &'a [u8])>,
+    has_nan: Cell<bool>,
+}
+
+impl<K: Key> Source<'_, K> {
+    /// Fills `into` with `lift` of each voxel that takes part, and with `absent` for the others.
+    #[inline(always)]
+    pub fn lift<T: Copy>(&self, into: &mut [T], absent: T, lift: impl Fn(K) -> T + Copy) {
+        let (plane, plan) = (self.plane, self.plane.scene.plan);
+        if let Some((keys, flags)) = self.flagged {
+            return vectorized!(plane.scene.cpu.level, {
+                for ((slot, &key), &flag) in into.iter_mut().zip(keys).zip(flags) {
+                    let value = lift(key);
+                    *slot = if flag == VALID { value } else { absent };
+                }
+            });
+        }
+        let coding = Coding::<K>::new(plan.dtype);
+        let beyond = if plan.border == Border::Constant { lift(coding.key(K::truncate(plan.cval))) } else { absent };
+        let mut has_nan = false;
+        vectorized!(plane.scene.cpu.level, {
+            plane.gather(
+                into,
+                beyond,
+                #[inline(always)]
+                |first, row| {
+                    let (from, mut nans) = (plane.address(first, row.len()).cast::<K>(), K::ZERO);
+                    for (i, slot) in row.iter_mut().enumerate() {
+                        // SAFETY: the stretch was checked, and the reader has seen that it is dense and of this width.
+                        let key = coding.key(unsafe { from.add(i).read_unaligned() });
+                        if K::BYTES >= 4 {
+                            nans = nans | if Coding::is_nan(key) { K::MAX } else { K::ZERO };
+                        }
+                        *slot = lift(key);
+                    }
+                    has_nan |= nans != K::ZERO;
+                },
+            );
+        });
+        self.has_nan.set(has_nan && coding.is_float());
+    }
+}
+
+/// One thread's way to the planes of its tiles. Clean rows go straight from the input to where a pass wants them.
+pub(super) struct Reader<'a, K> {
+    scene: &'a Scene<'a>,
+    geometry: Geometry,
+    /// Whether only a NaN calls for flags.
+    is_plain: bool,
+    /// Whether the last plane had one.
+    had_nan: bool,
+    flagged: Option<(Aligned<K>, Aligned<u8>)>,
+}
+
+impl<'a, K: Key> Reader<'a, K> {
+    pub fn bytes(geometry: &Geometry) -> usize {
+        geometry.plane() * (K::BYTES + 1)
+    }
+
+    pub fn new(scene: &'a Scene<'a>, geometry: &Geometry) -> Self {
+        let (plan, coding) = (scene.plan, Coding::<K>::new(scene.plan.dtype.widened()));
+        let is_dense = !matches!(plan.dtype, DType::Bool | DType::F16) && scene.input.strides[2] == K::BYTES as isize;
+        let has_nan_border = coding.is_float() && Coding::is_nan(coding.key(K::truncate(plan.cval)));
+        // The variance of a wide type makes several planes of each, and had better read it once.
+        let is_read_often = K::BYTES > 2 && plan.wants(&[Stat::Var, Stat::Std]);
+        let is_plain = is_dense && scene.mask.is_none() && !has_nan_border && !is_read_often;
+        Self { scene, geometry: *geometry, is_plain, had_nan: false, flagged: None }
+    }
+
+    /// As [`read_plane`], but hands the plane to `take`: again with flags, if it turns out to hold a NaN.
+    pub fn read(&mut self, tile: &Tile, plane: usize, mut take: impl FnMut(&Source<'_, K>)) -> Option<u8> {
+        let own = Plane { scene: self.scene, tile, number: plane, pitch: self.geometry.pitch };
+        let mut source = Source { plane: own, flagged: None, has_nan: Cell::new(!self.is_plain || self.had_nan) };
+        if own.is_outside() {
+            return None;
+        }
+        // A pass that takes no values, as one that only counts, does not find the NaNs.
+        if !source.has_nan.replace(self.scene.plan.dtype.is_float()) {
+            take(&source);
+            if !source.has_nan.get() {
+                return Some(0);
+            }
+        }
+        let len = self.geometry.plane();
+        let (keys, flags) = self.flagged.get_or_insert_with(|| (Aligned::zeros(len), Aligned::zeros(len)));
+        let seen = read_plane(self.scene, &self.geometry, tile, plane, (keys, flags))?;
+        source.flagged = Some((&keys[..own.len()], flags));
+        take(&source);
+        self.had_nan = seen & (MISSING | SPREADING) != 0;
+        Some(seen)
+    }
+
+    /// Those of the last plane, if any of its voxels was missing or spreads.
+    pub fn flags(&self) -> &[u8] {
+        self.flagged.as_ref().map_or(&[], |(_, flags)| flags)
+    }
 }

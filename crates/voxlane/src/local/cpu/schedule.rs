@@ -25,6 +25,8 @@ pub(super) struct Schedule {
     /// The first is the input itself.
     pub chords: Vec<Chord>,
     pub discs: Vec<Disc>,
+    /// Whether the window is a box with a long side along z, and along y.
+    pub is_long: [bool; 2],
 }
 
 impl Schedule {
@@ -52,6 +54,10 @@ impl Schedule {
             runs: memory::collect(runs.iter().map(|run: &Run| [by_len[&run.len], run.y, run.x])),
             zs,
         };
-        Self { chords, discs: footprint.discs().into_iter().map(disc).collect() }
+        Self {
+            chords,
+            discs: footprint.discs().into_iter().map(disc).collect(),
+            is_long: [0, 1].map(|axis| footprint.is_long(axis)),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Cutting a block into tiles, and handing them to threads.
 
+use super::queue::GRAIN;
 use crate::array::Indices;
 use crate::local::plan::Plan;
 use crate::run::{Block, Cpu, Tiling};
@@ -42,6 +43,8 @@ pub(super) struct Scene<'a> {
     pub size: [usize; 3],
     /// Where the outputs start in the input.
     pub start: [usize; 3],
+    /// Where they start in the whole array.
+    origin: [isize; 3],
     /// The shape of the outputs.
     shape: [usize; 3],
     batch: Indices,
@@ -53,6 +56,8 @@ pub(super) struct Tile {
     /// Where it starts in the outputs.
     pub start: [usize; 3],
     pub shape: [usize; 3],
+    /// Where it starts in the whole array.
+    pub origin: [isize; 3],
 }
 
 /// How the largest tile of a pass lies in flat planes.
@@ -69,7 +74,7 @@ impl Geometry {
     fn new(plan: &Plan, tile: &[usize]) -> Self {
         let tile = [tile[0], tile[1], tile[2]];
         let padded: [usize; 3] = std::array::from_fn(|i| tile[i] + plan.footprint.size[i] - 1);
-        Self { tile, padded, pitch: padded[2].next_multiple_of(16) }
+        Self { tile, padded, pitch: padded[2].next_multiple_of(if plan.footprint.is_long(1) { GRAIN } else { 16 }) }
     }
 
     /// The elements of a plane with its halo.
@@ -107,6 +112,7 @@ impl<'a> Scene<'a> {
             outputs: outputs.iter().map(|output| Strided::new(plan, output.ptr, &output.layout)).collect(),
             size: plan.axes.zyx(block.input.shape(), 1),
             start: plan.axes.zyx(&block.start, 0),
+            origin: std::array::from_fn(|i| plan.start[i] + plan.axes.zyx(&block.origin, 0)[i] as isize),
             shape: plan.axes.zyx(outputs[0].shape(), 1),
             batch: Indices(plan.axes.batched(outputs[0].shape())),
         }
@@ -120,6 +126,14 @@ impl<'a> Scene<'a> {
         [depth.max(4 * deep), rows.max(plane / columns), columns]
     }
 
+    /// A tile for a box that is long along z, whose planes of `bytes` a voxel all stay in the cache if they can.
+    pub fn deep_tile(&self, bytes: usize) -> [usize; 3] {
+        let [deep, high, wide] = self.plan.footprint.size.map(|len| len - 1);
+        let plane = ((400 << 10) / (deep * bytes)).clamp(512, 4096);
+        let columns = self.shape[2].min(plane.max(8 * wide));
+        [(16 * deep).max(512), (plane / columns).max(3 * high).max(1), columns]
+    }
+
     /// Shrinks the `preferred` tile until every thread has work, and room for the `bytes` that a tile takes.
     /// Rather than let tiles become much smaller than the window, it leaves threads idle.
     pub fn divide(&self, preferred: [usize; 3], bytes: impl Fn(&Geometry) -> usize) -> Result<Division> {
@@ -128,7 +142,9 @@ impl<'a> Scene<'a> {
         let bytes = |tile: &[usize]| bytes(&Geometry::new(self.plan, tile));
         let voxels = |tile: &[usize]| tile.iter().product::<usize>();
         let halo_ratio = |tile: &[usize]| voxels(&Geometry::new(self.plan, tile).padded) / voxels(tile);
-        let share = (voxels(&self.shape) * self.batch.len() / (4 * threads)).max(1 << 14);
+        // More tiles even out the threads' work, but a long box spends most of its time on their halos.
+        let tiles = if (0..2).any(|axis| self.plan.footprint.is_long(axis)) { threads } else { 4 * threads };
+        let share = ((voxels(&self.shape) * self.batch.len()).div_ceil(tiles) * 33 / 32).max(1 << 14);
         let mut tiling = Tiling::new(&self.shape, &preferred);
         let suits = |tile: &[usize]| bytes(tile) * threads <= scratch && (threads == 1 || voxels(tile) <= share);
         let is_small_enough = |tile: &[usize]| {
@@ -155,7 +171,8 @@ impl<'a> Scene<'a> {
         self.cpu.monitor.share(division.workers, per_item * self.batch.len(), state, |state, number| {
             let (start, shape) = division.tiling.get(number % per_item);
             let (start, shape) = ([start[0], start[1], start[2]], [shape[0], shape[1], shape[2]]);
-            work(state, &Tile { batch: self.batch.get(number / per_item), start, shape })?;
+            let origin = std::array::from_fn(|i| self.origin[i] + start[i] as isize);
+            work(state, &Tile { batch: self.batch.get(number / per_item), start, shape, origin })?;
             if reports {
                 self.cpu.monitor.advance(shape.iter().product());
             }

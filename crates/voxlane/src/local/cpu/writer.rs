@@ -21,9 +21,17 @@ impl<'a> Writer<'a> {
     /// Stores results that are given as the bits of the output's type.
     #[inline(always)]
     pub fn bits<B: Key>(&mut self, output: usize, tile: &Tile, row: &Row<'_>, values: impl Iterator<Item = B>) {
-        let buffer: &mut [B] = &mut bytemuck::cast_slice_mut(&mut self.row)[..row.counts.len()];
+        let (wanted, array, len) = (&self.scene.plan.outputs[output], &self.scene.outputs[output], row.counts.len());
+        let is_in_tile = row.first[2] >= tile.start[2] && row.first[2] + len <= tile.start[2] + tile.shape[2];
+        assert!(array.dtype.size() == B::BYTES && is_in_tile, "a row has the output's type");
+        let (to, stride) = (array.address(tile, row.first), array.strides[2]);
+        let is_direct = stride == B::BYTES as isize && to.cast::<B>().is_aligned();
+        let buffer: &mut [B] = match is_direct {
+            // SAFETY: the row is dense and aligned, and lies in a tile of the output, which this thread alone writes.
+            true => unsafe { std::slice::from_raw_parts_mut(to.cast(), len) },
+            false => &mut bytemuck::cast_slice_mut(&mut self.row)[..len],
+        };
         buffer.iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
-        let (wanted, array) = (&self.scene.plan.outputs[output], &self.scene.outputs[output]);
         if let Some(nans) = row.nans.filter(|_| wanted.stat != Stat::Count) {
             let nan = NAN_BITS.map(B::truncate)[usize::from(B::BYTES == 8)];
             buffer.iter_mut().zip(nans).for_each(|(slot, &nans)| *slot = if nans > 0 { nan } else { *slot });
@@ -32,15 +40,10 @@ impl<'a> Writer<'a> {
             let fill = B::truncate(wanted.fill);
             buffer.iter_mut().zip(row.counts).for_each(|(slot, &count)| *slot = if count == 0 { fill } else { *slot });
         }
-        assert!(array.dtype.size() == B::BYTES && buffer.len() == tile.shape[2], "a row has the output's type");
-        let (to, stride) = (array.address(tile, row.first), array.strides[2]);
-        // SAFETY: the row lies in a tile of the output, which this thread alone writes, and the sizes were checked.
-        unsafe {
-            if stride == B::BYTES as isize {
-                to.copy_from_nonoverlapping(buffer.as_ptr().cast(), size_of_val(buffer));
-            } else {
-                let slots = buffer.iter().enumerate();
-                slots.for_each(|(x, &bits)| to.offset(x as isize * stride).cast::<B>().write_unaligned(bits));
+        if !is_direct {
+            for (x, &bits) in buffer.iter().enumerate() {
+                // SAFETY: the row lies in a tile of the output, which this thread alone writes, and the size was checked.
+                unsafe { to.offset(x as isize * stride).cast::<B>().write_unaligned(bits) };
             }
         }
     }

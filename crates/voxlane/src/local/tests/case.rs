@@ -125,6 +125,21 @@ impl Case {
         }
     }
 
+    /// The same job in a box of these sides, on the first axes of an array of `shape`.
+    pub fn in_box(self, shape: &[usize], sides: &[usize]) -> Self {
+        let (random, dtype) = (&mut Rng::with_seed(!self.seed), self.input.dtype());
+        let (kind, specials) = (random.u8(..4), random.u8(..3) == 0);
+        let input = array(dtype, shape, |_| element(random, dtype, kind, specials));
+        let mask = self.mask.map(|_| array(DType::U8, shape, |i| u64::from(i % 1000 > 30)));
+        let centred =
+            |index: Vec<usize>| index.iter().zip(sides).map(|(&i, &side)| i as isize - side as isize / 2).collect();
+        let offsets = Offsets(Indices(sides.into()).iter().map(centred).collect());
+        let mut stats = self.stats;
+        stats.retain(|&stat| stat != Stat::Sum || dtype.is_float() || dtype.size() < 8);
+        let (axes, spacing) = (Vec::from_iter(0..sides.len()), vec![1.0; shape.len()]);
+        Self { input, mask, axes, spacing, window: Window::cuboid(sides), offsets, stats, ..self }
+    }
+
     /// The same with some of mad, skew, kurtosis, mode and entropy.
     pub fn with_texture(self) -> Self {
         let random = &mut Rng::with_seed(!self.seed);

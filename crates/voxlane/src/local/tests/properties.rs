@@ -111,19 +111,59 @@ pub fn budget_and_threads_change_no_bit(backends: &[Options<'_>]) {
         let window = if seed % 4 == 0 { 3000..6000 } else { 5..150 };
         let case = Case::new(seed, if seed % 4 == 0 { 20_000 } else { 150_000 }, window);
         let case = if seed % 5 == 1 { case.with_texture() } else { case };
-        let whole = case.run(backends[0].threads(1));
-        let mut pieces: Vec<Array> =
-            whole.iter().map(|result| Array::zeros(result.dtype(), result.shape()).unwrap()).collect();
-        let mut sinks: Vec<&mut dyn Sink> = pieces.iter_mut().map(|piece| piece as _).collect();
-        // The smallest budget that the job accepts cuts it into the most blocks.
-        let mut run =
-            |bytes: u64| case.job(backends[0].threads(3).memory(bytes)).run_into(&Streamed(&case.input), &mut sinks);
-        let outcome = (17..28)
-            .map(|power| run(1 << power))
-            .find(|outcome| !matches!(outcome, Err(crate::Error::Argument { name: "memory", .. })));
-        outcome.unwrap().unwrap();
-        for ((stat, whole), pieces) in case.stats.iter().zip(&whole).zip(&pieces) {
-            assert!(whole.as_bytes() == pieces.as_bytes(), "{stat} differs in {}", case.describe());
+        check_pieces(&case, backends[0]);
+    });
+}
+
+/// The bits of one block and one thread are those of many.
+fn check_pieces(case: &Case, options: Options<'_>) {
+    let whole = case.run(options.threads(1));
+    let mut pieces: Vec<Array> =
+        whole.iter().map(|result| Array::zeros(result.dtype(), result.shape()).unwrap()).collect();
+    let mut sinks: Vec<&mut dyn Sink> = pieces.iter_mut().map(|piece| piece as _).collect();
+    // The smallest budget that the job accepts cuts it into the most blocks.
+    let mut run = |bytes: u64| case.job(options.threads(3).memory(bytes)).run_into(&Streamed(&case.input), &mut sinks);
+    let outcome = (17..28)
+        .map(|power| run(1 << power))
+        .find(|outcome| !matches!(outcome, Err(crate::Error::Argument { name: "memory", .. })));
+    outcome.unwrap().unwrap();
+    for ((stat, whole), pieces) in case.stats.iter().zip(&whole).zip(&pieces) {
+        assert!(whole.as_bytes() == pieces.as_bytes(), "{stat} differs in {}", case.describe());
+    }
+}
+
+/// Squares, cubes and lines, short and long, in pictures, in stacks and between interleaved channels.
+pub fn boxes_agree_in_any_layout(backends: &[Options<'_>]) {
+    let boxes: [(&[usize], &[usize]); 13] = [
+        (&[90, 130], &[17, 20]),
+        (&[2, 100, 90], &[1, 70, 9]),
+        (&[70, 700], &[3, 3]),
+        (&[45, 530], &[5, 5]),
+        (&[120, 150], &[21, 8]),
+        (&[300, 90], &[101]),
+        (&[200, 5, 40], &[9]),
+        (&[20, 30, 40], &[3, 3, 3]),
+        (&[30, 40, 30], &[8, 11, 3]),
+        (&[12, 60, 30], &[2, 9, 9]),
+        (&[150, 200, 3], &[3, 3]),
+        (&[90, 70, 4], &[9, 4]),
+        (&[5, 40, 66, 2], &[1, 2, 3]),
+    ];
+    for_seeds(800_000, 78, |seed| {
+        let (shape, sides) = boxes[seed as usize % boxes.len()];
+        let case = Case::new(seed, 10, 1..2).in_box(shape, sides);
+        case.check(&Vec::from_iter(backends.iter().map(|&options| case.run(options))), 300);
+        check_pieces(&case, backends[0]);
+    });
+}
+
+pub fn wide_rectangles_of_bytes_agree_with_the_reference(backends: &[Options<'_>]) {
+    for_seeds(900_000, 120, |seed| {
+        let case = Case::new(seed, 10, 1..2);
+        if case.input.dtype().size() == 1 {
+            let mut case = case.in_box(&[110, 140], &[[23, 24], [70, 9], [5, 90]][seed as usize / 12 % 3]);
+            case.stats = vec![Stat::Median, Stat::Iqr, Stat::Percentile(100.0)];
+            case.check(&Vec::from_iter(backends.iter().map(|&options| case.run(options))), 300);
         }
     });
 }
