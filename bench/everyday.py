@@ -1,7 +1,7 @@
-"""The calls that people try first, on shapes that are drawn afresh, beside the strongest peers. The worst come first."""
+"""The calls that people try first, on shapes that are drawn afresh, beside the strongest peers, worst first."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ class Call:
     shape: tuple[int, ...]
     dtype: str
     ours: Work
-    peers: dict[str, Work]
+    peers: Mapping[str, Work]
     margin: tuple[slice, ...] = ()
     """Where the peers' border does not show."""
 
@@ -104,7 +104,7 @@ def _others(backend: Backend) -> Iterator[Call]:
         shape, matrix = _about(2048, 2048), np.array([[0.98, 0.1, -80], [-0.1, 0.98, 120]])
 
         def warp(values: Any) -> Any:
-            return vl.Remap.affine(shape, shape, matrix).gather(values, **on)
+            return vl.Remap.affine(shape, shape, matrix).gather(values, device="cpu")
 
         peers = {"OpenCV": partial(cv2.warpAffine, M=matrix[::-1][:, [1, 0, 2]], dsize=shape[::-1])}
         yield Call("one affine warp", shape, "f4", warp, peers, (slice(600, 1200),) * 2)
