@@ -74,7 +74,8 @@ def _scans(volume: Any) -> Iterator[Format]:
             def write_nrrd(path: str, values: Any, encoding: str = encoding) -> None:
                 nrrd.write(path, values, {"encoding": encoding}, index_order="C")
 
-            values, keywords = (volume, {}) if encoding == "raw" else (volume[: len(volume) // 8], None)
+            values = volume if encoding == "raw" else volume[: len(volume) // 8]
+            keywords: dict[str, Any] | None = {} if encoding == "raw" else None
             yield Format(
                 f"NRRD, {encoding}", ".nrrd", values, "pynrrd", write_nrrd, lambda path: nrrd.read(path)[0].T, keywords
             )
