@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _arguments, _dispatch, _native, _options
-from ._arrays import ArrayLike, gpu_of, to_host
+from ._arrays import ArrayLike, to_host
 from ._call import Call
 from ._job import NativeJob
 from ._options import Shared
-from ._places import Host
+from ._places import host_input
 
 
 class BeadCalibration:
@@ -29,7 +29,7 @@ class BeadCalibration:
         data, meta = _dispatch.operand("stack", _dispatch.opened("stack", stack))
         if meta is not None and ("c" in meta.axes or {"y", "x"} & set(meta.axes[:-2])):
             raise ValueError(f"stack: its axes are {meta.axes}; pass one grey frame at each depth, as with .sel(c=0)")
-        source = Host().input("stack", data if gpu_of(data) is None else to_host("stack", data))
+        source = host_input("stack", data)
         self._native = _native.Calibration(source, _arguments.numbers("z", to_host("z", z)))
 
     @classmethod

@@ -9,12 +9,12 @@ from numpy.typing import DTypeLike
 
 from . import _arguments, _dispatch, _lazy, _native, _options, _origins
 from ._arguments import Progress
-from ._arrays import ArrayLike, gpu_of, to_host
+from ._arrays import ArrayLike, to_host
 from ._carried import is_a
 from ._image import Image, Placed
 from ._lazy import LazyImage
 from ._options import Target
-from ._places import Host
+from ._places import host_input
 
 
 def read(
@@ -64,12 +64,6 @@ def _columns(table: Any) -> list[tuple[str, Any]]:
     return [(key, _cells(key, column)) for key, column in pairs]
 
 
-def _source_of(array: Any) -> Any:
-    """A lazy array as one that is read box by box, and any other in host memory."""
-    data = _dispatch.operand("array", array).data
-    return Host().input("array", data if gpu_of(data) is None else to_host("array", data))
-
-
 def write(
     path: str | os.PathLike[str],
     array: ArrayLike,
@@ -117,7 +111,7 @@ def write(
         raise TypeError(f"like: it is of type {type(like).__name__}; pass an image from voxlane.read or voxlane.open")
     if not isinstance(array, Image):
         _native.check_spares(name, _origins.files_of(array), False)
-    source = array._source if isinstance(array, Placed) else _source_of(array)
+    source = array._source if isinstance(array, Placed) else host_input("array", _dispatch.operand("array", array).data)
     if axes is None and name.lower().endswith((".png", ".jpg", ".jpeg")):
         is_colour = like is None and tuple(source.shape[2:]) in [(3,), (4,)]
         axes = "yxc" if is_colour else "yx" if len(source.shape) == 2 and "c" not in getattr(like, "axes", "") else None

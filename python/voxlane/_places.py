@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _native
-from ._arrays import gpu_of, is_inside, is_plain, name_of, on_host
+from ._arrays import gpu_of, is_inside, is_plain, name_of, on_host, to_host
 from ._carried import check_plain, is_a, is_masked
 from ._job import Plan
 from ._lazy import LazyImage
@@ -84,6 +84,11 @@ class Host:
     def finish(self, result: Any) -> Any:
         """A new result as the caller gets it."""
         return result if result.ndim else result[()]
+
+
+def host_input(name: str, value: Any) -> Any:
+    """As :meth:`Host.input`, for work that only the host does: an array on a GPU is copied from there."""
+    return Host().input(name, value if gpu_of(value) is None else to_host(name, value))
 
 
 def _is_tracked(tensor: Any) -> bool:
