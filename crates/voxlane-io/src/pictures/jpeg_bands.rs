@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use jpeg_encoder::{ColorType, Encoder, SamplingFactor};
+use libjpeg_turbo_rs::{Encoder, PixelFormat, Subsampling};
 use rayon::prelude::*;
 use voxlane::internal::in_pool;
 use voxlane::{DType, Error, Result};
@@ -15,9 +15,9 @@ const QUALITY: u8 = 95;
 /// The side of a block of pixels.
 const BLOCK: usize = 8;
 /// About so many blocks make a band.
-const BAND: usize = 2048;
+const BAND: usize = 512;
 /// So many bands are encoded side by side.
-const BATCH: usize = 32;
+const BATCH: usize = 128;
 
 const FRAME: u8 = 0xc0;
 const FIRST_RESTART: u8 = 0xd0;
@@ -26,15 +26,9 @@ const SCAN: u8 = 0xda;
 
 /// The JPEG of one band, which has at most `blocks`.
 fn band(pixels: &[u8], [width, channels]: [usize; 2], blocks: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let mut encoder = Encoder::new(&mut bytes, QUALITY);
-    encoder.set_sampling_factor(SamplingFactor::F_1_1);
-    encoder.set_restart_interval(blocks as u16);
-    let colours = if channels == 1 { ColorType::Luma } else { ColorType::Rgb };
-    encoder
-        .encode(pixels, width as u16, (pixels.len() / width / channels) as u16, colours)
-        .map_err(io::Error::other)?;
-    Ok(bytes)
+    let colours = if channels == 1 { PixelFormat::Grayscale } else { PixelFormat::Rgb };
+    let encoder = Encoder::new(pixels, width, pixels.len() / width / channels, colours).quality(QUALITY);
+    encoder.subsampling(Subsampling::S444).restart_blocks(blocks as u16).encode().map_err(io::Error::other)
 }
 
 /// Makes the header claim the whole picture's `height`, and gives its length.
