@@ -80,6 +80,7 @@ def test_labels_are_told_from_values(tmp_path, text, values):
         (",400,410\n10,5,3\n20,1,2\n", "line 1 .*coordinates"),
         ("a b\n1 5 6\n2 7 8\n", "line 2 .*number the rows"),
         ("Time,Signal,\n,mean,sd\n0,5,6\n1,7,8\n", "line 3 .*ambiguous"),
+        (",a,b\nunit,mm,s\n0,1.5,2\n1,3,4\n", "line 3 .*number the rows"),
         ("1,,3\n,,\n4,5,6\n", "line 3 .*only separators"),
         (" ,Label,Area\n1,,4\n2,a,6\n3,Mean,5\n", "line 4 .*sums up"),
         ("size,a\n5mm,1\n6mm,2\n", 'line 2 .*"5mm"'),

@@ -151,6 +151,17 @@ impl<'a> Body<'a> {
                 && above.words > 1
                 && above.filled.start <= start
         };
+        let leaves_unnamed = |above: &&Summary| {
+            above.record.line + 1 == header.line && above.cells == header.cells && above.filled == (1..above.cells)
+        };
+        if let Some(above) = heading.titles.last().filter(leaves_unnamed)
+            && heading.labels == 0
+            && !header.is_known
+            && self.column(0).all(is_integer)
+        {
+            let doubt = format!("its first cell may number the rows, as line {} gives it no name", above.record.line);
+            return Err(self.unclear(&doubt, "name that column there too, or remove it"));
+        }
         match heading.titles.last().filter(may_name) {
             Some(above)
                 if start < header.filled.start.min(heading.labels) && !header.is_known && !self.has_names(start) =>
