@@ -71,6 +71,21 @@ def test_a_palette_picture_gives_its_indices_however_it_is_passed(tmp_path):
         assert vl.reduce(VALUES, "min", mask=given) == 12
 
 
+def test_an_image_in_memory_needs_its_file_no_more(tmp_path):
+    picture = PIL.Image.fromarray(LABELS)
+    picture.putpalette([9, 9, 9, 128, 0, 0, 128, 0, 0, 128, 0, 128])
+    picture.save(tmp_path / "a.png")
+    scaled = nibabel.Nifti1Image(np.array([0, 1, 2, 7], "f4")[LABELS].T, None)
+    scaled.set_data_dtype("u1")
+    nibabel.save(scaled, tmp_path / "a.nii")
+    for path in list(tmp_path.iterdir()):
+        image = vl.read(path)
+        path.unlink()
+        assert vl.regions(VALUES, "max", labels=image)["max"].tolist() == [23, 35, 47]
+        image.data[...] = 0.001 if image.dtype.kind == "f" else 1
+        assert vl.reduce(np.ones(image.shape, "u1"), "count", mask=image) == image.size
+
+
 @pytest.mark.parametrize("stored", ["u1", "i2"])
 def test_labels_that_a_writer_has_scaled(stored, tmp_path):
     labels = np.array([0, 1, 2, 7], "f4")[LABELS]

@@ -235,6 +235,22 @@ def test_segments_are_labels_in_place(tmp_path, kind, slices):
     assert sums(tmp_path, tmp_path / "seg.dcm") == {n: scan[labels == n].sum() for n in (1, 2)}
 
 
+@pytest.mark.parametrize("place", [0, 4])
+def test_a_lone_slice_without_a_spacing_stays_on_its_slice(tmp_path, place):
+    masks = np.zeros((8, 5, 7, 2), bool)
+    masks[place, 1:3, :, 0] = True
+    scan = segment(tmp_path, masks, "BINARY")
+    file = pydicom.dcmread(path := tmp_path / "seg.dcm")
+    measures = file.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
+    del measures.SpacingBetweenSlices, measures.SliceThickness
+    file.save_as(path)
+    for labels in (path, vl.read(path), vl.read(path, labels=True) > 0):
+        assert sums(tmp_path, labels) == {1: scan[masks[..., 0]].sum()}
+    with pytest.raises(ValueError, match="segmentation of one slice"):
+        sums(tmp_path, vl.read(path) > 0)
+    assert vl.reduce(vl.read(tmp_path / "ct").sel(z=place), "sum", mask=path) == scan[masks[..., 0]].sum()
+
+
 def test_overlapping_segments_are_picked(tmp_path):
     masks = noise((3, 5, 7, 2)) % 2 == 1
     scan = segment(tmp_path, masks, "BINARY")

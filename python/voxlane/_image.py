@@ -4,7 +4,7 @@ import base64
 import functools
 import html
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,10 +15,8 @@ from numpy.typing import DTypeLike, NDArray
 from . import _native, _widening
 from ._arrays import to_host
 from ._carried import is_masked
+from ._labelling import Indexed, Scaled
 from ._meta import Dimension, Meta, Outline, arranged
-
-if TYPE_CHECKING:
-    from ._lazy import LazyImage
 
 _SHOWN_BYTES = 256 << 20
 """Of a larger volume a notebook shows one plane, as the other two cross all of it."""
@@ -170,10 +168,6 @@ def _common(values: Sequence[Any]) -> Placed:
     return base if shape == base.shape else Image._of(np.broadcast_to(False, shape), base._meta)
 
 
-def _part_of(reopen: Callable[[], "LazyImage"], picks: dict[str, int | slice]) -> "LazyImage":
-    return reopen().sel(**picks)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Image(Placed):
     """An array with its axes and geometry: what :func:`read` gives, and what a job makes of an image.
@@ -202,8 +196,7 @@ class Image(Placed):
     _guess: str | None = field(default=None, kw_only=True)
     """The letters, if its file has none."""
     _source_files: tuple[str, ...] = field(default=(), kw_only=True)
-    _reopen: Callable[[], "LazyImage"] | None = field(default=None, kw_only=True)
-    """Opens its file again, if that has other values as labels."""
+    _labelling: Indexed | Scaled | None = field(default=None, kw_only=True)
 
     @classmethod
     def _of(cls, data: Any, meta: Meta, files: tuple[str, ...] = ()) -> Self:
@@ -231,14 +224,12 @@ class Image(Placed):
         meta = Meta(*_native.select(self._outline, list(picks.items())))
         picks = {letter.lower(): pick for letter, pick in picks.items()}
         data = self.data[(*(picks.get(axis, slice(None)) for axis in self.axes), ...)]
-        reopen = functools.partial(_part_of, self._reopen, picks) if self._reopen and "c" not in picks else None
-        return replace(self._of(data, meta, self._source_files), _reopen=reopen)
+        return replace(
+            self._of(data, meta, self._source_files), _labelling=self._labelling and self._labelling.sel(**picks)
+        )
 
     def _as_labels(self) -> Placed:
-        """What its file gives as labels, while the voxels are still those of the file."""
-        if self._reopen is None or not np.array_equal((file := self._reopen()).read().data, self.data, equal_nan=True):
-            return self
-        return file._as_labels() if file._meta == self._meta else self
+        return self._labelling.labels_of(self) if self._labelling else self
 
     def astype(self, dtype: DTypeLike, *options: Any, **keywords: Any) -> Self:
         """The image with another type, as NumPy converts it."""

@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from . import _arguments, _native
 from ._image import Image, Placed
+from ._labelling import Indexed, Scaled
 from ._meta import Meta
 
 _ARRAY_METHODS = (
@@ -149,7 +150,15 @@ class LazyImage(Placed):
         image = Image._of(data, self._meta, tuple(self._source_files))
         if self._choice.labels or not self._file.has_labels:
             return image
-        return dataclasses.replace(image, _reopen=functools.partial(LazyImage, *self.__reduce__()[1]))
+        scale = self._file.label_scale
+        return dataclasses.replace(image, _labelling=Scaled(*scale) if scale else Indexed(image.copy(), self._labels()))
+
+    def _labels(self) -> Image | ValueError:
+        """The error is for whoever uses the image as labels, as when segments overlap."""
+        try:
+            return self._as_labels().read()
+        except ValueError as error:
+            return error.with_traceback(None)
 
     def _ranges(self, key: Any) -> list[int | range]:
         """What an index picks along each axis."""

@@ -31,7 +31,7 @@ class Meta(NamedTuple):
     is_guessed: bool = False
     """Whether the letters are only those of a bare array."""
     details: str | None = None
-    """What its format needs to write the same header again."""
+    """What else its file has said, such as the header that is to be written again."""
     dimensions: Sequence[Dimension] | None = None
 
 

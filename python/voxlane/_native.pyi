@@ -60,6 +60,7 @@ class Dataset:
     version: tuple[int, int | None]
     levels: int
     has_labels: bool
+    label_scale: list[float] | None
     def __init__(
         self,
         path: _Path,

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::raw::Scale;
 use voxlane::{Error, Result};
 
 /// The most images that an error lists.
@@ -49,6 +50,8 @@ pub struct Contents {
     pub levels: Vec<Vec<usize>>,
     /// Whether the image has other values [as labels](crate::OpenOptions::labels).
     pub has_labels: bool,
+    /// The slope and intercept that give its values from stored integers, if its labels follow from those values.
+    pub label_scale: Option<[f64; 2]>,
 }
 
 /// What the caller has asked for. Readers tell it what they have, and it answers.
@@ -90,6 +93,12 @@ impl Choice {
     pub fn wants_labels(&self) -> bool {
         self.offered().has_labels = true;
         self.labels
+    }
+
+    /// As [`Self::wants_labels`], for integers that are scaled, or that are floats only to hold no-data.
+    pub fn wants_scaled_labels(&self, Scale { slope, intercept }: Scale) -> bool {
+        self.offered().label_scale = Some([slope, intercept]);
+        self.wants_labels()
     }
 
     /// Refuses a wish that no reader has answered, unless it is for the one image of `shape`.

@@ -153,8 +153,12 @@ impl Meaning {
             Some(Scale { slope: 1.0, intercept }) if !has_gaps && Some(intercept) == shift => {
                 (other, Rule::Bits { flips_top: true })
             }
-            None if range(stored).is_some() && options.choice.wants_labels() => (stored, Rule::Labels),
-            Some(scale) if scale.may_blur_labels(stored) && options.choice.wants_labels() => {
+            None if range(stored).is_some()
+                && options.choice.wants_scaled_labels(Scale { slope: 1.0, intercept: 0.0 }) =>
+            {
+                (stored, Rule::Labels)
+            }
+            Some(scale) if scale.may_blur_labels(stored) && options.choice.wants_scaled_labels(scale) => {
                 (Scale::result_type(stored), Rule::ScaledLabels)
             }
             _ => (Scale::result_type(stored), Rule::Floats),

@@ -20,12 +20,23 @@ struct Stored {
     affine: Option<[[f64; 4]; 4]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     nifti: Option<nifti::Geometry>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    keeps_to_its_slices: bool,
 }
 
 /// The axes, the geometry and a format's details, as text for [`from_json`].
 pub fn to_json(meta: &Meta) -> String {
-    let Meta { axes, spacing, unit, time_unit, affine, .. } = meta.clone();
-    let stored = Stored { version: VERSION, axes, spacing, unit, time_unit, affine, nifti: nifti::Geometry::of(meta) };
+    let Meta { axes, spacing, unit, time_unit, affine, keeps_to_its_slices, .. } = meta.clone();
+    let stored = Stored {
+        version: VERSION,
+        axes,
+        spacing,
+        unit,
+        time_unit,
+        affine,
+        nifti: nifti::Geometry::of(meta),
+        keeps_to_its_slices,
+    };
     serde_json::to_string(&stored).expect("numbers and strings always have a JSON form")
 }
 
@@ -37,9 +48,9 @@ pub fn from_json(text: &str) -> Result<Meta> {
         let problem = format!("version {version} is newer than the {VERSION} known here; upgrade Voxlane");
         return Err(Error::argument("meta", problem));
     }
-    let Stored { axes, spacing, unit, time_unit, affine, nifti, .. } =
+    let Stored { axes, spacing, unit, time_unit, affine, nifti, keeps_to_its_slices, .. } =
         serde_json::from_value(value).map_err(invalid)?;
-    let meta = Meta { axes, spacing, unit, time_unit, affine, ..Meta::default() };
+    let meta = Meta { axes, spacing, unit, time_unit, affine, keeps_to_its_slices, ..Meta::default() };
     Ok(nifti.iter().fold(meta, |meta, geometry| geometry.kept_in(meta)))
 }
 

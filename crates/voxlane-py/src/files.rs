@@ -63,6 +63,11 @@ impl Dataset {
     }
 
     #[getter]
+    fn label_scale(&self) -> Option<[f64; 2]> {
+        self.1.label_scale
+    }
+
+    #[getter]
     fn shape(&self) -> Vec<usize> {
         self.0.shape().to_vec()
     }

@@ -73,7 +73,7 @@ pub(crate) struct Geometry(
 impl From<&Meta> for Geometry {
     fn from(meta: &Meta) -> Self {
         let Meta { axes, spacing, unit, time_unit, affine, times, is_guessed, dimensions, .. } = meta.clone();
-        let details = meta.details.is_some().then(|| to_json(meta));
+        let details = (meta.details.is_some() || meta.keeps_to_its_slices).then(|| to_json(meta));
         let dimensions = dimensions.map(|all| all.into_iter().map(|own| Named::new(own, None)).collect());
         Self(axes, spacing, unit, time_unit, affine, times.as_deref().map(Vec::from), is_guessed, details, dimensions)
     }

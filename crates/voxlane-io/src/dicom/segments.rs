@@ -19,7 +19,7 @@ use super::stack::{Axis, Layout, Place, Slice};
 use crate::chunks::{ChunkReader, Chunks};
 use crate::raw::Scale;
 use crate::stop::Stop;
-use crate::{Dataset, Format, OpenOptions};
+use crate::{Dataset, Format, Meta, OpenOptions};
 
 /// The most slices from the lowest frame to the highest.
 const MAX_SLICES: f64 = 65536.0;
@@ -84,6 +84,13 @@ pub(super) struct Opened {
     pub overlaps: bool,
 }
 
+impl Opened {
+    fn new(dataset: Dataset, overlaps: bool) -> Result<Self> {
+        let meta = Meta { keeps_to_its_slices: true, ..dataset.meta().clone() };
+        Ok(Self { dataset: dataset.with_meta(meta)?, overlaps })
+    }
+}
+
 /// Opens the segment `only` of a file, or all.
 pub(super) fn open(store: Store, file: usize, only: Option<u16>, options: &OpenOptions) -> Result<Opened> {
     let scan = &store.scans[file];
@@ -93,10 +100,9 @@ pub(super) fn open(store: Store, file: usize, only: Option<u16>, options: &OpenO
     let numbers = Vec::from_iter(segments.keys().copied().filter(|&number| only.is_none_or(|only| only == number)));
     let mut layout = slices(Slice::all(&store.scans, file).collect(), *kind).map_err(refused)?;
     let lowest = layout.planes[0][0];
-    // A lone slice that is an image's first would be taken for a mask of all slices, so it gets an empty one above.
-    if layout.planes.len() == 1 && scan.slice_step.is_some() && options.choice.wants_labels() {
-        layout.axes.push(Axis::new('z', 2));
-        layout.planes.push(Vec::new());
+    // Only along an axis can a lone slice be given its place among the scan's.
+    if layout.planes.len() == 1 && Slice::at(&store.scans, lowest).is_placed() && options.choice.wants_labels() {
+        layout.axes.push(Axis::new('z', 1));
     }
     let is_chosen = |place: &Place| only.is_none() || scan.frames[place.frame].about.segment == only;
     layout.planes.iter_mut().for_each(|frames| frames.retain(is_chosen));
@@ -112,7 +118,7 @@ pub(super) fn open(store: Store, file: usize, only: Option<u16>, options: &OpenO
         return Err(refused("several frames show the same segments in one place; export each time on its own".into()));
     }
     let dataset = Planes::open(path, store, layout.map(|frames| frames.first().copied()), lowest, reading)?;
-    Ok(Opened { dataset, overlaps: false })
+    Opened::new(dataset, false)
 }
 
 /// The frames of each slice from the lowest to the highest. Empty slices are usually left out of the file.
@@ -178,8 +184,8 @@ fn in_channels(layout: Layout<Vec<Place>>, scan: &Scan, numbers: &[u16]) -> Chec
             planes[channel * depth + slice].push(place);
         }
     }
-    let axes = [Axis::new('c', numbers.len())].into_iter().chain(layout.axes).collect();
-    Ok(Layout { step: layout.step, ..Layout::new(axes, planes) })
+    let axes = (numbers.len() > 1).then(|| Axis::new('c', numbers.len())).into_iter().chain(layout.axes).collect();
+    Ok(Layout { axes, planes, ..layout })
 }
 
 /// An image in which each voxel has the number of its segment.
@@ -217,7 +223,7 @@ impl Labels {
         let chunk = Vec::from_iter(lens.iter().map(|_| 1).chain(first.scan.size));
         let labels = Self { store, planes: layout.planes, kind, dtype, lens, chunk: chunk.clone() };
         let dataset = Dataset::new(Format::Dicom, meta, ChunkReader::new(path, dtype, &shape, &chunk, labels)?);
-        Ok(Opened { dataset, overlaps })
+        Opened::new(dataset, overlaps)
     }
 }
 

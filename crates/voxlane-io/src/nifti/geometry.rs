@@ -73,6 +73,11 @@ pub(super) fn letters(axes: &str) -> String {
     (0..used).rev().map(|place| places[place].unwrap_or(names[place])).collect()
 }
 
+/// Whether it is a picture that ITK would refuse without a third axis, as a coronal one is.
+pub(super) fn is_upright_picture(meta: &Meta) -> bool {
+    letters(&meta.axes).len() == 2 && meta.affine.map(columns_of).is_some_and(|[x, y, z, _]| is_edge_on([x, y, z]))
+}
+
 /// The same in units that NIfTI has: one that it lacks becomes the nearest.
 fn in_own_units(meta: &Meta) -> Meta {
     let mut own = meta.clone();
@@ -100,12 +105,11 @@ pub(super) fn write(header: &mut Header, meta: &Meta) {
     let meta = &in_own_units(&meta.clone().reconciled());
     let steps: Vec<f64> = meta.spacing.iter().rev().copied().collect();
     let grid = meta.affine.map(columns_of).map(|[x, y, z, _]| [x, y, z]);
-    let flat = grid.filter(|&grid| steps.len() == 2 && is_edge_on(grid)).map(Rigid::laid_flat);
     let unchanged = |source: &Geometry| {
         source.affine() == meta.affine && (1..=3).zip(&steps).all(|(dim, &step)| source.step(dim) == step)
     };
-    let kept = Geometry::of(meta).filter(|source| flat.is_none() && unchanged(source));
-    let rigid = flat.or(grid.and_then(Rigid::unsheared)).filter(|_| kept.is_none());
+    let kept = Geometry::of(meta).filter(unchanged);
+    let rigid = grid.and_then(Rigid::unsheared).filter(|_| kept.is_none());
     let mut geometry = kept.unwrap_or_else(|| Geometry::placed(meta.affine));
     for (dim, &step) in (1..).zip(&steps) {
         if geometry.step(dim) != step {

@@ -25,6 +25,7 @@ pub(super) const FORM_CODES: Field = Field([(252, I16), (344, I32)]);
 pub(super) const QFORM: Field = Field([(256, F32), (352, F64)]);
 /// `srow_x` to `srow_z`.
 pub(super) const SFORM: Field = Field([(280, F32), (400, F64)]);
+pub(super) const INTENT_NAME: Field = Field([(328, U8), (508, U8)]);
 
 const SIZES: [usize; 2] = [348, 540];
 const MAGIC_OFFSETS: [usize; 2] = [344, 4];

@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 pub(crate) use geometry::Geometry;
-use header::{BITPIX, DATATYPE, DIM, Header, INTENT, SCALE, VOX_OFFSET};
+use header::{BITPIX, DATATYPE, DIM, Header, INTENT, INTENT_NAME, SCALE, VOX_OFFSET};
 use voxlane::{DType, Error, Result};
 
 use crate::OpenOptions;
@@ -18,9 +18,11 @@ use crate::meaning::Meaning;
 use crate::raw::{RawArray, RawReader, RawWriter, Scale};
 use crate::staging::StagedFile;
 use crate::writer::Encoder;
-use crate::{Dataset, Format, arrange, foreign};
+use crate::{Dataset, Format, Meta, arrange, foreign};
 
 const MAX_DIMS: usize = 7;
+/// The intent's name in a file whose third axis is there only to place a picture.
+const PICTURE: [u8; 16] = *b"voxlane picture\0";
 const TYPES: &[(i16, DType)] = &[
     (2, DType::U8),
     (4, DType::I16),
@@ -90,7 +92,8 @@ fn dataset(header: &Header, mut array: RawArray, data: Input, options: &OpenOpti
         meta.axes = meta.axes.replace('c', "q") + "c";
         meta.spacing.push(1.0);
     }
-    let scale = array.scale.take_if(|scale| scale.may_blur_labels(array.dtype) && options.choice.wants_labels());
+    let scale =
+        array.scale.take_if(|scale| scale.may_blur_labels(array.dtype) && options.choice.wants_scaled_labels(*scale));
     let path = data.path.clone();
     Meaning { scale, ..Meaning::default() }.apply(
         &path,
@@ -114,7 +117,8 @@ fn describe(header: &Header, file: &Input, first_offset: usize) -> Result<RawArr
     if !(1.0..=MAX_DIMS as f64).contains(&ndim) {
         return Err(file.damaged(format!("the header claims {ndim} dimensions, where NIfTI has 1 to {MAX_DIMS}")));
     }
-    let lengths = &lengths[..ndim as usize];
+    let is_picture = header.get(INTENT_NAME) == PICTURE.map(f64::from) && (ndim, lengths[2]) == (3.0, 1.0);
+    let lengths = &lengths[..ndim as usize - usize::from(is_picture)];
     if let Some(len) = lengths.iter().find(|&&len| len < 1.0) {
         return Err(file.damaged(format!("the header claims a dimension of length {len}")));
     }
@@ -232,6 +236,13 @@ fn header_for(target: &Target<'_>, paired: bool) -> Result<(Vec<u8>, DType)> {
     if meta.axes.starts_with('c') && shape[0] > 1 && (meta.affine.is_none() || shape[1..3] != [1, 1]) {
         header.set(INTENT, &[VECTOR]);
     }
-    geometry::write(&mut header, meta);
+    if geometry::is_upright_picture(meta) {
+        header.set(DIM, &[3.0]);
+        header.set(INTENT_NAME, &PICTURE.map(f64::from));
+        let spacing = [&[1.0], &meta.spacing[..]].concat();
+        geometry::write(&mut header, &Meta { axes: "zyx".into(), spacing, dimensions: None, ..meta.clone() });
+    } else {
+        geometry::write(&mut header, meta);
+    }
     Ok((header.into_bytes(), stored))
 }

@@ -30,11 +30,6 @@ impl Rigid {
         let is_sound = steps.iter().all(|step| step.is_normal());
         (is_sheared && is_sound).then(|| Self { rotation: quaternion([along, across, up]), steps })
     }
-
-    /// The axial grid with the same spacing and handedness, along ITK's own axes.
-    pub fn laid_flat([x, y, z]: [Vector; 3]) -> Self {
-        Self { rotation: [0.0, 0.0, 1.0], steps: [norm(x), norm(y), norm(z).copysign(dot(cross(x, y), z))] }
-    }
 }
 
 /// The b, c and d of the unit quaternion, with an a of at least 0, that turns the axes to these directions.

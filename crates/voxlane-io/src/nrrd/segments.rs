@@ -90,7 +90,7 @@ pub(super) fn chosen(pairs: &Fields, file: Dataset, options: &OpenOptions) -> Re
         Some(layer) if layer < layers => segments.retain(|segment| segment.layer == layer),
         Some(index) => segments = vec![segments.swap_remove(index - layers)],
     }
-    let meta = file.meta().keeping(&spatial);
+    let meta = crate::Meta { keeps_to_its_slices: true, ..file.meta().keeping(&spatial) };
     let shape = spatial.iter().map(|&axis| file.shape()[axis]).collect();
     let mut layers = Vec::from_iter((0..layers).map(|_| Vec::new()));
     segments.sort_by_key(|segment| segment.value);

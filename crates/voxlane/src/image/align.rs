@@ -3,7 +3,7 @@
 //! Two arrays are matched by the best that both know: the names of their dimensions, their affines, their letters, or
 //! else their shapes alone.
 
-use super::geometry::{Vector, relative};
+use super::geometry::{Vector, norm, relative};
 use super::{Along, Arrangement, Dimension, Meta, Outline, Ticks, convert_length};
 use crate::array::shape_text;
 use crate::{Error, Result};
@@ -197,7 +197,8 @@ impl Pair<'_> {
     fn by_affines(&self, own: &Meta, image: &Meta) -> Result<Vec<Along>> {
         let unit = image.unit.as_deref();
         let differs = || self.elsewhere("its affine differs from the input's");
-        if own.axes.matches(super::SPATIAL).eq(image.axes.matches(super::SPATIAL))
+        if !own.keeps_to_its_slices
+            && own.axes.matches(super::SPATIAL).eq(image.axes.matches(super::SPATIAL))
             && own.affine == image.affine
             && own.unit == image.unit
             && let Ok(axes) = self.by_letters(own, image)
@@ -210,6 +211,9 @@ impl Pair<'_> {
         image.spatial().iter().for_each(|&axis| pairs[axis] = None);
         for axis in own.spatial() {
             let step = own.column(axis).map_or([0.0; 3], |column| steps[column]);
+            // A lone slice is as thick as the one that it lies on, whatever its file says.
+            let is_lone = own.keeps_to_its_slices && self.own.shape[axis] == 1;
+            let step = if is_lone { step.map(|part| part / norm(step)) } else { step };
             match self.runs_along(step, self.own.shape[axis], image) {
                 Some((partner, step)) => placed.push((partner, Along { from: Some(axis), len: 0, first: 0, step })),
                 None if self.own.shape[axis] == 1 => {}
@@ -236,8 +240,13 @@ impl Pair<'_> {
         {
             return Err(differs());
         }
+        let would_repeat = |axis: usize| self.image.shape[axis] > 1 && image.column(axis).is_some_and(is_free);
+        if own.keeps_to_its_slices && image.spatial().into_iter().any(would_repeat) {
+            let remedy = "open its file with labels=True, or pass ignore_geometry=True to repeat it on every slice";
+            return Err(Error::argument(self.fit.name, format!("it is a segmentation of one slice; {remedy}")));
+        }
         placed.into_iter().for_each(|(partner, along)| axes[partner] = along);
-        Ok(self.stretched(axes))
+        Ok(if own.keeps_to_its_slices { axes } else { self.stretched(axes) })
     }
 
     /// The axis of the image that a step of one voxel follows, and its direction.

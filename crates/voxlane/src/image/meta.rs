@@ -32,6 +32,8 @@ pub struct Meta {
     pub is_guessed: bool,
     /// What another library calls each axis. Two arrays that both have such names are matched by them.
     pub dimensions: Option<Vec<Dimension>>,
+    /// Whether it outlines something in its own slices alone, as a segmentation does. A lone one then never repeats.
+    pub keeps_to_its_slices: bool,
     /// Whether volumes count voxels whatever the spacing, as they do for xarray's arrays.
     #[doc(hidden)]
     pub counts_voxels: bool,
