@@ -1,6 +1,7 @@
 """Runs Voxlane beside the installed peers: ``python -m bench``."""
 
 import argparse
+import json
 import os
 import platform
 import sys
@@ -20,7 +21,9 @@ from . import (
     frames_file,
     gaussian,
     local,
+    medians,
     plot,
+    ratios,
     reduce,
     regions,
     remap,
@@ -55,6 +58,7 @@ def main() -> int:
         metavar="FILE",
         help="plot throughput against column length and radius; a .json gets the figures, for python -m bench.plot",
     )
+    parser.add_argument("--ratios", type=Path, metavar="FILE.json", help="save the everyday calls, for bench.ratios")
     options = parser.parse_args()
 
     def wanted(name: str) -> bool:
@@ -62,12 +66,16 @@ def main() -> int:
 
     agreed = True
     curves: plot.Curves = {}
+    saved: ratios.Ratios = {}
     for name in [options.device] if options.device else reversed(usable):
         backend = Backend(name)
         hardware = usable[name].description + (f", {processor()}" if name == "cpu" else "")
         simd = f" (VOXLANE_SIMD={os.environ['VOXLANE_SIMD']})" if os.environ.get("VOXLANE_SIMD") else ""
         print(f"\n{name}: {hardware}{simd}; copies at {backend.copy_rate / 1e9:.0f} GB/s")
-        agreed &= everyday.report(backend, wanted)
+        rows, exact = everyday.report(backend, wanted)
+        saved[hardware + simd], agreed = {row.name: round(row.ratio, 3) for row in rows}, agreed and exact
+        if wanted("cliffs squares"):
+            medians.report(backend)
         for job in (local, reduce, regions, remap, gaussian):
             agreed &= report(backend, job.rows(backend, wanted))
         if wanted("remap plan"):
@@ -98,6 +106,8 @@ def main() -> int:
             agreed &= formats.report(backend, wanted)
         if not options.only:
             costs.report(name)
+    if options.ratios:
+        options.ratios.write_text(json.dumps(saved) + "\n")
     if options.plot:
         plot.save(curves, options.plot)
     return 0 if agreed else 1

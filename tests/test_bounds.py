@@ -106,7 +106,7 @@ ENDLESS = {
     "gaussian": "vl.gaussian(np.ones(4_000_000, 'f4'), 2e5)",
     "taps": "vl.gaussian(np.ones((4, 4, 5)), 1.6e7, order=1)",
     "polar": "vl.Remap.polar((360, 100), (14000, 14000))",
-    "affine": "vl.Remap.affine((1000, 1000, 1000), (4, 4, 4), np.eye(3))",
+    "affine": "vl.Remap.affine((1000, 1000, 1000), (4, 4, 4), np.eye(3)).dropped",
     "forward": "vl.Remap((10**9,), (4,), np.broadcast_to(np.uint8(1), (10**9,)))",
     "skew": "vl.local(np.ones((2, 20000), 'f4'), 'skew', size=(1, 2_000_000), border='wrap')",
     "beads": "vl.simulate_beads((500, 500), np.full((1, 20000, 3), 9.0))",

@@ -5,17 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _arguments, _lazy, _options, _origins
-from ._arrays import on_host
+from . import _arguments, _lazy, _native, _options, _origins
 from ._features import Features
 from ._image import Image
-from ._job import Job, NativeJob, Plan
+from ._job import Job, Plan
 from ._meta import Meta, Operand
 from ._options import Part, Target
 from ._places import Gpu, Host, own_place_of, place_of
 
 PLACEHOLDER = "{stat}"
-_HOST = Host()
 
 
 class Call(NamedTuple):
@@ -90,21 +88,43 @@ def planned(call: Call, outlines: dict[str, Any], settings: Any) -> Plan:
     return plan
 
 
-def on_plain_array(call: Call, job: NativeJob, array: Any) -> Any:
-    """The values of :func:`compute` for a plain array alone, by the shortest way."""
-    settings, native = _options.settings(call.options), job.make(*job.arguments)
-    if type(array) is np.ndarray:
-        place: Host | Gpu = _HOST
-        source: Any = on_host(call.input_name, array)
-        plan, results = native.on_array(source, np.empty, settings)
-        results = results if not results or results[0].ndim else [result[()] for result in results]
-    else:
-        place = on_gpu = own_place_of(array)
-        source = on_gpu.describe(call.input_name, array)
-        plan, results = native.on_gpu_array(on_gpu.queue, source, on_gpu.dense, settings)
-    for warning in plan.warnings:
-        _arguments.warn(warning)
-    return results or _findings(plan, place.run(plan, {"input": source}, [], settings))
+class Planned(NamedTuple):
+    """The shortest way to the results for a plain array alone."""
+
+    plan: Plan
+    settings: _native.Settings
+    input_name: str
+    names: Sequence[str]
+    is_single: bool
+    warnings: Sequence[str]
+    has_arrays: bool
+
+    @classmethod
+    def of(cls, call: Call, array: Any, names: Sequence[str], is_single: bool) -> "Planned":
+        place, settings = place_of(array), _options.settings(call.options)
+        plan = call.job.plan({"input": (*place.shape_and_type(place.input(call.input_name, array)), None)}, settings)
+        return cls(plan, settings, call.input_name, names, is_single, plan.warnings, bool(plan.outputs))
+
+    def run(self, array: Any) -> Any:
+        plan, settings, input_name, names, is_single, warnings, has_arrays = self
+        for warning in warnings:
+            _arguments.warn(warning)
+        if not has_arrays:
+            place = place_of(array)
+            return _findings(plan, place.run(plan, {"input": place.input(input_name, array)}, [], settings))
+        if type(array) is np.ndarray:
+            values = plan.on_array(array, np.empty, settings)
+            return named(values if values[0].ndim else [value[()] for value in values], names, is_single)
+        gpu = own_place_of(array)
+        values = plan.on_gpu_array(gpu.queue, gpu.describe(input_name, array), gpu.dense, settings)
+        return named(values, names, is_single)
+
+
+def named(values: Any, names: Sequence[str], is_single: bool) -> Any:
+    """Arrays that have ``names`` come in a dict, unless there ``is_single`` one."""
+    if not names or isinstance(values, dict):
+        return values
+    return values[0] if is_single else dict(zip(names, values, strict=True))
 
 
 def _check_out(place: Host | Gpu, out: Out) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _arguments, _call, _lazy
+from . import _arguments, _call, _lazy, _repeats
 from ._arrays import is_plain
 from ._call import Call, Out, Results
 from ._carried import as_numpy, is_dask, is_listed, is_masked, is_xarray
@@ -88,8 +88,10 @@ def run(
         others = {name: own for name, own in ({"mask": call.options.get("mask")} | others).items() if own is not None}
     is_bare = out is None and not resume and is_plain(array)
     if is_bare and not others and type(call.job) is NativeJob:
-        values = _call.on_plain_array(call, call.job, array)
-    elif is_bare and all(map(is_plain, others.values())):
+        values = (planned := _call.Planned.of(call, array, names, is_single)).run(array)
+        _repeats.offer(planned, array)
+        return values
+    if is_bare and all(map(is_plain, others.values())):
         values = _call.compute(call, {name: Operand(own) for name, own in {"input": array, **others}.items()}).values
     else:
         array = opened(call.input_name, array)
@@ -107,6 +109,4 @@ def run(
             results = evaluate(call, arrays, wanted)
         is_image = arrays["input"].meta is not None and results.plan.outputs
         values = _like(array, results, None if is_single else names, wanted) if is_image else results.values
-    if not names or isinstance(values, dict):
-        return values
-    return values[0] if is_single else dict(zip(names, values, strict=True))
+    return _call.named(values, names, is_single)

@@ -14,6 +14,7 @@ from ._image import Image
 from ._job import NativeJob
 from ._lazy import ImageLike, LazyImage
 from ._options import Filtering, Shared
+from ._repeats import repeatable
 
 
 class _Keywords(Filtering, total=False):
@@ -41,6 +42,7 @@ def gaussian(array: ImageLike, sigma: Lengths, *, out: None = None, **keywords: 
 def gaussian(array: ArrayLike, sigma: Lengths, *, out: Path, **keywords: Unpack[_Keywords]) -> LazyImage: ...
 @overload
 def gaussian(array: ArrayLike, sigma: Lengths, *, out: Any = None, **keywords: Unpack[_Keywords]) -> Any: ...
+@repeatable
 def gaussian(
     array: ArrayLike,
     sigma: Lengths,

@@ -13,6 +13,7 @@ from ._image import Image
 from ._job import NativeJob
 from ._lazy import ImageLike, LazyImage
 from ._options import Summarising
+from ._repeats import repeatable
 
 
 class _Keywords(Summarising, total=False):
@@ -79,6 +80,7 @@ def local(
     out: Any = None,
     **keywords: Unpack[_Keywords],
 ) -> dict[str, Any]: ...
+@repeatable
 def local(
     array: ArrayLike,
     stat: str | Sequence[str],

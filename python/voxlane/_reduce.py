@@ -13,6 +13,7 @@ from ._image import Image
 from ._job import NativeJob
 from ._lazy import ImageLike, LazyImage
 from ._options import Axes, Reducing
+from ._repeats import repeatable
 
 
 class _Keywords(Reducing, total=False):
@@ -51,6 +52,7 @@ def reduce(
 def reduce(
     array: ArrayLike, stat: Sequence[str], axis: Axes = None, *, out: Any = None, **keywords: Unpack[_Keywords]
 ) -> dict[str, Any]: ...
+@repeatable
 def reduce(
     array: ArrayLike,
     stat: str | Sequence[str],

@@ -21,6 +21,10 @@ class Keywords(Summarising, total=False):
     weights: ArrayLike | None
 
 
+class _Gathering(Filtering, total=False):
+    keep_type: bool
+
+
 def _run(job: NativeJob, name: str, array: Any, stat: Any, out: Any, keywords: Any, **others: Any) -> Any:
     """The job's arguments begin with its statistics, or None, and its rules."""
     stats, _, *rest = job.arguments
@@ -32,8 +36,8 @@ def _run(job: NativeJob, name: str, array: Any, stat: Any, out: Any, keywords: A
     )
 
 
-def _planned_job(stats: list[str] | None, rules: _options.Rules, how: str | None, plan: "Remap") -> _native.Job:
-    return plan._native.job(stats, how, rules)
+def _planned_job(stats: list[str] | None, rules: _options.Rules, how: str | None, keep_type: bool, plan: "Remap") -> _native.Job:
+    return plan._native.job(stats, how, rules, keep_type)
 
 
 def _shape(name: str, value: Any) -> list[int]:
@@ -171,7 +175,8 @@ class Remap:
         periodic: The axes of the source along which reading wraps around.
     """
 
-    __slots__ = ("_native", "_source_files")
+    __slots__ = ("_matrix", "_native", "_source_files")
+    _matrix: NDArray[np.float64] | None
 
     def __init__(
         self,
@@ -189,12 +194,12 @@ class Remap:
         self._source_files = _origins.files_of(forward, inverse)
 
     def _build(self, grids: list[list[int]], maps: list[Any], periodic: list[int], are_cells: bool) -> None:
-        self._native = _native.Map(grids, maps, periodic, are_cells)
+        self._native, self._matrix = _native.Map(grids, maps, periodic, are_cells), None
 
     @classmethod
     def _of(cls, native: _native.Map, files: tuple[str, ...]) -> Self:
         plan = object.__new__(cls)
-        plan._native, plan._source_files = native, files
+        plan._native, plan._source_files, plan._matrix = native, files, None
         return plan
 
     @classmethod
@@ -203,9 +208,12 @@ class Remap:
 
         It has a row for each axis of the target and a column for each of the source. A further column is the offset,
         and a further row must be ``0, ..., 0, 1``. ``scipy.ndimage.affine_transform`` takes the inverse of this.
+        To gather, it needs no table, and takes frames of any size.
         """
         grids, array = [_shape("source", source), _shape("target", target)], to_host("matrix", matrix)
-        return cls._of(_native.Map.affine(grids, array), _origins.files_of(matrix))
+        plan = cls._of(_native.Map.affine(grids, array), _origins.files_of(matrix))
+        plan._matrix = array.astype(np.float64)
+        return plan
 
     @classmethod
     def polar(
@@ -256,11 +264,11 @@ class Remap:
         """Write it to a file whose name ends in ``.npz``."""
         self._native.save(_arguments.path("path", path), bool(overwrite))
 
-    def _apply(self, array: Any, stat: Any, interpolation: object, out: Any, keywords: Any) -> Any:
+    def _apply(self, array: Any, stat: Any, interpolation: object, out: Any, keywords: Any, keep_type: bool = False) -> Any:
         _options.check(keywords, Filtering if stat is None else Keywords)
         names = None if stat is None else _arguments.stats(stat)
         how = None if interpolation is None else _arguments.text("interpolation", interpolation)
-        job = NativeJob(_planned_job, (names, _options.rules(keywords), how, self))
+        job = NativeJob(_planned_job, (names, _options.rules(keywords), how, keep_type, self))
         return _run(job, "array", array, how or "gather" if stat is None else stat, out, keywords)
 
     @overload
@@ -307,34 +315,36 @@ class Remap:
         interpolation: Interpolation = ...,
         *,
         out: None = None,
-        **keywords: Unpack[Filtering],
+        **keywords: Unpack[_Gathering],
     ) -> NDArray[Any]: ...
     @overload
     def gather(
-        self, array: ImageLike, interpolation: Interpolation = ..., *, out: None = None, **keywords: Unpack[Filtering]
+        self, array: ImageLike, interpolation: Interpolation = ..., *, out: None = None, **keywords: Unpack[_Gathering]
     ) -> Image: ...
     @overload
     def gather(
-        self, array: ArrayLike, interpolation: Interpolation = ..., *, out: Path, **keywords: Unpack[Filtering]
+        self, array: ArrayLike, interpolation: Interpolation = ..., *, out: Path, **keywords: Unpack[_Gathering]
     ) -> LazyImage: ...
     @overload
     def gather(
-        self, array: ArrayLike, interpolation: Interpolation = ..., *, out: Any = None, **keywords: Unpack[Filtering]
+        self, array: ArrayLike, interpolation: Interpolation = ..., *, out: Any = None, **keywords: Unpack[_Gathering]
     ) -> Any: ...
     def gather(
         self,
         array: ArrayLike,
         interpolation: Interpolation = "linear",
         *,
+        keep_type: bool = False,
         out: Any = None,
         **keywords: Unpack[Filtering],
     ) -> Any:
         """Interpolate the source where each cell reads it; ``cubic`` is Keys' kernel with a = -1/2 (Catmull-Rom).
 
-        ``nearest`` keeps the type, and the others give floats. A cell that reads more than half a step beyond the edge
-        gets ``fill``. Samples that are masked or NaN are left out, and the weights of the rest add up to 1.
+        ``nearest`` keeps the type, and the others give floats; with ``keep_type`` they round integers and hold them to
+        the type's range. A cell that reads more than half a step beyond the edge gets ``fill``. Samples that are
+        masked or NaN are left out, and the weights of the rest add up to 1.
         """
-        return self._apply(array, None, interpolation, out, keywords)
+        return self._apply(array, None, interpolation, out, keywords, bool(keep_type))
 
     @overload
     def resample(
@@ -460,11 +470,16 @@ class Remap:
         return self._native.bytes
 
     def __getstate__(self) -> dict[str, Any]:
+        if self._matrix is not None:
+            return {"version": 2, "grids": self._native.grids, "matrix": self._matrix}
         return {"version": 1, "grids": self._native.grids, "maps": [self.cells, self.inverse]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         *grids, periodic = state["grids"]
-        self._build(grids, state["maps"], periodic, are_cells=True)
+        if "matrix" in state:
+            self._native, self._matrix = _native.Map.affine(grids, state["matrix"]), state["matrix"]
+        else:
+            self._build(grids, state["maps"], periodic, are_cells=True)
         self._source_files = ()
 
     def __repr__(self) -> str:

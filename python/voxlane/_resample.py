@@ -19,6 +19,7 @@ class _Keywords(Filtering, total=False):
     like: ImageLike | None
     spacing: _Spacing
     interpolation: Interpolation
+    keep_type: bool
 
 
 @overload
@@ -26,13 +27,14 @@ def resample(image: ImageLike, *, out: Path, **keywords: Unpack[_Keywords]) -> L
 @overload
 def resample(image: ImageLike, *, out: Any = None, **keywords: Unpack[_Keywords]) -> Image: ...
 @overload
-def resample(image: ImageLike, like: ImageLike, *, interpolation: Interpolation = "linear") -> Image: ...
+def resample(image: ImageLike, like: ImageLike, *, interpolation: Interpolation = "linear", keep_type: bool = False) -> Image: ...
 def resample(
     image: ImageLike,
     like: ImageLike | None = None,
     *,
     spacing: _Spacing = None,
     interpolation: Interpolation = "linear",
+    keep_type: bool = False,
     out: Any = None,
     **options: Unpack[Filtering],
 ) -> Any:
@@ -46,6 +48,7 @@ def resample(
         spacing: Instead, the size of the new voxels, such as ``"1mm"``: one, or one for each spatial axis. A bare
             number is in the image's unit. They cover the same space from the same corner.
         interpolation: ``nearest`` keeps the type, and suits labels. ``linear`` and ``cubic`` (Catmull-Rom) give floats.
+        keep_type: Whether integers keep their type in any case, rounded and held to its range.
         fill: The result more than half a voxel outside the image; by default NaN, or 0 in an integer result.
         mask, nan, out, overwrite, channel_axis, ignore_geometry, device, threads, memory, progress: As in
             :func:`local`.
@@ -63,7 +66,7 @@ def resample(
             remedy = "pass a path, an image from voxlane.read, or voxlane.Image(array, axes, spacing)"
             raise TypeError(f"{name}: a {type(value).__name__} has no place in the world; {remedy}")
     steps = [] if spacing is None else _arguments.lengths("spacing", spacing)
-    grid = None if model is None else model._outline, steps, _arguments.text("interpolation", interpolation)
+    grid = None if model is None else model._outline, steps, _arguments.text("interpolation", interpolation), bool(keep_type)
     job = NativeJob(_native.resample_job, (*grid, _options.rules(options)))
     call = Call(job, options, "image", lambda: job._replace(arguments=(*grid, _options.rules({"fill": 0}))))
     return _dispatch.run(call, image, ["resample"], True, out, spared=(model,))

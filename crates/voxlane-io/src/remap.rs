@@ -42,6 +42,7 @@ pub fn write(path: impl AsRef<Path>, plan: &Remap, options: &WriteOptions) -> Re
 /// Writes into a file of [`npz::stage`].
 #[doc(hidden)]
 pub fn fill(file: &mut StagedFile, plan: &Remap) -> Result<()> {
+    plan.tabulate(true)?;
     let list = |values: &[usize]| {
         Array::from_slice(&Vec::from_iter(values.iter().map(|&value| value as i64)), &[values.len()])
     };

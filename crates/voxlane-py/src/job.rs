@@ -65,54 +65,6 @@ impl Job {
         let arrays = each(outlines, |given| Ok(given.extract::<Outlined>()?.outline()?))?;
         interruptible(|| self.0.plan(&settings.call(Call::of(arrays)))).map(Plan)
     }
-
-    /// Plans it for a bare array alone, and runs it into arrays that `empty` makes of a shape and a type's name. Gives
-    /// those and the plan, or if it has other results, nothing but the plan.
-    fn on_array<'py>(
-        &self,
-        array: Lent,
-        empty: &Bound<'py, PyAny>,
-        settings: &Settings,
-    ) -> Outcome<(Plan, Vec<Bound<'py, PyAny>>)> {
-        let input = array.view();
-        let plan = interruptible(|| self.0.plan(&settings.call(Call::new(Outline::of(&input, None)))))?;
-        let new = |output: &voxlane::Output| empty.call1((&output.outline.shape, output.outline.dtype.numpy_name()));
-        let results = plan.outputs.iter().map(new).collect::<PyResult<Vec<_>>>()?;
-        if !results.is_empty() {
-            let mut lent = results.iter().map(|result| result.extract()).collect::<PyResult<Vec<Lent>>>()?;
-            let mut views = lent.iter_mut().map(Lent::view_mut).collect::<Result<Vec<_>>>()?;
-            settings.run(empty.py(), &Stop::default(), |options| {
-                let mut sinks = Vec::from_iter(views.iter_mut().map(|view| view as &mut dyn Sink));
-                plan.run(Arrays::of(&input), &mut sinks, &mut |_| Ok(()), options)
-            })?;
-        }
-        Ok((Plan(plan), results))
-    }
-
-    /// As [`Self::on_array`], for one on a GPU. `empty` gives a dense array with its address.
-    fn on_gpu_array<'py>(
-        &self,
-        queue: Queue,
-        array: Described,
-        empty: &Bound<'py, PyAny>,
-        settings: &Settings,
-    ) -> Outcome<(Plan, Vec<Bound<'py, PyAny>>)> {
-        let input = array.on_gpu()?;
-        let outline = Outline { shape: array.2, dtype: input.dtype(), meta: None };
-        let plan = interruptible(|| self.0.plan(&settings.call(Call::new(outline))))?;
-        let (mut results, mut views) = (Vec::new(), Vec::new());
-        for Outline { shape, dtype, .. } in plan.outputs.iter().map(|output| &output.outline) {
-            let (result, address) = empty.call1((shape, dtype.numpy_name()))?.extract()?;
-            results.push(result);
-            views.push(arrays::on_gpu(address, Layout::c_order(*dtype, shape)?)?);
-        }
-        if !results.is_empty() {
-            settings.run(empty.py(), &Stop::default(), |options| {
-                queue.submit(|stream| plan.run_on_gpu(stream, Arrays::of(&input), &views, &mut |_| Ok(()), options))
-            })?;
-        }
-        Ok((Plan(plan), results))
-    }
 }
 
 /// `voxlane._job.Plan`.
@@ -243,6 +195,46 @@ impl Plan {
     fn name_columns(&self, rows: Vec<(String, Lent)>) -> Outcome<Columns> {
         let copies = rows.into_iter().map(|(name, column)| Ok((name, column.view().to_array()?)));
         Ok(columns(self.0.name_columns(Table::new(copies.collect::<Result<Vec<(_, Array)>>>()?)?)?))
+    }
+
+    /// Runs it on a bare array alone, into arrays that `empty` makes of a shape and a type's name.
+    fn on_array<'py>(
+        &self,
+        array: Lent,
+        empty: &Bound<'py, PyAny>,
+        settings: &Settings,
+    ) -> Outcome<Vec<Bound<'py, PyAny>>> {
+        let (plan, input) = (&self.0, array.view());
+        let new = |output: &voxlane::Output| empty.call1((&output.outline.shape, output.outline.dtype.numpy_name()));
+        let results = plan.outputs.iter().map(new).collect::<PyResult<Vec<_>>>()?;
+        let mut lent = results.iter().map(|result| result.extract()).collect::<PyResult<Vec<Lent>>>()?;
+        let mut views = lent.iter_mut().map(Lent::view_mut).collect::<Result<Vec<_>>>()?;
+        settings.run(empty.py(), &Stop::default(), |options| {
+            let mut sinks = Vec::from_iter(views.iter_mut().map(|view| view as &mut dyn Sink));
+            plan.run(Arrays::of(&input), &mut sinks, &mut |_| Ok(()), options)
+        })?;
+        Ok(results)
+    }
+
+    /// As [`Self::on_array`], for one on a GPU. `empty` gives a dense array with its address.
+    fn on_gpu_array<'py>(
+        &self,
+        queue: Queue,
+        array: Described,
+        empty: &Bound<'py, PyAny>,
+        settings: &Settings,
+    ) -> Outcome<Vec<Bound<'py, PyAny>>> {
+        let (plan, input) = (&self.0, array.on_gpu()?);
+        let (mut results, mut views) = (Vec::new(), Vec::new());
+        for Outline { shape, dtype, .. } in plan.outputs.iter().map(|output| &output.outline) {
+            let (result, address) = empty.call1((shape, dtype.numpy_name()))?.extract()?;
+            results.push(result);
+            views.push(arrays::on_gpu(address, Layout::c_order(*dtype, shape)?)?);
+        }
+        settings.run(empty.py(), &Stop::default(), |options| {
+            queue.submit(|stream| plan.run_on_gpu(stream, Arrays::of(&input), &views, &mut |_| Ok(()), options))
+        })?;
+        Ok(results)
     }
 
     fn run(

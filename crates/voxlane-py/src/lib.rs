@@ -19,6 +19,7 @@ mod resample;
 mod rules;
 mod settings;
 mod sift;
+mod spelling;
 mod tables;
 
 use pyo3::prelude::*;
@@ -63,6 +64,7 @@ mod _native {
         rules::value_of,
         settings::{Settings, last_report},
         sift::{match_descriptors, read_features, sift_job, write_features},
+        spelling::spell,
         tables::write_table,
     };
 

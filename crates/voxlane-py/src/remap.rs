@@ -83,8 +83,8 @@ impl Map {
     }
 
     #[getter]
-    fn dropped(&self) -> Option<usize> {
-        self.0.dropped()
+    fn dropped(&self, py: Python<'_>) -> Outcome<Option<usize>> {
+        py.detach(|| interruptible(|| self.0.tabulate(false).map(|()| self.0.dropped())))
     }
 
     #[getter]
@@ -93,18 +93,25 @@ impl Map {
     }
 
     /// A copy of the inverse coordinates, or of the cells.
-    fn map(&self, inverse: bool) -> Outcome<Option<HostArray>> {
+    fn map(&self, py: Python<'_>, inverse: bool) -> Outcome<Option<HostArray>> {
+        py.detach(|| interruptible(|| self.0.tabulate(inverse)))?;
         let map = if inverse { self.0.inverse() } else { self.0.cells() };
         Ok(interruptible(|| map.map(|map| map.to_array()).transpose())?.map(Into::into))
     }
 
-    fn job(&self, stats: Option<Vec<String>>, interpolation: Option<&str>, rules: Rules) -> Outcome<Job> {
+    fn job(
+        &self,
+        stats: Option<Vec<String>>,
+        interpolation: Option<&str>,
+        rules: Rules,
+        keep_type: bool,
+    ) -> Outcome<Job> {
         let job = match (stats.as_deref().map(rules::stats).transpose()?, interpolation.map(str::parse).transpose()?) {
             (Some(stats), None) => self.0.scatter(&stats),
             (Some(stats), Some(interpolation)) => self.0.resample(&stats, interpolation),
             (None, interpolation) => self.0.gather(interpolation.unwrap_or_default()),
         };
-        Ok(Job::new(with_rules!(job, rules)))
+        Ok(Job::new(with_rules!(job.keep_type(keep_type), rules)))
     }
 }
 

@@ -14,6 +14,7 @@ pub(crate) fn resample_job(
     like: Option<Outlined>,
     spacing: Vec<Size>,
     interpolation: &str,
+    keep_type: bool,
     rules: Rules,
 ) -> Outcome<Job> {
     let job = match like {
@@ -21,6 +22,6 @@ pub(crate) fn resample_job(
         None => Resample::to_spacing(&rules::lengths("spacing", &spacing)?),
     };
     let Rules(nan, _, _, fill, _) = rules;
-    let job = job.interpolation(interpolation.parse()?).nan(nan.parse()?);
+    let job = job.interpolation(interpolation.parse()?).keep_type(keep_type).nan(nan.parse()?);
     Ok(Job::new(fill.into_iter().fold(job, |job, fill| job.fill(fill.into()))))
 }

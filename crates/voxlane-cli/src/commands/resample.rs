@@ -35,6 +35,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "HOW", default_value = "linear", value_parser = parse::<Interpolation>)]
     interpolation: Interpolation,
 
+    /// Integers keep their type, rounded and held to its range
+    #[arg(long)]
+    keep_type: bool,
+
     /// Only where it is neither 0 nor NaN do voxels take part: an image on the input's grid
     #[arg(long, value_name = "FILE")]
     mask: Option<PathBuf>,
@@ -78,7 +82,10 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         }
         None => Resample::to_spacing(&spacing),
     };
-    let job = args.fill.into_iter().fold(job.interpolation(args.interpolation).nan(args.nan), Resample::fill);
+    let job = args
+        .fill
+        .into_iter()
+        .fold(job.interpolation(args.interpolation).keep_type(args.keep_type).nan(args.nan), Resample::fill);
     let files = described.open(Arrays { mask: args.mask.as_deref(), ..Arrays::of(&args.input) }, &task)?;
     let plan = args.axes.plan(&job, &files, &task)?;
 

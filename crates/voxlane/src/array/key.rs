@@ -84,9 +84,16 @@ impl<K: Key> Coding<K> {
     pub const UNSIGNED: Self = Self { bias: K::ZERO, negative: K::ZERO };
 
     /// `dtype` must be as wide as `K`.
+    #[inline(always)]
     pub fn new(dtype: DType) -> Self {
         let bias = if dtype.is_float() || dtype.is_signed_integer() { K::SIGN } else { K::ZERO };
         Self { bias, negative: if dtype.is_float() { !K::SIGN } else { K::ZERO } }
+    }
+
+    /// The same for an integer type, in a form that shows the compiler so.
+    #[inline(always)]
+    pub fn as_integer(self) -> Self {
+        Self { negative: K::ZERO, ..self }
     }
 
     #[inline(always)]

@@ -91,11 +91,6 @@ impl<'a> Arranged<'a> {
         Self::new(source, Arrangement::last_axes(source.shape(), ndim))
     }
 
-    /// As [`Arrangement::frame`].
-    pub(crate) fn frame(source: &'a dyn Source, index: &[usize]) -> Self {
-        Self::new(source, Arrangement::frame(source.shape(), index))
-    }
-
     /// The plane of these two axes that holds the element `at`.
     pub fn plane(source: &'a dyn Source, axes: [usize; 2], at: &[usize]) -> Self {
         let start = Vec::from_iter((0..at.len()).map(|axis| if axes.contains(&axis) { 0 } else { at[axis] }));

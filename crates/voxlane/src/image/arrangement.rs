@@ -85,13 +85,6 @@ impl Arrangement {
         Self::reordering(source, (source.len() - ndim..source.len()).map(Some))
     }
 
-    /// The frame at `index` of a source's first axes, of which those of length 1 repeat.
-    pub(crate) fn frame(source: &[usize], index: &[usize]) -> Self {
-        let mut frame = Self::last_axes(source, source.len() - index.len());
-        frame.fixed.iter_mut().zip(index).zip(source).for_each(|((fixed, &at), &len)| *fixed = at.min(len - 1));
-        frame
-    }
-
     /// Its axes that come from the source.
     pub fn spanned(&self) -> Vec<usize> {
         (0..self.axes.len()).filter(|&axis| self.axes[axis].from.is_some()).collect()

@@ -166,6 +166,11 @@ impl Plan {
         })
     }
 
+    /// Whether x is the axis that the array's shape suggests.
+    pub fn keeps_x(&self) -> bool {
+        self.axes.kernel[2] == self.natural.0[2]
+    }
+
     pub fn coverage(&self) -> &Coverage {
         self.coverage.get_or_init(|| Coverage::new(&self.footprint))
     }
@@ -178,6 +183,10 @@ impl Plan {
     /// The indices of the outputs in `family`.
     pub fn members(&self, family: Family) -> Vec<usize> {
         (0..self.outputs.len()).filter(|&i| self.outputs[i].family == family).collect()
+    }
+
+    pub fn has(&self, family: Family) -> bool {
+        self.outputs.iter().any(|output| output.family == family)
     }
 
     pub fn wants(&self, stats: &[Stat]) -> bool {
@@ -216,7 +225,7 @@ impl Plan {
             Family::Mad => [(4e-8 + 1e-10 * count * bytes * bytes).min(1e-6 + 6e-9 * runs), 2e-12 * count * bytes],
             _ => [2e-8 * bytes + 4e-9 * runs, (runs + 16.0) * if bytes > 1.0 { 2e-11 } else { 3e-12 }],
         };
-        let wanted = Family::TEXTURE.into_iter().filter(|&family| self.outputs.iter().any(|own| own.family == family));
+        let wanted = Family::TEXTURE.into_iter().filter(|&family| self.has(family));
         wanted.map(each).fold([0.0; 2], |[cpu, gpu], own| [cpu + own[0], gpu + own[1]])
     }
 }
@@ -234,10 +243,14 @@ impl Stencil for Plan {
         self.border == Border::Wrap
     }
 
+    fn takes_interleaved(&self, has_mask: bool) -> bool {
+        !has_mask && super::cpu::takes_interleaved(self)
+    }
+
     fn needs_gpu_scratch(&self) -> bool {
         let is_padded =
             |family| Family::TEXTURE.contains(&family) || (family == Family::Order && self.footprint.count > 2000);
-        self.outputs.iter().any(|output| is_padded(output.family))
+        self.outputs.iter().any(|output| is_padded(output.family)) || super::cuda::sides::suit(&self.footprint)
     }
 
     fn cpu_seconds(&self) -> f64 {

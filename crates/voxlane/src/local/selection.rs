@@ -4,11 +4,14 @@
 //! `m + 1` around a wanted rank can still become it, so the rest are forgotten. The windows are then halved, and each half
 //! merges the voxels that its own windows have in common (Adams 2021). Equal steps are made once, and steps that no
 //! result needs are dropped.
+//!
+//! The build script includes this file, to compile the networks of the commonest windows.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use super::footprint::Footprint;
+/// The windows that share a network.
+pub(super) const ROWS: usize = 8;
 
 /// A voxel as y, z and x, so that those of a row are neighbours in a set.
 type Voxel = [usize; 3];
@@ -94,27 +97,27 @@ impl Builder {
     }
 
     /// The values at `ranks` of each window in `rows`, all of which hold `known`.
-    fn select(&mut self, footprint: &Footprint, rows: Range<usize>, known: &Core, ranks: &[usize]) -> Vec<usize> {
-        let window = |row: usize| BTreeSet::from_iter(footprint.voxels().map(|[z, y, x]| [row + y, z, x]));
+    fn select(&mut self, own: &[[usize; 3]], rows: Range<usize>, known: &Core, ranks: &[usize]) -> Vec<usize> {
+        let window = |row: usize| BTreeSet::from_iter(own.iter().map(|&[z, y, x]| [row + y, z, x]));
         let voxels = rows.clone().map(window).reduce(|a, b| &a & &b).unwrap_or_default();
         let new = self.sort(&Vec::from_iter(voxels.difference(&known.voxels).copied()));
         let mut candidates = self.merge(&known.candidates, &new);
         candidates.truncate(ranks[ranks.len() - 1] + 1 - known.below);
-        let below = ranks[0].saturating_sub(footprint.count - voxels.len());
+        let below = ranks[0].saturating_sub(own.len() - voxels.len());
         candidates.drain(..below - known.below);
         if rows.len() == 1 {
             return ranks.iter().map(|rank| candidates[rank - below]).collect();
         }
         let (core, middle) = (Core { voxels, candidates, below }, rows.start + rows.len() / 2);
-        [rows.start..middle, middle..rows.end].map(|half| self.select(footprint, half, &core, ranks)).concat()
+        [rows.start..middle, middle..rows.end].map(|half| self.select(own, half, &core, ranks)).concat()
     }
 }
 
 impl Network {
-    /// For `rows` windows, each one further along y. `ranks` rise, and there is at least one.
-    pub fn new(footprint: &Footprint, rows: usize, ranks: &[usize]) -> Self {
+    /// For `rows` windows of these `voxels`, each one further along y. `ranks` rise, and there is at least one.
+    pub fn new(voxels: &[[usize; 3]], rows: usize, ranks: &[usize]) -> Self {
         let mut builder = Builder::default();
-        let results = builder.select(footprint, 0..rows, &Core::default(), ranks);
+        let results = builder.select(voxels, 0..rows, &Core::default(), ranks);
         let (mut nodes, mut pending) = (vec![None; builder.nodes.len()], results.clone());
         while let Some(number) = pending.pop() {
             let node = builder.nodes[number];
@@ -129,6 +132,7 @@ impl Network {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::local::footprint::Footprint;
 
     #[test]
     fn every_window_gets_its_ranks() {
@@ -140,7 +144,8 @@ mod tests {
             let ranks = Vec::from_iter(BTreeSet::from([(); 2].map(|()| random.usize(..footprint.count))));
             let keys = Vec::from_iter((0..2 * 16 * 6).map(|_| random.u8(..)));
             let key = |[z, y, x]: [usize; 3]| keys[(z * 16 + y) * 6 + x];
-            let (network, mut values) = (Network::new(&footprint, rows, &ranks), Vec::<u8>::new());
+            let (network, mut values) =
+                (Network::new(&Vec::from_iter(footprint.voxels()), rows, &ranks), Vec::<u8>::new());
             for node in &network.nodes {
                 values.push(match *node {
                     Some(Node::Voxel(voxel)) => key(voxel),

@@ -1,7 +1,6 @@
 //! Plans from a matrix.
 
-use super::Remap;
-use super::plan::{land, tabulate};
+use super::{Matrix, Remap};
 use crate::array::shape_text;
 use crate::{Error, Result, View};
 
@@ -13,13 +12,13 @@ impl Remap {
     ///
     /// It has a row for each axis of the target and a column for each of the source. A further column is the offset,
     /// and a further row must be `0, ..., 0, 1`. A matrix that cannot be inverted gives a plan that only scatters.
+    ///
+    /// To gather, it needs no table, and takes frames of any size block by block.
     pub fn affine(source: &[usize], target: &[usize], matrix: &View<'_>) -> Result<Self> {
         Self::empty(source, target)?;
         let rows = read(matrix, source.len(), target.len())?;
-        let cells = land(source, target, false, |sample, place| apply(&rows, source, sample, place))?;
-        let inverse =
-            inverted(rows).map(|rows| tabulate(source, target, |cell, place| apply(&rows, target, cell, place)));
-        Self::from_tables(source, target, Some(cells), inverse.transpose()?, &[])
+        let forward = Matrix::new(&rows, source, 0.0);
+        Self::of_matrices(source, target, Some(forward), inverted(rows).map(|rows| Matrix::new(&rows, target, 0.0)))
     }
 }
 
@@ -41,17 +40,6 @@ fn read(matrix: &View<'_>, from: usize, to: usize) -> Result<Rows> {
             "its last row is {last:?}, which is not affine; give forward and inverse coordinates instead"
         )),
         _ => Ok(rows),
-    }
-}
-
-/// Where the element with this flat index in a grid of `shape` goes.
-fn apply(rows: &Rows, shape: &[usize], mut flat: usize, place: &mut [f64]) {
-    let mut index = [1.0; 4];
-    for (axis, len) in shape.iter().enumerate().rev() {
-        (index[axis], flat) = ((flat % len) as f64, flat / len);
-    }
-    for (coordinate, row) in place.iter_mut().zip(rows) {
-        *coordinate = row.iter().zip(index).map(|(factor, index)| factor * index).sum();
     }
 }
 

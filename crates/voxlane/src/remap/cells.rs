@@ -1,5 +1,6 @@
 //! The cell of each sample, and the tables that the devices make of that.
 
+use super::cpu::BySize;
 use crate::Array;
 use crate::cpu::{Memo, memory, stop};
 use crate::cuda::Constants;
@@ -14,6 +15,7 @@ pub(super) struct Cells {
     pub size: usize,
     slots: Memo<Slots>,
     lists: Memo<Lists>,
+    by_size: Memo<BySize>,
     pub on_gpu: Constants,
 }
 
@@ -36,7 +38,7 @@ pub(super) struct Lists {
 
 impl Cells {
     pub fn new(array: Array, size: usize) -> Self {
-        Self { array, size, slots: Memo::new(), lists: Memo::new(), on_gpu: Constants::default() }
+        Self { array, size, slots: Memo::new(), lists: Memo::new(), by_size: Memo::new(), on_gpu: Constants::default() }
     }
 
     pub fn of_samples(&self) -> &[u32] {
@@ -75,10 +77,14 @@ impl Cells {
         })
     }
 
+    pub fn by_size(&self) -> &BySize {
+        self.by_size.get_or_init(|| BySize::new(self.lists()))
+    }
+
     pub fn bytes(&self) -> usize {
         let slots = self.slots.get().map_or(0, |slots| 4 * (slots.of_samples.len() + slots.of_cells.len()));
         let lists = self.lists.get().map_or(0, |lists| 8 * (lists.corners.len() + lists.samples.len()));
-        self.array.as_bytes().len() + slots + lists
+        self.array.as_bytes().len() + slots + lists + self.by_size.get().map_or(0, BySize::bytes)
     }
 }
 

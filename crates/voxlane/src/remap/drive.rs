@@ -1,11 +1,12 @@
 //! Takes the frames to a device in batches within the budget.
 
 use super::cells::Cells;
-use super::job::{Checked, Operands};
-use super::{cpu, cuda};
+use super::interpolate::Coordinates;
+use super::job::{Checked, Gather, Operands};
+use super::{Remap, blocks, cpu, cuda};
 use crate::group::{Boxes, Groups, Task};
-use crate::run::{Batch, Dense, Engine, Feed, Input, Outlet, Resident, Results, Session};
-use crate::{DType, Layout, Result};
+use crate::run::{Batch, Dense, Engine, Feed, Input, Memory, Outlet, Resident, Results, Session};
+use crate::{DType, Layout, Result, Sink};
 
 /// A larger batch to read or write gains no speed.
 const LARGEST_TRANSFER: usize = 32 << 20;
@@ -43,15 +44,31 @@ impl Sorted<'_> {
     }
 }
 
+/// Whether a frame of these inputs, and its result, can be taken in one piece.
+fn fits_whole(session: &Session<'_>, job: &Checked<'_>, inputs: [Option<Input<'_>>; 2], sink: &mut dyn Sink) -> bool {
+    let copied = |input: Input<'_>| {
+        let is_dense = |(_, layout): (u64, Layout)| layout.is_standard() && layout.shape.ends_with(job.source);
+        if input.in_place(session.engine).is_some_and(is_dense) { 0 } else { input.dtype().size() }
+    };
+    let written = if session.address_of(sink).is_some() { 0 } else { job.result_bytes() };
+    let read = job.samples().saturating_mul(inputs.into_iter().flatten().map(copied).sum());
+    job.samples().max(job.cells()) <= super::MOST && read + written <= session.budget / 2
+}
+
 pub(super) fn run(
     session: &Session<'_>,
     job: &Checked<'_>,
     input: Input<'_>,
     operands: Operands<'_>,
-    results: Results<'_, '_>,
+    mut results: Results<'_, '_>,
 ) -> Result<()> {
     if job.frames() == 0 {
         return Ok(());
+    }
+    if let (Some((how, matrix)), Results::Sinks(sinks)) = (job.warp(), &mut results)
+        && !fits_whole(session, job, [Some(input), operands.mask], sinks[0])
+    {
+        return blocks::run(session, (job, how, matrix), (input, operands.mask), sinks[0]);
     }
     let (mut results, is_grouped) = (results.simplified(session), !job.grouped.0.is_empty());
     let mut index_feed = operands.index.map(|index| Feed::new(session, index));
@@ -69,7 +86,8 @@ pub(super) fn run(
         }
         _ => None,
     };
-    let planned = made.as_ref().or(job.plan.and_then(|plan| plan.forward.as_deref()));
+    let scatters = is_grouped || !job.folds.is_empty();
+    let planned = made.as_ref().or(job.plan.filter(|_| scatters).map(Remap::landing).transpose()?.flatten());
     let landing = planned.map(Landing::Planned).or(index.as_ref().map(Landing::Indexed));
     let mut sorted_on_gpu = None;
     let sorted = match (landing.filter(|_| is_grouped), session.engine) {
@@ -89,7 +107,7 @@ pub(super) fn run(
         && operands.mask.or(operands.weights).is_none()
         && input.in_place(session.engine).is_none_or(|(_, layout)| layout.is_standard());
     let copies = if is_plain { 0 } else { 8 * (1 + inputs.iter().flatten().count()) * job.samples() };
-    let segments = sorted.map_or(0, |sorted| sorted.len() * (job.dtype.size() + 1));
+    let segments = sorted.map_or(0, |sorted| sorted.len() * (job.dtype.size() + 1) + job.result_bytes());
     let states = match (landing, session.engine) {
         (Some(landing), Engine::Gpu(_)) => cuda::state_bytes(landing, job),
         _ => 0,
@@ -133,7 +151,7 @@ pub(super) fn run(
                 sink.write(&origin(job.target), &outlet.fetch(0, layout)?)?;
             }
         }
-        session.count(batch.frames())?;
+        session.count(job.steps(batch.frames()))?;
     }
     Ok(())
 }
@@ -159,37 +177,67 @@ unsafe fn apply(
     if let Some(sorted) = sorted {
         let outputs = Vec::from_iter(job.grouped.0.iter().map(|&number| outputs[number]));
         // SAFETY: as above; a cell's slot is its place in the batch.
-        summarize(&unsafe { Task::new(session, &job.grouped.1, &outputs, session.budget / 2) }, frames, sorted)?;
+        let task = unsafe { Task::new(session, &job.grouped.1, &outputs, session.budget / 2) };
+        match (landing, session.engine) {
+            (Some(Landing::Planned(cells)), Engine::Cpu(..)) if !task.spec.has_places() => {
+                // SAFETY: as above.
+                unsafe { cells.by_size().summarize(&task, frames, &outputs) }
+            }
+            _ => summarize(&task, frames, sorted),
+        }?;
     }
-    let Some((gather, inverse)) = job.gather.zip(job.plan.and_then(|plan| plan.inverse.as_deref())) else {
+    let Some((how, inverse)) = job.gather.zip(job.plan.and_then(|plan| plan.inverse.as_deref())) else {
         return Ok(());
     };
     // SAFETY: as above.
-    outputs.iter().try_for_each(|&output| unsafe {
+    outputs.iter().try_for_each(|&output| unsafe { gather(session, frames, inverse, how, output) })
+}
+
+/// # Safety
+/// As for [`apply`].
+pub(super) unsafe fn gather(
+    session: &Session<'_>,
+    frames: &Frames<'_>,
+    inverse: &Coordinates,
+    how: Gather,
+    output: u64,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the output.
+    unsafe {
         match session.engine {
-            Engine::Cpu(level, _) => cpu::gather(session, level, frames, inverse, gather, output),
-            Engine::Gpu(stream) => cuda::gather(stream, frames, inverse, gather, output),
+            Engine::Cpu(level, _) => cpu::gather(session, level, frames, inverse, how, output),
+            Engine::Gpu(stream) => cuda::gather(stream, frames, inverse, how, output),
         }
-    })
+    }
+}
+
+/// The values of each frame, and their mask, in the order of a list of so many samples. `memory` gets what they lie in.
+pub(super) fn reordered<'a>(
+    session: &Session<'_>,
+    frames: &Frames<'_>,
+    list: (u64, usize),
+    memory: &'a mut Vec<Memory>,
+) -> Result<(Resident<'a>, Option<Resident<'a>>)> {
+    let mut reorder = |from: &Dense<'_>| {
+        let mut into = session.allocate(from.dtype, (frames.count * list.1).max(1))?;
+        let address = into.address();
+        memory.push(into);
+        // SAFETY: the memory was made for this shape, and is borrowed with the result.
+        unsafe {
+            match session.engine {
+                Engine::Cpu(..) => cpu::reorder(session, from, frames.count, list, address),
+                Engine::Gpu(stream) => cuda::reorder(stream, from, frames.count, list, address),
+            }?;
+            Ok(Resident::new(address, Layout::c_order(from.dtype, &[frames.count, list.1])?))
+        }
+    };
+    Ok((reorder(&frames.values)?, frames.mask.as_ref().map(reorder).transpose()?))
 }
 
 /// Puts the values in the order of their cells, and takes each cell as a group.
 fn summarize(task: &Task<'_>, frames: &Frames<'_>, sorted: Sorted<'_>) -> Result<()> {
-    let (session, shape, mut memory) = (task.session, [frames.count, sorted.len()], Vec::new());
-    let mut reorder = |from: &Dense<'_>| {
-        let mut into = session.allocate(from.dtype, (shape[0] * shape[1]).max(1))?;
-        let address = into.address();
-        memory.push(into);
-        // SAFETY: the memory was made for this shape, and is kept until the groups are done.
-        unsafe {
-            match session.engine {
-                Engine::Cpu(..) => cpu::reorder(session, from, frames.count, sorted, address),
-                Engine::Gpu(stream) => cuda::reorder(stream, from, frames.count, sorted, address),
-            }?;
-            Ok(Resident::new(address, Layout::c_order(from.dtype, &shape)?))
-        }
-    };
-    let (values, mask) = (reorder(&frames.values)?, frames.mask.as_ref().map(reorder).transpose()?);
+    let mut memory = Vec::new();
+    let (values, mask) = reordered(task.session, frames, (sorted.samples, sorted.len()), &mut memory)?;
     let (boxes, indices) = (Boxes { corners: sorted.corners, ndim: 1, short: None, rows: None }, sorted.samples);
     // SAFETY: the cells' parts make up the list of samples, which is as long as a row of the values.
     let groups = unsafe {

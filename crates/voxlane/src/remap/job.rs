@@ -1,7 +1,8 @@
 //! Applying a plan, or an index.
 
 use super::fold::Fold;
-use super::{Interpolation, Remap, count, drive};
+use super::interpolate::Map;
+use super::{Interpolation, Matrix, Remap, count, drive};
 use crate::array::shape_text;
 use crate::group::{Rules, Spec, rule_setters};
 use crate::run::{Cost, Input, Once, Results, Session, check_broadcast};
@@ -38,6 +39,9 @@ pub struct Remapping<'a> {
     pub(super) mask: Option<&'a dyn Source>,
     pub(super) rules: Rules,
     pub(super) cell_size: f64,
+    pub(super) keeps_type: bool,
+    /// Whether it serves [`Resample`](crate::Resample), whose progress counts cells in place of frames.
+    pub(crate) is_resample: bool,
     pub(super) options: Options<'a>,
 }
 
@@ -73,12 +77,15 @@ pub(super) struct Checked<'a> {
     pub folds: Vec<(usize, Fold)>,
     pub grouped: (Vec<usize>, Spec),
     pub gather: Option<Gather>,
+    pub counts_cells: bool,
 }
 
 /// The interpolation of a job.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Gather {
     pub interpolation: Interpolation,
+    /// What it computes in: a real type, unless it picks integers.
+    pub real: DType,
     pub output: DType,
     pub fill: u64,
     /// If it only writes to the cells that hold these bits.
@@ -86,10 +93,39 @@ pub(super) struct Gather {
     pub propagates: bool,
 }
 
+impl Gather {
+    /// The least and the greatest integer result.
+    pub fn limits(&self) -> [f64; 2] {
+        let values = if self.output == DType::Bool { 2.0 } else { 256f64.powi(self.output.size() as i32) };
+        if self.output.is_signed_integer() { [-values / 2.0, values / 2.0 - 1.0] } else { [0.0, values - 1.0] }
+    }
+}
+
+/// The type of a gather's results.
+pub(crate) fn gathered_type(input: DType, interpolation: Interpolation, keeps_type: bool) -> DType {
+    if keeps_type || interpolation == Interpolation::Nearest {
+        input.widened()
+    } else {
+        Stat::Mean.result_type(input, Method::Linear)
+    }
+}
+
 impl<'a> Remapping<'a> {
     pub(super) fn new(way: Way, stats: Option<&[Stat]>, interpolation: Option<Interpolation>) -> Self {
         let (stats, rules, options) = (stats.map(<[Stat]>::to_vec), Rules::default(), Options::new());
-        Self { way, stats, interpolation, index: None, weights: None, mask: None, rules, cell_size: 1.0, options }
+        Self {
+            way,
+            stats,
+            interpolation,
+            index: None,
+            weights: None,
+            mask: None,
+            rules,
+            cell_size: 1.0,
+            keeps_type: false,
+            is_resample: false,
+            options,
+        }
     }
 
     /// Statistics of the samples in each cell of a grid of the shape `size`, for an [index](Self::index) of the shape
@@ -114,6 +150,12 @@ impl<'a> Remapping<'a> {
         Self { cell_size, ..self }
     }
 
+    /// Whether a gather of integers gives that type, with each result rounded, halves to even, and held to the type's
+    /// range. By default only the nearest sample keeps its type.
+    pub fn keep_type(self, keeps_type: bool) -> Self {
+        Self { keeps_type, ..self }
+    }
+
     rule_setters!('a);
 
     pub(super) fn grids(&self) -> (&[usize], &[usize]) {
@@ -135,8 +177,12 @@ impl<'a> Remapping<'a> {
     /// The shape of each result: the input's, with the target in place of the source.
     pub fn result_shape(&self, shape: &[usize]) -> Result<Vec<usize>> {
         let (source, target) = self.grids();
-        count("index", source)?;
-        if count("size", target)? == 0 || target.is_empty() {
+        match self.remap() {
+            Some(_) if self.stats.is_none() => {}
+            Some(plan) => plan.check_counts()?,
+            None => count("index", source).and(count("size", target)).map(drop)?,
+        }
+        if target.contains(&0) || target.is_empty() {
             return Err(Error::argument("size", format!("{} has no cells; give 1 or more", shape_text(target))));
         }
         let Some(leading) = shape.strip_suffix(source) else {
@@ -192,6 +238,12 @@ impl<'a> Remapping<'a> {
         self.result_shape(shape)?;
         self.stats.as_deref().map(Stat::check_list).transpose()?;
         self.check_operands(shape, operands)?;
+        if self.keeps_type && self.stats.is_some() {
+            return Err(Error::argument(
+                "keep_type",
+                "it is for a gather, as each statistic has its type; leave it out",
+            ));
+        }
         let ((source, target), stats) = (self.grids(), self.stats.as_deref().unwrap_or_default());
         let (samples, real) = (source.iter().product(), Stat::Mean.result_type(dtype, Method::Linear));
         let (propagates, is_weighted) = (self.rules.nan == NanRule::Propagate, operands.weights.is_some());
@@ -222,10 +274,10 @@ impl<'a> Remapping<'a> {
             Spec::new(&Vec::from_iter(numbers.iter().map(|&i| stats[i])), &self.rules, input, samples, false)?;
         spec.outputs.iter_mut().for_each(|output| output.fill = hole.unwrap_or(output.fill));
         let gather = self.interpolation.map(|interpolation| {
-            let output = if interpolation == Interpolation::Nearest { input.widened() } else { real };
+            let [real, output] = [false, self.keeps_type].map(|keeps| gathered_type(input, interpolation, keeps));
             types.extend((!resamples).then_some(output));
             let fill = crate::stat::fill_bits(output, self.rules.fill, &"gather")?;
-            Ok(Gather { interpolation, output, fill, hole, propagates })
+            Ok(Gather { interpolation, real, output, fill, hole, propagates })
         });
         let (gather, leading) = (gather.transpose()?, shape[..shape.len() - source.len()].to_vec());
         Ok(Checked {
@@ -238,6 +290,7 @@ impl<'a> Remapping<'a> {
             folds,
             grouped: (numbers, spec),
             gather,
+            counts_cells: self.is_resample,
         })
     }
 
@@ -273,7 +326,8 @@ impl<'a> Remapping<'a> {
         let work = |session: &Session<'_>| {
             drive::run(session, &job, input, operands, Results::Sinks(&mut Once::again(&mut outputs)))
         };
-        Session::on_host(&self.options, (job.frames(), job.cost(), in_memory), work).map(|((), device)| device)
+        Session::on_host(&self.options, (job.steps(job.frames()), job.cost(), in_memory), work)
+            .map(|((), device)| device)
     }
 
     /// Runs the job on `stream`, for arrays that are on its GPU; it may return before the results are written. The
@@ -297,8 +351,9 @@ impl<'a> Remapping<'a> {
             self.check_run(Input::Gpu(input), operands, outputs.iter().map(|output| (output.dtype(), output.shape())))?;
         views.into_iter().try_for_each(|other| GpuView::check_apart(outputs, input, other))?;
         outputs.iter().try_for_each(GpuView::check_dense)?;
+        job.plan.map(Remap::check_counts).transpose()?;
         let results = Results::InPlace(outputs.iter().map(|output| output.address).collect());
-        Session::on_gpu(&self.options, stream, (job.frames(), job.cost()), |session| {
+        Session::on_gpu(&self.options, stream, (job.steps(job.frames()), job.cost()), |session| {
             drive::run(session, &job, Input::Gpu(input), operands, results)
         })
     }
@@ -307,6 +362,17 @@ impl<'a> Remapping<'a> {
 impl Checked<'_> {
     pub fn frames(&self) -> usize {
         self.leading.iter().product()
+    }
+
+    /// What so many frames count in the progress.
+    pub fn steps(&self, frames: usize) -> usize {
+        frames * if self.counts_cells { self.cells() } else { 1 }
+    }
+
+    /// The matrix, if it does nothing but gather through one.
+    pub fn warp(&self) -> Option<(Gather, &Matrix)> {
+        let gather = self.gather.filter(|gather| gather.hole.is_none())?;
+        if let Map::Affine(matrix) = &self.plan?.inverse.as_ref()?.map { Some((gather, matrix)) } else { None }
     }
 
     pub fn samples(&self) -> usize {
@@ -330,6 +396,12 @@ impl Checked<'_> {
         let nanoseconds = 0.4 * (samples + cells) * self.folds.len() as f64 + grouped + 0.25 * cells * taps as f64;
         let seconds = 2e-9 * nanoseconds * self.frames() as f64;
         let bytes = (self.samples() * self.dtype.size() + self.result_bytes()).saturating_mul(self.frames());
-        Cost { job: "remap", kernels: 3.0, cpu_seconds: seconds, gpu_seconds: seconds / 300.0, bytes }
+        Cost {
+            job: if self.counts_cells { "resample" } else { "remap" },
+            kernels: 3.0,
+            cpu_seconds: seconds,
+            gpu_seconds: seconds / 300.0,
+            bytes,
+        }
     }
 }

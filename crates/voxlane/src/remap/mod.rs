@@ -5,6 +5,7 @@
 
 mod affine;
 mod beams;
+mod blocks;
 mod cells;
 mod cpu;
 mod cuda;
@@ -12,6 +13,7 @@ mod drive;
 mod fold;
 mod interpolate;
 mod job;
+mod matrix;
 mod on_image;
 mod plan;
 mod polar;
@@ -19,15 +21,16 @@ mod polar;
 mod tests;
 
 pub use interpolate::Interpolation;
-pub(crate) use interpolate::between;
+pub(crate) use job::gathered_type;
 pub use job::{GpuOperands, Remapping};
+pub(crate) use matrix::{Matrix, span};
 pub use plan::Remap;
 pub use polar::Polar;
 
 use crate::array::shape_text;
 use crate::{Error, Result};
 
-/// The most samples or cells in one frame.
+/// The most samples or cells in a table, and in a frame that is taken whole.
 const MOST: usize = (1 << 31) - 2;
 
 /// The elements of a grid that the argument `name` gives.

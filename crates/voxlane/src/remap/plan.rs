@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::cells::{Cells, DROPPED};
-use super::interpolate::{Coordinates, Interpolation, nearest};
+use super::interpolate::{Coordinates, Interpolation, Map, nearest};
 use super::job::{Remapping, Way};
+use super::matrix::Matrix;
 use crate::array::shape_text;
-use crate::cpu::floats;
 use crate::cpu::stop::PIECE;
+use crate::cpu::{Memo, floats};
 use crate::run::Batch;
-use crate::{Array, DType, Error, Result, Stat, View, check_stop};
+use crate::{Array, DType, Error, Layout, Result, Stat, View, check_stop};
 
 /// Where each sample of a source grid lands in a target grid, and where each cell of the target reads the source.
 ///
@@ -29,8 +30,15 @@ use crate::{Array, DType, Error, Result, Stat, View, check_stop};
 pub struct Remap {
     source: Vec<usize>,
     target: Vec<usize>,
-    pub(super) forward: Option<Arc<Cells>>,
+    pub(super) forward: Option<Arc<Forward>>,
     pub(super) inverse: Option<Arc<Coordinates>>,
+}
+
+/// The forward map of a plan.
+pub(super) enum Forward {
+    Table(Cells),
+    /// With its table, once that is needed.
+    Affine(Matrix, Memo<Cells>),
 }
 
 impl Remap {
@@ -78,13 +86,25 @@ impl Remap {
         if let Some(cells) = cells {
             let size = target.iter().product();
             check_cells(&cells, size)?;
-            plan.forward = Some(Arc::new(Cells::new(cells, size)));
+            plan.forward = Some(Arc::new(Forward::Table(Cells::new(cells, size))));
         }
         if let Some(inverse) = inverse {
             let reals = if is_real(inverse.dtype()) { inverse } else { as_reals(&inverse.view())? };
-            plan.inverse = Some(Arc::new(Coordinates::new(reals, source, periodic)));
+            plan.inverse = Some(Arc::new(Coordinates::new(Map::Table(reals), source, periodic)));
         }
         Ok(plan)
+    }
+
+    /// A plan that finds its coordinates on the way.
+    pub(crate) fn of_matrices(
+        source: &[usize],
+        target: &[usize],
+        forward: Option<Matrix>,
+        inverse: Option<Matrix>,
+    ) -> Result<Self> {
+        let forward = forward.map(|matrix| Arc::new(Forward::Affine(matrix, Memo::new())));
+        let inverse = inverse.map(|matrix| Arc::new(Coordinates::new(Map::Affine(matrix), source, &[])));
+        Ok(Self { forward, inverse, ..Self::empty(source, target)? })
     }
 
     /// Checks the grids, and the shapes of the tables for them.
@@ -96,6 +116,7 @@ impl Remap {
         periodic: &[usize],
     ) -> Result<Self> {
         let plan = Self::empty(source, target)?;
+        plan.check_counts()?;
         if cells.is_none() && inverse.is_none() {
             return Err(Error::argument("forward", "neither it nor inverse was given; give one or both"));
         }
@@ -119,9 +140,46 @@ impl Remap {
                 let problem = format!("{} will not do; give 1 to 3 lengths, each 1 or more", shape_text(shape));
                 return Err(Error::argument(name, problem));
             }
-            super::count(name, shape)?;
+            if Layout::c_order(DType::F64, shape).is_err() {
+                super::count(name, shape)?;
+            }
         }
         Ok(Self { source: source.to_vec(), target: target.to_vec(), forward: None, inverse: None })
+    }
+
+    /// Checks that tables can number the elements of both grids.
+    pub(super) fn check_counts(&self) -> Result<()> {
+        super::count("source", &self.source).and(super::count("target", &self.target)).map(drop)
+    }
+
+    /// The forward map as a table.
+    pub(super) fn landing(&self) -> Result<Option<&Cells>> {
+        let (matrix, table) = match self.forward.as_deref() {
+            None => return Ok(None),
+            Some(Forward::Table(cells)) => return Ok(Some(cells)),
+            Some(Forward::Affine(matrix, table)) => (matrix, table),
+        };
+        self.check_counts()?;
+        let cells = || land(&self.source, &self.target, false, |sample, place| matrix.locate(sample, place));
+        table.get_or_try_init(|| Ok(Cells::new(cells()?, self.target.iter().product()))).map(Some)
+    }
+
+    /// The inverse map as a table.
+    fn reading(&self) -> Result<Option<&Array>> {
+        let Some(inverse) = &self.inverse else { return Ok(None) };
+        let matrix = match &inverse.map {
+            Map::Table(table) => return Ok(Some(table)),
+            Map::Affine(matrix) => matrix,
+        };
+        self.check_counts()?;
+        let table = || tabulate(&self.source, &self.target, |cell, place| matrix.locate(cell, place));
+        inverse.tabulated.get_or_try_init(table).map(Some)
+    }
+
+    /// Makes the tables of [`Self::cells`] and [`Self::dropped`] and, if asked, of [`Self::inverse`]. An affine plan
+    /// has none until they are needed, and those three give `None` wherever this fails.
+    pub fn tabulate(&self, inverse: bool) -> Result<()> {
+        if inverse { self.landing().and_then(|_| self.reading()).map(drop) } else { self.landing().map(drop) }
     }
 
     /// Statistics of the samples that land in each cell. The arg statistics count through the source in C order.
@@ -151,17 +209,17 @@ impl Remap {
 
     /// For each sample, the flat index of its cell as an `i32`, or -1; if there is a forward map.
     pub fn cells(&self) -> Option<View<'_>> {
-        self.forward.as_ref().map(|cells| cells.array.view())
+        self.landing().ok()?.map(|cells| cells.array.view())
     }
 
     /// How many samples land outside the target or have no finite position, if there is a forward map.
     pub fn dropped(&self) -> Option<usize> {
-        self.forward.as_ref().map(|cells| cells.of_samples().iter().filter(|&&cell| cell == DROPPED).count())
+        self.landing().ok()?.map(|cells| cells.of_samples().iter().filter(|&&cell| cell == DROPPED).count())
     }
 
     /// Where each cell reads, as `f32` or `f64`, if there is an inverse map.
     pub fn inverse(&self) -> Option<View<'_>> {
-        self.inverse.as_ref().map(|inverse| inverse.array.view())
+        self.reading().ok()?.map(Array::view)
     }
 
     /// The source's axes along which reading wraps around.
@@ -171,7 +229,11 @@ impl Remap {
 
     /// The bytes of host memory that it holds now. Tables for a way of applying it are added at their first use.
     pub fn bytes(&self) -> usize {
-        self.forward.as_ref().map_or(0, |cells| cells.bytes()) + self.inverse.as_ref().map_or(0, |own| own.bytes())
+        let cells = self.forward.as_deref().and_then(|forward| match forward {
+            Forward::Table(cells) => Some(cells),
+            Forward::Affine(_, cells) => cells.get(),
+        });
+        cells.map_or(0, Cells::bytes) + self.inverse.as_ref().map_or(0, |own| own.bytes())
     }
 }
 

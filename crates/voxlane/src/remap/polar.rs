@@ -76,7 +76,7 @@ impl Polar {
 
     /// The plan from sweeps to pictures.
     pub fn to_cartesian(&self, sweep: [usize; 2], picture: [usize; 2]) -> Result<Remap> {
-        Remap::empty(&sweep, &picture)?;
+        Remap::empty(&sweep, &picture)?.check_counts()?;
         let fan = catching(|| self.fan(sweep, picture))?;
         let cells = land(&sweep, &picture, false, |sample, place| fan.in_picture(sample, place))?;
         let inverse = tabulate(&sweep, &picture, |pixel, place| fan.in_sweep(pixel, place))?;
@@ -85,7 +85,7 @@ impl Polar {
 
     /// The plan from pictures to sweeps.
     pub fn to_polar(&self, picture: [usize; 2], sweep: [usize; 2]) -> Result<Remap> {
-        Remap::empty(&picture, &sweep)?;
+        Remap::empty(&picture, &sweep)?.check_counts()?;
         let fan = catching(|| self.fan(sweep, picture))?;
         let cells = land(&picture, &sweep, fan.beams.is_closed, |pixel, place| fan.in_sweep(pixel, place))?;
         let inverse = tabulate(&picture, &sweep, |sample, place| fan.in_picture(sample, place))?;

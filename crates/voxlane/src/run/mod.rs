@@ -84,6 +84,11 @@ pub(crate) trait Stencil: Sync {
     /// Whether the halo continues at the array's opposite edge.
     fn wraps(&self) -> bool;
 
+    /// Whether the CPU's kernels take interleaved channels as they are. Else they get planes.
+    fn takes_interleaved(&self, _has_mask: bool) -> bool {
+        false
+    }
+
     /// Whether it keeps intermediate results on the GPU, for which half of the budget is left.
     fn needs_gpu_scratch(&self) -> bool {
         false

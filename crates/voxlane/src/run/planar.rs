@@ -16,6 +16,15 @@ fn is_interleaved(layout: &Layout) -> bool {
     matches!(layout.shape[..], [.., (64..), channels @ 2..=4] if is_dense(channels))
 }
 
+impl Block<View<'_>> {
+    /// The number of channels, if the input and these outputs have them all, interleaved.
+    pub fn interleaved(&self, outputs: &[ViewMut<'_>]) -> Option<usize> {
+        let channels = self.input.shape().last().copied();
+        let has_them = |layout: &Layout| is_interleaved(layout) && layout.shape.last() == channels.as_ref();
+        channels.filter(|_| has_them(&self.input.layout) && outputs.iter().all(|own| has_them(&own.layout)))
+    }
+}
+
 /// An array of `shape` whose last axis is the slowest in memory.
 fn planar(dtype: DType, shape: &[usize]) -> Result<Layout> {
     let (&channels, pixels) = shape.split_last().expect("there are channels");
@@ -31,11 +40,12 @@ pub(super) fn compute(
     outputs: &mut [ViewMut<'_>],
     cpu: &Cpu<'_>,
 ) -> Result<()> {
-    let (halo, shape) = (job.halo(), outputs[0].shape().to_vec());
-    let are_interleaved = is_interleaved(&block.input.layout) && outputs.iter().all(|own| is_interleaved(&own.layout));
-    if !are_interleaved || job.wraps() || halo.last() != Some(&0) {
+    let halo = job.halo();
+    let is_split = block.interleaved(outputs).is_some() && !job.wraps() && halo.last() == Some(&0);
+    if !is_split || job.takes_interleaved(block.mask.is_some()) {
         return job.on_cpu(block, outputs, cpu);
     }
+    let shape = outputs[0].shape().to_vec();
     let types = Vec::from_iter([block.input.dtype()].into_iter().chain(outputs.iter().map(ViewMut::dtype)));
     let haloed = |tile: &[usize]| -> usize { tile.iter().zip(halo).map(|(len, halo)| len + 2 * halo).product() };
     let bytes = |tile: &[usize]| haloed(tile) * types.iter().map(|dtype| dtype.size()).sum::<usize>();

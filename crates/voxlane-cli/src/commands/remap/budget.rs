@@ -14,6 +14,10 @@ pub(super) fn hold(
     maps: usize,
     (dtype, read): (DType, usize),
 ) -> Result<()> {
+    if args.gather.is_some() && !args.map.affine.is_empty() && args.save_plan.is_none() {
+        // That needs no table, and goes block by block.
+        return Ok(());
+    }
     let [samples, cells] = grids.map(|grid| grid.iter().map(|&len| len as f64).product::<f64>());
     let (axes, stats) = (grids[0].len() as f64, [&args.scatter[..], &args.resample].concat());
     let real = Stat::Mean.result_type(dtype, Default::default()).size() as f64;
@@ -29,9 +33,9 @@ pub(super) fn hold(
     // A gather's result is no wider than the input or its reals.
     let mut frame = read as f64 * samples + real.max(dtype.size() as f64) * cells;
     if !stats.is_empty() {
-        // The samples of each cell as a list and in that order, or else as slots; and three sums for each cell.
-        held += 12.0 * samples + 24.0 * cells;
-        frame = (read as f64 + 9.0 + real) * samples + (8.0 * stats.len() as f64).max(24.0) * cells;
+        // The samples of each cell as two lists and in that order, or else as slots; and three sums for each cell.
+        held += 20.0 * samples + 32.0 * cells;
+        frame = (read as f64 + 9.0 + real) * samples + (16.0 * stats.len() as f64).max(24.0) * cells;
     }
     task.hold("the plan", held as usize, (2.0 * frame) as usize)
 }

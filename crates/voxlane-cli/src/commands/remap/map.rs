@@ -29,7 +29,7 @@ pub(super) struct MapFlags {
     /// The matrix from a sample's index to its place, row by row with the offset last, as in 2,0,0.5,0,2,0.5
     #[arg(long, group = "map", value_name = "MATRIX", value_delimiter = ',', action = Set, allow_hyphen_values = true)]
     #[arg(conflicts_with_all = ["forward", "inverse"])]
-    affine: Vec<f64>,
+    pub affine: Vec<f64>,
     /// A plan that was saved before
     #[arg(long, group = "map", value_name = "FILE.npz", conflicts_with_all = ["fan", "forward", "inverse", "affine", "size"])]
     plan: Option<PathBuf>,

@@ -41,6 +41,9 @@ pub(super) struct Args {
     /// How --resample interpolates [default: linear]
     #[arg(long, conflicts_with_all = ["scatter", "gather"], value_name = "HOW", value_parser = parse::<Interpolation>)]
     interpolation: Option<Interpolation>,
+    /// Integers keep their type in --gather, rounded and held to its range
+    #[arg(long, requires = "gather")]
+    keep_type: bool,
     /// The samples' weights in the sum and the mean: an image of the input's shape, or of a frame's
     #[arg(long, conflicts_with = "gather", value_name = "FILE")]
     weights: Option<PathBuf>,
@@ -75,7 +78,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let admit = |grids: [&[usize]; 2], maps| budget::hold(args, &task, grids, maps, (files.input.dtype(), read));
     let (map, cell_size) = args.map.plan(&args.axes.call(&files), &task, admit)?;
     let job = match args.gather {
-        Some(interpolation) => map.gather(interpolation),
+        Some(interpolation) => map.gather(interpolation).keep_type(args.keep_type),
         None if args.resample.is_empty() => map.scatter(&stats),
         None => map.resample(&stats, args.interpolation.unwrap_or_default()),
     };
@@ -92,7 +95,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         outputs.attach(file);
     }
     let Written { device, paths } = planning::write_images(outputs, &plan, &files, args.device.device, &task)?;
-    let dropped = map.dropped().filter(|&dropped| dropped > 0 && !stats.is_empty());
+    let dropped = stats.first().and_then(|_| map.dropped()).filter(|&dropped| dropped > 0);
     let dropped =
         dropped.map(|dropped| format!(", dropping {} of each,", text::count(dropped, "sample"))).unwrap_or_default();
     let (from, to) = (text::shape(map.source()), text::shape(map.target()));

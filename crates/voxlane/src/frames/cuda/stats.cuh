@@ -96,7 +96,7 @@ INLINE void measure(const GroupLaunch &job, const float *image, u64 *table, i64 
   if (DIGIT_SUM || POWERS) add_sums(image, tally);
   if ((WANTED >> ARG_MIN | WANTED >> ARG_MAX | WANTED >> FIRST | WANTED >> LAST) & 1) find_places(image, tally);
   if (VALUES || BINS) take_census(job, image, table, tally);
-  const auto place = [&](int pick) { return position(job.quantiles[pick].method, job.quantiles[pick].q, int(tally.count)); };
+  const auto place = [&](int pick) { return position(job.quantile(pick).method, job.quantile(pick).q, int(tally.count)); };
 #pragma unroll 1
   for (int pick = 0; pick < QUANTILES; pick++) picks[pick] = select(image, place(pick), [](Key key) { return key; });
 #if MEDIAN_PICK >= 0

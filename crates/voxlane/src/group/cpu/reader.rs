@@ -248,7 +248,7 @@ fn mark<K: Key>(keys: &mut [K], kept: &mut [K], drops_nan: bool, is_masked: bool
 }
 
 #[inline(always)]
-fn all_if<K: Key>(is_set: bool) -> K {
+pub(super) fn all_if<K: Key>(is_set: bool) -> K {
     K::ZERO.wrapping_sub(K::truncate(is_set.into()))
 }
 
@@ -342,15 +342,14 @@ unsafe fn decode<S: Simd, K: Lanes>(
         let (bias, largest) = (splat(coding.bias), splat(if dtype == DType::Bool { K::truncate(1) } else { K::MAX }));
         let read = |at: usize| from.add(at).cast::<K::Keys<S>>().read_unaligned();
         // The last vector overlaps the one before, so it is read before that is written.
-        let (last, mut most) = (read(len - lanes), zero);
+        let (last, mut nans) = (read(len - lanes), zero.simd_gt(zero));
         for at in (0..len).step_by(lanes) {
             let (at, bits) = if at + lanes >= len { (len - lanes, last) } else { (at, read(at)) };
             prefetch(from.add(at).cast::<u8>().wrapping_offset(ahead));
             let keys = if coding.is_float() {
-                let size = bits & !sign;
-                most = most.max(size);
-                let keys = bits.simd_gt(sign).select(!bits, bits | sign);
-                size.simd_gt(splat(infinity())).select(top, keys)
+                let is_nan = (bits | sign).simd_gt(splat(infinity::<K>() | K::SIGN));
+                nans |= is_nan;
+                is_nan.select(top, bits.simd_gt(sign).select(!bits, bits | sign))
             } else if K::BYTES == 1 {
                 bits.min(largest) ^ bias
             } else {
@@ -358,6 +357,6 @@ unsafe fn decode<S: Simd, K: Lanes>(
             };
             into.add(at).cast::<K::Keys<S>>().write_unaligned(keys);
         }
-        coding.is_float() && fearless_simd::SimdMask::any_true(most.simd_gt(splat(infinity())))
+        coding.is_float() && fearless_simd::SimdMask::any_true(nans)
     }
 }

@@ -47,7 +47,7 @@ pub(in crate::group) fn state<'a>(
     ) -> Result<Box<dyn State + 'a>> {
         let (spec, count) = (task.spec, groups.range.len());
         let is_copied = spec.picks() > 0 || spec.has_census();
-        let (bytes, rows) = if is_copied { (STRIP_BYTES, 256) } else { (4096, 8) };
+        let (bytes, rows) = if is_copied { (STRIP_BYTES, 256) } else { (32 << 10, 8) };
         let width = if groups.is_across() { (bytes / K::BYTES).min(count) } else { 1 };
         let strips = count.div_ceil(width);
         let copies = (if strips.is_multiple_of(threads) { 1 } else { 4 * threads / strips })

@@ -289,15 +289,7 @@ impl<K: Key> Tally<K> {
     pub fn places(&mut self, spec: &Spec, piece: &Piece<'_, K>) {
         vectorized!(self.level, {
             if spec.needs.args {
-                piece.fold(
-                    &mut self.args,
-                    [&self.sought[0][..], &self.sought[1]],
-                    #[inline(always)]
-                    |found, sought, key, kept, index| {
-                        let mark = |i: usize| !index & u64::from((key == sought[i]) & (kept != K::ZERO)).wrapping_neg();
-                        [found[0].max(mark(0)), found[1].max(mark(1))]
-                    },
-                );
+                piece.find(&self.sought, &mut self.args);
             }
             if spec.needs.ends {
                 piece.fold(

@@ -2,12 +2,17 @@
 
 use super::programs;
 use crate::cuda::{Buffer, Config, Stream, mirrored};
-use crate::group::{Axis, Boxes, Groups, Spec};
+use crate::group::{Axis, Boxes, Groups, Output, Spec};
 use crate::{MAX_AXES, Result};
 
-/// A task's outputs and quantiles, on the GPU.
+/// So many outputs and quantiles travel in a kernel's parameter, which saves most calls an upload.
+const NEAR: usize = 4;
+
+/// A task's outputs and quantiles.
 pub(super) struct Tables {
-    buffer: Buffer,
+    near: ([OutputEntry; NEAR], [QuantileEntry; NEAR]),
+    /// Both on the GPU, if either are more.
+    far: Option<[Buffer; 2]>,
     outputs: usize,
     ddof: f64,
     bin_width: f64,
@@ -39,24 +44,26 @@ mirrored! {
 
 impl Tables {
     pub fn new(spec: &Spec, outputs: &[u64], stream: &Stream) -> Result<Self> {
-        let mut bytes = Vec::new();
-        for (output, &address) in spec.outputs.iter().zip(outputs) {
+        fn near<T: bytemuck::Pod>(all: &[T]) -> [T; NEAR] {
+            std::array::from_fn(|i| all.get(i).copied().unwrap_or_else(T::zeroed))
+        }
+        let output = |(output, &address): (&Output, &u64)| {
             let is_element = output.stat.is_element(spec.quantile(output.quantiles[0]).1);
             let real_bytes = if output.dtype.is_float() && !is_element { output.dtype.size() } else { 0 };
             let [first, second] = output.quantiles;
-            let entry =
-                OutputEntry { address, fill: output.fill, stat: output.stat.code().into(), real_bytes, first, second };
-            bytes.extend_from_slice(bytemuck::bytes_of(&entry));
-        }
-        for (q, method) in (0..spec.picks()).map(|pick| spec.quantile(pick)) {
-            bytes.extend_from_slice(bytemuck::bytes_of(&QuantileEntry { q, method: method as u64 }));
-        }
-        Ok(Self {
-            buffer: Buffer::filled(stream, &bytes)?,
-            outputs: spec.outputs.len(),
-            ddof: spec.ddof,
-            bin_width: spec.bin_width,
-        })
+            OutputEntry { address, fill: output.fill, stat: output.stat.code().into(), real_bytes, first, second }
+        };
+        let outputs = Vec::from_iter(spec.outputs.iter().zip(outputs).map(output));
+        let quantiles = (0..spec.picks()).map(|pick| spec.quantile(pick));
+        let quantiles = Vec::from_iter(quantiles.map(|(q, method)| QuantileEntry { q, method: method as u64 }));
+        let near = (near(&outputs), near(&quantiles));
+        let far = if outputs.len().max(quantiles.len()) > NEAR {
+            let quantiles = if quantiles.is_empty() { &near.1 } else { &quantiles[..] };
+            Some([Buffer::filled(stream, &outputs)?, Buffer::filled(stream, quantiles)?])
+        } else {
+            None
+        };
+        Ok(Self { near, far, outputs: spec.outputs.len(), ddof: spec.ddof, bin_width: spec.bin_width })
     }
 }
 
@@ -127,6 +134,8 @@ mirrored! {
         groups: GroupLayout,
         outputs: u64,
         quantiles: u64,
+        near_outputs: [OutputEntry; NEAR],
+        near_quantiles: [QuantileEntry; NEAR],
         output_count: usize,
         ddof: f64,
         bin_width: f64,
@@ -136,9 +145,20 @@ mirrored! {
 
 impl GroupLaunch {
     pub fn new(tables: &Tables, groups: &Placed, flag: u64) -> Self {
-        let Tables { ref buffer, outputs, ddof, bin_width } = *tables;
-        let quantiles = buffer.address + (size_of::<OutputEntry>() * outputs) as u64;
-        Self { groups: groups.layout, outputs: buffer.address, quantiles, output_count: outputs, ddof, bin_width, flag }
+        let Tables { near: (near_outputs, near_quantiles), outputs: output_count, ddof, bin_width, .. } = *tables;
+        let [outputs, quantiles] =
+            tables.far.as_ref().map_or([0; 2], |far| far.each_ref().map(|buffer| buffer.address));
+        Self {
+            groups: groups.layout,
+            outputs,
+            quantiles,
+            near_outputs,
+            near_quantiles,
+            output_count,
+            ddof,
+            bin_width,
+            flag,
+        }
     }
 }
 

@@ -106,7 +106,7 @@ INLINE void settle_all(const SweepLaunch &sweep, i64 number, i64 count) {
     const Window window = sweep.windows[at];
     if (window.mode == DONE) continue;
     const Bins bins(sweep.bins + (at << sweep.bits), window.mode == COUNT_BINS ? 1 << sweep.bits : 0);
-    const QuantileEntry quantile = sweep.job.quantiles[pick];
+    const QuantileEntry quantile = sweep.job.quantile(pick);
     const Window next = count == 0 ? opened(0, 0, DONE) : settle(sweep, window, at, bins, position(quantile.method, quantile.q, count));
     bins.clear();
     if (threadIdx.x == 0) sweep.windows[at] = next;

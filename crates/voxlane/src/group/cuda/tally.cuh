@@ -19,12 +19,18 @@ struct QuantileEntry {
 
 struct GroupLaunch {
   Groups groups;
+  // Null if they are few enough for the arrays after them.
   const OutputEntry *outputs;
   const QuantileEntry *quantiles;
+  OutputEntry near_outputs[4];
+  QuantileEntry near_quantiles[4];
   i64 output_count;
   double ddof, bin_width;
   // Raised when a sum does not fit, a pass must be repeated, or a table is full.
   u32 *flag;
+
+  INLINE OutputEntry output(int i) const { return outputs ? outputs[i] : near_outputs[i]; }
+  INLINE QuantileEntry quantile(int i) const { return quantiles ? quantiles[i] : near_quantiles[i]; }
 };
 
 // Every quantity starts at zero, so a minimum is kept as the maximum of the complements.
@@ -113,7 +119,7 @@ struct Results {
   INLINE void write(i64 slot) const {
 #pragma unroll 1
     for (int i = 0; i < job.output_count; i++) {
-      const OutputEntry output = job.outputs[i];
+      const OutputEntry output = job.output(i);
       const int bytes = output.real_bytes ? output.real_bytes : is_index(output.stat) ? 8 : KEY_BITS / 8;
       const u64 bits = tally.count == 0 ? output.fill : output.real_bytes ? real_bits(output) : exact_bits(output);
       if (bytes == 8) reinterpret_cast<u64 *>(output.address)[slot] = bits;

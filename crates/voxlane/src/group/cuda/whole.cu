@@ -232,7 +232,7 @@ struct Ranks {
 #endif
 
 INLINE void pick_quantiles(const GroupLaunch &job, Held &held, int count, Pick *picks) {
-  const auto place = [&](int pick) { return position(job.quantiles[pick].method, job.quantiles[pick].q, count); };
+  const auto place = [&](int pick) { return position(job.quantile(pick).method, job.quantile(pick).q, count); };
   const Ranks ranks(held);
 #pragma unroll 1
   for (int pick = 0; pick < QUANTILES; pick++) picks[QUANTILES > 1 ? pick : 0] = ranks.pick(place(pick));

@@ -1,11 +1,12 @@
 //! Runs a network of minima and maxima on stretches of rows, a step at a time, with its values in the first cache.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use fearless_simd::{Simd, SimdBase};
 
-use super::tiles::Geometry;
+use super::compiled::{Compiled, Stretch, offset};
 use crate::cpu::{Aligned, Lanes, Level, Number, PerProcess, vectorized};
 use crate::local::footprint::Footprint;
 use crate::local::selection::{Network, Node};
@@ -35,6 +36,8 @@ pub(super) struct Routine {
     exchanges: Vec<Exchange<Place>>,
     slots: usize,
     pub results: usize,
+    /// The same as code, which keys of 8 bytes would gain little from.
+    compiled: Option<Compiled>,
 }
 
 impl Routine {
@@ -47,7 +50,10 @@ impl Routine {
         if recent.len() >= KEPT {
             recent.clear();
         }
-        let make = || Arc::new(Self::new(&Network::new(footprint, rows, ranks)));
+        let make = || {
+            let own = Self::new(&Network::new(&Vec::from_iter(footprint.voxels()), rows, ranks));
+            Arc::new(Self { compiled: Compiled::find(footprint, rows, ranks), ..own })
+        };
         recent.entry((footprint.clone(), rows, ranks.into())).or_insert_with(make).clone()
     }
 
@@ -100,7 +106,7 @@ impl Routine {
                 exchanges.push(Exchange { operands: [place; 2], low: Some(Place::Result(result)), high: None });
             }
         }
-        Self { exchanges, slots, results: results.len() }
+        Self { exchanges, slots, results: results.len(), compiled: None }
     }
 }
 
@@ -122,6 +128,7 @@ pub(super) struct Runner<K> {
     pitch: usize,
     /// The offset of the last voxel.
     reach: usize,
+    compiled: Option<(Compiled, [usize; 3])>,
 }
 
 impl<K: Lanes> Runner<K> {
@@ -129,7 +136,7 @@ impl<K: Lanes> Runner<K> {
 
     fn pitch(columns: usize) -> usize {
         // An odd number of grains keeps the rows in different sets of the cache.
-        (columns.div_ceil(Self::GRAIN) | 1) * Self::GRAIN
+        ((columns.div_ceil(Self::GRAIN) + 1) | 1) * Self::GRAIN
     }
 
     pub fn bytes(routine: &Routine, columns: usize) -> usize {
@@ -137,13 +144,13 @@ impl<K: Lanes> Runner<K> {
         values + routine.exchanges.len() * size_of::<Exchange<Address>>()
     }
 
-    /// For rows of up to so many `columns`.
-    pub fn new(routine: &Routine, geometry: &Geometry, columns: usize) -> Self {
+    /// For rows of up to so many `columns`, and windows whose voxels lie these `steps` apart along z, y and x.
+    pub fn new(routine: &Routine, steps: [usize; 3], columns: usize) -> Self {
         let width = (CACHE / GRAIN / routine.slots.max(1)).clamp(1, 4) * Self::GRAIN;
         let (pitch, mut reach) = (Self::pitch(columns), 0);
         let mut address = |place: Place| {
             let (array, offset) = match place {
-                Place::Voxel([z, y, x]) => (0, z * geometry.plane() + y * geometry.pitch + x),
+                Place::Voxel(voxel) => (0, offset(voxel, steps)),
                 Place::Slot(slot) => (1, slot * width),
                 Place::Result(result) => (2, result * pitch),
             };
@@ -157,7 +164,8 @@ impl<K: Lanes> Runner<K> {
         };
         let exchanges = routine.exchanges.iter().map(placed).collect();
         let (slots, results) = (Aligned::zeros(routine.slots * width), Aligned::zeros(routine.results * pitch));
-        Self { exchanges, width, slots, results, pitch, reach }
+        let compiled = routine.compiled.map(|compiled| (compiled, steps));
+        Self { exchanges, width, slots, results, pitch, reach, compiled }
     }
 
     /// The row of one result.
@@ -166,11 +174,20 @@ impl<K: Lanes> Runner<K> {
         &self.results[number * self.pitch..][..self.pitch]
     }
 
-    /// Selects in so many `columns` of windows, the first of which starts with `keys`. It reads up to a grain further.
-    pub fn run(&mut self, level: Level, keys: &[K], columns: usize) {
-        let columns = columns.next_multiple_of(Self::GRAIN);
+    /// Selects in these `columns` of windows, where column 0 starts with `keys`. It goes up to a grain further.
+    pub fn run(&mut self, level: Level, keys: &[K], columns: Range<usize>) {
+        let Range { start, end: columns } = columns.start..columns.start + columns.len().next_multiple_of(Self::GRAIN);
         assert!(self.reach + columns <= keys.len() && columns <= self.pitch, "the windows lie in the keys");
-        for first in (0..columns).step_by(self.width) {
+        if const { K::BYTES < 8 }
+            && let Some((compiled, steps)) = self.compiled
+        {
+            let (keys, results) = (keys[start..].as_ptr(), self.results[start..].as_mut_ptr());
+            // SAFETY: it has the voxels and results of the exchanges, which were just checked.
+            return unsafe {
+                compiled.run(level, Stretch { keys, steps, results, pitch: self.pitch, columns: columns - start })
+            };
+        }
+        for first in (start..columns).step_by(self.width) {
             let arrays =
                 [keys[first..].as_ptr().cast_mut(), self.slots.as_mut_ptr(), self.results[first..].as_mut_ptr()];
             let len = self.width.min(columns - first);

@@ -14,7 +14,7 @@ use crate::stat::Family;
 use crate::{Result, Stat};
 
 pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
-    let schedule = Schedule::new(&scene.plan.footprint);
+    let schedule = Schedule::new(scene, Family::Extrema);
     march::run::<K, Extrema<'_, K>>(scene, &schedule, 32768 / K::BYTES, reports)
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Each plane is folded into chords and those into the window's distinct discs. A disc is joined to the running
 //! result of every output plane whose window holds it. Nothing is ever subtracted, and the order of the joins depends
-//! on the window alone. The long sides of a box along y and z are folded [in pieces](super::queue) instead.
+//! on the window alone. The long sides of a box are folded [in pieces](super::queue) instead.
 
 use std::ops::Range;
 
@@ -10,6 +10,7 @@ use fearless_simd::{Simd, SimdBase};
 
 use super::monoid::{Monoid, Quad};
 use super::queue::{Joins, Queue, Rows};
+use super::scan::Scan;
 use super::schedule::{Disc, Schedule};
 use super::tiles::{Geometry, Tile};
 use crate::cpu::{Aligned, Level, vectorized};
@@ -104,6 +105,8 @@ impl Steps {
             (&[a], &[(to, false)]) => return lone!(a => to),
             (&[a, b], &[(to, false)]) => return lone!(a, b => to),
             (&[a, b, c], &[(to, false)]) => return lone!(a, b, c => to),
+            (&[a, b, c, d], &[(to, false)]) if M::PARTS == 1 => return lone!(a, b, c, d => to),
+            (&[a, b, c, d, e], &[(to, false)]) if M::PARTS == 1 => return lone!(a, b, c, d, e => to),
             _ => {}
         }
         for at in (0..len).step_by(round) {
@@ -153,13 +156,16 @@ fn ring(schedule: &Schedule, geometry: &Geometry) -> usize {
     if schedule.is_long[0] { side } else { side.min(geometry.tile[0]) }
 }
 
-/// The slots after the ring: the start of a piece along z, the fold along y, a spare row for that, and zeros.
-const OTHER_SLOTS: usize = 4;
+/// The slots of the ring, and for a long box three more: the start of a piece along z, the fold along y, and a spare row
+/// for that. A row of zeros follows them.
+fn results(schedule: &Schedule, geometry: &Geometry) -> usize {
+    ring(schedule, geometry) + if schedule.is_long.contains(&true) { 3 } else { 0 }
+}
 
 impl<'a, M: Monoid> Folder<'a, M> {
     fn elements(schedule: &Schedule, geometry: &Geometry) -> usize {
         let (chord, result) = slots(geometry);
-        M::PARTS * (schedule.chords.len() * chord + (ring(schedule, geometry) + OTHER_SLOTS) * result + MARGIN)
+        M::PARTS * (schedule.chords.len() * chord + results(schedule, geometry) * result + geometry.pitch + 2 * MARGIN)
     }
 
     pub fn bytes(schedule: &Schedule, geometry: &Geometry) -> usize {
@@ -230,6 +236,16 @@ impl<'a, M: Monoid> Folder<'a, M> {
     fn fold_chords(&mut self, tile: &Tile) {
         let mut steps = std::mem::take(&mut self.steps);
         let padded = self.geometry.plane() - (self.geometry.tile[1] - tile.shape[1]) * self.geometry.pitch;
+        if let Some(side) = self.schedule.scanned {
+            let phase = tile.origin[2].rem_euclid(side as isize) as usize;
+            let scan = Scan { side, phase, len: tile.shape[2] + side - 1, part: self.arena.len() / M::PARTS };
+            let (input, ends) = (self.chord(0), self.chord(1));
+            vectorized!(self.level, {
+                for row in (0..padded).step_by(self.geometry.pitch) {
+                    scan.run::<M>(&mut self.arena, input + row, ends + row);
+                }
+            });
+        }
         for (index, chord) in self.schedule.chords.iter().enumerate().skip(1) {
             // Starting a little early makes the stores aligned.
             let (early, len) = (self.chord(index) % 64, padded - chord.pieces.last().map_or(0, |piece| piece.1));
@@ -290,7 +306,8 @@ impl<'a, M: Monoid> Folder<'a, M> {
     /// One part of row `y` of those windows.
     #[inline(always)]
     pub fn row(&self, part: usize, tile: &Tile, y: usize) -> &[M::Part] {
-        let plane = self.latest.unwrap_or_else(|| self.running(self.occupied.len() + OTHER_SLOTS - 1));
-        &self.arena[part * (self.arena.len() / M::PARTS) + plane + y * self.geometry.pitch..][..tile.shape[2]]
+        let zeros = self.arena.len() / M::PARTS - self.geometry.pitch;
+        let first = self.latest.map_or(zeros, |plane| plane + y * self.geometry.pitch);
+        &self.arena[part * (self.arena.len() / M::PARTS) + first..][..tile.shape[2]]
     }
 }

@@ -7,6 +7,7 @@
 mod bins;
 mod candidates;
 mod columns;
+mod compiled;
 mod exchanges;
 mod extrema;
 mod fold;
@@ -22,6 +23,8 @@ mod planes;
 mod quantiles;
 mod queue;
 mod reader;
+mod rims;
+mod scan;
 mod schedule;
 mod shape;
 mod sliced;
@@ -30,24 +33,42 @@ mod texture;
 mod tiles;
 mod writer;
 
+use network::Networks;
+use schedule::Schedule;
 use tiles::Scene;
 
 use super::plan::Plan;
 use crate::cpu::Lanes;
-use crate::run::{Block, Cpu};
+use crate::run::{Block, Cpu, Stencil};
 use crate::stat::Family;
 use crate::{Result, View, ViewMut};
 
+fn families(plan: &Plan) -> Vec<Family> {
+    Family::PLAIN.into_iter().chain(Family::TEXTURE).filter(|&family| plan.has(family)).collect()
+}
+
+/// Whether every pass takes interleaved channels as one row, of an input without a mask.
+pub(super) fn takes_interleaved(plan: &Plan) -> bool {
+    let takes = |family| match family {
+        Family::Moments | Family::Extrema => !Schedule::scans(plan, family),
+        Family::Order => Networks::suit(plan, false),
+        _ => false,
+    };
+    let ndim = plan.halo().len();
+    let is_across_pixels = plan.axes.kernel[2] == ndim.checked_sub(2) && plan.halo()[ndim - 1] == 0;
+    is_across_pixels && plan.keeps_x() && families(plan).into_iter().all(takes)
+}
+
 pub(super) fn run(plan: &Plan, block: &Block<View<'_>>, outputs: &mut [ViewMut<'_>], cpu: &Cpu<'_>) -> Result<()> {
-    let families = Family::PLAIN.into_iter().chain(Family::TEXTURE);
-    let families: Vec<Family> = families.filter(|&family| !plan.members(family).is_empty()).collect();
+    let families = families(plan);
+    let channels = block.interleaved(outputs).filter(|_| plan.takes_interleaved(block.mask.is_some())).unwrap_or(1);
     for (i, &family) in families.iter().enumerate() {
         let turned = match family {
             Family::Moments | Family::Extrema => plan.turned(true),
             Family::Order if plan.dtype.size() == 1 && plan.axes.window.len() == 2 => plan.turned(false),
             _ => None,
         };
-        let scene = Scene::new(turned.as_ref().unwrap_or(plan), block, outputs, cpu);
+        let scene = Scene::new(turned.as_ref().unwrap_or(plan), block, outputs, channels, cpu);
         // The last pass is the slowest, and stands for all in the progress.
         let reports = i + 1 == families.len();
         match plan.dtype.widened().size() {

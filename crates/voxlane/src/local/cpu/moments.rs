@@ -12,14 +12,14 @@ use super::schedule::Schedule;
 use super::tiles::{Geometry, Scene, Tile};
 use super::writer::Writer;
 use crate::array::key::{Coding, Key};
-use crate::cpu::{Lanes, Number};
+use crate::cpu::{Lanes, Number, vectorized};
 use crate::local::plan::Plan;
 use crate::stat::Family;
 use crate::stat::moments::{self, HALF};
 use crate::{DType, Result, Stat};
 
 pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
-    let schedule = Schedule::new(&scene.plan.footprint);
+    let schedule = Schedule::new(scene, Family::Moments);
     let plane = if K::BYTES <= 2 { 16384 } else { 4096 };
     march::run::<K, Moments<'_>>(scene, &schedule, plane, reports)
 }
@@ -44,7 +44,7 @@ struct Moments<'a> {
 
 /// Gives the first part of a folder its next plane, with `lift` of each voxel that takes part.
 #[inline(always)]
-fn load<K: Key, T: Number>(
+fn load<K: Key, T: Number + std::ops::Add<Output = T>>(
     folder: &mut Option<Folder<'_, Sum<T>>>,
     source: &Source<'_, K>,
     lift: impl Fn(K) -> T + Copy,
@@ -63,6 +63,24 @@ fn folded<'f, M: Monoid>(
     y: usize,
 ) -> std::iter::Copied<std::slice::Iter<'f, M::Part>> {
     folder.as_ref().map_or(&[][..], |folder| folder.row(part, tile, y)).iter().copied()
+}
+
+impl Moments<'_> {
+    /// Loads a plane of a type of 4 or 8 bytes.
+    fn load_wide<K: Key>(&mut self, source: &Source<'_, K>, coding: impl Fn() -> Coding<K> + Copy) {
+        load(&mut self.wide, source, move |key| moments::halves(coding(), key)[1]);
+        if const { K::BYTES == 8 } {
+            load(&mut self.high, source, move |key| moments::halves(coding(), key)[0]);
+        }
+        for (part, input) in self.pivoted.iter_mut().flat_map(Folder::input).enumerate() {
+            match part {
+                0 => source.lift(input, 0.0, |_| 1.0),
+                1 => source.lift(input, 0.0, move |key| moments::pivot(coding(), key).0),
+                2 => source.lift(input, 0.0, move |key| moments::pivot(coding(), key).1),
+                _ => source.lift(input, 0.0, move |key| moments::pivot(coding(), key).1.powi(2)),
+            }
+        }
+    }
 }
 
 impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
@@ -89,33 +107,29 @@ impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
 
     fn load(&mut self, source: &Source<'_, K>) {
         let coding = Coding::<K>::new(self.scene.plan.dtype.widened());
-        if K::BYTES <= 2 {
+        if const { K::BYTES <= 2 } {
             load(&mut self.narrow, source, move |key| coding.narrow(key));
             load(&mut self.wide, source, move |key| coding.integer(key));
             return load(&mut self.squares, source, move |key| coding.integer(key) * coding.integer(key));
         }
-        if coding.is_float() && K::BYTES == 4 {
-            load(&mut self.wide, source, move |key| Coding::<K>::new(DType::F32).float(key));
+        // With the kind of number as a constant, the loops become vector code.
+        if coding.is_float() {
+            self.load_wide(source, || Coding::new(DType::F64));
         } else {
-            load(&mut self.wide, source, move |key| moments::halves(coding, key)[1]);
-        }
-        if K::BYTES == 8 {
-            load(&mut self.high, source, move |key| moments::halves(coding, key)[0]);
-        }
-        for (part, input) in self.pivoted.iter_mut().flat_map(Folder::input).enumerate() {
-            match part {
-                0 => source.lift(input, 0.0, |_| 1.0),
-                1 => source.lift(input, 0.0, move |key| moments::pivot(coding, key).0),
-                2 => source.lift(input, 0.0, move |key| moments::pivot(coding, key).1),
-                _ => source.lift(input, 0.0, move |key| moments::pivot(coding, key).1.powi(2)),
-            }
+            self.load_wide(source, move || coding.as_integer());
         }
     }
 
     fn push(&mut self, tile: &Tile, plane: usize, loaded: bool) {
         self.narrow.iter_mut().for_each(|folder| folder.push(tile, plane, loaded));
         self.pivoted.iter_mut().for_each(|folder| folder.push(tile, plane, loaded));
-        let sums = [&mut self.wide, &mut self.high, &mut self.squares];
+        if let Some(high) = &mut self.high {
+            // Only huge floats have a high half.
+            let is_set = |halves: &mut [f64]| halves.iter().fold(0, |all, half| all | half.to_bits()) != 0;
+            let filled = loaded && vectorized!(self.scene.cpu.level, high.input().any(is_set));
+            high.push(tile, plane, filled);
+        }
+        let sums = [&mut self.wide, &mut self.squares];
         sums.into_iter().flatten().for_each(|folder| folder.push(tile, plane, loaded));
     }
 
@@ -167,7 +181,7 @@ impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
             Stat::Mean if is_narrow => {
                 writer.reals(output, tile, row, narrow.zip(counts).map(|(sum, n)| f64::from(sum) / n))
             }
-            Stat::Mean if K::BYTES == 8 => {
+            Stat::Mean if K::BYTES == 8 && self.high.as_ref().is_some_and(Folder::has_result) => {
                 writer.reals(output, tile, row, halves.zip(counts).map(|((high, low), n)| moments::mean(high, low, n)));
             }
             Stat::Mean => writer.reals(output, tile, row, wide.zip(counts).map(|(sum, n)| sum / n)),

@@ -1,6 +1,7 @@
 //! The associative operations that windows are folded with, on four vectors at a time.
 
 use std::marker::PhantomData;
+use std::ops::{Add, Mul, Sub};
 
 use fearless_simd::{Select, Simd, SimdBase};
 
@@ -15,11 +16,14 @@ pub(super) trait Monoid {
     const PARTS: usize;
 
     fn join<S: Simd>(simd: S, a: Quad<Self, S>, b: Quad<Self, S>) -> Quad<Self, S>;
+
+    /// The same for the parts of single values.
+    fn join_one(a: [Self::Part; 4], b: [Self::Part; 4]) -> [Self::Part; 4];
 }
 
 pub(super) struct Sum<T>(PhantomData<T>);
 
-impl<T: Number> Monoid for Sum<T> {
+impl<T: Number + Add<Output = T>> Monoid for Sum<T> {
     type Part = T;
     const PARTS: usize = 1;
 
@@ -27,17 +31,27 @@ impl<T: Number> Monoid for Sum<T> {
     fn join<S: Simd>(_: S, a: Quad<Self, S>, b: Quad<Self, S>) -> Quad<Self, S> {
         [a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]]
     }
+
+    #[inline(always)]
+    fn join_one(a: [T; 4], b: [T; 4]) -> [T; 4] {
+        [a[0] + b[0]; 4]
+    }
 }
 
 pub(super) struct Max<K>(PhantomData<K>);
 
-impl<K: Number> Monoid for Max<K> {
+impl<K: Number + Ord> Monoid for Max<K> {
     type Part = K;
     const PARTS: usize = 1;
 
     #[inline(always)]
     fn join<S: Simd>(_: S, a: Quad<Self, S>, b: Quad<Self, S>) -> Quad<Self, S> {
         [a[0].max(b[0]), a[1].max(b[1]), a[2].max(b[2]), a[3].max(b[3])]
+    }
+
+    #[inline(always)]
+    fn join_one(a: [K; 4], b: [K; 4]) -> [K; 4] {
+        [a[0].max(b[0]); 4]
     }
 }
 
@@ -47,16 +61,28 @@ impl<K: Number> Monoid for Max<K> {
 /// from zero the values are. Constant data gives exactly 0.
 pub(super) struct Pivoted;
 
+impl Pivoted {
+    /// Joins the two about `pivot`, which is the first one's unless that is empty.
+    #[inline(always)]
+    fn about<T: Copy + Add<Output = T> + Sub<Output = T> + Mul<Output = T>>(pivot: T, a: [T; 4], b: [T; 4]) -> [T; 4] {
+        let ([count, _, sum, squares], [b_count, b_pivot, b_sum, b_squares]) = (a, b);
+        let step = b_pivot - pivot;
+        let moved = b_sum + b_count * step;
+        [count + b_count, pivot, sum + moved, squares + (b_squares + step * (b_sum + moved))]
+    }
+}
+
 impl Monoid for Pivoted {
     type Part = f64;
     const PARTS: usize = 4;
 
     #[inline(always)]
     fn join<S: Simd>(simd: S, a: Quad<Self, S>, b: Quad<Self, S>) -> Quad<Self, S> {
-        let ([count, pivot, sum, squares], [b_count, b_pivot, b_sum, b_squares]) = (a, b);
-        let pivot = count.simd_eq(S::f64s::splat(simd, 0.0)).select(b_pivot, pivot);
-        let step = b_pivot - pivot;
-        let moved = b_sum + b_count * step;
-        [count + b_count, pivot, sum + moved, squares + (b_squares + step * (b_sum + moved))]
+        Self::about(a[0].simd_eq(S::f64s::splat(simd, 0.0)).select(b[1], a[1]), a, b)
+    }
+
+    #[inline(always)]
+    fn join_one(a: [f64; 4], b: [f64; 4]) -> [f64; 4] {
+        Self::about(if a[0] == 0.0 { b[1] } else { a[1] }, a, b)
     }
 }

@@ -11,19 +11,24 @@ use super::exchanges::{GRAIN, Routine, Runner};
 use super::occupancy::{Occupancy, Row};
 use super::quantiles::{Answers, Quantiles};
 use super::reader::{self, Reader};
+use super::rims::Rims;
 use super::schedule::Schedule;
 use super::tiles::{Geometry, Scene, Tile};
 use super::writer::Writer;
 use crate::array::key::Key;
 use crate::cpu::{Aligned, Lanes, memory, vectorized};
-use crate::{Border, Result};
-
-/// The rows that share a network.
-const ROWS: usize = 8;
+use crate::local::plan::Plan;
+use crate::local::selection::ROWS;
+use crate::stat::Family;
+use crate::{Border, Method, Result, Stat};
 
 /// The networks of a plan.
 pub(super) struct Networks {
     rows: usize,
+    /// The ranks that the first finds in each row.
+    ranks: usize,
+    /// Whether each result of a full window is one of its values.
+    is_picked: bool,
     /// For each quantile of a full window: the numbers of its two ranks among the results of a row, and the weight of
     /// the second.
     picks: Vec<([usize; 2], f64)>,
@@ -33,14 +38,21 @@ pub(super) struct Networks {
 }
 
 impl Networks {
-    /// None if bit planes are faster.
+    /// Whether they are faster than bit planes.
+    pub fn suit(plan: &Plan, has_mask: bool) -> bool {
+        // The second network is the slower way, so it must be rare unless the window is tiny.
+        let is_roomy = |axis: usize| plan.shape[axis] >= 16 * (plan.footprint.size[axis] - 1);
+        let has_long_rows = plan.shape[2] * plan.dtype.widened().size() >= GRAIN;
+        let is_mostly_full = !has_mask && has_long_rows && (plan.border != Border::Drop || (0..3).all(is_roomy));
+        let is_shared = plan.footprint.size[0] == 1 && plan.footprint.size[1] > 1 && plan.shape[1] >= ROWS;
+        let most = if is_shared { 49 } else { 27 };
+        plan.footprint.count <= if is_mostly_full { most } else { 9 }
+    }
+
+    /// None unless they [suit](Self::suit) the plan.
     pub fn new(scene: &Scene<'_>, quantiles: &[f64]) -> Option<Self> {
         let (plan, footprint) = (scene.plan, &scene.plan.footprint);
-        // The second network is the slower way, so it must be rare unless the window is tiny.
-        let has_long_rows = plan.shape[2] * plan.dtype.widened().size() >= 4 * GRAIN;
-        let is_mostly_full =
-            footprint.size[0] == 1 && scene.mask.is_none() && (plan.border != Border::Drop || has_long_rows);
-        if footprint.count > if is_mostly_full { 25 } else { 9 } {
+        if !Self::suit(plan, scene.mask.is_some()) {
             return None;
         }
         let positions = Vec::from_iter(quantiles.iter().map(|&q| plan.method.position(q, footprint.count as u32)));
@@ -51,7 +63,8 @@ impl Networks {
         let lower = Vec::from_iter(0..footprint.count.min(ranks[ranks.len() - 1] + 2));
         let number = |rank: usize| ranks.partition_point(|&own| own < rank);
         let picks = positions.iter().map(|position| (pair(position).map(number), position.1)).collect();
-        Some(Self { rows, picks, full, partial: Routine::of(footprint, 1, &lower) })
+        let is_picked = positions.iter().all(|position| position.1 == 0.0) && !plan.wants(&[Stat::Iqr]);
+        Some(Self { rows, ranks: ranks.len(), is_picked, picks, full, partial: Routine::of(footprint, 1, &lower) })
     }
 
     /// The keys of a padded tile, and those after it that the last rows and columns may touch.
@@ -64,25 +77,31 @@ impl Networks {
 const STRETCH: usize = 256;
 
 pub(super) fn run<K: Lanes>(scene: &Scene<'_>, wanted: &Quantiles, networks: &Networks, reports: bool) -> Result<()> {
-    let schedule = Schedule::new(&scene.plan.footprint);
+    let schedule = Schedule::new(scene, Family::Order);
     let bytes = |geometry: &Geometry| {
         let runners =
             Runner::<K>::bytes(&networks.full, geometry.tile[2]) + Runner::<K>::bytes(&networks.partial, STRETCH);
         let own = networks.keys(geometry) * K::BYTES + wanted.levels.len() * STRETCH * (16 + 2 * K::BYTES);
-        own + runners + Reader::<K>::bytes(geometry) + Occupancy::bytes(scene, &schedule, geometry)
+        own + runners
+            + Rims::<K>::bytes(scene, &networks.partial, geometry)
+            + Reader::<K>::bytes(geometry)
+            + Occupancy::bytes(scene, &schedule, geometry)
     };
     let lag = scene.plan.footprint.size[0] - 1;
-    let (columns, depth) = if lag == 0 { (4096, 1) } else { (512, 16) };
-    let division = scene.divide([depth.max(4 * lag), 4 * ROWS, columns / K::BYTES.min(2)], bytes)?;
+    let (columns, depth) = if lag == 0 { (8192 / K::BYTES.min(2), 1) } else { (512 / K::BYTES.min(2), 16) };
+    let division = scene.divide([depth.max(4 * lag), 4 * ROWS, columns], bytes)?;
     let geometry = &division.geometry;
+    let steps = [geometry.plane(), geometry.pitch, scene.channels];
     let state = || {
         let rows = Rows {
             scene,
             wanted,
             networks,
-            full: Runner::new(&networks.full, geometry, geometry.tile[2]),
+            full: Runner::new(&networks.full, steps, geometry.tile[2]),
             partial: None,
-            geometry,
+            rims: (scene.plan.border == Border::Drop).then(|| Rims::new(scene, &networks.partial, geometry)),
+            picked: wanted.levels.iter().map(|_| Picked::new()).collect(),
+            steps,
             weights: networks.picks.iter().map(|pick| memory::filled(pick.1, STRETCH)).collect(),
             writer: Writer::new(scene, geometry.tile[2]),
         };
@@ -94,6 +113,7 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, wanted: &Quantiles, networks: &Ne
             rows.writer.fill(&wanted.outputs, tile);
             return Ok(());
         }
+        let [zs, ys, xs] = scene.inner(tile);
         for plane in 0..tile.shape[0] + lag {
             scene.cpu.monitor.check()?;
             let own = &mut keys[plane * geometry.plane()..][..geometry.plane()];
@@ -103,27 +123,48 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, wanted: &Quantiles, networks: &Ne
             }
             occupancy.push(tile, plane, reader.flags(), seen.unwrap_or(0));
             let Some(z) = plane.checked_sub(lag) else { continue };
-            for y in 0..tile.shape[1] {
-                let keys = &keys[z * geometry.plane() + y * geometry.pitch..];
-                if y % networks.rows == 0 {
-                    rows.full.run(scene.cpu.level, keys, tile.shape[2]);
-                }
-                vectorized!(scene.cpu.level, {
-                    let (row, regular) = occupancy.row_with_regular(tile, z, y);
-                    rows.store(tile, &row, regular, y % networks.rows, keys);
-                });
+            let (keys, is_whole) = (&keys[z * geometry.plane()..], !occupancy.lacks_some() && zs.contains(&z));
+            if let Some(rims) = rows.rims.as_mut().filter(|_| is_whole) {
+                rims.sort(scene, geometry, tile, keys, &xs);
             }
+            vectorized!(scene.cpu.level, {
+                for y in 0..tile.shape[1] {
+                    let keys = &keys[y * geometry.pitch..];
+                    if y % networks.rows == 0 {
+                        rows.full.run(scene.cpu.level, keys, 0..tile.shape[2]);
+                    }
+                    rows.store(tile, &occupancy.row(tile, z, y), (is_whole && ys.contains(&y)).then_some(&xs), y, keys);
+                }
+            });
         }
         Ok(())
     })
 }
 
-/// The second network, and what each window of a stretch has picked from it for each quantile.
-struct Partial<K> {
-    runner: Runner<K>,
-    lows: Vec<[K; STRETCH]>,
-    highs: Vec<[K; STRETCH]>,
-    weights: Vec<[f64; STRETCH]>,
+/// One quantile of each window of a stretch, as picked from the second network.
+struct Picked<K> {
+    lows: [K; STRETCH],
+    highs: [K; STRETCH],
+    weights: [f64; STRETCH],
+    ranks: [u32; STRETCH],
+}
+
+impl<K: Lanes> Picked<K> {
+    fn new() -> Self {
+        Self { lows: [K::ZERO; STRETCH], highs: [K::ZERO; STRETCH], weights: [0.0; STRETCH], ranks: [0; STRETCH] }
+    }
+
+    /// Takes the quantile `q` of windows with these `counts`. `key` gives that of a rank in a column.
+    #[inline(always)]
+    fn pick(&mut self, (method, q): (Method, f64), counts: &[i32], key: impl Fn(usize, usize) -> K) {
+        for ((rank, weight), &count) in self.ranks.iter_mut().zip(&mut self.weights).zip(counts) {
+            (*rank, *weight) = method.position(q, count as u32);
+        }
+        for x in 0..counts.len() {
+            let rank = self.ranks[x] as usize;
+            (self.lows[x], self.highs[x]) = (key(rank, x), key(rank + usize::from(self.weights[x] != 0.0), x));
+        }
+    }
 }
 
 /// One thread's way from the networks to the outputs.
@@ -131,69 +172,59 @@ struct Rows<'a, K> {
     scene: &'a Scene<'a>,
     wanted: &'a Quantiles,
     networks: &'a Networks,
-    geometry: &'a Geometry,
+    /// Between the voxels of a window.
+    steps: [usize; 3],
     full: Runner<K>,
-    partial: Option<Partial<K>>,
+    partial: Option<Runner<K>>,
+    rims: Option<Rims<K>>,
+    picked: Vec<Picked<K>>,
     /// A stretch of the weight of each quantile in full windows.
     weights: Vec<Vec<f64>>,
     writer: Writer<'a>,
 }
 
 impl<K: Lanes> Rows<'_, K> {
-    /// Stores a row, which is the first network's row `number`. Its windows start at `keys`, and are known to be full in
-    /// the `regular` columns.
+    /// Stores row `y` of a plane, whose windows start at `keys`. If there are `inner` columns, those are full, and the
+    /// others are among the rims.
     #[inline(always)]
-    fn store(&mut self, tile: &Tile, row: &Row<'_>, regular: Range<usize>, number: usize, keys: &[K]) {
-        let (len, count) = (row.counts.len(), self.scene.plan.footprint.count as i32);
-        let is_picked = self.networks.picks.iter().all(|pick| pick.1 == 0.0) && !self.wanted.has_iqr;
+    fn store(&mut self, tile: &Tile, row: &Row<'_>, inner: Option<&Range<usize>>, y: usize, keys: &[K]) {
+        let (plan, networks, len) = (self.scene.plan, self.networks, row.counts.len());
+        let (count, first_result) = (plan.footprint.count as i32, y % networks.rows * networks.ranks);
         let mut first = 0;
         while first < len {
-            let limit = if first < regular.start { regular.start } else { len };
-            let stop = if regular.contains(&first) { regular.end } else { limit.min(first + STRETCH) };
-            let columns = first..if is_picked { stop } else { stop.min(first + STRETCH) };
-            let (part, ranks) = (row.part(columns.clone()), self.networks.full.results / self.networks.rows);
-            let is_full = regular.contains(&first)
-                || part.counts.iter().fold(true, |all, &own| all & ((own == count) | (own == 0)));
+            let is_inner = inner.is_some_and(|inner| inner.contains(&first));
+            let limit =
+                inner.map_or(len, |inner| [inner.start, inner.end].into_iter().find(|&end| end > first).unwrap_or(len));
+            let columns = first..if is_inner && networks.is_picked { limit } else { limit.min(first + STRETCH) };
+            let part = row.part(columns.clone());
+            let is_full = is_inner || part.counts.iter().fold(true, |all, &own| all & ((own == count) | (own == 0)));
             first = columns.end;
             if !is_full {
-                self.pick(&keys[columns.start..], part.counts);
+                let levels = self.picked.iter_mut().zip(&self.wanted.levels);
+                if let Some(rims) = self.rims.as_ref().filter(|_| inner.is_some()) {
+                    for (picked, &q) in levels {
+                        picked.pick((plan.method, q), part.counts, |rank, x| rims.key(rank, y, columns.start + x));
+                    }
+                } else {
+                    let partial =
+                        self.partial.get_or_insert_with(|| Runner::new(&networks.partial, self.steps, STRETCH));
+                    partial.run(self.scene.cpu.level, &keys[columns.start..], 0..columns.len());
+                    for (picked, &q) in levels {
+                        picked.pick((plan.method, q), part.counts, |rank, x| partial.result(rank)[x]);
+                    }
+                }
             }
-            let answers = |level: usize| match &self.partial {
-                Some(Partial { lows, highs, weights, .. }) if !is_full => {
-                    Answers { lows: &lows[level], highs: &highs[level], weights: Some(&weights[level]) }
+            let answers = |level: usize| {
+                if !is_full {
+                    let Picked { lows, highs, weights, .. } = &self.picked[level];
+                    return Answers { lows, highs, weights: Some(weights) };
                 }
-                _ => {
-                    let result = |rank: usize| &self.full.result(number * ranks + rank)[columns.start..];
-                    let [lows, highs] = self.networks.picks[level].0.map(result);
-                    Answers { lows, highs, weights: (!is_picked).then(|| &self.weights[level][..]) }
-                }
+                let result = |rank: usize| &self.full.result(first_result + rank)[columns.start..];
+                let [low, high] = networks.picks[level].0;
+                let weights = (!networks.is_picked).then(|| &self.weights[level][..]);
+                Answers { lows: result(low), highs: result(high), weights }
             };
-            self.wanted.store(self.scene.plan, &mut self.writer, tile, &part, answers);
-        }
-    }
-
-    /// Finds the quantiles of a stretch of windows with these `counts`.
-    #[inline(always)]
-    fn pick(&mut self, keys: &[K], counts: &[i32]) {
-        let (levels, method) = (&self.wanted.levels, self.scene.plan.method);
-        let partial = self.partial.get_or_insert_with(|| Partial {
-            runner: Runner::new(&self.networks.partial, self.geometry, STRETCH),
-            lows: vec![[K::ZERO; STRETCH]; levels.len()],
-            highs: vec![[K::ZERO; STRETCH]; levels.len()],
-            weights: vec![[0.0; STRETCH]; levels.len()],
-        });
-        partial.runner.run(self.scene.cpu.level, keys, counts.len());
-        let mut ranks = [0; STRETCH];
-        for (level, &q) in levels.iter().enumerate() {
-            let weights = &mut partial.weights[level];
-            for ((rank, weight), &count) in ranks.iter_mut().zip(weights.iter_mut()).zip(counts) {
-                (*rank, *weight) = method.position(q, count as u32);
-            }
-            for x in 0..counts.len() {
-                let rank = ranks[x] as usize;
-                partial.lows[level][x] = partial.runner.result(rank)[x];
-                partial.highs[level][x] = partial.runner.result(rank + usize::from(weights[x] != 0.0))[x];
-            }
+            self.wanted.store(plan, &mut self.writer, tile, &part, answers);
         }
     }
 }

@@ -93,32 +93,23 @@ impl<'a> Occupancy<'a> {
         }
         let coverage = plan.coverage();
         let inside = |axis: usize, at: usize| coverage.inside(axis, at, size[axis]);
+        let channels = self.scene.channels;
         let wanted = [inside(0, first[0]), inside(1, first[1]), first[2]..first[2] + len];
         if known.as_ref() != Some(&wanted) {
             let [zs, ys, xs] = &wanted;
             sizes.fill(coverage.count(zs, ys, &(0..plan.footprint.size[2])));
-            let halo = plan.footprint.halo(2);
+            let halo = plan.footprint.halo(2) * channels;
             for x in (xs.start..xs.end.min(halo)).chain(xs.start.max(size[2].saturating_sub(halo))..xs.end) {
-                sizes[x - xs.start] = coverage.count(zs, ys, &inside(2, x));
+                sizes[x - xs.start] = coverage.count(zs, ys, &coverage.inside(2, x / channels, size[2] / channels));
             }
             *any_empty = sizes[..len].contains(&0);
             *known = Some(wanted);
         }
     }
 
-    /// As [`Self::row`], with some columns whose windows are known to be full.
-    #[inline(always)]
-    pub fn row_with_regular(&mut self, tile: &Tile, z: usize, y: usize) -> (Row<'_>, Range<usize>) {
-        let Scene { plan, size, start, mask, .. } = self.scene;
-        let mut regular = [z..z + 1, y..y + 1, 0..tile.shape[2]];
-        for (axis, own) in regular.iter_mut().enumerate().filter(|_| plan.border == Border::Drop) {
-            let (first, centre) = (start[axis] + tile.start[axis], plan.footprint.centre[axis]);
-            let stop = (size[axis] + centre + 1).saturating_sub(plan.footprint.size[axis] + first);
-            *own = own.start.max(centre.saturating_sub(first))..own.end.min(stop);
-        }
-        let lacks_some = mask.is_some() || self.folders[0].as_ref().is_some_and(Folder::has_result);
-        let columns = if lacks_some || regular.iter().any(Range::is_empty) { 0..0 } else { regular[2].clone() };
-        (self.row(tile, z, y), columns)
+    /// Whether a window of the last plane may lack a voxel that lies inside the array.
+    pub fn lacks_some(&self) -> bool {
+        self.scene.mask.is_some() || self.folders[0].as_ref().is_some_and(Folder::has_result)
     }
 
     /// A row of output plane `z`, right after the last plane of its windows was pushed.

@@ -17,6 +17,7 @@ use super::writer::Writer;
 use crate::Result;
 use crate::array::key::Key;
 use crate::cpu::{Aligned, Lanes, stop, vectorized};
+use crate::stat::Family;
 
 /// Elements after the end of each array, which vector loops may touch.
 pub(super) const SLACK: usize = 1024;
@@ -80,7 +81,8 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
     if let Some(networks) = Networks::new(scene, &wanted.levels) {
         return super::network::run::<K>(scene, &wanted, &networks, reports);
     }
-    let (schedule, quantiles) = (Schedule::new(&plan.footprint), &wanted.levels);
+    assert_eq!(scene.channels, 1, "only networks take interleaved channels");
+    let (schedule, quantiles) = (Schedule::new(scene, Family::Order), &wanted.levels);
     let shared = |geometry: &Geometry| {
         let per_result = 8 + quantiles.len() * (12 + 2 * K::BYTES);
         let tile = (geometry.padded[0] * geometry.plane() + SLACK) * (K::BYTES + 1);

@@ -14,7 +14,6 @@ pub(super) struct Quantiles {
     pub outputs: Vec<usize>,
     /// The distinct quantiles that they are made of.
     pub levels: Vec<f64>,
-    pub has_iqr: bool,
     /// For each output, the numbers of its first and its last level.
     parts: Vec<[usize; 2]>,
 }
@@ -44,7 +43,7 @@ impl Quantiles {
             let own = plan.outputs[output].stat.quantiles();
             [own[0], own[own.len() - 1]].map(|q| levels.partition_point(|&known| known < q))
         };
-        Self { parts: outputs.iter().map(parts).collect(), has_iqr: plan.wants(&[Stat::Iqr]), outputs, levels }
+        Self { parts: outputs.iter().map(parts).collect(), outputs, levels }
     }
 
     /// Stores a row of every output, from the `answers` for each level.

@@ -6,7 +6,7 @@ use super::tiles::{Geometry, Scene, Strided, Tile};
 use crate::array::MaskRule;
 use crate::array::key::{Coding, Key};
 use crate::cpu::{Aligned, memory, vectorized};
-use crate::{Border, DType, Stat};
+use crate::{Border, DType};
 
 /// The flag of a voxel that takes part.
 pub(super) const VALID: u8 = 0;
@@ -85,13 +85,19 @@ impl Plane<'_> {
     /// Where the padded tile starts in the input.
     #[inline(always)]
     fn corner(&self, axis: usize) -> isize {
-        (self.scene.start[axis] + self.tile.start[axis]) as isize - self.scene.plan.footprint.centre[axis] as isize
+        (self.scene.start[axis] + self.tile.start[axis]) as isize - self.scene.centre()[axis] as isize
     }
 
     /// The index in the input that stands at one of the padded tile.
     #[inline(always)]
     fn map(&self, axis: usize, at: usize) -> Option<usize> {
-        self.scene.plan.border.map(self.corner(axis) + at as isize, self.scene.size[axis])
+        let (border, at, len) = (self.scene.plan.border, self.corner(axis) + at as isize, self.scene.size[axis]);
+        let channels = self.scene.channels;
+        if axis < 2 || channels == 1 {
+            return border.map(at, len);
+        }
+        let pixel = border.map(at.div_euclid(channels as isize), len / channels)?;
+        Some(pixel * channels + at.rem_euclid(channels as isize) as usize)
     }
 
     fn is_outside(&self) -> bool {
@@ -106,21 +112,25 @@ impl Plane<'_> {
     /// stands where a border repeats nothing.
     #[inline(always)]
     fn gather<T: Copy>(&self, into: &mut [T], beyond: T, mut load: impl FnMut([usize; 3], &mut [T])) {
-        let (plan, left) = (self.scene.plan, self.corner(2));
-        let columns = self.tile.shape[2] + plan.footprint.size[2] - 1;
+        let (left, columns) = (self.corner(2), self.tile.shape[2] + self.scene.reach()[2]);
         let inside = (-left).max(0) as usize..columns.min((self.scene.size[2] as isize - left) as usize);
-        let z = self.map(0, self.number);
-        for (number, row) in into[..self.len()].chunks_exact_mut(self.pitch).enumerate() {
-            let (Some(z), Some(y)) = (z, self.map(1, number)) else {
-                row[..columns].fill(beyond);
-                continue;
-            };
-            load([z, y, (left + inside.start as isize) as usize], &mut row[inside.clone()]);
-            for at in (0..inside.start).chain(inside.end..columns) {
-                match self.map(2, at).map(|x| (x, x.checked_add_signed(-left))) {
-                    None => row[at] = beyond,
-                    Some((_, Some(twin))) if inside.contains(&twin) => row[at] = row[twin],
-                    Some((x, _)) => load([z, y, x], &mut row[at..=at]),
+        let (z, into) = (self.map(0, self.number), &mut into[..self.len()]);
+        for (number, row) in into.chunks_exact_mut(self.pitch).enumerate() {
+            match (z, self.map(1, number)) {
+                (Some(z), Some(y)) => load([z, y, (left + inside.start as isize) as usize], &mut row[inside.clone()]),
+                _ => row[..columns].fill(beyond),
+            }
+        }
+        let Some(z) = z else { return };
+        for at in (0..inside.start).chain(inside.end..columns) {
+            let rows = into.chunks_exact_mut(self.pitch);
+            match self.map(2, at).map(|x| (x, x.checked_add_signed(-left))) {
+                None => rows.for_each(|row| row[at] = beyond),
+                Some((_, Some(twin))) if inside.contains(&twin) => rows.for_each(|row| row[at] = row[twin]),
+                Some((x, _)) => {
+                    for (number, row) in rows.enumerate() {
+                        self.map(1, number).inspect(|&y| load([z, y, x], &mut row[at..=at]));
+                    }
                 }
             }
         }
@@ -219,16 +229,14 @@ impl<K: Key> Source<'_, K> {
                 beyond,
                 #[inline(always)]
                 |first, row| {
-                    let (from, mut nans) = (plane.address(first, row.len()).cast::<K>(), K::ZERO);
+                    let (from, mut largest) = (plane.address(first, row.len()).cast::<K>(), K::ZERO);
                     for (i, slot) in row.iter_mut().enumerate() {
                         // SAFETY: the stretch was checked, and the reader has seen that it is dense and of this width.
-                        let key = coding.key(unsafe { from.add(i).read_unaligned() });
-                        if K::BYTES >= 4 {
-                            nans = nans | if Coding::is_nan(key) { K::MAX } else { K::ZERO };
-                        }
-                        *slot = lift(key);
+                        let bits = unsafe { from.add(i).read_unaligned() };
+                        largest = largest.max(bits & !K::SIGN);
+                        *slot = lift(coding.key(bits));
                     }
-                    has_nan |= nans != K::ZERO;
+                    has_nan |= K::BYTES >= 4 && Coding::is_nan(largest | K::SIGN);
                 },
             );
         });
@@ -256,9 +264,7 @@ impl<'a, K: Key> Reader<'a, K> {
         let (plan, coding) = (scene.plan, Coding::<K>::new(scene.plan.dtype.widened()));
         let is_dense = !matches!(plan.dtype, DType::Bool | DType::F16) && scene.input.strides[2] == K::BYTES as isize;
         let has_nan_border = coding.is_float() && Coding::is_nan(coding.key(K::truncate(plan.cval)));
-        // The variance of a wide type makes several planes of each, and had better read it once.
-        let is_read_often = K::BYTES > 2 && plan.wants(&[Stat::Var, Stat::Std]);
-        let is_plain = is_dense && scene.mask.is_none() && !has_nan_border && !is_read_often;
+        let is_plain = is_dense && scene.mask.is_none() && !has_nan_border;
         Self { scene, geometry: *geometry, is_plain, had_nan: false, flagged: None }
     }
 

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::tiles::Scene;
+use crate::Stat;
 use crate::cpu::memory;
-use crate::local::footprint::{Footprint, Run};
+use crate::local::footprint::Run;
+use crate::local::plan::Plan;
+use crate::stat::Family;
 
 /// The fold of `len` neighbours along x, kept for every position of a plane at which it may start.
 pub(super) struct Chord {
@@ -27,23 +31,44 @@ pub(super) struct Schedule {
     pub discs: Vec<Disc>,
     /// Whether the window is a box with a long side along z, and along y.
     pub is_long: [bool; 2],
+    /// The side along x of a box that is [scanned](super::scan) into its only chord.
+    pub scanned: Option<usize>,
 }
 
 impl Schedule {
-    pub fn new(footprint: &Footprint) -> Self {
+    /// Whether scanning a row takes less time than making its chords.
+    pub fn scans(plan: &Plan, family: Family) -> bool {
+        let bytes = plan.dtype.widened().size();
+        let shortest = match family {
+            Family::Moments if bytes > 2 && plan.wants(&[Stat::Var, Stat::Std]) => 28,
+            Family::Moments if bytes > 2 || plan.wants(&[Stat::Var, Stat::Std]) => 82,
+            Family::Moments => 244,
+            Family::Extrema => (12 << 10) / bytes / bytes,
+            _ => usize::MAX,
+        };
+        plan.footprint.is_box() && plan.footprint.size[2] >= shortest
+    }
+
+    pub fn new(scene: &Scene<'_>, family: Family) -> Self {
+        let (footprint, channels) = (&scene.plan.footprint, scene.channels);
+        let scanned = Self::scans(scene.plan, family).then_some(footprint.size[2]);
         let wanted: BTreeMap<usize, usize> = footprint.runs.iter().rev().fold(BTreeMap::new(), |mut first, run| {
-            first.insert(run.len, run.x);
+            first.insert(run.len, run.x * channels);
             first
         });
         let mut chords = vec![Chord { x: 0, pieces: Vec::new() }];
         let mut by_len = BTreeMap::from([(1, 0)]);
+        if let Some(side) = scanned {
+            chords.push(Chord { x: 0, pieces: vec![(1, 0), (0, side - 1)] });
+            by_len.insert(side, 1);
+        }
         for (&len, &x) in &wanted {
             while !by_len.contains_key(&len) {
                 // A chord that is far longer than all so far is reached by trebling.
-                let next = len.min(3 * by_len.keys().next_back().unwrap_or(&1));
+                let next = len.min(if len <= 5 { len } else { 3 * by_len.keys().next_back().unwrap_or(&1) });
                 let (mut pieces, mut covered) = (Vec::new(), 0);
                 while let Some((&piece, &chord)) = by_len.range(..=next - covered).next_back() {
-                    pieces.push((chord, covered));
+                    pieces.push((chord, covered * channels));
                     covered += piece;
                 }
                 by_len.insert(next, chords.len());
@@ -51,13 +76,14 @@ impl Schedule {
             }
         }
         let disc = |(runs, zs): (Vec<_>, _)| Disc {
-            runs: memory::collect(runs.iter().map(|run: &Run| [by_len[&run.len], run.y, run.x])),
+            runs: memory::collect(runs.iter().map(|run: &Run| [by_len[&run.len], run.y, run.x * channels])),
             zs,
         };
         Self {
             chords,
             discs: footprint.discs().into_iter().map(disc).collect(),
             is_long: [0, 1].map(|axis| footprint.is_long(axis)),
+            scanned,
         }
     }
 }

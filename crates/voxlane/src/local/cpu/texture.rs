@@ -30,7 +30,7 @@ pub(super) fn offsets(scene: &Scene<'_>, geometry: &Geometry) -> Vec<usize> {
 pub(super) fn run<K: Lanes>(scene: &Scene<'_>, family: Family, reports: bool) -> Result<()> {
     let (plan, outputs, coding) =
         (scene.plan, scene.plan.members(family), Coding::<K>::new(scene.plan.dtype.widened()));
-    let (schedule, slide) = (Schedule::new(&plan.footprint), Slide::new(&plan.footprint));
+    let (schedule, slide) = (Schedule::new(scene, family), Slide::new(&plan.footprint));
     let is_bisected = family == Family::Mad && mad::is_bisected::<K>(plan.footprint.count, &slide);
     let is_binned = family == Family::Entropy && plan.bin_width.is_some();
     let bytes = |geometry: &Geometry| {

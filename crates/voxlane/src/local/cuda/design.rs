@@ -22,6 +22,7 @@ pub(super) struct Request {
     pub batch_axes: usize,
     /// Whether offsets need more than 32 bits.
     pub wide: bool,
+    pub knob: usize,
 }
 
 /// A statistic, in a form that can be hashed.
@@ -64,13 +65,16 @@ impl Request {
             extent: [depth.min(8), rows.min(64), columns.max(32)],
             batch_axes: plan.axes.batch.len(),
             wide,
+            knob: crate::knob("KNOB", 0),
         }
     }
 
-    pub fn design(&self) -> Option<Design> {
+    /// One kernel, or one for each side of a large box. None if the window is so large that it must slide.
+    pub fn designs(&self) -> Vec<Design> {
         match self.is_order() {
-            true => super::order::design(self),
-            false => Some(super::fold::design(self)),
+            true => Vec::from_iter(super::order::design(self)),
+            false if super::sides::suit(&self.footprint) => super::sides::designs(self),
+            false => vec![super::fold::design(self)],
         }
     }
 
@@ -121,6 +125,7 @@ impl Request {
             ("order.cuh", include_str!("order.cuh")),
             ("pack.cuh", include_str!("pack.cuh")),
             ("plane.cuh", include_str!("plane.cuh")),
+            ("run.cuh", include_str!("run.cuh")),
         ];
         let program = Program { files, config, mirrors: &[WindowLaunch::MIRROR], threads, shared: 0, user: Vec::new() };
         Design { program, tile, marches: false, aligned: None, table: Vec::new() }

@@ -15,7 +15,7 @@ const MOST_OPERATIONS: usize = 7000;
 
 /// The parts of the monoid in `monoid.cuh`.
 #[derive(Clone, Copy)]
-struct Parts {
+pub(super) struct Parts {
     count: bool,
     sum: bool,
     narrow: bool,
@@ -30,7 +30,7 @@ struct Parts {
 }
 
 impl Parts {
-    fn new(request: &Request, tiled: bool) -> Self {
+    pub fn new(request: &Request, tiled: bool) -> Self {
         let (footprint, key_bytes, is_float) = (&request.footprint, request.key_bytes(), request.dtype.is_float());
         let [min, max] = [Stat::Min, Stat::Max].map(|stat| request.has(&[stat, Stat::Range]));
         let (is_extrema, spread) = (min || max, request.has(&[Stat::Var, Stat::Std]));
@@ -52,7 +52,7 @@ impl Parts {
         }
     }
 
-    fn config(self, request: &Request, pack: usize) -> Config {
+    pub fn config(self, request: &Request, pack: usize) -> Config {
         let mut config = Config::for_input(request.dtype);
         config.flag("HAS_COUNT", self.count).flag("HAS_SUM", self.sum).flag("NARROW_SUMS", self.narrow);
         config.flag("HAS_HIGH", self.sum && self.key_bytes == 8);
@@ -67,12 +67,18 @@ impl Parts {
         if (self.min || self.max) && !self.count { request.pack() } else { 1 }
     }
 
-    fn table(self, footprint: &Footprint) -> Vec<i32> {
+    pub fn table(self, footprint: &Footprint) -> Vec<i32> {
         if self.coverage { Coverage::new(footprint).table } else { Vec::new() }
     }
 
+    /// At least the bytes of a value, whose fields of 8 bytes are aligned.
+    pub fn value_bytes(self) -> usize {
+        let words = self.sizes().0;
+        4 * if words > 1 { words.next_multiple_of(2) } else { 1 }
+    }
+
     /// The registers of a value, and the bytes of a cell.
-    fn sizes(self) -> (usize, usize) {
+    pub fn sizes(self) -> (usize, usize) {
         let key = self.key_bytes.div_ceil(4);
         let sum = if self.narrow { 1 } else { 2 * key };
         let common = usize::from(self.count) + key * (usize::from(self.min) + usize::from(self.max));

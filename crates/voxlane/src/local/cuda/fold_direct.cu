@@ -2,38 +2,7 @@
 //
 // A thread has GROUP neighbouring results along the axis ALONG of the window's runs, and folds the part of each run
 // that they share only once. Groups are aligned to the whole array, so the order of a sum does not depend on blocks.
-#include "line.cuh"
-#include "monoid.cuh"
-
-// Joins a run of `len` voxels to each of the results.
-template <bool IS_INSIDE>
-INLINE void fold_run(const Line<ALONG>& line, int len, Value (&values)[GROUP]) {
-  const auto read = [&line](int step) {
-    const Voxel voxel = line.read<IS_INSIDE>(step);
-    return lift(make_cell(voxel, voxel));
-  };
-  if (len < GROUP) {
-#pragma unroll 1
-    for (int step = 0; step < len; step++) {
-#pragma unroll
-      for (int j = 0; j < GROUP; j++) values[j] = join(values[j], read(step + j));
-    }
-    return;
-  }
-  Value head{}, tail{};
-#pragma unroll 8
-  for (int step = GROUP - 1; step < len; step++) head = join(head, read(step));
-#pragma unroll
-  for (int j = GROUP - 1; j >= 0; j--) {
-    if (j < GROUP - 1) head = join(head, read(j));
-    values[j] = join(values[j], head);
-  }
-#pragma unroll
-  for (int j = 1; j < GROUP; j++) {
-    tail = join(tail, read(len + j - 1));
-    values[j] = join(values[j], tail);
-  }
-}
+#include "run.cuh"
 
 extern "C" __global__ __launch_bounds__(THREADS) void kernel(const WindowLaunch job) {
   constexpr int COLUMNS = ALONG == 2 ? TILE_X / GROUP : TILE_X;
@@ -48,12 +17,8 @@ extern "C" __global__ __launch_bounds__(THREADS) void kernel(const WindowLaunch 
     const int4 run = __ldg(reinterpret_cast<const int4*>(job.table) + number);
     const Line<ALONG> line(place, first, {run.x, run.y, run.z}, run.w + GROUP - 1);
     if (BORDER == DROP && !line.meets) continue;
-    // Both ways join in the same order. A warp takes one of them.
-    if (__all_sync(__activemask(), line.is_inside)) {
-      fold_run<true>(line, run.w, values);
-    } else {
-      fold_run<false>(line, run.w, values);
-    }
+    if (__all_sync(__activemask(), line.is_inside)) fold_run(LineValues<ALONG, true>{line}, run.w, values);
+    else fold_run(LineValues<ALONG, false>{line}, run.w, values);
   }
 #pragma unroll
   for (int j = 0; j < GROUP; j++) {

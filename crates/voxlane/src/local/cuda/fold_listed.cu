@@ -10,19 +10,12 @@ constexpr int GROWN = (HEIGHT * TILE_X + THREADS - 1) / THREADS;
 // The ends of each chord, and those of the one that it grows from.
 __constant__ const int4 ends[] = {CHORD_ENDS};
 
-INLINE Voxel read(const Place& place, Index z, Index y, Index x) {
-  const bool is_inside = (z | y | x) >= 0;
-  const Key element = is_inside ? __ldg(place.input + Place::offset(place.job.input, z, y, x)) : 0;
-  const MaskElement set = MASK_BYTES && is_inside ? __ldg(place.mask + Place::offset(place.job.mask, z, y, x)) : 0;
-  return classify(place.job, element, set, is_inside);
-}
-
 INLINE void load_plane(const Place& place, int plane, Cell* cells) {
   const Index z = place.source(0, place.z, plane);
 #pragma unroll 4
   for (int cell = threadIdx.x; cell < HEIGHT * PITCH; cell += THREADS) {
     const Index x = place.source(2, place.x, cell % PITCH);
-    const auto half = [&](int half) { return read(place, z, place.source(1, place.y + half * HALF_ROWS, cell / PITCH), x); };
+    const auto half = [&](int half) { return read_voxel(place, z, place.source(1, place.y + half * HALF_ROWS, cell / PITCH), x); };
     const Voxel first = half(0);
     cells[cell] = make_cell(first, PACK == 2 ? half(1) : first);
   }

@@ -85,6 +85,13 @@ struct Place {
     return map_border<BORDER>(Index(job.start[axis]) + at + in_box - centre[axis], Index(job.size[axis]));
   }
 
+  // Whether `len` voxels along `axis`, from the start of the window of the result at `at`, lie inside the input.
+  INLINE bool is_inside(int axis, Index at, Index len) const {
+    constexpr int centre[] = {CENTRE};
+    const Index first = Index(job.start[axis]) + at - centre[axis];
+    return first >= 0 && first + len <= Index(job.size[axis]);
+  }
+
   static INLINE Index offset(const Array& array, Index z, Index y, Index x) {
     return z * Index(array.strides[0]) + y * Index(array.strides[1]) + x * Index(array.strides[2]);
   }
@@ -135,4 +142,12 @@ INLINE Voxel classify(const WindowLaunch& job, Key element, MaskElement mask, bo
   const Key bits = is_constant ? Key(job.cval) : widen(element);
   const bool is_there = is_constant || ((BORDER != DROP || is_inside) && (!MASK_BYTES || is_set(mask)));
   return {key_of(bits), is_there && (PROPAGATE || !is_nan(bits)), PROPAGATE && is_there && is_nan(bits)};
+}
+
+// The voxel at these indices of the input, where -1 is outside.
+INLINE Voxel read_voxel(const Place& place, Index z, Index y, Index x) {
+  const bool is_inside = (z | y | x) >= 0;
+  const Key element = is_inside ? __ldg(place.input + Place::offset(place.job.input, z, y, x)) : 0;
+  const MaskElement set = MASK_BYTES && is_inside ? __ldg(place.mask + Place::offset(place.job.mask, z, y, x)) : 0;
+  return classify(place.job, element, set, is_inside);
 }

@@ -21,9 +21,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_consta
     const u32 row = number / own.padded[2], plane = row / own.padded[1];
     const Place place(own.job, plane / own.padded[0]);
     const Index z = place.source(0, 0, plane % own.padded[0]), y = place.source(1, 0, row % own.padded[1]), x = place.source(2, 0, number % own.padded[2]);
-    const bool is_inside = (z | y | x) >= 0;
-    const Key element = is_inside ? __ldg(place.input + Place::offset(own.job.input, z, y, x)) : 0;
-    const Voxel voxel = classify(own.job, element, MASK_BYTES && is_inside ? __ldg(place.mask + Place::offset(own.job.mask, z, y, x)) : 0, is_inside);
+    const Voxel voxel = read_voxel(place, z, y, x);
     const Cell cell = own.cells[number] = voxel.spreads ? SPREADING : voxel.counts ? cell_of(voxel.key, padding.bin_width) : ABSENT;
     if (cell < SPREADING) least = min(least, u64(cell)), most = max(most, u64(cell));
   }

@@ -74,6 +74,11 @@ impl WindowLaunch {
         }
     }
 
+    /// The items of the batch.
+    pub fn items(&self) -> usize {
+        self.batch.iter().map(|&len| len.max(1)).product()
+    }
+
     /// Whether an offset, or twice a length, may not fit 32 bits.
     pub fn needs_wide_indices(&self) -> bool {
         let reach = |array: &Array, shape: &[usize; 3]| -> u128 {

@@ -27,6 +27,9 @@ fn every_kernel_compiles_for_old_and_new_gpus() {
         (Window::ball(60.0), U32, Drop, None),
         (Window::ball(24.0), I16, Drop, None),
         (Window::cuboid(&[3, 1100, 9]), I64, Mirror, None),
+        (Window::cuboid(&[45, 41]), F32, Drop, None),
+        (Window::cuboid(&[40, 44]), I16, Wrap, Some(U8)),
+        (Window::cuboid(&[30, 40, 5]), U16, Drop, None),
     ];
     for (arch, shared) in [(75, 64 << 10), (90, 227 << 10), (120, 99 << 10)] {
         let nvrtc = Nvrtc::find(13, arch).unwrap();
@@ -38,12 +41,12 @@ fn every_kernel_compiles_for_old_and_new_gpus() {
             let limits = Limits { arch, shared, multiprocessors: 40 };
             let request = |family| Request::new(&plan, &plan.members(family), limits, mask, i % 3 == 0);
             let sliding = |request| super::texture::design(&request, false).steps.remove(0).program;
-            programs.extend(
-                Family::PLAIN
-                    .map(request)
-                    .map(|own| own.design().map_or_else(|| sliding(own), |design| design.program)),
-            );
-            for family in Family::TEXTURE.into_iter().filter(|_| i % 3 == arch as usize / 15 % 3 || i < 2) {
+            for request in Family::PLAIN.map(request) {
+                let designs = request.designs();
+                programs.extend(designs.is_empty().then(|| sliding(request)));
+                programs.extend(designs.into_iter().map(|design| design.program));
+            }
+            for family in Family::TEXTURE.into_iter().filter(|_| (i % 3 == arch as usize / 15 % 3 && i < 10) || i < 2) {
                 let design = super::texture::design(&request(family), family == Family::Entropy && i % 2 == 1);
                 programs.extend(
                     design
@@ -65,6 +68,8 @@ fn every_kernel_compiles_for_old_and_new_gpus() {
             "fold_direct.cu",
             "fold_tiled.cu",
             "fold_listed.cu",
+            "fold_side.cu",
+            "order_ranks.cu",
             "order_sliding.cu",
             "order_network.cu",
             "order_planes.cu",

@@ -5,7 +5,7 @@ use super::parameter::WindowLaunch;
 use crate::cuda::{Buffer, Config, GpuView, Kernel, Mirrored, Program, Stream, mirrored};
 use crate::local::footprint::Footprint;
 use crate::local::plan::Plan;
-use crate::run::{Block, Tiling};
+use crate::run::Block;
 use crate::{Result, Stat};
 
 const THREADS: usize = 128;
@@ -145,22 +145,16 @@ pub(super) fn run(
         |shape: &[usize]| std::array::from_fn::<_, 3, _>(|i| plan.axes.zyx(shape, 1)[i] + footprint.size[i] - 1);
     let items = |shape: &[usize]| plan.axes.batched(shape).iter().product::<usize>();
     let cells = |shape: &[usize]| items(shape) * padded(shape).iter().product::<usize>();
-    // Smaller pieces than this would be nearly all halo.
-    let room = (plan.gpu_scratch.min(1 << 30) / design.cell_bytes).max(4 * footprint.size.iter().product::<usize>());
-    let mut tiling = Tiling::new(outputs[0].shape(), outputs[0].shape());
-    tiling.shrink_until(crate::run::Stencil::halo(plan), |tile| cells(tile) <= room);
-    for (corner, shape) in tiling.iter() {
-        let start = Vec::from_iter(block.start.iter().zip(&corner).map(|(a, b)| a + b));
-        let piece = Block { input: block.input.clone(), mask: block.mask.clone(), origin: start.clone(), start };
-        let (outputs, padded) = (Vec::from_iter(outputs.iter().map(|own| own.slice(&corner, &shape))), padded(&shape));
+    for (piece, outputs) in super::pieces(plan, block, outputs, design.cell_bytes, cells) {
+        let (shape, padded) = (outputs[0].shape(), padded(outputs[0].shape()));
         let offset = |[z, y, x]: [usize; 3]| ((z * padded[1] + y) * padded[2] + x) as u32;
         let ends = design.along.runs.iter().flat_map(|run| [[run.z, run.y, run.x], [run.z, run.y, run.x + run.len]]);
         let runs = Vec::from_iter(ends.map(|mut end| offset((end.swap(design.axis, 2), end).1)));
         let (offsets, runs) =
             (Buffer::filled(stream, &Vec::from_iter(footprint.voxels().map(offset)))?, Buffer::filled(stream, &runs)?);
-        let (copy, range) = (Buffer::pooled(stream, cells(&shape) * design.cell_bytes)?, Buffer::zeros(stream, 16)?);
+        let (copy, range) = (Buffer::pooled(stream, cells(shape) * design.cell_bytes)?, Buffer::zeros(stream, 16)?);
         let texture = |length: usize, tables: u64| {
-            let mut strips = plan.axes.zyx(&shape, 1);
+            let mut strips = plan.axes.zyx(shape, 1);
             strips[design.axis] = strips[design.axis].div_ceil(length);
             Texture {
                 job: WindowLaunch::new(plan, &piece, &outputs, members),
@@ -176,13 +170,13 @@ pub(super) fn run(
                 axis: design.axis as u32,
                 length: length as u32,
                 run_count: design.along.runs.len() as u32,
-                total: (items(&shape) * strips.iter().product::<usize>()) as u32,
+                total: (items(shape) * strips.iter().product::<usize>()) as u32,
             }
         };
-        let own = Texture { total: cells(&shape) as u32, ..texture(1, 0) };
+        let own = Texture { total: cells(shape) as u32, ..texture(1, 0) };
         let padding = Padding { own, bin_width: bin_width.unwrap_or(1.0) };
         // SAFETY: the structures mirror the kernels', the views are valid, and the copy has room for the piece.
-        unsafe { pad.launch(stream, cells(&shape).div_ceil(THREADS).min(4 * pad.resident_blocks), &padding) }?;
+        unsafe { pad.launch(stream, cells(shape).div_ceil(THREADS).min(4 * pad.resident_blocks), &padding) }?;
         for (step, kernel) in design.steps.iter().zip(&kernels) {
             let strips = texture(step.length, 0).total as usize;
             let blocks = match step.table {

@@ -13,7 +13,7 @@ pub(super) struct Case {
     pub seed: u64,
     pub input: Array,
     pub mask: Option<Array>,
-    axes: Vec<usize>,
+    pub axes: Vec<usize>,
     window: Window,
     spacing: Vec<f64>,
     pub stats: Vec<Stat>,

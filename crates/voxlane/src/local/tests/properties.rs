@@ -134,7 +134,7 @@ fn check_pieces(case: &Case, options: Options<'_>) {
 
 /// Squares, cubes and lines, short and long, in pictures, in stacks and between interleaved channels.
 pub fn boxes_agree_in_any_layout(backends: &[Options<'_>]) {
-    let boxes: [(&[usize], &[usize]); 13] = [
+    let boxes: [(&[usize], &[usize]); 23] = [
         (&[90, 130], &[17, 20]),
         (&[2, 100, 90], &[1, 70, 9]),
         (&[70, 700], &[3, 3]),
@@ -148,13 +148,53 @@ pub fn boxes_agree_in_any_layout(backends: &[Options<'_>]) {
         (&[150, 200, 3], &[3, 3]),
         (&[90, 70, 4], &[9, 4]),
         (&[5, 40, 66, 2], &[1, 2, 3]),
+        (&[2500], &[800]),
+        (&[3, 700], &[2, 270]),
+        (&[140, 190], &[37, 41]),
+        (&[100, 150], &[67, 33]),
+        (&[20, 44, 70], &[17, 13, 35]),
+        (&[150, 260], &[7, 7]),
+        (&[130, 200], &[11, 11]),
+        (&[70, 140, 3], &[5, 5]),
+        (&[80, 100, 3], &[4, 6]),
+        (&[34, 40, 140], &[3, 3, 3]),
     ];
-    for_seeds(800_000, 78, |seed| {
+    for_seeds(800_000, 115, |seed| {
         let (shape, sides) = boxes[seed as usize % boxes.len()];
         let case = Case::new(seed, 10, 1..2).in_box(shape, sides);
         case.check(&Vec::from_iter(backends.iter().map(|&options| case.run(options))), 300);
         check_pieces(&case, backends[0]);
     });
+}
+
+/// The median alone has networks of its own, in the whole windows of tiles that have no flags.
+pub fn plain_medians_agree_with_the_reference(backends: &[Options<'_>]) {
+    let boxes: [(&[usize], &[usize]); 5] = [
+        (&[150, 170], &[3, 3]),
+        (&[140, 150], &[5, 5]),
+        (&[34, 70, 130], &[3, 3, 3]),
+        (&[135, 130, 3], &[3, 3]),
+        (&[170, 140], &[9, 9]),
+    ];
+    for_seeds(850_000, 60, |seed| {
+        let (shape, sides) = boxes[seed as usize % boxes.len()];
+        let mut case = Case::new(seed, 10, 1..2).in_box(shape, sides);
+        (case.stats, case.mask) = (vec![Stat::Median], None);
+        let results = Vec::from_iter(backends.iter().map(|&options| case.run(options)));
+        case.check(&results, 2000);
+        let on_cpu = case.run(Options::new().device(Device::Cpu));
+        assert!(results.iter().all(|own| own[0].as_bytes() == on_cpu[0].as_bytes()), "{}", case.describe());
+    });
+}
+
+/// Discs and ragged windows that are large enough for a GPU to sort its tiles into ranks.
+pub fn large_flat_windows_agree_with_the_reference(backends: &[Options<'_>]) {
+    let is_flat = |case: &Case| matches!(case.input.shape(), [(33..), (65..)]) && case.axes.len() == 2;
+    let cases = (950_000..).map(|seed| Case::new(seed, 9000, 1300..3000)).filter(is_flat);
+    for mut case in cases.take(12) {
+        case.stats = vec![Stat::Median, Stat::Iqr];
+        case.check(&Vec::from_iter(backends.iter().map(|&options| case.run(options))), 100);
+    }
 }
 
 pub fn wide_rectangles_of_bytes_agree_with_the_reference(backends: &[Options<'_>]) {

@@ -2,20 +2,23 @@
 
 use std::array::from_fn;
 use std::hint::select_unpredictable as select;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
-use super::{CHUNK, apply_mask, collect_runs};
+use super::missing::Sums;
+use super::{CHUNK, apply_mask, collect_runs, write_bits};
 use crate::array::flat_steps;
 use crate::cpu::floats::{self, Real};
 use crate::cpu::{Aligned, Level, prefetch, prefetch_bytes, vectorized};
 use crate::remap::drive::Frames;
-use crate::remap::interpolate::{Coordinates, Stencils, between};
+use crate::remap::interpolate::{Coordinates, Map, Stencils, between};
 use crate::remap::job::Gather;
 use crate::run::{Dense, Session};
 use crate::{DType, Result};
 
 /// The cells of a task.
 const PIECE: usize = 128 * CHUNK;
+/// The cells whose stencils a matrix gives at a time.
+const TRACED: usize = 16 * CHUNK;
 /// A frame of at most so many bytes is fetched whole while the one before is read.
 const SMALL_FRAME: usize = 192 << 10;
 
@@ -29,32 +32,47 @@ pub(in crate::remap) unsafe fn gather(
     gather: Gather,
     output: u64,
 ) -> Result<()> {
-    let (stencils, taps) = (inverse.stencils(gather.interpolation), gather.interpolation.taps());
+    let taps = gather.interpolation.taps();
     let mut rows = vec![0];
     for step in flat_steps(&inverse.source).into_iter().take(inverse.source.len() - 1) {
         rows = rows.iter().flat_map(|row| (0..taps).map(move |tap| row + (tap * step) as u32)).collect();
     }
-    let job = Interpolator { level, frames, inverse, stencils, gather, rows, output };
-    match (gather.output, taps) {
+    let job = Job { level, frames, inverse, gather, rows, output };
+    match (gather.real, taps) {
         (DType::F32, 1) => job.run::<f32, 1>(session),
         (DType::F32, 2) => job.run::<f32, 2>(session),
         (DType::F32, _) => job.run::<f32, 4>(session),
         (DType::F64, 1) => job.run::<f64, 1>(session),
         (DType::F64, 2) => job.run::<f64, 2>(session),
         (DType::F64, _) => job.run::<f64, 4>(session),
-        _ => job.each_chunk(session, || (), |(), frame, cells| job.pick(frame, cells)),
+        _ => job.each_chunk::<f32, _>(session, || (), |(), piece, _, frame, cells| piece.pick(frame, cells)),
     }
 }
 
-struct Interpolator<'a> {
+struct Job<'a> {
     level: Level,
     frames: &'a Frames<'a>,
     inverse: &'a Coordinates,
-    stencils: &'a Stencils,
     gather: Gather,
     /// Where each row of a stencil starts, from its first sample.
     rows: Vec<u32>,
     output: u64,
+}
+
+/// A job with the stencils of its cells from `first` on, which it counts from there.
+struct Interpolator<'a> {
+    job: &'a Job<'a>,
+    stencils: &'a Stencils,
+    first: usize,
+}
+
+impl<'a> Deref for Interpolator<'a> {
+    type Target = Job<'a>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Job<'a> {
+        self.job
+    }
 }
 
 struct Scratch<R> {
@@ -67,37 +85,81 @@ struct Scratch<R> {
     blends: Aligned<R>,
 }
 
-impl Interpolator<'_> {
-    fn each_chunk<S>(
+impl Job<'_> {
+    /// Calls `work` with each chunk of each frame, and the fractions of its interpolator.
+    fn each_chunk<R: Real, S>(
         &self,
         session: &Session<'_>,
         scratch: impl Fn() -> S + Sync,
-        work: impl Fn(&mut S, usize, Range<usize>) + Sync,
+        work: impl Fn(&mut S, &Interpolator<'_>, &[R], usize, Range<usize>) + Sync,
     ) -> Result<()> {
-        let (cells, pieces) = (self.frames.cells, self.frames.cells.div_ceil(PIECE));
-        let (count, size) = (self.frames.count, self.frames.values.dtype.size());
-        let is_small = self.frames.samples * size <= SMALL_FRAME.min(64 * cells);
-        let each = (count * pieces).div_ceil(4 * session.engine.threads()).min(if is_small { 16 } else { 4 });
+        let (inverse, taps, threads) = (self.inverse, self.gather.interpolation.taps(), session.engine.threads());
+        let (count, cells, size) = (self.frames.count, self.frames.cells, self.frames.values.dtype.size());
+        let tables = matches!(inverse.map, Map::Table(_)).then(|| {
+            (
+                inverse.stencils(self.level, self.gather.interpolation),
+                if taps == 1 { &[][..] } else { inverse.fractions() },
+            )
+        });
+        let (pieces, is_small) = (cells.div_ceil(PIECE), self.frames.samples * size <= SMALL_FRAME.min(64 * cells));
+        let each = (count * pieces).div_ceil(4 * threads).min(if is_small { 16 } else { 4 });
         let (values, share) = (&self.frames.values, self.frames.samples.div_ceil(cells.div_ceil(CHUNK)));
-        // The processor's own prefetching cannot follow a map.
-        session.share(count.div_ceil(each) * pieces, 0, scratch, |scratch, task| {
+        let room = if tables.is_some() { 0 } else { TRACED.min(cells) };
+        let axes = if taps == 1 { 0 } else { inverse.source.len() };
+        let state = || (scratch(), inverse.blank(taps, room), Aligned::<R>::zeros(axes * room));
+        session.share(count.div_ceil(each) * pieces, 0, state, |(scratch, stencils, fractions), task| {
             let frames = task / pieces * each..count.min((task / pieces + 1) * each);
-            let chunks = (task % pieces * PIECE..cells).step_by(CHUNK).take(PIECE / CHUNK);
-            // Frames take turns with a whole piece, whose tables stay in the cache. Shorter turns break up the streams.
-            for (frame, first) in frames.flat_map(|frame| chunks.clone().map(move |first| (frame, first))) {
-                if is_small {
-                    prefetch_bytes(values.at(frame + 1, first / CHUNK * share), share * size);
-                } else {
-                    let row = values.at(frame, self.rows[self.rows.len() - 1] as usize);
-                    let later = self.stencils.firsts.get(first + CHUNK..cells.min(first + 2 * CHUNK));
-                    for [sample, ..] in later.unwrap_or_default().as_chunks::<8>().0 {
-                        prefetch(row.wrapping_add(*sample as usize * size));
+            let (piece, turn) = (
+                task % pieces * PIECE..cells.min((task % pieces + 1) * PIECE),
+                if tables.is_some() { PIECE } else { room },
+            );
+            // Frames take turns with many cells, whose tables stay in the cache. Shorter turns break up the streams.
+            for turn in piece.clone().step_by(turn).map(|first| first..piece.end.min(first + turn)) {
+                let (stencils, fractions, first) = tables.map_or_else(
+                    || {
+                        inverse.find(self.level, taps, turn.clone(), stencils, fractions);
+                        (&*stencils, &fractions[..], turn.start)
+                    },
+                    |(stencils, fractions)| (stencils, fractions, 0),
+                );
+                let (own, stop) = (Interpolator { job: self, stencils, first }, turn.end - first);
+                for (frame, at) in frames
+                    .clone()
+                    .flat_map(|frame| (turn.start - first..stop).step_by(CHUNK).map(move |at| (frame, at)))
+                {
+                    // The processor's own prefetching cannot follow a map.
+                    if is_small {
+                        prefetch_bytes(values.at(frame + 1, (first + at) / CHUNK * share), share * size);
+                    } else {
+                        let row = values.at(frame, self.rows[self.rows.len() - 1] as usize);
+                        let later = stencils.firsts.get(at + CHUNK..stencils.firsts.len().min(at + 2 * CHUNK));
+                        for [sample, ..] in later.unwrap_or_default().as_chunks::<8>().0 {
+                            prefetch(row.wrapping_add(*sample as usize * size));
+                        }
                     }
+                    work(scratch, &own, fractions, frame, at..stop.min(at + CHUNK));
                 }
-                work(scratch, frame, first..cells.min(first + CHUNK));
             }
             Ok(())
         })
+    }
+
+    fn run<R: Real, const TAPS: usize>(&self, session: &Session<'_>) -> Result<()> {
+        let scratch = || {
+            let [masks, rows, blends] = [1, self.rows.len(), 1].map(|rows| Aligned::zeros(rows * TAPS * CHUNK));
+            Scratch { raw: Aligned::zeros(TAPS * CHUNK), masks, rows, blends }
+        };
+        self.each_chunk(session, scratch, |scratch, piece, fractions, frame, cells| {
+            piece.interpolate::<R, TAPS>(frame, cells, fractions, scratch);
+        })
+    }
+}
+
+impl Interpolator<'_> {
+    /// Where the result of a cell goes.
+    fn target(&self, frame: usize, cell: usize) -> *mut u8 {
+        (self.output as *mut u8)
+            .wrapping_add((frame * self.frames.cells + self.first + cell) * self.gather.output.size())
     }
 
     fn is_masked(&self, frame: usize, sample: usize) -> bool {
@@ -110,17 +172,11 @@ impl Interpolator<'_> {
     /// The nearest of integers, which keep their type.
     fn pick(&self, frame: usize, cells: Range<usize>) {
         let (size, firsts) = (self.gather.output.size(), &self.stencils.firsts[cells.clone()]);
-        let first = self.output as usize + (frame * self.frames.cells + cells.start) * size;
+        let first = self.target(frame, cells.start);
         // SAFETY: these cells are in the output and this task's alone, and the stencils lie within the frame.
         let into = unsafe {
-            collect_runs(
-                self.frames.values.at(frame, 0),
-                size,
-                1,
-                firsts.iter().map(|&at| at as usize),
-                first as *mut u8,
-            );
-            std::slice::from_raw_parts_mut(first as *mut u8, firsts.len() * size)
+            collect_runs(self.frames.values.at(frame, 0), size, 1, firsts.iter().map(|&at| at as usize), first);
+            std::slice::from_raw_parts_mut(first, firsts.len() * size)
         };
         if self.gather.output == DType::Bool {
             into.iter_mut().for_each(|value| *value = (*value).min(1));
@@ -129,43 +185,76 @@ impl Interpolator<'_> {
         if self.frames.mask.is_some() || is_outside.contains(&true) {
             for i in (0..firsts.len()).filter(|&i| is_outside[i] || self.is_masked(frame, firsts[i] as usize)) {
                 // SAFETY: it is one of the cells.
-                unsafe { super::write_bits(size, [self.gather.fill].into_iter(), into[i * size..].as_mut_ptr()) };
+                unsafe { write_bits(size, [self.gather.fill].into_iter(), into[i * size..].as_mut_ptr()) };
             }
         }
     }
 
-    fn run<R: Real, const TAPS: usize>(&self, session: &Session<'_>) -> Result<()> {
-        let fractions = if TAPS == 1 { &[] } else { self.inverse.fractions::<R>() };
-        let scratch = || {
-            let [masks, rows, blends] = [1, self.rows.len(), 1].map(|rows| Aligned::zeros(rows * TAPS * CHUNK));
-            Scratch { raw: Aligned::zeros(TAPS * CHUNK), masks, rows, blends }
-        };
-        self.each_chunk(session, scratch, |scratch, frame, cells| {
-            let (is_outside, fill) = (&self.stencils.is_outside[cells.clone()], R::of_bits(self.gather.fill));
-            let first = (self.output as *mut R).wrapping_add(frame * self.frames.cells + cells.start);
-            // SAFETY: these cells are in the output, and this task's alone.
-            let into = unsafe { std::slice::from_raw_parts_mut(first, cells.len()) };
-            prefetch_bytes(first.wrapping_add(CHUNK).cast(), CHUNK * size_of::<R>());
-            let is_finite = vectorized!(self.level, {
-                (is_outside[0] && is_outside.iter().fold(true, |all, one| all & one)) || {
-                    self.blend::<R, TAPS>(frame, cells.clone(), fractions, scratch);
-                    scratch.blends[..cells.len()].iter().fold(true, |all, value| all & value.is_finite())
-                }
-            });
-            let results = &mut scratch.blends[..cells.len()];
-            if !is_finite {
-                self.mend(frame, cells.start, results);
+    fn interpolate<R: Real, const TAPS: usize>(
+        &self,
+        frame: usize,
+        cells: Range<usize>,
+        fractions: &[R],
+        scratch: &mut Scratch<R>,
+    ) {
+        let (mut is_empty, len, first) = ([false; CHUNK], cells.len(), self.target(frame, cells.start));
+        is_empty[..len].copy_from_slice(&self.stencils.is_outside[cells.clone()]);
+        prefetch_bytes(self.target(frame, cells.end), CHUNK * self.gather.output.size());
+        let is_done = vectorized!(self.level, {
+            (is_empty[0] && is_empty[..len].iter().fold(true, |all, one| all & one)) || {
+                self.blend::<R, TAPS>(frame, cells.clone(), fractions, scratch);
+                scratch.blends[..len].iter().fold(true, |all, value| all & value.is_finite())
             }
-            vectorized!(self.level, {
-                let (all, fill) = (into.iter_mut().zip(&*results).zip(is_outside), fill);
-                match self.gather.hole {
-                    None => all.for_each(|((to, &result), &is_outside)| *to = select(is_outside, fill, result)),
-                    Some(hole) => all.for_each(|((to, &result), &is_outside)| {
-                        *to = select(to.bits() == hole, select(is_outside, fill, result), *to);
-                    }),
-                }
-            });
-        })
+        });
+        if !is_done {
+            self.mend::<R, TAPS>(frame, cells, fractions, scratch, &mut is_empty);
+        }
+        let (results, Gather { output, fill, hole, .. }) = (scratch.blends[..len].iter().zip(&is_empty), self.gather);
+        vectorized!(self.level, {
+            if output != R::DTYPE {
+                let [low, high] = self.gather.limits().map(R::of);
+                let bits = |(&value, &is_empty): (&R, &bool)| {
+                    let value = select(value > low, value, low);
+                    rounded(select(value < high, value, high), output, is_empty.then_some(fill))
+                };
+                // SAFETY: these cells are in the output, and this task's alone.
+                return unsafe { write_bits(output.size(), results.map(bits), first) };
+            }
+            // SAFETY: as above, and they have this type.
+            let all = unsafe { std::slice::from_raw_parts_mut(first.cast::<R>(), len) }.iter_mut().zip(results);
+            let fill = R::of_bits(fill);
+            match hole {
+                None => all.for_each(|(to, (&result, &is_empty))| *to = select(is_empty, fill, result)),
+                Some(hole) => all.for_each(|(to, (&result, &is_empty))| {
+                    *to = select(to.bits() == hole, select(is_empty, fill, result), *to);
+                }),
+            }
+        });
+    }
+
+    /// These cells, and their part of the list of the irregular ones.
+    #[inline(always)]
+    fn with_irregular(&self, cells: Range<usize>) -> (Range<usize>, Range<usize>) {
+        let before = |cell: usize| self.stencils.irregular.partition_point(|&own| (own as usize) < cell);
+        (cells.clone(), before(cells.start)..before(cells.end))
+    }
+
+    /// Reads a row of the stencils, with NaN for a sample that is masked.
+    #[inline(always)]
+    fn read_kept<R: Real, const TAPS: usize>(
+        &self,
+        frame: usize,
+        (cells, row): (&(Range<usize>, Range<usize>), usize),
+        (raw, masks): (&mut [u64], &mut [R]),
+        values: &mut [R],
+    ) {
+        self.read_row::<R, TAPS>((&self.frames.values, frame), cells.clone(), row, raw, values);
+        if let Some(mask) = &self.frames.mask {
+            self.read_row::<R, TAPS>((mask, frame), cells.clone(), row, raw, masks);
+            for (value, &mask) in values.iter_mut().zip(masks.iter()) {
+                *value = if mask.is_set() { *value } else { R::of(f64::NAN) };
+            }
+        }
     }
 
     /// Where the row with the number `row` of each cell's stencil starts, and then 0.
@@ -297,9 +386,8 @@ impl Interpolator<'_> {
         fractions: &[R],
         scratch: &mut Scratch<R>,
     ) {
-        let before = |cell: usize| self.stencils.irregular.partition_point(|&own| (own as usize) < cell);
-        let own = (cells.clone(), before(cells.start)..before(cells.end));
-        let along = |axis: usize| &fractions[axis * self.frames.cells..][cells.clone()];
+        let own = self.with_irregular(cells.clone());
+        let along = |axis: usize| &fractions[axis * self.stencils.firsts.len()..][cells.clone()];
         let is_plain = self.frames.values.dtype == R::DTYPE && self.frames.mask.is_none() && self.stencils.has_room;
         let is_direct = is_plain && TAPS > 1 && self.inverse.source.len() == 2;
         if is_direct && TAPS == 2 {
@@ -310,13 +398,7 @@ impl Interpolator<'_> {
             self.blend_down::<R, TAPS>(frame, own.clone(), along(0), &mut rows[..TAPS * CHUNK]);
         }
         for (row, values) in rows.chunks_mut(TAPS * CHUNK).enumerate().filter(|_| !is_direct) {
-            self.read_row::<R, TAPS>((&self.frames.values, frame), own.clone(), row, raw, values);
-            if let Some(mask) = &self.frames.mask {
-                self.read_row::<R, TAPS>((mask, frame), own.clone(), row, raw, masks);
-                for (value, &mask) in values.iter_mut().zip(masks.iter()) {
-                    *value = if mask.is_set() { *value } else { R::of(f64::NAN) };
-                }
-            }
+            self.read_kept::<R, TAPS>(frame, (&own, row), (raw, masks), values);
         }
         // The last axis comes last, so that only one row needs to be shuffled.
         let (mut count, len, last) = (self.rows.len(), TAPS * CHUNK, self.inverse.source.len() - 1);
@@ -340,19 +422,54 @@ impl Interpolator<'_> {
         }
     }
 
-    /// Computes again what is not finite.
-    fn mend<R: Real>(&self, frame: usize, first: usize, results: &mut [R]) {
+    /// Computes again what is not finite, and marks the cells that are left without a sample.
+    fn mend<R: Real, const TAPS: usize>(
+        &self,
+        frame: usize,
+        cells: Range<usize>,
+        fractions: &[R],
+        Scratch { raw, masks, rows, blends }: &mut Scratch<R>,
+        is_empty: &mut [bool; CHUNK],
+    ) {
+        let (results, axes) = (&mut blends[..cells.len()], self.inverse.source.len());
+        // A NaN may also be one that spreads, or stand for a value of the mask that is too small for these reals.
+        let is_nan_missing = !(self.gather.propagates && self.frames.values.dtype.is_float())
+            && self.frames.mask.as_ref().is_none_or(|mask| mask.dtype != DType::F64 || R::DTYPE == DType::F64);
+        if const { TAPS > 1 } && is_nan_missing {
+            let along: [&[R]; 3] =
+                from_fn(|axis| &fractions[axis.min(axes - 1) * self.stencils.firsts.len()..][cells.clone()]);
+            let (own, values) = (self.with_irregular(cells.clone()), &mut rows[..TAPS * CHUNK]);
+            vectorized!(self.level, {
+                let mut sums = Sums::new();
+                for row in 0..self.rows.len() {
+                    self.read_kept::<R, TAPS>(frame, (&own, row), (raw, masks), values);
+                    sums.add::<TAPS>(row, values, &along[..axes]);
+                }
+                sums.finish::<TAPS>(&along[..axes], results, is_empty);
+            });
+        }
         let read = |sample: usize| {
             let mut value = [0.0f64];
             // SAFETY: the plan keeps every sample within the frame.
             unsafe { self.frames.values.read((frame, sample), &mut value) };
             (!self.is_masked(frame, sample) && (self.gather.propagates || !value[0].is_nan())).then_some(value[0])
         };
-        for (i, (result, is_outside)) in results.iter_mut().zip(&self.stencils.is_outside[first..]).enumerate() {
-            if !is_outside && !result.is_finite() {
-                let value = self.inverse.carefully(first + i, self.gather.interpolation.taps(), &read);
-                *result = value.map_or(R::of_bits(self.gather.fill), R::of);
+        for (i, (result, is_empty)) in results.iter_mut().zip(is_empty).enumerate() {
+            if !*is_empty & !result.is_finite() {
+                let value = self.inverse.carefully(self.first + cells.start + i, TAPS, &read);
+                (*result, *is_empty) = (R::of(value.unwrap_or(0.0)), value.is_none());
             }
         }
+    }
+}
+
+/// The bits of the integer nearest to `value`, halves to even, which is within the limits of `dtype`; or else `fill`.
+#[inline(always)]
+fn rounded<R: Real>(value: R, dtype: DType, fill: Option<u64>) -> u64 {
+    match size_of::<R>() {
+        // The sum has no fraction, and the integer in its low bits.
+        4 => fill.map_or((value + R::of(1.5 * f64::from(1 << 23))).bits() as u32, |fill| fill as u32).into(),
+        _ if dtype == DType::U64 => fill.unwrap_or(value.to_f64().round_ties_even() as u64),
+        _ => fill.unwrap_or(value.to_f64().round_ties_even() as i64 as u64),
     }
 }

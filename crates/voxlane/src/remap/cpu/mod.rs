@@ -1,22 +1,22 @@
 //! Remapping on the CPU.
 
 mod gather;
+mod missing;
 mod ranks;
 mod scatter;
+mod small;
 mod terms;
 
 pub(super) use gather::gather;
 pub(super) use scatter::scatter;
+pub(super) use small::BySize;
 
 use super::cells::{Cells, DROPPED};
-use super::drive::Sorted;
+use super::interpolate::CHUNK;
 use crate::array::MaskRule;
 use crate::cpu::{Level, stop, vectorized};
 use crate::run::{Dense, Session};
 use crate::{Array, DType, Result};
-
-/// The samples or cells that are worked on at a time, within the first-level cache.
-const CHUNK: usize = 256;
 
 /// Reads the cells of the samples from `first` on, with `dropped` for what is not below `size`.
 ///
@@ -93,7 +93,7 @@ unsafe fn collect_runs(from: *const u8, size: usize, run: usize, places: impl It
     }
 }
 
-/// Copies the samples of each frame in the order of `sorted`.
+/// Copies the samples of each frame in the order of a `list` of `len`, which is an address of `u64`.
 ///
 /// # Safety
 /// `into` must have room for them, and `from` must have the frames and the samples.
@@ -101,11 +101,11 @@ pub(super) unsafe fn reorder(
     session: &Session<'_>,
     from: &Dense<'_>,
     frames: usize,
-    sorted: Sorted<'_>,
+    (list, len): (u64, usize),
     into: u64,
 ) -> Result<()> {
     const PIECE: usize = 1 << 16;
-    let (len, size, pieces) = (sorted.len(), from.dtype.size(), sorted.len().div_ceil(PIECE));
+    let (size, pieces) = (from.dtype.size(), len.div_ceil(PIECE));
     session.share(
         frames * pieces,
         0,
@@ -114,8 +114,7 @@ pub(super) unsafe fn reorder(
             let (frame, first) = (task / pieces, task % pieces * PIECE);
             // SAFETY: the list has `len` samples, the caller vouches for the rest, and each task has its own part.
             unsafe {
-                let samples =
-                    std::slice::from_raw_parts((sorted.samples as *const u64).add(first), PIECE.min(len - first));
+                let samples = std::slice::from_raw_parts((list as *const u64).add(first), PIECE.min(len - first));
                 let to = (into as *mut u8).add((frame * len + first) * size);
                 collect_runs(from.at(frame, 0), size, 1, samples.iter().map(|&sample| sample as usize), to);
             }

@@ -1,12 +1,31 @@
-// Interpolation: a thread takes one cell of GROUP frames. Mirrors interpolate.rs.
-// Table 0 holds the coordinates axis by axis, table 1 the bits of a hole, and tables 2 and 3 the source's lengths.
+// Interpolation: a thread takes one cell of GROUP frames. Mirrors interpolate.rs and matrix.rs.
 #include "floats.cuh"
 #include "job.cuh"
 
 using Output = OUTPUT_TYPE;
 using Coordinate = COORDINATE_TYPE;
 
-INLINE int length(const RemapLaunch &job, int axis) { return int(job.tables[2 + axis / 2] >> axis % 2 * 32); }
+struct GatherLaunch {
+  RemapLaunch job;
+  // The coordinates axis by axis, unless IS_AFFINE; and the bits of a hole.
+  u64 table, hole;
+  // Of an integer result.
+  double limits[2];
+  double rows[12], start[3], corner[3], tolerance;
+  // The source's lengths, and those of the cells' box along y and x.
+  u32 lens[4], sides[2];
+
+  INLINE Coordinate coordinate(int axis, u32 cell) const {
+    if (!IS_AFFINE) return __ldg(reinterpret_cast<const Coordinate *>(table) + (u64(axis) * job.cells + cell));
+    const u32 line = cell / sides[1], plane = line < sides[0] ? 0 : line / sides[0];
+    const double z = start[0] + plane, y = start[1] + (line - plane * sides[0]), x = start[2] + (cell - line * sides[1]);
+    const double position = rows[4 * axis] * z + rows[4 * axis + 1] * y + rows[4 * axis + 2] * x + rows[4 * axis + 3];
+    if (tolerance == 0) return position - corner[axis];
+    const double half = floor(2 * position + 0.5) * 0.5;
+    return (fabs(position - half) < tolerance ? half : position) - corner[axis];
+  }
+};
+
 INLINE constexpr bool wraps(int axis) { return PERIODIC >> axis & 1; }
 
 // Where a cell reads along one axis.
@@ -14,17 +33,17 @@ struct Place {
   int below;
   decltype(Coordinate() + Real()) rest;
 
-  INLINE bool find(const RemapLaunch &job, int axis, u32 cell) {
-    const int len = length(job, axis);
-    decltype(rest) at = __ldg(job.table<Coordinate>(0) + (u64(axis) * job.cells + cell));
+  INLINE bool find(const GatherLaunch &own, int axis, u32 cell) {
+    const int len = own.lens[axis];
+    decltype(rest) at = own.coordinate(axis, cell);
     if (wraps(axis) && !(at >= 0 && at < len)) at = fmod(double(at), double(len));
     below = int(floor(at)), rest = at - floor(at);
     // The distance from -1 may round up to a half, so the lower edge is tested apart.
     return wraps(axis) ? at == at : at >= Coordinate(-0.5) && at < Coordinate(0x1p31) && below + (rest >= Coordinate(0.5)) < len;
   }
 
-  INLINE int index(const RemapLaunch &job, int axis, int taps, int tap) const {
-    const int len = length(job, axis), index = below + tap + (taps == 1 ? rest >= Coordinate(0.5) : 1 - taps / 2);
+  INLINE int index(const GatherLaunch &own, int axis, int taps, int tap) const {
+    const int len = own.lens[axis], index = below + tap + (taps == 1 ? rest >= Coordinate(0.5) : 1 - taps / 2);
     if (u32(index) < u32(len)) return index;
     return wraps(axis) ? (index % len + len) % len : index < 0 ? 0 : len - 1;
   }
@@ -40,12 +59,17 @@ INLINE R between(const R (&v)[COUNT], R t) {
   }
 }
 
-INLINE Output bits_of_real(Real value) { return sizeof(Real) == 4 ? Output(__float_as_uint(value)) : Output(__double_as_longlong(value)); }
+INLINE Output result(const GatherLaunch &own, Real value) {
+  if (OUTPUT_IS_FLOAT) return sizeof(Real) == 4 ? Output(__float_as_uint(value)) : Output(__double_as_longlong(value));
+  const Real held = min(max(value, Real(own.limits[0])), Real(own.limits[1]));
+  return sizeof(Real) == 4 ? Output(__float2int_rn(held)) : IS_SIGNED ? Output(__double2ll_rn(held)) : Output(__double2ull_rn(held));
+}
 
-__device__ __noinline__ Output carefully(const RemapLaunch &job, u32 frame, u32 cell) {
+__device__ __noinline__ Output carefully(const GatherLaunch &own, u32 frame, u32 cell) {
+  const RemapLaunch &job = own.job;
   Place places[NDIM];
 #pragma unroll
-  for (int axis = 0; axis < NDIM; axis++) places[axis].find(job, axis, cell);
+  for (int axis = 0; axis < NDIM; axis++) places[axis].find(own, axis, cell);
   for (int taps = TAPS;; taps = 2) {
     double origin = 0, offsets = 0, plain = 0, total = 0;
     bool has_origin = false, is_linear = false;
@@ -57,7 +81,7 @@ __device__ __noinline__ Output carefully(const RemapLaunch &job, u32 frame, u32 
         const int tap = corner >> axis * (taps / 2) & (taps - 1);
         const double t = places[axis].rest, unit[4] = {double(tap == 0), double(tap == 1), double(tap == 2), double(tap == 3)};
         weight *= taps == 1 ? 1.0 : taps == 2 ? (tap ? t : 1 - t) : between(unit, t);
-        sample = sample * length(job, axis) + places[axis].index(job, axis, taps, tap);
+        sample = sample * own.lens[axis] + places[axis].index(own, axis, taps, tap);
       }
       if (weight == 0) continue;
       const double value = to_real<double>(__ldg(job.values.of<Pixel>(frame) + sample));
@@ -67,7 +91,7 @@ __device__ __noinline__ Output carefully(const RemapLaunch &job, u32 frame, u32 
       if (!has_origin) origin = value, has_origin = true;
       offsets += weight * (value - origin), plain += weight * (value * 0.25), total += weight;
     }
-    if (!is_linear) return has_origin ? bits_of_real(Real(isfinite(offsets) ? origin + offsets / total : plain / total * 4)) : Output(job.fill);
+    if (!is_linear) return has_origin ? result(own, Real(isfinite(offsets) ? origin + offsets / total : plain / total * 4)) : Output(job.fill);
   }
 }
 
@@ -89,33 +113,34 @@ struct Stencil {
   }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ RemapLaunch job) {
+extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ GatherLaunch own) {
+  const RemapLaunch &job = own.job;
   const u32 first = blockIdx.x / job.parts * GROUP, cell = blockIdx.x % job.parts * THREADS + threadIdx.x;
   if (cell >= job.cells) return;
   Stencil stencil;
   bool is_inside = true;
   u32 step = 1, nearest = 0;
 #pragma unroll
-  for (int axis = NDIM - 1; axis >= 0; step *= length(job, axis--)) {
+  for (int axis = NDIM - 1; axis >= 0; step *= own.lens[axis--]) {
     Place place;
-    if (!place.find(job, axis, cell)) is_inside = false, place = {0, 0};
+    if (!place.find(own, axis, cell)) is_inside = false, place = {0, 0};
     stencil.rests[axis] = Real(place.rest);
 #pragma unroll
-    for (int tap = 0; tap < TAPS; tap++) stencil.offsets[axis][tap] = place.index(job, axis, TAPS, tap) * step;
+    for (int tap = 0; tap < TAPS; tap++) stencil.offsets[axis][tap] = place.index(own, axis, TAPS, tap) * step;
     nearest += stencil.offsets[axis][0];
   }
 
   Output *output = reinterpret_cast<Output *>(job.output) + (u64(first) * job.cells + cell);
   Real values[GROUP] = {};
-  if (OUTPUT_IS_FLOAT && is_inside) {
+  if (!PICKS && is_inside) {
 #pragma unroll
     for (int f = 0; f < GROUP; f++) values[f] = stencil.blend<0>(job, min(first + f, job.frames - 1), 0);
   }
 #pragma unroll
   for (int f = 0; f < GROUP; f++, output += job.cells) {
-    if (first + f >= job.frames || (FILLS_HOLES && *output != Output(job.tables[1]))) continue;
+    if (first + f >= job.frames || (FILLS_HOLES && *output != Output(own.hole))) continue;
     if (!is_inside) *output = Output(job.fill);
-    else if (OUTPUT_IS_FLOAT) *output = isfinite(values[f]) ? bits_of_real(values[f]) : carefully(job, first + f, cell);
+    else if (!PICKS) *output = isfinite(values[f]) ? result(own, values[f]) : carefully(own, first + f, cell);
     else *output = Output(job.is_kept(first + f, nearest) ? widen(__ldg(job.values.of<Element>(first + f) + nearest)) : job.fill);
   }
 }

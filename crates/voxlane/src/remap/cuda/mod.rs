@@ -10,7 +10,7 @@ use programs::{Arrays, THREADS};
 use super::cells::{Cells, corners};
 use super::drive::{Frames, Landing, Sorted};
 use super::fold::Fold;
-use super::interpolate::Coordinates;
+use super::interpolate::{Coordinates, Map};
 use super::job::{Checked, Gather};
 use crate::cpu::memory;
 use crate::cuda::{Buffer, Kernel, Program, Stream, mirrored};
@@ -46,6 +46,23 @@ mirrored! {
         samples: u32,
         cells: u32,
         parts: u32,
+    }
+}
+
+mirrored! {
+    /// `gather.cu` mirrors and explains it.
+    #[derive(Default)]
+    struct GatherLaunch {
+        job: RemapLaunch,
+        table: u64,
+        hole: u64,
+        limits: [f64; 2],
+        rows: [f64; 12],
+        start: [f64; 3],
+        corner: [f64; 3],
+        tolerance: f64,
+        lens: [u32; 4],
+        sides: [u32; 2],
     }
 }
 
@@ -165,7 +182,7 @@ pub(super) fn sort<'a>(
     Ok(Sorted { corners, samples: samples.address })
 }
 
-/// Copies the samples of each frame in the order of `sorted`.
+/// Copies the samples of each frame in the order of a `list` of `len`, which is an address of `u64`.
 ///
 /// # Safety
 /// `into` must have room for them, and `from` must have the frames and the samples.
@@ -173,20 +190,20 @@ pub(super) unsafe fn reorder(
     stream: &Stream,
     from: &Dense<'_>,
     frames: usize,
-    sorted: Sorted<'_>,
+    (list, len): (u64, usize),
     into: u64,
 ) -> Result<()> {
-    let (values, tables) = (FrameArray::new(from), [0, 0, sorted.samples, 0]);
+    let (values, tables) = (FrameArray::new(from), [0, 0, list, 0]);
     let job = RemapLaunch {
         values,
         output: into,
         tables,
         frames: frames as u32,
-        samples: sorted.len() as u32,
+        samples: len as u32,
         ..RemapLaunch::default()
     };
     // SAFETY: the caller vouches for the arrays.
-    unsafe { job.launch(stream, &programs::sort(from.dtype, DType::I32, 2), sorted.len().div_ceil(THREADS), 1) }
+    unsafe { job.launch(stream, &programs::sort(from.dtype, DType::I32, 2), len.div_ceil(THREADS), 1) }
 }
 
 /// # Safety
@@ -198,18 +215,31 @@ pub(super) unsafe fn gather(
     gather: Gather,
     output: u64,
 ) -> Result<()> {
-    let coordinates = inverse.on_gpu.get(stream, "coordinates", || [inverse.array.as_bytes()])?[0].0;
-    let len = |axis: usize| inverse.source.get(axis).map_or(0, |&len| len as u64);
-    let tables = [coordinates, gather.hole.unwrap_or(0), len(0) | len(1) << 32, len(2)];
-    let (program, group) =
-        programs::gather(arrays(frames), &gather, inverse.array.dtype(), &inverse.wraps, frames.count);
+    let len = |axis: usize| inverse.source.get(axis).map_or(1, |&len| len as u32);
+    let job = RemapLaunch::new(frames, output, gather.fill);
+    let mut job = GatherLaunch {
+        job,
+        hole: gather.hole.unwrap_or(0),
+        limits: gather.limits(),
+        lens: [0, 1, 2, 3].map(len),
+        ..GatherLaunch::default()
+    };
+    let table = match &inverse.map {
+        Map::Table(table) => {
+            job.table = inverse.on_gpu.get(stream, "coordinates", || [table.as_bytes()])?[0].0;
+            Some(table.dtype())
+        }
+        Map::Affine(matrix) => {
+            job.rows[..4 * matrix.rows.len()].copy_from_slice(matrix.rows.as_flattened());
+            job.corner.iter_mut().zip(&matrix.corner).for_each(|(to, &from)| *to = from as f64);
+            (job.start, job.tolerance) = (matrix.start.map(|start| start as f64), matrix.tolerance);
+            job.sides = [matrix.shape[1] as u32, matrix.shape[2] as u32];
+            None
+        }
+    };
+    let (program, group) = programs::gather(arrays(frames), &gather, table, &inverse.wraps, frames.count);
+    job.job.parts = frames.cells.div_ceil(THREADS) as u32;
+    let blocks = job.job.parts as usize * frames.count.div_ceil(group);
     // SAFETY: the kernel keeps every index within the source, and the caller vouches for the output.
-    unsafe {
-        RemapLaunch { tables, ..RemapLaunch::new(frames, output, gather.fill) }.launch(
-            stream,
-            &program,
-            frames.cells.div_ceil(THREADS),
-            group,
-        )
-    }
+    unsafe { Kernel::get(stream.gpu(), &program)?.launch(stream, blocks, &job) }
 }

@@ -1,7 +1,7 @@
 //! The kernels of a remapping, specialised.
 
-use super::RemapLaunch;
 use super::tiles::SLOTS;
+use super::{GatherLaunch, RemapLaunch};
 use crate::cuda::{Config, Mirrored, Program, type_name};
 use crate::remap::fold::Fold;
 use crate::remap::job::Gather;
@@ -71,7 +71,7 @@ pub(super) fn sort(values: DType, index: DType, step: usize) -> Program {
 pub(super) fn gather(
     arrays: Arrays,
     gather: &Gather,
-    coordinates: DType,
+    table: Option<DType>,
     wraps: &[bool],
     frames: usize,
 ) -> (Program, usize) {
@@ -79,11 +79,13 @@ pub(super) fn gather(
     let group = if frames < 4 { 1 } else { (64 / taps.pow(wraps.len() as u32)).clamp(1, 16) };
     config
         .pixel(arrays.values)
-        .set("COORDINATE_TYPE", type_name(coordinates))
+        .set("COORDINATE_TYPE", type_name(table.unwrap_or(DType::F64)))
+        .flag("IS_AFFINE", table.is_none())
+        .flag("PICKS", !gather.real.is_float())
         .flag("FILLS_HOLES", gather.hole.is_some());
     config.set("NDIM", wraps.len()).set("TAPS", taps).set("GROUP", group);
     config.set("PERIODIC", wraps.iter().rev().fold(0, |bits, &wraps| bits << 1 | u32::from(wraps)));
-    (program(("gather.cu", include_str!("gather.cu")), config), group)
+    (Program { mirrors: &[GatherLaunch::MIRROR], ..program(("gather.cu", include_str!("gather.cu")), config) }, group)
 }
 
 #[cfg(test)]
@@ -100,10 +102,10 @@ pub(in crate::remap) fn to_test() -> Vec<Program> {
         let (output, propagates) = (stat.result_type(values, Method::Linear), i % 3 == 0);
         let fold = Fold { stat, input: values, output, fill: 0, propagates };
         let interpolation = [Interpolation::Nearest, Interpolation::Cubic, Interpolation::Linear][i % 3];
-        let output = if i % 3 == 0 { values } else { Mean.result_type(values, Method::Linear) };
-        let how = Gather { interpolation, output, fill: 0, hole: (i == 1).then_some(1), propagates };
+        let [real, output] = [false, i == 4].map(|keeps| crate::remap::gathered_type(values, interpolation, keeps));
+        let how = Gather { interpolation, real, output, fill: 0, hole: (i == 1).then_some(1), propagates };
         programs.extend([tiles(arrays, &fold, 9).0, direct(arrays, &fold, I64, i % 3)]);
-        programs.push(gather(arrays, &how, [F32, F64][i % 2], &[true, false, true][..=i / 2], 9).0);
+        programs.push(gather(arrays, &how, [Some(F32), Some(F64), None][i / 2], &[true, false, true][..=i / 2], 9).0);
     }
     programs
 }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use crate::array::Indices;
 use crate::testing::groups::{Sample, Stored, variants};
 use crate::testing::{array, for_seeds, pick};
-use crate::{DType, Interpolation, Options, Remap, Scalar};
+use crate::{DType, Interpolation, Options, Remap, Scalar, View};
 
 fn kernel(interpolation: Interpolation, offset: f64) -> f64 {
     match (interpolation, offset.abs()) {
@@ -100,6 +100,47 @@ fn agree(backends: &[Options<'_>], seeds: Range<u64>, most: usize) {
         }
         for (options, chunk) in variants(random, backends, input.layout.len() * input.dtype().size()) {
             assert!(run(options, chunk).as_bytes() == first.as_bytes(), "{:?} in {seed}", (options.level, chunk));
+        }
+    });
+}
+
+/// A matrix gives the bits of its own table, whole and in blocks; and integers that keep their type are those, rounded.
+pub(super) fn matrices_agree_with_their_tables(backends: &[Options<'_>]) {
+    for_seeds(300, 36, |seed| {
+        let random = &mut Rng::with_seed(seed);
+        let ndim = random.usize(1..4);
+        let side = [9000, 130, 26][ndim - 1];
+        let [source, target] = [(); 2].map(|()| Vec::from_iter((0..ndim).map(|_| random.usize(side / 9..side))));
+        let entry = |i: usize| {
+            let (row, column) = (i / (ndim + 1), i % (ndim + 1));
+            let value = if column == ndim { 9.0 * random.f64() - 4.0 } else { 0.6 * random.f64() - 0.3 };
+            f64::from(row == column) + if seed % 4 == 0 { (2.0 * value).round() / 2.0 } else { value }
+        };
+        let matrix = Vec::from_iter((0..ndim * (ndim + 1)).map(entry));
+        let plan = Remap::affine(&source, &target, &View::from_slice(&matrix, &[ndim, ndim + 1]).unwrap()).unwrap();
+        let Some(inverse) = plan.inverse() else { return };
+        let table = Remap::new(&source, &target, None, Some(&inverse), &[]).unwrap();
+        let sample = Sample::new(random, seed, &[&[2][..seed as usize % 2], &source].concat());
+        let interpolation = pick(random, &[Interpolation::Nearest, Interpolation::Linear, Interpolation::Cubic]);
+        let run = |plan: &Remap, keeps_type: bool, options: Options<'_>, chunk| {
+            let mask = sample.mask.as_ref().map(|mask| Stored(mask.view(), chunk));
+            let job = plan.gather(interpolation).keep_type(keeps_type).nan(sample.rules.nan).fill(Scalar::Int(1));
+            let job = mask.iter().fold(job.options(options), |job, mask| job.mask(mask));
+            job.run(&Stored(sample.input(), chunk)).unwrap().remove(0)
+        };
+        let expected = run(&table, false, backends[0], None);
+        for &options in backends {
+            for (options, chunk) in [(options, None), (options.memory(1 << 15).threads(3), Some(5))] {
+                assert!(run(&plan, false, options, chunk).as_bytes() == expected.as_bytes(), "{chunk:?} in {seed}");
+            }
+            let (kept, dtype) = (run(&plan, true, options, None), sample.input().dtype());
+            assert_eq!(kept.dtype(), dtype.widened());
+            let count = if dtype == DType::Bool { 2.0 } else { 256f64.powi(dtype.size() as i32) };
+            let least = if dtype.is_signed_integer() { -count / 2.0 } else { 0.0 };
+            for index in Indices(kept.shape().to_vec()).iter().step_by(7).filter(|_| !dtype.is_float()) {
+                let rounded = expected.view().get(&index).to_f64().round_ties_even().clamp(least, least + count - 1.0);
+                assert_eq!(kept.view().get(&index).to_f64(), rounded, "at {index:?} in {seed}");
+            }
         }
     });
 }

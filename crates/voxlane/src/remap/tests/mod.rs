@@ -16,6 +16,7 @@ crate::testing::on_every_backend!(
     scatters::random_scatters_agree_with_the_reference,
     scatters::weights_agree_with_the_reference,
     gathers::tiny_arrays_are_gathered,
+    gathers::matrices_agree_with_their_tables,
     gathers::random_gathers_agree_with_the_reference,
 );
 

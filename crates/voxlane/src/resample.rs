@@ -1,15 +1,15 @@
 //! An image on another grid, by the affines of both.
 
-mod direct;
-mod warp;
-
-use warp::Warp;
-
 use crate::array::{pick, shape_text};
 use crate::image::geometry::{affine_of, relative};
+use crate::remap::{Matrix, gathered_type, span};
 use crate::stat::fill_bits;
-use crate::{Call, Error, Interpolation, Job, Length, Meta, Method, NanRule, Outline, Output, Plan, Result};
-use crate::{Scalar, Stat};
+use crate::{Call, Error, Interpolation, Job, Length, Meta, NanRule, Outline, Output, Plan, Result};
+use crate::{Remap, Scalar};
+
+/// Rounding must not blend a voxel that is hit exactly, nor decide which of two is nearer. Headers hold their affines as
+/// `f32`, so a position counts as exact within so much of a voxel.
+const TOLERANCE: f64 = 1e-6;
 
 /// Interpolates an image at the voxels of another grid. Its channels and time points are kept.
 ///
@@ -29,6 +29,7 @@ use crate::{Scalar, Stat};
 pub struct Resample {
     target: Target,
     interpolation: Interpolation,
+    keeps_type: bool,
     nan: NanRule,
     fill: Option<Scalar>,
 }
@@ -54,7 +55,7 @@ impl Grid {
 
 impl Resample {
     fn new(target: Target) -> Self {
-        Self { target, interpolation: Interpolation::Linear, nan: NanRule::default(), fill: None }
+        Self { target, interpolation: Interpolation::Linear, keeps_type: false, nan: NanRule::default(), fill: None }
     }
 
     /// To the spatial grid of another image.
@@ -71,6 +72,11 @@ impl Resample {
     /// By default linear. The nearest value keeps the type, and the others are real.
     pub fn interpolation(self, interpolation: Interpolation) -> Self {
         Self { interpolation, ..self }
+    }
+
+    /// As [`Remapping::keep_type`](crate::Remapping::keep_type).
+    pub fn keep_type(self, keeps_type: bool) -> Self {
+        Self { keeps_type, ..self }
     }
 
     /// What a NaN does; by default it takes no part.
@@ -131,7 +137,7 @@ fn matrix(own: &Grid, target: &Grid) -> Result<Vec<Vec<f64>>> {
     };
     let corner: Vec<usize> = vec![0; target.shape.len()];
     for (letter, name) in "xyz".chars().enumerate() {
-        let [low, high] = warp::span(&row(letter), &corner, &target.shape);
+        let [low, high] = span(&row(letter), &corner, &target.shape);
         match own.meta.axes.find(name) {
             None if low.min(-high) < -0.5 => {
                 return Err(refuse(
@@ -162,10 +168,8 @@ impl Job for Resample {
             let (own, target) = (shape_text(&own.shape), shape_text(&target.shape));
             return Err(Error::argument("like", format!("the grids are {own} and {target}; both need voxels")));
         }
-        let is_nearest = self.interpolation == Interpolation::Nearest;
-        let dtype =
-            if is_nearest { image.dtype.widened() } else { Stat::Mean.result_type(image.dtype, Method::Linear) };
-        let fill = fill_bits(dtype, self.fill, &"resample")?;
+        let dtype = gathered_type(image.dtype, self.interpolation, self.keeps_type);
+        fill_bits(dtype, self.fill, &"resample")?;
 
         // A grid of as many axes as before keeps its place among the others.
         let order = image.order_with(&spatial);
@@ -192,7 +196,11 @@ impl Job for Resample {
             Output::of_frames("resample", Outline { shape, dtype, meta: Some(meta) }, &order, leading.len(), |axis| {
                 target.meta.letter(axis).into()
             });
-        let work = Warp { matrix: matrix(&own, &target)?, job: self.clone(), fill };
+        let inverse = Matrix::new(&matrix(&own, &target)?, &target.shape, TOLERANCE);
+        let gather = Remap::of_matrices(&own.shape, &target.shape, None, Some(inverse))?.gather(self.interpolation);
+        let mut work =
+            self.fill.into_iter().fold(gather.keep_type(self.keeps_type).nan(self.nan), |job, fill| job.fill(fill));
+        work.is_resample = true;
         let alignments = call.align(&image, &spatial)?;
         let mut plan = Plan::new("resample", image, alignments, work).framed(order, spatial.len());
         plan.outputs = vec![output];

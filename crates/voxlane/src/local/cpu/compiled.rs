@@ -1,0 +1,76 @@
+//! The medians of the commonest windows, by networks that `build.rs` has written out, so that their values stay in
+//! registers.
+
+use fearless_simd::{Simd, SimdBase};
+
+use crate::cpu::{Lanes, Level, Number, vectorized};
+use crate::local::footprint::Footprint;
+use crate::local::selection::ROWS;
+
+/// Where the windows of a network lie, and its results.
+#[derive(Clone, Copy)]
+pub(super) struct Stretch<K> {
+    pub keys: *const K,
+    /// The elements between neighbours in a window, along z, y and x.
+    pub steps: [usize; 3],
+    pub results: *mut K,
+    /// The elements from one row of results to the next.
+    pub pitch: usize,
+    /// A multiple of every vector's length.
+    pub columns: usize,
+}
+
+macro_rules! networks {
+    ($($sides:tt => $steps:block)*) => {
+        const BOXES: &[[usize; 3]] = &[$($sides),*];
+
+        /// # Safety
+        /// As for [`Compiled::run`].
+        #[inline(always)]
+        unsafe fn select<S: Simd, K: Lanes>(simd: S, sides: [usize; 3], stretch: Stretch<K>) {
+            let (Stretch { keys, steps, results, pitch, columns }, lanes) = (stretch, <K as Number>::Vector::<S>::LEN);
+            $(for at in (0..if sides == $sides { columns } else { 0 }).step_by(lanes) {
+                macro_rules! load {
+                    ($z:literal, $y:literal, $x:literal) => {{
+                        let first = keys.wrapping_add(at + offset([$z, $y, $x], steps));
+                        // SAFETY: the caller vouches for the windows.
+                        <K as Number>::Vector::<S>::from_slice(simd, unsafe { std::slice::from_raw_parts(first, lanes) })
+                    }};
+                }
+                macro_rules! store {
+                    ($row:literal, $value:ident) => {
+                        let first = results.wrapping_add(at + offset([0, $row, 0], [0, pitch, 0]));
+                        // SAFETY: the caller vouches for the results.
+                        $value.store_slice(unsafe { std::slice::from_raw_parts_mut(first, lanes) })
+                    };
+                }
+                $steps
+            })*
+        }
+    };
+}
+include!(concat!(env!("OUT_DIR"), "/networks.rs"));
+
+#[inline(always)]
+pub(super) fn offset([z, y, x]: [usize; 3], steps: [usize; 3]) -> usize {
+    z * steps[0] + y * steps[1] + x * steps[2]
+}
+
+/// One of those networks.
+#[derive(Clone, Copy)]
+pub(super) struct Compiled([usize; 3]);
+
+impl Compiled {
+    /// The one that selects these `ranks` in so many `rows`, if there is one.
+    pub fn find(footprint: &Footprint, rows: usize, ranks: &[usize]) -> Option<Self> {
+        let is_median = rows == ROWS && ranks == [footprint.count / 2];
+        (is_median && footprint.is_box() && BOXES.contains(&footprint.size)).then_some(Self(footprint.size))
+    }
+
+    /// # Safety
+    /// In each of the columns, the windows of [`ROWS`] rows must be readable, and their results writable.
+    pub unsafe fn run<K: Lanes>(self, level: Level, stretch: Stretch<K>) {
+        // SAFETY: the caller vouches for that.
+        vectorized!(level, simd => unsafe { select(simd, self.0, stretch) });
+    }
+}
