@@ -20,5 +20,5 @@ def report(backend: Backend) -> None:
     for dtype in TYPES:
         values = (noise * (1 if dtype == "f4" else np.iinfo(dtype).max)).astype(dtype)
         median = partial(vl.local, values, "median", method="lower", device=backend.name)
-        rates = [values.size / backend.seconds(partial(median, size=side), 0.1) / backend.scale for side in SIDES]
+        rates = [values.size / backend.seconds(partial(median, size=side), 0.1, 200) / backend.scale for side in SIDES]
         print(f"| {np.dtype(dtype).name} | {' | '.join(f'{rate:.3g}' for rate in rates)} |", flush=True)

@@ -37,10 +37,10 @@ class Backend:
         self.unit, self.scale = ("M", 1e6) if name == "cpu" else ("G", 1e9)
         self.copy_rate = 2 * source.nbytes / self.seconds(lambda: self.xp.copyto(target, source))
 
-    def seconds(self, work: Callable[[], object], budget: float = 1.0) -> float:
-        """The median of up to 15 warm runs within about ``budget`` seconds, each until its result is complete."""
+    def seconds(self, work: Callable[[], object], budget: float = 1.0, most: int = 15) -> float:
+        """The median of at ``most`` so many warm runs in about ``budget`` seconds, each until its result is there."""
         times: list[float] = []
-        while len(times) < 3 or (len(times) < 16 and sum(times[1:]) < budget):
+        while len(times) < 3 or (len(times) <= most and sum(times[1:]) < budget):
             start = time.perf_counter()
             work()
             if self.name != "cpu":

@@ -1,5 +1,6 @@
 """The calls that people try first, on shapes that are drawn afresh, beside the strongest peers, worst first."""
 
+import time
 from functools import partial
 from typing import NamedTuple
 
@@ -30,15 +31,16 @@ def _measure(backend: Backend, call: Call) -> Outcome | None:
     noise = backend.xp.random.default_rng().random(call.shape, dtype=np.float32)
     values = (noise * (1 if call.dtype[0] == "f" else np.iinfo(call.dtype).max)).astype(call.dtype)
     source, times = call.prepare(values), {}
-    # First, as the threads of some peers spin on after their work.
-    seconds = backend.seconds(partial(call.ours, source), 0.1)
+    # The threads of some peers spin on after their work.
+    time.sleep(0.2 if backend.name == "cpu" else 0)
+    seconds = backend.seconds(partial(call.ours, source), 0.1, 200)
     part = call.prepare(values[call.part].copy()) if call.part else source
     expected = on_host(call.result(call.ours(part)))
     for peer, work in call.peers.items():
         if not np.allclose(on_host(call.result(work(part)))[call.margin], expected[call.margin], 2e-3, call.slack):
             print(f"{call.name}: {peer} DISAGREES with Voxlane")
             return None
-        times[peer] = backend.seconds(partial(work, part), 0.1) * values.size / values[call.part].size
+        times[peer] = backend.seconds(partial(work, part), 0.1, 200) * values.size / values[call.part].size
     best = min(times, key=times.__getitem__)
     moved = values.nbytes + expected.nbytes * values.size / values[call.part].size
     return Outcome(times[best] / seconds, call.name, call.shape, seconds, best, moved / backend.copy_rate)

@@ -94,7 +94,9 @@ def _reductions(backend: Backend) -> Iterator[Call]:
     for stat, (dtype, axis) in itertools.product(["mean", "std", "max", "argmax"], [("f4", 0), ("f8", 1), ("u2", 0)]):
         others: dict[str, Work] = {"NumPy" if xp is np else "CuPy": partial(getattr(xp, stat), axis=axis)}
         if torch and dtype != "u2":
-            own = partial(torch.std, correction=0) if stat == "std" else getattr(torch, "amax" if stat == "max" else stat)
+            own = (
+                partial(torch.std, correction=0) if stat == "std" else getattr(torch, "amax" if stat == "max" else stat)
+            )
             others["PyTorch"] = partial(lambda own, axis, values: own(torch.from_dlpack(values), axis), own, axis)
         ours = partial(vl.reduce, stat=stat, axis=axis, device=backend.name)
         yield Call(f"{stat} along axis {axis}", _about(*(4096 if xp is np else 8192,) * 2), dtype, ours, others)
@@ -161,8 +163,10 @@ def _interfaces(folder: Path) -> Iterator[Call]:
             prepare=partial(dask.from_array, chunks=(32, 128, -1)),
         )
     source, target = folder / "in.npy", folder / "out.npy"
-    script = "import sys, numpy, scipy.ndimage as n; numpy.save(sys.argv[2], n.median_filter(numpy.load(sys.argv[1]), 3))"
-    flags = "--stat median --size 3 --method lower --device cpu --overwrite".split()
+    script = (
+        "import sys, numpy, scipy.ndimage as n; numpy.save(sys.argv[2], n.median_filter(numpy.load(sys.argv[1]), 3))"
+    )
+    flags = ["--stat", "median", "--size", "3", "--method", "lower", "--device", "cpu", "--force"]
     run = partial(subprocess.run, check=True, capture_output=True)
     yield Call(
         "median in a cube of 3, as a command",

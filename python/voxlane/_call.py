@@ -1,6 +1,7 @@
 """Planning a job, and running it where its input lives: on the host or on a GPU."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,23 +98,24 @@ class Planned(NamedTuple):
     names: Sequence[str]
     is_single: bool
     warnings: Sequence[str]
-    has_arrays: bool
+    outputs: Sequence[tuple[tuple[int, ...], np.dtype[Any]]]
 
     @classmethod
     def of(cls, call: Call, array: Any, names: Sequence[str], is_single: bool) -> "Planned":
         place, settings = place_of(array), _options.settings(call.options)
         plan = call.job.plan({"input": (*place.shape_and_type(place.input(call.input_name, array)), None)}, settings)
-        return cls(plan, settings, call.input_name, names, is_single, plan.warnings, bool(plan.outputs))
+        outputs = [(tuple(shape), np.dtype(dtype)) for shape, dtype in plan.outputs]
+        return cls(plan, settings, call.input_name, names, is_single, plan.warnings, outputs)
 
     def run(self, array: Any) -> Any:
-        plan, settings, input_name, names, is_single, warnings, has_arrays = self
+        plan, settings, input_name, names, is_single, warnings, outputs = self
         for warning in warnings:
             _arguments.warn(warning)
-        if not has_arrays:
+        if not outputs:
             place = place_of(array)
             return _findings(plan, place.run(plan, {"input": place.input(input_name, array)}, [], settings))
         if type(array) is np.ndarray:
-            values = plan.on_array(array, np.empty, settings)
+            plan.on_array(array, values := list(starmap(np.empty, outputs)), settings)
             return named(values if values[0].ndim else [value[()] for value in values], names, is_single)
         gpu = own_place_of(array)
         values = plan.on_gpu_array(gpu.queue, gpu.describe(input_name, array), gpu.dense, settings)

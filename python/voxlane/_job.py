@@ -36,11 +36,11 @@ class Plan(Protocol):
     def alignment(self, name: str) -> Sequence[Along]:
         """How a mask or its kin lies on the input."""
 
-    def on_array(self, array: Any, empty: Callable[..., Any], settings: _native.Settings) -> list[Any]:
-        """The outputs for a bare array alone, in arrays that ``empty`` makes of a shape and a type's name."""
+    def on_array(self, array: Any, outputs: list[Any], settings: _native.Settings) -> None:
+        """As :meth:`run`, for a bare array alone and outputs that are new arrays, by a shorter way."""
 
     def on_gpu_array(self, queue: Any, array: Any, empty: Callable[..., Any], settings: _native.Settings) -> list[Any]:
-        """The same for the description of one on a GPU. ``empty`` gives a dense array with its address."""
+        """The same for the description of one on a GPU. It gives the outputs, which ``empty`` makes."""
 
     def run(self, inputs: dict[str, Any], outputs: list[Any], settings: _native.Settings) -> Any:
         """Fill the outputs, and give any other results."""

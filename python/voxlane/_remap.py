@@ -36,7 +36,9 @@ def _run(job: NativeJob, name: str, array: Any, stat: Any, out: Any, keywords: A
     )
 
 
-def _planned_job(stats: list[str] | None, rules: _options.Rules, how: str | None, keep_type: bool, plan: "Remap") -> _native.Job:
+def _planned_job(
+    stats: list[str] | None, rules: _options.Rules, how: str | None, keep_type: bool, plan: "Remap"
+) -> _native.Job:
     return plan._native.job(stats, how, rules, keep_type)
 
 
@@ -264,7 +266,9 @@ class Remap:
         """Write it to a file whose name ends in ``.npz``."""
         self._native.save(_arguments.path("path", path), bool(overwrite))
 
-    def _apply(self, array: Any, stat: Any, interpolation: object, out: Any, keywords: Any, keep_type: bool = False) -> Any:
+    def _apply(
+        self, array: Any, stat: Any, interpolation: object, out: Any, keywords: Any, keep_type: bool = False
+    ) -> Any:
         _options.check(keywords, Filtering if stat is None else Keywords)
         names = None if stat is None else _arguments.stats(stat)
         how = None if interpolation is None else _arguments.text("interpolation", interpolation)

@@ -27,7 +27,9 @@ def resample(image: ImageLike, *, out: Path, **keywords: Unpack[_Keywords]) -> L
 @overload
 def resample(image: ImageLike, *, out: Any = None, **keywords: Unpack[_Keywords]) -> Image: ...
 @overload
-def resample(image: ImageLike, like: ImageLike, *, interpolation: Interpolation = "linear", keep_type: bool = False) -> Image: ...
+def resample(
+    image: ImageLike, like: ImageLike, *, interpolation: Interpolation = "linear", keep_type: bool = False
+) -> Image: ...
 def resample(
     image: ImageLike,
     like: ImageLike | None = None,
@@ -66,7 +68,12 @@ def resample(
             remedy = "pass a path, an image from voxlane.read, or voxlane.Image(array, axes, spacing)"
             raise TypeError(f"{name}: a {type(value).__name__} has no place in the world; {remedy}")
     steps = [] if spacing is None else _arguments.lengths("spacing", spacing)
-    grid = None if model is None else model._outline, steps, _arguments.text("interpolation", interpolation), bool(keep_type)
+    grid = (
+        None if model is None else model._outline,
+        steps,
+        _arguments.text("interpolation", interpolation),
+        bool(keep_type),
+    )
     job = NativeJob(_native.resample_job, (*grid, _options.rules(options)))
     call = Call(job, options, "image", lambda: job._replace(arguments=(*grid, _options.rules({"fill": 0}))))
     return _dispatch.run(call, image, ["resample"], True, out, spared=(model,))

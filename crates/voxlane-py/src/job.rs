@@ -197,26 +197,17 @@ impl Plan {
         Ok(columns(self.0.name_columns(Table::new(copies.collect::<Result<Vec<(_, Array)>>>()?)?)?))
     }
 
-    /// Runs it on a bare array alone, into arrays that `empty` makes of a shape and a type's name.
-    fn on_array<'py>(
-        &self,
-        array: Lent,
-        empty: &Bound<'py, PyAny>,
-        settings: &Settings,
-    ) -> Outcome<Vec<Bound<'py, PyAny>>> {
-        let (plan, input) = (&self.0, array.view());
-        let new = |output: &voxlane::Output| empty.call1((&output.outline.shape, output.outline.dtype.numpy_name()));
-        let results = plan.outputs.iter().map(new).collect::<PyResult<Vec<_>>>()?;
-        let mut lent = results.iter().map(|result| result.extract()).collect::<PyResult<Vec<Lent>>>()?;
-        let mut views = lent.iter_mut().map(Lent::view_mut).collect::<Result<Vec<_>>>()?;
-        settings.run(empty.py(), &Stop::default(), |options| {
+    /// As [`Self::run`], for a bare array alone and outputs that are new arrays, by a shorter way.
+    fn on_array(&self, py: Python<'_>, array: Lent, mut outputs: Vec<Lent>, settings: &Settings) -> Outcome<()> {
+        let (input, mut views) = (array.view(), outputs.iter_mut().map(Lent::view_mut).collect::<Result<Vec<_>>>()?);
+        settings.run(py, &Stop::default(), |options| {
             let mut sinks = Vec::from_iter(views.iter_mut().map(|view| view as &mut dyn Sink));
-            plan.run(Arrays::of(&input), &mut sinks, &mut |_| Ok(()), options)
-        })?;
-        Ok(results)
+            self.0.run(Arrays::of(&input), &mut sinks, &mut |_| Ok(()), options).map(drop)
+        })
     }
 
-    /// As [`Self::on_array`], for one on a GPU. `empty` gives a dense array with its address.
+    /// As [`Self::on_array`], for one on a GPU. It gives the outputs, which `empty` makes dense, with their
+    /// address, of a shape and a type's name.
     fn on_gpu_array<'py>(
         &self,
         queue: Queue,

@@ -20,4 +20,4 @@ pub use process::PerProcess;
 pub(crate) use process::process_id;
 pub(crate) use transpose::transpose;
 pub(crate) use unwind::{abandon, catching};
-pub(crate) use vectors::{Lanes, Number, prefetch, prefetch_bytes};
+pub(crate) use vectors::{Lanes, Number, load_vector, prefetch, prefetch_bytes, store_vector};

@@ -114,3 +114,8 @@ pub(crate) fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
         key(a).cmp(&key(b))
     });
 }
+
+/// As [`sort_by_key`], for items that mostly come in a few sorted runs. Merging those takes memory, so only short lists do.
+pub(crate) fn sort_runs_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
+    if size_of_val(items) <= 8 << 20 { items.sort_by_key(key) } else { sort_by_key(items, key) }
+}

@@ -33,6 +33,24 @@ macro_rules! lanes {
 }
 lanes!(u8 => u8s, u16 => u16s, u32 => u32s, u64 => u64s);
 
+/// Loads a vector without the checks of a slice, which take as long as the work of a short loop.
+///
+/// # Safety
+/// Its elements must be readable.
+#[inline(always)]
+pub(crate) unsafe fn load_vector<S: Simd, T: Number>(_: S, first: *const T) -> T::Vector<S> {
+    // SAFETY: the caller vouches for the elements. A vector is an array of them, and the token shows that it may exist.
+    unsafe { first.cast::<T::Vector<S>>().read_unaligned() }
+}
+
+/// # Safety
+/// The vector's elements must be writable.
+#[inline(always)]
+pub(crate) unsafe fn store_vector<S: Simd, T: Number>(_: S, first: *mut T, vector: T::Vector<S>) {
+    // SAFETY: as for loading it.
+    unsafe { first.cast::<T::Vector<S>>().write_unaligned(vector) }
+}
+
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub(crate) fn prefetch(address: *const u8) {

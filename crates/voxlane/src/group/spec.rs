@@ -29,6 +29,8 @@ pub(super) struct Needs {
     pub powers: usize,
     /// The indices of the extremes.
     pub args: bool,
+    /// Whether a key and its index fit one word, so that the survey of a GPU finds those on the way.
+    pub marks: bool,
     /// The first and the last value.
     pub ends: bool,
     /// How often each value occurs.
@@ -91,6 +93,8 @@ impl Spec {
             digit_sum,
             powers,
             args: wants(Places),
+            // Outside a table, indices count within the group.
+            marks: wants(Places) && !wants(Ends) && !in_table && dtype.size() <= 4 && longest < 1 << 31,
             ends: wants(Ends),
             values: wants(Values) || (wants(Bins) && rules.bin_width.is_none()),
             bins: rules.bin_width.is_some(),

@@ -120,6 +120,9 @@ impl Footprint {
 
     /// The distinct planes: the runs of each, with z set to 0, and every z at which it stands.
     pub fn discs(&self) -> Vec<(Vec<Run>, Vec<usize>)> {
+        if self.size[0] == 1 {
+            return vec![(memory::copy(&self.runs), vec![0])];
+        }
         let mut discs = std::collections::BTreeMap::<_, Vec<usize>>::new();
         for plane in self.runs.chunk_by(|a, b| a.z == b.z) {
             let runs = memory::collect(plane.iter().map(|run| Run { z: 0, ..*run }));

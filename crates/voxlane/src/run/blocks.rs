@@ -1,7 +1,5 @@
 //! Cutting an array into boxes, and finding the input that each box needs.
 
-use crate::array::Indices;
-
 /// An array cut into equal boxes, but for those at the far edges.
 #[derive(Clone, Debug)]
 pub(crate) struct Tiling {
@@ -62,17 +60,17 @@ impl Tiling {
         true
     }
 
-    fn grid(&self) -> Indices {
-        Indices(self.whole.iter().zip(&self.tile).map(|(whole, tile)| whole.div_ceil(*tile)).collect())
-    }
-
     pub fn len(&self) -> usize {
-        self.grid().len()
+        self.whole.iter().zip(&self.tile).map(|(whole, tile)| whole.div_ceil(*tile)).product()
     }
 
     /// The start and shape of a box. Boxes are numbered in C order.
-    pub fn get(&self, number: usize) -> (Vec<usize>, Vec<usize>) {
-        let start: Vec<usize> = self.grid().get(number).iter().zip(&self.tile).map(|(i, tile)| i * tile).collect();
+    pub fn get(&self, mut number: usize) -> (Vec<usize>, Vec<usize>) {
+        let mut start = self.tile.clone();
+        for (start, whole) in start.iter_mut().zip(&self.whole).rev() {
+            let count = whole.div_ceil(*start).max(1);
+            (*start, number) = (number % count * *start, number / count);
+        }
         let shape = (0..start.len()).map(|axis| self.tile[axis].min(self.whole[axis] - start[axis])).collect();
         (start, shape)
     }

@@ -40,6 +40,7 @@ pub(super) fn describe(spec: &Spec, config: &mut Config) {
     config.set("WANTED", format_args!("{wanted}ull"));
     config.flag("PROPAGATE", spec.propagate).flag("EXTREMES", needs.extremes).flag("KEY_SUM", needs.key_sum);
     config.flag("DIGIT_SUM", needs.digit_sum).set("POWERS", needs.powers).flag("ENDS", needs.ends);
+    config.flag("MARKS", needs.marks);
     config.flag("VALUES", needs.values).flag("BINS", needs.bins).set("QUANTILES", spec.quantiles.len());
     config.set("MEDIAN_PICK", spec.mad.map_or(-1, |pick| pick as i64));
 }
@@ -73,7 +74,11 @@ pub(super) fn whole(spec: &Spec, groups: &Groups<'_>) -> (Program, usize) {
     let (len, is_across) = (groups.longest, groups.is_across());
     let alone = if spec.has_census() || spec.key_bytes() == 8 || !is_across { 32 } else { 64 };
     let each = [2, 4, 8, 16, 32, 48, 64].into_iter().find(|&each| len <= each && each <= alone);
-    let (team, each) = each.map_or((len.div_ceil(32).next_power_of_two(), 32), |each| (1, each));
+    let (team, mut each) = each.map_or((len.div_ceil(32).next_power_of_two(), 32), |each| (1, each));
+    if team > 1 && spec.picks() == 0 && !is_across {
+        // Only selecting needs whole words of keys, and fewer registers let more blocks overlap their waits.
+        each = len.div_ceil(team).next_multiple_of(4);
+    }
     let threads = match (spec.has_census(), is_across) {
         (true, _) => 64,
         (_, true) => (team * (32 / spec.dtype.size()).max(8)).clamp(128, 512),
@@ -104,7 +109,16 @@ pub(super) fn scan(spec: &Spec, groups: &Groups<'_>, sizing: &Sizing, phase: Sca
     let most_columns = if is_narrow { 1 << room.min(32).ilog2() } else { 32 };
     let columns = if groups.is_across() { groups.range.len().next_power_of_two().min(most_columns) } else { 1 };
     let windows = if phase == Scan::Narrow { spec.quantiles.len().min(room / columns).min(4) } else { 1 };
-    let mut program = program(("sweep_scan.cu", include_str!("sweep_scan.cu")), SWEEP_MIRRORS, spec, groups, 512);
+    // A thread should have many more values than it takes to join its findings with the others'.
+    let is_short = columns == 1 && groups.longest < 1 << 15 && !is_narrow && phase != Scan::Census;
+    let threads = if is_short {
+        crate::knob("ST", 128)
+    } else if columns > 1 && !is_narrow {
+        crate::knob("SA", 512)
+    } else {
+        512
+    };
+    let mut program = program(("sweep_scan.cu", include_str!("sweep_scan.cu")), SWEEP_MIRRORS, spec, groups, threads);
     let in_flight = if phase == Scan::Census {
         4
     } else if spec.dtype.size() <= 2 {

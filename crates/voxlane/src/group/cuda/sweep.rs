@@ -174,6 +174,7 @@ impl State for Sweep<'_> {
             Phase::Sums { again } => {
                 self.launch_scan(Scan::Sums, piece, 0..1, SweepLaunch { step: again.into(), ..base })
             }
+            Phase::Places if spec.needs.marks => Ok(()),
             Phase::Places => self.launch_scan(Scan::Places, piece, 0..1, base),
             Phase::Narrow { distances } => {
                 let scan = if distances { Scan::NarrowDistances } else { Scan::Narrow };

@@ -66,9 +66,15 @@ struct Share {
 INLINE void survey(const Share &share, Tally &tally) {
   u32 count = 0;
   Key least = KEY_MAX, most = 0;
-  u64 sum = 0, not_first = 0, last = 0;
+  u64 sum = 0, not_first = 0, last = 0, min_mark = 0, max_mark = 0;
+  constexpr bool MARKS_MIN = MARKS && WANTED >> ARG_MIN & 1, MARKS_MAX = MARKS && (PROPAGATE || WANTED >> ARG_MAX & 1);
   share.for_each([&](Key key, const Walk &walk) {
     count++, least = min(least, key), most = max(most, key), sum += key;
+    if (MARKS) {
+      const u32 not_index = ~u32(walk.index(share.groups, share.group));
+      if (MARKS_MIN) min_mark = max(min_mark, u64(key ^ KEY_MAX) << 32 | not_index);
+      if (MARKS_MAX) max_mark = max(max_mark, u64(key) << 32 | not_index);
+    }
     if (ENDS) {
       const u64 index = walk.index(share.groups, share.group);
       not_first = max(not_first, ~index), last = max(last, index);
@@ -76,6 +82,8 @@ INLINE void survey(const Share &share, Tally &tally) {
   });
   share.add(tally.count, count);
   if (EXTREMES) share.raise(tally.not_min, least ^ KEY_MAX), share.raise(tally.max, most);
+  if (MARKS_MIN) share.raise(tally.not_min_at, min_mark);
+  if (MARKS_MAX) share.raise(tally.not_max_at, max_mark);
   if (KEY_SUM) share.add(tally.key_sum, sum);
   if (ENDS) share.raise(tally.not_first_at, not_first), share.raise(tally.last_at, last);
 }

@@ -126,6 +126,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
     __syncthreads();
     if (threadIdx.x == 0) tally = own;
   }
+  if (MARKS && sweep.step == FINISH && threadIdx.x == 0) {
+    // The high halves have held the keys.
+    tally.not_max_at |= ~0ull << 32;
+    tally.not_min_at = tally.is_spoiled() ? tally.not_max_at : tally.not_min_at | ~0ull << 32;
+  }
   if (sweep.step == FINISH && threadIdx.x == 0)
     Results{sweep.job, tally, sweep.picks + number * PICKS}.write(Group(sweep.job.groups, number).slot);
 }

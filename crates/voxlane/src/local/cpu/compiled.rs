@@ -3,7 +3,7 @@
 
 use fearless_simd::{Simd, SimdBase};
 
-use crate::cpu::{Lanes, Level, Number, vectorized};
+use crate::cpu::{Lanes, Level, Number, load_vector, store_vector, vectorized};
 use crate::local::footprint::Footprint;
 use crate::local::selection::ROWS;
 
@@ -34,14 +34,14 @@ macro_rules! networks {
                     ($z:literal, $y:literal, $x:literal) => {{
                         let first = keys.wrapping_add(at + offset([$z, $y, $x], steps));
                         // SAFETY: the caller vouches for the windows.
-                        <K as Number>::Vector::<S>::from_slice(simd, unsafe { std::slice::from_raw_parts(first, lanes) })
+                        unsafe { load_vector(simd, first) }
                     }};
                 }
                 macro_rules! store {
                     ($row:literal, $value:ident) => {
                         let first = results.wrapping_add(at + offset([0, $row, 0], [0, pitch, 0]));
                         // SAFETY: the caller vouches for the results.
-                        $value.store_slice(unsafe { std::slice::from_raw_parts_mut(first, lanes) })
+                        unsafe { store_vector(simd, first, $value) }
                     };
                 }
                 $steps

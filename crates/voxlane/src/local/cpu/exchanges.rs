@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use fearless_simd::{Simd, SimdBase};
 
 use super::compiled::{Compiled, Stretch, offset};
-use crate::cpu::{Aligned, Lanes, Level, Number, PerProcess, vectorized};
+use crate::cpu::{Aligned, Lanes, Level, Number, PerProcess, load_vector, store_vector, vectorized};
 use crate::local::footprint::Footprint;
 use crate::local::selection::{Network, Node};
 
@@ -146,7 +146,7 @@ impl<K: Lanes> Runner<K> {
 
     /// For rows of up to so many `columns`, and windows whose voxels lie these `steps` apart along z, y and x.
     pub fn new(routine: &Routine, steps: [usize; 3], columns: usize) -> Self {
-        let width = (CACHE / GRAIN / routine.slots.max(1)).clamp(1, 4) * Self::GRAIN;
+        let width = (CACHE / GRAIN / routine.slots.max(1)).min(columns.div_ceil(Self::GRAIN)).clamp(1, 4) * Self::GRAIN;
         let (pitch, mut reach) = (Self::pitch(columns), 0);
         let mut address = |place: Place| {
             let (array, offset) = match place {
@@ -172,6 +172,12 @@ impl<K: Lanes> Runner<K> {
     #[inline(always)]
     pub fn result(&self, number: usize) -> &[K] {
         &self.results[number * self.pitch..][..self.pitch]
+    }
+
+    /// Puts a key in place of one result.
+    #[inline(always)]
+    pub fn replace(&mut self, number: usize, column: usize, key: K) {
+        self.results[number * self.pitch + column] = key;
     }
 
     /// Selects in these `columns` of windows, where column 0 starts with `keys`. It goes up to a grain further.
@@ -215,9 +221,8 @@ unsafe fn exchange_all<S: Simd, K: Lanes>(simd: S, exchanges: &[Exchange<Address
                         // SAFETY: the caller vouches for these elements. Both operands are loaded before a result
                         // takes the place of one.
                         unsafe {
-                            let a = <K as Number>::Vector::<S>::from_slice(simd, std::slice::from_raw_parts(a.add(at), lanes));
-                            let b = <K as Number>::Vector::<S>::from_slice(simd, std::slice::from_raw_parts(b.add(at), lanes));
-                            $(a.$pick(b).store_slice(std::slice::from_raw_parts_mut($to.add(at), lanes));)*
+                            let (a, b) = (load_vector(simd, a.add(at)), load_vector(simd, b.add(at)));
+                            $(store_vector(simd, $to.add(at), a.$pick(b));)*
                         }
                     }
                     first += grain;

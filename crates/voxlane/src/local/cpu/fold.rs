@@ -8,13 +8,12 @@ use std::ops::Range;
 
 use fearless_simd::{Simd, SimdBase};
 
-use super::monoid::{Monoid, Quad};
+use super::monoid::{Monoid, load_quad};
 use super::queue::{Joins, Queue, Rows};
 use super::scan::Scan;
 use super::schedule::{Disc, Schedule};
 use super::tiles::{Geometry, Tile};
-use crate::cpu::{Aligned, Level, vectorized};
-use crate::cpu::{Grow, Number, stop};
+use crate::cpu::{Aligned, Grow, Level, Number, stop, store_vector, vectorized};
 
 /// The most elements that one round of the vector loop covers, and the margin on both sides of each plane.
 const MARGIN: usize = 256;
@@ -76,18 +75,20 @@ impl Steps {
     unsafe fn run_unchecked<M: Monoid, S: Simd>(&self, simd: S, arena: *mut M::Part, part: usize, len: usize) {
         let lanes = <M::Part as Number>::Vector::<S>::LEN;
         let (gap, round) = if M::PARTS == 1 { (lanes, 4 * lanes) } else { (part, lanes) };
-        // SAFETY: a round covers at most `MARGIN` elements of each part, and no two slices live at once.
-        let vector = |at: usize, i: usize| unsafe { std::slice::from_raw_parts_mut(arena.add(at + i * gap), lanes) };
+        let offsets = [0, gap, 2 * gap, 3 * gap];
         macro_rules! load {
-            ($at:expr) => {{
-                let quad: Quad<M, S> = [
-                    SimdBase::from_slice(simd, vector($at, 0)),
-                    SimdBase::from_slice(simd, vector($at, 1)),
-                    SimdBase::from_slice(simd, vector($at, 2)),
-                    SimdBase::from_slice(simd, vector($at, 3)),
-                ];
-                quad
-            }};
+            ($at:expr) => {
+                // SAFETY: a round covers at most `MARGIN` elements of each part.
+                unsafe { load_quad::<M, S>(simd, arena.add($at), offsets) }
+            };
+        }
+        macro_rules! store {
+            ($at:expr, $quad:ident) => {
+                for i in 0..4 {
+                    // SAFETY: as for loading.
+                    unsafe { store_vector(simd, arena.add($at + offsets[i]), $quad[i]) };
+                }
+            };
         }
         // A lone short step, as that of a chord, keeps its offsets in registers.
         macro_rules! lone {
@@ -95,9 +96,7 @@ impl Steps {
                 for at in (0..len).step_by(round) {
                     let value = load!(at + $first);
                     $(let value = M::join(simd, value, load!(at + $other));)*
-                    for (i, part) in value.iter().enumerate() {
-                        part.store_slice(vector(at + $target, i));
-                    }
+                    store!(at + $target, value);
                 }
             };
         }
@@ -118,9 +117,7 @@ impl Steps {
                 }
                 for &(target, occupied) in &self.targets[step.targets.clone()] {
                     let result = if occupied { M::join(simd, load!(at + target), value) } else { value };
-                    for (i, part) in result.iter().enumerate() {
-                        part.store_slice(vector(at + target, i));
-                    }
+                    store!(at + target, result);
                 }
             }
         }

@@ -19,6 +19,7 @@ mod monoid;
 mod network;
 mod occupancy;
 mod order;
+mod pivots;
 mod planes;
 mod quantiles;
 mod queue;

@@ -5,10 +5,31 @@ use std::ops::{Add, Mul, Sub};
 
 use fearless_simd::{Select, Simd, SimdBase};
 
-use crate::cpu::Number;
+use crate::cpu::{Number, load_vector};
 
 /// Four vectors: neighbours in a plane, or the four parts of one vector of values.
 pub(super) type Quad<M, S> = [<<M as Monoid>::Part as Number>::Vector<S>; 4];
+
+/// Loads the four vectors that lie at these `offsets` from `first`.
+///
+/// # Safety
+/// All must be readable.
+#[inline(always)]
+pub(super) unsafe fn load_quad<M: Monoid, S: Simd>(
+    simd: S,
+    first: *const M::Part,
+    [a, b, c, d]: [usize; 4],
+) -> Quad<M, S> {
+    // SAFETY: the caller vouches for them.
+    unsafe {
+        [
+            load_vector(simd, first.add(a)),
+            load_vector(simd, first.add(b)),
+            load_vector(simd, first.add(c)),
+            load_vector(simd, first.add(d)),
+        ]
+    }
+}
 
 /// An associative operation whose values have 1 or 4 parts, each kept in a plane of its own.
 pub(super) trait Monoid {

@@ -190,7 +190,18 @@ impl<K: Lanes> Rows<'_, K> {
     fn store(&mut self, tile: &Tile, row: &Row<'_>, inner: Option<&Range<usize>>, y: usize, keys: &[K]) {
         let (plan, networks, len) = (self.scene.plan, self.networks, row.counts.len());
         let (count, first_result) = (plan.footprint.count as i32, y % networks.rows * networks.ranks);
-        let mut first = 0;
+        let (mut inner, mut first) = (inner.cloned(), 0);
+        // Storing the rims apart takes longer than the rest of a short row.
+        if let (Some(inner), Some(rims), &[q], true) =
+            (&mut inner, &self.rims, &self.wanted.levels[..], plan.method.picks_element() && networks.is_picked)
+        {
+            for x in (0..inner.start).chain(inner.end..len) {
+                let rank = plan.method.position(q, row.counts[x] as u32).0;
+                self.full.replace(first_result, x, rims.key(rank as usize, y, x));
+            }
+            *inner = 0..len;
+        }
+        let inner = inner.as_ref();
         while first < len {
             let is_inner = inner.is_some_and(|inner| inner.contains(&first));
             let limit =

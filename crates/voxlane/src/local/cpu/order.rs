@@ -8,6 +8,7 @@ use super::columns::Columns;
 use super::histogram::Histogram;
 use super::network::Networks;
 use super::occupancy::{Occupancy, Row};
+use super::pivots::{self, Pivots};
 use super::quantiles::{Answers, Quantiles};
 use super::reader::{self, OUTSIDE, VALID};
 use super::schedule::Schedule;
@@ -72,6 +73,7 @@ pub(super) trait Selector<K> {
 #[derive(Clone, Copy)]
 enum Way {
     Columns,
+    Pivots,
     Planes,
     Sliding,
 }
@@ -89,20 +91,22 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
         tile + (geometry.span(geometry.tile) + SLACK) * per_result + Occupancy::bytes(scene, &schedule, geometry)
     };
     let slide = Slide::new(&plan.footprint);
-    let preferred = scene.preferred_tile(8192, 32);
-    let (planes, sliding) =
-        (super::sliced::cost(plan, quantiles.len()), super::histogram::cost(&slide, plan, quantiles.len()));
-    let quickest = match super::columns::cost(plan, quantiles.len()) {
-        Some(columns) if columns < planes.min(sliding) => Way::Columns,
-        _ if planes < sliding => Way::Planes,
-        _ => Way::Sliding,
-    };
+    let costs = [
+        (super::columns::cost(plan, quantiles.len()), Way::Columns),
+        (pivots::cost(plan, quantiles.len()), Way::Pivots),
+        (Some(super::sliced::cost(plan, quantiles.len())), Way::Planes),
+        (Some(super::histogram::cost(&slide, plan, quantiles.len())), Way::Sliding),
+    ];
+    let costs = costs.into_iter().filter_map(|(cost, way)| Some((cost?, way)));
+    let quickest = costs.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(Way::Sliding, |(_, way)| way);
     let divide = |way: Way| {
         let own = |geometry: &Geometry| match way {
             Way::Columns => Columns::bytes(geometry),
+            Way::Pivots => Pivots::<K>::bytes(geometry),
             Way::Planes => Sliced::<K>::bytes(plan, geometry),
             Way::Sliding => slide.bytes(geometry, K::BYTES),
         };
+        let preferred = if let Way::Pivots = way { pivots::tile(plan) } else { scene.preferred_tile(8192, 32) };
         scene.divide(preferred, |geometry| shared(geometry) + own(geometry)).map(|division| (division, way))
     };
     let (division, way) = divide(quickest).or_else(|_| divide(Way::Sliding))?;
@@ -117,6 +121,7 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, reports: bool) -> Result<()> {
         };
         let selector: Box<dyn Selector<K>> = match way {
             Way::Columns => Box::new(Columns::new(scene, geometry)),
+            Way::Pivots => Box::new(Pivots::new(scene, geometry, quantiles.len())),
             Way::Planes => Box::new(Sliced::new(scene, geometry)),
             Way::Sliding => Box::new(Histogram::new(scene, &slide, geometry)),
         };

@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use fearless_simd::{Simd, SimdBase};
 
-use super::monoid::{Monoid, Quad};
-use crate::cpu::{Level, Number, stop, vectorized};
+use super::monoid::{Monoid, load_quad};
+use crate::cpu::{Level, Number, stop, store_vector, vectorized};
 
 /// Lengths are rounded up to a multiple of so many elements, which fill a vector of any level.
 pub(super) const GRAIN: usize = 64;
@@ -87,29 +87,19 @@ pub(super) struct Rows {
 #[inline(always)]
 unsafe fn run_unchecked<M: Monoid, S: Simd>(simd: S, joins: &[Join], arena: *mut M::Part, part: usize, len: usize) {
     let lanes = <M::Part as Number>::Vector::<S>::LEN;
-    // SAFETY: the caller vouches for each vector, and no two slices live at once.
-    let vector =
-        |at: usize, i: usize| unsafe { std::slice::from_raw_parts_mut(arena.add(at + i % M::PARTS * part), lanes) };
-    macro_rules! load {
-        ($at:expr) => {{
-            let quad: Quad<M, S> = [
-                SimdBase::from_slice(simd, vector($at, 0)),
-                SimdBase::from_slice(simd, vector($at, 1)),
-                SimdBase::from_slice(simd, vector($at, 2)),
-                SimdBase::from_slice(simd, vector($at, 3)),
-            ];
-            quad
-        }};
-    }
+    let offsets = [0, 1, 2, 3].map(|i| i % M::PARTS * part);
     for &Join { to, first, second } in joins {
         for grain in (0..len).step_by(GRAIN) {
             for at in (0..GRAIN / lanes).map(|number| grain + number * lanes) {
-                let value = match second {
-                    Some(second) => M::join(simd, load!(first + at), load!(second + at)),
-                    None => load!(first + at),
-                };
-                for (i, own) in value.iter().enumerate().take(M::PARTS) {
-                    own.store_slice(vector(to + at, i));
+                // SAFETY: the caller vouches for each vector.
+                unsafe {
+                    let mut value = load_quad::<M, S>(simd, arena.add(first + at), offsets);
+                    if let Some(second) = second {
+                        value = M::join(simd, value, load_quad::<M, S>(simd, arena.add(second + at), offsets));
+                    }
+                    for i in 0..M::PARTS {
+                        store_vector(simd, arena.add(to + at + offsets[i]), value[i]);
+                    }
                 }
             }
         }

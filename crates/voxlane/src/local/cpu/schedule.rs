@@ -1,7 +1,5 @@
 //! The steps that fold one plane: chords from shorter chords, then discs from chords.
 
-use std::collections::BTreeMap;
-
 use super::tiles::Scene;
 use crate::Stat;
 use crate::cpu::memory;
@@ -52,31 +50,32 @@ impl Schedule {
     pub fn new(scene: &Scene<'_>, family: Family) -> Self {
         let (footprint, channels) = (&scene.plan.footprint, scene.channels);
         let scanned = Self::scans(scene.plan, family).then_some(footprint.size[2]);
-        let wanted: BTreeMap<usize, usize> = footprint.runs.iter().rev().fold(BTreeMap::new(), |mut first, run| {
-            first.insert(run.len, run.x * channels);
-            first
-        });
-        let mut chords = vec![Chord { x: 0, pieces: Vec::new() }];
-        let mut by_len = BTreeMap::from([(1, 0)]);
+        // Each length, with the x of its first run.
+        let mut wanted = memory::collect(footprint.runs.iter().map(|run| (run.len, run.x * channels)));
+        wanted.sort_by_key(|&(len, _)| len);
+        wanted.dedup_by_key(|&mut (len, _)| len);
+        let (mut chords, mut lens) = (vec![Chord { x: 0, pieces: Vec::new() }], vec![1]);
         if let Some(side) = scanned {
             chords.push(Chord { x: 0, pieces: vec![(1, 0), (0, side - 1)] });
-            by_len.insert(side, 1);
+            lens.push(side);
         }
-        for (&len, &x) in &wanted {
-            while !by_len.contains_key(&len) {
+        for (len, x) in wanted {
+            while let Some(&longest) = lens.last().filter(|&&longest| longest < len) {
                 // A chord that is far longer than all so far is reached by trebling.
-                let next = len.min(if len <= 5 { len } else { 3 * by_len.keys().next_back().unwrap_or(&1) });
+                let next = if len <= 5 { len } else { len.min(3 * longest) };
                 let (mut pieces, mut covered) = (Vec::new(), 0);
-                while let Some((&piece, &chord)) = by_len.range(..=next - covered).next_back() {
+                while let Some(chord) = lens.partition_point(|&own| own <= next - covered).checked_sub(1) {
                     pieces.push((chord, covered * channels));
-                    covered += piece;
+                    covered += lens[chord];
                 }
-                by_len.insert(next, chords.len());
+                lens.push(next);
                 chords.push(Chord { x: if next == len { x } else { 0 }, pieces });
             }
         }
         let disc = |(runs, zs): (Vec<_>, _)| Disc {
-            runs: memory::collect(runs.iter().map(|run: &Run| [by_len[&run.len], run.y, run.x * channels])),
+            runs: memory::collect(
+                runs.iter().map(|run: &Run| [lens.partition_point(|&len| len < run.len), run.y, run.x * channels]),
+            ),
             zs,
         };
         Self {

@@ -6,8 +6,8 @@
 #include "run.cuh"
 
 constexpr int sides[] = {SIZE_Z, SIZE_Y, SIZE_X}, LEN = sides[ALONG];
-// The results that share the middle of their windows: those of a thread, or along x of a warp.
-constexpr int SHARING = ALONG == 2 ? 32 * GROUP : GROUP;
+// The results that share the middle of their windows: GROUP each of LANES threads, which are several only along x.
+constexpr int SHARING = LANES * GROUP;
 
 // Mirrors sides.rs.
 struct SideLaunch {
@@ -26,41 +26,33 @@ INLINE Value shuffled(Value value, Shuffle shuffle) {
   return value;
 }
 
-// The fold of the warp's values up to this thread's, or if IS_BACKWARD from it on, joined to `carried`. That becomes the
+// The fold of the lanes' values up to this thread's, or if IS_BACKWARD from it on, joined to `carried`. That becomes the
 // fold of them all.
 template <bool IS_BACKWARD>
 INLINE Value scan(Value value, Value& carried) {
-  const int lane = threadIdx.x % 32;
+  const int lane = threadIdx.x % LANES;
 #pragma unroll
-  for (int step = 1; step < 32; step *= 2) {
+  for (int step = 1; step < LANES; step *= 2) {
     const Value other = shuffled(value, [step](u32 word) { return IS_BACKWARD ? __shfl_down_sync(~0u, word, step) : __shfl_up_sync(~0u, word, step); });
-    if (IS_BACKWARD ? lane + step < 32 : lane >= step) value = join(value, other);
+    if (IS_BACKWARD ? lane + step < LANES : lane >= step) value = join(value, other);
   }
   value = join(carried, value);
-  carried = shuffled(value, [](u32 word) { return __shfl_sync(~0u, word, IS_BACKWARD ? 0 : 31); });
+  carried = shuffled(value, [](u32 word) { return __shfl_sync(~0u, word, IS_BACKWARD ? 0 : LANES - 1, LANES); });
   return value;
 }
 
-// As fold_run for a whole warp, in which result `32 j + lane` is a thread's number `j`.
+// As fold_run for all lanes together, of whose results number `LANES j + lane` is a thread's number `j`.
 template <class Read>
 INLINE void fold_across(Read read, Value (&values)[GROUP]) {
-  const int lane = threadIdx.x % 32;
-  if (LEN < SHARING) {
-#pragma unroll 4
-    for (int step = 0; step < LEN; step++) {
-#pragma unroll
-      for (int j = 0; j < GROUP; j++) values[j] = join(values[j], read(32 * j + lane + step));
-    }
-    return;
-  }
+  const int lane = threadIdx.x % LANES;
   Value middle{}, head{}, tail{};
 #pragma unroll 4
-  for (int step = SHARING + lane; step < LEN; step += 32) middle = join(middle, read(step));
+  for (int step = SHARING + lane; step < LEN; step += LANES) middle = join(middle, read(step));
   if (LEN > SHARING) scan<false>(middle, head);
 #pragma unroll
-  for (int j = GROUP - 1; j >= 0; j--) values[j] = scan<true>(read(32 * j + lane), head);
+  for (int j = GROUP - 1; j >= 0; j--) values[j] = scan<true>(read(LANES * j + lane), head);
 #pragma unroll
-  for (int j = 0; j < GROUP; j++) values[j] = join(values[j], scan<false>(j + lane > 0 ? read(LEN - 1 + 32 * j + lane) : Value{}, tail));
+  for (int j = 0; j < GROUP; j++) values[j] = join(values[j], scan<false>(j + lane > 0 ? read(LEN - 1 + LANES * j + lane) : Value{}, tail));
 }
 
 template <class Read>
@@ -74,10 +66,12 @@ extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_consta
   const WindowLaunch& job = own.job;
   const Place place(job);
   const int column = threadIdx.x % COLUMNS;
-  Index first[3] = {0, Index(threadIdx.x / COLUMNS), Index(ALONG == 2 ? column / 32 : column)};
+  Index first[3] = {0, Index(threadIdx.x / COLUMNS), Index(column / LANES)};
   first[ALONG] = first[ALONG] * SHARING - Index(job.phase);
   first[0] += place.z, first[1] += place.y, first[2] += place.x;
-  if (!place.holds(first[0], first[1], first[2])) return;
+  // The lanes of a warp need each other.
+  const bool is_held = place.holds(first[0], first[1], first[2]);
+  if (ALONG == 2 ? !__any_sync(~0u, is_held) : !is_held) return;
 
   // Where a value lies in a dense array, which is so much longer along this side.
   const u32 item = BATCH_AXES ? blockIdx.x / u32(job.tiles[0] * job.tiles[1] * job.tiles[2]) : 0;
@@ -89,7 +83,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_consta
   Value values[GROUP] = {};
   if constexpr (IS_FIRST) {
     const Line<ALONG> line(place, first, {0, 0, 0}, LEN + SHARING - 1);
-    if (__all_sync(__activemask(), line.is_inside)) fold(LineValues<ALONG, true>{line}, values);
+    if (__all_sync(ALONG == 2 ? ~0u : __activemask(), line.is_inside)) fold(LineValues<ALONG, true>{line}, values);
     else fold(LineValues<ALONG, false>{line}, values);
   } else {
     const Value* const line = own.source + dense(first, LEN - 1);
@@ -101,7 +95,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_consta
 #pragma unroll
   for (int j = 0; j < GROUP; j++) {
     Index at[] = {first[0], first[1], first[2]};
-    at[ALONG] += ALONG == 2 ? 32 * j + column % 32 : j;
+    at[ALONG] += LANES * j + column % LANES;
     if (at[ALONG] < 0 || !place.holds(at[0], at[1], at[2])) continue;
     if constexpr (IS_LAST) {
       const int count = HAS_COUNT ? values[j].count : HAS_COVERAGE ? coverage(job, at[0], at[1], at[2]) : WINDOW_VOXELS;

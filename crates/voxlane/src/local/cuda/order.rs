@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use super::design::{Design, Request};
 use crate::cuda::{BITS_HEADER, Config};
-use crate::knob;
 use crate::local::selection::{Network, Node, ROWS};
 use crate::stat::network::comparisons;
 
 /// Beyond this many minima and maxima, compiling takes too long and registers spill.
-const MOST_OPERATIONS: usize = 3000;
+const MOST_OPERATIONS: usize = 5000;
 
 /// None if the window is so large that it must slide.
 pub(super) fn design(request: &Request) -> Option<Design> {
@@ -53,10 +52,10 @@ fn selection(request: &Request, rows: usize) -> Vec<Step> {
             Node::Voxel([z, y, x]) => step("LOAD", &[name, z, y, x]),
             Node::Min(a, b) => step("LEAST", &[name, a, b]),
             Node::Max(a, b) => {
-                // With some of the greater keys, the multipliers are about as busy as the integer units.
+                // With three in four of the greater keys, the multipliers are about as busy as the integer units.
                 let is_paired = request.key_bytes() <= 4 && nodes[name - 1].is_some();
                 pairs += usize::from(is_paired);
-                if is_paired && pairs % 4 < knob("OT", 2) {
+                if is_paired && pairs % 4 < 3 {
                     step("OTHER", &[name, a, b, name - 1])
                 } else {
                     step("MOST", &[name, a, b])
@@ -88,17 +87,17 @@ fn network(request: &Request) -> Option<Design> {
     {
         return None;
     }
-    let most_rows = knob("NR", if size[0] > 1 || request.key_bytes() == 8 { ROWS / 2 } else { ROWS });
+    let most_rows = if size[0] > 1 || request.key_bytes() == 8 { ROWS / 2 } else { ROWS };
     (0..=most_rows.min(request.extent[1] / pack).ilog2()).rev().map(|power| 1 << power).find_map(|rows| {
-        let [high, wide] = request.threads(knob("NT", if size[0] > 1 { 256 } else { 128 }), rows * pack);
+        let [high, wide] = request.threads(if size[0] > 1 { 256 } else { 128 }, rows * pack);
         // Interleaved channels are read together.
-        let depth = if size[0] > 1 || request.extent[0] <= 4 { request.extent[0].min(knob("ND", 4)) } else { 1 };
+        let depth = if size[0] > 1 || request.extent[0] <= 4 { request.extent[0].min(4) } else { 1 };
         let cells = (wide + size[2] - 1) * (high * rows + size[1] - 1);
         let shared = cells * (depth + size[0] - 1) * (request.key_bytes().max(4) + 2);
         if shared > request.limits.shared || cells.div_ceil(high * wide) * pack > 48 {
             return None;
         }
-        let selection = Some(selection(request, rows)).filter(|steps| steps.len() <= knob("NO", MOST_OPERATIONS))?;
+        let selection = Some(selection(request, rows)).filter(|steps| steps.len() <= MOST_OPERATIONS)?;
         let voxels: Vec<_> =
             footprint.voxels().enumerate().map(|(i, [z, y, x])| step("VOXEL", &[i, z, y, x])).collect();
         let sorts: Vec<_> = comparisons(footprint.count).iter().map(|pair| step("SORT", pair)).collect();
@@ -120,14 +119,13 @@ fn ranks(request: &Request) -> Option<Design> {
     let (footprint, size) = (&request.footprint, request.footprint.size);
     let down = usize::from(size[0] == 1);
     let is_roomy = request.extent[2] == SIDE && request.extent[down] == [8, 64][down];
-    let is_large = footprint.count * request.key_bytes() >= knob("RK", 1200) && footprint.runs.len() <= 256;
+    let is_large = footprint.count * (request.key_bytes() + 1) >= 5000 && footprint.runs.len() <= 256;
     if !(is_roomy && is_large && size[1 - down] == 1 && request.key_bytes() <= 4 && quantiles(request).len() <= 4) {
         return None;
     }
     let shared =
         |height: usize| height * (SIDE / 16 * 17 * if request.key_bytes() <= 2 { 4 } else { 8 } + 2 * (SIDE + 2));
-    let heights = if size[down] > knob("RH", 24) { [128, 64] } else { [64, 128] };
-    let height = heights.into_iter().find(|&height| shared(height) + 64 <= request.limits.shared)?;
+    let height = [128, 64].into_iter().find(|&height| shared(height) + 64 <= request.limits.shared)?;
     let mut tile = [1, 1, (SIDE + 1).checked_sub(size[2])?];
     tile[down] = (height + 1).checked_sub(size[down])?;
     // With fewer results than this, sorting the halo takes longer than the other kernels do.

@@ -21,7 +21,7 @@ mirrored! {
 
 /// Whether the passes are faster than one kernel that holds the whole window.
 pub(in crate::local) fn suit(footprint: &Footprint) -> bool {
-    footprint.is_box() && footprint.size.iter().sum::<usize>() > crate::knob("SIDES", 60)
+    footprint.is_box() && footprint.size.iter().sum::<usize>() > crate::knob("SIDES", 48)
 }
 
 /// The axes of the passes, in their order.
@@ -34,15 +34,15 @@ pub(super) fn designs(request: &Request) -> Vec<Design> {
     let pass = |(number, &along): (usize, &usize)| {
         let (len, is_last, most) =
             (footprint.size[along], number + 1 == axes.len(), if parts.sizes().0 > 4 { 8 } else { 16 });
-        let (lanes, most) = if along == 2 { (32, most / 2) } else { (1, most) };
+        let (lanes, most) = if along == 2 { (1 << len.min(32).ilog2(), most / 2) } else { (1, most) };
         let group = (1 << (len / lanes).max(1).ilog2()).min(most);
         let [high, wide] = request.threads(128, if along == 1 { group } else { 1 });
-        let mut tile = [1, high, wide / 32 * 32];
+        let mut tile = [1, high, wide];
         let threads = tile[1] * tile[2];
         tile[along] *= group;
         let mut config = parts.config(request, 1);
         config.set("ALONG", along).set("GROUP", group).flag("IS_FIRST", number == 0).flag("IS_LAST", is_last);
-        config.set("VALUE_BYTES", parts.value_bytes());
+        config.set("LANES", lanes).set("VALUE_BYTES", parts.value_bytes());
         let mut design = request.build(("fold_side.cu", include_str!("fold_side.cu")), config, tile, threads);
         design.program.mirrors = &[SideLaunch::MIRROR];
         let table = if is_last { parts.table(footprint) } else { Vec::new() };

@@ -150,7 +150,7 @@ pub fn boxes_agree_in_any_layout(backends: &[Options<'_>]) {
         (&[5, 40, 66, 2], &[1, 2, 3]),
         (&[2500], &[800]),
         (&[3, 700], &[2, 270]),
-        (&[140, 190], &[37, 41]),
+        (&[140, 190], &[53, 49]),
         (&[100, 150], &[67, 33]),
         (&[20, 44, 70], &[17, 13, 35]),
         (&[150, 260], &[7, 7]),
@@ -187,11 +187,11 @@ pub fn plain_medians_agree_with_the_reference(backends: &[Options<'_>]) {
     });
 }
 
-/// Discs and ragged windows that are large enough for a GPU to sort its tiles into ranks.
+/// Discs and ragged windows that are large enough to sort their tiles into ranks.
 pub fn large_flat_windows_agree_with_the_reference(backends: &[Options<'_>]) {
     let is_flat = |case: &Case| matches!(case.input.shape(), [(33..), (65..)]) && case.axes.len() == 2;
-    let cases = (950_000..).map(|seed| Case::new(seed, 9000, 1300..3000)).filter(is_flat);
-    for mut case in cases.take(12) {
+    let cases = (950_000..).map(|seed| Case::new(seed, 9000, 2500..4000)).filter(is_flat);
+    for mut case in cases.take(24) {
         case.stats = vec![Stat::Median, Stat::Iqr];
         case.check(&Vec::from_iter(backends.iter().map(|&options| case.run(options))), 100);
     }

@@ -71,7 +71,7 @@ impl Found {
     /// Sorts the regions, and joins those of one label.
     pub(super) fn settle(&mut self) {
         let (ndim, extents) = (self.ndim, &mut self.extents);
-        stop::sort_by_key(&mut self.regions, |region| region.code);
+        stop::sort_runs_by_key(&mut self.regions, |region| region.code);
         self.regions.dedup_by(|next, kept| {
             if next.code == kept.code {
                 kept.voxels += next.voxels;

@@ -98,7 +98,7 @@ impl<'a> Labels<'a> {
         let [mut large, mut small] = [true, false]
             .map(|wanted| memory::collect((0..self.found.len()).filter(|region| is_large(region) == wanted)));
         for regions in [&mut large, &mut small] {
-            stop::sort_by_key(regions, |&region| (self.found.blocks_of(region).start, region));
+            stop::sort_runs_by_key(regions, |&region| (self.found.blocks_of(region).start, region));
         }
         let mut rest = &mut small[..];
         while !rest.is_empty() {
@@ -109,7 +109,7 @@ impl<'a> Labels<'a> {
             };
             let len = rest.iter().take_while(fits).count().max(1);
             let batch = rest.split_off_mut(..len).expect("it is part of the rest");
-            batch.sort_unstable();
+            stop::sort_runs_by_key(batch, |&region| region);
             self.gather_batch(&mut job, Some(batch))?;
         }
         let longest = large.iter().map(|&region| self.found.voxels_of(region)).max().unwrap_or(0);

@@ -76,7 +76,7 @@ impl<'a> Deref for Interpolator<'a> {
 }
 
 struct Scratch<R> {
-    /// One row of each stencil as it is stored, and the mask's as reals.
+    /// Two rows of each stencil as they are stored, and the mask's as reals.
     raw: Aligned<u64>,
     masks: Aligned<R>,
     /// Each row of the stencils as reals.
@@ -147,7 +147,7 @@ impl Job<'_> {
     fn run<R: Real, const TAPS: usize>(&self, session: &Session<'_>) -> Result<()> {
         let scratch = || {
             let [masks, rows, blends] = [1, self.rows.len(), 1].map(|rows| Aligned::zeros(rows * TAPS * CHUNK));
-            Scratch { raw: Aligned::zeros(TAPS * CHUNK), masks, rows, blends }
+            Scratch { raw: Aligned::zeros(2 * TAPS * CHUNK), masks, rows, blends }
         };
         self.each_chunk(session, scratch, |scratch, piece, fractions, frame, cells| {
             piece.interpolate::<R, TAPS>(frame, cells, fractions, scratch);
@@ -306,19 +306,20 @@ impl Interpolator<'_> {
         }
     }
 
-    /// Linear interpolation in an image of reals: one pass copies both rows of the stencils, and one blends them.
+    /// Linear interpolation in an image of `T`: one pass copies both rows of the stencils, and one blends them.
     #[inline(always)]
-    fn bilinear<R: Real>(
+    fn bilinear<T: bytemuck::Pod, R: Real>(
         &self,
         frame: usize,
         (cells, irregular): (Range<usize>, Range<usize>),
         [down, across]: [&[R]; 2],
-        Scratch { rows, blends, .. }: &mut Scratch<R>,
+        Scratch { raw, blends, .. }: &mut Scratch<R>,
+        real: impl Fn(T) -> R,
     ) {
-        let (first, samples) = (self.frames.values.at(frame, 0).cast::<R>(), self.frames.samples as u32);
-        let ((upper, lower), width) = (rows.as_chunks_mut::<2>().0.split_at_mut(CHUNK), self.rows[1]);
+        let (first, samples) = (self.frames.values.at(frame, 0).cast::<T>(), self.frames.samples as u32);
+        let ((upper, lower), width) = (bytemuck::cast_slice_mut::<_, [T; 2]>(raw).split_at_mut(CHUNK), self.rows[1]);
         // SAFETY: the stencils lie within the frame once they wrap.
-        let pair = |at: usize| unsafe { first.add(at).cast::<[R; 2]>().read_unaligned() };
+        let pair = |at: usize| unsafe { first.add(at).cast::<[T; 2]>().read_unaligned() };
         let all = upper.iter_mut().zip(&mut *lower).zip(&self.stencils.firsts[cells.clone()]);
         if self.inverse.wraps[0] {
             let below = |own: u32| (own + width).min((own + width).wrapping_sub(samples)) as usize;
@@ -337,7 +338,10 @@ impl Interpolator<'_> {
         for ((to, (upper, lower)), (&y, &x)) in
             blends.iter_mut().zip(upper.iter().zip(&*lower)).zip(down.iter().zip(across))
         {
-            *to = between([between([upper[0], lower[0]], y), between([upper[1], lower[1]], y)], x);
+            *to = between(
+                [between([real(upper[0]), real(lower[0])], y), between([real(upper[1]), real(lower[1])], y)],
+                x,
+            );
         }
     }
 
@@ -388,10 +392,22 @@ impl Interpolator<'_> {
     ) {
         let own = self.with_irregular(cells.clone());
         let along = |axis: usize| &fractions[axis * self.stencils.firsts.len()..][cells.clone()];
-        let is_plain = self.frames.values.dtype == R::DTYPE && self.frames.mask.is_none() && self.stencils.has_room;
-        let is_direct = is_plain && TAPS > 1 && self.inverse.source.len() == 2;
-        if is_direct && TAPS == 2 {
-            return self.bilinear(frame, own, [along(0), along(1)], scratch);
+        let is_flat =
+            self.frames.mask.is_none() && self.stencils.has_room && TAPS > 1 && self.inverse.source.len() == 2;
+        let is_direct = is_flat && self.frames.values.dtype == R::DTYPE;
+        if const { TAPS == 2 } && is_flat {
+            macro_rules! bilinear {
+                ($real:expr) => {
+                    return self.bilinear(frame, own, [along(0), along(1)], scratch, $real)
+                };
+            }
+            match self.frames.values.dtype {
+                _ if is_direct => bilinear!(|value: R| value),
+                DType::U8 if const { size_of::<R>() == 4 } => bilinear!(|value: u8| R::of_single(value.into())),
+                DType::U16 if const { size_of::<R>() == 4 } => bilinear!(|value: u16| R::of_single(value.into())),
+                DType::I16 if const { size_of::<R>() == 4 } => bilinear!(|value: i16| R::of_single(value.into())),
+                _ => {}
+            }
         }
         let Scratch { raw, masks, rows, blends } = scratch;
         if is_direct {
