@@ -152,12 +152,13 @@ def _interfaces(folder: Path) -> Iterator[Call]:
         ours, theirs = (partial(getattr(module, name), size=5) for module in (voxlane.ndimage, scipy))
         yield Call(f"ndimage.{name} of 5", _about(1024, 1024), "f4", ours, {"SciPy": theirs})
     median = partial(scipy.median_filter, size=3)
+    lazily: Work = partial(vl.local, stat="median", size=3, method="lower", device="cpu")
     if dask := optional("dask.array"):
         yield Call(
             "median in a cube of 3, on Dask",
             _about(64, 256, 256),
             "u2",
-            lambda values: vl.local(values, "median", size=3, method="lower", device="cpu").compute(),
+            lambda values: lazily(values).compute(),
             {"SciPy": lambda values: values.map_overlap(median, 1, "none", dtype=values.dtype).compute()},
             (slice(1, -1),) * 3,
             prepare=partial(dask.from_array, chunks=(32, 128, -1)),

@@ -10,7 +10,7 @@ mod selection;
 use selection::{Network, Node, ROWS};
 
 /// Their sides along z, y and x.
-const BOXES: [[usize; 3]; 3] = [[1, 3, 3], [1, 5, 5], [3, 3, 3]];
+const BOXES: [[usize; 3]; 4] = [[1, 3, 3], [1, 5, 5], [1, 7, 7], [3, 3, 3]];
 
 /// The steps for one box. Each result is stored as soon as it is known, which frees its register.
 fn steps(sides: [usize; 3]) -> Result<String, std::fmt::Error> {

@@ -68,7 +68,3 @@ pub mod internal {
     pub use crate::image::{convert_length, convert_time, standard_unit};
     pub use crate::run::parse_bytes;
 }
-
-pub(crate) fn knob(name: &str, usual: usize) -> usize {
-    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
-}

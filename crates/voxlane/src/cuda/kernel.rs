@@ -114,15 +114,6 @@ impl Program {
         let no_user = self.user.is_empty().then_some((USER_HEADER, ""));
         let texts = self.files.iter().copied().chain(common).chain(user).chain(no_user);
         let mut files = Vec::from_iter(texts.map(|(name, text)| (name, Cow::from(text))));
-        if let Ok(folder) = std::env::var("KERNELS_KNOB") {
-            for file in &mut files {
-                if let Ok(text) = std::fs::read_to_string(format!("{folder}/{}", file.0))
-                    && file.0 != "job.cuh"
-                {
-                    file.1 = text.into();
-                }
-            }
-        }
         files[0].1 += "\n#include \"mirrors.h\"\n";
         files.push(("mirrors.h", mirror::header(self.mirrors).into()));
         files.push(("stats.h", crate::stat::kernel_header().into()));

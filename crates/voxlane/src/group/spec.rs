@@ -27,8 +27,8 @@ pub(super) struct Needs {
     pub digit_sum: bool,
     /// The sums of this many powers of the distances from a centre: 0, 2 or 4.
     pub powers: usize,
-    /// The indices of the extremes.
-    pub args: bool,
+    /// The indices of the least and of the greatest value.
+    pub args: [bool; 2],
     /// Whether a key and its index fit one word, so that the survey of a GPU finds those on the way.
     pub marks: bool,
     /// The first and the last value.
@@ -37,6 +37,12 @@ pub(super) struct Needs {
     pub values: bool,
     /// How often each bin occurs.
     pub bins: bool,
+}
+
+impl Needs {
+    pub fn has_args(&self) -> bool {
+        self.args != [false; 2]
+    }
 }
 
 /// The checked statistics of an input of one type.
@@ -92,7 +98,7 @@ impl Spec {
             key_sum: wants(Sum) && !dtype.is_float(),
             digit_sum,
             powers,
-            args: wants(Places),
+            args: [Stat::ArgMin, Stat::ArgMax].map(|stat| stats.contains(&stat)),
             // Outside a table, indices count within the group.
             marks: wants(Places) && !wants(Ends) && !in_table && dtype.size() <= 4 && longest < 1 << 31,
             ends: wants(Ends),
@@ -146,7 +152,7 @@ impl Spec {
 
     /// Whether a result depends on the values' indices.
     pub fn has_places(&self) -> bool {
-        self.needs.args || self.needs.ends
+        self.needs.has_args() || self.needs.ends
     }
 
     /// The bytes of one group's results.

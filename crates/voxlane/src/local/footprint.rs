@@ -38,6 +38,11 @@ impl Footprint {
         self.count == self.size.iter().product::<usize>()
     }
 
+    pub fn has_centre(&self) -> bool {
+        let [z, y, x] = self.centre;
+        self.runs.iter().any(|run| [run.z, run.y] == [z, y] && (run.x..run.x + run.len).contains(&x))
+    }
+
     /// Whether it is a box with a long side along `axis`.
     pub fn is_long(&self, axis: usize) -> bool {
         self.is_box() && self.size[axis] >= Self::LONG_SIDE

@@ -250,7 +250,7 @@ impl Stencil for Plan {
     fn needs_gpu_scratch(&self) -> bool {
         let is_padded =
             |family| Family::TEXTURE.contains(&family) || (family == Family::Order && self.footprint.count > 2000);
-        self.outputs.iter().any(|output| is_padded(output.family)) || super::cuda::sides::suit(&self.footprint)
+        self.outputs.iter().any(|output| is_padded(output.family)) || super::cuda::sides::may_suit(&self.footprint)
     }
 
     fn cpu_seconds(&self) -> f64 {

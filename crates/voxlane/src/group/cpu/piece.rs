@@ -35,37 +35,31 @@ const SEARCHED: usize = 64;
 impl<K: Key> Piece<'_, K> {
     /// Raises each lane's element of `found` to the complement of every index at which it has the key that is `sought`.
     #[inline(always)]
-    pub fn find(&self, sought: &[Vec<K>; 2], found: &mut [Vec<u64>; 2]) {
+    pub fn find(&self, sought: &[K], found: &mut [u64]) {
         let mark = |key: K, sought: K, kept: K, index: u64| {
             !index & u64::from((key == sought) & (kept != K::ZERO)).wrapping_neg()
         };
-        for (sought, found) in sought.iter().zip(found) {
-            match self.shape {
-                Shape::Along { lane, len } => {
-                    let sought = sought[lane];
-                    for (keys, first) in self.keys[..len].chunks(SEARCHED).zip((0..).step_by(SEARCHED)) {
-                        if keys.iter().fold(K::ZERO, |any, &key| any | all_if(key == sought)) != K::ZERO {
-                            let all = keys.iter().zip(&self.kept[first..]).zip(&self.indices[first..]);
-                            found[lane] = all.fold(found[lane], |most, ((&key, &kept), &index)| {
-                                most.max(mark(key, sought, kept, index))
-                            });
-                        }
+        match self.shape {
+            Shape::Along { lane, len } => {
+                let sought = sought[lane];
+                for (keys, first) in self.keys[..len].chunks(SEARCHED).zip((0..).step_by(SEARCHED)) {
+                    if keys.iter().fold(K::ZERO, |any, &key| any | all_if(key == sought)) != K::ZERO {
+                        let all = keys.iter().zip(&self.kept[first..]).zip(&self.indices[first..]);
+                        found[lane] = all.fold(found[lane], |most, ((&key, &kept), &index)| {
+                            most.max(mark(key, sought, kept, index))
+                        });
                     }
                 }
-                Shape::Across { rows, width, pitch } => {
-                    for (row, &index) in self.indices[..rows].iter().enumerate() {
-                        let kept = &self.kept[if self.is_clean { 0 } else { row * pitch }..];
-                        for (keys, first) in
-                            self.keys[row * pitch..][..width].chunks(SEARCHED).zip((0..).step_by(SEARCHED))
-                        {
-                            let pairs = keys.iter().zip(&sought[first..]);
-                            if pairs.clone().fold(K::ZERO, |any, (key, sought)| any | all_if(key == sought)) != K::ZERO
-                            {
-                                for (((&key, &sought), &kept), most) in
-                                    pairs.zip(&kept[first..]).zip(&mut found[first..])
-                                {
-                                    *most = mark(key, sought, kept, index).max(*most);
-                                }
+            }
+            Shape::Across { rows, width, pitch } => {
+                for (row, &index) in self.indices[..rows].iter().enumerate() {
+                    let kept = &self.kept[if self.is_clean { 0 } else { row * pitch }..];
+                    for (keys, first) in self.keys[row * pitch..][..width].chunks(SEARCHED).zip((0..).step_by(SEARCHED))
+                    {
+                        let pairs = keys.iter().zip(&sought[first..]);
+                        if pairs.clone().fold(K::ZERO, |any, (key, sought)| any | all_if(key == sought)) != K::ZERO {
+                            for (((&key, &sought), &kept), most) in pairs.zip(&kept[first..]).zip(&mut found[first..]) {
+                                *most = mark(key, sought, kept, index).max(*most);
                             }
                         }
                     }

@@ -97,6 +97,8 @@ pub(super) struct Reader<K, const AS_SINGLES: bool = false> {
     kept: Aligned<K>,
     ones: Aligned<K>,
     indices: Aligned<u64>,
+    /// The first, the step and the count of the indices, if they were made as one run. The next group mostly has the same.
+    indexed: Option<[usize; 3]>,
     has_nan: bool,
     is_clean: bool,
     shape: Shape,
@@ -122,6 +124,7 @@ impl<K: Lanes, const AS_SINGLES: bool> Reader<K, AS_SINGLES> {
             kept: Aligned::zeros(len),
             ones,
             indices: Aligned::zeros(line),
+            indexed: None,
             has_nan: false,
             is_clean: true,
             shape: Shape::Along { lane: 0, len: 0 },
@@ -151,7 +154,8 @@ impl<K: Lanes, const AS_SINGLES: bool> Reader<K, AS_SINGLES> {
             let run = Run { data, mask, len: (place.lens[last] - walk.at[last]).min(len - done) };
             // SAFETY: the run is part of the group, whose values the `Groups` vouches for.
             unsafe { self.load(simd, groups, run, &axis, ahead, done) };
-            if self.has_places {
+            let indexed = (run.len == len && groups.indices.is_none()).then_some([walk.index, axis.weight, len]);
+            if self.has_places && (std::mem::replace(&mut self.indexed, indexed) != indexed || indexed.is_none()) {
                 self.indices[done..][..run.len].iter_mut().enumerate().for_each(|(i, to)| *to = (walk.index + i * axis.weight) as u64);
             }
             walk.advance(run.len);
@@ -172,7 +176,7 @@ impl<K: Lanes, const AS_SINGLES: bool> Reader<K, AS_SINGLES> {
         let axis = groups.batch.last().copied().unwrap_or_default();
         let mut walk = Walk::new(&groups.inner, &strip.first, numbers.start);
         let ahead = rows_ahead(strip.width * K::BYTES) * groups.inner[groups.inner.len() - 1].data;
-        self.has_nan = false;
+        (self.has_nan, self.indexed) = (false, None);
         vectorized!(self.level, simd => for row in 0..numbers.len() {
             let mut at = row * pitch;
             for run in &strip.runs {

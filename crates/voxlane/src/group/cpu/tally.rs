@@ -84,8 +84,8 @@ impl<K: Key> Tally<K> {
             key_sum: arrays(needs.key_sum, lanes),
             span: arrays(needs.ends, lanes),
             ends: arrays(needs.ends, lanes),
-            args: arrays(needs.args, lanes),
-            sought: arrays(needs.args, lanes),
+            args: arrays(needs.has_args(), lanes),
+            sought: arrays(needs.has_args(), lanes),
             digit_sum: arrays(needs.digit_sum, lanes),
             powers: [arrays(needs.powers >= 2, lanes), arrays(needs.powers == 4, lanes)],
             scales: arrays(spec.has_sums(), lanes),
@@ -192,7 +192,7 @@ impl<K: Key> Tally<K> {
                 (self.scales[3][lane], self.scales[4][lane], self.scales[5][lane]) = (min.widen(), scale, centre);
             }
         }
-        for lane in lanes.filter(|_| spec.needs.args) {
+        for lane in lanes.filter(|_| spec.needs.has_args()) {
             let (min, max) = self.extremes(lane);
             (self.sought[0][lane], self.sought[1][lane]) = (if self.is_spoiled(spec, lane) { max } else { min }, max);
         }
@@ -288,8 +288,8 @@ impl<K: Key> Tally<K> {
 
     pub fn places(&mut self, spec: &Spec, piece: &Piece<'_, K>) {
         vectorized!(self.level, {
-            if spec.needs.args {
-                piece.find(&self.sought, &mut self.args);
+            for end in (0..2).filter(|&end| spec.needs.args[end]) {
+                piece.find(&self.sought[end], &mut self.args[end]);
             }
             if spec.needs.ends {
                 piece.fold(

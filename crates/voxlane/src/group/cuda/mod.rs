@@ -21,7 +21,7 @@ const MOST_PICKS: usize = 32;
 
 pub(super) fn takes_whole(spec: &Spec, groups: &Groups<'_>) -> bool {
     // A team's census table must fit shared memory, and a block must read whole sectors across groups.
-    groups.longest <= if spec.has_census() || groups.is_across() { 2048 } else { crate::knob("WH", 16384) }
+    groups.longest <= if spec.has_census() || groups.is_across() { 2048 } else { 16384 }
 }
 
 pub(super) fn whole(task: &Task<'_>, groups: &Groups<'_>, stream: &Stream) -> Result<()> {

@@ -111,13 +111,7 @@ pub(super) fn scan(spec: &Spec, groups: &Groups<'_>, sizing: &Sizing, phase: Sca
     let windows = if phase == Scan::Narrow { spec.quantiles.len().min(room / columns).min(4) } else { 1 };
     // A thread should have many more values than it takes to join its findings with the others'.
     let is_short = columns == 1 && groups.longest < 1 << 15 && !is_narrow && phase != Scan::Census;
-    let threads = if is_short {
-        crate::knob("ST", 128)
-    } else if columns > 1 && !is_narrow {
-        crate::knob("SA", 512)
-    } else {
-        512
-    };
+    let threads = if is_short { 128 } else { 512 };
     let mut program = program(("sweep_scan.cu", include_str!("sweep_scan.cu")), SWEEP_MIRRORS, spec, groups, threads);
     let in_flight = if phase == Scan::Census {
         4

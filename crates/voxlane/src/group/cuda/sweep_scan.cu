@@ -81,7 +81,8 @@ INLINE void survey(const Share &share, Tally &tally) {
     }
   });
   share.add(tally.count, count);
-  if (EXTREMES) share.raise(tally.not_min, least ^ KEY_MAX), share.raise(tally.max, most);
+  if (NEEDS_LEAST) share.raise(tally.not_min, MARKS_MIN ? Key(min_mark >> 32) : least ^ KEY_MAX);
+  if (NEEDS_MOST) share.raise(tally.max, MARKS_MAX ? Key(max_mark >> 32) : most);
   if (MARKS_MIN) share.raise(tally.not_min_at, min_mark);
   if (MARKS_MAX) share.raise(tally.not_max_at, max_mark);
   if (KEY_SUM) share.add(tally.key_sum, sum);

@@ -5,6 +5,10 @@
 #include "quantile.cuh"
 
 constexpr int PICKS = QUANTILES + (MEDIAN_PICK >= 0);
+// Which extremes are needed.
+constexpr bool NEEDS_BOTH = DIGIT_SUM || POWERS || WANTED >> RANGE & 1;
+constexpr bool NEEDS_LEAST = NEEDS_BOTH || WANTED >> MIN & 1 || WANTED >> ARG_MIN & 1;
+constexpr bool NEEDS_MOST = NEEDS_BOTH || PROPAGATE || WANTED >> MAX & 1 || WANTED >> ARG_MAX & 1;
 
 // Mirrors launch.rs.
 struct OutputEntry {

@@ -115,7 +115,8 @@ INLINE void survey(const Held &held, Tally &tally) {
     const Key key = held.has(i) ? held.keys[i] : 0;
     least = min(least, held.keys[i]), most = max(most, key), sum += key;
   }
-  if (EXTREMES) tally.not_min = ~u64(Crew::least(least)), tally.max = Crew::most(most);
+  if (NEEDS_LEAST) tally.not_min = ~u64(Crew::least(least));
+  if (NEEDS_MOST) tally.max = Crew::most(most);
   if (KEY_SUM) tally.key_sum = Crew::sum(sum);
 }
 

@@ -59,9 +59,12 @@ impl<'a, K: Lanes> Folds<'a, K> for Extrema<'a, K> {
         let coding = Coding::<K>::new(self.scene.plan.dtype.widened());
         let folded = |i: usize| self.folders[i].as_ref().map_or(&[][..], |folder| folder.row(0, tile, y)).iter();
         let (lows, highs) = (folded(0).map(|&key| !key), folded(1).copied());
+        // No float has the key 0 or its inverse but a NaN, which takes no part.
+        let (fill, is_float) = (K::truncate(self.scene.plan.outputs[output].fill), coding.is_float());
+        let bits = move |key: K, empty: K| if is_float & (key == empty) { fill } else { coding.bits(key) };
         match self.scene.plan.outputs[output].stat {
-            Stat::Min => writer.bits(output, tile, row, lows.map(|key| coding.bits(key))),
-            Stat::Max => writer.bits(output, tile, row, highs.map(|key| coding.bits(key))),
+            Stat::Min => writer.bits(output, tile, row, lows.map(|key| bits(key, <K as Key>::MAX))),
+            Stat::Max => writer.bits(output, tile, row, highs.map(|key| bits(key, K::ZERO))),
             _ if coding.is_float() => {
                 writer.reals(
                     output,

@@ -3,6 +3,7 @@
 use super::occupancy::{Occupancy, Row};
 use super::reader::{self, Reader, Source};
 use super::schedule::Schedule;
+use super::squares::Squares;
 use super::tiles::{Geometry, Scene, Tile};
 use super::writer::Writer;
 use crate::Result;
@@ -36,7 +37,7 @@ pub(super) fn run<'a, K: Key, F: Folds<'a, K>>(
     reports: bool,
 ) -> Result<()> {
     let bytes = |geometry: &Geometry| {
-        let read = Reader::<K>::bytes(geometry) + 8 * geometry.tile[2];
+        let read = Reader::<K>::bytes(geometry) + 24 * geometry.pitch;
         read + Occupancy::bytes(scene, schedule, geometry) + F::bytes(scene, schedule, geometry)
     };
     let tile = if schedule.is_long[0] {
@@ -47,18 +48,23 @@ pub(super) fn run<'a, K: Key, F: Folds<'a, K>>(
     let division = scene.divide(tile, bytes)?;
     let (geometry, outputs) = (&division.geometry, scene.plan.members(F::FAMILY));
     let state = || {
-        let read = Reader::<K>::new(scene, geometry);
-        let folds = F::new(scene, schedule, geometry);
-        (read, Occupancy::new(scene, schedule, geometry), folds, Writer::new(scene, geometry.tile[2]))
+        let (occupancy, squares) =
+            (Occupancy::new(scene, schedule, geometry), Squares::<K>::new(scene, F::FAMILY, geometry));
+        (occupancy, squares, None, Writer::new(scene, geometry.tile[2]))
     };
     let lag = scene.plan.footprint.size[0] - 1;
-    scene.for_each_tile(&division, reports, state, |(reader, occupancy, folds, writer), tile| {
+    scene.for_each_tile(&division, reports, state, |(occupancy, squares, general, writer), tile| {
         if !reader::is_wanted(scene, tile) {
             writer.fill(&outputs, tile);
             return Ok(());
         }
         for plane in 0..tile.shape[0] + lag {
             scene.cpu.monitor.check()?;
+            if squares.as_mut().is_some_and(|squares| squares.run(tile, plane, occupancy, writer)) {
+                continue;
+            }
+            let (reader, folds) =
+                general.get_or_insert_with(|| (Reader::<K>::new(scene, geometry), F::new(scene, schedule, geometry)));
             let seen = reader.read(tile, plane, |source| folds.load(source));
             occupancy.push(tile, plane, reader.flags(), seen.unwrap_or(0));
             folds.push(tile, plane, seen.is_some());

@@ -29,6 +29,7 @@ mod scan;
 mod schedule;
 mod shape;
 mod sliced;
+mod squares;
 mod tallies;
 mod texture;
 mod tiles;

@@ -17,7 +17,7 @@ use crate::cpu::{memory, vectorized};
 pub(super) struct Row<'a> {
     /// The position of the first in the outputs.
     pub first: [usize; 3],
-    /// 0 outside the mask.
+    /// 0 outside the mask. Missing voxels are among them unless the [schedule](Schedule::counts_missing) counts those.
     pub counts: &'a [i32],
     /// Whether a count may be 0.
     pub has_holes: bool,
@@ -49,7 +49,8 @@ pub(super) struct Occupancy<'a> {
 impl<'a> Occupancy<'a> {
     pub fn bytes(scene: &Scene<'_>, schedule: &Schedule, geometry: &Geometry) -> usize {
         let omits = scene.plan.dtype.is_float() && !scene.plan.propagate;
-        let folds = usize::from(scene.mask.is_some() || omits) + usize::from(scene.plan.propagate);
+        let folds =
+            usize::from(schedule.counts_missing && (scene.mask.is_some() || omits)) + usize::from(scene.plan.propagate);
         folds * Folder::<Sum<i32>>::bytes(schedule, geometry) + 9 * geometry.tile[2]
     }
 
@@ -63,7 +64,7 @@ impl<'a> Occupancy<'a> {
     pub fn push(&mut self, tile: &Tile, plane: usize, flags: &[u8], seen: u8) {
         let level = self.scene.cpu.level;
         for (folder, counted) in self.folders.iter_mut().zip([MISSING, SPREADING]) {
-            let filled = seen & counted != 0;
+            let filled = seen & counted != 0 && (counted == SPREADING || self.schedule.counts_missing);
             if filled {
                 let folder = folder.get_or_insert_with(|| Folder::new(self.schedule, &self.geometry, level));
                 for ones in folder.input() {
@@ -126,17 +127,16 @@ impl<'a> Occupancy<'a> {
             return row;
         }
         let counts = &mut self.counts[..len];
-        counts.copy_from_slice(row.counts);
-        if let Some(missing) = missing {
-            counts.iter_mut().zip(missing.row(0, tile, y)).for_each(|(count, missing)| *count -= missing);
-        }
         if let Some(mask) = &self.scene.mask {
             // SAFETY: a tile lies inside the input.
             unsafe { reader::load_mask(mask, tile, in_input, &mut self.flags[..len]) };
-            counts
-                .iter_mut()
-                .zip(&self.flags)
-                .for_each(|(count, &flag)| *count = if flag == VALID { *count } else { 0 });
+        }
+        let all = counts.iter_mut().zip(row.counts).zip(&self.flags);
+        match missing {
+            None => all.for_each(|((count, &size), &flag)| *count = if flag == VALID { size } else { 0 }),
+            Some(missing) => all.zip(missing.row(0, tile, y)).for_each(|(((count, &size), &flag), &missing)| {
+                *count = if flag == VALID { size - missing } else { 0 };
+            }),
         }
         Row { counts, has_holes: true, ..row }
     }

@@ -1,6 +1,7 @@
 //! Reads the planes of a tile, with their halo, as keys and flags.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use super::tiles::{Geometry, Scene, Strided, Tile};
 use crate::array::MaskRule;
@@ -74,14 +75,18 @@ pub(super) fn is_wanted(scene: &Scene<'_>, tile: &Tile) -> bool {
 
 /// A plane of a padded tile.
 #[derive(Clone, Copy)]
-struct Plane<'a> {
+pub(super) struct Plane<'a> {
     scene: &'a Scene<'a>,
     tile: &'a Tile,
     number: usize,
     pitch: usize,
 }
 
-impl Plane<'_> {
+impl<'a> Plane<'a> {
+    pub fn new(scene: &'a Scene<'a>, tile: &'a Tile, number: usize, pitch: usize) -> Self {
+        Self { scene, tile, number, pitch }
+    }
+
     /// Where the padded tile starts in the input.
     #[inline(always)]
     fn corner(&self, axis: usize) -> isize {
@@ -90,7 +95,7 @@ impl Plane<'_> {
 
     /// The index in the input that stands at one of the padded tile.
     #[inline(always)]
-    fn map(&self, axis: usize, at: usize) -> Option<usize> {
+    pub fn map(&self, axis: usize, at: usize) -> Option<usize> {
         let (border, at, len) = (self.scene.plan.border, self.corner(axis) + at as isize, self.scene.size[axis]);
         let channels = self.scene.channels;
         if axis < 2 || channels == 1 {
@@ -108,16 +113,23 @@ impl Plane<'_> {
         (self.tile.shape[1] + self.scene.plan.footprint.size[1] - 1) * self.pitch
     }
 
+    /// The x in the input of the first column that lies inside it, and all columns that do.
+    #[inline(always)]
+    pub fn inside(&self) -> (usize, Range<usize>) {
+        let (left, columns) = (self.corner(2), self.tile.shape[2] + self.scene.reach()[2]);
+        (left.max(0) as usize, (-left).max(0) as usize..columns.min((self.scene.size[2] as isize - left) as usize))
+    }
+
     /// Fills the rows of `into` by the border's rule. `load` is given stretches that lie inside the input, and `beyond`
     /// stands where a border repeats nothing.
     #[inline(always)]
     fn gather<T: Copy>(&self, into: &mut [T], beyond: T, mut load: impl FnMut([usize; 3], &mut [T])) {
         let (left, columns) = (self.corner(2), self.tile.shape[2] + self.scene.reach()[2]);
-        let inside = (-left).max(0) as usize..columns.min((self.scene.size[2] as isize - left) as usize);
+        let (first, inside) = self.inside();
         let (z, into) = (self.map(0, self.number), &mut into[..self.len()]);
         for (number, row) in into.chunks_exact_mut(self.pitch).enumerate() {
             match (z, self.map(1, number)) {
-                (Some(z), Some(y)) => load([z, y, (left + inside.start as isize) as usize], &mut row[inside.clone()]),
+                (Some(z), Some(y)) => load([z, y, first], &mut row[inside.clone()]),
                 _ => row[..columns].fill(beyond),
             }
         }
@@ -138,7 +150,7 @@ impl Plane<'_> {
 
     /// The address of a stretch of the input. It panics unless that lies inside.
     #[inline(always)]
-    fn address(&self, first: [usize; 3], len: usize) -> *const u8 {
+    pub fn address(&self, first: [usize; 3], len: usize) -> *const u8 {
         let size = self.scene.size;
         assert!(first[0] < size[0] && first[1] < size[1] && first[2] + len <= size[2]);
         self.scene.input.address(self.tile, first)
@@ -244,6 +256,14 @@ impl<K: Key> Source<'_, K> {
     }
 }
 
+/// Whether rows can be taken straight from the input, unless they hold a NaN.
+pub(super) fn is_plain<K: Key>(scene: &Scene<'_>) -> bool {
+    let (plan, coding) = (scene.plan, Coding::<K>::new(scene.plan.dtype.widened()));
+    let is_dense = !matches!(plan.dtype, DType::Bool | DType::F16) && scene.input.strides[2] == K::BYTES as isize;
+    let has_nan_border = coding.is_float() && Coding::is_nan(coding.key(K::truncate(plan.cval)));
+    is_dense && scene.mask.is_none() && !has_nan_border
+}
+
 /// One thread's way to the planes of its tiles. Clean rows go straight from the input to where a pass wants them.
 pub(super) struct Reader<'a, K> {
     scene: &'a Scene<'a>,
@@ -261,11 +281,7 @@ impl<'a, K: Key> Reader<'a, K> {
     }
 
     pub fn new(scene: &'a Scene<'a>, geometry: &Geometry) -> Self {
-        let (plan, coding) = (scene.plan, Coding::<K>::new(scene.plan.dtype.widened()));
-        let is_dense = !matches!(plan.dtype, DType::Bool | DType::F16) && scene.input.strides[2] == K::BYTES as isize;
-        let has_nan_border = coding.is_float() && Coding::is_nan(coding.key(K::truncate(plan.cval)));
-        let is_plain = is_dense && scene.mask.is_none() && !has_nan_border;
-        Self { scene, geometry: *geometry, is_plain, had_nan: false, flagged: None }
+        Self { scene, geometry: *geometry, is_plain: is_plain::<K>(scene), had_nan: false, flagged: None }
     }
 
     /// As [`read_plane`], but hands the plane to `take`: again with flags, if it turns out to hold a NaN.

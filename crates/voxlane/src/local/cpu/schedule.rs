@@ -31,6 +31,9 @@ pub(super) struct Schedule {
     pub is_long: [bool; 2],
     /// The side along x of a box that is [scanned](super::scan) into its only chord.
     pub scanned: Option<usize>,
+    /// Whether the missing voxels of each window are counted. An extreme shows by itself that its window is empty: only
+    /// NaNs can make one so, if it holds its centre.
+    pub counts_missing: bool,
 }
 
 impl Schedule {
@@ -83,6 +86,7 @@ impl Schedule {
             discs: footprint.discs().into_iter().map(disc).collect(),
             is_long: [0, 1].map(|axis| footprint.is_long(axis)),
             scanned,
+            counts_missing: family != Family::Extrema || scene.plan.wants(&[Stat::Range]) || !footprint.has_centre(),
         }
     }
 }

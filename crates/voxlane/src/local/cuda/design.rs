@@ -22,7 +22,6 @@ pub(super) struct Request {
     pub batch_axes: usize,
     /// Whether offsets need more than 32 bits.
     pub wide: bool,
-    pub knob: usize,
 }
 
 /// A statistic, in a form that can be hashed.
@@ -65,7 +64,6 @@ impl Request {
             extent: [depth.min(8), rows.min(64), columns.max(32)],
             batch_axes: plan.axes.batch.len(),
             wide,
-            knob: crate::knob("KNOB", 0),
         }
     }
 
@@ -73,7 +71,7 @@ impl Request {
     pub fn designs(&self) -> Vec<Design> {
         match self.is_order() {
             true => Vec::from_iter(super::order::design(self)),
-            false if super::sides::suit(&self.footprint) => super::sides::designs(self),
+            false if super::sides::suit(self) => super::sides::designs(self),
             false => vec![super::fold::design(self)],
         }
     }

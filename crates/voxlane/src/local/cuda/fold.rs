@@ -34,7 +34,7 @@ impl Parts {
         let (footprint, key_bytes, is_float) = (&request.footprint, request.key_bytes(), request.dtype.is_float());
         let [min, max] = [Stat::Min, Stat::Max].map(|stat| request.has(&[stat, Stat::Range]));
         let (is_extrema, spread) = (min || max, request.has(&[Stat::Var, Stat::Std]));
-        let has_centre = footprint.voxels().any(|voxel| voxel == footprint.centre);
+        let has_centre = footprint.has_centre();
         let pivot = spread && key_bytes > 2;
         let moments_count = pivot || is_float || request.mask.is_some() || request.has(&[Stat::Count]) || !tiled;
         let count = if is_extrema { !is_float && (!has_centre || !tiled) } else { moments_count };

@@ -139,8 +139,8 @@ pub(super) fn run(plan: &Plan, block: &Block<GpuView>, outputs: &[GpuView], stre
         let has_sum = members.iter().any(|&output| plan.outputs[output].stat == Stat::Sum);
         let may_overflow = has_sum && plan.dtype.size() == 8 && !plan.dtype.is_float();
         let mut launch = |overflow| {
-            if !plan.members(Family::Order).contains(&members[0]) && sides::suit(&plan.footprint) {
-                return sides::run((plan, &request(members), &loaded), members, block, outputs, (stream, overflow));
+            if let Some(request) = sides::may_suit(&plan.footprint).then(|| request(members)).filter(sides::suit) {
+                return sides::run((plan, &request, &loaded), members, block, outputs, (stream, overflow));
             }
             let blocks = loaded[0].lay_out(plan, block, &mut parameter);
             parameter.overflow = overflow;

@@ -19,9 +19,15 @@ mirrored! {
     }
 }
 
-/// Whether the passes are faster than one kernel that holds the whole window.
-pub(in crate::local) fn suit(footprint: &Footprint) -> bool {
-    footprint.is_box() && footprint.size.iter().sum::<usize>() > crate::knob("SIDES", 48)
+/// Whether passes may be faster than one kernel that holds the whole window.
+pub(in crate::local) fn may_suit(footprint: &Footprint) -> bool {
+    footprint.is_box() && footprint.size.iter().sum::<usize>() > 28
+}
+
+/// Whether they are. That kernel runs out of registers the sooner, the more a value takes.
+pub(super) fn suit(request: &Request) -> bool {
+    let sides = || request.footprint.size.iter().sum::<usize>() + 3 * Parts::new(request, true).sizes().0;
+    !request.is_order() && may_suit(&request.footprint) && sides() > 52
 }
 
 /// The axes of the passes, in their order.

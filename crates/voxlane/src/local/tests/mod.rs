@@ -18,7 +18,7 @@ crate::testing::on_every_backend!(
     properties::middling_windows_agree_with_the_reference,
     properties::large_windows_agree_with_the_reference,
     properties::boxes_agree_in_any_layout,
-    properties::plain_medians_agree_with_the_reference,
+    properties::lone_statistics_agree_with_the_reference,
     properties::large_flat_windows_agree_with_the_reference,
     properties::wide_rectangles_of_bytes_agree_with_the_reference,
     properties::budget_and_threads_change_no_bit,

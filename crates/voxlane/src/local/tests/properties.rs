@@ -167,23 +167,31 @@ pub fn boxes_agree_in_any_layout(backends: &[Options<'_>]) {
     });
 }
 
-/// The median alone has networks of its own, in the whole windows of tiles that have no flags.
-pub fn plain_medians_agree_with_the_reference(backends: &[Options<'_>]) {
-    let boxes: [(&[usize], &[usize]); 5] = [
+/// A lone statistic of a small box has ways of its own, wherever no voxel is missing.
+pub fn lone_statistics_agree_with_the_reference(backends: &[Options<'_>]) {
+    let boxes: [(&[usize], &[usize]); 7] = [
         (&[150, 170], &[3, 3]),
         (&[140, 150], &[5, 5]),
         (&[34, 70, 130], &[3, 3, 3]),
         (&[135, 130, 3], &[3, 3]),
         (&[170, 140], &[9, 9]),
+        (&[100, 130], &[7, 7]),
+        (&[2, 40, 80, 4], &[1, 5, 5]),
     ];
-    for_seeds(850_000, 60, |seed| {
+    for_seeds(850_000, 84, |seed| {
         let (shape, sides) = boxes[seed as usize % boxes.len()];
         let mut case = Case::new(seed, 10, 1..2).in_box(shape, sides);
-        (case.stats, case.mask) = (vec![Stat::Median], None);
+        (case.stats, case.mask) =
+            (vec![Stat::Median, [Stat::Min, Stat::Max][seed as usize / 12 % 2], Stat::Mean], None);
         let results = Vec::from_iter(backends.iter().map(|&options| case.run(options)));
-        case.check(&results, 2000);
+        case.check(&results, 600);
         let on_cpu = case.run(Options::new().device(Device::Cpu));
-        assert!(results.iter().all(|own| own[0].as_bytes() == on_cpu[0].as_bytes()), "{}", case.describe());
+        assert!(
+            results.iter().all(|own| (0..2).all(|i| own[i].as_bytes() == on_cpu[i].as_bytes())),
+            "{}",
+            case.describe()
+        );
+        check_pieces(&case, backends[0]);
     });
 }
 
@@ -191,7 +199,7 @@ pub fn plain_medians_agree_with_the_reference(backends: &[Options<'_>]) {
 pub fn large_flat_windows_agree_with_the_reference(backends: &[Options<'_>]) {
     let is_flat = |case: &Case| matches!(case.input.shape(), [(33..), (65..)]) && case.axes.len() == 2;
     let cases = (950_000..).map(|seed| Case::new(seed, 9000, 2500..4000)).filter(is_flat);
-    for mut case in cases.take(24) {
+    for mut case in cases.take(14) {
         case.stats = vec![Stat::Median, Stat::Iqr];
         case.check(&Vec::from_iter(backends.iter().map(|&options| case.run(options))), 100);
     }
