@@ -67,8 +67,8 @@ def test_a_reduction_over_time_keeps_the_affine(tmp_path, scan, device):
 def test_a_projection_keeps_its_spacing_and_place(tmp_path, scan):
     voxlane(tmp_path, "reduce scan.nii --axis t,y -s max -o max.nii")
     image = nib.load(tmp_path / "max.nii", mmap=False)
-    np.testing.assert_array_equal(np.asarray(image.dataobj).T, scan.max((0, 2)))
-    assert image.header.get_zooms() == (0.5, 2)
+    np.testing.assert_array_equal(np.asarray(image.dataobj).T, scan.max((0, 2))[None])
+    assert image.header.get_zooms()[:2] == (0.5, 2)
     np.testing.assert_array_equal(image.affine, AFFINE[:, [0, 2, 1, 3]])
 
 

@@ -25,6 +25,8 @@ pub(super) struct Needs {
     pub key_sum: bool,
     /// The sum in digits: of floats, and of integers whose sum may not fit 64 bits.
     pub digit_sum: bool,
+    /// Whether that sum only makes results of `f32`, which the survey of a GPU mostly proves from a plain sum.
+    pub estimate: bool,
     /// The sums of this many powers of the distances from a centre: 0, 2 or 4.
     pub powers: usize,
     /// The indices of the least and of the greatest value.
@@ -97,6 +99,7 @@ impl Spec {
             extremes: propagate || digit_sum || powers > 0 || wants(Extremes) || wants(Places),
             key_sum: wants(Sum) && !dtype.is_float(),
             digit_sum,
+            estimate: digit_sum && dtype.widened() == DType::F32 && powers == 0 && !in_table,
             powers,
             args: [Stat::ArgMin, Stat::ArgMax].map(|stat| stats.contains(&stat)),
             // Outside a table, indices count within the group.

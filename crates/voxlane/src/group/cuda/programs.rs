@@ -40,7 +40,7 @@ pub(super) fn describe(spec: &Spec, config: &mut Config) {
     config.set("WANTED", format_args!("{wanted}ull"));
     config.flag("PROPAGATE", spec.propagate).flag("EXTREMES", needs.extremes).flag("KEY_SUM", needs.key_sum);
     config.flag("DIGIT_SUM", needs.digit_sum).set("POWERS", needs.powers).flag("ENDS", needs.ends);
-    config.flag("MARKS", needs.marks);
+    config.flag("MARKS", needs.marks).flag("ESTIMATES", needs.estimate);
     config.flag("VALUES", needs.values).flag("BINS", needs.bins).set("QUANTILES", spec.quantiles.len());
     config.set("MEDIAN_PICK", spec.mad.map_or(-1, |pick| pick as i64));
 }

@@ -11,7 +11,7 @@ use crate::group::sweep::{Phase, State};
 use crate::group::{Groups, Sizing, Spec, Task};
 
 /// The bytes of `Tally`, `Window` and, at most, `Pick`.
-pub(super) const TALLY: usize = 192;
+pub(super) const TALLY: usize = 216;
 pub(super) const WINDOW: usize = 64;
 const PICK: usize = 24;
 

@@ -2,6 +2,7 @@
 //
 // A block takes COLUMNS neighbouring groups, with neighbouring threads on neighbouring groups, and shares their values
 // with the other blocks on them. It adds what it finds to the state with integer atomics, whose order does not matter.
+// That of the estimate does, but it is used only where any order gives the same result.
 #include "sweep.cuh"
 
 enum Phase { SURVEY, SUMS, PLACES, NARROW, NARROW_DISTANCES, CENSUS };
@@ -67,9 +68,11 @@ INLINE void survey(const Share &share, Tally &tally) {
   u32 count = 0;
   Key least = KEY_MAX, most = 0;
   u64 sum = 0, not_first = 0, last = 0, min_mark = 0, max_mark = 0;
+  double estimate = 0;
   constexpr bool MARKS_MIN = MARKS && WANTED >> ARG_MIN & 1, MARKS_MAX = MARKS && (PROPAGATE || WANTED >> ARG_MAX & 1);
   share.for_each([&](Key key, const Walk &walk) {
     count++, least = min(least, key), most = max(most, key), sum += key;
+    if (ESTIMATES) estimate += value_of(key);
     if (MARKS) {
       const u32 not_index = ~u32(walk.index(share.groups, share.group));
       if (MARKS_MIN) min_mark = max(min_mark, u64(key ^ KEY_MAX) << 32 | not_index);
@@ -83,6 +86,10 @@ INLINE void survey(const Share &share, Tally &tally) {
   share.add(tally.count, count);
   if (NEEDS_LEAST) share.raise(tally.not_min, MARKS_MIN ? Key(min_mark >> 32) : least ^ KEY_MAX);
   if (NEEDS_MOST) share.raise(tally.max, MARKS_MAX ? Key(max_mark >> 32) : most);
+  if (ESTIMATES) {
+    estimate = Crew::sum(estimate), share.raise(tally.longest_run, count);
+    if (share.reports()) atomicAdd(&tally.estimate, estimate), atomicAdd(&tally.joined, 1);
+  }
   if (MARKS_MIN) share.raise(tally.not_min_at, min_mark);
   if (MARKS_MAX) share.raise(tally.not_max_at, max_mark);
   if (KEY_SUM) share.add(tally.key_sum, sum);
@@ -92,7 +99,8 @@ INLINE void survey(const Share &share, Tally &tally) {
 INLINE void add_sums(const SweepLaunch &sweep, Share &share, Tally &tally) {
   const Sums sums(tally);
   u64 digits[10] = {};
-  if (sweep.step && tally.shift == 0) share.group.len = 0;
+  if ((sweep.step && tally.shift == 0) || tally.is_proven()) share.group.len = 0;
+  if (ESTIMATES && !__syncthreads_or(share.group.len > 0)) return;
   share.for_each([&](Key key, const Walk &) { sums.add(digits, key); });
 #pragma unroll
   for (int digit = 0; digit < 10; digit++)

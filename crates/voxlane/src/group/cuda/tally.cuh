@@ -45,11 +45,27 @@ struct Tally {
   u64 mode_times, mode, entropy;
   // How far the centre of the powers has moved, and whether they must be summed again.
   double shift;
+  // A sweep's plain sum, the most values that one thread has added to it, and the blocks that have joined theirs.
+  double estimate;
+  u64 longest_run, joined;
 
   INLINE Key least() const { return ~not_min & KEY_MAX; }
   INLINE Key most() const { return max; }
   INLINE bool is_spoiled() const { return PROPAGATE && most() == KEY_MAX; }
   INLINE bool is_finite() const { return isfinite(value_of(least())) && isfinite(value_of(most())); }
+
+  // Whether the estimate rounds to the same floats as the digits would. No value has gone through more additions than are
+  // counted here, and the spare ones cover the rounding of the digits and of these lines.
+  INLINE bool is_proven() const {
+    if (!ESTIMATES || joined == 0 || count >> 32 || !is_finite()) return false;
+    const double largest = fmax(fabs(value_of(least())), fabs(value_of(most())));
+    const double error = double(longest_run + joined + 64) * double(count) * largest * 0x1p-52;
+    const auto agree = [&](double divisor) {
+      return __float_as_uint(float((estimate - error) / divisor)) == __float_as_uint(float((estimate + error) / divisor));
+    };
+    return (!(WANTED >> SUM & 1) || agree(1)) && (!(WANTED >> MEAN & 1) || agree(double(count)));
+  }
+
   INLINE double moment(int power) const { return total(digits + 2 * power, count) / double(count); }
 };
 
@@ -145,6 +161,7 @@ struct Results {
 
   INLINE double divided_sum(double divisor) const {
     if (!tally.is_finite()) return value_of(tally.least()) + value_of(tally.most());
+    if (tally.is_proven()) return tally.estimate / divisor;
     return total(tally.digits, tally.count) / divisor / sum_scale(tally.least(), tally.most());
   }
 

@@ -1,9 +1,9 @@
-//! The CPU's single pass for sums, means and variances against the digits.
+//! The single pass for sums, means and variances against the digits.
 
 use fastrand::Rng;
 
 use crate::testing::{array, cpu_backends, element, for_seeds, pick};
-use crate::{DType, NanRule, Reduce, Scalar, Stat};
+use crate::{DType, NanRule, Options, Reduce, Scalar, Stat};
 
 /// Values whose results lie on or near the midpoints between two `f32`, or whose sums in `f64` lose what matters.
 fn awkward(random: &mut Rng, kind: u8) -> f32 {
@@ -22,16 +22,21 @@ fn awkward(random: &mut Rng, kind: u8) -> f32 {
 
 #[test]
 fn one_pass_gives_the_bits_of_the_digits() {
-    agree(240, &[1, 2, 3, 4, 8, 8, 33, 64, 256, 1000, 5000, 70_001], &[300, 20_000, 20_000, 400_000]);
+    agree(&cpu_backends(), 240, &[1, 2, 3, 4, 8, 8, 33, 64, 256, 1000, 5000, 70_001], &[300, 20_000, 20_000, 400_000]);
 }
 
 /// A doubt sends the neighbouring columns to the digits too, which would hide a false proof.
 #[test]
 fn one_pass_gives_them_for_lone_columns() {
-    agree(8000, &[2, 3, 4, 5, 8, 16, 32, 70, 128], &[1]);
+    agree(&cpu_backends(), 8000, &[2, 3, 4, 5, 8, 16, 32, 70, 128], &[1]);
 }
 
-fn agree(seeds: u64, lengths: &[usize], sizes: &[usize]) {
+/// A GPU has a single pass only for the columns that it sweeps.
+pub(super) fn one_pass_gives_them_for_long_columns(backends: &[Options<'_>]) {
+    agree(backends, 80, &[4096, 20_000, 32_768], &[1, 200_000]);
+}
+
+fn agree(backends: &[Options<'_>], seeds: u64, lengths: &[usize], sizes: &[usize]) {
     for_seeds(3000, seeds, |seed| {
         let random = &mut Rng::with_seed(seed);
         let dtype = [DType::F16, DType::U8, DType::I16, DType::U16, DType::Bool].get(seed as usize % 16);
@@ -50,6 +55,7 @@ fn agree(seeds: u64, lengths: &[usize], sizes: &[usize]) {
         });
         let mask = (random.u8(..4) == 0).then(|| array(DType::Bool, shape, |_| random.bool().into()));
         let mut stats = vec![Stat::Mean, Stat::Var, Stat::Std];
+        stats.truncate(if lengths[0] > 2048 { 1 } else { 3 });
         stats.extend(dtype.is_float().then_some(Stat::Sum));
         random.shuffle(&mut stats);
         stats.truncate(pick(random, &[1, 1, 2, 4]));
@@ -58,9 +64,9 @@ fn agree(seeds: u64, lengths: &[usize], sizes: &[usize]) {
             let job = Reduce::new(stats).axes(axes).nan(nan).ddof(ddof).fill(Scalar::Int(7)).options(options);
             mask.iter().fold(job, |job, mask| job.mask(mask)).run(&input).unwrap()
         };
-        // Any other statistic beside them rules the single pass out.
+        // Any other statistic beside them rules the CPU's single pass out.
         let expected = run(&[&stats[..], &[Stat::Count]].concat(), cpu_backends()[0]);
-        for options in cpu_backends() {
+        for options in backends {
             for ((found, expected), stat) in
                 run(&stats, options.threads(random.usize(1..4))).iter().zip(&expected).zip(&stats)
             {

@@ -16,6 +16,7 @@ crate::testing::on_every_backend!(
     known::a_misleading_sample_changes_nothing,
     known::a_sum_beyond_64_bits_is_refused,
     known::hundreds_of_quantiles_share_a_call,
+    estimates::one_pass_gives_them_for_long_columns,
     properties::tiny_arrays_agree_with_the_reference,
     properties::short_columns_agree_with_the_reference,
     properties::long_columns_agree_with_the_reference,
@@ -42,7 +43,7 @@ fn wrong_arguments_are_named() {
 #[ignore = "needs NVRTC; scripts/test installs it and runs this"]
 fn every_kernel_compiles_for_old_and_new_gpus() {
     use DType::*;
-    let cases: [(DType, &[usize], &[Stat]); 9] = [
+    let cases: [(DType, &[usize], &[Stat]); 10] = [
         (F32, &[60, 1, 99], &ALL_STATS[..14]),
         (I16, &[900, 1, 99], &ALL_STATS),
         (F64, &[30, 2, 500], &ALL_STATS[..14]),
@@ -51,6 +52,7 @@ fn every_kernel_compiles_for_old_and_new_gpus() {
         (U64, &[100, 1, 99], &ALL_STATS[..14]),
         (F32, &[9000, 1, 99], &ALL_STATS),
         (I64, &[9000, 2, 99], &ALL_STATS),
+        (F32, &[9000, 1, 99], &[Stat::Mean, Stat::ArgMax]),
         (U8, &[1 << 31, 1, 1], &ALL_STATS),
     ];
     compile_all(|limits| {
