@@ -216,6 +216,13 @@ impl Plan {
         ((folds * bytes * (runs + 16)) as f64, (quantiles * 8 * bytes) as f64 * (count + 16) as f64)
     }
 
+    /// Per voxel, the seconds of quantiles that take so long `each` in a tile of ranks; infinite unless the window suits one.
+    fn by_ranks(&self, each: f64) -> f64 {
+        let [deep, high, wide] = self.footprint.size;
+        let suits = deep.min(high) == 1 && deep.max(high).max(wide) <= 112 && self.dtype.size() <= 4;
+        if suits { each * self.outputs.len() as f64 } else { f64::INFINITY }
+    }
+
     /// Per voxel, the seconds of the texture's statistics on one core and on a large GPU.
     fn texture_seconds(&self) -> [f64; 2] {
         let (runs, count, bytes) =
@@ -258,14 +265,17 @@ impl Stencil for Plan {
         // A box takes no longer for its further rows.
         let rows = self.footprint.runs.len() as f64 + 16.0;
         let runs = if self.footprint.is_box() { runs * (32.0 / rows).min(1.0) } else { runs };
-        2e-9 + runs * 2e-11 + bits * 7e-12 + self.texture_seconds()[0]
+        // Small windows have networks and ways of their own.
+        let (least, per_bit) = if self.footprint.count <= 49 { (2e-10, 2e-12) } else { (2e-9, 7e-12) };
+        least + runs * 2e-11 + (bits * per_bit).min(self.by_ranks(9e-8)) + self.texture_seconds()[0]
     }
 
     fn gpu_seconds(&self) -> f64 {
         let (runs, bits) = self.work();
         // Large windows take other kernels.
         let slowdown = |beyond: usize, factor: f64| if self.footprint.count > beyond { factor } else { 1.0 };
-        2e-12 + runs * 3e-14 * slowdown(30_000, 2.0) + bits * 2e-14 * slowdown(5000, 0.7) + self.texture_seconds()[1]
+        let order = (bits * 2e-14 * slowdown(5000, 0.7)).min(self.by_ranks(2e-9));
+        2e-12 + runs * 3e-14 * slowdown(30_000, 2.0) + order + self.texture_seconds()[1]
     }
 
     fn on_cpu(&self, block: &Block<View<'_>>, outputs: &mut [ViewMut<'_>], cpu: &Cpu<'_>) -> Result<()> {

@@ -52,7 +52,7 @@ fn every_kernel_compiles_for_old_and_new_gpus() {
         (U64, &[100, 1, 99], &ALL_STATS[..14]),
         (F32, &[9000, 1, 99], &ALL_STATS),
         (I64, &[9000, 2, 99], &ALL_STATS),
-        (F32, &[9000, 1, 99], &[Stat::Mean, Stat::ArgMax]),
+        (F32, &[9000, 1, 99], &[Stat::Mean, Stat::ArgMax, Stat::Median]),
         (U8, &[1 << 31, 1, 1], &ALL_STATS),
     ];
     compile_all(|limits| {
