@@ -38,6 +38,14 @@ def test_integers_are_rounded_and_held_to_their_range(device):
     np.testing.assert_array_equal(kept, np.nan_to_num(reals, nan=7).round().clip(0, 255))
     with pytest.raises(ValueError, match=r"fill.*300"):
         plan.gather(values, keep_type=True, fill=300)
+    with pytest.raises(ValueError, match=r"keep_type.*int64.*32 bits"):
+        plan.gather(values.astype("i8"), keep_type=True)
+
+
+def test_blocks_hold_their_positions_where_huge_terms_cancel():
+    values, huge = np.arange(1600.0).reshape(40, 40), 1e17
+    plan = vl.Remap.affine((40, 40), (40, 40), [[1 / huge, 1, -17.3 / huge], [0, 1, 0]])
+    np.testing.assert_array_equal(plan.gather(values, out=np.zeros((40, 40)).T, memory=1500), plan.gather(values))
 
 
 def test_a_frame_may_have_more_than_two_billion_samples(tmp_path):

@@ -168,7 +168,7 @@ impl Job for Resample {
             let (own, target) = (shape_text(&own.shape), shape_text(&target.shape));
             return Err(Error::argument("like", format!("the grids are {own} and {target}; both need voxels")));
         }
-        let dtype = gathered_type(image.dtype, self.interpolation, self.keeps_type);
+        let dtype = gathered_type(image.dtype, self.interpolation, self.keeps_type)?;
         fill_bits(dtype, self.fill, &"resample")?;
 
         // A grid of as many axes as before keeps its place among the others.

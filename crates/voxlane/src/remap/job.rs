@@ -102,11 +102,15 @@ impl Gather {
 }
 
 /// The type of a gather's results.
-pub(crate) fn gathered_type(input: DType, interpolation: Interpolation, keeps_type: bool) -> DType {
-    if keeps_type || interpolation == Interpolation::Nearest {
-        input.widened()
-    } else {
-        Stat::Mean.result_type(input, Method::Linear)
+pub(crate) fn gathered_type(input: DType, interpolation: Interpolation, keeps_type: bool) -> Result<DType> {
+    match (interpolation, keeps_type) {
+        (Interpolation::Nearest, _) => Ok(input.widened()),
+        (_, false) => Ok(Stat::Mean.result_type(input, Method::Linear)),
+        _ if input.size() < 8 || input.is_float() => Ok(input.widened()),
+        _ => {
+            let problem = format!("{} is interpolated in float64, which lacks its last digits", input.numpy_name());
+            Err(Error::argument("keep_type", format!("{problem}; convert the input to 32 bits, or take the nearest")))
+        }
     }
 }
 
@@ -150,7 +154,7 @@ impl<'a> Remapping<'a> {
         Self { cell_size, ..self }
     }
 
-    /// Whether a gather of integers gives that type, with each result rounded, halves to even, and held to the type's
+    /// Whether a gather of integers of up to 32 bits gives that type, with each result rounded, halves to even, and held to the type's
     /// range. By default only the nearest sample keeps its type.
     pub fn keep_type(self, keeps_type: bool) -> Self {
         Self { keeps_type, ..self }
@@ -275,6 +279,7 @@ impl<'a> Remapping<'a> {
         spec.outputs.iter_mut().for_each(|output| output.fill = hole.unwrap_or(output.fill));
         let gather = self.interpolation.map(|interpolation| {
             let [real, output] = [false, self.keeps_type].map(|keeps| gathered_type(input, interpolation, keeps));
+            let (real, output) = (real?, output?);
             types.extend((!resamples).then_some(output));
             let fill = crate::stat::fill_bits(output, self.rules.fill, &"gather")?;
             Ok(Gather { interpolation, real, output, fill, hole, propagates })

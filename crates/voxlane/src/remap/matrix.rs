@@ -26,10 +26,12 @@ fn padded<T: Copy, const N: usize>(values: &[T], first: T) -> [T; N] {
 /// The least and the greatest value of a row of factors and an offset in the box of `shape` at `start`.
 pub(crate) fn span(row: &[f64], start: &[usize], shape: &[usize]) -> [f64; 2] {
     let sides = row.iter().zip(start).zip(shape);
-    sides.fold([row[shape.len()]; 2], |[low, high], ((factor, &first), &len)| {
+    let ends = sides.fold([0.0; 2], |[low, high], ((factor, &first), &len)| {
         let [a, b] = [first, first + len - 1].map(|index| factor * index as f64);
         [low + a.min(b), high + a.max(b)]
-    })
+    });
+    // In the order of a position's sum, so that these bound it however it is rounded.
+    ends.map(|end| end + row[shape.len()])
 }
 
 impl Matrix {

@@ -215,7 +215,7 @@ impl Interpolator<'_> {
                 let [low, high] = self.gather.limits().map(R::of);
                 let bits = |(&value, &is_empty): (&R, &bool)| {
                     let value = select(value > low, value, low);
-                    rounded(select(value < high, value, high), output, is_empty.then_some(fill))
+                    rounded(select(value < high, value, high), is_empty.then_some(fill))
                 };
                 // SAFETY: these cells are in the output, and this task's alone.
                 return unsafe { write_bits(output.size(), results.map(bits), first) };
@@ -479,13 +479,12 @@ impl Interpolator<'_> {
     }
 }
 
-/// The bits of the integer nearest to `value`, halves to even, which is within the limits of `dtype`; or else `fill`.
+/// The bits of the integer nearest to `value`, halves to even, which is within its type's limits; or else `fill`.
 #[inline(always)]
-fn rounded<R: Real>(value: R, dtype: DType, fill: Option<u64>) -> u64 {
+fn rounded<R: Real>(value: R, fill: Option<u64>) -> u64 {
     match size_of::<R>() {
         // The sum has no fraction, and the integer in its low bits.
         4 => fill.map_or((value + R::of(1.5 * f64::from(1 << 23))).bits() as u32, |fill| fill as u32).into(),
-        _ if dtype == DType::U64 => fill.unwrap_or(value.to_f64().round_ties_even() as u64),
         _ => fill.unwrap_or(value.to_f64().round_ties_even() as i64 as u64),
     }
 }

@@ -62,7 +62,7 @@ INLINE R between(const R (&v)[COUNT], R t) {
 INLINE Output result(const GatherLaunch &own, Real value) {
   if (OUTPUT_IS_FLOAT) return sizeof(Real) == 4 ? Output(__float_as_uint(value)) : Output(__double_as_longlong(value));
   const Real held = min(max(value, Real(own.limits[0])), Real(own.limits[1]));
-  return sizeof(Real) == 4 ? Output(__float2int_rn(held)) : IS_SIGNED ? Output(__double2ll_rn(held)) : Output(__double2ull_rn(held));
+  return sizeof(Real) == 4 ? Output(__float2int_rn(held)) : Output(__double2ll_rn(held));
 }
 
 __device__ __noinline__ Output carefully(const GatherLaunch &own, u32 frame, u32 cell) {

@@ -102,7 +102,8 @@ pub(in crate::remap) fn to_test() -> Vec<Program> {
         let (output, propagates) = (stat.result_type(values, Method::Linear), i % 3 == 0);
         let fold = Fold { stat, input: values, output, fill: 0, propagates };
         let interpolation = [Interpolation::Nearest, Interpolation::Cubic, Interpolation::Linear][i % 3];
-        let [real, output] = [false, i == 4].map(|keeps| crate::remap::gathered_type(values, interpolation, keeps));
+        let [real, output] =
+            [false, i == 4].map(|keeps| crate::remap::gathered_type(values, interpolation, keeps).unwrap());
         let how = Gather { interpolation, real, output, fill: 0, hole: (i == 1).then_some(1), propagates };
         programs.extend([tiles(arrays, &fold, 9).0, direct(arrays, &fold, I64, i % 3)]);
         programs.push(gather(arrays, &how, [Some(F32), Some(F64), None][i / 2], &[true, false, true][..=i / 2], 9).0);

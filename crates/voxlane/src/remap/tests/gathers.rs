@@ -133,7 +133,11 @@ pub(super) fn matrices_agree_with_their_tables(backends: &[Options<'_>]) {
             for (options, chunk) in [(options, None), (options.memory(1 << 15).threads(3), Some(5))] {
                 assert!(run(&plan, false, options, chunk).as_bytes() == expected.as_bytes(), "{chunk:?} in {seed}");
             }
-            let (kept, dtype) = (run(&plan, true, options, None), sample.input().dtype());
+            let dtype = sample.input().dtype();
+            if dtype.size() == 8 && !dtype.is_float() {
+                continue;
+            }
+            let kept = run(&plan, true, options, None);
             assert_eq!(kept.dtype(), dtype.widened());
             let count = if dtype == DType::Bool { 2.0 } else { 256f64.powi(dtype.size() as i32) };
             let least = if dtype.is_signed_integer() { -count / 2.0 } else { 0.0 };
