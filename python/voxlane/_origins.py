@@ -52,6 +52,8 @@ def _parts(value: Any) -> list[Any]:
 
 def files_of(*values: Any) -> tuple[str, ...]:
     """Where ``values`` may come from. Any name within a lazy array, such as a task's argument, may be a file's."""
+    if all(type(value) is np.ndarray and value.base is None for value in values):
+        return ()
     files: set[Any] = set()
     seen: dict[int, Any] = {}
     pending = [(value, False) for value in values]

@@ -28,8 +28,11 @@ class _Gathering(Filtering, total=False):
 def _run(job: NativeJob, name: str, array: Any, stat: Any, out: Any, keywords: Any, **others: Any) -> Any:
     """The job's arguments begin with its statistics, or None, and its rules."""
     stats, _, *rest = job.arguments
-    probe = (stats and ["max"], _options.rules({"fill": 0}), *rest)
-    call = Call(job, keywords, name, lambda: job._replace(arguments=probe))
+
+    def probe() -> NativeJob:
+        return job._replace(arguments=(stats and ["max"], _options.rules({"fill": 0}), *rest))
+
+    call = Call(job, keywords, name, probe)
     others["weights"] = keywords.get("weights")
     return _dispatch.run(
         call, array, _arguments.stats(stat), isinstance(stat, str), out, False, job.arguments, **others

@@ -114,8 +114,13 @@ impl<K: Key> Coding<K> {
     /// The value of a float's key.
     #[inline(always)]
     pub fn float(self, key: K) -> f64 {
-        let bits = self.bits(key).widen();
-        if K::BYTES == 4 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
+        Self::float_from(self.bits(key))
+    }
+
+    /// The value of a float's bits.
+    #[inline(always)]
+    pub fn float_from(bits: K) -> f64 {
+        if K::BYTES == 4 { f32::from_bits(bits.widen() as u32).into() } else { f64::from_bits(bits.widen()) }
     }
 
     /// The value of an integer's key, rounded if it has more than 53 bits.

@@ -11,9 +11,7 @@ constexpr int WARPS = THREADS / 32;
 INLINE int lane() { return threadIdx.x % 32; }
 INLINE int warp() { return threadIdx.x / 32; }
 INLINE float missing() { return __uint_as_float(0x7fc00000); }
-INLINE float warp_sum(float value) {
-  return Warp::join(value, [](float a, float b) { return a + b; });
-}
+INLINE float warp_sum(float value) { return Warp::sum(value); }
 
 // The greatest of these keys has the greatest score and, among equals, the lowest index.
 INLINE u64 ranked(float score, int index) {

@@ -2,6 +2,7 @@
 
 mod aligned;
 pub(crate) mod floats;
+mod helpers;
 mod level;
 mod memo;
 pub(crate) mod memory;
@@ -13,6 +14,7 @@ mod unwind;
 mod vectors;
 
 pub(crate) use aligned::Aligned;
+pub(crate) use helpers::with_helpers;
 pub(crate) use level::{Level, vectorized};
 pub(crate) use memo::Memo;
 pub(crate) use memory::Grow;

@@ -201,6 +201,11 @@ impl Kernel {
         Ok(Self { function, threads: threads as u32, shared: shared as u32, resident_blocks, local })
     }
 
+    /// Those of a block.
+    pub fn threads(&self) -> usize {
+        self.threads as usize
+    }
+
     /// Queues `blocks` blocks, fewer than 2^31.
     ///
     /// # Safety

@@ -14,7 +14,7 @@ mod sweep;
 mod values;
 
 pub(crate) use cpu::Summarizer;
-pub(crate) use cuda::Embedded;
+pub(crate) use cuda::{Embedded, TALLY};
 pub(crate) use groups::{Axis, Boxes, Groups, Windows};
 pub use rules::Rules;
 pub(crate) use rules::rule_setters;

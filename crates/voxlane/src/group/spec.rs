@@ -25,7 +25,7 @@ pub(super) struct Needs {
     pub key_sum: bool,
     /// The sum in digits: of floats, and of integers whose sum may not fit 64 bits.
     pub digit_sum: bool,
-    /// Whether that sum only makes results of `f32`, which the survey of a GPU mostly proves from a plain sum.
+    /// Whether the digits only make results of `f32`, which the survey of a GPU mostly proves from plain sums.
     pub estimate: bool,
     /// The sums of this many powers of the distances from a centre: 0, 2 or 4.
     pub powers: usize,
@@ -95,11 +95,12 @@ impl Spec {
         let may_overflow = (longest as u128) << (8 * dtype.size()) >= 1 << 63;
         let digit_sum = wants(Sum) && (dtype.is_float() || may_overflow);
         let powers = if wants(FourPowers) { 4 } else { 2 * usize::from(wants(TwoPowers)) };
+        let has_single_results = Stat::Mean.result_type(dtype, rules.method) == DType::F32;
         let needs = Needs {
             extremes: propagate || digit_sum || powers > 0 || wants(Extremes) || wants(Places),
             key_sum: wants(Sum) && !dtype.is_float(),
             digit_sum,
-            estimate: digit_sum && dtype.widened() == DType::F32 && powers == 0 && !in_table,
+            estimate: (digit_sum || powers > 0) && powers < 4 && has_single_results && !in_table,
             powers,
             args: [Stat::ArgMin, Stat::ArgMax].map(|stat| stats.contains(&stat)),
             // Outside a table, indices count within the group.
@@ -145,8 +146,18 @@ impl Spec {
         self.quantiles.get(pick).copied().unwrap_or((0.5, Method::Linear))
     }
 
-    pub(super) fn has_sums(&self) -> bool {
-        self.needs.digit_sum || self.needs.powers > 0
+    /// Whether a second pass adds up digits.
+    pub fn has_sums(&self) -> bool {
+        self.needs.digit_sum || self.has_powers()
+    }
+
+    pub fn has_powers(&self) -> bool {
+        self.needs.powers > 0
+    }
+
+    /// Whether the count, the extremes and the sums of a group settle its results, and none can be refused.
+    pub fn is_tally_enough(&self) -> bool {
+        self.picks() == 0 && !self.has_census() && !self.has_places() && !self.may_overflow()
     }
 
     pub fn has_census(&self) -> bool {

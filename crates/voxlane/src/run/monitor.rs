@@ -6,12 +6,11 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use rayon::ThreadPool;
-use rayon::prelude::*;
 
 use super::clock::{self, Phase};
 use super::options::Callback;
-use crate::cpu::{stop, threads};
-use crate::{Error, Result, check_stop, in_pool, stoppable};
+use crate::cpu::{stop, threads, with_helpers};
+use crate::{Error, Result, check_stop, stoppable};
 
 /// Work that is thought to end sooner is not worth a thread that watches it.
 const BRIEF_SECONDS: f64 = 0.01;
@@ -72,7 +71,7 @@ impl Monitor {
         work: impl Fn(&mut S, usize) -> Result<()> + Sync,
     ) -> Result<()> {
         let next = AtomicUsize::new(0);
-        let worker = |_: usize| {
+        let worker = || {
             let mut own = std::iter::from_fn(|| Some(next.fetch_add(1, Relaxed)).filter(|&task| task < tasks));
             let outcome = self.heeded(|| {
                 let mut scratch = scratch();
@@ -80,7 +79,7 @@ impl Monitor {
             });
             outcome.inspect_err(|_| next.store(tasks, Relaxed))
         };
-        if workers <= 1 { worker(0) } else { in_parallel(workers, &worker) }
+        with_helpers(workers, &worker)
     }
 
     /// Tells the user how far the job is, and cancels it if they say so.
@@ -144,19 +143,4 @@ impl Monitor {
             }
         }
     }
-}
-
-/// Not generic, so that `rayon`'s machinery is compiled once.
-fn in_parallel(workers: usize, worker: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
-    let all = |first: usize| (first..workers).into_par_iter().with_max_len(1).try_for_each(worker);
-    let Some(pool) = threads::current().filter(|_| !threads::is_worker()) else {
-        return in_pool(|| all(0));
-    };
-    // The caller starts at once, while the others take a tenth of a millisecond to wake.
-    let mut others = Ok(());
-    pool.in_place_scope(|scope| {
-        scope.spawn(|_| others = all(1));
-        worker(0)
-    })
-    .and(others)
 }

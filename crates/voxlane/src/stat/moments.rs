@@ -6,20 +6,28 @@ use crate::array::key::{Coding, Key};
 /// The weight of the high half of a value of 8 bytes.
 pub(crate) const HALF: f64 = (1u64 << 32) as f64;
 
+/// Only a larger `f64` has a high half.
+pub(crate) const HUGE: f64 = 1e290;
+
 /// A value as `high * HALF + low`, in halves of which 2^21 can be added without loss or overflow.
 ///
 /// An integer is split at bit 32. An `f64` goes whole into the low half, or into the high one if it is huge.
 #[inline(always)]
 pub(crate) fn halves<K: Key>(coding: Coding<K>, key: K) -> [f64; 2] {
     if coding.is_float() {
-        let value = coding.float(key);
-        if K::BYTES == 8 && value.abs() > 1e290 { [value / HALF, 0.0] } else { [0.0, value] }
+        float_halves::<K>(coding.float(key))
     } else if K::BYTES == 8 {
         let high = (key.widen() >> 32) as i64 - (coding.bias.widen() >> 32) as i64;
         [high as f64, f64::from(key.widen() as u32)]
     } else {
         [0.0, coding.integer(key)]
     }
+}
+
+/// The same of a float's value.
+#[inline(always)]
+pub(crate) fn float_halves<K: Key>(value: f64) -> [f64; 2] {
+    if K::BYTES == 8 && value.abs() > HUGE { [value / HALF, 0.0] } else { [0.0, value] }
 }
 
 /// The mean of `count` values whose halves have these sums.
@@ -33,12 +41,17 @@ pub(crate) fn mean(high: f64, low: f64, count: f64) -> f64 {
 #[inline(always)]
 pub(crate) fn pivot<K: Key>(coding: Coding<K>, key: K) -> (f64, f64) {
     if coding.is_float() {
-        let value = coding.float(key);
-        return (value, value * 0.0);
+        return float_pivot(coding.float(key));
     }
     let [high, low] = halves(coding, key);
     let pivot = high * HALF + low;
     (pivot, high * HALF - pivot + low)
+}
+
+/// The same of a float's value.
+#[inline(always)]
+pub(crate) fn float_pivot(value: f64) -> (f64, f64) {
+    (value, value * 0.0)
 }
 
 /// The sum of squared distances from the mean, from sums about a pivot among the values.

@@ -170,7 +170,7 @@ impl Fused {
         ];
         let spec = plan.ops.iter().find_map(|op| if let Op::Stats { spec, .. } = op { Some(spec) } else { None });
         config.flag("HAS_STATS", spec.is_some());
-        files.extend(spec.into_iter().flat_map(|spec| group::Embedded::configure(spec, &mut config)));
+        files.extend(spec.into_iter().flat_map(|spec| group::Embedded::configure(spec, config.mask(None))));
         let mut program = Program {
             files,
             config,

@@ -4,9 +4,12 @@ use std::array::from_fn;
 
 use super::reader::all_if;
 use crate::array::key::Key;
+use crate::cpu::prefetch_bytes;
 
 /// The lanes of a fold that are copied at once.
 const COPIED: usize = 128;
+/// The values of 8 bytes that are fetched at once. Narrower ones take the memory too little time to gain from it.
+const FETCHED: usize = 128;
 
 /// How a piece's keys belong to lanes.
 #[derive(Clone, Copy)]
@@ -27,6 +30,8 @@ pub(super) struct Piece<'a, K> {
     pub is_clean: bool,
     /// The index of each value along a lane, if any statistic needs it.
     pub indices: &'a [u64],
+    /// The address of as many values that are needed next, which a fold along a lane fetches on its way.
+    pub coming: Option<u64>,
 }
 
 /// The keys that a search tests at once.
@@ -80,9 +85,15 @@ impl<K: Key> Piece<'_, K> {
         match self.shape {
             Shape::Along { lane, len } => {
                 let (mut own, given) = (from_fn(|i| sums[i][lane]), from_fn(|i| given[i][lane]));
-                for ((&key, &kept), &index) in self.keys[..len].iter().zip(&self.kept[..len]).zip(&self.indices[..len])
-                {
-                    own = step(own, given, key, kept, index);
+                let coming = self.coming.filter(|_| K::BYTES == 8);
+                let most = if coming.is_some() { FETCHED } else { len.max(1) };
+                for (keys, first) in self.keys[..len].chunks(most).zip((0..).step_by(most)) {
+                    coming.inspect(|&next| prefetch_bytes((next as *const u8).wrapping_add(8 * first), 8 * FETCHED));
+                    for ((&key, &kept), &index) in
+                        keys.iter().zip(&self.kept[first..len]).zip(&self.indices[first..len])
+                    {
+                        own = step(own, given, key, kept, index);
+                    }
                 }
                 (0..N).for_each(|i| sums[i][lane] = own[i]);
             }

@@ -134,7 +134,14 @@ impl<K: Lanes, const AS_SINGLES: bool> Reader<K, AS_SINGLES> {
     /// What was loaded last.
     pub fn piece(&self) -> Piece<'_, K> {
         let kept = if self.is_clean { &self.ones } else { &self.kept };
-        Piece { shape: self.shape, keys: &self.keys, kept, is_clean: self.is_clean, indices: &self.indices }
+        Piece {
+            shape: self.shape,
+            keys: &self.keys,
+            kept,
+            is_clean: self.is_clean,
+            indices: &self.indices,
+            coming: None,
+        }
     }
 
     /// Loads the values with these numbers of one group, for `lane`.

@@ -3,16 +3,15 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use rayon::prelude::*;
-
 use super::census::Census;
 use super::finish::{Results, finish};
+use super::piece::Piece;
 use super::reader::{Reader, Strip};
 use super::select::{Selector, drop_missing};
 use super::short::Network;
 use super::tally::Tally;
 use super::{SPARE, by_width};
-use crate::cpu::{Aligned, Lanes, Level, stop, threads, transpose};
+use crate::cpu::{Aligned, Lanes, Level, stop, transpose, with_helpers};
 use crate::group::{Groups, Spec, Task};
 use crate::run::Resident;
 use crate::{DType, Layout, Result};
@@ -106,13 +105,7 @@ fn run<K: Lanes>(task: &Task<'_>, groups: &Groups<'_>, level: Level) -> Result<(
         }
         Ok(())
     };
-    let work = || monitor.heeded(work);
-    match groups.range.len().div_ceil(batch) {
-        1 => work(),
-        batches => {
-            threads::in_pool(|| (0..batches.min(rayon::current_num_threads())).into_par_iter().try_for_each(|_| work()))
-        }
-    }
+    with_helpers(groups.range.len().div_ceil(batch).min(task.session.engine.threads()), &|| monitor.heeded(work))
 }
 
 /// One thread's memory for the statistics of one dense run of `f32` after another.
@@ -167,11 +160,14 @@ impl<K: Lanes> Worker<K> {
             let place = groups.locate(number);
             self.reader.along(groups, &place, 0..place.len, lane);
             stop::poll_after(place.len);
-            self.tally.survey(spec, &self.reader.piece());
+            // The longest pass over these keys fetches the next group, so that the memory never idles.
+            let is_dense = groups.inner.len() == 1 && groups.inner[0].data == K::BYTES as isize;
+            let coming = groups.batch.last().filter(|_| is_dense).map(|axis| place.data.wrapping_add(axis.data as u64));
+            self.tally.survey(spec, &Piece { coming: coming.filter(|_| !spec.has_sums()), ..self.reader.piece() });
             stop::poll_after(place.len);
             if spec.has_sums() || spec.has_places() {
                 self.tally.prepare(spec, lane..lane + 1);
-                self.second_look(spec);
+                self.second_look(spec, coming);
             }
             self.order.take(spec, &mut self.reader.keys, place.len, &mut self.tally, lane);
         }
@@ -195,7 +191,7 @@ impl<K: Lanes> Worker<K> {
                 if len > rows {
                     self.reader.across(groups, &strip, piece, pitch);
                 }
-                self.second_look(spec);
+                self.second_look(spec, None);
             }
         }
         if let Some(network) = network {
@@ -207,8 +203,8 @@ impl<K: Lanes> Worker<K> {
         }
     }
 
-    fn second_look(&mut self, spec: &Spec) {
-        self.tally.sums(spec, &self.reader.piece());
+    fn second_look(&mut self, spec: &Spec, coming: Option<u64>) {
+        self.tally.sums(spec, &Piece { coming, ..self.reader.piece() });
         self.tally.places(spec, &self.reader.piece());
     }
 }

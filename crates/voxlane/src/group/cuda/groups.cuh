@@ -66,24 +66,57 @@ struct Group {
   }
 };
 
+// What values are compared as. A float is itself, as making its key takes longer than all that a mean does with it.
+#if IS_FLOAT
+using Ordered = Real;
+
+INLINE Ordered ordered_of(Key bits) { return KEY_BITS == 64 ? Real(__longlong_as_double(bits)) : Real(__uint_as_float(u32(bits))); }
+INLINE double value_of(Ordered value) { return value; }
+
+// The largest for a NaN; that of 0 for -0.
+INLINE Key key_of(Ordered value) {
+  if (KEY_BITS == 64) return value != value ? KEY_MAX : key_of(Key(__double_as_longlong(value + 0.0)));
+  // The sum is 0 for -0, and the one NaN that the GPU makes has all bits but the sign.
+  const int sum = __float_as_int(value + 0.0f);
+  return u32(sum ^ ((sum >> 31) | 0x80000000));
+}
+
+// Of the values that are added. With none, they lie beyond all numbers.
+struct Extremes {
+  Ordered low = __int_as_float(0x7f800000), high = -low;
+  bool has_nan = false;
+
+  INLINE void add(Ordered value, bool takes_part = true) {
+    if (KEY_BITS == 32) low = fminf(low, value), high = fmaxf(high, value);
+    else low = value < low ? value : low, high = value > high ? value : high;
+    has_nan |= PROPAGATE && takes_part && value != value;
+  }
+
+  INLINE Key least() const { return key_of(low); }
+  INLINE Key most() const { return has_nan ? KEY_MAX : key_of(high); }
+};
+#else
+using Ordered = Key;
+
+INLINE Ordered ordered_of(Key bits) { return key_of(bits); }
+
+struct Extremes {
+  Key low = KEY_MAX, high = 0;
+
+  INLINE void add(Key key) { low = min(low, key), high = max(high, key); }
+  INLINE Key least() const { return low; }
+  INLINE Key most() const { return high; }
+};
+#endif
+
 // The bits of a value and of its mask, as they come from memory.
 struct Loaded {
   Element element;
   MaskElement mask;
 
-  // The largest for a NaN; that of 0 for -0.
-  INLINE Key key() const {
-    const Key bits = widen(element);
-    if (!IS_FLOAT) return key_of(bits);
-    if (KEY_BITS == 64) return is_nan(bits) ? KEY_MAX : bits == SIGN ? SIGN : key_of(bits);
-    // The sum is 0 for -0, and the one NaN that the GPU makes has all bits but the sign.
-    const int sum = __float_as_int(__uint_as_float(u32(bits)) + 0.0f);
-    return u32(sum ^ ((sum >> 31) | 0x80000000));
-  }
-
-  INLINE bool takes_part() const {
-    return (!MASK_BYTES || is_set(mask)) && (!IS_FLOAT || PROPAGATE || key() != KEY_MAX);
-  }
+  INLINE Ordered ordered() const { return ordered_of(widen(element)); }
+  INLINE Key key() const { return IS_FLOAT ? key_of(ordered()) : Key(ordered()); }
+  INLINE bool takes_part() const { return (!MASK_BYTES || is_set(mask)) && (PROPAGATE || ordered() == ordered()); }
 };
 
 // Walks over every `stride`-th value of a group, in C order.
@@ -126,10 +159,17 @@ struct Walk {
             MASK_BYTES ? __ldg(reinterpret_cast<const MaskElement *>(mask)) : MaskElement(0)};
   }
 
-  INLINE u64 index(const Groups &groups, const Group &group) const {
-    i64 index = group.index;
+  // What the weights give, in a type that holds it.
+  template <class T>
+  INLINE T weighed(const Groups &groups, const Group &group) const {
+    T index = group.index;
 #pragma unroll
-    for (int axis = 0; axis < INNER_AXES; axis++) index += at[axis] * groups.inner[axis].weight;
+    for (int axis = 0; axis < INNER_AXES; axis++) index += T(at[axis]) * T(groups.inner[axis].weight);
+    return index;
+  }
+
+  INLINE u64 index(const Groups &groups, const Group &group) const {
+    const i64 index = weighed<i64>(groups, group);
     return groups.indices ? reinterpret_cast<const u64 *>(groups.indices)[index] : index;
   }
 };

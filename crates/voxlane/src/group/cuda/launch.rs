@@ -2,7 +2,7 @@
 
 use super::programs;
 use crate::cuda::{Buffer, Config, Stream, mirrored};
-use crate::group::{Axis, Boxes, Groups, Output, Spec};
+use crate::group::{Axis, Boxes, Groups, Output, Spec, Task};
 use crate::{MAX_AXES, Result};
 
 /// So many outputs and quantiles travel in a kernel's parameter, which saves most calls an upload.
@@ -171,7 +171,7 @@ pub(crate) struct Embedded {
 impl Embedded {
     /// Specialises that kernel, and gives the headers for it.
     pub fn configure(spec: &Spec, config: &mut Config) -> [(&'static str, &'static str); 4] {
-        config.mask(None).flag("WIDE", false).flag("HAS_BOXES", false).set("CORNER", "i64");
+        config.flag("WIDE", false).flag("HAS_BOXES", false).set("CORNER", "i64");
         programs::describe(spec, config.set("BATCH_AXES", 0).set("INNER_AXES", 1));
         programs::HEADERS
     }
@@ -181,6 +181,10 @@ impl Embedded {
         let tables = Tables::new(spec, outputs, stream)?;
         let nowhere = Placed { layout: bytemuck::Zeroable::zeroed(), _boxes: Vec::new() };
         Ok(Self { job: Buffer::filled(stream, &[GroupLaunch::new(&tables, &nowhere, 0)])?, _tables: tables })
+    }
+
+    pub fn of(task: &Task<'_>, stream: &Stream) -> Result<Self> {
+        Self::new(task.spec, task.outputs, stream)
     }
 
     /// Of the `GroupLaunch` on the GPU.

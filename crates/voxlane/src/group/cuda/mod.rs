@@ -6,6 +6,7 @@ mod sweep;
 
 pub(crate) use launch::Embedded;
 pub(super) use sweep::Sweep;
+pub(crate) use sweep::TALLY;
 
 #[cfg(test)]
 pub(crate) use programs::to_test as programs_to_test;

@@ -74,9 +74,10 @@ pub(super) fn whole(spec: &Spec, groups: &Groups<'_>) -> (Program, usize) {
     let (len, is_across) = (groups.longest, groups.is_across());
     let alone = if spec.has_census() || spec.key_bytes() == 8 || !is_across { 32 } else { 64 };
     let each = [2, 4, 8, 16, 32, 48, 64].into_iter().find(|&each| len <= each && each <= alone);
-    let (team, mut each) = each.map_or((len.div_ceil(32).next_power_of_two(), 32), |each| (1, each));
+    let (mut team, mut each) = each.map_or((len.div_ceil(32).next_power_of_two(), 32), |each| (1, each));
     if team > 1 && spec.picks() == 0 && !is_across {
-        // Only selecting needs whole words of keys, and fewer registers let more blocks overlap their waits.
+        // Only selecting needs whole words of keys. The fewer the threads, the less they spend on joining their findings.
+        team = len.div_ceil(if spec.has_census() { 32 } else { 48 }).next_power_of_two().max(2);
         each = len.div_ceil(team).next_multiple_of(4);
     }
     let threads = match (spec.has_census(), is_across) {
@@ -90,7 +91,8 @@ pub(super) fn whole(spec: &Spec, groups: &Groups<'_>) -> (Program, usize) {
     let steps: Vec<_> = pairs.iter().map(|pair| ("SORT", pair.map(|i| i as i64).to_vec())).collect();
     let entries = (2 * team * each).next_power_of_two();
     program.config.set("TEAM", team).set("EACH", each).flag("ACROSS", is_across).set("ENTRIES", entries);
-    program.config.steps("SORT_STEPS", &steps);
+    let is_dense = groups.inner.len() == 1 && groups.inner[0].data == spec.dtype.size() as isize;
+    program.config.flag("IS_DENSE", is_dense && spec.picks() == 0).steps("SORT_STEPS", &steps);
     program.shared = if spec.has_census() { 12 * (entries + 1) * (threads / team) } else { 0 };
     (program, threads / team)
 }
@@ -108,7 +110,7 @@ pub(super) fn scan(spec: &Spec, groups: &Groups<'_>, sizing: &Sizing, phase: Sca
     let is_narrow = matches!(phase, Scan::Narrow | Scan::NarrowDistances);
     let most_columns = if is_narrow { 1 << room.min(32).ilog2() } else { 32 };
     let columns = if groups.is_across() { groups.range.len().next_power_of_two().min(most_columns) } else { 1 };
-    let windows = if phase == Scan::Narrow { spec.quantiles.len().min(room / columns).min(4) } else { 1 };
+    let windows = if phase == Scan::Narrow { spec.quantiles.len().min(room / columns).clamp(1, 4) } else { 1 };
     // A thread should have many more values than it takes to join its findings with the others'.
     let is_short = columns == 1 && groups.longest < 1 << 15 && !is_narrow && phase != Scan::Census;
     let threads = if is_short { 128 } else { 512 };

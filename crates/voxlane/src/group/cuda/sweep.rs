@@ -11,16 +11,17 @@ use crate::group::sweep::{Phase, State};
 use crate::group::{Groups, Sizing, Spec, Task};
 
 /// The bytes of `Tally`, `Window` and, at most, `Pick`.
-pub(super) const TALLY: usize = 216;
+pub(crate) const TALLY: usize = 232;
 pub(super) const WINDOW: usize = 64;
 const PICK: usize = 24;
 
 /// As `sweep_step.cu` numbers them.
+#[derive(PartialEq, PartialOrd)]
 enum Step {
     Seed,
-    Recentre,
     Settle,
     Drain,
+    Recentre,
     Finish,
 }
 
@@ -106,8 +107,9 @@ impl<'a> Sweep<'a> {
     }
 
     fn step(&self, step: Step, parameter: SweepLaunch) -> Result<()> {
+        let blocks = if step < Step::Recentre { self.count } else { self.count.div_ceil(self.stepper.threads()) };
         // SAFETY: `SweepLaunch` mirrors the kernel's, and describes the state, which outlasts the stream's work on it.
-        unsafe { self.stepper.launch(self.stream, self.count, &SweepLaunch { step: step as u64, ..parameter }) }
+        unsafe { self.stepper.launch(self.stream, blocks, &SweepLaunch { step: step as u64, ..parameter }) }
     }
 
     /// The address of the flag of the steps, or of a census table.

@@ -22,11 +22,17 @@ struct Share {
   INLINE bool exists() const { return number < groups.count; }
   INLINE bool reports() const { return exists() && Crew::member() == 0; }
 
-  // Calls `each` with the key of every value that takes part, and the walk that is at it.
+  // What all blocks on this piece of the group measure from: its first value if that is finite, and else 0.
+  INLINE float pivot() const {
+    const float first = group.len > 0 ? value_of(Walk(groups, group, 0, 1).load().ordered()) : 0;
+    return isfinite(first) ? first : 0;
+  }
+
+  // Calls `each` with every value that takes part, and the walk that is at it.
   template <class Each>
   INLINE void for_each(Each each) const {
     for_all([&](const Loaded &loaded, const Walk &walk) {
-      if (loaded.takes_part()) each(loaded.key(), walk);
+      if (loaded.takes_part()) each(loaded, walk);
     });
   }
 
@@ -64,17 +70,35 @@ struct Share {
   }
 };
 
+// Adds a block's sums. Those about another pivot, as of another piece, spoil the estimate.
+INLINE void join_estimate(const Share &share, Estimate &estimate, float pivot, double sum, double squares, u32 count) {
+  sum = Crew::sum(sum), squares = POWERS ? Crew::sum(squares) : 0;
+  share.raise(estimate.longest_run, count);
+  if (!share.reports()) return;
+  if (POWERS) {
+    const u64 own = 1ull << 32 | __float_as_uint(pivot), first = atomicCAS(&estimate.pivot, 0, own);
+    if (first != 0 && first != own) sum = not_a_number();
+    atomicAdd(&estimate.squares, squares);
+  }
+  atomicAdd(&estimate.sum, sum), atomicAdd(&estimate.joined, 1);
+}
+
 INLINE void survey(const Share &share, Tally &tally) {
   u32 count = 0;
-  Key least = KEY_MAX, most = 0;
-  u64 sum = 0, not_first = 0, last = 0, min_mark = 0, max_mark = 0;
-  double estimate = 0;
+  Extremes extremes;
+  u64 key_sum = 0, not_first = 0, last = 0, min_mark = 0, max_mark = 0;
+  const float pivot = ESTIMATES && POWERS ? share.pivot() : 0;
+  double sum = 0, squares = 0;
   constexpr bool MARKS_MIN = MARKS && WANTED >> ARG_MIN & 1, MARKS_MAX = MARKS && (PROPAGATE || WANTED >> ARG_MAX & 1);
-  share.for_each([&](Key key, const Walk &walk) {
-    count++, least = min(least, key), most = max(most, key), sum += key;
-    if (ESTIMATES) estimate += value_of(key);
+  share.for_each([&](const Loaded &loaded, const Walk &walk) {
+    const Key key = loaded.key();
+    count++, extremes.add(loaded.ordered()), key_sum += key;
+    if (ESTIMATES) {
+      const double distance = POWERS ? value_of(loaded.ordered()) - pivot : value_of(loaded.ordered());
+      sum += distance, squares = fma(distance, distance, squares);
+    }
     if (MARKS) {
-      const u32 not_index = ~u32(walk.index(share.groups, share.group));
+      const u32 not_index = ~walk.weighed<u32>(share.groups, share.group);
       if (MARKS_MIN) min_mark = max(min_mark, u64(key ^ KEY_MAX) << 32 | not_index);
       if (MARKS_MAX) max_mark = max(max_mark, u64(key) << 32 | not_index);
     }
@@ -84,24 +108,21 @@ INLINE void survey(const Share &share, Tally &tally) {
     }
   });
   share.add(tally.count, count);
-  if (NEEDS_LEAST) share.raise(tally.not_min, MARKS_MIN ? Key(min_mark >> 32) : least ^ KEY_MAX);
-  if (NEEDS_MOST) share.raise(tally.max, MARKS_MAX ? Key(max_mark >> 32) : most);
-  if (ESTIMATES) {
-    estimate = Crew::sum(estimate), share.raise(tally.longest_run, count);
-    if (share.reports()) atomicAdd(&tally.estimate, estimate), atomicAdd(&tally.joined, 1);
-  }
+  if (NEEDS_LEAST) share.raise(tally.not_min, MARKS_MIN ? Key(min_mark >> 32) : extremes.least() ^ KEY_MAX);
+  if (NEEDS_MOST) share.raise(tally.max, MARKS_MAX ? Key(max_mark >> 32) : extremes.most());
+  if (ESTIMATES) join_estimate(share, tally.estimate, pivot, sum, squares, count);
   if (MARKS_MIN) share.raise(tally.not_min_at, min_mark);
   if (MARKS_MAX) share.raise(tally.not_max_at, max_mark);
-  if (KEY_SUM) share.add(tally.key_sum, sum);
+  if (KEY_SUM) share.add(tally.key_sum, key_sum);
   if (ENDS) share.raise(tally.not_first_at, not_first), share.raise(tally.last_at, last);
 }
 
 INLINE void add_sums(const SweepLaunch &sweep, Share &share, Tally &tally) {
   const Sums sums(tally);
   u64 digits[10] = {};
-  if ((sweep.step && tally.shift == 0) || tally.is_proven()) share.group.len = 0;
+  if ((sweep.step && tally.shift == 0) || tally.is_proven(sweep.job.ddof)) share.group.len = 0;
   if (ESTIMATES && !__syncthreads_or(share.group.len > 0)) return;
-  share.for_each([&](Key key, const Walk &) { sums.add(digits, key); });
+  share.for_each([&](const Loaded &loaded, const Walk &) { sums.add(digits, loaded.ordered()); });
 #pragma unroll
   for (int digit = 0; digit < 10; digit++)
     if (Sums::has_digit(digit)) share.add(tally.digits[digit], digits[digit]);
@@ -111,7 +132,8 @@ INLINE void find_places(const Share &share, Tally &tally) {
   const Key least = tally.is_spoiled() ? KEY_MAX : tally.least(), most = tally.most();
   const u64 first_at = ~tally.not_first_at, last_at = tally.last_at;
   u64 not_min_at = 0, not_max_at = 0;
-  share.for_each([&](Key key, const Walk &walk) {
+  share.for_each([&](const Loaded &loaded, const Walk &walk) {
+    const Key key = loaded.key();
     if (!ENDS && key != least && key != most) return;
     const u64 index = walk.index(share.groups, share.group);
     if (key == least) not_min_at = max(not_min_at, ~index);
@@ -223,8 +245,8 @@ INLINE void take_census(const SweepLaunch &sweep, Share &share) {
   const auto send = [&](u64 id, u64 more) {
     if (!gives_up && !far.add(id, hash(id), more, 128)) gives_up = true, *is_full = 1;
   };
-  share.for_each([&](Key key, const Walk &) {
-    const u64 id = census_id(sweep.job, sweep.bins_table, key), hashed = hash(id);
+  share.for_each([&](const Loaded &loaded, const Walk &) {
+    const u64 id = census_id(sweep.job, sweep.bins_table, loaded.key()), hashed = hash(id);
     if (hashed >= sweep.first_hash && hashed <= sweep.last_hash && !near.add(id, hashed, 1, 2)) send(id, 1);
   });
   __syncthreads();

@@ -1,7 +1,8 @@
-// What a sweep does between its passes, with a block for each group. Mirrors cpu/narrow.rs and cpu/sweep.rs.
+// What a sweep does between its passes, with a block for each group, or in the last two steps a thread.
+// Mirrors cpu/narrow.rs and cpu/sweep.rs.
 #include "sweep.cuh"
 
-enum Step { SEED, RECENTRE, SETTLE, DRAIN, FINISH };
+enum Step { SEED, SETTLE, DRAIN, RECENTRE, FINISH };
 
 using Crew = Team<1, THREADS>;
 
@@ -11,13 +12,6 @@ INLINE void seed(const SweepLaunch &sweep, i64 number) {
     Window &window = sweep.windows[number * PICKS + pick];
     window.low = key(0), window.not_high = key(1) ^ KEY_MAX;
   }
-}
-
-INLINE void recentre(const SweepLaunch &sweep, Tally &tally) {
-  if (!tally.is_finite() || tally.least() >= tally.most() || !is_off_centre(tally.moment(1), tally.moment(2))) return;
-  tally.shift = tally.moment(1);
-  for (u64 &digit : tally.digits) digit = 0;
-  *sweep.job.flag = 1;
 }
 
 // The key of `rank` among `len` that lie from `low` to `high`, and the next.
@@ -115,22 +109,22 @@ INLINE void settle_all(const SweepLaunch &sweep, i64 number, i64 count) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ SweepLaunch sweep) {
-  const i64 number = blockIdx.x;
+  const i64 number = sweep.step < RECENTRE ? blockIdx.x : i64(blockIdx.x) * THREADS + threadIdx.x;
+  if (number >= sweep.job.groups.count) return;
   Tally &tally = sweep.tallies[number];
   if (QUANTILES && sweep.step == SEED) seed(sweep, number);
   if (QUANTILES && sweep.step == SETTLE) settle_all(sweep, number, tally.count);
-  if (POWERS && sweep.step == RECENTRE && threadIdx.x == 0) recentre(sweep, tally);
+  if (POWERS && sweep.step == RECENTRE && tally.recentre()) *sweep.job.flag = 1;
   if ((VALUES || BINS) && sweep.step == DRAIN) {
     Tally own = tally;
     sweep.census(number).drain<Crew>(sweep.bins_table, own);
     __syncthreads();
     if (threadIdx.x == 0) tally = own;
   }
-  if (MARKS && sweep.step == FINISH && threadIdx.x == 0) {
+  if (MARKS && sweep.step == FINISH) {
     // The high halves have held the keys.
     tally.not_max_at |= ~0ull << 32;
     tally.not_min_at = tally.is_spoiled() ? tally.not_max_at : tally.not_min_at | ~0ull << 32;
   }
-  if (sweep.step == FINISH && threadIdx.x == 0)
-    Results{sweep.job, tally, sweep.picks + number * PICKS}.write(Group(sweep.job.groups, number).slot);
+  if (sweep.step == FINISH) Results{sweep.job, tally, sweep.picks + number * PICKS}.write(Group(sweep.job.groups, number).slot);
 }

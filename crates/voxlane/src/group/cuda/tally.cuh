@@ -37,6 +37,26 @@ struct GroupLaunch {
   INLINE QuantileEntry quantile(int i) const { return quantiles ? quantiles[i] : near_quantiles[i]; }
 };
 
+// Plain sums in `double`, whose order is left to chance. They count only where every order gives the same `float`, which
+// is then that of the digits too. The bounds are those of cpu/estimate/proof.rs.
+struct Estimate {
+  // Of the distances from the pivot, and of their squares.
+  double sum, squares;
+  // The bits of a `float` that all blocks have measured from, with bit 32 set.
+  u64 pivot;
+  // The most values that one thread has added, and the blocks that have joined theirs.
+  u64 longest_run, joined;
+
+  INLINE double origin() const { return __uint_as_float(u32(pivot)); }
+
+  // No value has gone through more additions than are counted here. The spare ones cover the rest of the way.
+  INLINE double relative_error() const { return double(longest_run + joined + 64) * 0x1p-52; }
+
+  INLINE double total(double count) const { return sum + count * origin(); }
+
+  INLINE double variance(double count) const { return squares / count - sum / count * (sum / count); }
+};
+
 // Every quantity starts at zero, so a minimum is kept as the maximum of the complements.
 struct Tally {
   u64 count, not_min, max, key_sum, not_first_at, last_at, first, last, not_min_at, not_max_at;
@@ -45,28 +65,38 @@ struct Tally {
   u64 mode_times, mode, entropy;
   // How far the centre of the powers has moved, and whether they must be summed again.
   double shift;
-  // A sweep's plain sum, the most values that one thread has added to it, and the blocks that have joined theirs.
-  double estimate;
-  u64 longest_run, joined;
+  Estimate estimate;
 
   INLINE Key least() const { return ~not_min & KEY_MAX; }
   INLINE Key most() const { return max; }
   INLINE bool is_spoiled() const { return PROPAGATE && most() == KEY_MAX; }
   INLINE bool is_finite() const { return isfinite(value_of(least())) && isfinite(value_of(most())); }
 
-  // Whether the estimate rounds to the same floats as the digits would. No value has gone through more additions than are
-  // counted here, and the spare ones cover the rounding of the digits and of these lines.
-  INLINE bool is_proven() const {
-    if (!ESTIMATES || joined == 0 || count >> 32 || !is_finite()) return false;
-    const double largest = fmax(fabs(value_of(least())), fabs(value_of(most())));
-    const double error = double(longest_run + joined + 64) * double(count) * largest * 0x1p-52;
-    const auto agree = [&](double divisor) {
-      return __float_as_uint(float((estimate - error) / divisor)) == __float_as_uint(float((estimate + error) / divisor));
+  // Whether the estimate rounds to the same floats as the digits would.
+  INLINE bool is_proven(double ddof) const {
+    if (!ESTIMATES || estimate.joined == 0 || count >> 32 || !is_finite() || !isfinite(estimate.sum)) return false;
+    const double low = value_of(least()), high = value_of(most()), n = double(count);
+    const auto agree = [](Stat stat, double a, double b) {
+      return !(WANTED >> stat & 1) || __float_as_uint(float(a)) == __float_as_uint(float(b));
     };
-    return (!(WANTED >> SUM & 1) || agree(1)) && (!(WANTED >> MEAN & 1) || agree(double(count)));
+    const double sum = estimate.total(n), error = estimate.relative_error() * n * (fmax(-low, high) + 2 * fabs(estimate.origin()));
+    if (DIGIT_SUM && !(agree(SUM, sum - error, sum + error) && agree(MEAN, (sum - error) / n, (sum + error) / n))) return false;
+    if (!POWERS || low == high || !(n > ddof)) return true;
+    // The square of the mean errs by at most twice as much as the mean of the squares.
+    const double slack = 3 * estimate.relative_error() * estimate.squares / n + 0x1p-47 * (high - low) * (high - low);
+    const double below = (estimate.variance(n) - slack) * (n / (n - ddof)), above = (estimate.variance(n) + slack) * (n / (n - ddof));
+    return below > 0 && agree(VAR, below, above) && agree(STD, sqrt(below), sqrt(above));
   }
 
   INLINE double moment(int power) const { return total(digits + 2 * power, count) / double(count); }
+
+  // Moves the centre of the powers to the mean and clears the digits, if they must be summed again about that.
+  INLINE bool recentre() {
+    if (!is_finite() || least() >= most() || !is_off_centre(moment(1), moment(2))) return false;
+    shift = moment(1);
+    for (u64 &digit : digits) digit = 0;
+    return true;
+  }
 };
 
 // Adds values to the digits of the sum and of the powers.
@@ -84,9 +114,11 @@ struct Sums {
 
   static INLINE constexpr bool has_digit(int digit) { return digit < 2 ? DIGIT_SUM : digit < 2 + 2 * POWERS; }
 
-  INLINE void add(u64 *digits, Key key) const {
-    if (DIGIT_SUM) rounders.add(digits, value_of(key) * scale);
-    const double distance = measured(key, least) * spread.scale - spread.centre, square = distance * distance;
+  // Takes a key, or an Ordered.
+  template <class T>
+  INLINE void add(u64 *digits, T value) const {
+    if (DIGIT_SUM) rounders.add(digits, value_of(value) * scale);
+    const double distance = (IS_FLOAT ? value_of(value) : measured(Key(value), least)) * spread.scale - spread.centre, square = distance * distance;
     if (POWERS >= 2) rounders.add(digits + 2, distance), rounders.add(digits + 4, square);
     if (POWERS >= 4) rounders.add(digits + 6, distance * square), rounders.add(digits + 8, square * square);
   }
@@ -161,7 +193,7 @@ struct Results {
 
   INLINE double divided_sum(double divisor) const {
     if (!tally.is_finite()) return value_of(tally.least()) + value_of(tally.most());
-    if (tally.is_proven()) return tally.estimate / divisor;
+    if (tally.is_proven(job.ddof)) return tally.estimate.total(double(tally.count)) / divisor;
     return total(tally.digits, tally.count) / divisor / sum_scale(tally.least(), tally.most());
   }
 
@@ -208,6 +240,10 @@ struct Results {
     const bool is_spread = is(stat, VAR) || is(stat, STD);
     if (!tally.is_finite() || (is_spread && !(count > job.ddof))) return not_a_number();
     if (tally.least() == tally.most()) return 0;
+    if (tally.is_proven(job.ddof)) {
+      const double variance = tally.estimate.variance(count) * (count / (count - job.ddof));
+      return is(stat, VAR) ? variance : sqrt(variance);
+    }
     const Central central(tally.moment(1), tally.moment(2), POWERS > 2 ? tally.moment(3) : 0, POWERS > 2 ? tally.moment(4) : 0);
     if (is(stat, SKEW)) return central.third / (central.second * sqrt(central.second));
     if (is(stat, KURTOSIS)) return central.fourth / (central.second * central.second) - 3;

@@ -15,13 +15,19 @@ using Flags = u64;
 using Flags = u32;
 #endif
 
-// A thread's values: value `i` is number `i * TEAM + member` of the group. One that takes no part has the largest key.
+// Floats become keys only to be selected, counted or picked.
+#define HOLDS_FLOATS (IS_FLOAT && !QUANTILES && !VALUES && !BINS && !ENDS)
+
+// A thread's values: value `i` is number `i * TEAM + member` of the group. One that takes no part has the largest key,
+// or if HOLDS_FLOATS the bits of a NaN.
 struct Held {
   Key keys[EACH];
   Flags kept;
 
   INLINE Held(const Groups &groups, const Group &group, int member) {
     Walk walk(groups, group, member, TEAM);
+    // With a constant step, the loads need no addresses of their own.
+    if (IS_DENSE) walk.data_step = TEAM * ELEMENT_BYTES;
     // What stands beyond the group has the largest key, unless it is a bool.
     const Loaded nothing{Element(~0ull >> (64 - 8 * ELEMENT_BYTES + (IS_FLOAT || IS_SIGNED))), 0};
     Loaded loaded[EACH];
@@ -39,16 +45,24 @@ struct Held {
 #pragma unroll
     for (int i = 0; i < EACH; i++) {
       if (!loaded[i].takes_part()) kept &= ~(Flags(1) << i);
-      keys[i] = (MASK_BYTES || IS_BOOL) && !has(i) ? KEY_MAX : loaded[i].key();
+      keys[i] = (MASK_BYTES || IS_BOOL) && !has(i) ? KEY_MAX : HOLDS_FLOATS ? widen(loaded[i].element) : loaded[i].key();
     }
   }
 
   INLINE bool has(int i) const { return kept >> i & 1; }
 
+#if HOLDS_FLOATS
+  INLINE Ordered value(int i) const { return ordered_of(keys[i]); }
+  INLINE bool is(int i, Key key) const { return PROPAGATE && key == KEY_MAX ? value(i) != value(i) : value(i) == ordered_of(bits_of(key)); }
+#else
+  INLINE Key value(int i) const { return keys[i]; }
+  INLINE bool is(int i, Key key) const { return keys[i] == key; }
+#endif
+
   INLINE Flags where(Key key) const {
     Flags found = 0;
 #pragma unroll
-    for (int i = 0; i < EACH; i++) found |= Flags(keys[i] == key) << i;
+    for (int i = 0; i < EACH; i++) found |= Flags(is(i, key)) << i;
     return found & kept;
   }
 
@@ -104,17 +118,24 @@ struct Found {
 
 INLINE void survey(const Held &held, Tally &tally) {
   tally.count = Crew::sum(u32(EACH > 32 ? __popcll(held.kept) : __popc(held.kept)));
-  Key least = KEY_MAX, most = 0;
 #if KEY_BITS <= 16
   u32 sum = 0;
 #else
   u64 sum = 0;
 #endif
+#if HOLDS_FLOATS
+  Extremes extremes;
+#pragma unroll
+  for (int i = 0; i < EACH; i++) extremes.add(held.value(i), held.has(i));
+  const Key least = extremes.least(), most = extremes.most();
+#else
+  Key least = KEY_MAX, most = 0;
 #pragma unroll
   for (int i = 0; i < EACH; i++) {
     const Key key = held.has(i) ? held.keys[i] : 0;
     least = min(least, held.keys[i]), most = max(most, key), sum += key;
   }
+#endif
   if (NEEDS_LEAST) tally.not_min = ~u64(Crew::least(least));
   if (NEEDS_MOST) tally.max = Crew::most(most);
   if (KEY_SUM) tally.key_sum = Crew::sum(sum);
@@ -124,7 +145,7 @@ INLINE void add_sums(const Held &held, Tally &tally) {
   const Sums sums(tally);
 #pragma unroll
   for (int i = 0; i < EACH; i++)
-    if (held.has(i)) sums.add(tally.digits, held.keys[i]);
+    if (held.has(i)) sums.add(tally.digits, held.value(i));
 #pragma unroll
   for (int digit = 0; digit < 10; digit++)
     if (Sums::has_digit(digit)) tally.digits[digit] = Crew::sum(tally.digits[digit]);

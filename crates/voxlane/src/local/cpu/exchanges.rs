@@ -168,6 +168,10 @@ impl<K: Lanes> Runner<K> {
         Self { exchanges, width, slots, results, pitch, reach, compiled }
     }
 
+    pub fn results(&self) -> usize {
+        self.results.len() / self.pitch
+    }
+
     /// The row of one result.
     #[inline(always)]
     pub fn result(&self, number: usize) -> &[K] {

@@ -37,7 +37,7 @@ pub(super) fn run<'a, K: Key, F: Folds<'a, K>>(
     reports: bool,
 ) -> Result<()> {
     let bytes = |geometry: &Geometry| {
-        let read = Reader::<K>::bytes(geometry) + 24 * geometry.pitch;
+        let read = Reader::<K>::bytes(geometry) + 16 * geometry.pitch + 8 * Squares::<K>::words(scene, geometry);
         read + Occupancy::bytes(scene, schedule, geometry) + F::bytes(scene, schedule, geometry)
     };
     let tile = if schedule.is_long[0] {

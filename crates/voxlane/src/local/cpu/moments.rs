@@ -38,6 +38,8 @@ struct Moments<'a> {
     /// The sums, or their low halves.
     wide: Option<Folder<'a, Sum<f64>>>,
     high: Option<Folder<'a, Sum<f64>>>,
+    /// Whether the high halves of the last plane were loaded.
+    has_high: bool,
     squares: Option<Folder<'a, Sum<f64>>>,
     pivoted: Option<Folder<'a, Pivoted>>,
 }
@@ -65,22 +67,28 @@ fn folded<'f, M: Monoid>(
     folder.as_ref().map_or(&[][..], |folder| folder.row(part, tile, y)).iter().copied()
 }
 
-impl Moments<'_> {
-    /// Loads a plane of a type of 4 or 8 bytes.
-    fn load_wide<K: Key>(&mut self, source: &Source<'_, K>, coding: impl Fn() -> Coding<K> + Copy) {
-        load(&mut self.wide, source, move |key| moments::halves(coding(), key)[1]);
-        if const { K::BYTES == 8 } {
-            load(&mut self.high, source, move |key| moments::halves(coding(), key)[0]);
+/// Loads a plane of a type of 4 or 8 bytes, through a way to `lift` it and what splits the values that this gives.
+macro_rules! load_wide {
+    ($moments:ident, $source:ident.$lift:ident, $halves:expr, $pivot:expr) => {{
+        let (halves, pivot) = ($halves, $pivot);
+        for input in $moments.wide.iter_mut().flat_map(Folder::input) {
+            $source.$lift(input, 0.0, move |value| halves(value)[1]);
         }
-        for (part, input) in self.pivoted.iter_mut().flat_map(Folder::input).enumerate() {
-            match part {
-                0 => source.lift(input, 0.0, |_| 1.0),
-                1 => source.lift(input, 0.0, move |key| moments::pivot(coding(), key).0),
-                2 => source.lift(input, 0.0, move |key| moments::pivot(coding(), key).1),
-                _ => source.lift(input, 0.0, move |key| moments::pivot(coding(), key).1.powi(2)),
+        if const { K::BYTES == 8 } {
+            $moments.has_high = !$moments.scene.plan.dtype.is_float() || $source.may_exceed(moments::HUGE);
+            for input in $moments.high.iter_mut().filter(|_| $moments.has_high).flat_map(Folder::input) {
+                $source.$lift(input, 0.0, move |value| halves(value)[0]);
             }
         }
-    }
+        for (part, input) in $moments.pivoted.iter_mut().flat_map(Folder::input).enumerate() {
+            match part {
+                0 => $source.$lift(input, 0.0, |_| 1.0),
+                1 => $source.$lift(input, 0.0, move |value| pivot(value).0),
+                2 => $source.$lift(input, 0.0, move |value| pivot(value).1),
+                _ => $source.$lift(input, 0.0, move |value| pivot(value).1.powi(2)),
+            }
+        }
+    }};
 }
 
 impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
@@ -100,6 +108,7 @@ impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
             narrow: narrow.then(|| Folder::new(schedule, geometry, level)),
             wide: sum(wide),
             high: sum(high),
+            has_high: false,
             squares: sum(squares),
             pivoted: pivoted.then(|| Folder::new(schedule, geometry, level)),
         }
@@ -114,9 +123,10 @@ impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
         }
         // With the kind of number as a constant, the loops become vector code.
         if coding.is_float() {
-            self.load_wide(source, || Coding::new(DType::F64));
+            load_wide!(self, source.lift_floats, moments::float_halves::<K>, moments::float_pivot);
         } else {
-            self.load_wide(source, move || coding.as_integer());
+            let halves = move |key| moments::halves(coding.as_integer(), key);
+            load_wide!(self, source.lift, halves, move |key| moments::pivot(coding.as_integer(), key));
         }
     }
 
@@ -126,7 +136,7 @@ impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
         if let Some(high) = &mut self.high {
             // Only huge floats have a high half.
             let is_set = |halves: &mut [f64]| halves.iter().fold(0, |all, half| all | half.to_bits()) != 0;
-            let filled = loaded && vectorized!(self.scene.cpu.level, high.input().any(is_set));
+            let filled = loaded && self.has_high && vectorized!(self.scene.cpu.level, high.input().any(is_set));
             high.push(tile, plane, filled);
         }
         let sums = [&mut self.wide, &mut self.squares];

@@ -101,6 +101,7 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, wanted: &Quantiles, networks: &Ne
             partial: None,
             rims: (scene.plan.border == Border::Drop).then(|| Rims::new(scene, &networks.partial, geometry)),
             picked: wanted.levels.iter().map(|_| Picked::new()).collect(),
+            least: wanted.levels.iter().map(|&q| least_counts(scene.plan, q)).collect(),
             steps,
             weights: networks.picks.iter().map(|pick| memory::filled(pick.1, STRETCH)).collect(),
             writer: Writer::new(scene, geometry.tile[2]),
@@ -141,6 +142,14 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, wanted: &Quantiles, networks: &Ne
     })
 }
 
+fn least_counts<K: Key>(plan: &Plan, q: f64) -> Vec<K> {
+    let mut counts = Vec::new();
+    for count in 1..=plan.footprint.count as u32 {
+        counts.resize(plan.method.position(q, count).0 as usize + 1, K::truncate(count.into()));
+    }
+    counts
+}
+
 /// One quantile of each window of a stretch, as picked from the second network.
 struct Picked<K> {
     lows: [K; STRETCH],
@@ -165,6 +174,34 @@ impl<K: Lanes> Picked<K> {
             (self.lows[x], self.highs[x]) = (key(rank, x), key(rank + usize::from(self.weights[x] != 0.0), x));
         }
     }
+
+    /// As [`Self::pick`], from a row of keys for each rank. `least` has the count from which on each rank is needed.
+    #[inline(always)]
+    fn blend(&mut self, (method, q): (Method, f64), counts: &[i32], least: &[K], sorted: &Runner<K>) {
+        let (mut narrow, len) = ([K::ZERO; STRETCH], counts.len());
+        narrow.iter_mut().zip(counts).for_each(|(to, &count)| *to = K::truncate(count as u64));
+        let fewest = narrow[..len]
+            .iter()
+            .fold(<K as Key>::MAX, |low, &count| Ord::min(low, Key::wrapping_sub(count, K::truncate(1))));
+        let first = method.position(q, (fewest.widen() as u32).wrapping_add(1)).0 as usize;
+        for (above, keys) in
+            [&mut self.lows, &mut self.highs].into_iter().enumerate().take(2 - usize::from(method.picks_element()))
+        {
+            let row = |rank: usize| &sorted.result((rank + above).min(sorted.results() - 1))[..len];
+            keys[..len].copy_from_slice(row(first));
+            for (rank, &least) in least.iter().enumerate().skip(first + 1) {
+                for ((key, &own), &count) in keys.iter_mut().zip(row(rank)).zip(&narrow) {
+                    *key = Ord::max(*key, own & K::truncate(u64::from(count >= least).wrapping_neg()));
+                }
+            }
+        }
+        if !method.picks_element() {
+            self.weights
+                .iter_mut()
+                .zip(counts)
+                .for_each(|(weight, &count)| *weight = method.position(q, count as u32).1);
+        }
+    }
 }
 
 /// One thread's way from the networks to the outputs.
@@ -178,6 +215,8 @@ struct Rows<'a, K> {
     partial: Option<Runner<K>>,
     rims: Option<Rims<K>>,
     picked: Vec<Picked<K>>,
+    /// For each quantile and rank, the least count of a window that needs that rank or a higher one.
+    least: Vec<Vec<K>>,
     /// A stretch of the weight of each quantile in full windows.
     weights: Vec<Vec<f64>>,
     writer: Writer<'a>,
@@ -220,8 +259,8 @@ impl<K: Lanes> Rows<'_, K> {
                     let partial =
                         self.partial.get_or_insert_with(|| Runner::new(&networks.partial, self.steps, STRETCH));
                     partial.run(self.scene.cpu.level, &keys[columns.start..], 0..columns.len());
-                    for (picked, &q) in levels {
-                        picked.pick((plan.method, q), part.counts, |rank, x| partial.result(rank)[x]);
+                    for ((picked, &q), least) in levels.zip(&self.least) {
+                        picked.blend((plan.method, q), part.counts, least, partial);
                     }
                 }
             }

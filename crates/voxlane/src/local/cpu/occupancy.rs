@@ -133,9 +133,9 @@ impl<'a> Occupancy<'a> {
         }
         let all = counts.iter_mut().zip(row.counts).zip(&self.flags);
         match missing {
-            None => all.for_each(|((count, &size), &flag)| *count = if flag == VALID { size } else { 0 }),
+            None => all.for_each(|((count, &size), &flag)| *count = size & reader::kept::<u32>(flag) as i32),
             Some(missing) => all.zip(missing.row(0, tile, y)).for_each(|(((count, &size), &flag), &missing)| {
-                *count = if flag == VALID { size - missing } else { 0 };
+                *count = (size - missing) & reader::kept::<u32>(flag) as i32;
             }),
         }
         Row { counts, has_holes: true, ..row }

@@ -1,6 +1,7 @@
 //! Reads the planes of a tile, with their halo, as keys and flags.
 
 use std::cell::Cell;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::tiles::{Geometry, Scene, Strided, Tile};
@@ -205,7 +206,7 @@ pub(super) fn read_plane<K: Key>(
         if coding.is_float() {
             let nan = if plan.propagate { SPREADING } else { MISSING };
             for (flag, &key) in flags.iter_mut().zip(&*keys) {
-                *flag = if (*flag == VALID) & Coding::is_nan(key) { nan } else { *flag };
+                *flag |= nan & kept::<u8>(*flag) & u8::from(Coding::is_nan(key)).wrapping_neg();
             }
         }
         Some(if coding.is_float() || scene.mask.is_some() { flags.iter().fold(0, |all, flag| all | flag) } else { 0 })
@@ -216,25 +217,45 @@ pub(super) fn read_plane<K: Key>(
 pub(super) struct Source<'a, K> {
     plane: Plane<'a>,
     flagged: Option<(&'a [K], &'a [u8])>,
-    has_nan: Cell<bool>,
+    /// Bits that no magnitude of a float in it exceeds. They are those of a NaN until a lift has found less.
+    largest: Cell<K>,
 }
 
 impl<K: Key> Source<'_, K> {
     /// Fills `into` with `lift` of each voxel that takes part, and with `absent` for the others.
     #[inline(always)]
     pub fn lift<T: Copy>(&self, into: &mut [T], absent: T, lift: impl Fn(K) -> T + Copy) {
+        self.lift_either(into, absent, move |key, _| lift(key));
+    }
+
+    /// The same for the values of floats, which spares them the way through their keys.
+    #[inline(always)]
+    pub fn lift_floats<T: Copy>(&self, into: &mut [T], absent: T, lift: impl Fn(f64) -> T + Copy) {
+        self.lift_either(into, absent, move |_, bits| lift(Coding::float_from(bits)));
+    }
+
+    /// Whether it may have a float of more than this `magnitude`.
+    pub fn may_exceed(&self, magnitude: f64) -> bool {
+        let largest = Coding::float_from(self.largest.get());
+        largest > magnitude || largest.is_nan()
+    }
+
+    /// `lift` takes a voxel's key and its bits.
+    #[inline(always)]
+    fn lift_either<T: Copy>(&self, into: &mut [T], absent: T, lift: impl Fn(K, K) -> T + Copy) {
         let (plane, plan) = (self.plane, self.plane.scene.plan);
+        let (coding, cval) = (Coding::<K>::new(plan.dtype.widened()), K::truncate(plan.cval));
         if let Some((keys, flags)) = self.flagged {
             return vectorized!(plane.scene.cpu.level, {
+                // With copies of its own, the loop chooses between values and not between their addresses.
+                let (absent, coding, lift) = (absent, coding, lift);
                 for ((slot, &key), &flag) in into.iter_mut().zip(keys).zip(flags) {
-                    let value = lift(key);
-                    *slot = if flag == VALID { value } else { absent };
+                    *slot = select_unpredictable(flag == VALID, lift(key, coding.bits(key)), absent);
                 }
             });
         }
-        let coding = Coding::<K>::new(plan.dtype);
-        let beyond = if plan.border == Border::Constant { lift(coding.key(K::truncate(plan.cval))) } else { absent };
-        let mut has_nan = false;
+        let beyond = if plan.border == Border::Constant { lift(coding.key(cval), cval) } else { absent };
+        let mut most = cval & !K::SIGN;
         vectorized!(plane.scene.cpu.level, {
             plane.gather(
                 into,
@@ -246,13 +267,13 @@ impl<K: Key> Source<'_, K> {
                         // SAFETY: the stretch was checked, and the reader has seen that it is dense and of this width.
                         let bits = unsafe { from.add(i).read_unaligned() };
                         largest = largest.max(bits & !K::SIGN);
-                        *slot = lift(coding.key(bits));
+                        *slot = lift(coding.key(bits), bits);
                     }
-                    has_nan |= K::BYTES >= 4 && Coding::is_nan(largest | K::SIGN);
+                    most = if K::BYTES >= 4 { most.max(largest) } else { most };
                 },
             );
         });
-        self.has_nan.set(has_nan && coding.is_float());
+        self.largest.set(most);
     }
 }
 
@@ -287,14 +308,14 @@ impl<'a, K: Key> Reader<'a, K> {
     /// As [`read_plane`], but hands the plane to `take`: again with flags, if it turns out to hold a NaN.
     pub fn read(&mut self, tile: &Tile, plane: usize, mut take: impl FnMut(&Source<'_, K>)) -> Option<u8> {
         let own = Plane { scene: self.scene, tile, number: plane, pitch: self.geometry.pitch };
-        let mut source = Source { plane: own, flagged: None, has_nan: Cell::new(!self.is_plain || self.had_nan) };
+        let mut source = Source { plane: own, flagged: None, largest: Cell::new(!K::SIGN) };
         if own.is_outside() {
             return None;
         }
         // A pass that takes no values, as one that only counts, does not find the NaNs.
-        if !source.has_nan.replace(self.scene.plan.dtype.is_float()) {
+        if self.is_plain && !self.had_nan {
             take(&source);
-            if !source.has_nan.get() {
+            if !(self.scene.plan.dtype.is_float() && source.may_exceed(f64::INFINITY)) {
                 return Some(0);
             }
         }

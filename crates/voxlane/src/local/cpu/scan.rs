@@ -29,22 +29,26 @@ impl Scan {
             // SAFETY: as above.
             (0..M::PARTS).for_each(|i| unsafe { arena.add(at + i * part).write(value[i]) });
         };
-        let (mut before, mut first) = (0..0, 0);
+        let (mut before, mut first, mut phase) = (0..0, 0, self.phase);
         while before.start < self.len {
-            let stop = self.len.min(first + self.side - (first + self.phase) % self.side);
+            let stop = self.len.min(first + self.side - std::mem::take(&mut phase));
+            let (mut start, mut end, both) = (identity, identity, before.len().min(stop - first));
+            let mut backwards = |step: usize| {
+                end = M::join_one(end, load(row + stop - 1 - step));
+                store(ends + stop - 1 - step, end);
+            };
+            let mut forwards = |step: usize| {
+                start = M::join_one(start, load(row + before.start + step));
+                store(row + before.start + step, start);
+            };
             // The starts of one piece run beside the ends of the next, as neither waits for the other.
-            let (mut start, mut end) = (identity, identity);
-            for step in 0..before.len().max(stop - first) {
-                if step < stop - first {
-                    end = M::join_one(end, load(row + stop - 1 - step));
-                    store(ends + stop - 1 - step, end);
-                }
-                if step < before.len() {
-                    start = M::join_one(start, load(row + before.start + step));
-                    store(row + before.start + step, start);
-                }
+            for step in 0..both {
+                backwards(step);
+                forwards(step);
             }
-            if !before.is_empty() && (before.end + self.phase).is_multiple_of(self.side) {
+            (both..stop - first).for_each(backwards);
+            (both..before.len()).for_each(forwards);
+            if !before.is_empty() && (before.end < self.len || (self.len + self.phase).is_multiple_of(self.side)) {
                 store(row + before.end - 1, identity);
             }
             (before, first) = (first..stop, stop);

@@ -5,8 +5,11 @@ use std::ops::Range;
 use super::queue::GRAIN;
 use crate::array::Indices;
 use crate::local::plan::Plan;
-use crate::run::{Block, Cpu, Tiling};
+use crate::run::{Block, Cpu, Stencil, Tiling};
 use crate::{Border, DType, Error, Layout, Result, View, ViewMut};
+
+/// A further thread is woken only for so much work.
+const WAKING_SECONDS: f64 = 6e-5;
 
 /// An array of a block, by the kernels' axes.
 pub(super) struct Strided {
@@ -184,7 +187,8 @@ impl<'a> Scene<'a> {
     /// Shrinks the `preferred` tile until every thread has work, and room for the `bytes` that a tile takes.
     /// Rather than let tiles become much smaller than the window, it leaves threads idle.
     pub fn divide(&self, preferred: [usize; 3], bytes: impl Fn(&Geometry) -> usize) -> Result<Division> {
-        let (threads, scratch) = (self.cpu.threads, self.cpu.scratch);
+        let seconds = (self.shape.iter().product::<usize>() * self.batch.len()) as f64 * self.plan.cpu_seconds();
+        let (threads, scratch) = (self.cpu.threads.min(1 + (seconds / WAKING_SECONDS) as usize), self.cpu.scratch);
         let halo: [usize; 3] = std::array::from_fn(|axis| self.plan.footprint.halo(axis));
         let bytes = |tile: &[usize]| bytes(&Geometry::new(self, tile));
         let voxels = |tile: &[usize]| tile.iter().product::<usize>();

@@ -34,11 +34,10 @@ impl<'a> Writer<'a> {
         buffer.iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
         if let Some(nans) = row.nans.filter(|_| wanted.stat != Stat::Count) {
             let nan = NAN_BITS.map(B::truncate)[usize::from(B::BYTES == 8)];
-            buffer.iter_mut().zip(nans).for_each(|(slot, &nans)| *slot = if nans > 0 { nan } else { *slot });
+            replace(buffer, nans.iter().map(|&nans| nans > 0), nan);
         }
         if row.has_holes {
-            let fill = B::truncate(wanted.fill);
-            buffer.iter_mut().zip(row.counts).for_each(|(slot, &count)| *slot = if count == 0 { fill } else { *slot });
+            replace(buffer, row.counts.iter().map(|&count| count == 0), B::truncate(wanted.fill));
         }
         if !is_direct {
             for (x, &bits) in buffer.iter().enumerate() {
@@ -79,6 +78,15 @@ impl<'a> Writer<'a> {
                 }
             }
         }
+    }
+}
+
+#[inline(always)]
+fn replace<B: Key>(row: &mut [B], are_replaced: impl Iterator<Item = bool>, new: B) {
+    // If the compiler sees a choice, it makes a masked store, which some processors take ten times as long for.
+    let ones = std::hint::black_box(B::MAX);
+    for (old, is_replaced) in row.iter_mut().zip(are_replaced) {
+        *old = *old ^ ((*old ^ new) & if is_replaced { ones } else { B::ZERO });
     }
 }
 

@@ -1,6 +1,6 @@
 // Quantiles of large windows. A block slides a histogram of the keys near the quantile along a strip, and counts those
-// below it. A bin also adds up its keys, which gives the key if it has one. If it has several, the window is read again
-// to tell them apart; and if the quantile leaves the histogram, to make a new one.
+// below it. A bin also adds up its keys, which gives the key if it has one. If it has several, they are fetched
+// later, in one reading for many windows. A window is read again if they are too many, or the quantile leaves the histogram.
 #include "order.cuh"
 #include "team.cuh"
 #include "texture.cuh"
@@ -23,7 +23,7 @@ constexpr int WIDEST = KEY_BITS > BIN_BITS ? KEY_BITS - BIN_BITS : 0;
 
 // The bin that holds a rank, or -1.
 struct Hit {
-  int bin, count;
+  int bin, count, rank_in_bin;
   Key rest;
 };
 
@@ -56,9 +56,9 @@ struct Histogram {
     __shared__ int2 parts[THREADS / 32];
     __shared__ Hit found[2];
     __syncthreads();
-    int counts[EACH], own = 0;
+    int own = 0;
 #pragma unroll
-    for (int i = 0; i < EACH; i++) own += counts[i] = table->counts[threadIdx.x * EACH + i];
+    for (int i = 0; i < EACH; i++) own += table->counts[threadIdx.x * EACH + i];
     int upto = own;
 #pragma unroll
     for (int step = 1; step < 32; step *= 2) {
@@ -75,9 +75,8 @@ struct Histogram {
     for (int pick = 0; pick < 2; pick++) {
       int rest = ranks[pick] - (upto - own), bin = threadIdx.x * EACH;
       if (rest < 0 || rest >= own) continue;
-#pragma unroll
-      for (int i = 0; i < EACH; i++) bin += (rest -= counts[i]) >= 0;
-      found[pick] = {bin, table->counts[bin], table->rests[bin]};
+      while (rest >= table->counts[bin]) rest -= table->counts[bin++];
+      found[pick] = {bin, table->counts[bin], rest, table->rests[bin]};
     }
     __syncthreads();
     hits[0] = found[0], hits[1] = found[1];
@@ -98,11 +97,92 @@ struct Histogram {
   }
 };
 
+// The windows of a strip whose quantile is known only to lie among some keys.
+struct Pending {
+  static constexpr int POOL = POOL_BYTES / sizeof(Key);
+  static_assert(LENGTH <= 64 && sizeof(Table) >= BINS * sizeof(u64), "a word has a bit for each window");
+
+  // The keys from `low` to `low + width`, which go to the pool from `start` on; and the ranks of the picks among them.
+  struct Range {
+    Key low, width;
+    int start, filled, ranks[2];
+  };
+
+  Range* ranges;
+  // A bit for each window, the ends of all their ranges, and the number of keys in them.
+  u64 windows = 0;
+  Key least = KEY_MAX, most = 0;
+  int used = 0;
+
+  INLINE void add(int window, Span span, const Hit (&hits)[2], int count, int gap) {
+    const Key low = span.base + (Key(hits[0].bin) << span.shift), width = (Key(hits[1].bin - hits[0].bin + 1) << span.shift) - 1;
+    if (threadIdx.x == 0) ranges[window] = {low, width, used, 0, {hits[0].rank_in_bin, hits[0].rank_in_bin + gap}};
+    windows |= 1ull << window, least = min(least, low), most = max(most, low + width), used += count;
+  }
+
+  // Reads what the windows cover together. `owners` has room for the windows of each of BINS parts of the ranges.
+  INLINE void fetch(const Texture& own, const Strip& strip, u64* owners, Key* pool) const {
+    const int shift = max(64 - __clzll(most - least) - BIN_BITS, 0), first = __ffsll(windows) - 1, last = 63 - __clzll(windows);
+    __syncthreads();
+    for (int part = threadIdx.x; part < BINS; part += THREADS) owners[part] = 0;
+    __syncthreads();
+    if (threadIdx.x < LENGTH && windows >> threadIdx.x & 1) {
+      const Key low = ranges[threadIdx.x].low - least, high = low + ranges[threadIdx.x].width;
+      for (int part = low >> shift; part <= high >> shift; part++) atomicOr(owners + part, 1ull << threadIdx.x);
+    }
+    __syncthreads();
+    for (int number = threadIdx.x; number < own.run_count; number += THREADS) {
+      const int2 run = __ldg(own.runs + number);
+      const int length = (run.y - run.x) / strip.step, stop = last + length;
+      for (int at = first; at < stop; at += 4) {
+        Cell cells[4];
+#pragma unroll
+        for (int i = 0; i < 4; i++) cells[i] = at + i < stop ? load_cell(strip.cells + (run.x + (at + i) * strip.step)) : ABSENT;
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+          const Key key = cells[i];
+          if (cells[i] >= SPREADING || key - least > most - least) continue;
+          for (u64 among = owners[key - least >> shift]; among; among &= among - 1) {
+            const int window = __ffsll(among) - 1;
+            Range& range = ranges[window];
+            if (u32(at + i - window) < length && key - range.low <= range.width) pool[range.start + atomicAdd(&range.filled, 1)] = key - range.low;
+          }
+        }
+      }
+    }
+    __syncthreads();
+  }
+
+  // Gives each window the keys of the quantile `q`. A warp finds them bit by bit.
+  INLINE void settle(const Texture& own, const Strip& strip, Table* spare, Key (*keys)[Picks::COUNT], int q) {
+    extern __shared__ Key pool[];
+    if (windows == 0) return;
+    fetch(own, strip, reinterpret_cast<u64*>(spare), pool);
+    for (int task = threadIdx.x / 32; task < 2 * LENGTH; task += THREADS / 32) {
+      if (!(windows >> task / 2 & 1)) continue;
+      const Range range = ranges[task / 2];
+      Key found = 0;
+      for (int bit = 63 - __clzll(range.width); bit >= 0; bit--) {
+        const Key trial = found | Key(1) << bit;
+        int below = 0;
+        for (int i = threadIdx.x % 32; i < range.filled; i += 32) below += pool[range.start + i] < trial;
+        if (Team<1, 32>::sum(below) <= ranges[task / 2].ranks[task % 2]) found = trial;
+      }
+      if (threadIdx.x % 32 == 0) keys[task / 2][2 * q + task % 2] = range.low + found;
+    }
+    __syncthreads();
+    *this = {ranges};
+  }
+};
+
 extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_constant__ Texture own) {
   __shared__ Table tables[2];
   __shared__ Key keys[LENGTH][Picks::COUNT];
   // Negative where there is a NaN that spreads.
   __shared__ int counts[LENGTH];
+  __shared__ Pending::Range ranges[LENGTH];
+  // The ranks on both sides of the quantile that a new histogram holds.
+  int reach = int(2 * sqrtf(WINDOW_VOXELS));
   for (u32 number = blockIdx.x; number < own.total; number += gridDim.x) {
     const Strip strip(own, number);
     int start, stop;
@@ -110,7 +190,8 @@ extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_consta
 #pragma unroll 1
     for (int q = 0; q < QUANTILE_COUNT && start < stop; q++) {
       Histogram kept{tables}, once{tables + 1};
-      int reach = int(2 * sqrtf(WINDOW_VOXELS)), centred = -LENGTH;
+      Pending pending{ranges};
+      int centred = -LENGTH;
       kept.fill(own, strip.cells + start * strip.step, {0, WIDEST});
       for (int i = start; i < stop; i++) {
         const Cell* const cells = strip.cells + i * strip.step;
@@ -123,14 +204,18 @@ extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_consta
           kept.locate(ranks, hits);
           if (min(hits[0].bin, hits[1].bin) < 0 || (centred < 0 && WIDEST > 0)) {
             // A quantile that moves fast gets more room.
-            reach = i - centred < 8 ? min(2 * reach, WINDOW_VOXELS) : reach, centred = i;
+            reach = i - centred < 16 ? min(4 * reach, WINDOW_VOXELS) : reach, centred = i;
             kept.centre(own, cells, {max(ranks[0] - reach, 0), min(ranks[1] + reach, count - 1)});
             kept.locate(ranks, hits);
           }
           Span span = kept.span;
           Hit finer[2] = {hits[0], hits[1]};
+          const int among = hits[0].count + (hits[1].bin > hits[0].bin ? hits[1].count : 0);
+          const bool waits = span.shift > 0 && max(hits[0].count, hits[1].count) > 1 && among <= Pending::POOL / 2;
+          if (waits && pending.used + among > Pending::POOL) pending.settle(own, strip, once.table, keys, q);
+          if (waits) pending.add(i, span, hits, among, ranks[1] - ranks[0]);
 #pragma unroll
-          for (int pick = 0; pick < 2; pick++) {
+          for (int pick = 0; pick < 2 && !waits; pick++) {
             if (finer[pick].bin < 0) span = kept.span, finer[pick] = hits[pick];
             while (span.shift > 0 && finer[pick].count > 1) {
               span = {Key(span.base + (Key(finer[pick].bin) << span.shift)), max(span.shift - BIN_BITS, 0)};
@@ -144,6 +229,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_consta
 #pragma unroll 4
         for (int k = threadIdx.x; k < changes; k += THREADS) kept.change(load_cell(cells + __ldg(reinterpret_cast<const int*>(own.runs) + k)), k % 2 ? 1 : -1);
       }
+      pending.settle(own, strip, once.table, keys, q);
     }
     __syncthreads();
     for (int i = threadIdx.x; i < strip.length; i += THREADS) {

@@ -13,6 +13,8 @@ const THREADS: usize = 128;
 const NARROW_THREADS: usize = 64;
 /// The results in a strip of quantiles.
 const SLIDE: usize = 64;
+/// The bytes for the keys that its windows are still to select among.
+const POOL: usize = 16 << 10;
 /// The bytes of a hash table in shared memory.
 const LARGEST_TABLE: usize = 32 << 10;
 
@@ -94,9 +96,9 @@ pub(super) fn design(request: &Request, is_binned: bool) -> Design {
     let (axis, along) = (0..3).map(|axis| (axis, footprint.along(axis))).min_by_key(cost).expect("there are axes");
     let (count, runs, mut steps) = (footprint.count, along.runs.len(), Vec::new());
     if request.is_order() {
-        let sliding = |config: &mut Config| narrow(config.set("LENGTH", SLIDE));
-        let program = program(request, ("order_sliding.cu", include_str!("order_sliding.cu")), THREADS, &sliding);
-        steps.push(Step { program, length: SLIDE, table: Some(0) });
+        let sliding = |config: &mut Config| narrow(config.set("LENGTH", SLIDE).set("POOL_BYTES", POOL));
+        let program = program(request, ("order_sliding.cu", include_str!("order_sliding.cu")), 2 * THREADS, &sliding);
+        steps.push(Step { program: Program { shared: POOL, ..program }, length: SLIDE, table: Some(0) });
     }
     if may_be_narrow {
         let length = (8 * count / runs).clamp(32, 1024);

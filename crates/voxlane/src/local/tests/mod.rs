@@ -21,5 +21,6 @@ crate::testing::on_every_backend!(
     properties::lone_statistics_agree_with_the_reference,
     properties::large_flat_windows_agree_with_the_reference,
     properties::wide_rectangles_of_bytes_agree_with_the_reference,
+    properties::drifting_quantiles_agree_with_the_cpu,
     properties::budget_and_threads_change_no_bit,
 );

@@ -215,3 +215,21 @@ pub fn wide_rectangles_of_bytes_agree_with_the_reference(backends: &[Options<'_>
         }
     });
 }
+
+/// Balls beyond the GPU's bit planes, on noise around a slope, so that the quantile drifts as the window slides.
+pub fn drifting_quantiles_agree_with_the_cpu(backends: &[Options<'_>]) {
+    use crate::DType::*;
+    for (seed, dtype) in [F32, I32, F64, U16].into_iter().enumerate() {
+        let (mut random, slope) = (fastrand::Rng::with_seed(seed as u64), [3.0, 0.1, 0.5, 2.0][seed]);
+        let input = crate::testing::array(dtype, &[80, 24, 20], |i| {
+            let value = slope * (i / 24) as f64 + 9000.0 * random.f64();
+            crate::Scalar::Float(if dtype.is_float() { value } else { value.round() }).to_bits(dtype).unwrap()
+        });
+        let job = crate::Local::new(crate::Window::ball(29.0), &[Stat::Median, Stat::Percentile(2.5)]);
+        let run = |options| job.clone().border(crate::Border::Reflect).options(options).run(&input).unwrap();
+        let expected = run(Options::new().device(Device::Cpu));
+        for &options in backends {
+            assert!(run(options).iter().zip(&expected).all(|(a, b)| a.as_bytes() == b.as_bytes()), "{dtype}");
+        }
+    }
+}

@@ -55,7 +55,6 @@ fn agree(backends: &[Options<'_>], seeds: u64, lengths: &[usize], sizes: &[usize
         });
         let mask = (random.u8(..4) == 0).then(|| array(DType::Bool, shape, |_| random.bool().into()));
         let mut stats = vec![Stat::Mean, Stat::Var, Stat::Std];
-        stats.truncate(if lengths[0] > 2048 { 1 } else { 3 });
         stats.extend(dtype.is_float().then_some(Stat::Sum));
         random.shuffle(&mut stats);
         stats.truncate(pick(random, &[1, 1, 2, 4]));

@@ -43,7 +43,7 @@ fn wrong_arguments_are_named() {
 #[ignore = "needs NVRTC; scripts/test installs it and runs this"]
 fn every_kernel_compiles_for_old_and_new_gpus() {
     use DType::*;
-    let cases: [(DType, &[usize], &[Stat]); 10] = [
+    let cases: [(DType, &[usize], &[Stat]); 13] = [
         (F32, &[60, 1, 99], &ALL_STATS[..14]),
         (I16, &[900, 1, 99], &ALL_STATS),
         (F64, &[30, 2, 500], &ALL_STATS[..14]),
@@ -54,6 +54,9 @@ fn every_kernel_compiles_for_old_and_new_gpus() {
         (I64, &[9000, 2, 99], &ALL_STATS),
         (F32, &[9000, 1, 99], &[Stat::Mean, Stat::ArgMax, Stat::Median]),
         (U8, &[1 << 31, 1, 1], &ALL_STATS),
+        (F64, &[1, 2, 9000], &[Stat::Std, Stat::ArgMax]),
+        (F16, &[900, 1, 99], &[Stat::Mean, Stat::ArgMin]),
+        (U16, &[9000, 1, 99], &[Stat::Std]),
     ];
     compile_all(|limits| {
         let programs = cases.iter().enumerate().flat_map(|(i, &(dtype, shape, stats))| {

@@ -340,7 +340,7 @@ impl Copier {
             let mut first = 0;
             for (at, end) in stretches {
                 let runs = &moves[std::mem::replace(&mut first, *end)..*end];
-                let offset = |stride: fn(&super::segments::Axis) -> isize| {
+                let offset = |stride: fn(&super::segments::LabelAxis) -> isize| {
                     axes.iter().zip(at).map(|(axis, &at)| stride(axis) * at as isize).sum::<isize>()
                 };
                 let along = |start: isize, stride: isize, i: u32| (start + stride * i as isize) as u64;

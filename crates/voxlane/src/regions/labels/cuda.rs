@@ -1,23 +1,25 @@
 //! Labels on CUDA.
 
 use super::cpu::Fault;
-use super::segments::{Axes, Axis, Block, Segments};
+use super::segments::{Axes, Block, LabelAxis, Segments};
 use crate::array::Indices;
 use crate::cuda::{Buffer, Config, Download, Kernel, Mirrored, Program, Stream, mirrored};
 use crate::run::Resident;
 use crate::{DType, MAX_AXES, Result};
 
-const THREADS: usize = 256;
-/// The voxels of a thread.
+pub(super) const THREADS: usize = 256;
+/// The voxels of a thread that goes down a column, and of one that gathers.
+const DOWN: usize = 32;
 const EACH: usize = 4;
 
 mirrored! {
-    /// Mirrors `labels.cu`.
-    #[derive(Default)]
-    struct LabelLaunch {
-        axes: [Axis; MAX_AXES],
+    /// `labels.cuh` mirrors and explains it.
+    #[derive(Clone, Copy, Default)]
+    pub(super) struct LabelLaunch {
+        axes: [LabelAxis; MAX_AXES],
         labels: u64,
         voxels: usize,
+        pitch: usize,
         table: u64,
         entries: usize,
         flip: u64,
@@ -31,57 +33,78 @@ mirrored! {
     }
 }
 
-/// The inventory, or else the gathering of values of one type under a mask of another.
-fn program(labels: DType, ndim: usize, with_shapes: bool, gathered: Option<(DType, Option<DType>)>) -> Program {
-    let mut config = Config::for_input(labels);
-    config
-        .set("THREADS", THREADS)
-        .set("EACH", EACH)
-        .set("AXES", ndim)
-        .flag("SHAPES", with_shapes)
-        .flag("GATHERS", gathered.is_some());
-    config.set("VALUE_BYTES", gathered.map_or(1, |(dtype, _)| dtype.size())).mask(gathered.and_then(|(_, mask)| mask));
-    Program {
-        files: vec![("labels.cu", include_str!("labels.cu"))],
-        config,
-        mirrors: &[LabelLaunch::MIRROR],
-        threads: THREADS,
-        shared: 0,
-        user: Vec::new(),
+impl LabelLaunch {
+    /// For a table that begins with so many labels.
+    pub fn listing(table: u64, entries: usize, flip: u64) -> Self {
+        Self { table, entries, flip, ..Self::default() }
     }
+
+    /// The same on the labels of a block, with these addresses of values and of their mask.
+    pub fn on(self, block: &Block<'_>, [data, mask]: [u64; 2]) -> Self {
+        Self { data, mask, ..self.over(&block.labels, block.axes()) }
+    }
+
+    fn over(self, labels: &Resident<'_>, axes: Axes) -> Self {
+        let (voxels, width) = (axes.voxels(), labels.layout.shape[labels.layout.shape.len() - 1]);
+        let pitch = if width >= 32 && voxels >= DOWN * width { width } else { 32 };
+        Self { axes: axes.all, labels: labels.address, voxels, pitch, ..self }
+    }
+
+    pub fn blocks_going_down(&self) -> usize {
+        (self.voxels.div_ceil(DOWN * self.pitch) * self.pitch).div_ceil(THREADS)
+    }
+}
+
+/// A kernel on `labels` of so many axes, and on `values` under a `mask`.
+pub(super) fn program(
+    file: (&'static str, &'static str),
+    labels: DType,
+    ndim: usize,
+    values: DType,
+    mask: Option<DType>,
+) -> Program {
+    let mut config = Config::for_input(values);
+    config.pixel(labels).mask(mask).set("AXES", ndim).set("THREADS", THREADS).set("DOWN", DOWN).set("EACH", EACH);
+    let files = vec![file, ("labels.cuh", include_str!("labels.cuh"))];
+    Program { files, config, mirrors: &[LabelLaunch::MIRROR], threads: THREADS, shared: 0, user: Vec::new() }
+}
+
+fn counting(labels: DType, ndim: usize, with_shapes: bool) -> Program {
+    let mut program = program(("inventory.cu", include_str!("inventory.cu")), labels, ndim, DType::U8, None);
+    program.config.flag("SHAPES", with_shapes);
+    program
+}
+
+fn gathering(labels: DType, ndim: usize, values: DType, mask: Option<DType>) -> Program {
+    program(("segments.cu", include_str!("segments.cu")), labels, ndim, values.unsigned(), mask)
 }
 
 #[cfg(test)]
 pub(crate) fn programs_to_test() -> Vec<Program> {
     use DType::*;
-    vec![program(F32, 3, true, None), program(I8, 1, false, None), program(U64, 2, false, Some((I16, Some(F32))))]
+    let own = [counting(F32, 3, true), counting(I8, 1, false), gathering(U64, 2, I16, Some(F32))];
+    own.into_iter().chain(super::tallies::programs_to_test()).collect()
 }
 
 /// The [inventory](super::inventory) of a block of at most 2^30 voxels, or its first fault.
 pub(super) fn inventory(labels: &Resident<'_>, with_shapes: bool, stream: &Stream) -> Result<Result<Vec<u64>, Fault>> {
     let (axes, dtype) = (Axes::of_labels(labels, with_shapes), labels.layout.dtype);
-    let kernel = Kernel::get(stream.gpu(), &program(dtype, axes.ndim, with_shapes, None))?;
+    let kernel = Kernel::get(stream.gpu(), &counting(dtype, axes.ndim, with_shapes))?;
     let (voxels, entry) = (axes.voxels(), 2 + if with_shapes { 3 * axes.ndim } else { 0 });
-    let mut entries = (2 * voxels).next_power_of_two().clamp(64, 1 << 14);
+    // A table that is too small costs another pass, and fetching this one takes about as long.
+    let mut entries = (2 * voxels).next_power_of_two().clamp(64, 1 << (voxels / (256 * entry)).max(1 << 14).ilog2());
     loop {
         let bytes = 8 * (2 + entries * entry);
         let table = Buffer::zeros(stream, bytes)?;
-        let parameter = LabelLaunch {
-            axes: axes.all,
-            labels: labels.address,
-            voxels,
-            table: table.address,
-            entries,
-            ..LabelLaunch::default()
-        };
+        let parameter = LabelLaunch::listing(table.address, entries, 0).over(labels, axes);
         // A large table is fetched only once it is known to have been large enough.
-        let is_small = entries <= 1 << 14;
+        let is_small = bytes <= Download::MOST / 2;
         // SAFETY: `LabelLaunch` mirrors the kernel's, the labels are resident, and the table has these bytes.
         unsafe {
-            kernel.launch(stream, voxels.div_ceil(THREADS * EACH), &parameter)?;
+            kernel.launch(stream, parameter.blocks_going_down(), &parameter)?;
             let download = Download::new(stream, table.address, if is_small { bytes } else { 16 })?;
             let ([is_full, fault], words) = download.words()?.split_first_chunk().expect("the flags come first");
-            if *fault != 0 {
+            if *is_full == 0 && *fault != 0 {
                 let (number, mut bytes) = (!fault as usize, [0; 8]);
                 let offset = labels.layout.offset(&Indices(labels.layout.shape.clone()).get(number));
                 stream.download(labels.address.wrapping_add(offset as u64), &mut bytes[..dtype.size()])?;
@@ -130,25 +153,18 @@ impl<'a> Cursors<'a> {
     pub fn gather(&self, block: &Block<'_>, into: &Segments) -> Result<()> {
         assert!(self.end <= into.len, "the segments lie within the buffer");
         let (axes, frames) = (block.axes(), block.frames());
-        let gathered = (block.data.layout.dtype, block.mask.as_ref().map(|mask| mask.layout.dtype));
-        let kernel =
-            Kernel::get(self.stream.gpu(), &program(block.labels.layout.dtype, axes.ndim, false, Some(gathered)))?;
+        let mask = block.mask.as_ref().map(|mask| mask.layout.dtype);
+        let program = gathering(block.labels.layout.dtype, axes.ndim, block.data.layout.dtype, mask);
+        let kernel = Kernel::get(self.stream.gpu(), &program)?;
         let addresses = Buffer::filled(self.stream, &frames)?;
         let [data, mask, indices] = into.addresses;
         let parameter = LabelLaunch {
-            axes: axes.all,
-            labels: block.labels.address,
-            voxels: axes.voxels(),
-            table: self.table.address,
-            entries: self.labels,
-            flip: self.flip,
             frames: addresses.address,
             frame_count: frames.len(),
             first_index: block.first_index(),
-            data,
-            mask,
             indices,
             len: into.len,
+            ..LabelLaunch::listing(self.table.address, self.labels, self.flip).on(block, [data, mask])
         };
         // SAFETY: `LabelLaunch` mirrors the kernel's, the block is resident, and no place lies beyond its segment's
         // end.

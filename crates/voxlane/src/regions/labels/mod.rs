@@ -3,12 +3,14 @@
 //! A first pass over the labels finds them, with their sizes and shapes. Then the values are *gathered*: sorted by
 //! label into a buffer, where each region is one segment. The order within a segment is left to chance, as no result
 //! depends on it. What does not fit the buffer at once goes in batches, each of which reads only the blocks that have
-//! its labels; and large regions are swept, with each block gathered in its turn.
+//! its labels; and large regions are swept, with each block gathered in its turn. A GPU needs no buffer for
+//! [tallies] of a single frame.
 
 mod cpu;
 mod cuda;
 mod found;
 mod segments;
+mod tallies;
 
 use std::ops::Range;
 
@@ -39,6 +41,8 @@ pub(super) struct Labels<'a> {
     blocks: Tiling,
     /// Bytes for the blocks, and for the gathered values.
     rooms: [usize; 2],
+    /// Whether the values go straight to [`tallies`].
+    is_tallied: bool,
     pub found: Found,
 }
 
@@ -72,8 +76,14 @@ impl<'a> Labels<'a> {
         let bytes = |tile: &[usize]| feed.bytes(tile) + values.bytes(&[&single, tile].concat());
         let for_blocks = if bytes(shape) == 0 { 0 } else { session.budget * 3 / 8 };
         let rooms = [for_blocks, session.budget * 3 / 4 - for_blocks];
+        // Tallies of sums read the values twice, which gathering does not.
+        let is_tallied = session.engine.gpu().is_some()
+            && frames == single
+            && spec.is_tally_enough()
+            && (bytes(shape) <= for_blocks || !spec.has_sums());
         // A sweep gathers a whole block.
-        let most_voxels = (rooms[1] / Segments::bytes(spec, values, 1)).min(1 << 30);
+        let gathered = if is_tallied { usize::MAX } else { rooms[1] / Segments::bytes(spec, values, 1) };
+        let most_voxels = gathered.min(1 << 30);
         let fits = |tile: &[usize]| bytes(tile) <= for_blocks && tile.iter().product::<usize>() <= most_voxels;
         let blocks = Tiling::fitting(shape, &values.chunk()[frames.len()..], &vec![1; shape.len()], fits);
         let mut found = Found::new(labels.dtype(), if with_shapes { shape.len() } else { 0 });
@@ -82,11 +92,14 @@ impl<'a> Labels<'a> {
             session.advance(SURVEY_SHARE / blocks.len() as f64)?;
         }
         found.settle();
-        Ok(Self { session, feed, frames, shape, blocks, rooms, found })
+        Ok(Self { session, feed, frames, shape, blocks, rooms, is_tallied, found })
     }
 
     /// Computes the statistics. `weights` are those of the input's axes.
     pub fn measure(&mut self, task: &Task<'_>, values: &mut Values<'_>, weights: &[usize]) -> Result<()> {
+        if let (true, Engine::Gpu(stream)) = (self.is_tallied, self.session.engine) {
+            return self.tally(task, values, stream);
+        }
         let (each, room) = (Segments::bytes(task.spec, values, 1), self.rooms[1]);
         let all: usize = (0..self.found.len()).map(|region| self.found.voxels_of(region)).sum();
         let mut job = LabelScan { task, values, weights, all, corners: memory::zeros(2 * self.found.len()) };
@@ -145,17 +158,21 @@ impl<'a> Labels<'a> {
         into: &Segments,
         number: usize,
     ) -> Result<()> {
+        let session = self.session;
+        gatherer.gather(session, &self.load(values, (&into.first, &into.frames), number)?, into)?;
+        session.advance(0.0)
+    }
+
+    /// One block of so many frames from the `first` on.
+    fn load<'b>(
+        &'b mut self,
+        values: &'b mut Values<'_>,
+        (first, frames): (&[usize], &[usize]),
+        number: usize,
+    ) -> Result<Block<'b>> {
         let (start, shape) = self.blocks.get(number);
-        let (data, mask) = values.load(&[&into.first[..], &start].concat(), &[&into.frames[..], &shape].concat())?;
-        let block = Block {
-            labels: self.feed.load(&start, &shape)?,
-            data,
-            mask,
-            start: &start,
-            weights: &flat_steps(self.shape),
-        };
-        gatherer.gather(self.session, &block, into)?;
-        self.session.advance(0.0)
+        let (data, mask) = values.load(&[first, &start].concat(), &[frames, &shape].concat())?;
+        Ok(Block { labels: self.feed.load(&start, &shape)?, data, mask, start, weights: flat_steps(self.shape) })
     }
 
     /// Gathers and measures some regions, in rising order, or all.

@@ -13,14 +13,14 @@ pub(super) struct Block<'a> {
     pub data: Resident<'a>,
     pub mask: Option<Resident<'a>>,
     /// Where it starts in a frame, and what a step along each axis adds to a voxel's index there.
-    pub start: &'a [usize],
-    pub weights: &'a [usize],
+    pub start: Vec<usize>,
+    pub weights: Vec<usize>,
 }
 
 mirrored! {
-    /// An axis of the labels, with strides in bytes. `labels.cu` mirrors it.
+    /// An axis of the labels, with strides in bytes. `labels.cuh` mirrors it.
     #[derive(Clone, Copy, Default)]
-    pub(super) struct Axis {
+    pub(super) struct LabelAxis {
         pub len: usize,
         pub label: isize,
         pub data: isize,
@@ -32,19 +32,19 @@ mirrored! {
 /// The axes of a block, slowest first; at least one.
 #[derive(Clone, Copy)]
 pub(super) struct Axes {
-    pub all: [Axis; MAX_AXES],
+    pub all: [LabelAxis; MAX_AXES],
     pub ndim: usize,
 }
 
 impl Axes {
     /// Joins neighbours that are dense in every array, unless `keeps` them.
-    fn new(axes: impl Iterator<Item = Axis>, keeps: bool) -> Self {
-        let (mut all, mut ndim) = ([Axis { len: 1, ..Axis::default() }; MAX_AXES], 0);
+    fn new(axes: impl Iterator<Item = LabelAxis>, keeps: bool) -> Self {
+        let (mut all, mut ndim) = ([LabelAxis { len: 1, ..LabelAxis::default() }; MAX_AXES], 0);
         for axis in axes.filter(|axis| keeps || axis.len > 1) {
             let (len, slow) = (axis.len as isize, all[ndim.max(1) - 1]);
             let is_dense = [slow.label, slow.data, slow.mask] == [axis.label * len, axis.data * len, axis.mask * len];
             if !keeps && ndim > 0 && is_dense && slow.weight == axis.weight * axis.len {
-                all[ndim - 1] = Axis { len: slow.len * axis.len, ..axis };
+                all[ndim - 1] = LabelAxis { len: slow.len * axis.len, ..axis };
             } else {
                 (all[ndim], ndim) = (axis, ndim + 1);
             }
@@ -54,7 +54,7 @@ impl Axes {
 
     /// Those of the labels alone.
     pub fn of_labels(labels: &Resident<'_>, keeps: bool) -> Self {
-        let axis = |(&len, &label): (&usize, &isize)| Axis { len, label, ..Axis::default() };
+        let axis = |(&len, &label): (&usize, &isize)| LabelAxis { len, label, ..LabelAxis::default() };
         Self::new(labels.layout.shape.iter().zip(&labels.layout.strides).map(axis), keeps)
     }
 
@@ -70,7 +70,7 @@ impl Block<'_> {
 
     pub fn axes(&self) -> Axes {
         let (labels, leading) = (&self.labels.layout, self.leading());
-        let axis = |i: usize| Axis {
+        let axis = |i: usize| LabelAxis {
             len: labels.shape[i],
             label: labels.strides[i],
             data: self.data.layout.strides[leading + i],
@@ -81,7 +81,7 @@ impl Block<'_> {
     }
 
     pub fn first_index(&self) -> usize {
-        self.start.iter().zip(self.weights).map(|(start, weight)| start * weight).sum()
+        self.start.iter().zip(&self.weights).map(|(start, weight)| start * weight).sum()
     }
 
     /// The address of each frame's values and of its mask.

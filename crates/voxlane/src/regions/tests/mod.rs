@@ -9,5 +9,6 @@ crate::testing::on_every_backend!(
     known::a_giant_beside_many_tiny_regions,
     known::wrong_regions_are_named,
     properties::tiny_arrays_agree_with_the_reference,
+    properties::moments_of_labels_agree_with_the_reference,
     properties::regions_agree_with_the_reference,
 );

@@ -108,14 +108,23 @@ fn check_shapes(table: &Table, row: usize, shape: &[usize], voxels: &[usize]) {
 }
 
 /// Every back end and budget gives the same table, which agrees with the reference in some rows.
-fn agree(backends: &[Options<'_>], seeds: Range<u64>, sizes: &[usize]) {
+fn agree(backends: &[Options<'_>], seeds: Range<u64>, sizes: &[usize], are_tallies: bool) {
     for_seeds(seeds.start, seeds.end - seeds.start, |seed| {
         let random = &mut Rng::with_seed(seed);
         let (frames, ndim) = (Indices(pick(random, &[&[][..], &[], &[3], &[2, 2]]).to_vec()), random.usize(1..=3));
+        let frames = if are_tallies { Indices(vec![1; seed as usize % 2]) } else { frames };
         let side = (pick(random, sizes) as f64).powf(1.0 / ndim as f64) as usize;
         let shape: Vec<usize> = (0..ndim).map(|_| random.usize(side / 2..=side * 3 / 2)).collect();
-        let (cut, members) = pick(random, &[labels, labels, boxes, grid])(random, &shape);
-        let sample = Sample::new(random, seed, &[&frames.0[..], &shape].concat());
+        let (cut, members) =
+            pick(random, &[labels, labels, boxes, grid][..if are_tallies { 1 } else { 4 }])(random, &shape);
+        let mut sample = Sample::new(random, seed, &[&frames.0[..], &shape].concat());
+        if are_tallies {
+            use crate::Stat::*;
+            sample.stats = vec![Count, Mean, Min, Max, Range, Var, Std, Skew];
+            random.shuffle(&mut sample.stats);
+            sample.stats.truncate(pick(random, &[1, 2, 8]));
+            sample.rules.bin_width = None;
+        }
         let (input, with_shapes) = (sample.input(), random.bool());
         let shapes = [Feature::Centroid, Feature::BoundingBox, Feature::Volume].into_iter().filter(|_| with_shapes);
         let features: Vec<Feature> = sample.stats.iter().map(|&stat| stat.into()).chain(shapes).collect();
@@ -171,9 +180,14 @@ fn agree(backends: &[Options<'_>], seeds: Range<u64>, sizes: &[usize]) {
 }
 
 pub(super) fn tiny_arrays_agree_with_the_reference(backends: &[Options<'_>]) {
-    agree(backends, 0..16, &[1, 30, 1000]);
+    agree(backends, 0..16, &[1, 30, 1000], false);
+    agree(backends, 16..19, &[30, 1000], true);
 }
 
 pub(super) fn regions_agree_with_the_reference(backends: &[Options<'_>]) {
-    agree(backends, 1000..1072, &[3000, 3000, 30_000, 150_000]);
+    agree(backends, 1000..1072, &[3000, 3000, 30_000, 150_000], false);
+}
+
+pub(super) fn moments_of_labels_agree_with_the_reference(backends: &[Options<'_>]) {
+    agree(backends, 2000..2024, &[3000, 30_000, 150_000], true);
 }

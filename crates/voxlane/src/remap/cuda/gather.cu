@@ -1,9 +1,13 @@
-// Interpolation: a thread takes one cell of GROUP frames. Mirrors interpolate.rs and matrix.rs.
+// Interpolation: a thread takes one cell in each of LINES lines of GROUP frames. Mirrors interpolate.rs and matrix.rs.
 #include "floats.cuh"
 #include "job.cuh"
 
 using Output = OUTPUT_TYPE;
 using Coordinate = COORDINATE_TYPE;
+
+struct Cell {
+  u32 number, z, y, x;
+};
 
 struct GatherLaunch {
   RemapLaunch job;
@@ -12,13 +16,12 @@ struct GatherLaunch {
   // Of an integer result.
   double limits[2];
   double rows[12], start[3], corner[3], tolerance;
-  // The source's lengths, and those of the cells' box along y and x.
+  // The source's lengths, and those of the cells' box along y and x. The cells of a table are one line.
   u32 lens[4], sides[2];
 
-  INLINE Coordinate coordinate(int axis, u32 cell) const {
-    if (!IS_AFFINE) return __ldg(reinterpret_cast<const Coordinate *>(table) + (u64(axis) * job.cells + cell));
-    const u32 line = cell / sides[1], plane = line < sides[0] ? 0 : line / sides[0];
-    const double z = start[0] + plane, y = start[1] + (line - plane * sides[0]), x = start[2] + (cell - line * sides[1]);
+  INLINE Coordinate coordinate(int axis, const Cell &cell) const {
+    if (!IS_AFFINE) return __ldg(reinterpret_cast<const Coordinate *>(table) + (u64(axis) * job.cells + cell.number));
+    const double z = start[0] + cell.z, y = start[1] + cell.y, x = start[2] + cell.x;
     const double position = rows[4 * axis] * z + rows[4 * axis + 1] * y + rows[4 * axis + 2] * x + rows[4 * axis + 3];
     if (tolerance == 0) return position - corner[axis];
     const double half = floor(2 * position + 0.5) * 0.5;
@@ -33,19 +36,25 @@ struct Place {
   int below;
   decltype(Coordinate() + Real()) rest;
 
-  INLINE bool find(const GatherLaunch &own, int axis, u32 cell) {
+  INLINE bool find(const GatherLaunch &own, int axis, const Cell &cell) {
     const int len = own.lens[axis];
     decltype(rest) at = own.coordinate(axis, cell);
     if (wraps(axis) && !(at >= 0 && at < len)) at = fmod(double(at), double(len));
-    below = int(floor(at)), rest = at - floor(at);
+    if constexpr (sizeof(at) == 8) {
+      // This sum has no fraction, and the integer in its low bits; converting takes several times as long.
+      const double sum = __dadd_rd(at, 0x1.8p52);
+      below = __double2loint(sum), rest = at - (sum - 0x1.8p52);
+    } else {
+      below = int(floor(at)), rest = at - floor(at);
+    }
     // The distance from -1 may round up to a half, so the lower edge is tested apart.
     return wraps(axis) ? at == at : at >= Coordinate(-0.5) && at < Coordinate(0x1p31) && below + (rest >= Coordinate(0.5)) < len;
   }
 
   INLINE int index(const GatherLaunch &own, int axis, int taps, int tap) const {
     const int len = own.lens[axis], index = below + tap + (taps == 1 ? rest >= Coordinate(0.5) : 1 - taps / 2);
-    if (u32(index) < u32(len)) return index;
-    return wraps(axis) ? (index % len + len) % len : index < 0 ? 0 : len - 1;
+    if (!wraps(axis)) return min(max(index, 0), len - 1);
+    return u32(index) < u32(len) ? index : (index % len + len) % len;
   }
 };
 
@@ -65,7 +74,7 @@ INLINE Output result(const GatherLaunch &own, Real value) {
   return sizeof(Real) == 4 ? Output(__float2int_rn(held)) : Output(__double2ll_rn(held));
 }
 
-__device__ __noinline__ Output carefully(const GatherLaunch &own, u32 frame, u32 cell) {
+__device__ __noinline__ Output carefully(const GatherLaunch &own, u32 frame, Cell cell) {
   const RemapLaunch &job = own.job;
   Place places[NDIM];
 #pragma unroll
@@ -96,8 +105,22 @@ __device__ __noinline__ Output carefully(const GatherLaunch &own, u32 frame, u32
 }
 
 struct Stencil {
-  u32 offsets[NDIM][TAPS];
+  u32 offsets[NDIM][TAPS], nearest = 0;
   Real rests[NDIM];
+  bool is_inside = true;
+
+  INLINE void find(const GatherLaunch &own, const Cell &cell) {
+    u32 step = 1;
+#pragma unroll
+    for (int axis = NDIM - 1; axis >= 0; step *= own.lens[axis--]) {
+      Place place;
+      if (!place.find(own, axis, cell)) is_inside = false, place = {0, 0};
+      rests[axis] = Real(place.rest);
+#pragma unroll
+      for (int tap = 0; tap < TAPS; tap++) offsets[axis][tap] = place.index(own, axis, TAPS, tap) * step;
+      nearest += offsets[axis][0];
+    }
+  }
 
   // NaN where a sample is masked.
   template <int AXIS>
@@ -115,32 +138,35 @@ struct Stencil {
 
 extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ GatherLaunch own) {
   const RemapLaunch &job = own.job;
-  const u32 first = blockIdx.x / job.parts * GROUP, cell = blockIdx.x % job.parts * THREADS + threadIdx.x;
-  if (cell >= job.cells) return;
-  Stencil stencil;
-  bool is_inside = true;
-  u32 step = 1, nearest = 0;
-#pragma unroll
-  for (int axis = NDIM - 1; axis >= 0; step *= own.lens[axis--]) {
-    Place place;
-    if (!place.find(own, axis, cell)) is_inside = false, place = {0, 0};
-    stencil.rests[axis] = Real(place.rest);
-#pragma unroll
-    for (int tap = 0; tap < TAPS; tap++) stencil.offsets[axis][tap] = place.index(own, axis, TAPS, tap) * step;
-    nearest += stencil.offsets[axis][0];
-  }
+  const u32 first = blockIdx.x / job.parts * GROUP, thread = blockIdx.x % job.parts * THREADS + threadIdx.x;
+  const u32 high = own.sides[0], wide = own.sides[1], bands = (high + LINES - 1) / LINES;
+  const u32 band = IS_AFFINE ? thread / wide : 0, z = band < bands ? 0 : band / bands, y = (band - z * bands) * LINES, x = thread - band * wide;
+  if (u64(z * high + y) * wide + x >= job.cells) return;
+  const auto cell = [&](int line) {
+    const u32 own_y = min(y + line, high - 1);
+    return Cell{(z * high + own_y) * wide + x, z, own_y, x};
+  };
 
-  Output *output = reinterpret_cast<Output *>(job.output) + (u64(first) * job.cells + cell);
-  Real values[GROUP] = {};
-  if (!PICKS && is_inside) {
+  // All samples are loaded before any result is stored, so that the waits for them overlap.
+  Stencil stencils[LINES];
+  Real values[LINES][GROUP] = {};
 #pragma unroll
-    for (int f = 0; f < GROUP; f++) values[f] = stencil.blend<0>(job, min(first + f, job.frames - 1), 0);
+  for (int line = 0; line < LINES; line++) {
+    stencils[line].find(own, cell(line));
+    if (PICKS || (LINES == 1 && !stencils[line].is_inside)) continue;
+#pragma unroll
+    for (int f = 0; f < GROUP; f++) values[line][f] = stencils[line].blend<0>(job, min(first + f, job.frames - 1), 0);
   }
 #pragma unroll
-  for (int f = 0; f < GROUP; f++, output += job.cells) {
-    if (first + f >= job.frames || (FILLS_HOLES && *output != Output(own.hole))) continue;
-    if (!is_inside) *output = Output(job.fill);
-    else if (!PICKS) *output = isfinite(values[f]) ? result(own, values[f]) : carefully(own, first + f, cell);
-    else *output = Output(job.is_kept(first + f, nearest) ? widen(__ldg(job.values.of<Element>(first + f) + nearest)) : job.fill);
+  for (int line = 0; line < LINES && y + line < high; line++) {
+    Output *output = reinterpret_cast<Output *>(job.output) + (u64(first) * job.cells + cell(line).number);
+    const u32 nearest = stencils[line].nearest;
+#pragma unroll
+    for (int f = 0; f < GROUP; f++, output += job.cells) {
+      if (first + f >= job.frames || (FILLS_HOLES && *output != Output(own.hole))) continue;
+      if (!stencils[line].is_inside) *output = Output(job.fill);
+      else if (!PICKS) *output = isfinite(values[line][f]) ? result(own, values[line][f]) : carefully(own, first + f, cell(line));
+      else *output = Output(job.is_kept(first + f, nearest) ? widen(__ldg(job.values.of<Element>(first + f) + nearest)) : job.fill);
+    }
   }
 }

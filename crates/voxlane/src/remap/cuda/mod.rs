@@ -227,6 +227,7 @@ pub(super) unsafe fn gather(
     let table = match &inverse.map {
         Map::Table(table) => {
             job.table = inverse.on_gpu.get(stream, "coordinates", || [table.as_bytes()])?[0].0;
+            job.sides = [1, frames.cells as u32];
             Some(table.dtype())
         }
         Map::Affine(matrix) => {
@@ -237,8 +238,10 @@ pub(super) unsafe fn gather(
             None
         }
     };
-    let (program, group) = programs::gather(arrays(frames), &gather, table, &inverse.wraps, frames.count);
-    job.job.parts = frames.cells.div_ceil(THREADS) as u32;
+    let high = job.sides[0] as usize;
+    let (program, [group, lines]) =
+        programs::gather(arrays(frames), &gather, table, &inverse.wraps, [frames.count, high]);
+    job.job.parts = (frames.cells / high * high.div_ceil(lines)).div_ceil(THREADS) as u32;
     let blocks = job.job.parts as usize * frames.count.div_ceil(group);
     // SAFETY: the kernel keeps every index within the source, and the caller vouches for the output.
     unsafe { Kernel::get(stream.gpu(), &program)?.launch(stream, blocks, &job) }

@@ -67,25 +67,30 @@ pub(super) fn sort(values: DType, index: DType, step: usize) -> Program {
     program(("sort.cu", include_str!("sort.cu")), config)
 }
 
-/// With the frames that a thread takes.
+/// With the frames and the lines that a thread takes, of a box of so many `lines` in a plane.
 pub(super) fn gather(
     arrays: Arrays,
     gather: &Gather,
     table: Option<DType>,
     wraps: &[bool],
-    frames: usize,
-) -> (Program, usize) {
+    [frames, lines]: [usize; 2],
+) -> (Program, [usize; 2]) {
     let (mut config, taps) = (config(arrays, gather.output, gather.propagates), gather.interpolation.taps());
-    let group = if frames < 4 { 1 } else { (64 / taps.pow(wraps.len() as u32)).clamp(1, 16) };
+    let samples = taps.pow(wraps.len() as u32);
+    let group = if frames < 4 { 1 } else { (64 / samples).clamp(1, 16) };
+    let lines = if group == 1 && lines >= 16 { (32 / samples).clamp(1, 4) } else { 1 };
     config
         .pixel(arrays.values)
         .set("COORDINATE_TYPE", type_name(table.unwrap_or(DType::F64)))
         .flag("IS_AFFINE", table.is_none())
         .flag("PICKS", !gather.real.is_float())
         .flag("FILLS_HOLES", gather.hole.is_some());
-    config.set("NDIM", wraps.len()).set("TAPS", taps).set("GROUP", group);
+    config.set("NDIM", wraps.len()).set("TAPS", taps).set("GROUP", group).set("LINES", lines);
     config.set("PERIODIC", wraps.iter().rev().fold(0, |bits, &wraps| bits << 1 | u32::from(wraps)));
-    (Program { mirrors: &[GatherLaunch::MIRROR], ..program(("gather.cu", include_str!("gather.cu")), config) }, group)
+    (
+        Program { mirrors: &[GatherLaunch::MIRROR], ..program(("gather.cu", include_str!("gather.cu")), config) },
+        [group, lines],
+    )
 }
 
 #[cfg(test)]
@@ -106,7 +111,16 @@ pub(in crate::remap) fn to_test() -> Vec<Program> {
             [false, i == 4].map(|keeps| crate::remap::gathered_type(values, interpolation, keeps).unwrap());
         let how = Gather { interpolation, real, output, fill: 0, hole: (i == 1).then_some(1), propagates };
         programs.extend([tiles(arrays, &fold, 9).0, direct(arrays, &fold, I64, i % 3)]);
-        programs.push(gather(arrays, &how, [Some(F32), Some(F64), None][i / 2], &[true, false, true][..=i / 2], 9).0);
+        programs.push(
+            gather(
+                arrays,
+                &how,
+                [Some(F32), Some(F64), None][i / 2],
+                &[true, false, true][..=i / 2],
+                [9 - i / 4 * 8, 1 + i / 4 * 99],
+            )
+            .0,
+        );
     }
     programs
 }

@@ -18,7 +18,7 @@ static_assert(THREADS == 128, "a thread for each value");
 constexpr int COPIES = 4, SIDE = 6;
 
 INLINE float length(float value) {
-  return sqrtf(fmaxf(Team<1, THREADS>::join(value * value, [](float a, float b) { return a + b; }), 1e-14f));
+  return sqrtf(fmaxf(Team<1, THREADS>::sum(value * value), 1e-14f));
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_constant__ Describe job) {
