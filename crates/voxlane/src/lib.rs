@@ -12,10 +12,12 @@
 //! ```
 //!
 //! Axes run slowest first. Inputs are [`Source`]s and outputs [`Sink`]s: arrays in memory, or the files of the
-//! `voxlane-io` crate. To run a job on an image, with its axes, units and geometry, [plan](Job) it.
+//! `voxlane-io` crate. To run a job on an image, with its axes, units and geometry, [plan](Job) it. To chain jobs and
+//! arithmetic, [defer](Deferred) them.
 
 mod array;
 mod beads;
+mod chain;
 mod code;
 mod cpu;
 mod cuda;
@@ -39,6 +41,7 @@ mod testing;
 
 pub use array::{Array, Border, DType, Element, Layout, MAX_AXES, Scalar, View, ViewMut};
 pub use beads::{BeadCalibration, Beads, simulate_beads};
+pub use chain::{Deferred, Function, Given, Term};
 pub use code::Code;
 pub use cpu::stop::{check_stop, stoppable};
 use cpu::threads::in_pool;
@@ -47,9 +50,9 @@ pub use error::{Error, Result};
 pub use frames::{Brush, Operand, Pipeline, Threshold};
 pub use gaussian::{Gaussian, Octave, ScaleSpace};
 pub use group::Rules;
-pub use image::{Along, Arranged, Arrangement, Axis, Dimension, Fit, Length, Meta, Outline, Pick, Ticks};
+pub use image::{Along, Arranged, Arrangement, Axis, Channel, Dimension, Fit, Length, Meta, Outline, Pick, Ticks};
 pub use job::{Arrays, Call, Finding, Job, Origin, Output, Plan, Reach, Take, Work, Yields};
-pub use local::{Local, Window};
+pub use local::{Filter, Local, Morphology, Window};
 pub use reduce::Reduce;
 pub use regions::{Feature, Partition, Regions, Sides, Tiles};
 pub use remap::{GpuOperands, Interpolation, Polar, Remap, Remapping};

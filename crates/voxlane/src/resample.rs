@@ -182,6 +182,7 @@ impl Job for Resample {
             spacing: [kept.spacing, target.meta.spacing.clone()].concat(),
             time_unit: kept.time_unit,
             times: kept.times,
+            channels: kept.channels,
             dimensions: None,
             affine: if target.meta.dimensions.is_some() {
                 affine_of(target.meta.columns_in(None))

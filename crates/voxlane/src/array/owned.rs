@@ -13,6 +13,12 @@ pub struct Array {
 }
 
 impl Array {
+    /// What tells it from any array with other elements.
+    pub(crate) fn digest(&self) -> String {
+        let hash = <sha2::Sha256 as sha2::Digest>::digest(self.as_bytes());
+        hash[..16].iter().fold(format!("{self:?} "), |text, byte| format!("{text}{byte:02x}"))
+    }
+
     /// An array of zeros. Fails if the system refuses the memory.
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
         let layout = Layout::c_order(dtype, shape)?;

@@ -135,6 +135,11 @@ impl Gpu {
         Ok(driver()?.gpus.len())
     }
 
+    /// Those of a card, without the cost of a context.
+    pub fn limits(ordinal: usize) -> Result<Limits> {
+        Ok(Card::find(ordinal)?.limits)
+    }
+
     /// The card and its compiler in words, without the cost of a context.
     pub fn describe(ordinal: usize) -> Result<String> {
         let card = Card::find(ordinal)?;

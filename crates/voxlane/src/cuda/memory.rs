@@ -7,10 +7,9 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
 use super::call::call;
 use super::driver::attribute;
-use super::stream::Event;
-use super::{Gpu, GpuView, Stream};
-use crate::run::clock::{self, Phase, timed};
-use crate::{Error, Layout, Result};
+use super::{Gpu, Stream};
+use crate::run::clock::{Phase, timed};
+use crate::{Error, Result};
 
 /// The most bytes that each pool keeps between jobs.
 const KEPT: usize = 512 << 20;
@@ -300,7 +299,7 @@ impl Staging {
     }
 
     pub fn host(&mut self) -> &mut [u8] {
-        // SAFETY: the pinned buffer holds this many initialised bytes, and no copy outlasts `round_trip`.
+        // SAFETY: the pinned buffer holds this many initialised bytes, and no copy outlasts its call.
         unsafe { std::slice::from_raw_parts_mut(self.host.address as *mut u8, self.bytes) }
     }
 
@@ -309,44 +308,23 @@ impl Staging {
         self.device.address
     }
 
-    /// The array that starts `offset` bytes into the device's buffer.
-    pub fn view(&self, offset: usize, layout: &Layout) -> GpuView {
-        assert!(offset as i128 + layout.extent().end <= self.bytes as i128, "the array lies within the buffer");
-        GpuView { address: self.device.address + offset as u64, layout: layout.clone() }
+    /// Copies these bytes to the device, and waits for that.
+    pub fn upload(&mut self, bytes: Range<usize>) -> Result<()> {
+        assert!(bytes.end <= self.bytes, "the copy lies within the buffers");
+        let (host, device) = ((self.host.address + bytes.start) as *const _, self.device.address + bytes.start as u64);
+        // SAFETY: the range lies within both buffers, which stay borrowed until the stream has been waited for.
+        self.copy(Phase::Upload, bytes.len(), || unsafe { call!(cuMemcpyHtoDAsync_v2(device, host, bytes.len(), self.stream.handle)) })
     }
 
-    /// Uploads the bytes `up`, queues `work`, downloads the bytes `down`, and waits for it all.
-    pub fn round_trip(
-        &mut self,
-        up: Range<usize>,
-        work: impl FnOnce(&Stream) -> Result<()>,
-        down: Range<usize>,
-    ) -> Result<()> {
-        assert!(up.end.max(down.end) <= self.bytes, "the copies lie within the buffers");
-        let host = |at: usize| (self.host.address + at) as *mut std::ffi::c_void;
-        let device = |at: usize| self.device.address + at as u64;
-        let stream = self.stream.handle;
-        let (clock, mut events) = (clock::current(), Vec::with_capacity(4));
-        let starting = || clock.as_ref().map_or(0.0, |clock| clock.seconds(Phase::Start));
-        let (before, sleeps) = (starting(), up.len() + down.len() > SPINNING_BYTES);
-        timed(Phase::Idle, || {
-            let mut mark = |sleeps| Event::after(&self.stream, sleeps).map(|event| events.push(event));
-            // SAFETY: the ranges lie within both buffers, which stay borrowed until the stream is waited for below.
-            let queued = (|| unsafe {
-                mark(false)?;
-                call!(cuMemcpyHtoDAsync_v2(device(up.start), host(up.start), up.len(), stream))?;
-                mark(false).and_then(|()| work(&self.stream)).and_then(|()| mark(false))?;
-                call!(cuMemcpyDtoHAsync_v2(host(down.start), device(down.start), down.len(), stream))?;
-                mark(sleeps)
-            })();
-            queued.and_then(|()| events[3].wait()).inspect_err(|_| drop(self.stream.synchronize()))
-        })?;
-        let Some(clock) = &clock else { return Ok(()) };
-        // The stream stood still while kernels were compiled.
-        let stages = [(Phase::Upload, 0.0), (Phase::Kernel, starting() - before), (Phase::Download, 0.0)];
-        for (pair, (phase, stalled)) in events.windows(2).zip(stages) {
-            clock.add(phase, pair[1].seconds_since(&pair[0])? - stalled);
-        }
-        Ok(())
+    /// The same from the device.
+    pub fn download(&mut self, bytes: Range<usize>) -> Result<()> {
+        assert!(bytes.end <= self.bytes, "the copy lies within the buffers");
+        let (host, device) = ((self.host.address + bytes.start) as *mut _, self.device.address + bytes.start as u64);
+        // SAFETY: as for an upload.
+        self.copy(Phase::Download, bytes.len(), || unsafe { call!(cuMemcpyDtoHAsync_v2(host, device, bytes.len(), self.stream.handle)) })
+    }
+
+    fn copy(&self, phase: Phase, bytes: usize, queue: impl FnOnce() -> Result<()>) -> Result<()> {
+        timed(phase, || queue().and(if bytes > SPINNING_BYTES { self.stream.sleep() } else { self.stream.synchronize() }))
     }
 }

@@ -44,6 +44,11 @@ impl Stream {
         unsafe { call!(cuStreamSynchronize(self.handle)) }
     }
 
+    /// As [`Self::synchronize`], without spinning.
+    pub fn sleep(&self) -> Result<()> {
+        Event::after(self, true).and_then(|event| event.wait()).inspect_err(|_| drop(self.synchronize()))
+    }
+
     /// Whether work on it would go into a CUDA graph, or break the capture of one. Asking harms no capture.
     pub(super) fn is_captured(&self) -> Result<bool> {
         let mut state = CU_STREAM_CAPTURE_STATUS_NONE as u32;
@@ -117,14 +122,6 @@ impl Event {
     pub fn wait(&self) -> Result<()> {
         // SAFETY: the event is live.
         unsafe { call!(cuEventSynchronize(self.0)) }
-    }
-
-    /// Once both have been reached.
-    pub fn seconds_since(&self, earlier: &Self) -> Result<f64> {
-        let mut milliseconds = 0.0;
-        // SAFETY: the events are live, and the pointer is to a local.
-        unsafe { call!(cuEventElapsedTime(&mut milliseconds, earlier.0, self.0)) }
-            .map(|()| 1e-3 * f64::from(milliseconds))
     }
 }
 

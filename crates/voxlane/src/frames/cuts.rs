@@ -13,23 +13,19 @@ pub(super) struct Cuts {
 }
 
 impl Cuts {
-    /// The windows themselves; or one box around all, if they fill much of it or share chunks that must be decoded.
-    pub fn new(plan: &Plan<'_>, input: Input<'_>) -> Self {
+    /// The windows themselves; or one box around all, if they fill much of it, share chunks that must be decoded, or are
+    /// read in place.
+    pub fn new(plan: &Plan<'_>, input: Input<'_>, is_in_place: bool) -> Self {
         let along = |axis: usize| plan.corners.iter().map(move |corner| corner[axis]);
         let start = [0, 1].map(|axis| along(axis).min().unwrap_or(0));
         let size = [0, 1].map(|axis| along(axis).max().unwrap_or(0) - start[axis] + plan.size[axis]);
         let has_chunks = matches!(input, Input::Host(source) if source.chunk_shape().is_some());
-        if has_chunks || size[0] * size[1] <= 2 * plan.corners.len() * plan.pixels() {
+        if is_in_place || has_chunks || size[0] * size[1] <= 2 * plan.corners.len() * plan.pixels() {
             let windows = plan.corners.iter().map(|[y, x]| (0, [y - start[0], x - start[1]])).collect();
             return Self { corners: vec![start], size, windows };
         }
         let windows = (0..plan.corners.len()).map(|window| (window, [0, 0])).collect();
         Self { corners: plan.corners.clone(), size: plan.size, windows }
-    }
-
-    /// In one box of one frame.
-    pub fn pixels(&self) -> usize {
-        self.size[0] * self.size[1]
     }
 }
 

@@ -163,6 +163,17 @@ impl Job for Pipeline {
 }
 
 impl Work for Pipeline {
+    fn fingerprint(&self) -> Option<String> {
+        let line = |(number, step): (usize, &Arc<Step>)| match &**step {
+            Step::Subtract(Operand::Image(array) | Operand::Placed(array, _))
+            | Step::Divide(Operand::Image(array) | Operand::Placed(array, _)) => {
+                format!("\nstep {number}: {} {}", step.name(), array.digest())
+            }
+            _ => format!("\nstep {number}: {step:?}"),
+        };
+        Some(format!("job: frames{}", String::from_iter(self.steps.iter().enumerate().map(line))))
+    }
+
     fn on_host(
         &self,
         arrays: Arrays<&dyn Source>,

@@ -7,7 +7,7 @@ mod blob;
 mod cpu;
 mod cuda;
 mod cuts;
-mod drive;
+mod steps;
 mod job;
 mod operands;
 mod plan;
@@ -17,6 +17,7 @@ mod step;
 #[cfg(test)]
 mod tests;
 mod values;
+mod windows;
 
 use std::sync::Arc;
 

@@ -30,7 +30,7 @@ impl Operands {
                 Ok(memory::concat(plan.corners.iter().map(|corner| cut(image, corner))))
             }
             _ => {
-                let cuts = Cuts::new(plan, input);
+                let cuts = Cuts::new(plan, input, false);
                 let median = |corner: &[usize; 2]| median(plan, input, stream, (*corner, cuts.size), options);
                 let medians = cuts.corners.iter().map(median).collect::<Result<Vec<_>>>()?;
                 Ok(memory::concat(cuts.windows.iter().map(|(number, corner)| cut(&medians[*number], corner))))

@@ -338,6 +338,6 @@ impl<'a> Plan<'a> {
         let pixels = self.frames().saturating_mul(self.corners.len()).saturating_mul(self.pixels());
         let cpu_seconds = 1.5e-9 * pixels as f64 * self.ops.iter().map(nanoseconds).sum::<f64>();
         let bytes = pixels.saturating_mul(self.dtype.size() + 4 * usize::from(self.gives_frames()));
-        Cost { job: "frames", kernels: 10.0, cpu_seconds, gpu_seconds: cpu_seconds / 300.0, bytes }
+        Cost::new("frames", [cpu_seconds, cpu_seconds / 300.0], bytes, 10.0)
     }
 }

@@ -1,13 +1,13 @@
 //! The ways to run a pipeline.
 
 use super::Pipeline;
-use super::drive::{self, Output};
+use super::steps::{self, Output};
 use super::operands::Operands;
 use super::plan::Plan;
 use crate::array::shape_text;
 use crate::cpu::catching;
 use crate::image::no_spacing;
-use crate::run::{Input, Once, Session};
+use crate::run::{Input, Once, Results, Session};
 use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Sink, Source, Table};
 
 /// In all of these, the last two axes of the frames are y and x, and progress counts frames.
@@ -55,7 +55,7 @@ impl Pipeline {
         let plan = self.checked(frames.shape(), frames.dtype(), false)?;
         check_output(&plan, output.dtype(), output.shape())?;
         let mut output = [Once::new(output)];
-        on_host(&plan, frames, options, &mut |run| run(Output::Sink(Once::again(&mut output)[0])))
+        on_host(&plan, frames, options, &mut |run| run(Output::Frames(Results::Sinks(&mut Once::again(&mut output)))))
     }
 
     /// As [`Self::run_into`], on `stream`, for arrays that are on its GPU; it may return before the frames are written.
@@ -71,7 +71,7 @@ impl Pipeline {
         check_output(&plan, output.dtype(), output.shape())?;
         GpuView::check_apart(std::slice::from_ref(output), frames, None)?;
         output.check_dense()?;
-        on_gpu(&plan, stream, frames, Output::InPlace(output.address), options)
+        on_gpu(&plan, stream, frames, Output::Frames(Results::on_gpu(std::slice::from_ref(output))), options)
     }
 
     fn checked(&self, shape: &[usize], dtype: DType, for_table: bool) -> Result<Plan<'_>> {
@@ -99,12 +99,12 @@ fn check_output(plan: &Plan<'_>, dtype: DType, shape: &[usize]) -> Result<()> {
 }
 
 /// Gives an attempt its output.
-type Lend<'a> = &'a mut (dyn FnMut(&dyn Fn(Output<'_>) -> Result<()>) -> Result<()> + Send);
+type Lend<'a> = &'a mut (dyn FnMut(&dyn Fn(Output<'_, '_>) -> Result<()>) -> Result<()> + Send);
 
 fn on_host(plan: &Plan<'_>, frames: &dyn Source, options: Options<'_>, lend: Lend<'_>) -> Result<Device> {
     let (input, in_memory) = (Input::Host(frames), frames.as_view().is_some());
     let operands = Operands::new(plan, input, None, options)?;
-    let work = |session: &Session<'_>| lend(&|output| drive::run(session, plan, &operands, input, output));
+    let work = |session: &Session<'_>| lend(&|output| steps::run(session, plan, &operands, input, output));
     Session::on_host(&options, (plan.frames(), plan.cost(), in_memory), work).map(|((), device)| device)
 }
 
@@ -112,11 +112,11 @@ fn on_gpu(
     plan: &Plan<'_>,
     stream: &GpuStream,
     frames: &GpuView,
-    output: Output<'_>,
+    output: Output<'_, '_>,
     options: Options<'_>,
 ) -> Result<()> {
     let input = Input::Gpu(frames);
     let operands = Operands::new(plan, input, Some(stream), options)?;
-    let work = |session: &Session<'_>| drive::run(session, plan, &operands, input, output);
+    let work = |session: &Session<'_>| steps::run(session, plan, &operands, input, output);
     Session::on_gpu(&options, stream, (plan.frames(), plan.cost()), work)
 }

@@ -175,10 +175,6 @@ impl Stencil for Plan {
         self.border == Border::Wrap
     }
 
-    fn needs_gpu_scratch(&self) -> bool {
-        true
-    }
-
     fn cpu_seconds(&self) -> f64 {
         self.work() * 1.2e-10
     }

@@ -169,17 +169,12 @@ impl Spec {
         self.needs.has_args() || self.needs.ends
     }
 
-    /// The bytes of one group's results.
-    pub fn result_bytes(&self) -> usize {
-        self.outputs.iter().map(|output| output.dtype.size()).sum()
-    }
-
     /// The estimate for this many values.
     pub fn cost(&self, values: usize) -> Cost {
         let census = if self.has_census() { 12.0 } else { 0.0 };
         let nanoseconds = values as f64 * (0.5 + 0.5 * self.picks() as f64 + 0.3 * self.needs.powers as f64 + census);
         let bytes = values.saturating_mul(self.dtype.size());
-        Cost { job: "reduce", kernels: 8.0, cpu_seconds: nanoseconds * 1.4e-9, gpu_seconds: nanoseconds * 1e-11, bytes }
+        Cost::new("reduce", [nanoseconds * 1.4e-9, nanoseconds * 1e-11], bytes, 8.0)
     }
 
     /// Whether a sum of integers is wanted that may not fit.

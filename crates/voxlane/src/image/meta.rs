@@ -30,6 +30,8 @@ pub struct Meta {
     pub times: Option<Arc<[f64]>>,
     /// Whether the letters are only those of a bare array, as for a format that stores none.
     pub is_guessed: bool,
+    /// One for each index along `c`, or one alone without that axis; or none, if the file does not say.
+    pub channels: Vec<Channel>,
     /// What another library calls each axis. Two arrays that both have such names are matched by them.
     pub dimensions: Option<Vec<Dimension>>,
     /// Whether it outlines something in its own slices alone, as a segmentation does. A lone one then never repeats.
@@ -43,6 +45,15 @@ pub struct Meta {
     /// What its format needs to write the same header again.
     #[doc(hidden)]
     pub details: Option<String>,
+}
+
+/// What a file calls a channel, and how viewers show it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Channel {
+    /// Such as `DAPI`.
+    pub name: Option<String>,
+    /// Red, green and blue.
+    pub color: Option<[u8; 3]>,
 }
 
 /// The letters of a bare array.
@@ -188,6 +199,9 @@ impl Meta {
         if !meta.axes.contains('t') {
             (meta.time_unit, meta.times) = (None, None);
         }
+        if !meta.axes.contains('c') && meta.channels.len() > 1 {
+ meta.channels.clear();
+}
         if !meta.axes.contains(SPATIAL) {
             (meta.unit, meta.affine, meta.details, meta.usual_unit) = (None, None, None, None);
         }
@@ -220,6 +234,11 @@ impl Meta {
                 let time = |index: usize| times?.get(along.index(index) as usize).copied();
                 meta.times = (0..along.len).map(time).collect();
             }
+            if self.letter(axis) == 'c' {
+                let channels = self.channels_of(arrangement.source());
+                let picked = (0..along.len).map(|index| channels.get(along.index(index) as usize).cloned());
+                meta.channels = picked.collect::<Option<_>>().unwrap_or_default();
+            }
         }
         let mut meta = meta.keeping(&Vec::from_iter(arrangement.axes().iter().filter_map(|along| along.from)));
         let added = arrangement.axes().iter().enumerate().filter(|(_, along)| along.from.is_none());
@@ -227,9 +246,15 @@ impl Meta {
         meta
     }
 
+    /// Its channels if they are as many as an array of `shape` has, and else none.
+    pub fn channels_of(&self, shape: &[usize]) -> &[Channel] {
+        if self.channels.len() == self.axes.find('c').map_or(1, |axis| shape[axis]) { &self.channels } else { &[] }
+    }
+
     /// Makes index 0 of an axis the former `first`, and a step so many former ones. An image that had no affine gets
     /// one if that moves it.
-    pub(crate) fn shift(&mut self, axis: usize, first: f64, step: f64) {
+    #[doc(hidden)]
+    pub fn shift(&mut self, axis: usize, first: f64, step: f64) {
         let is_moved = self.is_spatial(axis) && (first != 0.0 || step < 0.0);
         if is_moved && !self.is_guessed && self.dimensions.is_none() {
             self.affine = affine_of(self.columns_in(None));

@@ -21,6 +21,7 @@ pub use arrangement::{Along, Arrangement, Pick};
 pub use dimension::{Dimension, Ticks};
 pub use length::Length;
 pub(crate) use length::{InVoxels, no_spacing, with_units};
+pub use meta::Channel;
 pub use meta::Meta;
 pub use outline::{Axis, Outline};
 pub use units::{convert_length, convert_time, standard_unit};

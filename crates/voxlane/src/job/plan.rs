@@ -2,6 +2,7 @@
 
 use super::{Arrays, Naming};
 use crate::array::pick;
+use crate::chain::Fusion;
 use crate::cuda::{Buffer, copy_dense};
 use crate::image::ArrangedSink;
 use crate::run::into_new;
@@ -176,6 +177,7 @@ pub struct Plan {
     /// What the user should know about the defaults that it took.
     pub warnings: Vec<String>,
     pub(crate) naming: Option<Naming>,
+    pub(crate) fusion: Fusion,
     work: Box<dyn Work>,
 }
 
@@ -193,6 +195,7 @@ impl Plan {
             needs_dense_outputs: true,
             warnings: Vec::new(),
             naming: None,
+            fusion: Fusion::Apart,
             work: Box::new(work),
         }
     }
@@ -211,7 +214,8 @@ impl Plan {
     /// As [`Work::fingerprint`], with how the arrays lie on each other.
     pub fn fingerprint(&self) -> Option<String> {
         let moved = self.alignments.iter().filter(|(_, own)| !own.is_identity());
-        Some(moved.fold(self.work.fingerprint()?, |text, (name, own)| format!("{text}\n{name} lies: {:?}", own.axes())))
+        let order = if self.order.is_sorted() { String::new() } else { format!("\norder: {:?}", self.order) };
+        Some(moved.fold(self.work.fingerprint()? + &order, |text, (name, own)| format!("{text}\n{name} lies: {:?}", own.axes())))
     }
 
     /// Gives rows of the work's table the columns and the names that follow from the input's axes. [`Self::run`] has
@@ -227,7 +231,9 @@ impl Plan {
     fn change(&self, name: &'static str, shape: &[usize]) -> Result<Option<Arrangement>> {
         let alignment = self.alignments.get(name).filter(|alignment| alignment.source() == shape);
         let alignment = alignment.ok_or_else(|| Error::argument(name, "it is not what was planned for; plan again"))?;
-        Ok((!alignment.is_identity() || !self.order.is_sorted()).then(|| alignment.reordered(&self.order)))
+        // A chain aligns its arrays itself.
+        let is_changed = !(alignment.is_identity() && self.order.is_sorted() || matches!(self.fusion, Fusion::Expands(_)));
+        Ok(is_changed.then(|| alignment.reordered(&self.order)))
     }
 
     fn check<'a>(

@@ -1,8 +1,10 @@
 //! The plan of a job whose results lie on the input's grid, and depend on it within a halo.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
 use super::{Arrays, Call, Plan, Reach, Take, Work};
+use crate::chain::Fusion;
 use crate::run::{self, Mask, Stencil};
 use crate::{Arranged, Arrangement, Device, GpuStream, GpuView, Options, Outline, Result, Sink, Source};
 
@@ -16,13 +18,14 @@ pub(crate) fn stencil_plan(
 ) -> Result<Plan> {
     let alignments = call.align(&image, axes)?;
     let reach = stencil.halo().iter().copied().map(if stencil.wraps() { Reach::Around } else { Reach::Halo }).collect();
-    let mut plan = Plan::new(stencil.name(), image, alignments, Sliding { stencil, arguments });
-    (plan.reach, plan.needs_dense_outputs) = (reach, false);
+    let stencil = Arc::new(stencil);
+    let mut plan = Plan::new(stencil.name(), image, alignments, Sliding { stencil: stencil.clone(), arguments });
+    (plan.reach, plan.needs_dense_outputs, plan.fusion) = (reach, false, Fusion::Stencil(stencil));
     Ok(plan)
 }
 
 struct Sliding<S, A> {
-    stencil: S,
+    stencil: Arc<S>,
     arguments: A,
 }
 
@@ -41,10 +44,10 @@ impl<S: Stencil + Send, A: Display + Send + Sync> Work for Sliding<S, A> {
         _: Take<'_>,
         options: Options<'_>,
     ) -> Result<Device> {
-        let Some(mask) = arrays.mask else { return run::run(&self.stencil, arrays.input, None, outputs, &options) };
+        let Some(mask) = arrays.mask else { return run::run(&*self.stencil, arrays.input, None, outputs, &options) };
         let (axes, arrangement) = own_axes(mask.shape(), arrays.input.shape());
         let mask = Mask { source: &Arranged::new(mask, arrangement), axes };
-        run::run(&self.stencil, arrays.input, Some(&mask), outputs, &options)
+        run::run(&*self.stencil, arrays.input, Some(&mask), outputs, &options)
     }
 
     fn on_gpu(
@@ -61,7 +64,7 @@ impl<S: Stencil + Send, A: Display + Send + Sync> Work for Sliding<S, A> {
             let (axes, arrangement) = own_axes(mask.shape(), shape);
             Some(arrangement.on_gpu(mask)?.repeated(&axes, shape))
         });
-        run::run_resident(&self.stencil, arrays.input, mask, outputs, stream, &options)
+        run::run_resident(&*self.stencil, arrays.input, mask, outputs, stream, &options)
     }
 
     fn fingerprint(&self) -> Option<String> {

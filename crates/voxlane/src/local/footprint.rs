@@ -92,6 +92,16 @@ impl Footprint {
         if runs.is_empty() { self } else { Self::tight(runs, self.centre) }
     }
 
+    /// Mirrored through its centre.
+    pub fn turned_round(mut self) -> Self {
+        let [deep, high, wide] = self.size;
+        self.runs.reverse();
+        for run in &mut self.runs {
+            (run.z, run.y, run.x) = (deep - 1 - run.z, high - 1 - run.y, wide - run.len - run.x);
+        }
+        Self { centre: std::array::from_fn(|i| self.size[i] - 1 - self.centre[i]), ..self }
+    }
+
     /// The same voxels with `axis` and x exchanged, so that the runs lie along `axis`.
     pub fn along(&self, axis: usize) -> Self {
         let exchanged = |mut position: [usize; 3]| {

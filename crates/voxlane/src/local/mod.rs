@@ -4,6 +4,7 @@ mod cpu;
 mod cuda;
 mod footprint;
 mod job;
+mod morphology;
 mod plan;
 #[cfg(test)]
 mod reference;
@@ -13,6 +14,7 @@ mod tests;
 mod texture;
 mod window;
 
+pub use morphology::{Filter, Morphology};
 use plan::Plan;
 pub use window::Window;
 
@@ -45,6 +47,8 @@ pub struct Local<'a> {
     method: Method,
     fill: Option<Scalar>,
     bin_width: Option<f64>,
+    /// Whether the window is mirrored through its centre, as in the second half of an opening.
+    is_turned_round: bool,
     options: Options<'a>,
 }
 
@@ -64,6 +68,7 @@ impl<'a> Local<'a> {
             method: Method::default(),
             fill: None,
             bin_width: None,
+            is_turned_round: false,
             options: Options::new(),
         }
     }
@@ -196,6 +201,7 @@ impl std::fmt::Display for Local<'_> {
             method,
             fill,
             bin_width,
+            is_turned_round,
             options: _,
         } = self;
         let stats: Vec<String> = stats.iter().map(Stat::to_string).collect();
@@ -203,7 +209,8 @@ impl std::fmt::Display for Local<'_> {
         writeln!(f, "axes: {:?}\nspacing: {:?}", axes.as_deref().unwrap_or(&[]), spacing.as_deref().unwrap_or(&[1.0]))?;
         writeln!(f, "border: {border:?}\ncval: {cval}\nnan: {nan:?}\nddof: {ddof}\nmethod: {method:?}")?;
         write!(f, "fill: {}", fill.map_or("default".into(), |fill| fill.to_string()))?;
-        bin_width.iter().try_for_each(|width| write!(f, "\nbin_width: {width}"))
+        bin_width.iter().try_for_each(|width| write!(f, "\nbin_width: {width}"))?;
+        f.write_str(if *is_turned_round { "\nturned: round" } else { "" })
     }
 }
 

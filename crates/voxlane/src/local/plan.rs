@@ -108,6 +108,7 @@ impl Plan {
         let (axes, footprint) = orient(kernel, |axes| {
             let slots = axes.map(|axis| window_axes.iter().position(|&own| Some(own) == axis));
             let footprint = job.window.rasterize(&spacing, slots)?;
+            let footprint = if job.is_turned_round { footprint.turned_round() } else { footprint };
             Ok(if job.border == Border::Drop { footprint.clipped(lens(axes)) } else { footprint })
         })?;
         let axes = WindowAxes::with_kernel(window_axes, axes, shape.len());
@@ -252,12 +253,6 @@ impl Stencil for Plan {
 
     fn takes_interleaved(&self, has_mask: bool) -> bool {
         !has_mask && super::cpu::takes_interleaved(self)
-    }
-
-    fn needs_gpu_scratch(&self) -> bool {
-        let is_padded =
-            |family| Family::TEXTURE.contains(&family) || (family == Family::Order && self.footprint.count > 2000);
-        self.outputs.iter().any(|output| is_padded(output.family)) || super::cuda::sides::may_suit(&self.footprint)
     }
 
     fn cpu_seconds(&self) -> f64 {

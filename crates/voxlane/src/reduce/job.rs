@@ -1,6 +1,9 @@
 //! `reduce` on an image.
 
+use std::sync::Arc;
+
 use super::Reduce;
+use crate::chain::Fusion;
 use crate::{Arrays, Axis, Call, Device, GpuStream, GpuView, Job, Meta, Options, Origin, Outline, Output, Plan, Reach};
 use crate::{Result, Sink, Source, Take, Work};
 
@@ -13,7 +16,7 @@ impl Job for Reduce<'static> {
         let reduced =
             call.axes.as_ref().or(own.as_ref()).map_or_else(|| Ok(all.clone()), |axes| image.find("axis", axes))?;
         let job = self.clone().axes(&Vec::from_iter(reduced.iter().map(|&axis| axis as isize)));
-        let checked = job.checked(&image.shape, image.dtype, None)?;
+        let checked = Arc::new(job.checked(&image.shape, image.dtype, None)?);
 
         let kept = Vec::from_iter(all.iter().copied().filter(|axis| !reduced.contains(axis)));
         let axes = if self.keepdims { &all } else { &kept };
@@ -32,16 +35,16 @@ impl Job for Reduce<'static> {
         };
         let outputs = checked.spec.outputs.iter().map(output).collect();
         let alignments = call.align(&image, &[])?;
-        let mut plan = Plan::new("reduce", image, alignments, Reducing { job, checked });
+        let mut plan = Plan::new("reduce", image, alignments, Reducing { job, checked: checked.clone() });
         kept.iter().for_each(|&axis| plan.reach[axis] = Reach::Halo(0));
-        plan.outputs = outputs;
+        (plan.outputs, plan.fusion) = (outputs, Fusion::Columns(checked));
         Ok(plan)
     }
 }
 
 struct Reducing {
     job: Reduce<'static>,
-    checked: super::Plan,
+    checked: Arc<super::Plan>,
 }
 
 impl Work for Reducing {

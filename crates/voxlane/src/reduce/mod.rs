@@ -1,13 +1,14 @@
 //! Statistics along axes.
 
-mod drive;
+mod steps;
+mod columns;
 mod job;
 #[cfg(test)]
 mod tests;
 
 use crate::array::axes::axis_numbers;
 use crate::group::{Rules, Spec, rule_setters};
-use crate::run::{Input, Once, Results, Session, check_broadcast, into_new};
+use crate::run::{Cost, Input, Once, Results, Session, check_broadcast, into_new};
 use crate::stat::check_results;
 use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Sink, Source, Stat};
 
@@ -33,7 +34,7 @@ pub struct Reduce<'a> {
 }
 
 /// A checked job on an input of one shape and type.
-struct Plan {
+pub(crate) struct Plan {
     spec: Spec,
     shape: Vec<usize>,
     is_reduced: Vec<bool>,
@@ -45,6 +46,18 @@ fn side(by_axis: &[usize], is_reduced: &[bool], reduced: bool) -> Vec<usize> {
 }
 
 impl Plan {
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub fn is_reduced(&self) -> &[bool] {
+        &self.is_reduced
+    }
+
+    pub fn cost(&self, values: usize) -> Cost {
+        self.spec.cost(values)
+    }
+
     fn check_outputs<'s>(&self, given: impl ExactSizeIterator<Item = (DType, &'s [usize])>) -> Result<()> {
         let wanted = self.spec.outputs.iter().map(|output| (output.stat, output.dtype));
         check_results(wanted, &side(&self.shape, &self.is_reduced, false), given)
@@ -62,7 +75,7 @@ impl Plan {
         let (input, mask) = (Input::Host(input), mask.map(Input::Host));
         let mut outputs = Once::all(outputs);
         let work = |session: &Session<'_>| {
-            drive::run(session, self, input, mask, Results::Sinks(&mut Once::again(&mut outputs)))
+            steps::run(session, self, input, mask, Results::Sinks(&mut Once::again(&mut outputs)))
         };
         Session::on_host(options, (voxels, self.spec.cost(voxels), in_memory), work).map(|((), device)| device)
     }
@@ -77,9 +90,9 @@ impl Plan {
     ) -> Result<()> {
         GpuView::check_apart(outputs, input, mask)?;
         outputs.iter().try_for_each(GpuView::check_dense)?;
-        let (voxels, addresses) = (input.layout.len(), outputs.iter().map(|output| output.address).collect());
+        let voxels = input.layout.len();
         Session::on_gpu(options, stream, (voxels, self.spec.cost(voxels)), |session| {
-            drive::run(session, self, Input::Gpu(input), mask.map(Input::Gpu), Results::InPlace(addresses))
+            steps::run(session, self, Input::Gpu(input), mask.map(Input::Gpu), Results::on_gpu(outputs))
         })
     }
 }

@@ -229,14 +229,15 @@ impl Plan<'_> {
     }
 
     fn run(&self, session: &Session<'_>) -> Result<Columns> {
-        let values = &mut Values::new(session, self.input, self.mask);
+        let labels = if let Cut::Labels(labels) = self.cut { Some(labels) } else { None };
+        let values = &mut Values::new(session, self.input, self.mask, labels);
         let numbered = |rows| columns::numbers(rows, |row| row as i64);
         match &self.cut {
             Cut::Labels(labels) => {
                 let with_shapes =
                     self.features.iter().any(|feature| matches!(feature, Feature::Centroid | Feature::BoundingBox));
-                let mut labels =
-                    Labels::survey(session, *labels, (&self.spec, values), self.input.shape(), with_shapes)?;
+                let labels =
+                    Labels::survey(session, *labels, (&self.spec, &mut *values), self.input.shape(), with_shapes)?;
                 let (regions, weights) = (labels.found.len(), self.weights(labels.found.len()));
                 let results = self.measure(session, regions, |task| labels.measure(task, values, &weights))?;
                 self.table(session, ("label", &|| labels.found.column()), (&labels.found, regions), results)
@@ -267,7 +268,7 @@ impl Plan<'_> {
         let addresses: Vec<u64> = columns.iter_mut().map(Memory::address).collect();
         if rows > 0 && !addresses.is_empty() {
             // SAFETY: the weights give each region of each frame a row of its own.
-            work(&unsafe { Task::new(session, &self.spec, &addresses, session.budget / 4) })?;
+            work(&unsafe { Task::new(session, &self.spec, &addresses, session.budget.least_scratch()) })?;
         }
         Ok(columns)
     }

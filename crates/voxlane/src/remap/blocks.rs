@@ -1,64 +1,107 @@
 //! Gathers through a matrix block by block, for frames that are too large to take whole.
 
-use super::drive::{Frames, gather};
+use super::frames::{Frames, gather};
 use super::interpolate::{Coordinates, Map};
 use super::job::{Checked, Gather};
 use super::matrix::Matrix;
-use crate::array::Indices;
-use crate::run::{Dense, Feed, Input, Outlet, Session, Tiling};
-use crate::{Layout, Result, Sink};
+use crate::Result;
+use crate::run::{Blockwise, Dense, Executor, Input, Read, Region, Resident, Results, Room, Session};
 
 /// The most samples or cells in a block.
 const LARGEST: usize = 1 << 24;
+
+struct Warp<'a> {
+    job: &'a Checked<'a>,
+    how: Gather,
+    matrix: &'a Matrix,
+    /// That of the result.
+    shape: Vec<usize>,
+    /// The bytes of a sample of each input.
+    sizes: Vec<usize>,
+}
 
 pub(super) fn run(
     session: &Session<'_>,
     (job, how, matrix): (&Checked<'_>, Gather, &Matrix),
     (input, mask): (Input<'_>, Option<Input<'_>>),
-    sink: &mut dyn Sink,
+    results: &mut Results<'_, '_>,
 ) -> Result<()> {
-    let count = |shape: &[usize]| shape.iter().product::<usize>();
-    // A box is read, and may be copied to make it dense.
-    let per_sample = 2 * (input.dtype().size() + mask.map_or(0, |mask| mask.dtype().size()));
-    let fits = |tile: &[usize]| {
-        let (samples, cells) = (count(&matrix.reach(job.source, tile)), count(tile));
-        samples.max(cells) <= LARGEST && samples * per_sample + cells * how.output.size() <= session.budget / 2
-    };
-    let (ones, leading) = (vec![1; job.target.len()], job.leading.len());
-    let chunk = sink.chunk_shape().map_or(ones.clone(), |chunk| chunk[leading..].into());
-    let tiling = Tiling::of_chunks(job.target, &chunk, &ones, fits)
-        .or_else(|| Tiling::of_chunks(job.target, &ones, &ones, fits));
-    let tiling = tiling.unwrap_or_else(|| Tiling::new(job.target, &ones));
-    let mut outlet = Outlet::new(session, count(&tiling.tile) * how.output.size())?;
-    let (mut input, mut mask) = (Feed::new(session, input), mask.map(|mask| Feed::new(session, mask)));
-    for frame in Indices(job.leading.clone()).iter() {
-        let in_frame =
-            |start: &[usize], shape: &[usize]| ([&frame, start].concat(), [&vec![1; leading], shape].concat());
-        for (start, shape) in tiling.iter() {
-            let (part, sides) = matrix.part(job.source, &start, &shape);
-            let (read, written) = (in_frame(&part.corner, &sides), in_frame(&start, &shape));
-            let values = load(session, &mut input, &read, leading)?;
-            let mask = mask.as_mut().map(|mask| load(session, mask, &read, leading)).transpose()?;
-            let frames = Frames { count: 1, samples: count(&sides), cells: count(&shape), values, mask, weights: None };
-            // SAFETY: the outlet has room for the largest block.
-            unsafe {
-                gather(session, &frames, &Coordinates::new(Map::Affine(part), &sides, &[]), how, outlet.address())
-            }?;
-            sink.write(&written.0, &outlet.fetch(0, Layout::c_order(how.output, &written.1)?)?)?;
-            session.count(if job.counts_cells { count(&shape) } else { 0 })?;
-        }
-        session.count(usize::from(!job.counts_cells))?;
-    }
-    Ok(())
+    let inputs = || [input].into_iter().chain(mask);
+    let (shape, sizes) = ([&job.leading, job.target].concat(), inputs().map(|own| own.dtype().size()).collect());
+    Executor::new(session, inputs()).blocks(&mut Warp { job, how, matrix, shape, sizes }, results)
 }
 
-fn load<'a>(
-    session: &Session<'_>,
-    feed: &'a mut Feed<'_>,
-    (start, shape): &(Vec<usize>, Vec<usize>),
-    leading: usize,
-) -> Result<Dense<'a>> {
-    let block = feed.load(start, shape)?;
-    let dtype = block.layout.dtype;
-    Dense::new(session, block, leading, dtype)
+impl Warp<'_> {
+    /// A block's frames, and the matrix of its cells with the box of a frame that they read.
+    fn part(&self, block: &Region) -> (Region, Matrix, Region) {
+        let leading = self.job.leading.len();
+        let (part, sides) = self.matrix.part(self.job.source, &block.start[leading..], &block.shape[leading..]);
+        let read = Region::new(&part.corner, &sides);
+        (Region::new(&block.start[..leading], &block.shape[..leading]), part, read)
+    }
+
+    fn largest_read(&self, tile: &[usize]) -> Vec<usize> {
+        let (frames, cells) = tile.split_at(self.job.leading.len());
+        [frames, &self.matrix.reach(self.job.source, cells)].concat()
+    }
+}
+
+impl Blockwise for Warp<'_> {
+    fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    fn halo(&self) -> Vec<usize> {
+        (0..self.shape.len()).map(|axis| usize::from(axis >= self.job.leading.len())).collect()
+    }
+
+    fn chunk(&self) -> Option<Vec<usize>> {
+        None
+    }
+
+    fn reads(&self, block: &Region) -> Vec<Read> {
+        let (frames, _, read) = self.part(block);
+        std::iter::repeat_n(frames.and(&read), self.sizes.len()).enumerate().collect()
+    }
+
+    fn largest_reads(&self, tile: &[usize]) -> Vec<(usize, Vec<usize>)> {
+        std::iter::repeat_n(self.largest_read(tile), self.sizes.len()).enumerate().collect()
+    }
+
+    /// A box may be copied to make it dense, and so may the results.
+    fn held(&self, tile: &[usize]) -> usize {
+        let bytes = |shape: &[usize], each: usize| shape.iter().fold(each, |bytes, &len| bytes.saturating_mul(len));
+        bytes(&self.largest_read(tile), self.sizes.iter().sum()).saturating_add(bytes(tile, self.how.output.size()))
+    }
+
+    fn allows(&self, _: &Session<'_>, tile: &[usize]) -> bool {
+        [tile, &self.largest_read(tile)].iter().all(|shape| shape.iter().product::<usize>() <= LARGEST)
+    }
+
+    /// Unless cells are counted, the block that ends a frame stands for it.
+    fn units(&self, block: &Region) -> usize {
+        let leading = self.job.leading.len();
+        let is_last = (leading..self.shape.len()).all(|axis| block.start[axis] + block.shape[axis] == self.shape[axis]);
+        if self.job.counts_cells { block.len() } else { usize::from(is_last) * self.part(block).0.len() }
+    }
+
+    fn compute(&mut self, session: &Session<'_>, block: &Region, inputs: &[Resident<'_>], outputs: &mut [Room<'_>]) -> Result<()> {
+        let ((frames, part, read), room) = (self.part(block), &mut outputs[0]);
+        let dense = |own: &Resident<'_>| own.layout.dtype;
+        let values = Dense::new(session, inputs[0].clone(), frames.shape.len(), dense(&inputs[0]))?;
+        let mask = inputs.get(1).map(|mask| Dense::new(session, mask.clone(), frames.shape.len(), dense(mask))).transpose()?;
+        let frames = Frames { count: frames.len(), samples: read.len(), cells: block.len() / frames.len(), values, mask, weights: None };
+        let inverse = Coordinates::new(Map::Affine(part), &read.shape, &[]);
+        if room.layout().is_standard() {
+            gather(session, &frames, &inverse, self.how, room)?;
+        } else {
+            // Only the CPU writes a part of an array in place.
+            let mut memory = session.allocate(self.how.output, block.len())?;
+            let mut bytes = memory.room(block.len() * self.how.output.size())?;
+            let mut dense = bytes.holding(self.how.output, &block.shape)?;
+            gather(session, &frames, &inverse, self.how, &mut dense)?;
+            room.on_host()?.copy_from(&dense.written().on_host());
+        }
+        session.count(self.units(block))
+    }
 }

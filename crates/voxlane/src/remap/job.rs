@@ -2,7 +2,7 @@
 
 use super::fold::Fold;
 use super::interpolate::Map;
-use super::{Interpolation, Matrix, Remap, count, drive};
+use super::{Interpolation, Matrix, Remap, count, steps};
 use crate::array::shape_text;
 use crate::group::{Rules, Spec, rule_setters};
 use crate::run::{Cost, Input, Once, Results, Session, check_broadcast};
@@ -329,7 +329,7 @@ impl<'a> Remapping<'a> {
         let job = self.check_run(input, operands, outputs.iter().map(|output| (output.dtype(), output.shape())))?;
         let mut outputs = Once::all(outputs);
         let work = |session: &Session<'_>| {
-            drive::run(session, &job, input, operands, Results::Sinks(&mut Once::again(&mut outputs)))
+            steps::run(session, &job, input, operands, Results::Sinks(&mut Once::again(&mut outputs)))
         };
         Session::on_host(&self.options, (job.steps(job.frames()), job.cost(), in_memory), work)
             .map(|((), device)| device)
@@ -357,9 +357,9 @@ impl<'a> Remapping<'a> {
         views.into_iter().try_for_each(|other| GpuView::check_apart(outputs, input, other))?;
         outputs.iter().try_for_each(GpuView::check_dense)?;
         job.plan.map(Remap::check_counts).transpose()?;
-        let results = Results::InPlace(outputs.iter().map(|output| output.address).collect());
+        let results = Results::on_gpu(outputs);
         Session::on_gpu(&self.options, stream, (job.steps(job.frames()), job.cost()), |session| {
-            drive::run(session, &job, Input::Gpu(input), operands, results)
+            steps::run(session, &job, Input::Gpu(input), operands, results)
         })
     }
 }
@@ -401,12 +401,6 @@ impl Checked<'_> {
         let nanoseconds = 0.4 * (samples + cells) * self.folds.len() as f64 + grouped + 0.25 * cells * taps as f64;
         let seconds = 2e-9 * nanoseconds * self.frames() as f64;
         let bytes = (self.samples() * self.dtype.size() + self.result_bytes()).saturating_mul(self.frames());
-        Cost {
-            job: if self.counts_cells { "resample" } else { "remap" },
-            kernels: 3.0,
-            cpu_seconds: seconds,
-            gpu_seconds: seconds / 300.0,
-            bytes,
-        }
+        Cost::new(if self.counts_cells { "resample" } else { "remap" }, [seconds, seconds / 300.0], bytes, 3.0)
     }
 }

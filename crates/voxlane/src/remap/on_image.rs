@@ -59,6 +59,7 @@ fn with_frame(image: &Meta, leading: &[usize], count: usize, step: f64) -> Meta 
         spacing: [kept.spacing, vec![step; count]].concat(),
         time_unit: kept.time_unit,
         times: kept.times,
+        channels: kept.channels,
         ..frame
     }
 }
@@ -90,6 +91,13 @@ impl Remapping<'static> {
 }
 
 impl Work for Remapping<'static> {
+    fn fingerprint(&self) -> Option<String> {
+        let Self { way, stats, interpolation, rules, keeps_type, .. } = self;
+        let maps = if let Way::Planned(plan) = way { plan.fingerprint() } else { String::new() };
+        let how = format!("stat: {stats:?}\ninterpolation: {interpolation:?}\nrules: {rules:?}\nkeep_type: {keeps_type}");
+        Some(format!("job: remap\ngrids: {:?}\n{how}{maps}", self.grids()))
+    }
+
     fn on_host(
         &self,
         arrays: Arrays<&dyn Source>,

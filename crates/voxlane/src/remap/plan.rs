@@ -42,6 +42,19 @@ pub(super) enum Forward {
 }
 
 impl Remap {
+    /// A line for each of its maps.
+    pub(super) fn fingerprint(&self) -> String {
+        let forward = self.forward.as_deref().map(|forward| match forward {
+            Forward::Table(cells) => cells.array.digest(),
+            Forward::Affine(matrix, _) => format!("{matrix:?}"),
+        });
+        let inverse = self.inverse.as_deref().map(|Coordinates { map, wraps, .. }| match map {
+            Map::Table(table) => format!("{}, periodic {wraps:?}", table.digest()),
+            Map::Affine(matrix) => format!("{matrix:?}"),
+        });
+        format!("\nforward: {}\ninverse: {}", forward.unwrap_or_default(), inverse.unwrap_or_default())
+    }
+
     /// A plan from coordinates, of which one array may be absent.
     ///
     /// `forward` is `(target axes, *source)`: a sample lands in the nearest cell, halves upward. `inverse` is

@@ -1,13 +1,15 @@
-//! Buffers for a job that takes its input and gives its output batch by batch.
+//! The traversal in batches of frames.
 
-use std::sync::mpsc;
-
-use super::clock::{self, Phase, timed};
-use super::{Engine, Session};
+use super::feed::{Resident, Room};
+use super::lane::Read;
+use super::{Engine, Executor, Region, Results, Step};
+use crate::Result;
 use crate::array::Indices;
-use crate::cpu::threads;
-use crate::cuda::{Gpu, Staging};
-use crate::{Array, DType, Layout, Result, View};
+
+/// A larger batch to read or write gains no speed, and leaves less to overlap.
+const LARGEST_TRANSFER: usize = 32 << 20;
+/// The most samples in a batch on the CPU and on a GPU, so that progress is seen and a GPU can be stopped.
+const MOST_SAMPLES: [usize; 2] = [1 << 25, 1 << 30];
 
 /// Consecutive frames that form a box of the leading axes.
 pub(crate) struct Batch {
@@ -40,120 +42,56 @@ impl Batch {
     }
 }
 
-/// Host memory, with a twin on the GPU if the job runs there.
-pub(super) enum Buffers {
-    Plain(Array),
-    Staged(Staging),
+/// A job on frames, each of which is computed alone.
+pub(crate) struct Framewise<'a> {
+    /// The lengths of the axes that count frames, which come first in the inputs and the results.
+    pub leading: &'a [usize],
+    /// The boxes that are read of each frame.
+    pub reads: Vec<Read>,
+    /// The shape of a frame of the results.
+    pub result: &'a [usize],
+    /// For each frame: the samples that are worked on, and the progress that it stands for.
+    pub samples: usize,
+    pub units: usize,
+    /// The bytes that a frame of a batch takes beside its inputs and results, and those that it can do without.
+    pub held: usize,
+    pub spared: usize,
+    /// The most frames in a batch.
+    pub most: usize,
 }
 
-impl Buffers {
-    pub fn new(gpu: Option<&'static Gpu>, bytes: usize) -> Result<Self> {
-        match gpu {
-            Some(gpu) => Staging::new(gpu, bytes).map(Self::Staged),
-            None => Array::zeros(DType::U8, &[bytes]).map(Self::Plain),
-        }
-    }
+impl Executor<'_> {
+    /// Calls `work` for each batch in turn, and counts its frames as done.
+    pub fn batches(
+        &mut self,
+        job: &Framewise<'_>,
+        results: &mut Results<'_, '_>,
+        mut work: impl FnMut(&Batch, &[Resident<'_>], &mut [Room<'_>]) -> Result<()>,
+    ) -> Result<()> {
+        let (session, frames) = (self.session, job.leading.iter().product::<usize>());
+        let first = Region::whole(&vec![1; job.leading.len()]);
+        let read: usize = job.reads.iter().map(|(input, part)| self.feeds[*input].bytes(&first.and(part).shape)).sum();
+        let written = results.buffered().map(|dtype| dtype.size()).sum::<usize>() * job.result.iter().product::<usize>();
+        session.require(2 * (read + written + job.held))?;
 
-    pub fn host(&mut self) -> &mut [u8] {
-        match self {
-            Self::Plain(array) => array.as_bytes_mut(),
-            Self::Staged(staging) => staging.host(),
-        }
-    }
+        self.claim = None;
+        let (room, held) = (session.budget.for_steps(), job.held + job.spared);
+        let fitting = |lanes: usize| room / (lanes * (read + written) + held).max(1);
+        // Every core gets a frame before any is read ahead.
+        let (least, is_gpu) = (session.engine.threads(), matches!(session.engine, Engine::Gpu(_)));
+        self.lanes = (2..=Self::most_lanes(session)).rev().find(|&lanes| fitting(lanes) >= least.min(frames)).unwrap_or(1);
+        let brisk = (LARGEST_TRANSFER / read.max(written).max(1)).min(MOST_SAMPLES[usize::from(is_gpu)] / job.samples.max(1));
+        let most = brisk.max(least).min(fitting(self.lanes)).min(job.most).clamp(1, frames.max(1));
+        let most = frames.div_ceil(frames.div_ceil(most).max(1)).max(1);
+        self.claim = Some(session.budget.claim(room));
 
-    /// In the engine's memory.
-    pub fn address(&mut self) -> u64 {
-        match self {
-            Self::Plain(array) => array.as_bytes_mut().as_mut_ptr() as u64,
-            Self::Staged(staging) => staging.address(),
-        }
-    }
-
-    /// Brings the first `bytes` to the engine, and waits for that.
-    pub fn upload(&mut self, bytes: usize) -> Result<()> {
-        if let Self::Staged(staging) = self { staging.round_trip(0..bytes, |_| Ok(()), 0..0) } else { Ok(()) }
-    }
-}
-
-/// Calls `work` with each of `batches` and its address in the engine's memory, while another thread reads and uploads
-/// the next. `read` fills the start of a buffer of `bytes`, and returns how much.
-pub(crate) fn read_ahead<B: Send>(
-    session: &Session<'_>,
-    bytes: usize,
-    batches: impl Iterator<Item = B> + Send,
-    read: impl Fn(&B, &mut [u8]) -> Result<usize> + Sync,
-    mut work: impl FnMut(&B, u64) -> Result<()>,
-) -> Result<()> {
-    let (gpu, mut batches) = (session.engine.gpu(), batches.peekable());
-    let load = |batch: &B, buffers: &mut Buffers| {
-        timed(Phase::Read, || read(batch, buffers.host())).and_then(|bytes| buffers.upload(bytes))
-    };
-    // The buffer may be filled again, or freed, only once no kernel reads it.
-    let mut consume = |batch: &B, buffers: &mut Buffers| work(batch, buffers.address()).and(session.engine.wait());
-    let (Some(first), mut buffers) = (batches.next(), Buffers::new(gpu, bytes)?) else { return Ok(()) };
-    // A thread of the pool must not wait for a reader that may need the pool.
-    if batches.peek().is_none() || threads::is_worker() {
-        let mut all = [first].into_iter().chain(batches);
-        return all.try_for_each(|batch| load(&batch, &mut buffers).and_then(|()| consume(&batch, &mut buffers)));
-    }
-    let (pool, monitor, second) = (threads::current(), session.monitor, Buffers::new(gpu, bytes)?);
-    std::thread::scope(|scope| {
-        let ((send_full, full), (send_empty, empty)) = (mpsc::channel(), mpsc::channel());
-        let reader = move || {
-            let _current = gpu.map(Gpu::enter).transpose()?;
-            for (batch, mut buffers) in
-                [first].into_iter().chain(batches).zip([buffers, second].into_iter().chain(empty))
-            {
-                monitor.check()?;
-                load(&batch, &mut buffers)?;
-                if send_full.send((batch, buffers)).is_err() {
-                    break;
-                }
-            }
-            Ok(())
+        let step = |batch: Batch| {
+            let frames = Region::new(&batch.start, &batch.shape);
+            let reads = job.reads.iter().map(|(input, part)| (*input, frames.and(part))).collect();
+            Step { reads, write: Some(frames.and(&Region::whole(job.result))), units: frames.len() * job.units, own: batch }
         };
-        let (clock, reader) =
-            (clock::current(), move || if let Some(pool) = pool { threads::using(&pool, reader) } else { reader() });
-        let reader = threads::spawn(scope, move || clock::using(clock, Phase::Idle, reader))?;
-        while let Ok((batch, mut buffers)) = timed(Phase::Idle, || full.recv()) {
-            consume(&batch, &mut buffers)?;
-            // After its last batch, the reader needs no more buffers.
-            let _ = send_empty.send(buffers);
-        }
-        threads::join(reader)
-    })
-}
-
-/// Room for results in the engine's memory, on their way to a sink.
-pub(crate) struct Outlet<'a> {
-    engine: Engine<'a>,
-    buffers: Buffers,
-}
-
-impl<'a> Outlet<'a> {
-    pub fn new(session: &Session<'a>, bytes: usize) -> Result<Self> {
-        let mut buffers = Buffers::new(session.engine.gpu(), bytes)?;
-        // The device's buffer is allocated in the order of a stream of its own.
-        buffers.upload(0).map(|()| Self { engine: session.engine, buffers })
-    }
-
-    pub fn address(&mut self) -> u64 {
-        self.buffers.address()
-    }
-
-    /// The dense array that starts `offset` bytes in, once the engine has finished.
-    pub fn fetch(&mut self, offset: usize, layout: Layout) -> Result<View<'_>> {
-        self.engine.wait()?;
-        if let Buffers::Staged(staging) = &mut self.buffers {
-            staging.round_trip(0..0, |_| Ok(()), offset..offset + layout.len() * layout.dtype.size())?;
-        }
-        View::from_bytes(&self.buffers.host()[offset..], layout)
-    }
-}
-
-impl Drop for Outlet<'_> {
-    fn drop(&mut self) {
-        // A failed stream runs nothing more, and its error reaches the job by another call.
-        let _ = self.engine.wait();
+        self.run(Batch::all(job.leading, most).map(step), results, |batch, inputs, outputs| {
+            work(&batch, inputs, outputs).and_then(|()| session.count(batch.frames() * job.units))
+        })
     }
 }

@@ -1,106 +1,128 @@
-//! Cutting an array into boxes, and finding the input that each box needs.
+//! The traversal in blocks: boxes of the results, each with the input around it.
 
-/// An array cut into equal boxes, but for those at the far edges.
-#[derive(Clone, Debug)]
-pub(crate) struct Tiling {
-    whole: Vec<usize>,
-    /// The shape of a full box.
-    pub tile: Vec<usize>,
+use super::feed::{Resident, Room};
+use super::lane::{Lane, Read, padded_bytes};
+use super::{Executor, Region, Results, Session, Step, Tiling};
+use crate::{Error, Result};
+
+/// Beyond this, larger blocks save little halo, and leave less to overlap.
+const LARGEST_BLOCK: usize = 256 << 20;
+
+/// A job that computes any box of its results from boxes of its inputs.
+pub(crate) trait Blockwise {
+    /// That of every result.
+    fn shape(&self) -> &[usize];
+
+    /// How much further than a block its inputs reach along each of its axes, which is the price of a cut.
+    fn halo(&self) -> Vec<usize>;
+
+    /// The smallest block that is worth computing.
+    fn least(&self) -> Vec<usize> {
+        vec![1; self.shape().len()]
+    }
+
+    /// The shape of the blocks that read whole chunks of an input, if it has such.
+    fn chunk(&self) -> Option<Vec<usize>>;
+
+    fn reads(&self, block: &Region) -> Vec<Read>;
+
+    /// The number of the input and the largest shape of each box that a block of this shape reads.
+    fn largest_reads(&self, tile: &[usize]) -> Vec<(usize, Vec<usize>)>;
+
+    /// The bytes of its intermediate results.
+    fn held(&self, _tile: &[usize]) -> usize {
+        0
+    }
+
+    /// Whether a block of this shape is within the job's own limits.
+    fn allows(&self, session: &Session<'_>, tile: &[usize]) -> bool;
+
+    /// Whether smaller blocks than this would be faster.
+    fn prefers_smaller(&self, _session: &Session<'_>, _tile: &[usize]) -> bool {
+        false
+    }
+
+    /// Is told the shape of the largest block, before the first.
+    fn prepare(&mut self, _session: &Session<'_>, _tile: &[usize]) -> Result<()> {
+        Ok(())
+    }
+
+    /// The progress that a block stands for.
+    fn units(&self, block: &Region) -> usize {
+        block.len()
+    }
+
+    /// Computes a block, and reports that progress.
+    fn compute(&mut self, session: &Session<'_>, block: &Region, inputs: &[Resident<'_>], outputs: &mut [Room<'_>]) -> Result<()>;
 }
 
-impl Tiling {
-    /// Boxes of at most `tile`, evened out so that the last along each axis is not a sliver.
-    pub fn new(whole: &[usize], tile: &[usize]) -> Self {
-        let even = |(&whole, &tile): (&usize, &usize)| whole.div_ceil(whole.div_ceil(tile.max(1)).max(1)).max(1);
-        Self { whole: whole.to_vec(), tile: whole.iter().zip(tile).map(even).collect() }
-    }
-
-    /// The largest boxes of whole chunks whose shape `fits`, if even one chunk does.
-    pub fn of_chunks(
-        whole: &[usize],
-        chunk: &[usize],
-        halo: &[usize],
-        fits: impl Fn(&[usize]) -> bool,
-    ) -> Option<Self> {
-        let mut tiling = Self::new(whole, whole);
-        tiling.shrink_in_steps(chunk, halo, fits).then_some(tiling)
-    }
-
-    /// The largest boxes that fit, of whole chunks if they can be; at the least, boxes of the shape `least`.
-    pub fn fitting(whole: &[usize], chunk: &[usize], least: &[usize], fits: impl Fn(&[usize]) -> bool) -> Self {
-        let halo = vec![0; whole.len()];
-        let chunk: Vec<usize> = chunk.iter().zip(least).map(|(&chunk, &least)| chunk.max(least)).collect();
-        let mut tiling = Self::new(whole, whole);
-        let _ = tiling.shrink_in_steps(&chunk, &halo, &fits) || tiling.shrink_in_steps(least, &halo, &fits);
-        tiling
-    }
-
-    /// The start and shape of each box, in C order.
-    pub fn iter(&self) -> impl Iterator<Item = (Vec<usize>, Vec<usize>)> + '_ {
-        (0..self.len()).map(|number| self.get(number))
-    }
-
-    /// Halves the boxes until their shape `fits`, or returns `false` if not even one voxel does.
-    pub fn shrink_until(&mut self, halo: &[usize], fits: impl Fn(&[usize]) -> bool) -> bool {
-        self.shrink_in_steps(&vec![1; halo.len()], halo, fits)
-    }
-
-    /// Each cut goes where it adds the least halo, keeps rows long, and leaves a multiple of `step`.
-    fn shrink_in_steps(&mut self, step: &[usize], halo: &[usize], fits: impl Fn(&[usize]) -> bool) -> bool {
-        while !fits(&self.tile) {
-            let last = self.tile.len().saturating_sub(1);
-            let price = |axis: usize| {
-                let contiguity = if axis == last { 64.0 } else { 0.5f64.powi(4 * (last - axis) as i32) };
-                (2.0 * halo[axis] as f64 + contiguity) / self.tile[axis] as f64
+impl Executor<'_> {
+    /// Computes the results in the largest blocks that the budget holds, or that a GPU has room for.
+    pub fn blocks(&mut self, job: &mut dyn Blockwise, results: &mut Results<'_, '_>) -> Result<()> {
+        if job.shape().contains(&0) {
+            return Ok(());
+        }
+        let (session, budget) = (self.session, &self.session.budget);
+        let usual = if job.held(job.shape()) > 0 { budget.claimable() } else { budget.for_steps() };
+        let (mut room, mut shortage) = (usual, None);
+        let tiling = loop {
+            let tiling = match self.cut(job, results, room) {
+                // A default gives way to a job that cannot do with so little.
+                Err(_) if shortage.is_none() && room < budget.most_claimable() && !budget.is_set => {
+                    room = budget.most_claimable().min(2 * room);
+                    continue;
+                }
+                tiling => tiling.map_err(|error| shortage.take().unwrap_or(error))?,
             };
-            let cuttable = (0..self.tile.len()).filter(|&axis| self.tile[axis] > step[axis]);
-            let Some(axis) = cuttable.min_by(|&a, &b| price(a).total_cmp(&price(b))) else { return false };
-            self.tile[axis] = self.tile[axis].div_ceil(2 * step[axis]) * step[axis];
-        }
-        true
+            let (lanes, bytes) = (self.lanes.min(tiling.len()), self.lane_bytes(job, results, &tiling.tile));
+            let used = lanes * bytes + job.held(&tiling.tile);
+            self.idle = (0..lanes).map(|_| Lane::default()).collect();
+            let grown = self.idle.iter_mut().try_for_each(|lane| lane.grow(session.engine.gpu(), bytes));
+            match grown.and_then(|()| job.prepare(session, &tiling.tile)) {
+                Err(error @ Error::Memory(_)) => (shortage, room, self.idle) = (Some(error), used / 2, Vec::new()),
+                outcome => break outcome.map(|()| (self.claim = Some(budget.claim(used)), tiling).1)?,
+            }
+        };
+        let job = std::cell::RefCell::new(job);
+        let step = |block: Region| {
+            let (reads, units) = (job.borrow().reads(&block), job.borrow().units(&block));
+            Step { reads, units, write: Some(block.clone()), own: block }
+        };
+        self.run(tiling.regions().map(step), results, |block, inputs, outputs| {
+            job.borrow_mut().compute(session, &block, inputs, outputs)
+        })
     }
 
-    pub fn len(&self) -> usize {
-        self.whole.iter().zip(&self.tile).map(|(whole, tile)| whole.div_ceil(*tile)).product()
+    fn lane_bytes(&self, job: &dyn Blockwise, results: &Results<'_, '_>, tile: &[usize]) -> usize {
+        let reads = job.largest_reads(tile).into_iter().map(|(input, shape)| self.feeds[input].padded_bytes(&shape));
+        reads.chain(results.buffered().map(|dtype| padded_bytes(dtype, tile))).fold(0, usize::saturating_add)
     }
 
-    /// The start and shape of a box. Boxes are numbered in C order.
-    pub fn get(&self, mut number: usize) -> (Vec<usize>, Vec<usize>) {
-        let mut start = self.tile.clone();
-        for (start, whole) in start.iter_mut().zip(&self.whole).rev() {
-            let count = whole.div_ceil(*start).max(1);
-            (*start, number) = (number % count * *start, number / count);
-        }
-        let shape = (0..start.len()).map(|axis| self.tile[axis].min(self.whole[axis] - start[axis])).collect();
-        (start, shape)
-    }
-}
-
-/// The input that a box needs along one axis.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Span {
-    /// The first index in the array. A wrapping span continues at 0 after the array's end.
-    pub first: usize,
-    pub len: usize,
-    /// Where the box starts in the span.
-    pub start: usize,
-}
-
-impl Span {
-    pub fn around(start: usize, len: usize, halo: usize, whole: usize, wraps: bool) -> Self {
-        if !wraps {
-            let first = start.saturating_sub(halo);
-            Self { first, len: whole.min(start + len + halo) - first, start: start - first }
-        } else if len + 2 * halo < whole {
-            Self { first: (start + whole - halo) % whole, len: len + 2 * halo, start: halo }
-        } else {
-            Self { first: 0, len: whole, start }
-        }
-    }
-
-    /// The span as one or two unbroken pieces: index in the array, index in the span, length.
-    pub fn pieces(self, whole: usize) -> Vec<[usize; 3]> {
-        let head = self.len.min(whole - self.first);
-        [[self.first, 0, head], [0, head, self.len - head]].into_iter().filter(|piece| piece[2] > 0).collect()
+    /// Sizes the blocks so that all lanes together keep to `room`: in whole chunks of the sinks or else of the input, if
+    /// that fits, and with fewer lanes if nothing else does.
+    fn cut(&mut self, job: &dyn Blockwise, results: &Results<'_, '_>, room: usize) -> Result<Tiling> {
+        let (whole, halo, least) = (job.shape(), job.halo(), job.least());
+        let bytes = |lanes: usize, tile: &[usize]| {
+            self.lane_bytes(job, results, tile).saturating_mul(lanes).saturating_add(job.held(tile))
+        };
+        let most = Self::most_lanes(self.session);
+        let Some(lanes) = (1..=most).rev().find(|&lanes| bytes(lanes, &least) <= room) else {
+            return Err(Error::too_little_memory(bytes(most, &least).saturating_mul(2)));
+        };
+        let fits = |tile: &[usize]| {
+            bytes(lanes, tile) <= room && self.lane_bytes(job, results, tile) <= LARGEST_BLOCK && job.allows(self.session, tile)
+        };
+        let chunks = results.chunk().into_iter().chain(job.chunk());
+        let chunks = chunks.filter(|chunk| chunk.len() == whole.len() && !chunk.contains(&0));
+        let mut chunks = chunks.map(|chunk| Vec::from_iter(chunk.iter().zip(&least).map(|(&side, least)| least.next_multiple_of(side))));
+        let found = chunks.find_map(|chunk| Some((Tiling::of_chunks(whole, &chunk, &halo, fits)?, chunk)));
+        let (mut tiling, step) = found.unwrap_or_else(|| {
+            let mut tiling = Tiling::new(whole, whole);
+            tiling.shrink_in_steps(&least, &halo, fits);
+            (Tiling::new(whole, &tiling.tile), least)
+        });
+        tiling.shrink_in_steps(&step, &halo, |tile| !job.prefers_smaller(self.session, tile));
+        self.lanes = lanes;
+        Ok(tiling)
     }
 }

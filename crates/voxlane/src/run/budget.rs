@@ -1,9 +1,15 @@
-//! How much working memory a job may take.
+//! How much working memory a job may take, and who gets it.
+//!
+//! The executor's buffers, and whatever else a job keeps from step to step, are claimed. Kernels have what is left as
+//! scratch memory, which is never less than a quarter.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::cpu::Memo;
 
+/// A smaller budget would only make a job crawl.
+const LEAST: usize = 16 << 10;
 /// For arrays in memory. With stacks and tables, a call then stays within 256 MiB.
 const IN_MEMORY: usize = 192 << 20;
 /// For files, where larger blocks read less halo.
@@ -11,19 +17,85 @@ const STREAMED: usize = 512 << 20;
 
 /// Bytes of working memory, on the host and on the GPU alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Budget {
-    pub usual: usize,
+struct Limits {
+    usual: usize,
     /// For a window that the usual is far too small for. A default gives way to one; what the user set does not.
-    pub most: usize,
+    most: usize,
+}
+
+pub(crate) struct Budget {
+    limits: Limits,
+    /// Whether the user chose it.
+    pub is_set: bool,
+    claimed: AtomicUsize,
+}
+
+/// A part of the budget, which returns to it when this is dropped.
+pub(crate) struct Claim<'a> {
+    budget: &'a Budget,
+    pub bytes: usize,
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.budget.claimed.fetch_sub(self.bytes, Relaxed);
+    }
 }
 
 impl Budget {
     /// `in_memory` is the size of the job's arrays if they all are in memory.
     pub fn new(asked: Option<u64>, in_memory: Option<usize>) -> Self {
         static LIMIT: Memo<Option<usize>> = Memo::new();
-        Self::within(asked, in_memory, *LIMIT.get_or_init(|| memory_limit(Path::new("/"))))
+        let Limits { usual, most } = Limits::within(asked, in_memory, *LIMIT.get_or_init(|| memory_limit(Path::new("/"))));
+        Self { limits: Limits { usual: usual.max(LEAST), most: most.max(LEAST) }, is_set: asked.is_some(), claimed: 0.into() }
     }
 
+    pub fn total(&self) -> usize {
+        self.limits.usual
+    }
+
+    /// What is not claimed.
+    pub fn scratch(&self) -> usize {
+        self.limits.usual - self.claimed.load(Relaxed)
+    }
+
+    /// The same for a kernel that this is far too small for.
+    pub fn most_scratch(&self) -> usize {
+        self.limits.most.saturating_sub(self.claimed.load(Relaxed))
+    }
+
+    /// What is left whatever is claimed.
+    pub fn least_scratch(&self) -> usize {
+        self.limits.usual / 4
+    }
+
+    pub fn claimable(&self) -> usize {
+        self.scratch().saturating_sub(self.least_scratch())
+    }
+
+    pub fn most_claimable(&self) -> usize {
+        self.most_scratch().saturating_sub(self.limits.most / 4)
+    }
+
+    /// What the steps of a job usually get.
+    pub fn for_steps(&self) -> usize {
+        self.claimable().min(self.limits.usual / 2)
+    }
+
+    /// The scratch memory beside those.
+    pub fn beside_steps(&self) -> usize {
+        self.limits.usual - self.limits.usual / 2
+    }
+
+    /// The `wanted` bytes, or all that can be claimed.
+    pub fn claim(&self, wanted: usize) -> Claim<'_> {
+        let bytes = wanted.min(self.claimable());
+        self.claimed.fetch_add(bytes, Relaxed);
+        Claim { budget: self, bytes }
+    }
+}
+
+impl Limits {
     fn within(asked: Option<u64>, in_memory: Option<usize>, limit: Option<usize>) -> Self {
         if let Some(bytes) = asked {
             let bytes = usize::try_from(bytes).unwrap_or(usize::MAX);
@@ -81,8 +153,8 @@ mod tests {
 
     #[test]
     fn only_defaults_bend_to_the_limit() {
-        assert_eq!(Budget::within(None, None, Some(400 << 20)), Budget { usual: 100 << 20, most: 200 << 20 });
-        assert_eq!(Budget::within(None, Some(1000), None).usual, IN_MEMORY);
-        assert_eq!(Budget::within(Some(999), None, Some(400)), Budget { usual: 999, most: 999 });
+        assert_eq!(Limits::within(None, None, Some(400 << 20)), Limits { usual: 100 << 20, most: 200 << 20 });
+        assert_eq!(Limits::within(None, Some(1000), None).usual, IN_MEMORY);
+        assert_eq!(Limits::within(Some(999), None, Some(400)), Limits { usual: 999, most: 999 });
     }
 }

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Device {
-    /// The CPU or the first GPU, whichever is expected to finish sooner. If the GPU fails, the CPU takes over.
+    /// The CPU or a GPU, whichever is expected to finish sooner. If the GPU fails, the CPU takes over.
     #[default]
     Auto,
     /// The CPU.
@@ -80,6 +80,16 @@ pub(crate) struct Cost {
     pub bytes: usize,
     /// The work of compiling it, in small kernels.
     pub kernels: f64,
+    /// Jobs of one name that agree in this mostly have the same kernels.
+    pub variant: i32,
+}
+
+impl Cost {
+    /// That of a job whose kernels differ with its work for each byte.
+    pub fn new(job: &'static str, [cpu_seconds, gpu_seconds]: [f64; 2], bytes: usize, kernels: f64) -> Self {
+        let variant = (16.0 * (cpu_seconds / bytes.max(1) as f64).log2()) as i32;
+        Self { job, cpu_seconds, gpu_seconds, bytes, kernels, variant }
+    }
 }
 
 /// Opens the stream of arrays that are on a GPU, unless another device was asked for.

@@ -1,8 +1,7 @@
-//! The block runner: source, blocks with halos, kernel, sink.
+//! Running jobs: the choice of device, the memory budget, transfers, progress and cancelling, once for all of them.
 //!
-//! A job says what halo it needs and how to process one block on each device. Everything else is here, once, for all
-//! jobs: the choice of device, the memory budget, transfers, progress and cancelling. A job that must choose its own
-//! blocks, or pass over them several times, gets the same through a [`Session`] and its [`Feed`]s.
+//! A [`Session`] is one run on one device, and the [`Executor`] moves its data. A job with a window only implements
+//! [`Stencil`].
 
 mod auto;
 mod batches;
@@ -12,9 +11,10 @@ pub(crate) mod clock;
 mod copy;
 mod dense;
 mod device;
+mod executor;
 mod feed;
 mod io;
-mod lanes;
+mod lane;
 mod monitor;
 mod once;
 mod options;
@@ -23,17 +23,21 @@ mod report;
 mod resident;
 mod results;
 mod session;
-mod stream;
+mod stencil;
 #[cfg(test)]
 mod tests;
+mod tiling;
 
-pub(crate) use batches::{Batch, Outlet, read_ahead};
-pub(crate) use blocks::Tiling;
+pub(crate) use batches::{Batch, Framewise};
+pub(crate) use blocks::Blockwise;
+pub(crate) use budget::{Budget, Claim};
 pub use copy::copy;
 pub(crate) use dense::Dense;
 pub(crate) use device::Cost;
 pub use device::{Device, DeviceInfo, devices};
-pub(crate) use feed::{Feed, Input, Resident, check_broadcast};
+pub(crate) use executor::{Executor, Step};
+pub(crate) use feed::{Input, Resident, Room, check_broadcast};
+pub(crate) use lane::Read;
 pub use io::{Sink, Source};
 pub(crate) use monitor::Monitor;
 pub use monitor::Progress;
@@ -43,7 +47,8 @@ pub use report::{Estimates, Report};
 pub(crate) use resident::run_resident;
 pub(crate) use results::{Results, into_new};
 pub(crate) use session::{Engine, Memory, Session};
-pub(crate) use stream::{Mask, run};
+pub(crate) use stencil::{Mask, compute_block, run, suits_kernels};
+pub(crate) use tiling::{Region, Tiling};
 
 use crate::cpu::Level;
 use crate::cuda::{GpuView, Stream};
@@ -89,11 +94,6 @@ pub(crate) trait Stencil: Sync {
         false
     }
 
-    /// Whether it keeps intermediate results on the GPU, for which half of the budget is left.
-    fn needs_gpu_scratch(&self) -> bool {
-        false
-    }
-
     /// Rough seconds per voxel on one CPU core, for choosing the device.
     fn cpu_seconds(&self) -> f64;
 
@@ -108,6 +108,6 @@ pub(crate) trait Stencil: Sync {
 }
 
 /// The most voxels to give the GPU at once: few enough to cancel soon, and for 32-bit indices.
-fn gpu_step(job: &dyn Stencil) -> usize {
-    ((0.05 / job.gpu_seconds()) as usize).clamp(1 << 14, 1 << 30)
+pub(crate) fn gpu_step(seconds_each: f64) -> usize {
+    ((0.05 / seconds_each) as usize).clamp(1 << 14, 1 << 30)
 }

@@ -30,15 +30,33 @@ pub(crate) struct Monitor {
     done: AtomicU64,
     total: u64,
     cancelled: AtomicBool,
+    is_muted: AtomicBool,
+}
+
+/// While it lives, its monitor counts no progress.
+pub(crate) struct Muted<'a>(&'a Monitor);
+
+impl Drop for Muted<'_> {
+    fn drop(&mut self) {
+        self.0.is_muted.store(false, Relaxed);
+    }
 }
 
 impl Monitor {
     pub fn new(total: usize) -> Self {
-        Self { done: AtomicU64::new(0), total: total as u64, cancelled: AtomicBool::new(false) }
+        Self { done: AtomicU64::new(0), total: total as u64, cancelled: false.into(), is_muted: false.into() }
+    }
+
+    /// For the steps of a chain, whose voxels are not those of its result.
+    pub fn muted(&self) -> Muted<'_> {
+        self.is_muted.store(true, Relaxed);
+        Muted(self)
     }
 
     pub fn advance(&self, voxels: usize) {
-        self.done.fetch_add(voxels as u64, Relaxed);
+        if !self.is_muted.load(Relaxed) {
+ self.done.fetch_add(voxels as u64, Relaxed);
+}
     }
 
     /// Moves on by a share of the whole job, but never to its end.

@@ -66,6 +66,16 @@ impl<'a> Options<'a> {
         self
     }
 
+    /// With half of any memory that was set, for one of two jobs that run at once.
+    pub fn halved(self) -> Self {
+        Self { memory: self.memory.map(|bytes| bytes / 2), ..self }
+    }
+
+    /// Those that borrow nothing.
+    pub(crate) fn limits(&self) -> Options<'static> {
+        Options { device: self.device, threads: self.threads, memory: self.memory, level: self.level, ..Options::new() }
+    }
+
     /// Says that the input is the part at `start` of an array of the shape `whole`. A window then adds its values in the
     /// order that it has in the whole, and so gives the same bits. A halo that wraps may start before 0.
     #[doc(hidden)]

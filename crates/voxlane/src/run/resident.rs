@@ -20,7 +20,7 @@ pub(crate) fn run_resident(
         let shape = input.shape();
         let monitor = Monitor::new(input.layout.len());
         let mut steps = Tiling::new(shape, shape);
-        steps.shrink_until(job.halo(), |tile| tile.iter().product::<usize>() <= gpu_step(job));
+        steps.shrink_until(job.halo(), |tile| tile.iter().product::<usize>() <= gpu_step(job.gpu_seconds()));
         for number in 0..steps.len() {
             let (start, shape) = steps.get(number);
             let outputs: Vec<GpuView> = outputs.iter().map(|output| output.slice(&start, &shape)).collect();

@@ -1,15 +1,12 @@
-//! A device, a budget and a monitor, for a job that drives its own blocks.
+//! One run of a job: its device, its budget and its monitor.
 
 use super::budget::Budget;
 use super::clock::{Phase, timed};
 use super::options::Callback;
-use super::{Cost, Device, Monitor, Options, auto, device, report};
+use super::{Cost, Cpu, Device, Monitor, Options, Room, auto, device, report};
 use crate::cpu::{Level, threads};
 use crate::cuda::{Buffer, Download, Gpu, GpuStream, Stream};
-use crate::{Array, DType, Error, Result, Sink};
-
-/// A smaller budget would only make a job crawl.
-const LEAST_BUDGET: usize = 16 << 10;
+use crate::{Array, DType, Error, Layout, Result};
 
 /// What computes.
 #[derive(Clone, Copy)]
@@ -31,17 +28,23 @@ impl Engine<'_> {
 
     /// Waits for all that is queued.
     pub fn wait(self) -> Result<()> {
-        if let Self::Gpu(stream) = self { stream.synchronize() } else { Ok(()) }
+        self.rest(false)
+    }
+
+    /// The same, and if it `sleeps`, leaves the core to other threads meanwhile.
+    pub(super) fn rest(self, sleeps: bool) -> Result<()> {
+        match self {
+            Self::Gpu(stream) if sleeps => stream.sleep(),
+            Self::Gpu(stream) => stream.synchronize(),
+            Self::Cpu(..) => Ok(()),
+        }
     }
 }
 
 /// One run of a job.
 pub(crate) struct Session<'a> {
     pub engine: Engine<'a>,
-    /// Bytes of working memory.
-    pub budget: usize,
-    /// Whether the user chose it. A default gives way to a job that cannot do with so little.
-    pub is_budget_set: bool,
+    pub budget: Budget,
     pub monitor: &'a Monitor,
     /// Present if the job runs on the caller's thread.
     callback: Option<Callback<'a>>,
@@ -50,15 +53,27 @@ pub(crate) struct Session<'a> {
 /// Memory that the engine reads and writes.
 pub(crate) enum Memory {
     Host(Array),
-    Device(Buffer),
+    /// With its bytes.
+    Device(Buffer, usize),
 }
 
 impl Memory {
     pub fn address(&mut self) -> u64 {
         match self {
             Self::Host(array) => array.as_bytes_mut().as_mut_ptr() as u64,
-            Self::Device(buffer) => buffer.address,
+            Self::Device(buffer, _) => buffer.address,
         }
+    }
+
+    /// Its first `bytes`. It panics if it has fewer.
+    pub fn room(&mut self, bytes: usize) -> Result<Room<'_>> {
+        let len = match self {
+            Self::Host(array) => array.as_bytes().len(),
+            Self::Device(_, len) => *len,
+        };
+        assert!(bytes <= len, "the room lies within the memory");
+        // SAFETY: these bytes are its own, aligned for any type, and borrowed with the result.
+        Ok(unsafe { Room::new(self.address(), Layout::c_order(DType::U8, &[bytes])?, matches!(self, Self::Host(_))) })
     }
 }
 
@@ -71,16 +86,16 @@ impl Session<'_> {
         mut work: impl FnMut(&Session<'_>) -> Result<T> + Send,
     ) -> Result<(T, Device)> {
         let (level, threads) = (options.level.map_or_else(Level::chosen, Ok)?, threads::count(options.threads)?);
-        let (pool, is_budget_set) = (threads::pool(threads)?, options.memory.is_some());
-        let budget = Budget::new(options.memory, in_memory.then_some(cost.bytes)).usual.max(LEAST_BUDGET);
+        let pool = threads::pool(threads)?;
         auto::run(options, (cost, threads, in_memory), |gpu| {
-            let seconds = if gpu.is_some() { cost.gpu_seconds + cost.bytes as f64 / 5e9 } else { cost.cpu_seconds };
+            let seconds = if gpu.is_some() { cost.gpu_seconds + cost.bytes as f64 / 5e9 } else { cost.cpu_seconds / threads as f64 };
             let monitor = &Monitor::new(voxels);
             monitor.oversee(if in_memory { seconds } else { f64::INFINITY }, &pool, options.progress, |callback| {
                 let _current = gpu.map(Gpu::enter).transpose()?;
                 let stream = gpu.map(Stream::new).transpose()?;
                 let engine = stream.as_ref().map_or(Engine::Cpu(level, threads), Engine::Gpu);
-                let session = Session { engine, budget, is_budget_set, monitor, callback };
+                let budget = Budget::new(options.memory, in_memory.then_some(cost.bytes));
+                let session = Session { engine, budget, monitor, callback };
                 timed(Phase::Kernel, || threads::using(&pool, || work(&session))).inspect(|_| monitor.complete())
             })
         })
@@ -96,10 +111,8 @@ impl Session<'_> {
         report::resident(options, (cost.job, stream.ordinal()), || {
             let stream = device::open_home(options.device, stream)?;
             let _current = stream.gpu().enter()?;
-            let (budget, monitor) =
-                (Budget::new(options.memory, Some(cost.bytes)).usual.max(LEAST_BUDGET), &Monitor::new(voxels));
-            let (engine, is_budget_set) = (Engine::Gpu(&stream), options.memory.is_some());
-            let result = work(&Session { engine, budget, is_budget_set, monitor, callback: options.progress })?;
+            let (budget, monitor) = (Budget::new(options.memory, Some(cost.bytes)), &Monitor::new(voxels));
+            let result = work(&Session { engine: Engine::Gpu(&stream), budget, monitor, callback: options.progress })?;
             monitor.complete();
             monitor.report(options.progress).map(|()| result)
         })
@@ -123,14 +136,14 @@ impl Session<'_> {
 
     /// Fails if the job needs more `bytes` at the least than the user allows. A megabyte is always allowed.
     pub fn require(&self, bytes: usize) -> Result<()> {
-        if self.is_budget_set && bytes > self.budget.max(1 << 20) {
+        if self.budget.is_set && bytes > self.budget.total().max(1 << 20) {
             Err(Error::too_little_memory(bytes))
         } else {
             Ok(())
         }
     }
 
-    /// Shares numbered tasks among the threads, as far as half of the budget holds `bytes` of scratch memory for each.
+    /// Shares numbered tasks among the threads, as far as the scratch memory holds `bytes` for each.
     pub fn share<S>(
         &self,
         tasks: usize,
@@ -138,21 +151,25 @@ impl Session<'_> {
         scratch: impl Fn() -> S + Sync,
         work: impl Fn(&mut S, usize) -> Result<()> + Sync,
     ) -> Result<()> {
-        let workers = self.engine.threads().min(tasks).min(self.budget / 2 / bytes.max(1));
+        let workers = self.engine.threads().min(tasks).min(self.budget.scratch() / bytes.max(1));
         self.monitor.share(workers, tasks, scratch, work)
     }
 
-    /// The address of a sink that the engine can write to as a dense array.
-    pub fn address_of(&self, sink: &mut dyn Sink) -> Option<u64> {
-        let view = sink.as_view_mut().filter(|view| view.layout.is_standard() && self.engine.gpu().is_none())?;
-        (view.ptr as usize).is_multiple_of(view.dtype().size()).then_some(view.ptr as u64)
+    /// What a kernel may use, if the engine is the CPU.
+    pub fn cpu(&self) -> Option<Cpu<'_>> {
+        let Engine::Cpu(level, threads) = self.engine else { return None };
+        let (scratch, most_scratch) = (self.budget.scratch(), self.budget.most_scratch());
+        Some(Cpu { level, threads, scratch, most_scratch, monitor: self.monitor })
     }
 
     /// Room for `len` elements, of unspecified content.
     pub fn allocate(&self, dtype: DType, len: usize) -> Result<Memory> {
         match self.engine {
             Engine::Cpu(..) => Array::zeros(dtype, &[len]).map(Memory::Host),
-            Engine::Gpu(stream) => Buffer::pooled(stream, len.saturating_mul(dtype.size())).map(Memory::Device),
+            Engine::Gpu(stream) => {
+ let bytes = len.saturating_mul(dtype.size());
+ Buffer::pooled(stream, bytes).map(|buffer| Memory::Device(buffer, bytes))
+}
         }
     }
 
@@ -168,7 +185,7 @@ impl Session<'_> {
     ) -> Result<(Vec<Array>, T)> {
         let is_small = (1..=Download::MOST).contains(&(8 * len * columns.len()));
         let start = |(memory, dtype): &(Memory, DType)| match (memory, self.engine) {
-            (Memory::Device(buffer), Engine::Gpu(stream)) if is_small => {
+            (Memory::Device(buffer, _), Engine::Gpu(stream)) if is_small => {
                 // SAFETY: the caller vouches for the buffer's size, and it is freed in the order of the stream.
                 unsafe { Download::new(stream, buffer.address, len * dtype.size()) }.map(Some)
             }
@@ -190,13 +207,13 @@ impl Session<'_> {
     /// It must come from [`Self::allocate`] with this type and length.
     pub unsafe fn fetch(&self, memory: Memory, dtype: DType, len: usize) -> Result<Array> {
         match (memory, self.engine) {
-            (Memory::Device(buffer), Engine::Gpu(stream)) => {
+            (Memory::Device(buffer, _), Engine::Gpu(stream)) => {
                 let mut array = Array::zeros(dtype, &[len])?;
                 // SAFETY: the caller vouches for the buffer's size.
                 unsafe { stream.download(buffer.address, array.as_bytes_mut()) }.map(|()| array)
             }
             (Memory::Host(array), _) => Ok(array),
-            (Memory::Device(_), Engine::Cpu(..)) => unreachable!("the CPU's memory is on the host"),
+            (Memory::Device(..), Engine::Cpu(..)) => unreachable!("the CPU's memory is on the host"),
         }
     }
 }

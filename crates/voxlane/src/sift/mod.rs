@@ -3,7 +3,7 @@
 mod cpu;
 mod cuda;
 mod depth;
-mod drive;
+mod octaves;
 mod features;
 mod geometry;
 mod job;
@@ -12,7 +12,7 @@ mod plan;
 #[cfg(test)]
 mod tests;
 
-use drive::Take;
+use octaves::Take;
 pub use features::{Features, Keypoint};
 pub use matching::Matcher;
 use plan::Plan;
@@ -188,7 +188,7 @@ impl<'a> Sift<'a> {
         let work = (plan.frames(), plan.cost(), input.as_view().is_some());
         let mut done = 0;
         Session::on_host(&self.options, work, |session| {
-            drive::run(session, &plan, Input::Host(input), (&mut done, take))
+            octaves::run(session, &plan, Input::Host(input), (&mut done, take))
         })
         .map(|((), device)| device)
     }
@@ -198,7 +198,7 @@ impl<'a> Sift<'a> {
         let work = (plan.frames(), plan.cost());
         gather(|take| {
             Session::on_gpu(&self.options, stream, work, |session| {
-                drive::run(session, &plan, Input::Gpu(input), (&mut 0, take))
+                octaves::run(session, &plan, Input::Gpu(input), (&mut 0, take))
             })
         })
     }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::{Shared, filters};
 use crate::cpu::{floats, prefetch, vectorized};
-use crate::frames::drive::Windows;
+use crate::frames::windows::Windows;
 use crate::frames::plan::{Cutoff, Filter, Point};
 use crate::gaussian::headroom::{SHRINK, restore};
 use crate::{Result, in_pool};

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::blob::Blob;
-use super::drive::{Chain, Windows};
+use super::windows::{Chain, Windows};
 use super::operands::Operands;
 use super::plan::{Op, Plan};
 use super::rows::Found;
@@ -21,6 +21,9 @@ use crate::cpu::{Grow, Level, memory, threads};
 use crate::run::{Monitor, Session};
 use crate::{Result, in_pool};
 use worker::{Columns, Worker};
+
+/// What a blob takes in lists that grow and are joined, and in the table.
+const BLOB_BYTES: usize = 8 * size_of::<Blob>();
 
 /// What the cores share.
 struct Shared<'a> {
@@ -63,9 +66,9 @@ impl<'a> Cores<'a> {
 
         let bytes = Worker::bytes(plan);
         session.require(2 * bytes)?;
-        let count = threads.min(plan.frames() * plan.corners.len()).min(session.budget / 2 / bytes).max(1);
+        let count = threads.min(plan.frames() * plan.corners.len()).min(session.budget.beside_steps() / bytes).max(1);
         let workers = (0..count).map(|_| None).collect();
-        Ok(Self { shared, workers, most_blobs: (session.budget / 16 / size_of::<Blob>()).clamp(1, 1 << 24) })
+        Ok(Self { shared, workers, most_blobs: (session.budget.for_steps() / BLOB_BYTES).clamp(1, 1 << 24) })
     }
 }
 

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::beads::measure::{self, Scratch};
 use crate::cpu::{Aligned, Grow};
 use crate::frames::blob::Blob;
-use crate::frames::drive::Windows;
+use crate::frames::windows::Windows;
 use crate::frames::plan::{Cutoff, Filter, Op, Plan};
 use crate::group::Summarizer;
 

@@ -4,7 +4,7 @@ mod layout;
 mod program;
 
 use super::blob::Blob;
-use super::drive::{Chain, Windows};
+use super::windows::{Chain, Windows};
 use super::operands::Operands;
 use super::plan::{Op, Plan};
 use super::rows::Found;
@@ -16,6 +16,9 @@ use crate::run::Session;
 use crate::{DType, Result};
 use layout::Layout;
 use program::{Fused, Word, first_change, picked};
+
+/// What a blob takes in the list on both devices, and in the table.
+const BLOB_BYTES: usize = 4 * size_of::<Blob>();
 
 /// Without a budget, the copies for the user's functions may take this much, and a quarter of what is free.
 const MOST_COPIED: usize = 2 << 30;
@@ -73,7 +76,7 @@ impl Loaded {
 
         let ([images, board, census], bytes) = (layout.global(), layout.global().iter().sum::<usize>());
         session.require(2 * bytes)?;
-        let crews = (kernel.resident_blocks / layout.blocks).min(session.budget / 2 / bytes.max(1));
+        let crews = (kernel.resident_blocks / layout.blocks).min(session.budget.beside_steps() / bytes.max(1));
         let crews = crews.clamp(1, plan.frames() * plan.corners.len());
         let zeros =
             |bytes: usize| if bytes == 0 { Buffer::pooled(stream, 0) } else { Buffer::zeros(stream, crews * bytes) };
@@ -115,7 +118,7 @@ pub(super) struct Card<'a> {
 impl<'a> Card<'a> {
     pub fn new(session: &Session<'a>, plan: &'a Plan<'a>, operands: &Operands, stream: &'a Stream) -> Result<Self> {
         let copies = plan.ops[first_change(plan)..].iter().filter(|op| matches!(op, Op::Code { .. })).count();
-        let (copied, code_budget) = (4 * copies * plan.pixels(), session.is_budget_set.then_some(session.budget / 2));
+        let (copied, code_budget) = (4 * copies * plan.pixels(), session.budget.is_set.then_some(session.budget.beside_steps()));
         let most_windows = match code_budget {
             None if copied > 0 => (LocalMemory::of(stream.gpu())?.free()? / 4).min(MOST_COPIED) / copied,
             _ => usize::MAX,
@@ -127,7 +130,7 @@ impl<'a> Card<'a> {
             code_budget,
             copied,
             most_windows: most_windows.max(1),
-            most_blobs: (session.budget / 8 / size_of::<Blob>()).clamp(1, 1 << 24),
+            most_blobs: (session.budget.for_steps() / BLOB_BYTES).clamp(1, 1 << 24),
         })
     }
 

@@ -23,7 +23,7 @@ pub(crate) use cuda::programs_to_test;
 use crate::array::{Indices, flat_steps, shape_text};
 use crate::cpu::{Grow, memory, stop};
 use crate::group::{Sizing, Spec, Task, Values, sweep};
-use crate::run::{Engine, Feed, Input, Resident, Session, Tiling};
+use crate::run::{Claim, Engine, Input, Region, Resident, Session, Tiling};
 use crate::{Error, Result, Scalar};
 
 /// The share of a job that finding the labels stands for.
@@ -34,13 +34,13 @@ const LARGE: usize = 1 << 20;
 /// A label image, and the regions in it.
 pub(super) struct Labels<'a> {
     session: &'a Session<'a>,
-    feed: Feed<'a>,
     /// The input's lengths before the labels' axes.
     frames: &'a [usize],
     shape: &'a [usize],
     blocks: Tiling,
-    /// Bytes for the blocks, and for the gathered values.
-    rooms: [usize; 2],
+    /// The bytes for a block, and those for the gathered values or the tallies.
+    room: usize,
+    kept: Claim<'a>,
     /// Whether the values go straight to [`tallies`].
     is_tallied: bool,
     pub found: Found,
@@ -67,40 +67,51 @@ impl<'a> Labels<'a> {
     pub fn survey(
         session: &'a Session<'a>,
         labels: Input<'a>,
-        (spec, values): (&Spec, &Values<'_>),
+        (spec, values): (&Spec, &mut Values<'_>),
         whole: &'a [usize],
         with_shapes: bool,
     ) -> Result<Self> {
         let (frames, shape) = whole.split_at(whole.len() - labels.shape().len());
-        let (mut feed, single) = (Feed::new(session, labels), vec![1; frames.len()]);
-        let bytes = |tile: &[usize]| feed.bytes(tile) + values.bytes(&[&single, tile].concat());
-        let for_blocks = if bytes(shape) == 0 { 0 } else { session.budget * 3 / 8 };
-        let rooms = [for_blocks, session.budget * 3 / 4 - for_blocks];
+        let single = vec![1; frames.len()];
+        let frame = Self::bytes(values, &single, shape);
+        let room = values.executor.room(if frame <= session.budget.for_steps() { frame } else { 0 }, Self::bytes(values, frames, shape));
+        let (kept, bytes) = (session.budget.claim(usize::MAX), |tile: &[usize]| Self::bytes(values, &single, tile));
         // Tallies of sums read the values twice, which gathering does not.
         let is_tallied = session.engine.gpu().is_some()
             && frames == single
             && spec.is_tally_enough()
-            && (bytes(shape) <= for_blocks || !spec.has_sums());
+            && (bytes(shape) <= room || !spec.has_sums());
         // A sweep gathers a whole block.
-        let gathered = if is_tallied { usize::MAX } else { rooms[1] / Segments::bytes(spec, values, 1) };
+        let gathered = if is_tallied { usize::MAX } else { kept.bytes / Segments::bytes(spec, values, 1) };
         let most_voxels = gathered.min(1 << 30);
-        let fits = |tile: &[usize]| bytes(tile) <= for_blocks && tile.iter().product::<usize>() <= most_voxels;
+        let fits = |tile: &[usize]| bytes(tile) <= room && tile.iter().product::<usize>() <= most_voxels;
         let blocks = Tiling::fitting(shape, &values.chunk()[frames.len()..], &vec![1; shape.len()], fits);
         let mut found = Found::new(labels.dtype(), if with_shapes { shape.len() } else { 0 });
-        for (number, (start, shape)) in blocks.iter().enumerate() {
-            found.add(&inventory(session, &feed.load(&start, &shape)?, &start, with_shapes)?, &start, number);
-            session.advance(SURVEY_SHARE / blocks.len() as f64)?;
+        if blocks.len() == 1 {
+            // The arrays' starts are aligned.
+            values.executor.expect(if room > 0 { room + 1024 } else { 0 })?;
         }
+        let input = values.inputs().labels();
+        let reads = blocks.regions().enumerate().map(|(number, block)| ((number, block.start.clone()), vec![(input, block)]));
+        values.executor.scan(reads, |(number, start), read| {
+            found.add(&inventory(session, &read[0], &start, with_shapes)?, &start, number);
+            session.advance(SURVEY_SHARE / blocks.len() as f64)
+        })?;
         found.settle();
-        Ok(Self { session, feed, frames, shape, blocks, rooms, is_tallied, found })
+        Ok(Self { session, frames, shape, blocks, room, kept, is_tallied, found })
+    }
+
+    /// The buffers for so many frames of a block of this shape.
+    fn bytes(values: &Values<'_>, frames: &[usize], tile: &[usize]) -> usize {
+        values.executor.input(values.inputs().labels()).bytes(tile) + values.bytes(&[frames, tile].concat())
     }
 
     /// Computes the statistics. `weights` are those of the input's axes.
-    pub fn measure(&mut self, task: &Task<'_>, values: &mut Values<'_>, weights: &[usize]) -> Result<()> {
+    pub fn measure(&self, task: &Task<'_>, values: &mut Values<'_>, weights: &[usize]) -> Result<()> {
         if let (true, Engine::Gpu(stream)) = (self.is_tallied, self.session.engine) {
             return self.tally(task, values, stream);
         }
-        let (each, room) = (Segments::bytes(task.spec, values, 1), self.rooms[1]);
+        let (each, room) = (Segments::bytes(task.spec, values, 1), self.kept.bytes);
         let all: usize = (0..self.found.len()).map(|region| self.found.voxels_of(region)).sum();
         let mut job = LabelScan { task, values, weights, all, corners: memory::zeros(2 * self.found.len()) };
         let bytes = |voxels: usize| voxels * each;
@@ -143,67 +154,72 @@ impl<'a> Labels<'a> {
     fn frame_tiling(&self, job: &LabelScan<'_, '_>, voxels: usize, most: usize) -> Tiling {
         let values = &*job.values;
         Tiling::fitting(self.frames, &values.chunk()[..self.frames.len()], &vec![1; self.frames.len()], |tile| {
-            let (frames, block) = (tile.iter().product::<usize>(), values.bytes(&[tile, &self.blocks.tile].concat()));
+            let frames = tile.iter().product::<usize>();
             frames <= most
-                && voxels * Segments::bytes(job.task.spec, values, frames) <= self.rooms[1]
-                && block + self.feed.bytes(&self.blocks.tile) <= self.rooms[0]
+                && voxels * Segments::bytes(job.task.spec, values, frames) <= self.kept.bytes
+                && Self::bytes(values, tile, &self.blocks.tile) <= self.room
         })
     }
 
-    /// Gathers some frames of one block.
-    fn gather(
-        &mut self,
+    /// Calls `work` with each item, and with its frames of the block of its number.
+    fn scan<T>(
+        &self,
         values: &mut Values<'_>,
-        gatherer: &Gatherer<'_>,
-        into: &Segments,
-        number: usize,
+        blocks: impl Iterator<Item = (T, Region, usize)>,
+        mut work: impl FnMut(T, &Block<'_>) -> Result<()>,
     ) -> Result<()> {
-        let session = self.session;
-        gatherer.gather(session, &self.load(values, (&into.first, &into.frames), number)?, into)?;
-        session.advance(0.0)
-    }
-
-    /// One block of so many frames from the `first` on.
-    fn load<'b>(
-        &'b mut self,
-        values: &'b mut Values<'_>,
-        (first, frames): (&[usize], &[usize]),
-        number: usize,
-    ) -> Result<Block<'b>> {
-        let (start, shape) = self.blocks.get(number);
-        let (data, mask) = values.load(&[first, &start].concat(), &[frames, &shape].concat())?;
-        Ok(Block { labels: self.feed.load(&start, &shape)?, data, mask, start, weights: flat_steps(self.shape) })
+        let inputs = values.inputs();
+        // The labels come first, as a lane keeps them for further frames.
+        let reads = blocks.map(|(own, frames, number)| {
+            let (start, shape) = self.blocks.get(number);
+            let block = Region { start, shape };
+            let reads = [vec![(inputs.labels(), block.clone())], inputs.of(&frames.and(&block))].concat();
+            ((own, block.start), reads)
+        });
+        values.executor.scan(reads, |(own, start), read| {
+            let (labels, data, mask) = (read[0].clone(), read[1].clone(), read.get(2).cloned());
+            work(own, &Block { labels, data, mask, start, weights: flat_steps(self.shape) })?;
+            self.session.advance(0.0)
+        })
     }
 
     /// Gathers and measures some regions, in rising order, or all.
-    fn gather_batch(&mut self, job: &mut LabelScan<'_, '_>, rows: Option<&[usize]>) -> Result<()> {
+    fn gather_batch(&self, job: &mut LabelScan<'_, '_>, rows: Option<&[usize]>) -> Result<()> {
         let regions = (0..rows.map_or(self.found.len(), <[usize]>::len)).map(|i| rows.map_or(i, |rows| rows[i]));
         let labels: Vec<u64> = memory::collect(regions.clone().map(|region| self.found.label(region)));
-        let ends = job.lay_out(regions.clone().map(|region| (region, self.found.voxels_of(region))));
+        let ends = lay_out(&mut job.corners, regions.clone().map(|region| (region, self.found.voxels_of(region))));
         let voxels = ends[labels.len()];
         let frames = self.frame_tiling(job, voxels, usize::MAX);
-        for frame in frames.iter() {
-            let segments = Segments::new(job.task, job.values.has_mask(), frame, voxels)?;
-            let gatherer = Gatherer::new(self.session, &labels, &ends, self.found.flip())?;
-            for number in self.blocks_with(regions.clone()) {
-                self.gather(job.values, &gatherer, &segments, number)?;
+        let (blocks, has_mask) = (self.blocks_with(regions), job.values.has_mask());
+        let share = (1.0 - SURVEY_SHARE) * voxels as f64 / (job.all * frames.len()) as f64;
+        let steps = frames.regions().flat_map(|frame| blocks.clone().map(move |number| ((frame.clone(), number), frame.clone(), number)));
+        let mut open = None;
+        self.scan(job.values, steps, |(frame, number), block| {
+            let (segments, gatherer) = match open.take() {
+                Some(open) => open,
+                None => (Segments::new(job.task, has_mask, frame, voxels)?, Gatherer::new(self.session, &labels, &ends, self.found.flip())?),
+            };
+            gatherer.gather(self.session, block, &segments)?;
+            if number + 1 < blocks.end {
+                open = Some((segments, gatherer));
+                return Ok(());
             }
             gatherer.check_full()?;
-            let share = (1.0 - SURVEY_SHARE) * voxels as f64 / (job.all * frames.len()) as f64;
-            job.task.summarize(&segments.groups(job.weights, &job.corners, rows)?, share)?;
-        }
-        Ok(())
+            job.task.summarize(&segments.groups(job.weights, &job.corners, rows)?, share)
+        })
     }
 
     /// Sweeps some regions, in rising order.
-    fn sweep_batch(&mut self, job: &mut LabelScan<'_, '_>, rows: &[usize], sizing: Sizing) -> Result<()> {
+    fn sweep_batch(&self, job: &mut LabelScan<'_, '_>, rows: &[usize], sizing: Sizing) -> Result<()> {
         let labels: Vec<u64> = rows.iter().map(|&region| self.found.label(region)).collect();
         let (blocks, flip, task) = (self.blocks_with(rows.iter().copied()), self.found.flip(), job.task);
         // The ends of the segments in each block.
         let mut all_ends = Vec::new();
-        for (start, shape) in blocks.clone().map(|number| self.blocks.get(number)) {
+        let input = job.values.inputs().labels();
+        let reads = self.blocks.regions().skip(blocks.start).take(blocks.len()).map(|block| (block.start.clone(), vec![(input, block)]));
+        job.values.executor.scan(reads, |start, read| {
             let mut ends = memory::zeros::<usize>(labels.len() + 1);
-            for entry in inventory(self.session, &self.feed.load(&start, &shape)?, &start, false)?.chunks_exact(2) {
+            for entry in inventory(self.session, &read[0], &start, false)?.chunks_exact(2) {
                 labels
                     .binary_search_by_key(&(entry[0] ^ flip), |label| label ^ flip)
                     .iter()
@@ -211,27 +227,26 @@ impl<'a> Labels<'a> {
             }
             (1..ends.len()).for_each(|i| ends[i] += ends[i - 1]);
             all_ends.push(ends);
-        }
+            Ok(())
+        })?;
         let most = all_ends.iter().map(|ends| ends[labels.len()]).max().unwrap_or(0);
         let frames = self.frame_tiling(job, most, sizing.groups / rows.len());
         let voxels: usize = rows.iter().map(|&region| self.found.voxels_of(region)).sum();
         let share = (1.0 - SURVEY_SHARE) * voxels as f64 / (job.all * frames.len()) as f64;
         let empty = memory::zeros(job.corners.len());
-        for frame in frames.iter() {
-            let segments = Segments::new(task, job.values.has_mask(), frame, most)?;
-            let outline = segments.groups(job.weights, &empty, Some(rows))?;
+        let LabelScan { values, weights, corners, .. } = job;
+        for frame in frames.regions() {
+            let segments = Segments::new(task, values.has_mask(), frame.clone(), most)?;
+            let outline = segments.groups(weights, &empty, Some(rows))?;
             sweep(task, sizing, &outline, false, share, &mut |scan| {
-                for (number, ends) in blocks.clone().zip(&all_ends).filter(|(_, ends)| ends[labels.len()] > 0) {
+                let steps = blocks.clone().zip(&all_ends).filter(|(_, ends)| ends[labels.len()] > 0);
+                self.scan(values, steps.map(|(number, ends)| (ends, frame.clone(), number)), |ends, block| {
                     let gatherer = Gatherer::new(self.session, &labels, ends, flip)?;
-                    self.gather(job.values, &gatherer, &segments, number)?;
+                    gatherer.gather(self.session, block, &segments)?;
                     gatherer.check_full()?;
-                    job.lay_out(rows.iter().copied().zip(ends.windows(2).map(|pair| pair[1] - pair[0])));
-                    scan(
-                        &segments.groups(job.weights, &job.corners, Some(rows))?,
-                        ends[labels.len()] as f64 / voxels as f64,
-                    )?;
-                }
-                Ok(())
+                    lay_out(corners, rows.iter().copied().zip(ends.windows(2).map(|pair| pair[1] - pair[0])));
+                    scan(&segments.groups(weights, corners, Some(rows))?, ends[labels.len()] as f64 / voxels as f64)
+                })
             })?;
         }
         Ok(())
@@ -249,15 +264,13 @@ struct LabelScan<'a, 'v> {
     corners: Vec<i64>,
 }
 
-impl LabelScan<'_, '_> {
-    /// Puts regions with so many voxels one after another. Gives 0, and the end of each.
-    fn lay_out(&mut self, regions: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {
-        let (mut ends, mut end) = (vec![0], 0);
-        ends.add_all(regions.map(|(region, voxels)| {
-            self.corners[2 * region..][..2].copy_from_slice(&[end as i64, (end + voxels) as i64]);
-            end += voxels;
-            end
-        }));
-        ends
-    }
+/// Puts regions with so many voxels one after another, and notes their `corners`. Gives 0, and the end of each.
+fn lay_out(corners: &mut [i64], regions: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {
+    let (mut ends, mut end) = (vec![0], 0);
+    ends.add_all(regions.map(|(region, voxels)| {
+        corners[2 * region..][..2].copy_from_slice(&[end as i64, (end + voxels) as i64]);
+        end += voxels;
+        end
+    }));
+    ends
 }

@@ -4,7 +4,7 @@ use super::{cpu, cuda};
 use crate::array::Indices;
 use crate::cuda::mirrored;
 use crate::group::{Boxes, Groups, Spec, Task, Values};
-use crate::run::{Engine, Memory, Resident, Session};
+use crate::run::{Engine, Memory, Region, Resident, Session};
 use crate::{DType, Error, Layout, MAX_AXES, Result};
 
 /// Some frames of a box of the labels.
@@ -114,7 +114,8 @@ impl Segments {
         frames * (spec.dtype.size() + usize::from(values.has_mask())) + if spec.has_places() { 8 } else { 0 }
     }
 
-    pub fn new(task: &Task<'_>, has_mask: bool, (first, frames): (Vec<usize>, Vec<usize>), len: usize) -> Result<Self> {
+    pub fn new(task: &Task<'_>, has_mask: bool, frames: Region, len: usize) -> Result<Self> {
+        let Region { start: first, shape: frames } = frames;
         let (dtype, all) = (task.spec.dtype, frames.iter().product::<usize>() * len);
         let (mut addresses, mut memory) = ([0; 3], Vec::new());
         let arrays = [

@@ -7,6 +7,7 @@ use super::{Labels, SURVEY_SHARE};
 use crate::cpu::memory;
 use crate::cuda::{Buffer, Kernel, Mirror, Mirrored, Program, Stream, mirrored};
 use crate::group::{Embedded, Spec, TALLY, Task, Values};
+use crate::run::Region;
 use crate::stat::digits::ALWAYS_CENTRED;
 use crate::{DType, Result};
 
@@ -50,9 +51,9 @@ pub(super) fn programs_to_test() -> Vec<Program> {
 
 impl Labels<'_> {
     /// Computes the statistics of the one frame, for as many regions at once as have room for their tallies.
-    pub(super) fn tally(&mut self, task: &Task<'_>, values: &mut Values<'_>, stream: &Stream) -> Result<()> {
+    pub(super) fn tally(&self, task: &Task<'_>, values: &mut Values<'_>, stream: &Stream) -> Result<()> {
         let (spec, all) = (task.spec, self.found.len());
-        let (results, most) = (Embedded::of(task, stream)?, (self.rooms[1] / (TALLY + 8)).max(1));
+        let (results, most) = (Embedded::of(task, stream)?, (self.kept.bytes / (TALLY + 8)).max(1));
         for regions in (0..all).step_by(most).map(|first| first..all.min(first + most)) {
             let labels: Vec<u64> = memory::collect(regions.clone().map(|region| self.found.label(region)));
             let (table, tallies) = (Buffer::filled(stream, &labels)?, Buffer::zeros(stream, labels.len() * TALLY)?);
@@ -70,7 +71,7 @@ impl Labels<'_> {
                 unsafe { kernel.launch(stream, labels.len().div_ceil(THREADS), &TallyLaunch { flag, ..launch }) }
             };
             let blocks = self.blocks_with(regions.clone());
-            let mut scan = |step, launch| self.scan(spec, values, stream, blocks.clone(), step, launch);
+            let mut scan = |step, launch| self.pass(spec, values, stream, blocks.clone(), step, launch);
             scan(Step::Survey, launch)?;
             if spec.has_sums() {
                 scan(Step::Sums, launch)?;
@@ -79,7 +80,7 @@ impl Labels<'_> {
                 && regions.clone().any(|region| self.found.voxels_of(region) > ALWAYS_CENTRED)
                 && Buffer::with_flag(stream, |flag| for_each_label(Step::Recentre, flag))?
             {
-                self.scan(spec, values, stream, blocks, Step::Sums, TallyLaunch { again: 1, ..launch })?;
+                self.pass(spec, values, stream, blocks, Step::Sums, TallyLaunch { again: 1, ..launch })?;
             }
             for_each_label(Step::Finish, 0)?;
             self.session.advance((1.0 - SURVEY_SHARE) * regions.len() as f64 / all as f64)?;
@@ -87,8 +88,8 @@ impl Labels<'_> {
         Ok(())
     }
 
-    fn scan(
-        &mut self,
+    fn pass(
+        &self,
         spec: &Spec,
         values: &mut Values<'_>,
         stream: &Stream,
@@ -96,17 +97,13 @@ impl Labels<'_> {
         step: Step,
         launch: TallyLaunch,
     ) -> Result<()> {
-        let (session, frame) = (self.session, (vec![0; self.frames.len()], self.frames));
-        for number in blocks {
-            let block = self.load(values, (&frame.0, frame.1), number)?;
+        self.scan(values, blocks.map(|number| ((), Region::whole(self.frames), number)), |(), block| {
             let (axes, labels) = (block.axes(), &block.labels.layout);
             let mask = block.mask.as_ref().map(|mask| mask.layout.dtype);
             let kernel = Kernel::get(stream.gpu(), &program(spec, step, labels.dtype, mask, axes.ndim))?;
-            let launch = TallyLaunch { block: launch.block.on(&block, block.frames()[0]), ..launch };
+            let launch = TallyLaunch { block: launch.block.on(block, block.frames()[0]), ..launch };
             // SAFETY: `TallyLaunch` mirrors the kernel's, the block is resident, and each listed label has a tally.
-            unsafe { kernel.launch(stream, launch.block.blocks_going_down(), &launch) }?;
-            session.advance(0.0)?;
-        }
-        Ok(())
+            unsafe { kernel.launch(stream, launch.block.blocks_going_down(), &launch) }
+        })
     }
 }

@@ -9,7 +9,7 @@ use super::{CHUNK, apply_mask, collect_runs, write_bits};
 use crate::array::flat_steps;
 use crate::cpu::floats::{self, Real};
 use crate::cpu::{Aligned, Level, prefetch, prefetch_bytes, vectorized};
-use crate::remap::drive::Frames;
+use crate::remap::frames::Frames;
 use crate::remap::interpolate::{Coordinates, Map, Stencils, between};
 use crate::remap::job::Gather;
 use crate::run::{Dense, Session};

@@ -6,7 +6,7 @@ use super::scatter::Folding;
 use super::{apply_mask, write_bits};
 use crate::array::key::{Coding, Key};
 use crate::cpu::{Lanes, Level, vectorized};
-use crate::remap::drive::Frames;
+use crate::remap::frames::Frames;
 use crate::remap::fold::{Fold, LAST};
 use crate::{DType, Stat};
 

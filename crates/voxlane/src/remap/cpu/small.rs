@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::cpu::{memory, stop};
 use crate::group::{Boxes, Groups, Task};
 use crate::remap::cells::Lists;
-use crate::remap::drive::{Frames, reordered};
+use crate::remap::frames::{Frames, reordered};
 use crate::run::{Dense, Resident};
 use crate::{Layout, Result};
 

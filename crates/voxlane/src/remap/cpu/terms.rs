@@ -5,7 +5,7 @@ use std::hint::select_unpredictable as select;
 use super::scatter::Folding;
 use super::{CHUNK, apply_mask, write_bits};
 use crate::cpu::{Level, vectorized};
-use crate::remap::drive::Frames;
+use crate::remap::frames::Frames;
 use crate::remap::fold::{Fold, SHRINK};
 use crate::{DType, Stat};
 

@@ -8,7 +8,7 @@ pub(super) use programs::to_test;
 use programs::{Arrays, THREADS};
 
 use super::cells::{Cells, corners};
-use super::drive::{Frames, Landing, Sorted};
+use super::frames::{Frames, Landing, Sorted};
 use super::fold::Fold;
 use super::interpolate::{Coordinates, Map};
 use super::job::{Checked, Gather};

@@ -1,6 +1,7 @@
 //! Runs a job from the host on the device that was asked for, or else on the faster one.
 
 mod calibration;
+mod cards;
 mod probe;
 mod rule;
 #[cfg(test)]
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use calibration::{Calibration, Machine};
+use cards::Cards;
 use rule::{Call, Choice, History};
 
 use super::clock::{self, Clock, Phase};
@@ -28,7 +30,9 @@ struct State {
     calibration: Option<Option<Calibration>>,
     /// Whether the calibration is known to be that of the open GPU.
     is_checked: bool,
-    /// Why the GPU is not tried again.
+    /// Once a GPU has seemed worth starting the driver for.
+    cards: Option<Cards>,
+    /// Why no GPU is tried again.
     unusable: Option<String>,
     has_warned: bool,
 }
@@ -51,19 +55,20 @@ impl State {
         }
         let machine = self.machine();
         let measuring = if self.known().is_some() { 0.0 } else { machine.compile };
-        let opening = measuring + if Gpu::is_open(0) { 0.0 } else { machine.start };
+        let next = self.cards.as_ref().and_then(Cards::next).unwrap_or(0);
+        let opening = measuring + if Gpu::is_open(next) { 0.0 } else { machine.start };
         let is_marked = || calibration::marker(call.kind()).is_some_and(|path| path.exists());
         self.history.choose(call, &machine, opening, &|| call.cost.cpu_seconds > TINY_SECONDS && is_marked())
     }
 }
 
-/// Opens the first GPU, and measures the machine unless that has been done. Tells whether it was done now.
-fn prepare() -> Result<(&'static Gpu, bool)> {
-    let gpu = Gpu::open(0)?;
+/// Opens a GPU, and measures the machine unless that has been done. Tells whether it was done now.
+fn prepare(ordinal: usize) -> Result<(&'static Gpu, bool)> {
+    let gpu = Gpu::open(ordinal)?;
     if std::mem::replace(&mut STATE.lock().is_checked, true) {
         return Ok((gpu, false));
     }
-    let description = Gpu::describe(0)?;
+    let description = Gpu::describe(ordinal)?;
     if STATE.lock().known().is_some_and(|own| own.gpu == description) {
         return Ok((gpu, false));
     }
@@ -77,9 +82,29 @@ fn prepare() -> Result<(&'static Gpu, bool)> {
     Ok((gpu, true))
 }
 
+/// A GPU that counts a job of `auto` for as long as this lives.
+struct Taken(usize);
+
+impl Drop for Taken {
+    fn drop(&mut self) {
+        STATE.lock().cards.iter_mut().for_each(|cards| cards.release(self.0));
+    }
+}
+
+/// The GPU for a job, or why there is none.
+fn take() -> Result<Taken, String> {
+    if STATE.lock().cards.is_none() {
+        let found = clock::timed(Phase::Start, Cards::find).map_err(|error| error.to_string());
+        let found = found.inspect_err(|reason| STATE.lock().unusable = Some(reason.clone()))?;
+        STATE.lock().cards.get_or_insert(found);
+    }
+    STATE.lock().cards.as_mut().and_then(Cards::take).map(Taken).ok_or_else(|| "every GPU has failed".into())
+}
+
 /// The device for a call, and the reason.
 struct Decision {
     gpu: Option<&'static Gpu>,
+    taken: Option<Taken>,
     reason: String,
     choice: Option<Choice>,
     failure: Option<Error>,
@@ -91,13 +116,11 @@ fn decide(call: &Call) -> Decision {
         (state.choose(call), state.unusable.clone())
     };
     let (mut gpu, mut failure) = (None, None);
-    if choice.is_gpu && unusable.is_none() && !Gpu::is_open(0) {
-        unusable = clock::timed(Phase::Start, || Gpu::describe(0)).err().map(|error| error.to_string());
-        STATE.lock().unusable.clone_from(&unusable);
-    }
-    if choice.is_gpu && unusable.is_none() {
+    let taken = (choice.is_gpu && unusable.is_none()).then(take);
+    let taken = taken.and_then(|taken| taken.map_err(|reason| unusable = Some(reason)).ok());
+    if let Some(Taken(ordinal)) = taken {
         let started = Instant::now();
-        match prepare() {
+        match prepare(ordinal) {
             Ok((open, is_new)) => {
                 choice = if is_new { STATE.lock().choose(call) } else { choice };
                 gpu = choice.is_gpu.then_some(open);
@@ -106,7 +129,7 @@ fn decide(call: &Call) -> Decision {
         }
         clock::current().inspect(|clock| clock.add(Phase::Start, started.elapsed().as_secs_f64()));
     }
-    Decision { gpu, reason: unusable.unwrap_or_else(|| choice.reason.into()), choice: Some(choice), failure }
+    Decision { gpu, taken, reason: unusable.unwrap_or_else(|| choice.reason.into()), choice: Some(choice), failure }
 }
 
 /// Calls `work` with the GPU to use, or with none. Under [`Device::Auto`], a GPU's failure calls it again for the CPU.
@@ -118,13 +141,13 @@ pub(super) fn run<T>(
     let (call, clock, started) = (Call { cost, threads, in_memory }, Arc::new(Clock::default()), Instant::now());
     // The caller has just made room for the results.
     memory::took(cost.bytes)?;
-    let asked = |gpu| Decision { gpu, reason: "it was asked for".into(), choice: None, failure: None };
+    let asked = |gpu| Decision { gpu, taken: None, reason: "it was asked for".into(), choice: None, failure: None };
     let decision = clock::using(Some(clock.clone()), Phase::Idle, || match options.device {
         Device::Auto => Ok(decide(&call)),
         Device::Cpu => Ok(asked(None)),
         Device::Cuda(ordinal) => clock::timed(Phase::Start, || Gpu::open(ordinal)).map(Some).map(asked),
     });
-    let Decision { mut gpu, mut reason, choice, mut failure } = decision?;
+    let Decision { mut gpu, taken, mut reason, choice, mut failure } = decision?;
     let (result, seconds) = loop {
         let (begun, before) = (Instant::now(), clock.seconds(Phase::Start));
         match clock::using(Some(clock.clone()), Phase::Idle, || catching(|| work(gpu))) {
@@ -135,12 +158,15 @@ pub(super) fn run<T>(
         }
     };
 
+    let ordinal = taken.map_or(0, |taken| taken.0);
     let (mut state, mut warning) = (STATE.lock(), None);
     if let Some(error) = failure {
         reason = format!("the GPU failed: {error}");
-        match error {
-            Error::Memory(_) => state.history.back_off(started.elapsed().as_secs_f64() - seconds),
-            _ => state.unusable = Some(reason.clone()),
+        let is_full = matches!(error, Error::Memory(_));
+        match state.cards.as_mut().is_some_and(|cards| cards.give_up(ordinal, is_full)) {
+            true => {}
+            false if is_full => state.history.back_off(started.elapsed().as_secs_f64() - seconds),
+            false => state.unusable = Some(reason.clone()),
         }
         let is_first = !std::mem::replace(&mut state.has_warned, true);
         warning = is_first.then(|| format!("the GPU failed, so the CPU took over ({error})"));
@@ -148,7 +174,8 @@ pub(super) fn run<T>(
     if gpu.is_some() && !state.history.is_loaded(&call) {
         let _ = calibration::marker(call.kind()).map(|path| cache::replace(&path, &[]));
     }
-    if gpu.is_none_or(|gpu| gpu.ordinal() == 0) && cost.cpu_seconds > 0.0 && seconds > 0.0 {
+    let is_calibrated = |gpu: &Gpu| state.cards.as_ref().map_or(gpu.ordinal() == 0, |cards| cards.is_largest(gpu));
+    if gpu.is_none_or(is_calibrated) && cost.cpu_seconds > 0.0 && seconds > 0.0 {
         let machine = state.machine();
         state.history.learn(&call, &machine, gpu.is_some(), seconds);
     }

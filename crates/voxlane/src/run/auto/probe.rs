@@ -52,7 +52,7 @@ pub(super) fn measure(gpu: &'static Gpu) -> Result<Machine> {
         staging.host().copy_from_slice(&source);
         Ok(())
     })?;
-    let bus = best(|| staging.round_trip(0..BYTES, |_| Ok(()), 0..BYTES))?;
+    let bus = best(|| staging.upload(0..BYTES).and_then(|()| staging.download(0..BYTES)))?;
     let probe = Probe { never: staging.address() };
     // SAFETY: the kernel writes at most one word, which the buffer holds.
     let work = best(|| unsafe { kernel.launch(&stream, 4096, &probe) }.and_then(|()| stream.synchronize()))?;

@@ -2,7 +2,7 @@
 //!
 //! A job's [`Cost`] is scaled to the machine by its calibration, and then by how far off that was for jobs like it. A GPU
 //! that is faster only once it is started is started when the calls before have lost as much by not using it, which at
-//! most doubles the loss. While the devices are close, the slower one gets a try now and then.
+//! most doubles the loss.
 
 use std::collections::HashMap;
 
@@ -17,17 +17,8 @@ const BLOCK: f64 = 48e6;
 const PINNING: [f64; 2] = [1.5e9, 256e6];
 /// Loading a kernel from the disk.
 const LOADING: f64 = 0.004;
-/// How much slower a device may seem, and still get a try.
-const CLOSE: f64 = 3.0;
-/// The times its own length that must pass before a device's first try, and before later ones.
-const PATIENCE: [f64; 2] = [2.0, 100.0];
-
-const TRIED: &str = "the devices are close, so this one is being timed";
-
-/// The calls of a try, if each takes `seconds`. The first ones find caches cold, memory unmapped and threads asleep.
-fn calls_to_try(seconds: f64) -> u32 {
-    ((8e-3 / seconds) as u32).clamp(3, 12)
-}
+/// So many first calls find caches cold, memory unmapped and threads asleep.
+const COLD_CALLS: u32 = 2;
 
 /// A job, as far as its time depends on it.
 #[derive(Clone, Copy)]
@@ -37,21 +28,12 @@ pub(super) struct Call {
     pub in_memory: bool,
 }
 
-/// Jobs of one name with the same work for each byte, which mostly have the same kernels.
+/// The name and the variant of a job.
 pub(super) type Kind = (&'static str, i32);
 
 impl Call {
     pub fn kind(&self) -> Kind {
-        let Cost { job, cpu_seconds, bytes, .. } = self.cost;
-        // These have the same kernels for any size, and work that does not follow their bytes.
-        (
-            job,
-            if matches!(job, "match" | "sift") {
-                0
-            } else {
-                (16.0 * (cpu_seconds / bytes.max(1) as f64).log2()) as i32
-            },
-        )
+        (self.cost.job, self.cost.variant)
     }
 
     fn key(&self) -> (Kind, i32, usize, bool) {
@@ -79,10 +61,6 @@ struct Record {
     /// Their time over the model's.
     factors: [Option<f64>; 2],
     runs: [u32; 2],
-    /// The seconds that the other device has worked since.
-    waited: [f64; 2],
-    /// The calls that are left of a try, and whether it is the GPU's.
-    trying: (u32, bool),
 }
 
 #[derive(Default)]
@@ -117,40 +95,27 @@ impl History {
     pub fn choose(&mut self, call: &Call, machine: &Machine, opening: f64, is_compiled: &dyn Fn() -> bool) -> Choice {
         let record = self.records.get(&call.key()).copied().unwrap_or_default();
         let (known, model) = (self.kinds.entry(call.kind()).or_default(), call.model(machine));
-        let [cpu, gpu] = [0, 1].map(|i| model[i] * record.factors[i].or(known.factors[i]).unwrap_or(1.0));
+        let [cpu, gpu] = [0, 1].map(|i| {
+            let usual = known.factors[i].unwrap_or(1.0);
+            model[i] * record.factors[i].map_or(usual, |own| if record.runs[i] > COLD_CALLS { own } else { own.min(usual) })
+        });
         let pinning = ((call.cost.bytes as f64).min(PINNING[1]) - self.pinned).max(0.0) / PINNING[0];
         let kernels = if known.is_loaded { 0.0 } else { call.cost.kernels };
         // The disk is asked only if the answer could matter.
-        let could_pay = cpu + self.lost + record.waited[1] > opening + gpu;
+        let could_pay = cpu + self.lost > opening + gpu;
         let own =
             pinning + kernels * if kernels > 0.0 && could_pay && is_compiled() { LOADING } else { machine.compile };
         let (start, gain) = (opening + own + self.penalty, cpu - gpu);
-        let tries = [cpu, gpu].map(calls_to_try);
-        let is_due = |i: usize, seconds: f64, start: f64| {
-            let patience = PATIENCE[usize::from(record.runs[i] > tries[i])];
-            record.waited[i] > patience * (f64::from(tries[i]) * seconds + start)
-        };
-        let (is_gpu, reason) = if record.trying.0 > 0 && self.penalty == 0.0 {
-            (record.trying.1, TRIED)
-        } else if gain > start {
-            match cpu < CLOSE * gpu && is_due(0, cpu, 0.0) {
-                true => (false, TRIED),
-                false => (true, "the GPU is faster"),
-            }
+        let (is_gpu, reason) = if gain > start {
+ (true, "the GPU is faster")
         } else if gain > 0.0 && self.lost + gain > start && known.lost + gain > own {
             (true, "calls like this have added up to pay for starting the GPU")
-        } else if gpu < CLOSE * cpu && is_due(1, gpu, start) {
-            (true, TRIED)
         } else if gain > 0.0 {
             (self.lost, known.lost) = (self.lost + gain, known.lost + gain);
             (false, "starting the GPU would take longer than it saves")
         } else {
             (false, "the CPU is faster")
         };
-        if reason == TRIED {
-            self.records.entry(call.key()).or_default().trying =
-                (record.trying.0.checked_sub(1).unwrap_or(tries[usize::from(is_gpu)] - 1), is_gpu);
-        }
         Choice { is_gpu, reason, estimates: Estimates { cpu, gpu, start } }
     }
 
@@ -162,10 +127,9 @@ impl History {
         let factor = record.factors[side]
             .map_or(found, |old| if found < old { found } else { old + 0.2 * (found - old).min(old) });
         (record.factors[side], record.runs[side]) = (Some(factor), record.runs[side].saturating_add(1));
-        (record.waited[side], record.waited[1 - side]) = (0.0, record.waited[1 - side] + seconds);
         let known = self.kinds.entry(call.kind()).or_default();
         // A brief or a first call tells little about the work, and much about the overhead.
-        if seconds > 5e-3 && (record.runs[side] > 2 || seconds > 1.0) {
+        if seconds > 5e-3 && (record.runs[side] > COLD_CALLS || seconds > 1.0) {
             known.factors[side] = Some(factor);
         }
         if is_gpu {

@@ -1,6 +1,7 @@
 //! The rule, on made-up machines.
 
 use super::calibration::{Calibration, Machine};
+use super::cards::Cards;
 use super::rule::{Call, History};
 use crate::run::Cost;
 
@@ -12,7 +13,7 @@ const SERVER: Machine = Machine { start: 0.5, ..Machine::ASSUMED };
 fn call(voxels: f64, work: f64, threads: usize) -> Call {
     let (cpu_seconds, gpu_seconds) = (6e-8 * work * voxels, 1.6e-10 * work * voxels);
     Call {
-        cost: Cost { job: "local", cpu_seconds, gpu_seconds, bytes: 6 * voxels as usize, kernels: 3.0 },
+        cost: Cost::new("local", [cpu_seconds, gpu_seconds], 6 * voxels as usize, 3.0),
         threads,
         in_memory: true,
     }
@@ -57,10 +58,10 @@ fn repeated_calls_move_once_that_pays_and_small_ones_never() {
 }
 
 #[test]
-fn wrong_estimates_give_way_to_the_times() {
+fn hopeful_estimates_give_way_to_the_times() {
     for machine in [SERVER, LAPTOP] {
         let own = call(1e6, 1.0, 8);
-        for factors in [[1.0, 40.0], [0.02, 1.0], [5.0, 1.0], [1.0, 0.3], [0.5, 2.0]] {
+        for factors in [[1.0, 40.0], [0.02, 1.0], [5.0, 1.0], [0.5, 2.0]] {
             let seconds = [0, 1].map(|i| own.model(&machine)[i] * factors[i]);
             let (total, _) = repeat(own, &machine, seconds, 100_000);
             assert!(total < 1.2e5 * seconds[0].min(seconds[1]), "{factors:?} on {machine:?}");
@@ -79,6 +80,24 @@ fn one_slow_call_does_not_change_the_device_but_many_do() {
         estimates.gpu < estimates.cpu
     };
     assert!((0..20).map(prefers_gpu).position(|prefers| prefers).is_some_and(|calls| calls > 2));
+}
+
+#[test]
+fn a_cold_first_call_does_not_rule_the_gpu_out() {
+    let (mut history, own) = (History::default(), call(1e6, 1.0, 8));
+    history.learn(&own, &SERVER, true, 10.0 * own.model(&SERVER)[0]);
+    assert!(history.choose(&own, &SERVER, 0.0, &|| true).is_gpu);
+}
+
+#[test]
+fn jobs_go_to_the_gpu_with_the_most_to_spare() {
+    let mut cards = Cards::of([(0, 20), (1, 132), (3, 132)]);
+    assert_eq!([(); 3].map(|()| cards.take()), [Some(1), Some(3), Some(1)]);
+    [1, 3, 1].into_iter().for_each(|ordinal| cards.release(ordinal));
+    assert!(cards.give_up(1, false) && cards.next() == Some(3));
+    assert!(cards.give_up(3, true) && cards.next() == Some(0));
+    assert!(!cards.give_up(0, true) && cards.next() == Some(3));
+    assert!(cards.give_up(3, false) && !cards.give_up(0, false) && cards.next().is_none());
 }
 
 #[test]

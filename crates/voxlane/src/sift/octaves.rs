@@ -3,6 +3,7 @@
 //! An octave whose levels outgrow the memory for them is taken tile by tile, with halos wide enough that no bit changes,
 //! and leaves the first level of the next. Once the remaining octaves fit, they are built and searched together.
 
+use std::cell::Cell;
 use std::sync::Mutex;
 
 use super::depth::Extremes;
@@ -14,7 +15,7 @@ use crate::array::Indices;
 use crate::cpu::{Grow, memory};
 use crate::cuda::Buffer;
 use crate::run::clock::{Phase, timed};
-use crate::run::{Engine, Input, Memory, Session, Tiling};
+use crate::run::{Engine, Executor, Input, Memory, Region, Session, Tiling};
 use crate::{Array, DType, Error, Layout, Result, View};
 
 /// The bytes of levels on the CPU, where more would only miss the cache; and on a GPU, unless the user sets a budget.
@@ -41,22 +42,24 @@ pub(super) fn run(
         Engine::Cpu(level, _) => Box::new(cpu::Cpu::new(session, plan, level)),
         Engine::Gpu(stream) => Box::new(cuda::Cuda::new(stream, plan)?),
     };
-    let (tilings, elements) = divide(session, plan, input)?;
+    let mut executor = Executor::new(session, [input]);
+    let copied = if input.in_place(session.engine).is_some() { 0 } else { plan.cost().bytes / plan.frames().max(1) };
+    let (tilings, elements) = divide(session, plan, copied)?;
+    let _levels = session.budget.claim(4 * elements);
+    executor.room(copied, copied.saturating_mul(plan.frames()).min(4 * copied));
     let memory = Levels::new(session, elements + 64)?;
     let job = Extractor { session, plan, steps: &*steps, tilings, address: memory.address.next_multiple_of(128) };
     let first = *done;
     session.count(first)?;
     // A single frame is surveyed where it is, so that it is fetched once.
-    let of_stack = (plan.grey.needs_depth && plan.frames() > 1).then(|| job.survey(input)).transpose()?;
-    let frame = |index: Vec<usize>| {
-        let (mut features, mask) = (blank(), plan.job.mask.map(|mask| Mask::new(mask, &index)).transpose()?);
-        with_frame(session, plan, input, &index, |frame| {
-            job.frame(frame, job.grey(frame, of_stack)?, mask.as_ref(), &mut features)
-        })?;
+    let of_stack = (plan.grey.needs_depth && plan.frames() > 1).then(|| job.survey(&mut executor, input)).transpose()?;
+    let indices = Indices(plan.batch.clone());
+    each_frame(&mut executor, (session, plan, input), indices.iter().skip(first), |index, frame| {
+        let (mut features, mask) = (blank(), plan.job.mask.map(|mask| Mask::new(mask, index)).transpose()?);
+        job.frame(frame, job.grey(frame, of_stack)?, mask.as_ref(), &mut features)?;
         *done += 1;
         timed(Phase::Write, || take(features)).and_then(|()| session.count(1))
-    };
-    Indices(plan.batch.clone()).iter().skip(first).try_for_each(frame)
+    })
 }
 
 /// The memory for levels. The host's is kept for the next call, as the system takes a tenth of the job to clear it.
@@ -89,16 +92,16 @@ fn elements([height, width]: [usize; 2], levels: usize) -> usize {
     (levels * height + 1) * Plane::pitch_for(width)
 }
 
-/// The tiles of each octave that needs them, and the elements that the levels take at the most.
-fn divide(session: &Session<'_>, plan: &Plan<'_>, input: Input<'_>) -> Result<(Vec<Tiling>, usize)> {
+/// The tiles of each octave that needs them, and the elements that the levels take at the most, beside a frame
+/// of so many `copied` bytes.
+fn divide(session: &Session<'_>, plan: &Plan<'_>, copied: usize) -> Result<(Vec<Tiling>, usize)> {
     let (levels, halo, sizes) = (plan.blurs.len(), plan.halo(), &plan.octaves);
     let rest = |first: usize| sizes[first..].iter().map(|&size| elements(size, levels)).sum::<usize>();
-    let copied = if input.in_place(session.engine).is_some() { 0 } else { plan.cost().bytes / plan.frames().max(1) };
     let mut room = ROOMS[usize::from(session.engine.gpu().is_some())];
-    if session.is_budget_set && 4 * rest(0) + copied > session.budget.min(room) {
+    if session.budget.is_set && 4 * rest(0) + copied > session.budget.total().min(room) {
         let kept = copied + sizes.iter().skip(1).take(2).map(|&size| 4 * elements(size, 1)).sum::<usize>();
         session.require(kept + 4 * rest(0).min(elements([3 * halo; 2], levels)))?;
-        room = room.min(session.budget.saturating_sub(kept));
+        room = room.min(session.budget.total().saturating_sub(kept));
     }
     let (mut tilings, mut most) = (Vec::new(), 0);
     while tilings.len() + 1 < sizes.len() && 4 * rest(tilings.len()) > room {
@@ -117,37 +120,33 @@ fn divide(session: &Session<'_>, plan: &Plan<'_>, input: Input<'_>) -> Result<(V
     Ok((tilings, most))
 }
 
-/// Brings the frame at `index` to the engine. A small one reaches a GPU soonest without a pinned buffer.
-fn with_frame<T>(
-    session: &Session<'_>,
-    plan: &Plan<'_>,
-    input: Input<'_>,
-    index: &[usize],
-    work: impl FnOnce(Frame) -> Result<T>,
-) -> Result<T> {
-    let (start, shape) = (&mut vec![0; input.shape().len()][..], &mut input.shape().to_vec()[..]);
-    plan.batch_axes.iter().zip(index).for_each(|(&axis, &at)| (start[axis], shape[axis]) = (at, 1));
+/// Calls `work` with each of these frames in the engine's memory.
+fn each_frame(
+    executor: &mut Executor<'_>,
+    (session, plan, input): (&Session<'_>, &Plan<'_>, Input<'_>),
+    indices: impl Iterator<Item = Vec<usize>>,
+    mut work: impl FnMut(&[usize], Frame) -> Result<()>,
+) -> Result<()> {
     let frame = |address: u64, layout: &Layout| {
         let ([y, x], channels) = plan.axes;
         let strides = [layout.strides[y], layout.strides[x], channels.map_or(0, |axis| layout.strides[axis])];
         Frame { address, size: plan.size, strides }
     };
-    if let Some((address, layout)) = input.in_place(session.engine) {
-        return work(frame(address.wrapping_add_signed(layout.offset(start) as i64), &layout));
+    let mut reads = indices.map(|index| {
+        let mut region = Region::whole(input.shape());
+        plan.batch_axes.iter().zip(&index).for_each(|(&axis, &at)| (region.start[axis], region.shape[axis]) = (at, 1));
+        (index, vec![(0, region)])
+    });
+    // A lone picture reaches a GPU soonest without a pinned buffer.
+    if let (Input::Host(source), Engine::Gpu(stream), 1) = (input, session.engine, plan.frames())
+        && let Some(view) = source.as_view()
+        && let Some(bytes) = view.as_bytes()
+    {
+        return reads.try_for_each(|(index, _)| {
+ let buffer = Buffer::filled(stream, bytes)?;
+ work(&index, frame(buffer.address, &view.layout))});
     }
-    let Input::Host(source) = input else { unreachable!("an array on the GPU is read in place") };
-    let (layout, mut copy) = (Layout::c_order(source.dtype(), shape)?, None);
-    let bytes = match source.as_view().map(|view| view.slice(start, shape)).as_ref().and_then(View::as_bytes) {
-        Some(bytes) => bytes,
-        None => {
-            let copy = copy.insert(Array::zeros(source.dtype(), shape)?);
-            timed(Phase::Read, || source.read(start, &mut copy.view_mut())).map(|()| copy.as_bytes())?
-        }
-    };
-    match session.engine {
-        Engine::Cpu(..) => work(frame(bytes.as_ptr() as u64, &layout)),
-        Engine::Gpu(stream) => Buffer::filled(stream, bytes).and_then(|buffer| work(frame(buffer.address, &layout))),
-    }
+    executor.scan(reads, |index, read| work(&index, frame(read[0].address, &read[0].layout)))
 }
 
 /// One frame's mask.
@@ -196,18 +195,15 @@ struct Extractor<'a> {
 
 impl Extractor<'_> {
     /// The extremes of all frames, which share one camera and so one white.
-    fn survey(&self, input: Input<'_>) -> Result<Extremes> {
-        let mut all = Extremes::default();
-        for index in Indices(self.plan.batch.clone()).iter() {
+    fn survey(&self, executor: &mut Executor<'_>, input: Input<'_>) -> Result<Extremes> {
+        let (all, indices) = (Cell::new(Extremes::default()), Indices(self.plan.batch.clone()));
+        let open = indices.iter().take_while(|_| !all.get().are_final(self.plan.grey.dtype));
+        each_frame(executor, (self.session, self.plan, input), open, |_, frame| {
             // SAFETY: the frame is in the engine's memory during the call.
-            let own = with_frame(self.session, self.plan, input, &index, |frame| unsafe { self.steps.extremes(frame) });
-            all = all.join(own?);
-            self.session.advance(0.0)?;
-            if all.are_final(self.plan.grey.dtype) {
-                break;
-            }
-        }
-        Ok(all)
+            all.set(all.get().join(unsafe { self.steps.extremes(frame) }?));
+            self.session.advance(0.0)
+        })?;
+        Ok(all.get())
     }
 
     fn grey(&self, frame: Frame, of_stack: Option<Extremes>) -> Result<Grey> {
