@@ -63,8 +63,32 @@ def _from_file_to_file(backend: Backend, folder: Path) -> None:
         print(f"| {stat}, r = {radius} | {io:.2f} | {compute:.2f} | {job:.2f} | {job / max(io, compute):.2f} |")
 
 
+def _chain(image: Any, device: str) -> Any:
+    smooth = vl.local(image, "median", size=(1, 3, 3), device=device)
+    return vl.gaussian(vl.local(smooth, "max", 2, device=device), 1.5, device=device)
+
+
+def _chain_on_files(backend: Backend, folder: Path) -> None:
+    values = np.random.default_rng(0).integers(0, 4096, (512, 512, 512), "u2")
+    result, steps = _chain(values, backend.name), backend.seconds(lambda: _chain(values, backend.name))
+    print(
+        "\n| Median, max and Gaussian on 256 MiB of u16 | Read, s | Steps, s | Write, s | Chain, s | Over their sum |"
+    )
+    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    for ending in ("npy", "zarr"):
+        source, target = folder / f"raw.{ending}", folder / f"clean.{ending}"
+        vl.write(source, values)
+        read, write = backend.seconds(partial(vl.read, source)), backend.seconds(partial(vl.write, target, result))
+        chain = backend.seconds(partial(vl.write, target, _chain(vl.defer(source), backend.name)))
+        times = " | ".join(f"{own:.2f}" for own in (read, steps, write, chain, chain / (read + steps + write)))
+        print(f"| .{ending} | {times} |", flush=True)
+        if not np.array_equal(vl.read(target), result):
+            raise SystemExit("the chain DISAGREES with its steps")
+
+
 def report(backend: Backend) -> None:
     if backend.name == "cuda":
         _through_the_gpu(backend)
     with tempfile.TemporaryDirectory() as folder:
         _from_file_to_file(backend, Path(folder))
+        _chain_on_files(backend, Path(folder))

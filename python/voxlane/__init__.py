@@ -11,6 +11,7 @@ import sys as _sys
 
 from . import _native, ndimage
 from ._beads import BeadCalibration, simulate_beads, track_beads
+from ._deferred import Deferred, defer
 from ._devices import DeviceInfo, devices
 from ._explain import Explanation, explain
 from ._features import Features
@@ -19,6 +20,7 @@ from ._gaussian import ScaleSpace, gaussian, scale_space
 from ._image import Image
 from ._lazy import LazyImage, open
 from ._local import local
+from ._morphology import closing, opening, tophat
 from ._pipeline import Pipeline
 from ._reduce import reduce
 from ._regions import regions
@@ -28,6 +30,7 @@ from ._sift import match, sift, sift_describe
 
 __all__ = [
     "BeadCalibration",
+    "Deferred",
     "DeviceInfo",
     "Explanation",
     "Features",
@@ -36,6 +39,8 @@ __all__ = [
     "Pipeline",
     "Remap",
     "ScaleSpace",
+    "closing",
+    "defer",
     "devices",
     "explain",
     "gaussian",
@@ -43,6 +48,7 @@ __all__ = [
     "match",
     "ndimage",
     "open",
+    "opening",
     "read",
     "reduce",
     "regions",
@@ -52,6 +58,7 @@ __all__ = [
     "sift",
     "sift_describe",
     "simulate_beads",
+    "tophat",
     "track_beads",
     "write",
 ]

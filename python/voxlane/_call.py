@@ -44,11 +44,12 @@ class Out(NamedTuple):
     """An array, a path or None for each."""
     overwrite: bool
     resume: bool
+    levels: str | None
     spared: tuple[Any, ...]
     """The call's arguments, whose files no result may replace."""
 
 
-def places_of(out: Any, names: Sequence[str], is_single: bool) -> list[Any]:
+def _places_of(out: Any, names: Sequence[str], is_single: bool) -> list[Any]:
     """What the argument ``out`` has for each result."""
     if isinstance(out, Mapping):
         if unknown := [name for name in out if name not in names]:
@@ -62,6 +63,16 @@ def places_of(out: Any, names: Sequence[str], is_single: bool) -> list[Any]:
     if out is not None and not is_single:
         raise TypeError(f"out: it is of type {type(out).__name__}; for a list of statistics pass a dict or a path")
     return [out] * len(names)
+
+
+def wanted(
+    out: Any, names: Sequence[str], is_single: bool, options: Mapping[str, Any], spared: tuple[Any, ...]
+) -> Out | None:
+    """None if the results are to be new arrays."""
+    resume, levels = bool(options.get("resume")), _options.levels(options.get("levels"))
+    if out is None and not resume and levels is None:
+        return None
+    return Out(_places_of(out, names, is_single), bool(options.get("overwrite", True)), resume, levels, spared)
 
 
 def _nested(frames: list[Features], batch: Sequence[int]) -> Any:
@@ -129,7 +140,7 @@ def named(values: Any, names: Sequence[str], is_single: bool) -> Any:
     return values[0] if is_single else dict(zip(names, values, strict=True))
 
 
-def _check_out(place: Host | Gpu, out: Out) -> list[Any]:
+def check_out(place: Host | Gpu, out: Out) -> list[Any]:
     """The target or the description of each place that the caller has given."""
     paths = [_arguments.path("out", own) for own in out.places if _arguments.is_path(own)]
     if isinstance(place, Gpu) and (out.resume or paths):
@@ -137,9 +148,11 @@ def _check_out(place: Host | Gpu, out: Out) -> list[Any]:
         raise ValueError(f"{name}: a path needs an input on the host; pass the result on the GPU to voxlane.write")
     if out.resume and len(paths) < len(out.places):
         raise ValueError("resume: only results in files can be continued; give out= a path that ends in .zarr")
+    if out.levels and not paths:
+        raise ValueError("levels: only a file holds a pyramid; give out= a path that ends in .ome.zarr")
     arrays = [own.data if isinstance(own, Image) else own for own in out.places]
     given = [
-        Target(_arguments.path("out", own), out.overwrite, out.resume)
+        Target(_arguments.path("out", own), out.overwrite, out.resume, levels=out.levels)
         if _arguments.is_path(own)
         else None
         if own is None
@@ -166,13 +179,19 @@ def _opened(path: str) -> Any:
 def compute(call: Call, arrays: dict[str, Operand], out: Out | None = None) -> Results:
     """Run the job at once on ``input`` and the other ``arrays``."""
     place, settings = place_of(arrays["input"].data), _options.settings(call.options, call.part)
-    given = _check_out(place, out) if out else []
+    given = check_out(place, out) if out else []
     inputs, outlines = {}, {}
     for name, (data, meta) in arrays.items():
         inputs[name] = source = place.input(call.input_name if name == "input" else name, data)
         outlines[name] = (*place.shape_and_type(source), meta)
-    plan = planned(call, outlines, settings)
-    wanted = plan.outputs
+    return execute(place, planned(call, outlines, settings), inputs, (out, given), settings)
+
+
+def execute(
+    place: Host | Gpu, plan: Plan, inputs: dict[str, Any], places: tuple[Out | None, list[Any]], settings: Any
+) -> Results:
+    """Run a plan into new arrays, or into the ``places`` that :func:`check_out` has checked and described."""
+    (out, given), wanted = places, plan.outputs
     if out and not wanted:
         raise TypeError("out: this gives a table; leave out= out, and use voxlane.write")
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _arguments, _call, _lazy, _repeats
+from . import _arguments, _call, _deferred, _lazy, _repeats
 from ._arrays import is_plain
 from ._call import Call, Out, Results
 from ._carried import as_numpy, is_dask, is_listed, is_masked, is_xarray
+from ._deferred import Deferred
 from ._image import Image, Placed
 from ._job import NativeJob
 from ._meta import Meta, Operand
@@ -30,6 +31,8 @@ def operand(name: str, value: Any) -> Operand:
     """The array of the argument ``name``, apart from what it says about its axes."""
     if type(value) is np.ndarray:
         return Operand(value)
+    if isinstance(value, Deferred):
+        return Operand(value if value._is_on_host else value._values(), value._geometry)
     if isinstance(value, Placed):
         return Operand(value.data if isinstance(value, Image) else value, value._meta)
     if is_xarray(value):
@@ -75,7 +78,6 @@ def run(
     names: Sequence[str] = (),
     is_single: bool = True,
     out: Any = None,
-    resume: bool = False,
     spared: tuple[Any, ...] = (),
     **others: Any,
 ) -> Any:
@@ -86,7 +88,7 @@ def run(
     """
     if others or "mask" in call.options:
         others = {name: own for name, own in ({"mask": call.options.get("mask")} | others).items() if own is not None}
-    is_bare = out is None and not resume and is_plain(array)
+    is_bare = out is None and is_plain(array) and not (call.options.get("resume") or call.options.get("levels"))
     if is_bare and not others and type(call.job) is NativeJob:
         values = (planned := _call.Planned.of(call, array, names, is_single)).run(array)
         _repeats.offer(planned, array)
@@ -96,11 +98,14 @@ def run(
     else:
         array = opened(call.input_name, array)
         others = {name: opened(name, value) for name, value in others.items()}
+        wanted = _call.wanted(out, names, is_single, call.options, (array, *others.values(), *spared))
+        if isinstance(array, Deferred):
+            # Several files appear together, so for those the job reads the chain as a table's job does.
+            is_step = len(names) == 1 if wanted else bool(names)
+            if steps := is_step and _deferred.steps(call, array, others, [None] if is_single else names):
+                return _call.named([steps[0]._values(wanted)] if wanted else steps, names, is_single)
+            call = call._replace(options={**array._limits, **call.options})
         arrays = {"input": operand(call.input_name, array)} | {name: operand(name, own) for name, own in others.items()}
-        wanted = None
-        if out is not None or resume:
-            places, overwrite = _call.places_of(out, names, is_single), bool(call.options.get("overwrite", True))
-            wanted = Out(places, overwrite, bool(resume), (array, *others.values(), *spared))
         if call.takes_mask and is_masked(arrays["input"].data):
             from . import _masked
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,10 +11,12 @@ from . import _arguments, _dispatch, _lazy, _native, _options, _origins
 from ._arguments import Progress
 from ._arrays import ArrayLike, to_host
 from ._carried import is_a
+from ._deferred import Deferred
 from ._image import Image, Placed
 from ._lazy import LazyImage
 from ._options import Target
 from ._places import host_input
+from ._recipe import Chained
 
 
 def read(
@@ -68,7 +70,7 @@ def write(
     path: str | os.PathLike[str],
     array: ArrayLike,
     *,
-    like: Image | LazyImage | None = None,
+    like: Image | LazyImage | Deferred | None = None,
     axes: str | None = None,
     spacing: float | Sequence[float] | None = None,
     unit: str | None = None,
@@ -77,6 +79,8 @@ def write(
     dtype: DTypeLike | None = None,
     lossy: bool = False,
     resume: bool = False,
+    levels: int | Literal["auto"] | None = None,
+    device: str | None = None,
     threads: int | None = None,
     memory: int | str | None = None,
     progress: Progress = None,
@@ -86,9 +90,9 @@ def write(
     Args:
         path: Ends in ``.nii``, ``.nii.gz``, ``.hdr``, ``.tif``, ``.ome.tif``, ``.zarr``, ``.ome.zarr``, ``.nrrd``,
             ``.nhdr``, ``.mrc``, ``.npy``, ``.png``, ``.jpg``, ``.csv``, ``.tsv``, ``.txt`` or ``.parquet``.
-        array: An array on the host or a GPU, or a lazy one, which is streamed; an :class:`Image` or
-            :class:`LazyImage`, which brings its own geometry; or a table, as a DataFrame or a dict of equally long
-            columns of numbers or text, for which only ``overwrite`` applies.
+        array: An array on the host or a GPU, or a lazy one, which is streamed; an :class:`Image`,
+            :class:`LazyImage` or :class:`Deferred`, which brings its own geometry; or a table, as a DataFrame or a dict
+            of equally long columns of numbers or text, for which only ``overwrite`` applies.
         like: The image whose axes, spacing, units and affine the file gets. The array has its spatial shape.
         axes: A letter for each axis; by default the last three are ``zyx``.
         spacing: One value, or one for each axis. It scales the affine of ``like``.
@@ -98,14 +102,15 @@ def write(
         compress: Whether to compress. By default Zarr is compressed, and TIFF and NRRD are not.
         dtype: The type to store; by default the array's, or the nearest that the format has.
         lossy: Whether values that this type cannot hold are rounded and clipped. Otherwise they are an error.
-        resume: Whether to continue an interrupted copy of a :class:`LazyImage` to Zarr.
-        threads, memory, progress: As in :func:`local`.
+        resume: Whether to continue an interrupted copy of a :class:`LazyImage`, or a chain on files, to Zarr.
+        levels: For OME-Zarr, the number of levels in its pyramid, or ``auto``; by default 1.
+        device, threads, memory, progress: As in :func:`local`. The device is that of a chain.
     """
     name = _arguments.path("path", path)
     if isinstance(array, Mapping) or is_a(array, "pandas", "DataFrame") or is_a(array, "polars", "DataFrame"):
         _native.write_table(name, _columns(array), bool(overwrite))
         return
-    if like is None and isinstance(array, Image | LazyImage):
+    if like is None and isinstance(array, Image | LazyImage | Deferred) and array._outline[2]:
         like = array
     if like is not None and not isinstance(like, Placed):
         raise TypeError(f"like: it is of type {type(like).__name__}; pass an image from voxlane.read or voxlane.open")
@@ -129,6 +134,9 @@ def write(
         None if compress is None else bool(compress),
         None if dtype is None else _arguments.dtype("dtype", dtype).name,
         bool(lossy),
+        _options.levels(levels),
     )
-    limits = {"device": "cpu", "threads": threads, "memory": memory, "progress": progress}
+    given = {"device": device, "threads": threads, "memory": memory, "progress": progress}
+    limits = {name: own for name, own in given.items() if own is not None}
+    limits = {**array._limits, **limits} if isinstance(source, Chained) else limits | {"device": "cpu"}
     _native.write(source, geometry, target, _options.settings(limits))

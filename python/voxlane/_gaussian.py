@@ -24,7 +24,6 @@ class _Keywords(Filtering, total=False):
     border: Border
     cval: float
     dtype: DTypeLike | None
-    resume: bool
 
 
 def _space(spacing: Any, border: object, nan: object) -> tuple[list[float] | None, str, str]:
@@ -54,7 +53,6 @@ def gaussian(
     cval: float = 0,
     dtype: DTypeLike | None = None,
     out: Any = None,
-    resume: bool = False,
     **options: Unpack[Filtering],
 ) -> Any:
     """Filter along 1 to 3 axes with a Gaussian, or with its derivatives. The kernel is SciPy's.
@@ -72,8 +70,8 @@ def gaussian(
         nan: ``omit`` renormalises the weights over the other voxels; ``propagate`` spreads a NaN over its window.
         fill: The result outside the mask and where nothing takes part; by default NaN, or 0 in an integer result.
         dtype: The result's type; by default that of an array in ``out``. An integer is rounded once, and clipped.
-        spacing, cval, out, overwrite, resume, channel_axis, ignore_geometry, device, threads, memory, progress: As in
-            :func:`local`.
+        spacing, cval, out, overwrite, resume, levels, channel_axis, ignore_geometry, device, threads, memory,
+            progress: As in :func:`local`.
 
     Returns:
         An array of the input's shape. It is float32 for float32 and for integers up to 16 bits, and otherwise float64.
@@ -96,7 +94,7 @@ def gaussian(
         None if dtype is None else name_of(_arguments.dtype("dtype", dtype)),
     )
     call = Call(NativeJob(_native.gaussian_job, arguments), options)
-    return _dispatch.run(call, array, ["gaussian"], True, out, resume)
+    return _dispatch.run(call, array, ["gaussian"], True, out)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,7 @@ _JOINING |= {np.array_equal, np.allclose, np.isin, np.may_share_memory, np.resul
 
 
 class Placed(NDArrayOperatorsMixin):
-    """What :class:`Image` and :class:`LazyImage` have in common."""
+    """What :class:`Image`, :class:`LazyImage` and :class:`Deferred` have in common."""
 
     if TYPE_CHECKING:
         axes: str
@@ -49,15 +49,15 @@ class Placed(NDArrayOperatorsMixin):
         def _as_labels(self) -> "Placed": ...
         def sel(self, **picks: int | slice) -> Self: ...
 
-        def __add__(self, other: Any) -> "Image": ...
-        def __sub__(self, other: Any) -> "Image": ...
-        def __mul__(self, other: Any) -> "Image": ...
-        def __truediv__(self, other: Any) -> "Image": ...
-        def __lt__(self, other: Any) -> "Image": ...
-        def __le__(self, other: Any) -> "Image": ...
-        def __gt__(self, other: Any) -> "Image": ...
-        def __ge__(self, other: Any) -> "Image": ...
-        def __abs__(self) -> "Image": ...
+        def __add__(self, other: Any) -> Any: ...
+        def __sub__(self, other: Any) -> Any: ...
+        def __mul__(self, other: Any) -> Any: ...
+        def __truediv__(self, other: Any) -> Any: ...
+        def __lt__(self, other: Any) -> Any: ...
+        def __le__(self, other: Any) -> Any: ...
+        def __gt__(self, other: Any) -> Any: ...
+        def __ge__(self, other: Any) -> Any: ...
+        def __abs__(self) -> Any: ...
 
     __hash__ = object.__hash__
 
@@ -126,8 +126,16 @@ class Placed(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **keywords: Any) -> Any:
         given = keywords.get("out", ())
-        if any(isinstance(own, Placed) and not isinstance(own, Image) for own in given):
-            raise TypeError("out: a LazyImage cannot be changed; make a new image, as with a = a - b")
+        if fixed := list(filter(_is_lazy, given)):
+            raise TypeError(f"out: a {type(fixed[0]).__name__} cannot be changed; make a new image, as with a = a - b")
+        if method == "__call__" and not keywords and any(map(_is_lazy, inputs)):
+            from . import _deferred
+
+            if (step := _deferred.ufunc(ufunc, inputs)) is not None:
+                return step
+        if any(hasattr(type(own), "_computed") for own in inputs):
+            inputs = tuple(own._computed() if hasattr(type(own), "_computed") else own for own in inputs)
+            return getattr(ufunc, method)(*inputs, **keywords)
         if given:
             keywords["out"] = tuple(own.data if isinstance(own, Image) else own for own in given)
         base = _common([own for own in given if isinstance(own, Image)] or [*inputs, self])
@@ -157,6 +165,10 @@ class Placed(NDArrayOperatorsMixin):
             shown = self.sel(z=self.shape[self.axes.index("z")] // 2)
         picture = base64.b64encode(_native.picture(shown._source, shown._meta)).decode()
         return f'{text}<img alt="The central slices" src="data:image/png;base64,{picture}">'
+
+
+def _is_lazy(value: Any) -> bool:
+    return isinstance(value, Placed) and not isinstance(value, Image)
 
 
 def _common(values: Sequence[Any]) -> Placed:
@@ -289,6 +301,8 @@ class Image(Placed):
         return {**self.data.__array_interface__, "strides": self.data.strides}
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, keywords: Any) -> Any:
+        if any(hasattr(type(own), "_computed") for own in arguments):
+            return NotImplemented
         if function is np.where and len(arguments) == 3:
             base = _common(arguments)
             return base._holding(_widening.where(*map(base._aligned, arguments)))

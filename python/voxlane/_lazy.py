@@ -17,17 +17,14 @@ from ._image import Image, Placed
 from ._labelling import Indexed, Scaled
 from ._meta import Meta
 
-_ARRAY_METHODS = (
+ARRAY_METHODS = (
     "all",
     "any",
     "argmax",
     "argmin",
-    "astype",
-    "clip",
     "max",
     "mean",
     "min",
-    "round",
     "std",
     "sum",
     "var",
@@ -40,6 +37,25 @@ def _anchored(path: str) -> str:
         return path
     is_pattern = not os.path.lexists(path) and any(mark in path for mark in "*?[")
     return os.path.join(glob.escape(os.getcwd()) if is_pattern else os.getcwd(), path)
+
+
+def ranges_of(key: Any, shape: Sequence[int], remedy: str) -> list[int | range]:
+    """What an index picks along each axis."""
+    parts = list(key) if isinstance(key, tuple) else [key]
+    gap = next((i for i, part in enumerate(parts) if part is Ellipsis), len(parts))
+    before, after = parts[:gap], parts[gap + 1 :]
+    if len(before) + len(after) > len(shape):
+        raise IndexError(f"the index {key!r} has too many parts for the shape {shape}")
+    parts = before + [slice(None)] * (len(shape) - len(before) - len(after)) + after
+    try:
+        if any(isinstance(part, bool) for part in parts):
+            raise TypeError
+        picks = [part if isinstance(part, slice) else operator.index(part) for part in parts]
+        return [range(length)[pick] for length, pick in zip(shape, picks, strict=True)]
+    except TypeError:
+        raise TypeError(f"the index {key!r} is not made of integers and slices; index {remedy}") from None
+    except IndexError:
+        raise IndexError(f"the index {key!r} is outside the shape {shape}") from None
 
 
 class Choice(NamedTuple):
@@ -58,8 +74,8 @@ class LazyImage(Placed):
 
     Jobs and :func:`write` stream it within their memory budget. Indexing with integers and slices reads that part.
     ``axes``, ``spacing``, ``unit``, ``time_unit``, ``affine`` and ``times`` are as in :class:`Image`. Operators,
-    and methods such as ``mean``, read all of it and are those of an :class:`Image`. ``levels`` is the number of levels
-    in its pyramid, or 1.
+    ``astype``, ``clip`` and ``round`` give a :class:`Deferred`, and methods such as ``mean`` read all of it. ``levels``
+    is the number of levels in its pyramid, or 1.
 
     Once a file has changed, reading gives the old values or raises, also in a forked child or a pickled copy.
     """
@@ -103,6 +119,7 @@ class LazyImage(Placed):
         """An index or a slice along some axes, as in ``sel(c=0, t=slice(10))``, with its geometry. Nothing is read."""
         part = object.__new__(type(self))
         vars(part).update(vars(self), _picks=(*self._picks, list(picks.items())))
+        vars(part).pop("_leaf", None)
         part._take(self._file.select(part._picks[-1]))
         return part
 
@@ -132,7 +149,11 @@ class LazyImage(Placed):
         return LazyImage(*self._arguments, self._version, self._color, self._picks, self._choice._replace(labels=True))
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _ARRAY_METHODS:
+        if name in ("astype", "clip", "round"):
+            from ._deferred import defer
+
+            return getattr(defer(self), name)
+        if name not in ARRAY_METHODS:
             raise AttributeError(f"a LazyImage has no attribute {name!r}; for one of an array, .read() it first")
         return lambda *arguments, **keywords: getattr(self.read(), name)(*arguments, **keywords)
 
@@ -160,26 +181,8 @@ class LazyImage(Placed):
         except ValueError as error:
             return error.with_traceback(None)
 
-    def _ranges(self, key: Any) -> list[int | range]:
-        """What an index picks along each axis."""
-        parts = list(key) if isinstance(key, tuple) else [key]
-        gap = next((i for i, part in enumerate(parts) if part is Ellipsis), len(parts))
-        before, after = parts[:gap], parts[gap + 1 :]
-        if len(before) + len(after) > self.ndim:
-            raise IndexError(f"the index {key!r} has too many parts for the shape {self.shape}")
-        parts = before + [slice(None)] * (self.ndim - len(before) - len(after)) + after
-        try:
-            if any(isinstance(part, bool) for part in parts):
-                raise TypeError
-            picks = [part if isinstance(part, slice) else operator.index(part) for part in parts]
-            return [range(length)[pick] for length, pick in zip(self.shape, picks, strict=True)]
-        except TypeError:
-            raise TypeError(f"the index {key!r} is not made of integers and slices; index .read().data") from None
-        except IndexError:
-            raise IndexError(f"the index {key!r} is outside the shape {self.shape}") from None
-
     def __getitem__(self, key: Any) -> Any:
-        picks = self._ranges(key)
+        picks = ranges_of(key, self.shape, ".read().data")
         ranges = [range(pick, pick + 1) if isinstance(pick, int) else pick for pick in picks]
         result = np.empty([len(own) for own in ranges], self.dtype)
         if result.size:

@@ -22,7 +22,6 @@ class _Keywords(Summarising, total=False):
     spacing: float | Sequence[float] | None
     border: Border
     cval: float
-    resume: bool
 
 
 def _window(radius: Any, size: Any, footprint: Any) -> tuple[str, Any]:
@@ -41,6 +40,12 @@ def _window(radius: Any, size: Any, footprint: Any) -> tuple[str, Any]:
             return "cuboid", _arguments.integers("size", size, 1)
         return "cube", _arguments.integer("size", size, 1)
     return "footprint", to_host("footprint", footprint).copy()
+
+
+def window_of(radius: Any, size: Any, footprint: Any, spacing: Any, border: Any) -> tuple[Any, ...]:
+    """The last arguments of the extension's job."""
+    steps = None if spacing is None else _arguments.numbers("spacing", spacing)
+    return *_window(radius, size, footprint), steps, _arguments.text("border", border)
 
 
 @overload
@@ -92,7 +97,6 @@ def local(
     border: Border = "drop",
     cval: float = 0,
     out: Any = None,
-    resume: bool = False,
     **options: Unpack[Summarising],
 ) -> Any:
     """Compute statistics of the values in a window around every voxel.
@@ -102,7 +106,7 @@ def local(
     Args:
         array: A NumPy array of any layout, or anything with DLPack; the results are of its kind. One on a GPU is read
             in place, in the order of its library's current stream. An :class:`Image`, a :class:`LazyImage` or a path
-            gives images.
+            gives images, and a :class:`Deferred` further steps of its chain.
         stat: ``count``, ``sum``, ``mean``, ``var``, ``std``, ``min``, ``max``, ``range``, ``median``, ``iqr``, a
             percentile from ``p0`` to ``p100``, ``mad``, ``skew``, ``kurtosis``, ``mode`` or ``entropy``; or a list of
             them, which share their passes.
@@ -131,6 +135,7 @@ def local(
             with ``{stat}`` in it.
         overwrite: Whether an existing file is replaced.
         resume: Whether to continue an interrupted job from a :class:`LazyImage` to Zarr.
+        levels: ``auto`` or a number gives an OME-Zarr a pyramid.
         device: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
         threads: The number of CPU threads; by default ``VOXLANE_THREADS``, or all cores.
         memory: Working memory beyond the arrays, in bytes or like ``"2G"``; by default 192 to 512 MiB.
@@ -146,8 +151,7 @@ def local(
         RuntimeError: The device is missing or has failed.
     """
     _options.check(options, Summarising)
-    names, steps = _arguments.stats(stat), None if spacing is None else _arguments.numbers("spacing", spacing)
-    window = *_window(radius, size, footprint), steps, _arguments.text("border", border)
+    names, window = _arguments.stats(stat), window_of(radius, size, footprint, spacing, border)
     job = NativeJob(_native.local_job, (names, _options.rules(options), _arguments.number("cval", cval), *window))
     call = Call(job, options, "array", lambda: job._replace(arguments=(["max"], _options.DEFAULT_RULES, 1, *window)))
-    return _dispatch.run(call, array, names, isinstance(stat, str), out, resume, (footprint,))
+    return _dispatch.run(call, array, names, isinstance(stat, str), out, (footprint,))

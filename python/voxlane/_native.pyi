@@ -9,10 +9,11 @@ from ._meta import Along, Dimension, Meta, Outline
 from ._options import Part, Rules, Target
 from ._places import Described
 from ._pulled import Pulled
+from ._recipe import Chained
 
 _Array: TypeAlias = NDArray[Any]
 _Path: TypeAlias = str | os.PathLike[str]
-_Input: TypeAlias = Dataset | _Array | Pulled
+_Input: TypeAlias = Dataset | _Array | Pulled | Chained
 _Picks: TypeAlias = list[tuple[str, int | slice]]
 _Shape: TypeAlias = tuple[float | str, bool]
 _Seconds: TypeAlias = list[tuple[str, float]]
@@ -88,6 +89,26 @@ class Settings:
 class Job:
     def plan(self, outlines: dict[str, Outline], settings: Settings) -> Plan: ...
 
+class Node:
+    outline: tuple[list[int], str, Meta | None]
+    is_local: bool
+    def __init__(self, outline: Outline) -> None: ...
+    @staticmethod
+    def functions() -> list[str]: ...
+    @staticmethod
+    def apply(function: str, operands: list[Node | float | tuple[float, str]]) -> Node: ...
+    def astype(self, dtype: str) -> Node: ...
+    def select(self, given: _Picks) -> Node: ...
+    def index(self, indices: list[int | tuple[int, int, int]]) -> Node: ...
+    def reads(self, inputs: list[Node], start: list[int], shape: list[int]) -> list[tuple[list[int], list[int]]]: ...
+    def part(
+        self, inputs: list[tuple[Node, _Input, Any]], start: list[int], into: _Array, settings: Settings
+    ) -> None: ...
+    def run_on_gpu(
+        self, queue: Any, inputs: list[tuple[Node, Described]], output: Described, settings: Settings
+    ) -> None: ...
+
+def run_chain(input: Chained, output: _Array | Target, settings: Settings) -> None: ...
 def spell(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bytes | None: ...
 
 # The arguments of each are those that a NativeJob holds.

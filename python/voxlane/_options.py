@@ -44,8 +44,18 @@ class _Statistics(_Missing, total=False):
     bin_width: float | None
 
 
-class Writing(Shared, total=False):
+class _Files(TypedDict, total=False):
     overwrite: bool
+    resume: bool
+    levels: int | Literal["auto"] | None
+
+
+class Computing(Limits, _Files, total=False):
+    pass
+
+
+class Writing(Shared, _Files, total=False):
+    pass
 
 
 class Filtering(Writing, _Missing, total=False):
@@ -56,8 +66,8 @@ class Measuring(Shared, _Statistics, total=False):
     pass
 
 
-class Reducing(_Named, _Statistics, total=False):
-    overwrite: bool
+class Reducing(_Named, _Statistics, _Files, total=False):
+    pass
 
 
 class Summarising(Filtering, _Statistics, total=False):
@@ -80,6 +90,16 @@ class Target(NamedTuple):
     compress: bool | None = None
     dtype: str | None = None
     lossy: bool = False
+    levels: str | None = None
+
+
+LIMITS = Limits.__optional_keys__
+PLANNING = Shared.__optional_keys__ - {"progress"}
+"""The keywords that a plan may depend on, besides those of its job."""
+
+
+def levels(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else str(_arguments.integer("levels", value, 1))
 
 
 def check(options: Mapping[str, Any], kind: Any) -> None:

@@ -238,7 +238,7 @@ class Pipeline:
             out: Without measurements, the float32 array to write to, or the path of a file, which is returned as a
                 :class:`LazyImage`.
             overwrite: Whether an existing file is replaced.
-            channel_axis, ignore_geometry, device, threads, memory: As in :func:`local`.
+            resume, levels, channel_axis, ignore_geometry, device, threads, memory: As in :func:`local`.
             progress: ``True`` prints progress. A function gets ``(done, total)`` in frames, and cancels by raising.
 
         Returns:

@@ -51,10 +51,13 @@ class Host:
         return on_host("out", array)
 
     def input(self, name: str, value: Any) -> Any:
-        """An array to be read, or a copy if an output would overwrite it. A lazy image gives its file."""
+        """An array to be read, or a copy if an output would overwrite it. A lazy image gives its file, and a chain
+        its nodes."""
         if type(value) is not np.ndarray:
             if isinstance(value, LazyImage):
                 return value._file
+            if hasattr(type(value), "_chained"):
+                return value._chained(self)
             if isinstance(value := pulled(name, value, self._outputs), Pulled):
                 return value
         array = on_host(name, value)

@@ -84,7 +84,7 @@ def reduce(
             the axes that are left and is returned as a :class:`LazyImage`. For a list of statistics, a dict of them,
             or a path with ``{stat}`` in it.
         overwrite: Whether an existing file is replaced.
-        channel_axis, ignore_geometry, device, threads, memory: As in :func:`local`.
+        resume, levels, channel_axis, ignore_geometry, device, threads, memory: As in :func:`local`.
         progress: ``True`` prints progress. A function gets ``(done, total)``, and cancels by raising.
 
     Returns:

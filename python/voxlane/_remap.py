@@ -34,9 +34,7 @@ def _run(job: NativeJob, name: str, array: Any, stat: Any, out: Any, keywords: A
 
     call = Call(job, keywords, name, probe)
     others["weights"] = keywords.get("weights")
-    return _dispatch.run(
-        call, array, _arguments.stats(stat), isinstance(stat, str), out, False, job.arguments, **others
-    )
+    return _dispatch.run(call, array, _arguments.stats(stat), isinstance(stat, str), out, job.arguments, **others)
 
 
 def _planned_job(
@@ -152,7 +150,7 @@ def scatter(
         size: The number of cells, or the shape that they have in C order.
         stat: A statistic, or a list of them, as in :func:`reduce`. The arg statistics count through ``index``.
         weights: The values' weights in ``sum`` and ``mean``. They broadcast to the values' shape.
-        mask, nan, ddof, method, fill, bin_width, out, overwrite, device, threads, memory, progress: As in
+        mask, nan, ddof, method, fill, bin_width, out, overwrite, resume, device, threads, memory, progress: As in
             :func:`reduce`. An empty cell gets ``fill``.
 
     Returns:

@@ -52,8 +52,8 @@ def resample(
         interpolation: ``nearest`` keeps the type, and suits labels. ``linear`` and ``cubic`` (Catmull-Rom) give floats.
         keep_type: Whether integers keep their type in any case, rounded and held to its range.
         fill: The result more than half a voxel outside the image; by default NaN, or 0 in an integer result.
-        mask, nan, out, overwrite, channel_axis, ignore_geometry, device, threads, memory, progress: As in
-            :func:`local`.
+        mask, nan, out, overwrite, resume, levels, channel_axis, ignore_geometry, device, threads, memory, progress: As
+            in :func:`local`.
 
     Raises:
         ValueError, TypeError: An argument is wrong, or the two grids do not overlap.

@@ -69,7 +69,7 @@ def apply(ufunc: Any, inputs: Sequence[Any], keywords: dict[str, Any]) -> Any:
         return ufunc(*inputs, **keywords)
     if ufunc not in _RULES:
         return ufunc(*_typed(inputs), **keywords)
-    usual = np.result_type(*(0 if isinstance(value, int) else value.dtype for value in inputs))
+    usual = np.result_type(*(False if isinstance(value, bool) else getattr(value, "dtype", 0) for value in inputs))
     if usual.kind not in "iu":
         return ufunc(*inputs, **keywords)
     # No type holds all that 64 bits may give, so there the values decide.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use clap::Args;
 use voxlane::{Border, DType, Device, Error};
-use voxlane_io::WriteOptions;
+use voxlane_io::{Levels, WriteOptions};
 
 /// Flags of every command that writes files.
 #[derive(Args)]
@@ -32,15 +32,6 @@ pub(crate) struct Shared {
     pub quiet: bool,
 }
 
-/// The flag of every command that can take up its work again.
-#[derive(Args, Clone, Copy)]
-#[command(next_help_heading = "Output files")]
-pub(crate) struct ResumeFlag {
-    /// Continue an interrupted job whose outputs are Zarr
-    #[arg(long)]
-    pub resume: bool,
-}
-
 /// Flags of every command that writes images.
 #[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "Output files")]
@@ -56,10 +47,19 @@ pub(crate) struct OutputFlags {
     /// Round and clip values that the stored type cannot hold, rather than refuse
     #[arg(long)]
     pub lossy: bool,
+
+    /// Give an OME-Zarr a pyramid: auto, or the number of its levels
+    #[arg(long, value_name = "N", value_parser = parse::<Levels>)]
+    pub levels: Option<Levels>,
+
+    /// Continue an interrupted job whose outputs are Zarr
+    #[arg(long)]
+    pub resume: bool,
 }
 
 impl OutputFlags {
     pub fn apply(self, options: WriteOptions) -> WriteOptions {
+        let options = options.levels(self.levels.unwrap_or_default()).resume(self.resume);
         let options = self.compress.into_iter().fold(options, WriteOptions::compress);
         self.output_dtype.into_iter().fold(options.lossy(self.lossy), WriteOptions::dtype)
     }
@@ -70,6 +70,8 @@ impl OutputFlags {
             ("compress", self.compress.is_some()),
             ("output-dtype", self.output_dtype.is_some()),
             ("lossy", self.lossy),
+            ("levels", self.levels.is_some()),
+            ("resume", self.resume),
         ];
         match flags.into_iter().find(|(_, is_given)| *is_given) {
             Some((name, _)) => {

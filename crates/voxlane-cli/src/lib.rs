@@ -14,6 +14,7 @@ mod task;
 mod text;
 mod tracks;
 mod video;
+mod window_flags;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;

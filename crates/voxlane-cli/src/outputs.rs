@@ -10,7 +10,7 @@ use voxlane_io::internal::{
 use voxlane_io::table::Column;
 use voxlane_io::{Dataset, Meta, Writer};
 
-use crate::flags::{OutputFlags, ResumeFlag};
+use crate::flags::OutputFlags;
 use crate::input::InputFlags;
 use crate::preview::{self, Drawing, Panel};
 use crate::stat_flags::check_distinct;
@@ -45,8 +45,8 @@ pub(crate) struct Outputs<'a> {
     inputs: Vec<(&'static str, &'a Dataset)>,
     /// Inputs that are not images.
     others: &'a [&'a Path],
-    /// Whether to resume, and the job's parameters, if the command can.
-    resuming: Option<(ResumeFlag, String)>,
+    /// All that the images depend on besides the inputs, if they can be resumed.
+    parameters: Option<String>,
     images: Vec<Output>,
     /// Without one, a table is printed.
     table: Option<StagedTable>,
@@ -75,7 +75,7 @@ impl<'a> Outputs<'a> {
             task,
             inputs,
             others,
-            resuming: None,
+            parameters: None,
             images: Vec::new(),
             table: None,
             finished: Vec::new(),
@@ -93,8 +93,8 @@ impl<'a> Outputs<'a> {
 
     /// Lets the images be resumed. `parameters` are lines of the form `name: value` with all that the results depend
     /// on besides the inputs.
-    pub fn resumable(self, flag: ResumeFlag, parameters: String, input: &InputFlags) -> Self {
-        Self { resuming: Some((flag, format!("{parameters}\ninput flags: {input:?}"))), ..self }
+    pub fn resumable(self, parameters: Option<String>, input: &InputFlags) -> Self {
+        Self { parameters: parameters.map(|lines| format!("{lines}\ninput flags: {input:?}")), ..self }
     }
 
     pub fn has_preview(&self) -> bool {
@@ -113,9 +113,9 @@ impl<'a> Outputs<'a> {
     pub fn add(&mut self, path: &Path, dtype: DType, shape: &[usize], meta: &Meta, flags: OutputFlags) -> Result<()> {
         self.check_spares("path", path)?;
         let mut options = flags.apply(self.task.write_options());
-        if let Some((flag, parameters)) = &self.resuming {
+        if let Some(parameters) = &self.parameters {
             let parameters = format!("{parameters}\nresult: {}", self.images.len());
-            options = resumable(options.resume(flag.resume), path, &self.inputs, &parameters)?;
+            options = resumable(options, path, &self.inputs, &parameters)?;
         }
         let writer = voxlane_io::create(path, dtype, shape, meta, &options)?;
         self.images.push(Output { path: path.into(), writer, panel: None });

@@ -7,10 +7,9 @@ use voxlane::{Error, Method, NanRule, Result, Scalar, Stat};
 
 use crate::flags::parse;
 
-/// Flags of every command that computes statistics.
+/// Flags of every command that can leave voxels out.
 #[derive(Args)]
-#[command(next_help_heading = "Statistics")]
-pub(crate) struct StatFlags {
+pub(crate) struct MissingFlags {
     /// Only where it is neither 0 nor NaN do voxels take part: an image on the input's grid
     #[arg(long, value_name = "FILE")]
     pub mask: Option<PathBuf>,
@@ -19,6 +18,18 @@ pub(crate) struct StatFlags {
     #[arg(long, value_name = "RULE", default_value = "omit", value_parser = parse::<NanRule>)]
     pub nan: NanRule,
 
+    /// The result where no voxel takes part [default: NaN, or 0 in integers]
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true, value_parser = parse::<Scalar>)]
+    pub fill: Option<Scalar>,
+}
+
+/// Flags of every command that computes statistics.
+#[derive(Args)]
+#[command(next_help_heading = "Statistics")]
+pub(crate) struct StatFlags {
+    #[command(flatten)]
+    pub missing: MissingFlags,
+
     /// Var and std divide by the count minus this
     #[arg(long, value_name = "N", default_value = "0", allow_negative_numbers = true)]
     pub ddof: u32,
@@ -26,10 +37,6 @@ pub(crate) struct StatFlags {
     /// A quantile between two values: linear, lower, higher, nearest or midpoint
     #[arg(long, default_value = "linear", value_parser = parse::<Method>)]
     pub method: Method,
-
-    /// The result where no voxel takes part [default: NaN, or 0 in integers]
-    #[arg(long, value_name = "VALUE", allow_hyphen_values = true, value_parser = parse::<Scalar>)]
-    pub fill: Option<Scalar>,
 
     /// Entropy counts values in bins of this width [default: each distinct value]
     #[arg(long, value_name = "WIDTH", allow_negative_numbers = true)]
@@ -45,8 +52,8 @@ pub(crate) fn stat_help(for_windows: bool) -> String {
 macro_rules! with_stat_flags {
     ($job:expr, $flags:expr) => {{
         let flags: &$crate::stat_flags::StatFlags = $flags;
-        let job = $job.nan(flags.nan).ddof(flags.ddof).method(flags.method);
-        let job = flags.fill.into_iter().fold(job, |job, fill| job.fill(fill));
+        let job = $job.nan(flags.missing.nan).ddof(flags.ddof).method(flags.method);
+        let job = flags.missing.fill.into_iter().fold(job, |job, fill| job.fill(fill));
         flags.bin_width.into_iter().fold(job, |job, width| job.bin_width(width))
     }};
 }

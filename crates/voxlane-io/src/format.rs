@@ -213,6 +213,9 @@ pub(crate) fn create(target: &Target<'_>) -> Result<Box<dyn Encoder>> {
     if options.resume && !has_ending(path, ".zarr") {
         return Err(Error::argument("resume", format!("{path:?} cannot be continued; end the name in .zarr")));
     }
+    if options.levels != crate::Levels::default() && !has_ending(path, ".ome.zarr") {
+        return Err(Error::argument("levels", format!("{path:?} holds no pyramid; end the name in .ome.zarr")));
+    }
     let stored = stored_type(&Target { dtype: options.dtype.unwrap_or(target.dtype), ..*target });
     if let Some(asked) = options.dtype.filter(|&asked| asked != stored) {
         return Err(Error::argument("dtype", format!("the format of {path:?} has no {asked}; use {stored}")));

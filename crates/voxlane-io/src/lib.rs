@@ -81,7 +81,7 @@ mod zarr;
 pub use contents::{Contents, Series};
 pub use dataset::{Dataset, Image, open, read};
 pub use format::Format;
-pub use options::{OpenOptions, WriteOptions};
+pub use options::{Levels, OpenOptions, WriteOptions};
 pub use voxlane::Meta;
 pub use writer::{Writer, commit_all, create, write};
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 pub(crate) use voxlane::internal::{Vector, affine_of, columns_of, convert_length, dot, norm, normal};
-use voxlane::{Error, Meta, Result};
+use voxlane::{Channel, Error, Meta, Result};
 
 use crate::nifti;
 
@@ -22,6 +22,9 @@ struct Stored {
     nifti: Option<nifti::Geometry>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     keeps_to_its_slices: bool,
+    /// The name and the colour of each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    channels: Vec<(Option<String>, Option<[u8; 3]>)>,
 }
 
 /// The axes, the geometry and a format's details, as text for [`from_json`].
@@ -36,6 +39,7 @@ pub fn to_json(meta: &Meta) -> String {
         affine,
         nifti: nifti::Geometry::of(meta),
         keeps_to_its_slices,
+        channels: meta.channels.iter().map(|own| (own.name.clone(), own.color)).collect(),
     };
     serde_json::to_string(&stored).expect("numbers and strings always have a JSON form")
 }
@@ -48,9 +52,10 @@ pub fn from_json(text: &str) -> Result<Meta> {
         let problem = format!("version {version} is newer than the {VERSION} known here; upgrade Voxlane");
         return Err(Error::argument("meta", problem));
     }
-    let Stored { axes, spacing, unit, time_unit, affine, nifti, keeps_to_its_slices, .. } =
+    let Stored { axes, spacing, unit, time_unit, affine, nifti, keeps_to_its_slices, channels, .. } =
         serde_json::from_value(value).map_err(invalid)?;
-    let meta = Meta { axes, spacing, unit, time_unit, affine, keeps_to_its_slices, ..Meta::default() };
+    let channels = channels.into_iter().map(|(name, color)| Channel { name, color }).collect();
+    let meta = Meta { axes, spacing, unit, time_unit, affine, keeps_to_its_slices, channels, ..Meta::default() };
     Ok(nifti.iter().fold(meta, |meta, geometry| geometry.kept_in(meta)))
 }
 

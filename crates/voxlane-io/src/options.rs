@@ -97,6 +97,32 @@ impl OpenOptions {
     }
 }
 
+/// How many levels an OME-Zarr gets, each half as fine as the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Levels {
+    /// As many as it takes until y and x have at most 64 voxels.
+    Auto,
+    /// So many, with the image itself.
+    Count(usize),
+}
+
+impl Default for Levels {
+    fn default() -> Self {
+        Self::Count(1)
+    }
+}
+
+impl std::str::FromStr for Levels {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let count = text.parse().ok().filter(|&count| count > 0).map(Self::Count);
+        let unknown =
+            || Error::argument("levels", format!("{text:?} will not do; use auto, or a whole number from 1 up"));
+        if text == "auto" { Ok(Self::Auto) } else { count.ok_or_else(unknown) }
+    }
+}
+
 /// How to write a file.
 #[derive(Clone, Debug, Default)]
 pub struct WriteOptions {
@@ -104,6 +130,7 @@ pub struct WriteOptions {
     pub(crate) compress: Option<bool>,
     pub(crate) dtype: Option<DType>,
     pub(crate) lossy: bool,
+    pub(crate) levels: Levels,
     #[cfg_attr(not(feature = "zarr"), allow(dead_code))]
     pub(crate) job: Option<String>,
     pub(crate) resume: bool,
@@ -138,6 +165,11 @@ impl WriteOptions {
     /// If not, the first such value is an error.
     pub fn lossy(self, lossy: bool) -> Self {
         Self { lossy, ..self }
+    }
+
+    /// The levels of an OME-Zarr's pyramid; by default one. Other formats refuse more.
+    pub fn levels(self, levels: Levels) -> Self {
+        Self { levels, ..self }
     }
 
     /// Makes an unfinished Zarr output stay on disk, under another name, for a later run of the same `job`: lines of

@@ -20,7 +20,7 @@ impl Calibration {
     #[new]
     fn new(py: Python<'_>, stack: Input, z: Vec<f64>) -> Outcome<Self> {
         let stop = Stop::default();
-        let stack = stack.source(&stop)?;
+        let stack = stack.source(&stop, voxlane::Options::new())?;
         stop.watching(py, || BeadCalibration::new(&*stack, &z)).map(Self)
     }
 

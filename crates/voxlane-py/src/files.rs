@@ -4,12 +4,14 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use voxlane::{Error, Outline, Result, Source};
+use voxlane::{Error, Options, Outline, Result, Source};
 use voxlane_io::internal::Version;
 use voxlane_io::{Contents, OpenOptions, WriteOptions, Writer};
 
 use crate::arrays::Lent;
+use crate::chain::Chained;
 use crate::errors::Outcome;
+use crate::job::Causes;
 use crate::meta::{self, Geometry, Picks};
 use crate::pulled::Pulled;
 use crate::settings::{Settings, Stop};
@@ -121,6 +123,7 @@ pub(crate) enum Input {
     File(Py<Dataset>),
     Array(Lent),
     Pulled(Pulled),
+    Chain(Chained),
 }
 
 impl FromPyObject<'_, '_> for Input {
@@ -131,18 +134,34 @@ impl FromPyObject<'_, '_> for Input {
             Ok(file) => Ok(Self::File(file.to_owned().unbind())),
             // SAFETY: the object is alive, and the interpreter attached.
             _ if unsafe { pyo3::ffi::PyObject_CheckBuffer(given.as_ptr()) } != 0 => given.extract().map(Self::Array),
+            _ if given.is_instance_of::<pyo3::types::PyTuple>() => given.extract().map(Self::Chain),
             _ => given.extract().map(Self::Pulled),
         }
     }
 }
 
 impl Input {
-    pub fn source(&self, stop: &Stop) -> Result<Box<dyn Source + '_>> {
+    /// A chain runs with these `options` when it is read.
+    pub fn source(&self, stop: &Stop, options: Options<'_>) -> Result<Box<dyn Source + '_>> {
         Ok(match self {
             Self::File(file) => Box::new(file.get().0.clone().stop_when(stop.reader())),
             Self::Array(array) => Box::new(array.view()),
             Self::Pulled(array) => Box::new(array.source(stop)?),
+            Self::Chain(chain) => chain.source(stop, options)?,
         })
+    }
+
+    /// The files that it is read from, and lines that say how; unless there is an array among those.
+    fn origin(&self) -> Option<(Vec<&voxlane_io::Dataset>, String)> {
+        match self {
+            Self::File(file) => Some((vec![&file.get().0], String::new())),
+            Self::Chain(chain) => {
+                let files =
+                    chain.inputs.iter().map(|(_, input)| Some(input.origin()?.0)).collect::<Option<Vec<_>>>()?;
+                Some((files.concat(), format!("\n{}", chain.fingerprint()?)))
+            }
+            Self::Array(_) | Self::Pulled(_) => None,
+        }
     }
 }
 
@@ -155,28 +174,23 @@ pub(crate) struct Target {
     compress: Option<bool>,
     dtype: Option<String>,
     lossy: bool,
+    levels: Option<String>,
 }
 
 impl Target {
-    /// Starts the file for a job with these named `inputs`, whose other `parameters` are lines of text.
-    pub fn create(
-        &self,
-        outline: &Outline,
-        inputs: &[(&str, &Input)],
-        parameters: &str,
-        stop: &Stop,
-    ) -> Result<Writer> {
+    /// Starts the file.
+    pub fn create(&self, outline: &Outline, (inputs, parameters): Causes<'_>, stop: &Stop) -> Result<Writer> {
         let mut options = WriteOptions::new().overwrite(self.overwrite).resume(self.resume).lossy(self.lossy);
         options = self.compress.into_iter().fold(options.stop_when(stop.reader()), WriteOptions::compress);
         options = self.dtype.as_deref().map(str::parse).transpose()?.into_iter().fold(options, WriteOptions::dtype);
+        options = self.levels.as_deref().map(str::parse).transpose()?.into_iter().fold(options, WriteOptions::levels);
 
-        let files = inputs.iter().filter_map(|&(name, input)| match input {
-            Input::File(file) => Some((name, &file.get().0)),
-            Input::Array(_) | Input::Pulled(_) => None,
-        });
-        let files: Vec<_> = files.collect();
-        if files.len() == inputs.len() {
-            options = voxlane_io::internal::resumable(options, &self.path, &files, parameters)?;
+        let origins = inputs.iter().map(|&(name, input)| Some((name, input.origin()?))).collect::<Option<Vec<_>>>();
+        if let Some((origins, parameters)) = origins.and_then(|origins| Some((origins, parameters()?))) {
+            let files =
+                Vec::from_iter(origins.iter().flat_map(|(name, (files, _))| files.iter().map(|&file| (*name, file))));
+            let parameters = origins.iter().fold(parameters, |lines, (_, (_, own))| lines + own);
+            options = voxlane_io::internal::resumable(options, &self.path, &files, &parameters)?;
         } else if self.resume {
             return Err(Error::argument("resume", "an array cannot be recognised again; pass files from voxlane.open"));
         }
@@ -200,10 +214,13 @@ pub(crate) fn write(
     settings: &Settings,
 ) -> Outcome<()> {
     let stop = Stop::default();
-    let source = input.source(&stop)?;
+    let source = input.source(&stop, settings.options())?;
     let outline = Outline::of(&*source, Some(geometry.meta(source.shape().len())?));
-    let create = || target.create(&outline, &[("input", &input)], "job: write", &stop);
+    let create = || target.create(&outline, (&[("input", &input)], &|| Some("job: write".into())), &stop);
     let mut writer = stop.run(py, if target.resume { usize::MAX } else { bytes_of(&*source) }, create)?;
-    settings.run(py, &stop, |options| voxlane::copy(&*source, &mut writer, options))?;
+    settings.run(py, &stop, |options| match &input {
+        Input::Chain(chain) => chain.run(&mut writer, &stop, options),
+        _ => voxlane::copy(&*source, &mut writer, options).map(drop),
+    })?;
     stop.run(py, bytes_of(&*source), || writer.commit())
 }

@@ -1,14 +1,17 @@
 //! Planning any job, and running its plan.
 
+use std::sync::Arc;
+
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use voxlane::{
-    Array, Arrays, Call, Error, Features, Finding, GpuStream, Layout, Origin, Outline, Reach, Result, Sink, Source,
-    Table, ViewMut, Yields,
+    Array, Arrays, Call, Deferred, Error, Features, Finding, GpuStream, Layout, Origin, Outline, Reach, Result, Sink,
+    Source, Table, ViewMut, Yields,
 };
 use voxlane_io::Writer;
 
 use crate::arrays::{self, Described, Lent};
+use crate::chain::Node;
 use crate::errors::Outcome;
 use crate::files::{Input, Target};
 use crate::meta::{Alongs, Geometry, Outlined, alongs};
@@ -22,7 +25,7 @@ pub(crate) struct Queue(usize, usize, bool);
 
 impl Queue {
     /// Lets `work` fill the stream, and then waits for it if that is asked for.
-    fn submit(&self, work: impl FnOnce(&GpuStream) -> Result<()>) -> Result<()> {
+    pub fn submit(&self, work: impl FnOnce(&GpuStream) -> Result<()>) -> Result<()> {
         // SAFETY: it is the current stream of the input's library on that GPU, or the default stream.
         let stream = unsafe { GpuStream::from_raw(self.0, self.1) };
         let queued = work(&stream);
@@ -63,15 +66,15 @@ impl Job {
     /// `outlines` has the input first, and then the other arrays under their names.
     fn plan(&self, outlines: &Bound<'_, PyDict>, settings: &Settings) -> Outcome<Plan> {
         let arrays = each(outlines, |given| Ok(given.extract::<Outlined>()?.outline()?))?;
-        interruptible(|| self.0.plan(&settings.call(Call::of(arrays)))).map(Plan)
+        interruptible(|| self.0.plan(&settings.call(Call::of(arrays)))).map(Arc::new).map(Plan)
     }
 }
 
 /// `voxlane._job.Plan`.
 #[pyclass(frozen, module = "voxlane._native")]
-pub(crate) struct Plan(voxlane::Plan);
+pub(crate) struct Plan(Arc<voxlane::Plan>);
 
-enum Output {
+pub(crate) enum Output {
     Array(Lent),
     File(Box<Target>),
 }
@@ -91,6 +94,37 @@ impl FromPyObject<'_, '_> for Output {
 enum Opened<'a> {
     Array(ViewMut<'a>),
     File(Writer),
+}
+
+/// A job's named inputs, and what gives its other parameters as lines of text.
+pub(crate) type Causes<'a> = (&'a [(&'a str, &'a Input)], &'a (dyn Fn() -> Option<String> + Sync));
+
+/// Opens `outputs` of these outlines, lets `work` fill them, and publishes the files among them.
+pub(crate) fn with_sinks(
+    py: Python<'_>,
+    (outputs, outlines): (&mut [Output], &[&Outline]),
+    (inputs, parameters): Causes<'_>,
+    stop: &Stop,
+    work: impl FnOnce(&mut [&mut dyn Sink]) -> Outcome<()>,
+) -> Outcome<()> {
+    let mut opened = Vec::new();
+    for (number, (output, outline)) in outputs.iter_mut().zip(outlines).enumerate() {
+        let parameters = || Some(format!("{}\nresult: {number}", parameters()?));
+        opened.push(match output {
+            Output::Array(array) => Opened::Array(array.view_mut()?),
+            Output::File(target) => {
+                Opened::File(stop.watching(py, || target.create(outline, (inputs, &parameters), stop))?)
+            }
+        });
+    }
+    work(&mut Vec::from_iter(opened.iter_mut().map(|output| match output {
+        Opened::Array(view) => view as &mut dyn Sink,
+        Opened::File(writer) => writer,
+    })))?;
+    let files = Vec::from_iter(
+        opened.into_iter().filter_map(|own| if let Opened::File(file) = own { Some(file) } else { None }),
+    );
+    if files.is_empty() { Ok(()) } else { stop.watching(py, || voxlane_io::commit_all(files)) }
 }
 
 /// The results that are no arrays.
@@ -192,6 +226,12 @@ impl Plan {
         self.0.alignments.get(name).map(alongs).unwrap_or_default()
     }
 
+    /// Its outputs, as further steps of the chains that are its arrays.
+    fn deferred(&self, arrays: &Bound<'_, PyDict>) -> Outcome<Vec<Node>> {
+        let arrays = each(arrays, |given| Ok(given.cast::<Node>().map_err(PyErr::from)?.get().0.clone()))?;
+        Ok(Deferred::planned(self.0.clone(), &arrays)?.into_iter().map(Node).collect())
+    }
+
     fn name_columns(&self, rows: Vec<(String, Lent)>) -> Outcome<Columns> {
         let copies = rows.into_iter().map(|(name, column)| Ok((name, column.view().to_array()?)));
         Ok(columns(self.0.name_columns(Table::new(copies.collect::<Result<Vec<(_, Array)>>>()?)?)?))
@@ -237,34 +277,28 @@ impl Plan {
     ) -> Outcome<Option<Findings>> {
         let (plan, stop) = (&self.0, Stop::default());
         let inputs = each(inputs, |given| Ok(given.extract::<Input>()?))?;
-        let sources = inputs.try_map(|_, input| input.source(&stop))?;
-        let mut opened = Vec::new();
-        for (number, (output, planned)) in outputs.iter_mut().zip(&plan.outputs).enumerate() {
-            opened.push(match output {
-                Output::Array(array) => Opened::Array(array.view_mut()?),
-                Output::File(target) => {
-                    let parameters = plan.fingerprint().unwrap_or_else(|| format!("job: {}", plan.job));
-                    let parameters = format!("{parameters}\nresult: {number}");
-                    let inputs = Vec::from_iter(inputs.iter());
-                    Opened::File(stop.watching(py, || target.create(&planned.outline, &inputs, &parameters, &stop))?)
-                }
-            });
-        }
-        let mut found = Found::default();
-        settings.run(py, &stop, |options| {
-            let sinks = opened.iter_mut().map(|output| match output {
-                Opened::Array(view) => view as &mut dyn Sink,
-                Opened::File(writer) => writer,
-            });
-            let sources = sources.map(|source| &**source as &dyn Source);
-            plan.run(sources, &mut Vec::from_iter(sinks), &mut |finding| found.add(finding), options)
-        })?;
-        let files = Vec::from_iter(
-            opened.into_iter().filter_map(|own| if let Opened::File(file) = own { Some(file) } else { None }),
-        );
-        if !files.is_empty() {
-            stop.watching(py, || voxlane_io::commit_all(files))?;
-        }
+        // A chain that is read runs beside the job.
+        let has_chain = inputs.iter().any(|(_, input)| matches!(input, Input::Chain(_)));
+        let (outlines, mut found) = (Vec::from_iter(plan.outputs.iter().map(|own| &own.outline)), Found::default());
+        with_sinks(
+            py,
+            (&mut outputs, &outlines),
+            (&Vec::from_iter(inputs.iter()), &|| plan.fingerprint()),
+            &stop,
+            |sinks| {
+                settings.run(py, &stop, |options| {
+                    let options = if has_chain { options.halved() } else { options };
+                    let sources = inputs.try_map(|_, input| input.source(&stop, options))?;
+                    plan.run(
+                        sources.map(|source| &**source as &dyn Source),
+                        sinks,
+                        &mut |finding| found.add(finding),
+                        options,
+                    )
+                    .map(drop)
+                })
+            },
+        )?;
         found.finish(&plan.yields)
     }
 

@@ -3,6 +3,7 @@
 mod allocator;
 mod arrays;
 mod beads;
+mod chain;
 mod dlpack;
 mod errors;
 mod files;
@@ -49,6 +50,7 @@ mod _native {
         add_library_roots,
         arrays::HostArray,
         beads::{Calibration, beads_job, simulate_beads},
+        chain::{Node, run_chain},
         command, devices,
         dlpack::{Borrowed, DeviceArray},
         files::{Dataset, check_spares, write},

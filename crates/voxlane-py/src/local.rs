@@ -1,7 +1,7 @@
-//! `local`.
+//! `local`, and the filters that are made of it.
 
 use pyo3::prelude::*;
-use voxlane::{Local, Window};
+use voxlane::{Filter, Local, Morphology, Window};
 
 use crate::arrays::Lent;
 use crate::errors::Outcome;
@@ -9,10 +9,11 @@ use crate::job::Job;
 use crate::rules::{self, Number, Rules, Size, with_rules};
 use crate::settings::interruptible;
 
-/// `kind` names the window's constructor, and `window` is that one's argument.
+/// `kind` names the window's constructor, and `window` is that one's argument. A name such as `opening` in place of the
+/// statistics gives that filter.
 #[pyfunction]
 pub(crate) fn local_job(
-    stats: Vec<String>,
+    stats: Wanted,
     rules: Rules,
     cval: Number,
     kind: &str,
@@ -30,6 +31,18 @@ pub(crate) fn local_job(
             interruptible(|| Window::footprint(&footprint.view()))?
         }
     };
-    let job = Local::new(window, &rules::stats(&stats)?).border(border.parse()?).cval(cval.into());
-    Ok(Job::new(spacing.iter().fold(with_rules!(job, rules), |job, spacing| job.spacing(spacing))))
+    let names = if let Wanted::Stats(names) = &stats { &names[..] } else { &[] };
+    let job = Local::new(window, &rules::stats(names)?).border(border.parse()?).cval(cval.into());
+    let job = spacing.iter().fold(with_rules!(job, rules), |job, spacing| job.spacing(spacing));
+    let is_named = |filter: &Filter| matches!(&stats, Wanted::Filter(name) if name == filter.name());
+    Ok(match [Filter::Opening, Filter::Closing, Filter::Tophat].into_iter().find(is_named) {
+        Some(filter) => Job::new(Morphology::new(filter, job)),
+        None => Job::new(job),
+    })
+}
+
+#[derive(FromPyObject)]
+pub(crate) enum Wanted {
+    Stats(Vec<String>),
+    Filter(String),
 }

@@ -73,7 +73,8 @@ pub(crate) struct Geometry(
 impl From<&Meta> for Geometry {
     fn from(meta: &Meta) -> Self {
         let Meta { axes, spacing, unit, time_unit, affine, times, is_guessed, dimensions, .. } = meta.clone();
-        let details = (meta.details.is_some() || meta.keeps_to_its_slices).then(|| to_json(meta));
+        let details =
+            (meta.details.is_some() || meta.keeps_to_its_slices || !meta.channels.is_empty()).then(|| to_json(meta));
         let dimensions = dimensions.map(|all| all.into_iter().map(|own| Named::new(own, None)).collect());
         Self(axes, spacing, unit, time_unit, affine, times.as_deref().map(Vec::from), is_guessed, details, dimensions)
     }
@@ -189,7 +190,7 @@ pub(crate) fn to_write(
 #[pyfunction]
 pub(crate) fn picture<'py>(py: Python<'py>, image: Input, geometry: Geometry) -> Outcome<Bound<'py, PyBytes>> {
     let stop = Stop::default();
-    let image = image.source(&stop)?;
+    let image = image.source(&stop, voxlane::Options::new())?;
     let meta = geometry.meta(image.shape().len())?;
     Ok(PyBytes::new(py, &stop.watching(py, || voxlane_cli::picture(&*image, &meta))?))
 }

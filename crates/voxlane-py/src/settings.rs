@@ -72,7 +72,7 @@ impl Settings {
 }
 
 impl Settings {
-    fn options(&self) -> Options<'_> {
+    pub fn options(&self) -> Options<'_> {
         let options = self.threads.into_iter().fold(Options::new().device(self.device), Options::threads);
         let options = self.memory.into_iter().fold(options, Options::memory);
         self.part.iter().fold(options, |options, Part(whole, start)| options.part_of(whole, start))

@@ -5,7 +5,7 @@ import functools
 import itertools
 import os
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import dask
@@ -29,6 +29,15 @@ _TASK_OPTIONS = ("axes", "axis", "ignore_geometry", "device", "threads", "memory
 
 def fresh(prefix: str) -> str:
     return f"voxlane-{prefix}-{uuid.uuid4().hex}"
+
+
+def task_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    # The caller may change an argument before the tasks run.
+    options = {name: copy.copy(own) for name, own in given.items() if name in _TASK_OPTIONS}
+    # Dask has a thread for each core already, so a task takes one unless it is told otherwise.
+    if options.get("threads") is None and not os.environ.get("VOXLANE_THREADS"):
+        options["threads"] = 1
+    return options
 
 
 class Task(NamedTuple):
@@ -60,11 +69,7 @@ class Parts(NamedTuple):
     @classmethod
     def of(cls, call: Call, plan: Plan, given: dict[str, Operand]) -> Self:
         array, meta = given["input"].data, Meta(*plan.meta)
-        # The caller may change an argument before the tasks run.
-        options = {name: copy.copy(own) for name, own in call.options.items() if name in _TASK_OPTIONS}
-        # Dask has a thread for each core already, so a task takes one unless it is told otherwise.
-        if options.get("threads") is None and not os.environ.get("VOXLANE_THREADS"):
-            options["threads"] = 1
+        options = task_options(call.options)
         named = meta.dimensions or [Dimension(str(axis)) for axis in range(array.ndim)]
         dimensions = [own if halo is None else Dimension(own[0]) for own, halo in zip(named, plan.halo, strict=True)]
         alignments = {name: plan.alignment(name) for name in given if name != "input"}
@@ -117,7 +122,8 @@ def chunk_boxes(chunks: Any) -> list[Box]:
     return [([side[0] for side in box], [side[1] for side in box]) for box in itertools.product(*edges)]
 
 
-def _on_box(work: Callable[..., Any], layouts: list[Any], blocks: list[list[Any]]) -> Any:
+def gathered(layouts: list[Any], blocks: list[list[Any]]) -> list[Any]:
+    """The boxes that :func:`gathering` has laid out, from their chunks."""
     parts = []
     for (shape, dtype, places), own in zip(layouts, blocks, strict=True):
         if len(own) == 1:
@@ -130,27 +136,41 @@ def _on_box(work: Callable[..., Any], layouts: list[Any], blocks: list[list[Any]
             parts.append(np.empty_like(own[0], shape=shape) if own else np.empty(shape, dtype))
         for (within, place), block in zip(places, own, strict=True):
             parts[-1][place] = block[within]
-    return work(*parts)
+    return parts
 
 
-def on_boxes(works: Sequence[tuple[Callable[..., Any], Box]], arrays: Sequence[Any]) -> list[Any]:
-    """Compute each function of its box of the arrays. An array repeats along an axis of length 1."""
-    name, graph = fresh("box"), {}
-    edges = [[np.cumsum([0, *lengths]) for lengths in array.chunks] for array in arrays]
+def gathering(array: Any) -> Callable[[Sequence[int], Sequence[int]], tuple[Any, list[Any]]]:
+    """What gives, for the first and the stopping index of a box, how chunks lie in it, and their keys."""
+    edges = [np.cumsum([0, *lengths]) for lengths in array.chunks]
 
     def crossed(edges: Any, first: int, stop: int) -> list[tuple[int, slice, slice]]:
         numbers = range(np.searchsorted(edges, first, "right") - 1, np.searchsorted(edges, stop))
         spans = [(i, int(edges[i]), int(max(first, edges[i])), int(min(stop, edges[i + 1]))) for i in numbers]
         return [(i, slice(a - edge, b - edge), slice(a - first, b - first)) for i, edge, a, b in spans]
 
+    def gather(first: Sequence[int], stop: Sequence[int]) -> tuple[Any, list[Any]]:
+        crossings = itertools.product(*map(crossed, edges, first, stop))
+        blocks = [list(zip(*block, strict=True)) or [(), (), ()] for block in crossings]
+        layout = np.subtract(stop, first), array.dtype, [block[1:] for block in blocks]
+        return layout, [(array.name, *block[0]) for block in blocks]
+
+    return gather
+
+
+def _on_box(work: Callable[..., Any], layouts: list[Any], blocks: list[list[Any]]) -> Any:
+    return work(*gathered(layouts, blocks))
+
+
+def on_boxes(works: Sequence[tuple[Callable[..., Any], Box]], arrays: Sequence[Any]) -> list[Any]:
+    """Compute each function of its box of the arrays. An array repeats along an axis of length 1."""
+    name, graph, gathers = fresh("box"), {}, list(map(gathering, arrays))
     for number, (work, box) in enumerate(works):
         layouts, keys = [], []
-        for array, own in zip(arrays, edges, strict=True):
+        for array, gather in zip(arrays, gathers, strict=True):
             repeats = [length < whole for length, whole in zip(array.shape, arrays[0].shape, strict=True)]
-            first, stop = (np.where(repeats, end, corner).tolist() for end, corner in enumerate(box))
-            blocks = [list(zip(*block, strict=True)) for block in itertools.product(*map(crossed, own, first, stop))]
-            layouts.append((np.subtract(stop, first), array.dtype, [block[1:] for block in blocks]))
-            keys.append([(array.name, *block[0]) for block in blocks])
+            layout, own = gather(*(np.where(repeats, end, corner).tolist() for end, corner in enumerate(box)))
+            layouts.append(layout)
+            keys.append(own)
         graph[name, number] = (functools.partial(_on_box, work, layouts), keys)
     tasks: dict[Any, Any] = {**graph, name: (list, list(graph))}
     results: list[Any] = dask.compute(Delayed(name, HighLevelGraph.from_collections(name, tasks, arrays)))[0]

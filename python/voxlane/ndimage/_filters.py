@@ -171,3 +171,35 @@ def maximum_filter(
 ) -> Any:
     """Give each window's greatest element. A box may have a mode for each axis."""
     return _extreme("max", input, size, footprint, output, mode, cval, origin, axes)
+
+
+def line_size(size: int) -> int:
+    if size < 1:
+        raise Refused(f"size: {size} will not do; use a whole number from 1 up")
+    return size
+
+
+def minimum_filter1d(
+    input: ArrayLike,
+    size: int,
+    axis: int = -1,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: int = 0,
+) -> Any:
+    """As :func:`minimum_filter`, along one axis."""
+    return minimum_filter(input, [line_size(size)], None, output, [mode], cval, [origin], axes=[axis])
+
+
+def maximum_filter1d(
+    input: ArrayLike,
+    size: int,
+    axis: int = -1,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: int = 0,
+) -> Any:
+    """As :func:`maximum_filter`, along one axis."""
+    return maximum_filter(input, [line_size(size)], None, output, [mode], cval, [origin], axes=[axis])

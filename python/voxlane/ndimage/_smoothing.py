@@ -10,7 +10,7 @@ from .. import _arguments
 from .._arrays import ArrayLike
 from .._gaussian import gaussian
 from ._common import Each, Output, Refused, Step, as_array, axes_of, border_of, holding, library, one_each, passes
-from ._filters import box_pass, box_steps
+from ._filters import box_pass, box_steps, line_size
 
 
 def _linear(array: Any, output: Any, cval: complex, real: Callable[[Any, float, Output], Any]) -> Any:
@@ -54,6 +54,19 @@ def uniform_filter(
         return values
 
     return _linear(array, output, cval, real)
+
+
+def uniform_filter1d(
+    input: ArrayLike,
+    size: int,
+    axis: int = -1,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    origin: int = 0,
+) -> Any:
+    """As :func:`uniform_filter`, along one axis."""
+    return uniform_filter(input, [line_size(size)], output, [mode], cval, [origin], axes=[axis])
 
 
 def gaussian_filter(

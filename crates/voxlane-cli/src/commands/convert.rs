@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use voxlane::{Device, Result, Source};
 
-use crate::flags::{OutputFlags, PreviewFlag, ResumeFlag, Shared};
+use crate::flags::{OutputFlags, PreviewFlag, Shared};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
@@ -28,9 +28,6 @@ pub(super) struct Args {
     described: InputFlags,
 
     #[command(flatten)]
-    resume: ResumeFlag,
-
-    #[command(flatten)]
     files: OutputFlags,
 
     #[command(flatten)]
@@ -46,11 +43,8 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let (dtype, shape, meta) = (input.dtype(), input.shape(), input.meta());
 
     let preview = args.preview.preview.as_deref();
-    let mut outputs = Outputs::new(&task, &[("input", Some(&input))], &[], preview)?.resumable(
-        args.resume,
-        "job: convert".into(),
-        &args.described,
-    );
+    let mut outputs = Outputs::new(&task, &[("input", Some(&input))], &[], preview)?
+        .resumable(Some("job: convert".into()), &args.described);
     outputs.add(&args.output, dtype, shape, meta, args.files)?;
     outputs.show(preview.map(|_| Panel::new("image", Palette::Grey, shape, meta)));
 

@@ -71,7 +71,8 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
 
     let inputs = Vec::from_iter([&files.input].into_iter().chain(&images).map(|file| ("input", Some(file))));
     let others = Vec::from_iter(texts.iter().map(PathBuf::as_path));
-    let mut outputs = Outputs::new(&task, &inputs, &others, args.preview.preview.as_deref())?;
+    let mut outputs = Outputs::new(&task, &inputs, &others, args.preview.preview.as_deref())?
+        .resumable(plan.fingerprint(), &args.described);
     if !pipeline.has_measurements() {
         let Written { device, paths } = transform(args, &task, &pipeline, &plan, &files, outputs)?;
         task.finish(format_args!("processed {}", task.pace(video.count(), device)), &paths);

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use clap::ArgAction;
-use voxlane::{Arrays, Border, DType, Gaussian, Length, NanRule, Result, Scalar};
+use voxlane::{Arrays, Border, DType, Gaussian, Length, Result};
 
-use crate::flags::{DeviceFlag, OutputFlags, PreviewFlag, ResumeFlag, Shared, check_cval, parse};
+use crate::flags::{DeviceFlag, OutputFlags, PreviewFlag, Shared, check_cval, parse};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
 use crate::planning::{self, AxisFlags, Written};
+use crate::stat_flags::MissingFlags;
 use crate::task::Task;
 use crate::text;
 
@@ -46,26 +47,14 @@ pub(super) struct Args {
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     cval: Option<f64>,
 
-    /// Only where it is neither 0 nor NaN do voxels take part: an image on the input's grid
-    #[arg(long, value_name = "FILE")]
-    mask: Option<PathBuf>,
-
-    /// What a NaN does: omit or propagate
-    #[arg(long, value_name = "RULE", default_value = "omit", value_parser = parse::<NanRule>)]
-    nan: NanRule,
-
-    /// The result where no voxel takes part [default: NaN, or 0 in integers]
-    #[arg(long, value_name = "VALUE", allow_hyphen_values = true, value_parser = parse::<Scalar>)]
-    fill: Option<Scalar>,
+    #[command(flatten)]
+    missing: MissingFlags,
 
     #[command(flatten)]
     axes: AxisFlags,
 
     #[command(flatten)]
     described: InputFlags,
-
-    #[command(flatten)]
-    resume: ResumeFlag,
 
     #[command(flatten)]
     files: OutputFlags,
@@ -82,15 +71,15 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("gaussian", &args.shared, interrupt);
-    let files = args.described.open(Arrays { mask: args.mask.as_deref(), ..Arrays::of(&args.input) }, &task)?;
+    let files = args.described.open(Arrays { mask: args.missing.mask.as_deref(), ..Arrays::of(&args.input) }, &task)?;
     let job = Gaussian::of_lengths(&args.sigma).order(&args.order).truncate(&[args.truncate]);
-    let job = args.fill.into_iter().fold(job.nan(args.nan).border(args.border), Gaussian::fill);
+    let job = args.missing.fill.into_iter().fold(job.nan(args.missing.nan).border(args.border), Gaussian::fill);
     let job = check_cval(args.cval, args.border)?.into_iter().fold(job, Gaussian::cval);
     let job = args.files.output_dtype.into_iter().filter(|own| *own != DType::F16).fold(job, Gaussian::dtype);
     let plan = args.axes.plan(&job, &files, &task)?;
 
     let outputs = Outputs::new(&task, &planning::named(&files), &[], args.preview.preview.as_deref())?;
-    let mut outputs = outputs.resumable(args.resume, plan.fingerprint().unwrap_or_default(), &args.described);
+    let mut outputs = outputs.resumable(plan.fingerprint(), &args.described);
     let title = format!("sigma {}", text::join(&args.sigma, ","));
     planning::add_images(&mut outputs, &plan, &[&args.output], args.files, &title)?;
     let Written { device, paths } = planning::write_images(outputs, &plan, &files, args.device.device, &task)?;

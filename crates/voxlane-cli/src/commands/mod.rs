@@ -1,6 +1,7 @@
 //! The commands, a module each: its arguments and what it does.
 
 mod beads;
+mod calc;
 mod calibrate;
 mod convert;
 mod demo;
@@ -11,6 +12,7 @@ mod gaussian;
 mod info;
 mod local;
 mod matching;
+mod morphology;
 mod phantom;
 mod reduce;
 mod regions;
@@ -21,7 +23,7 @@ mod sift;
 mod sweep;
 
 use clap::{Parser, Subcommand};
-use voxlane::Result;
+use voxlane::{Filter, Result};
 
 use crate::interrupt::Interrupt;
 
@@ -38,6 +40,14 @@ pub(crate) struct Cli {
 enum Command {
     /// Compute statistics of the neighbourhood of every voxel
     Local(Box<local::Args>),
+    /// Remove what is bright and smaller than a window
+    Opening(Box<morphology::Args>),
+    /// Fill what is dark and smaller than a window
+    Closing(Box<morphology::Args>),
+    /// Take off the background: keep what is bright and smaller than a window
+    Tophat(Box<morphology::Args>),
+    /// Do arithmetic on images, voxel by voxel
+    Calc(Box<calc::Args>),
     /// Compute statistics along axes: a projection, a time course, or one value
     Reduce(Box<reduce::Args>),
     /// Make a table of statistics for labels, boxes or a grid of windows
@@ -72,6 +82,10 @@ impl Cli {
     pub fn run(&self, interrupt: &Interrupt) -> Result<()> {
         match &self.command {
             Command::Local(args) => local::run(args, interrupt),
+            Command::Opening(args) => morphology::run(Filter::Opening, args, interrupt),
+            Command::Closing(args) => morphology::run(Filter::Closing, args, interrupt),
+            Command::Tophat(args) => morphology::run(Filter::Tophat, args, interrupt),
+            Command::Calc(args) => calc::run(args, interrupt),
             Command::Reduce(args) => reduce::run(args, interrupt),
             Command::Regions(args) => regions::run(args, interrupt),
             Command::Remap(args) => remap::run(args, interrupt),

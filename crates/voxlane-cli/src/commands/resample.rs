@@ -90,7 +90,8 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let plan = args.axes.plan(&job, &files, &task)?;
 
     let inputs = [planning::named(&files), vec![("like", like.as_ref())]].concat();
-    let mut outputs = Outputs::new(&task, &inputs, &[], args.preview.preview.as_deref())?;
+    let mut outputs = Outputs::new(&task, &inputs, &[], args.preview.preview.as_deref())?
+        .resumable(plan.fingerprint(), &args.described);
     planning::add_images(&mut outputs, &plan, &[&args.output], args.files, "resampled")?;
     let Written { device, paths } = planning::write_images(outputs, &plan, &files, args.device.device, &task)?;
     let [from, to] = [&plan.input, &plan.outputs[0].outline].map(|outline| text::shape(&outline.shape));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use voxlane::internal::standard_unit;
-use voxlane::{Error, Result};
+use voxlane::{Channel, Error, Result};
 
 use super::directory::Tags;
 use super::grid::Grid;
@@ -56,6 +56,7 @@ pub(super) struct Series {
     pub steps: [f64; 4],
     pub unit: Option<String>,
     pub time_unit: Option<String>,
+    pub channels: Vec<Channel>,
     /// Whether only the first plane has a directory, and the others come right after its pixels.
     pub is_packed: bool,
 }
@@ -82,6 +83,7 @@ impl Series {
             steps: [1.0; 4],
             unit: None,
             time_unit: None,
+            channels: Vec::new(),
             is_packed: false,
         };
         // Dots per inch are the size of a print, not of the specimen.
@@ -169,6 +171,7 @@ impl Series {
             spacing: letters.iter().map(step).collect(),
             unit: self.unit.clone(),
             time_unit: self.time_unit.clone().filter(|_| letters.contains(&'t')),
+            channels: self.channels.clone(),
             ..Meta::plain(0)
         }
     }

@@ -36,8 +36,35 @@ impl Grid {
                 }
             }
         }
+        Self::of(shape.to_vec(), chunk)
+    }
+
+    fn of(shape: Vec<usize>, chunk: Vec<usize>) -> Self {
         let counts = shape.iter().zip(&chunk).map(|(len, side)| len.div_ceil(*side)).collect();
-        Self { shape: shape.to_vec(), chunk, counts }
+        Self { shape, chunk, counts }
+    }
+
+    /// That of an array which is shorter by these factors of 1 or 2. Each of this one's chunks shrinks into one of its.
+    pub fn shrunk(&self, factors: &[usize]) -> Self {
+        let shape = Vec::from_iter(self.shape.iter().zip(factors).map(|(len, factor)| len.div_ceil(*factor)));
+        let chunk = shape.iter().zip(&self.chunk).map(|(len, &side)| side.min(len.next_power_of_two())).collect();
+        Self::of(shape, chunk)
+    }
+
+    /// The start and the shape of what a chunk has inside the array.
+    pub fn place(&self, mut number: usize) -> (Vec<usize>, Vec<usize>) {
+        let (mut start, mut shape) = (self.chunk.clone(), self.chunk.clone());
+        for (axis, count) in self.counts.iter().enumerate().rev() {
+            start[axis] *= number % count;
+            shape[axis] = shape[axis].min(self.shape[axis] - start[axis]);
+            number /= count;
+        }
+        (start, shape)
+    }
+
+    /// The number of the chunk that holds an index.
+    pub fn holding(&self, index: impl Iterator<Item = usize>) -> usize {
+        index.enumerate().fold(0, |number, (axis, own)| number * self.counts[axis] + own / self.chunk[axis])
     }
 
     /// How many chunks there are.

@@ -6,7 +6,7 @@ use voxlane::Result;
 
 use super::node::Node;
 use super::store::Place;
-use super::{axes, damaged, ome, variable};
+use super::{axes, damaged, ome, omero, variable};
 use crate::{Dataset, Format, Meta, OpenOptions};
 
 /// Opens the chosen level of the entry `pyramid` in the `multiscales` of `group`.
@@ -34,7 +34,8 @@ fn open_level(array: &Node, level: &ome::Level<'_>, options: &OpenOptions) -> Re
         let shape = array.shape().ok_or_else(|| damaged(&array.file, "it has no shape"))?;
         let meta = level.meta(&shape)?;
         // Our own attribute knows more, but is out of date once another program has changed OME's.
-        Ok(axes::stored(array, ndim)?.filter(|stored| ome::agrees(stored, &meta)).unwrap_or(meta))
+        let meta = axes::stored(array, ndim)?.filter(|stored| ome::agrees(stored, &meta)).unwrap_or(meta);
+        Ok(Meta { channels: omero::channels(&level.group.attributes), ..meta })
     };
     variable::decoded(array, array.open(Format::OmeZarr, meta, options)?, false, options)
 }

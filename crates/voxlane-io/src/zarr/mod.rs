@@ -10,10 +10,14 @@ mod grid;
 mod group;
 mod image;
 mod journal;
+mod level;
 mod node;
 mod ome;
+mod omero;
 mod partial;
+mod pyramid;
 mod read;
+mod shrink;
 mod store;
 #[cfg(test)]
 mod tests;

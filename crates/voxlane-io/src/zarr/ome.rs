@@ -78,7 +78,7 @@ fn coarsening(fine: usize, coarse: usize) -> f64 {
 
 /// Whether `ome` is what we would have written for `stored`, but for units that it leaves out.
 pub(super) fn agrees(stored: &Meta, ome: &Meta) -> bool {
-    let group = group(stored, "");
+    let group = group(&[stored]);
     let image = &images(&group["attributes"])[0];
     meta(Path::new(""), image, &image["datasets"][0], stored.axes.len()).is_ok_and(|implied| {
         let (unit, time_unit) = (ome.unit.as_ref().and(implied.unit), ome.time_unit.as_ref().and(implied.time_unit));
@@ -154,8 +154,9 @@ fn meta(file: &Path, image: &Value, dataset: &Value, ndim: usize) -> Result<Meta
     Ok(meta)
 }
 
-/// The group of version 0.5 whose only level is the array `level`. The axes of `meta` are in OME's order.
-pub(super) fn group(meta: &Meta, level: &str) -> Value {
+/// The group of version 0.5 whose levels are the arrays `0`, `1` and so on. Their axes are in OME's order.
+pub(super) fn group(levels: &[&Meta]) -> Value {
+    let meta = levels[0];
     let axis = |letter: char| {
         let (kind, unit, names) = match letter {
             't' => ("time", meta.time_unit.as_deref(), TIMES),
@@ -167,6 +168,17 @@ pub(super) fn group(meta: &Meta, level: &str) -> Value {
             None => json!({"name": letter, "type": kind}),
         }
     };
+    let dataset =
+        |(number, meta): (usize, &&Meta)| json!({"path": number.to_string(), "coordinateTransformations": steps(meta)});
+    let image = json!({
+        "axes": Vec::from_iter(meta.axes.chars().map(axis)),
+        "datasets": Vec::from_iter(levels.iter().enumerate().map(dataset)),
+    });
+    json!({"zarr_format": 3, "node_type": "group", "attributes": {"ome": {"version": "0.5", "multiscales": [image]}}})
+}
+
+/// The transformations of a level.
+fn steps(meta: &Meta) -> Vec<Value> {
     let mut steps = vec![json!({"type": "scale", "scale": meta.spacing})];
     // OME has neither rotations nor flips, and an origin without them would misplace the image.
     let is_upright = |rows: &[[f64; 4]; 4]| {
@@ -176,9 +188,5 @@ pub(super) fn group(meta: &Meta, level: &str) -> Value {
         let origin = meta.axes.chars().map(|letter| "xyz".find(letter).map_or(0.0, |row| rows[row][3]));
         steps.push(json!({"type": "translation", "translation": Vec::from_iter(origin)}));
     }
-    let image = json!({
-        "axes": Vec::from_iter(meta.axes.chars().map(axis)),
-        "datasets": [{"path": level, "coordinateTransformations": steps}],
-    });
-    json!({"zarr_format": 3, "node_type": "group", "attributes": {"ome": {"version": "0.5", "multiscales": [image]}}})
+    steps
 }

@@ -1,32 +1,24 @@
-//! Writes an array of version 3, alone or as the only level of an OME-Zarr image.
+//! Writes an array of version 3, alone or as the finest level of an OME-Zarr image.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use serde_json::{Value, json};
 use voxlane::internal::in_pool;
-use voxlane::{Array, DType, Error, Result, View};
+use voxlane::{Array, Error, Result, View};
 
-use super::codecs::{self, Codec, Compression};
 use super::grid::{Grid, Overlap};
 use super::journal::{self, Entry};
+use super::level::Level;
 use super::partial::{self, Rows};
-use super::{ATTRIBUTE, StagedFolder, axes, ome};
+use super::pyramid::{self, Pyramid};
+use super::{StagedFolder, ome, omero};
+use crate::arrange;
 use crate::format::{Target, has_ending};
-use crate::memory::Buffer;
-use crate::staging::{self, StagedFile};
+use crate::staging::StagedFile;
 use crate::stop::Stop;
 use crate::writer::Encoder;
-use crate::{Meta, arrange};
-
-/// The bytes of chunks that are compressed side by side.
-const BATCH: usize = 32 << 20;
-const ZSTD_LEVEL: i32 = 1;
-/// The folder of an OME image's array.
-const LEVEL: &str = "0";
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -40,13 +32,11 @@ enum State {
 struct ArrayWriter {
     target: PathBuf,
     folder: StagedFolder,
-    dtype: DType,
-    grid: Grid,
-    meta: Meta,
+    finest: Level,
+    pyramid: Pyramid,
     /// By number; chunks that nothing was written to are absent.
     states: HashMap<usize, State>,
     is_ome: bool,
-    compress: bool,
     overwrite: bool,
     has_job: bool,
 }
@@ -67,9 +57,11 @@ impl ArrayWriter {
         let path = path.components().as_path().to_path_buf();
         StagedFolder::is_replacing(&path, options.overwrite)?;
         let (grid, compress) = (Grid::new(shape, &meta.axes), options.compress != Some(false));
+        let factors = pyramid::factors(shape, meta, options.levels)?;
         let (folder, claimed) = if let Some(job) = &options.job {
             let layout = format!("{shape:?} along {} in chunks of {:?}", meta.axes, grid.chunk);
             let job = format!("{job}\noutput shape: {layout}\noutput type: {dtype}\ncompress: {compress}");
+            let job = if factors.is_empty() { job } else { format!("{job}\nlevels: {}", factors.len() + 1) };
             let mut folder = StagedFolder::lasting(&path)?;
             let claimed = journal::begin(&mut folder, &job, options)?;
             (folder, claimed)
@@ -78,74 +70,25 @@ impl ArrayWriter {
             folder.prepare(false).map_err(|error| Error::io(&path, error))?;
             (folder, Vec::new())
         };
+        let inner = folder.chunks().join(if is_ome { "0" } else { "" });
+        let finest = Level { folder: inner, dtype, grid, meta: meta.clone(), compress };
         let mut writer = Self {
+            pyramid: Pyramid::new(&path, &finest, factors),
             target: path,
             folder,
-            dtype,
-            grid,
-            meta: meta.clone(),
+            finest,
             states: HashMap::new(),
             is_ome,
-            compress,
             overwrite: options.overwrite,
             has_job: options.job.is_some(),
         };
-        for batch in claimed.chunks(writer.batch()) {
+        for batch in claimed.chunks(writer.finest.batch()) {
             options.stop.check()?;
-            let intact: Vec<&Entry> = in_pool(|| batch.par_iter().filter(|entry| writer.is_intact(entry)).collect());
+            let intact: Vec<&Entry> =
+                in_pool(|| batch.par_iter().filter(|entry| writer.finest.is_intact(entry)).collect());
             writer.states.extend(intact.iter().map(|entry| (entry.number, State::Kept)));
         }
         Ok(Box::new(writer))
-    }
-
-    fn chunk_bytes(&self) -> usize {
-        self.dtype.size() * self.grid.chunk.iter().product::<usize>()
-    }
-
-    fn codecs(&self) -> &[Codec] {
-        if self.compress { &[Codec::Compression(Compression::Zstd)] } else { &[] }
-    }
-
-    fn batch(&self) -> usize {
-        (BATCH / self.chunk_bytes()).min(1024)
-    }
-
-    /// The array's folder within the output.
-    fn level(&self) -> &Path {
-        Path::new(if self.is_ome { LEVEL } else { "" })
-    }
-
-    fn file(&self, number: usize) -> PathBuf {
-        self.folder.chunks().join(self.level()).join(self.grid.key(number))
-    }
-
-    fn stored(&self, number: usize) -> io::Result<Vec<u8>> {
-        let (mut bytes, limit) = (Vec::new(), codecs::encoded_limit(self.codecs(), self.chunk_bytes()));
-        File::open(self.file(number))?.take(limit as u64).read_to_end(&mut bytes)?;
-        Ok(bytes)
-    }
-
-    fn is_intact(&self, entry: &Entry) -> bool {
-        entry.number < self.grid.count()
-            && self.stored(entry.number).is_ok_and(|bytes| Entry::new(entry.number, &bytes) == *entry)
-    }
-
-    fn store(&self, number: usize, bytes: &mut [u8]) -> io::Result<Entry> {
-        if self.dtype == DType::Bool {
-            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
-        }
-        let (mut bytes, mut compressed) = (&*bytes, Vec::new());
-        if self.compress {
-            let mut compressor = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
-            compressor.include_checksum(true)?;
-            compressed.try_reserve_exact(zstd::zstd_safe::compress_bound(bytes.len()))?;
-            compressor.compress_to_buffer(bytes, &mut compressed)?;
-            bytes = &compressed;
-        }
-        let file = self.file(number);
-        fs::create_dir_all(staging::folder(&file))?;
-        fs::write(file, bytes)?;
-        Ok(Entry::new(number, bytes))
     }
 
     /// Adds `part` of the box `from` to its chunk. Returns the chunk's state, and its entry if it is complete.
@@ -155,24 +98,25 @@ impl ArrayWriter {
         let is_whole = part.shape.iter().product::<usize>() == part.whole;
         let mut chunk;
         if is_whole || state == Some(&State::Written) {
-            chunk = Array::zeros(self.dtype, &self.grid.chunk)?;
+            chunk = Array::zeros(self.finest.dtype, &self.finest.grid.chunk)?;
             if !is_whole {
-                let stored = Buffer(self.stored(part.number).map_err(failed)?);
-                codecs::decode(self.codecs(), stored, chunk.as_bytes_mut()).map_err(failed)?;
+                self.finest.load(part.number, &mut chunk).map_err(failed)?;
             }
             chunk.view_mut().slice_mut(&part.in_chunk, &part.shape).copy_from(&values);
         } else {
             let (scratch, dense) = (self.folder.scratch(&part.number.to_string()), values.to_array()?);
-            let rows = Rows { starts: &self.grid.rows(part), bytes: dense.as_bytes(), size: self.dtype.size() };
+            let rows =
+                Rows { starts: &self.finest.grid.rows(part), bytes: dense.as_bytes(), size: self.finest.dtype.size() };
             let before = if let Some(State::Partial(count)) = state { *count } else { 0 };
-            let count = before + partial::add(&scratch, self.grid.chunk.iter().product(), &rows).map_err(failed)?;
+            let count =
+                before + partial::add(&scratch, self.finest.grid.chunk.iter().product(), &rows).map_err(failed)?;
             if count < part.whole {
                 return Ok((State::Partial(count), None));
             }
-            chunk = Array::zeros(self.dtype, &self.grid.chunk)?;
+            chunk = Array::zeros(self.finest.dtype, &self.finest.grid.chunk)?;
             partial::take(&scratch, chunk.as_bytes_mut()).map_err(failed)?;
         }
-        Ok((State::Written, Some(self.store(part.number, chunk.as_bytes_mut()).map_err(failed)?)))
+        Ok((State::Written, Some(self.finest.store(part.number, chunk.as_bytes_mut()).map_err(failed)?)))
     }
 
     fn note(&mut self, number: usize, state: State, entry: Option<Entry>) -> Result<()> {
@@ -188,35 +132,19 @@ impl ArrayWriter {
         self.states.get(&number) == Some(&State::Kept)
     }
 
-    fn metadata(&self) -> Value {
-        let endian = if cfg!(target_endian = "big") { "big" } else { "little" };
-        let mut codecs = vec![json!({"name": "bytes", "configuration": {"endian": endian}})];
-        if self.compress {
-            codecs.push(json!({"name": "zstd", "configuration": {"level": ZSTD_LEVEL, "checksum": true}}));
-        }
-        let names = self.meta.axes.chars().map(|letter| (letter != 'q').then_some(letter));
-        json!({
-            "zarr_format": 3,
-            "node_type": "array",
-            "shape": self.grid.shape,
-            "data_type": self.dtype.numpy_name(),
-            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": self.grid.chunk}},
-            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
-            "fill_value": if self.dtype == DType::Bool { json!(false) } else { json!(0) },
-            "codecs": codecs,
-            "dimension_names": Vec::from_iter(names),
-            "attributes": {ATTRIBUTE: axes::to_store(&self.meta)},
-        })
+    fn is_complete(states: &HashMap<usize, State>, number: usize) -> bool {
+        matches!(states.get(&number), Some(State::Written | State::Kept))
     }
 }
 
 impl Encoder for ArrayWriter {
     fn write(&mut self, start: &[usize], from: &View<'_>, stop: &Stop) -> Result<()> {
-        let grid = self.grid.clone();
+        let grid = self.finest.grid.clone();
         let mut parts = grid.overlaps(start, from.shape()).peekable();
         while parts.peek().is_some() {
             stop.check()?;
-            let batch = Vec::from_iter(parts.by_ref().filter(|part| !self.is_kept(part.number)).take(self.batch()));
+            let batch =
+                Vec::from_iter(parts.by_ref().filter(|part| !self.is_kept(part.number)).take(self.finest.batch()));
             let results: Vec<_> = in_pool(|| batch.par_iter().map(|part| self.put(part, from)).collect());
             // Chunks that were finished beside a failed one are worth keeping.
             let mut outcome = Ok(());
@@ -225,21 +153,33 @@ impl Encoder for ArrayWriter {
                 outcome = outcome.and(noted);
             }
             outcome?;
+            let is_complete = |number| Self::is_complete(&self.states, number);
+            self.pyramid.update(batch.iter().map(|part| part.number), &is_complete, stop)?;
         }
         Ok(())
     }
 
-    fn finish(mut self: Box<Self>, _stop: &Stop) -> Result<Vec<StagedFile>> {
-        let count = self.grid.count();
+    fn finish(mut self: Box<Self>, stop: &Stop) -> Result<Vec<StagedFile>> {
+        let count = self.finest.grid.count();
         let missing = count - self.states.values().filter(|state| !matches!(state, State::Partial(_))).count();
         if missing > 0 {
             let problem = format!("{:?} lacks {missing} of its {count} chunks; write every box first", self.target);
             return Err(Error::argument("writer", problem));
         }
-        let mut files = vec![(self.level().join("zarr.json"), self.metadata())];
-        files.extend(self.is_ome.then(|| ("zarr.json".into(), ome::group(&self.meta, LEVEL))));
-        // An empty array has no chunk that would have made its folder.
-        fs::create_dir_all(self.folder.chunks().join(self.level())).map_err(|error| Error::io(&self.target, error))?;
+        self.pyramid.complete(stop)?;
+        let levels = Vec::from_iter(self.pyramid.levels());
+        let mut files = Vec::new();
+        for level in &levels {
+            // An empty array has no chunk that would have made its folder.
+            fs::create_dir_all(&level.folder).map_err(|error| Error::io(&self.target, error))?;
+            let name = level.folder.strip_prefix(self.folder.chunks()).unwrap_or(Path::new(""));
+            files.push((name.join("zarr.json"), level.metadata()));
+        }
+        if self.is_ome {
+            let mut group = ome::group(&Vec::from_iter(levels.iter().map(|level| &level.meta)));
+            omero::add(&mut group, levels[levels.len() - 1], &self.target)?;
+            files.push(("zarr.json".into(), group));
+        }
         for (name, json) in files {
             self.folder.add_metadata(name, &format!("{json:#}\n")).map_err(|error| Error::io(&self.target, error))?;
         }
@@ -247,10 +187,10 @@ impl Encoder for ArrayWriter {
     }
 
     fn chunk_shape(&self) -> Option<Vec<usize>> {
-        Some(self.grid.chunk.clone())
+        Some(self.finest.grid.chunk.clone())
     }
 
     fn holds(&self, start: &[usize], shape: &[usize]) -> bool {
-        self.grid.overlaps(start, shape).all(|part| self.is_kept(part.number))
+        self.finest.grid.overlaps(start, shape).all(|part| self.is_kept(part.number))
     }
 }

@@ -17,7 +17,9 @@ impl Item {
         let voxels = |item: &Item| item.need.largest(tile).iter().map(|&len| len as f64).product::<f64>();
         match &self.action {
             Action::Read(_) | Action::View(_) => [0.0; 2],
-            Action::Pass(pass) => [pass.cpu_seconds(), GPU_PASS * (1 + self.operands.len()) as f64].map(|each| each * voxels(self)),
+            Action::Pass(pass) => {
+                [pass.cpu_seconds(), GPU_PASS * (1 + self.operands.len()) as f64].map(|each| each * voxels(self))
+            }
             Action::Stencil(stencil) => [stencil.cpu_seconds(), stencil.gpu_seconds()].map(|each| each * voxels(self)),
             Action::Columns(plan) => {
                 let Cost { cpu_seconds, gpu_seconds, .. } = plan.cost(voxels(&items[self.operands[0].0]) as usize);
@@ -35,7 +37,8 @@ impl Schedule {
     /// The bytes that a block of the shape `tile` reads and writes.
     pub fn moved(&self, tile: &[usize]) -> usize {
         let bytes = |shape: Vec<usize>, size: usize| shape.into_iter().fold(size, usize::saturating_mul);
-        let read = self.readers().map(|(source, item)| bytes(item.need.largest(tile), self.sources[source].dtype().size()));
+        let read =
+            self.readers().map(|(source, item)| bytes(item.need.largest(tile), self.sources[source].dtype().size()));
         let written = self.items[self.items.len() - 1].results.iter().filter(|(_, buffer)| buffer.is_none());
         read.chain(written.map(|(dtype, _)| bytes(tile.into(), dtype.size()))).fold(0, usize::saturating_add)
     }
@@ -78,17 +81,23 @@ impl<'a> Blocks<'a> {
     }
 
     fn placed(&self, block: &Region) -> Region {
-        Region { start: block.start.iter().zip(&self.part.start).map(|(a, b)| a + b).collect(), shape: block.shape.clone() }
+        Region {
+            start: block.start.iter().zip(&self.part.start).map(|(a, b)| a + b).collect(),
+            shape: block.shape.clone(),
+        }
     }
 }
 
 impl Value {
     /// The box `wanted` of an arrangement, whose source's box `held` this is.
     fn viewed(&self, arrangement: &Arrangement, wanted: &Region, held: &Region) -> Result<Self> {
-        let (Self::Read(_, first, source) | Self::Held(_, first, source), part) = (self, arrangement.cut(&wanted.start, &wanted.shape));
+        let (Self::Read(_, first, source) | Self::Held(_, first, source), part) =
+            (self, arrangement.cut(&wanted.start, &wanted.shape));
         let skipped = |axis: usize| (part.of_source(axis).first - held.start[axis] as isize) * source.strides[axis];
         let offset = first + (0..held.shape.len()).map(skipped).sum::<isize>();
-        let strides = Vec::from_iter(part.axes().iter().map(|along| along.from.map_or(0, |axis| along.step * source.strides[axis])));
+        let strides = Vec::from_iter(
+            part.axes().iter().map(|along| along.from.map_or(0, |axis| along.step * source.strides[axis])),
+        );
         let layout = Layout::strided(source.dtype, &wanted.shape, &strides)?;
         Ok(match *self {
             Self::Read(input, ..) => Self::Read(input, offset, layout),
@@ -109,14 +118,23 @@ fn operand<'r>(array: &Resident<'r>, held: &Region, wanted: &Region) -> Result<R
 
 impl Item {
     /// Computes its box `own` for a `block` of the result, from the boxes that are held of its operands.
-    fn compute(&self, session: &Session<'_>, block: &Region, operands: &[(Resident<'_>, &Region)], rooms: &mut [Room<'_>]) -> Result<()> {
+    fn compute(
+        &self,
+        session: &Session<'_>,
+        block: &Region,
+        operands: &[(Resident<'_>, &Region)],
+        rooms: &mut [Room<'_>],
+    ) -> Result<()> {
         let own = self.need.region(block);
-        let boxes = |wanted: &Region| operands.iter().map(|(array, held)| operand(array, held, wanted)).collect::<Result<Vec<_>>>();
+        let boxes = |wanted: &Region| {
+            operands.iter().map(|(array, held)| operand(array, held, wanted)).collect::<Result<Vec<_>>>()
+        };
         match &self.action {
             Action::Pass(pass) => pass.run(session, &boxes(&own)?, &mut rooms[0]),
             Action::Stencil(stencil) => {
                 let wanted = self.need.around(stencil.halo()).region(block);
-                let (start, mut arrays) = (own.start.iter().zip(&wanted.start).map(|(a, b)| a - b).collect(), boxes(&wanted)?);
+                let (start, mut arrays) =
+                    (own.start.iter().zip(&wanted.start).map(|(a, b)| a - b).collect(), boxes(&wanted)?);
                 let arrays = Block { input: arrays.remove(0), mask: arrays.pop(), start, origin: own.start };
                 compute_block(&**stencil, (session.engine, session.cpu()), arrays, rooms)
             }
@@ -176,7 +194,13 @@ impl Blockwise for Blocks<'_> {
         Ok(())
     }
 
-    fn compute(&mut self, session: &Session<'_>, block: &Region, inputs: &[Resident<'_>], outputs: &mut [Room<'_>]) -> Result<()> {
+    fn compute(
+        &mut self,
+        session: &Session<'_>,
+        block: &Region,
+        inputs: &[Resident<'_>],
+        outputs: &mut [Room<'_>],
+    ) -> Result<()> {
         let (placed, mut read) = (self.placed(block), inputs.iter().enumerate());
         let regions = Vec::from_iter(self.schedule.items.iter().map(|item| item.need.region(&placed)));
         let (mut values, muted) = (Vec::<Vec<Value>>::new(), session.monitor.muted());
@@ -184,12 +208,22 @@ impl Blockwise for Blocks<'_> {
             session.monitor.check()?;
             let value = |&(item, output): &(usize, usize)| &values[item][output];
             let results = match &item.action {
-                Action::Read(_) => Vec::from_iter(read.next().map(|(input, array)| Value::Read(input, 0, array.layout.clone()))),
-                Action::View(arrangement) => vec![value(&item.operands[0]).viewed(arrangement, region, &regions[item.operands[0].0])?],
+                Action::Read(_) => {
+                    Vec::from_iter(read.next().map(|(input, array)| Value::Read(input, 0, array.layout.clone())))
+                }
+                Action::View(arrangement) => {
+                    vec![value(&item.operands[0]).viewed(arrangement, region, &regions[item.operands[0].0])?]
+                }
                 _ => {
                     // Each buffer is lent either to a result or to the operands that lie in it.
-                    let mut buffers = self.buffers.iter_mut().map(|(memory, bytes)| memory.room(*bytes).map(Some)).collect::<Result<Vec<_>>>()?;
-                    let mut taken = Vec::from_iter(item.results.iter().map(|(_, buffer)| buffer.and_then(|own| buffers[own].take())));
+                    let mut buffers = self
+                        .buffers
+                        .iter_mut()
+                        .map(|(memory, bytes)| memory.room(*bytes).map(Some))
+                        .collect::<Result<Vec<_>>>()?;
+                    let mut taken = Vec::from_iter(
+                        item.results.iter().map(|(_, buffer)| buffer.and_then(|own| buffers[own].take())),
+                    );
                     let (mut rooms, mut chain) = (Vec::new(), outputs.iter_mut());
                     for (buffer, (dtype, _)) in taken.iter_mut().zip(&item.results) {
                         rooms.push(match buffer {
@@ -199,11 +233,15 @@ impl Blockwise for Blocks<'_> {
                     }
                     let array = |own: &(usize, usize)| match value(own).clone() {
                         Value::Read(input, offset, layout) => inputs[input].part(offset, layout),
-                        Value::Held(buffer, offset, layout) => buffers[buffer].as_ref().expect("it is no result's").written().part(offset, layout),
+                        Value::Held(buffer, offset, layout) => {
+                            buffers[buffer].as_ref().expect("it is no result's").written().part(offset, layout)
+                        }
                     };
                     let operands = Vec::from_iter(item.operands.iter().map(|own| (array(own), &regions[own.0])));
                     item.compute(session, &placed, &operands, &mut rooms)?;
-                    let held = |(room, (_, buffer)): (&Room<'_>, &(_, Option<usize>))| Value::Held(buffer.unwrap_or(0), 0, room.layout().clone());
+                    let held = |(room, (_, buffer)): (&Room<'_>, &(_, Option<usize>))| {
+                        Value::Held(buffer.unwrap_or(0), 0, room.layout().clone())
+                    };
                     rooms.iter().zip(&item.results).map(held).collect()
                 }
             };

@@ -111,8 +111,11 @@ impl Function {
         let (common, term) = (types::common(&known), |number: usize| terms[number].clone());
         let within = |primitive, dtype| self.node(primitive, &terms, (dtype, dtype));
         let real = |primitive| within(primitive, types::real(common));
-        let not_for = |dtype: DType, remedy: &str| Err(self.refusal(format!("it is not defined for {dtype}; {remedy}")));
-        let bits = |primitive| if common.is_float() { not_for(common, "convert to integers first") } else { within(primitive, common) };
+        let not_for =
+            |dtype: DType, remedy: &str| Err(self.refusal(format!("it is not defined for {dtype}; {remedy}")));
+        let bits = |primitive| {
+            if common.is_float() { not_for(common, "convert to integers first") } else { within(primitive, common) }
+        };
         let compare = |primitive, [a, b]: [usize; 2]| {
             let dtype = if known.iter().any(|own| own.is_float()) || !common.is_float() { common } else { DType::U64 };
             self.node(primitive, &[term(a), term(b)], (dtype, DType::Bool))
@@ -125,7 +128,9 @@ impl Function {
         match self {
             F::Add if common == DType::Bool => within(P::Or, common),
             F::Multiply if common == DType::Bool => within(P::And, common),
-            F::Subtract | F::Negative | F::Sign | F::Positive if common == DType::Bool => not_for(common, "use ^ or ~, or convert it"),
+            F::Subtract | F::Negative | F::Sign | F::Positive if common == DType::Bool => {
+                not_for(common, "use ^ or ~, or convert it")
+            }
             F::Add => self.widening(P::Add, &terms),
             F::Subtract => self.widening(P::Subtract, &terms),
             F::Multiply => self.widening(P::Multiply, &terms),
@@ -136,7 +141,9 @@ impl Function {
             F::FloorDivide => self.widening(P::FloorDivide, &terms),
             F::Power if is_exponent(2.0) => self.node(P::Multiply, &[term(0), term(0)], (common, common)),
             F::Power if is_exponent(0.5) => self.node(P::Sqrt, &terms[..1], (common, common)),
-            F::Power if !common.is_float() && known[1].range()[1] < 0 => not_for(common, "a negative power needs floats"),
+            F::Power if !common.is_float() && known[1].range()[1] < 0 => {
+                not_for(common, "a negative power needs floats")
+            }
             F::Power => self.widening(P::Power, &terms),
             F::LeftShift if common.is_float() => not_for(common, "convert to integers first"),
             F::LeftShift => self.widening(P::LeftShift, &terms),
@@ -164,9 +171,17 @@ impl Function {
             F::Trunc => real(P::Trunc),
             F::Rint => real(P::Rint),
             F::Sqrt => real(P::Sqrt),
-            F::Hypot | F::Arctan2 if known.iter().all(|own| own.dtype.is_some()) => {
-                let dtype = known.iter().filter_map(|own| own.dtype.map(types::real)).reduce(types::promoted);
-                within(P::Real(self), dtype.unwrap_or(common))
+            F::Hypot | F::Arctan2 => {
+                let usual = types::usual(&known);
+                let plain = |own: &Known| {
+                    if usual.is_float() || types::holds(usual, own.range()) {
+                        Some(usual)
+                    } else {
+                        types::holding(own.range(), 1)
+                    }
+                };
+                let reals = known.iter().map(|own| own.dtype.or_else(|| plain(own)).map_or(DType::F64, types::real));
+                within(P::Real(self), reals.fold(DType::F16, types::promoted))
             }
             F::Less => compare(P::Less, [0, 1]),
             F::LessEqual => compare(P::LessEqual, [0, 1]),
@@ -224,23 +239,30 @@ impl Function {
         let dtype = fitting.unwrap_or(if range[0] < 0 { DType::I64 } else { DType::U64 });
         let is_checked = fitting.is_none() || (primitive == Primitive::Power && known[1].range()[0] < 0);
         let class = if is_checked { Class::Wide } else { Class::of(dtype) };
-        let operation = Operation { primitive, class, dtype, constants: Vec::new(), checks: is_checked.then(|| self.name()) };
+        let operation =
+            Operation { primitive, class, dtype, constants: Vec::new(), checks: is_checked.then(|| self.name()) };
         self.matched(operation, terms, dtype)
     }
 
     /// An operation on values of the first type, whose results have the second.
     fn node(self, primitive: Primitive, terms: &[Term], (within, dtype): (DType, DType)) -> Result<Deferred> {
-        self.matched(Operation { primitive, class: Class::of(within), dtype, constants: Vec::new(), checks: None }, terms, within)
+        self.matched(
+            Operation { primitive, class: Class::of(within), dtype, constants: Vec::new(), checks: None },
+            terms,
+            within,
+        )
     }
 
     /// Lays the images among `terms` over each other. The result has the grid of the first with the most voxels, stretched
     /// where another is longer.
     fn matched(self, mut operation: Operation, terms: &[Term], within: DType) -> Result<Deferred> {
-        let images = Vec::from_iter(terms.iter().filter_map(|term| if let Term::Image(own) = term { Some(own) } else { None }));
+        let images =
+            Vec::from_iter(terms.iter().filter_map(|term| if let Term::Image(own) = term { Some(own) } else { None }));
         if images.is_empty() {
             return Err(self.refusal("its operands are all numbers; give it an image".into()));
         }
-        let placed = || images.iter().map(|image| image.outline()).filter(|own| own.meta.is_some() && !own.shape.is_empty());
+        let placed =
+            || images.iter().map(|image| image.outline()).filter(|own| own.meta.is_some() && !own.shape.is_empty());
         let mut grid = placed().rev().max_by_key(|own| (own.shape.iter().product::<usize>(), own.shape.len())).cloned();
         if let Some(Outline { shape, meta: Some(meta), .. }) = &mut grid {
             for other in placed().filter(|other| other.meta().axes == meta.axes) {
@@ -302,18 +324,34 @@ impl Deferred {
 
     /// The same for integers, but a value that does not fit is an error that names `job`.
     pub(crate) fn narrowed(&self, dtype: DType, job: &'static str) -> Result<Self> {
-        if dtype == self.dtype() { Ok(self.clone()) } else { self.converted(dtype, Some(job).filter(|_| !dtype.is_float())) }
+        if dtype == self.dtype() {
+            Ok(self.clone())
+        } else {
+            self.converted(dtype, Some(job).filter(|_| !dtype.is_float()))
+        }
     }
 
     /// The same values in a node that computes them.
     pub(super) fn copied(&self) -> Self {
-        let operation = Operation { primitive: Primitive::Same, class: Class::of(self.dtype()), dtype: self.dtype(), constants: vec![None], checks: None };
+        let operation = Operation {
+            primitive: Primitive::Same,
+            class: Class::of(self.dtype()),
+            dtype: self.dtype(),
+            constants: vec![None],
+            checks: None,
+        };
         self.wrapped(Kind::Pointwise(operation), self.outline().clone())
     }
 
     fn converted(&self, dtype: DType, checks: Option<&'static str>) -> Result<Self> {
         let (from, to) = (Class::of(self.dtype()), Class::of(dtype));
-        let class = if dtype.is_float() { to } else if self.dtype().is_float() { to.max(Class::Long) } else { to.max(from) };
+        let class = if dtype.is_float() {
+            to
+        } else if self.dtype().is_float() {
+            to.max(Class::Long)
+        } else {
+            to.max(from)
+        };
         let operation = Operation { primitive: Primitive::Convert, class, dtype, constants: vec![None], checks };
         let outline = Outline { dtype, ..self.outline().clone() };
         Ok(Self::results(Kind::Pointwise(operation), vec![self.clone()], vec![outline])?.swap_remove(0))
@@ -324,6 +362,10 @@ impl Deferred {
         let lies = plan.alignments.mask.clone().unwrap_or_else(|| Arrangement::identity(self.shape()));
         let bare = self.arranged(lies, None)?;
         let bare = bare.placed_as(&Outline { meta: None, ..bare.outline().clone() });
-        if bare.dtype().is_float() { Function::Greater.of([Function::Absolute.of([bare.into()])?.into(), 0.into()]) } else { bare.astype(DType::Bool) }
+        if bare.dtype().is_float() {
+            Function::Greater.of([Function::Absolute.of([bare.into()])?.into(), 0.into()])
+        } else {
+            bare.astype(DType::Bool)
+        }
     }
 }

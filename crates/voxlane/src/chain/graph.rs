@@ -83,7 +83,10 @@ impl Deferred {
 
     /// It with the axes and the geometry of an outline of its shape.
     pub(crate) fn placed_as(&self, other: &Outline) -> Self {
-        self.wrapped(Kind::Arranged(Arrangement::identity(self.shape())), Outline { dtype: self.dtype(), ..other.clone() })
+        self.wrapped(
+            Kind::Arranged(Arrangement::identity(self.shape())),
+            Outline { dtype: self.dtype(), ..other.clone() },
+        )
     }
 
     /// Itself if the arrangement changes nothing.
@@ -127,7 +130,11 @@ pub(super) fn fingerprint(root: &Deferred, inputs: &[&Deferred]) -> Option<Strin
             Kind::Arranged(arrangement) => format!("{arrangement:?}"),
             Kind::Pointwise(operation) => format!("{operation:?}"),
             Kind::Job(plan, arrays) => {
-                format!("{}; on {:?}", plan.fingerprint()?.replace('\n', "; "), Vec::from_iter(arrays.iter().map(|own| own.0)))
+                format!(
+                    "{}; on {:?}",
+                    plan.fingerprint()?.replace('\n', "; "),
+                    Vec::from_iter(arrays.iter().map(|own| own.0))
+                )
             }
         };
         let parents = own.node.parents().into_iter().map(|parent| (numbers[&parent.key()], parent.output));

@@ -19,12 +19,14 @@ mod types;
 use std::sync::Arc;
 
 pub use function::{Function, Term};
-use graph::{Kind, Node};
 pub(crate) use graph::Fusion;
+use graph::{Kind, Node};
 use schedule::Schedule;
 
 use crate::run::Region;
-use crate::{Arrangement, Array, Arrays, Axis, Call, DType, Device, Error, GpuStream, GpuView, Job, Meta, Options, Outline};
+use crate::{
+    Arrangement, Array, Arrays, Axis, Call, DType, Device, Error, GpuStream, GpuView, Job, Meta, Options, Outline,
+};
 use crate::{Pick, Plan, Result, Sink, Source, Yields};
 
 /// An image that is yet to be computed: an input, or the result of a job or a function of others.
@@ -79,16 +81,21 @@ impl Deferred {
         if plan.yields != Yields::Arrays {
             return Err(Error::argument("job", format!("{} gives no image; run it on the chain's source", plan.job)));
         }
-        let is_planned = |(name, own): (&str, &Self)| plan.alignments.get(name).is_some_and(|lies| lies.source() == own.shape());
-        let is_whole = arrays.iter().count() == plan.alignments.iter().count() && arrays.input.dtype() == plan.input.dtype;
+        let is_planned =
+            |(name, own): (&str, &Self)| plan.alignments.get(name).is_some_and(|lies| lies.source() == own.shape());
+        let is_whole =
+            arrays.iter().count() == plan.alignments.iter().count() && arrays.input.dtype() == plan.input.dtype;
         if !(is_whole && arrays.iter().all(is_planned)) {
             return Err(Error::argument("array", "the arrays are not those that were planned for; plan again"));
         }
         if let Fusion::Expands(expand) = &plan.fusion {
             return Ok(vec![expand(arrays)?]);
         }
-        let align = |(name, own): (&str, &Self)| own.arranged(plan.alignments.get(name).expect("that was checked").clone(), None);
-        let aligned = if plan.fusion.is_apart() { Vec::new() } else { arrays.iter().map(align).collect::<Result<_>>()? };
+        let align = |(name, own): (&str, &Self)| {
+            own.arranged(plan.alignments.get(name).expect("that was checked").clone(), None)
+        };
+        let aligned =
+            if plan.fusion.is_apart() { Vec::new() } else { arrays.iter().map(align).collect::<Result<_>>()? };
         let outlines = plan.outputs.iter().map(|output| output.outline.clone()).collect();
         Self::results(Kind::Job(plan, arrays.clone()), aligned, outlines)
     }
@@ -107,19 +114,34 @@ impl Deferred {
     }
 
     /// Computes it into a sink of its shape and type. Returns the device that did the work.
-    pub fn run(&self, given: &[Given<'_, dyn Source + '_>], sink: &mut dyn Sink, options: Options<'_>) -> Result<Device> {
+    pub fn run(
+        &self,
+        given: &[Given<'_, dyn Source + '_>],
+        sink: &mut dyn Sink,
+        options: Options<'_>,
+    ) -> Result<Device> {
         self.check_output(sink.dtype(), sink.shape())?;
         stages::Stages::new(given).run(self, sink, options)
     }
 
     /// It as the input of any job, which computes the boxes that are read. That job and it should each have
     /// [half](Options::halved) of the memory.
-    pub fn source<'a>(&self, given: Vec<(&Self, Arc<dyn Source + 'a>)>, options: Options<'_>) -> Result<impl Source + use<'a>> {
+    pub fn source<'a>(
+        &self,
+        given: Vec<(&Self, Arc<dyn Source + 'a>)>,
+        options: Options<'_>,
+    ) -> Result<impl Source + use<'a>> {
         stages::Computed::new(stages::Stages::owning(given), self, &options)
     }
 
     /// As [`Self::run`], on `stream`, for arrays that are on its GPU; it may return before the output is written.
-    pub fn run_on_gpu(&self, stream: &GpuStream, given: &[Given<'_, GpuView>], output: &GpuView, options: Options<'_>) -> Result<()> {
+    pub fn run_on_gpu(
+        &self,
+        stream: &GpuStream,
+        given: &[Given<'_, GpuView>],
+        output: &GpuView,
+        options: Options<'_>,
+    ) -> Result<()> {
         self.check_output(output.dtype(), output.shape())?;
         given.iter().try_for_each(|(_, input)| GpuView::check_apart(std::slice::from_ref(output), input, None))?;
         output.check_dense()?;
@@ -159,7 +181,11 @@ impl Deferred {
     }
 
     fn check_output(&self, dtype: DType, shape: &[usize]) -> Result<()> {
-        crate::stat::check_results([("the chain", self.dtype())].into_iter(), self.shape(), [(dtype, shape)].into_iter())
+        crate::stat::check_results(
+            [("the chain", self.dtype())].into_iter(),
+            self.shape(),
+            [(dtype, shape)].into_iter(),
+        )
     }
 }
 

@@ -57,7 +57,11 @@ impl Need {
     }
 
     pub fn around(&self, halo: &[usize]) -> Self {
-        let widened = |(own, &halo): (&Extent, &usize)| Extent { low: own.low - halo as isize, high: own.high + halo as isize, ..*own };
+        let widened = |(own, &halo): (&Extent, &usize)| Extent {
+            low: own.low - halo as isize,
+            high: own.high + halo as isize,
+            ..*own
+        };
         Self { shape: self.shape.clone(), axes: self.axes.iter().zip(halo).map(widened).collect() }
     }
 

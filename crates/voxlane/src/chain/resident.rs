@@ -21,7 +21,13 @@ struct Stages<'a> {
     buffers: Vec<Buffer>,
 }
 
-pub(super) fn run(result: &Deferred, given: &GpuStream, inputs: &[Given<'_, GpuView>], output: &GpuView, options: Options<'_>) -> Result<()> {
+pub(super) fn run(
+    result: &Deferred,
+    given: &GpuStream,
+    inputs: &[Given<'_, GpuView>],
+    output: &GpuView,
+    options: Options<'_>,
+) -> Result<()> {
     let stream = given.open()?;
     let _current = stream.gpu().enter()?;
     if inputs.iter().any(|(input, view)| (input.shape(), input.dtype()) != (view.shape(), view.dtype())) {
@@ -44,7 +50,8 @@ impl Stages<'_> {
         let whole = Region::whole(result.shape());
         Session::on_gpu(&self.options, self.given, (whole.len(), schedule.cost(&whole.shape)), |session| {
             let results = &mut Results::on_gpu(std::slice::from_ref(output));
-            Executor::new(session, sources.iter().map(Input::Gpu)).blocks(&mut Blocks::new(&schedule, &whole, None), results)
+            Executor::new(session, sources.iter().map(Input::Gpu))
+                .blocks(&mut Blocks::new(&schedule, &whole, None), results)
         })
     }
 
@@ -60,7 +67,8 @@ impl Stages<'_> {
             }
             Kind::Job(plan, arrays) if !takes_part(&own.node, false) => {
                 let arrays = arrays.try_map(|_, array| self.whole(array))?;
-                let results = own.node.outlines.iter().map(|outline| self.allocate(outline)).collect::<Result<Vec<_>>>()?;
+                let results =
+                    own.node.outlines.iter().map(|outline| self.allocate(outline)).collect::<Result<Vec<_>>>()?;
                 plan.run_on_gpu(self.given, arrays.map(|view| view), &results, &mut |_| Ok(()), self.options)?;
                 self.arrays.extend(results.into_iter().enumerate().map(|(output, view)| ((own.key(), output), view)));
             }

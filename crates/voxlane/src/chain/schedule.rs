@@ -60,14 +60,17 @@ pub(super) fn takes_part(node: &Node, with_columns: bool) -> bool {
 /// For the last node of each pass, all of its nodes in their order. The others are left out of the `nodes`.
 fn passes<'a>(nodes: &mut Vec<&'a Deferred>, with_columns: bool) -> HashMap<usize, Vec<&'a Deferred>> {
     // For each node, the pass that all its users so far belong to; and for each pass, its nodes and its operands.
-    let (mut users, mut passes) = (HashMap::<usize, Option<usize>>::new(), HashMap::<usize, (Vec<&Deferred>, usize)>::new());
+    let (mut users, mut passes) =
+        (HashMap::<usize, Option<usize>>::new(), HashMap::<usize, (Vec<&Deferred>, usize)>::new());
     for &own in nodes.iter().rev().filter(|own| takes_part(&own.node, with_columns)) {
         let mut pass = None;
         if let Kind::Pointwise(operation) = &own.node.kind {
             let more = operation.constants.len();
             let has_room = |last: &usize| {
                 let (members, operands) = &passes[last];
-                members[0].shape() == own.shape() && members.len() < MOST_OPERATIONS && operands + more - 1 <= MOST_OPERANDS
+                members[0].shape() == own.shape()
+                    && members.len() < MOST_OPERATIONS
+                    && operands + more - 1 <= MOST_OPERANDS
             };
             let last = users.get(&own.key()).copied().flatten().filter(has_room).unwrap_or(own.key());
             let (members, operands) = passes.entry(last).or_insert((Vec::new(), 1));
@@ -90,7 +93,8 @@ impl Schedule {
             kind => matches!(kind, Kind::Pointwise(_)),
         };
         let result = &if is_written { result.clone() } else { result.copied() };
-        let mut nodes = result.ancestry(|node| node.operands.iter().filter(|_| takes_part(node, with_columns)).collect());
+        let mut nodes =
+            result.ancestry(|node| node.operands.iter().filter(|_| takes_part(node, with_columns)).collect());
         let passes = passes(&mut nodes, with_columns);
 
         // A box is known by its node, which for a source includes the result, and by its number among that node's.
@@ -119,9 +123,14 @@ impl Schedule {
                         ((name(input), number), input.output - name(input).1)
                     };
                     let operands = Vec::from_iter(inputs.iter().zip(wanted).map(ask));
-                    let computed = own.node.outlines.iter().filter(|_| !matches!(action, Action::Read(_) | Action::View(_)));
+                    let computed =
+                        own.node.outlines.iter().filter(|_| !matches!(action, Action::Read(_) | Action::View(_)));
                     let results = computed.map(|outline| (outline.dtype, None)).collect();
-                    items.push((((own.key(), output), number), operands, Item { need, action, operands: Vec::new(), results }));
+                    items.push((
+                        ((own.key(), output), number),
+                        operands,
+                        Item { need, action, operands: Vec::new(), results },
+                    ));
                 }
             }
         }
@@ -138,7 +147,9 @@ impl Schedule {
 
     /// The items that read a source, each with its number.
     pub fn readers(&self) -> impl Iterator<Item = (usize, &Item)> {
-        self.items.iter().filter_map(|item| if let Action::Read(source) = item.action { Some((source, item)) } else { None })
+        self.items
+            .iter()
+            .filter_map(|item| if let Action::Read(source) = item.action { Some((source, item)) } else { None })
     }
 
     pub fn reads(&self, block: &Region) -> Vec<Read> {
@@ -150,7 +161,8 @@ impl Schedule {
         let mut bytes = vec![0; self.buffers];
         for item in &self.items {
             for (dtype, buffer) in item.results.iter().filter_map(|&(dtype, buffer)| Some((dtype, buffer?))) {
-                bytes[buffer] = item.need.largest(tile).into_iter().fold(dtype.size(), usize::saturating_mul).max(bytes[buffer]);
+                bytes[buffer] =
+                    item.need.largest(tile).into_iter().fold(dtype.size(), usize::saturating_mul).max(bytes[buffer]);
             }
         }
         bytes
@@ -159,7 +171,10 @@ impl Schedule {
     /// How far the inputs reach beyond a block along each of its axes.
     pub fn halo(&self) -> Vec<usize> {
         let mut halo = vec![0; self.shape.len()];
-        self.items.iter().flat_map(|item| item.need.followed()).for_each(|(_, axis, own)| halo[axis] = halo[axis].max(own));
+        self.items
+            .iter()
+            .flat_map(|item| item.need.followed())
+            .for_each(|(_, axis, own)| halo[axis] = halo[axis].max(own));
         halo
     }
 
@@ -167,7 +182,9 @@ impl Schedule {
     pub fn least(&self) -> Vec<usize> {
         let reductions = || self.items.iter().filter(|item| matches!(item.action, Action::Columns(_)));
         let repeats = |axis: usize| reductions().any(|item| item.need.followed().all(|(_, own, _)| own != axis));
-        let side = |(axis, halo): (usize, usize)| if repeats(axis) { self.shape[axis] } else { self.shape[axis].min(halo / 2 + 1) };
+        let side = |(axis, halo): (usize, usize)| {
+            if repeats(axis) { self.shape[axis] } else { self.shape[axis].min(halo / 2 + 1) }
+        };
         self.halo().into_iter().enumerate().map(side).map(|side| side.max(1)).collect()
     }
 
@@ -212,7 +229,8 @@ fn share_buffers(items: &mut [Item], output: usize) -> usize {
     // For each buffer, the last item that needs what it holds.
     let (mut taken, last) = (Vec::<usize>::new(), items.len() - 1);
     for (number, item) in items.iter_mut().enumerate() {
-        for (_, (_, buffer)) in item.results.iter_mut().enumerate().filter(|&(own, _)| (number, own) != (last, output)) {
+        for (_, (_, buffer)) in item.results.iter_mut().enumerate().filter(|&(own, _)| (number, own) != (last, output))
+        {
             let free = taken.iter().position(|&until| until < number).unwrap_or(taken.len());
             taken.resize(taken.len().max(free + 1), 0);
             (taken[free], *buffer) = (last_uses[number], Some(free));

@@ -12,7 +12,9 @@ use super::graph::Kind;
 use super::schedule::{Action, Schedule, takes_part};
 use super::{Deferred, Given};
 use crate::run::{Budget, Executor, Input, Once, Region, Results, Session, suits_kernels};
-use crate::{Arrangement, Arrays, DType, Device, Error, Options, Plan, Progress, Result, Sink, Source, View, ViewMut, check_stop};
+use crate::{
+    Arrangement, Arrays, DType, Device, Error, Options, Plan, Progress, Result, Sink, Source, View, ViewMut, check_stop,
+};
 
 /// Rows of a block that are shorter than this are read slowly.
 const SHORTEST_ROW: usize = 512;
@@ -82,7 +84,9 @@ impl<'a> Stages<'a> {
 
     fn at_hand(&self, own: &Deferred) -> Option<Shared<'a>> {
         let known = self.known().arrays.get(&(own.key(), own.output)).map(|(_, source)| source.clone());
-        known.or_else(|| if let Kind::Input(source) = &own.node.kind { Some(Shared::Own(source.clone()?)) } else { None })
+        known.or_else(
+            || if let Kind::Input(source) = &own.node.kind { Some(Shared::Own(source.clone()?)) } else { None },
+        )
     }
 
     fn chunk(&self, schedule: &Schedule) -> Option<Vec<usize>> {
@@ -112,17 +116,30 @@ impl<'a> Stages<'a> {
             return Ok((source, false));
         }
         match &own.node.kind {
-            Kind::Input(_) => Err(Error::argument("array", "an input of the chain was not given; pass an array for each")),
+            Kind::Input(_) => {
+                Err(Error::argument("array", "an input of the chain was not given; pass an array for each"))
+            }
             Kind::Arranged(arrangement) if !arrangement.is_inside() => {
                 let (source, computes) = self.source(&own.node.operands[0], options)?;
-                Ok((Shared::Own(Arc::new(Padded { source, shape: arrangement.shape(), arrangement: arrangement.clone() })), computes))
+                Ok((
+                    Shared::Own(Arc::new(Padded {
+                        source,
+                        shape: arrangement.shape(),
+                        arrangement: arrangement.clone(),
+                    })),
+                    computes,
+                ))
             }
             Kind::Job(plan, arrays) if !takes_part(&own.node, false) => {
-                let bytes = plan.outputs.iter().map(|output| output.outline.shape.iter().fold(output.outline.dtype.size(), |a, &b| a * b));
+                let bytes = plan
+                    .outputs
+                    .iter()
+                    .map(|output| output.outline.shape.iter().fold(output.outline.dtype.size(), |a, &b| a * b));
                 let (bytes, budget) = (bytes.sum::<usize>(), Budget::new(options.memory, None));
                 if self.known().computed.saturating_add(bytes) > budget.least_scratch() {
                     let (arrays, options) = self.sources(arrays, options.halved())?;
-                    let planned = Planned { result: own.clone(), plan: plan.clone(), arrays, options: options.limits() };
+                    let planned =
+                        Planned { result: own.clone(), plan: plan.clone(), arrays, options: options.limits() };
                     return Ok((Shared::Own(Arc::new(planned)), true));
                 }
                 let (arrays, options) = self.sources(arrays, options)?;
@@ -139,7 +156,11 @@ impl<'a> Stages<'a> {
     }
 
     /// The arrays of a job, and the options that are left for it.
-    fn sources<'o>(&self, arrays: &Arrays<Deferred>, options: Options<'o>) -> Result<(Arrays<Shared<'a>>, Options<'o>)> {
+    fn sources<'o>(
+        &self,
+        arrays: &Arrays<Deferred>,
+        options: Options<'o>,
+    ) -> Result<(Arrays<Shared<'a>>, Options<'o>)> {
         let found = arrays.try_map(|_, own| self.source(own, options))?;
         let computes = found.iter().any(|(_, (_, computes))| *computes);
         Ok((found.map(|(source, _)| source.clone()), if computes { options.halved() } else { options }))
@@ -160,7 +181,8 @@ impl<'a> Stages<'a> {
     pub fn run(&self, result: &Deferred, sink: &mut dyn Sink, options: Options<'_>) -> Result<Device> {
         let (schedule, whole) = (self.schedule(result, &options)?, Region::whole(result.shape()));
         // A job that ends the chain, and is no part of it, writes the result itself.
-        if let (Kind::Job(plan, arrays), true) = (&result.node.kind, schedule.sources.iter().any(|own| own.is(result))) {
+        if let (Kind::Job(plan, arrays), true) = (&result.node.kind, schedule.sources.iter().any(|own| own.is(result)))
+        {
             let (arrays, options) = self.sources(arrays, options)?;
             let planned = Planned { result: result.clone(), plan: plan.clone(), arrays, options: options.limits() };
             return planned.run(&whole, sink, self.beside_computed(options));
@@ -189,7 +211,8 @@ impl Prepared<'_> {
             let mut results = Results::Sinks(&mut sinks).in_place_if(session, suits_kernels);
             executor.blocks(&mut Blocks::new(&self.schedule, part, self.chunk.clone()), &mut results)
         };
-        Session::on_host(&options, (part.len(), self.schedule.cost(&part.shape), in_memory), attempt).map(|((), device)| device)
+        Session::on_host(&options, (part.len(), self.schedule.cost(&part.shape), in_memory), attempt)
+            .map(|((), device)| device)
     }
 }
 
@@ -297,7 +320,9 @@ impl Source for Planned<'_> {
     }
 
     fn read(&self, start: &[usize], into: &mut ViewMut<'_>) -> Result<()> {
-        within_read(self.options, |options| self.run(&Region::new(start, ViewMut::shape(into)), into, options).map(drop))
+        within_read(self.options, |options| {
+            self.run(&Region::new(start, ViewMut::shape(into)), into, options).map(drop)
+        })
     }
 }
 

@@ -313,7 +313,9 @@ impl Staging {
         assert!(bytes.end <= self.bytes, "the copy lies within the buffers");
         let (host, device) = ((self.host.address + bytes.start) as *const _, self.device.address + bytes.start as u64);
         // SAFETY: the range lies within both buffers, which stay borrowed until the stream has been waited for.
-        self.copy(Phase::Upload, bytes.len(), || unsafe { call!(cuMemcpyHtoDAsync_v2(device, host, bytes.len(), self.stream.handle)) })
+        self.copy(Phase::Upload, bytes.len(), || unsafe {
+            call!(cuMemcpyHtoDAsync_v2(device, host, bytes.len(), self.stream.handle))
+        })
     }
 
     /// The same from the device.
@@ -321,10 +323,14 @@ impl Staging {
         assert!(bytes.end <= self.bytes, "the copy lies within the buffers");
         let (host, device) = ((self.host.address + bytes.start) as *mut _, self.device.address + bytes.start as u64);
         // SAFETY: as for an upload.
-        self.copy(Phase::Download, bytes.len(), || unsafe { call!(cuMemcpyDtoHAsync_v2(host, device, bytes.len(), self.stream.handle)) })
+        self.copy(Phase::Download, bytes.len(), || unsafe {
+            call!(cuMemcpyDtoHAsync_v2(host, device, bytes.len(), self.stream.handle))
+        })
     }
 
     fn copy(&self, phase: Phase, bytes: usize, queue: impl FnOnce() -> Result<()>) -> Result<()> {
-        timed(phase, || queue().and(if bytes > SPINNING_BYTES { self.stream.sleep() } else { self.stream.synchronize() }))
+        timed(phase, || {
+            queue().and(if bytes > SPINNING_BYTES { self.stream.sleep() } else { self.stream.synchronize() })
+        })
     }
 }

@@ -7,13 +7,13 @@ mod blob;
 mod cpu;
 mod cuda;
 mod cuts;
-mod steps;
 mod job;
 mod operands;
 mod plan;
 mod rows;
 mod run;
 mod step;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod values;

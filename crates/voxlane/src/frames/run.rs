@@ -1,9 +1,9 @@
 //! The ways to run a pipeline.
 
 use super::Pipeline;
-use super::steps::{self, Output};
 use super::operands::Operands;
 use super::plan::Plan;
+use super::steps::{self, Output};
 use crate::array::shape_text;
 use crate::cpu::catching;
 use crate::image::no_spacing;

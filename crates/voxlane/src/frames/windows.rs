@@ -46,13 +46,23 @@ pub(super) struct Placed<'a> {
 
 impl<'a> Placed<'a> {
     /// `read` has each of the `cuts` of the batch's frames, and `room` is for the frames that the plan gives, if it does.
-    pub fn new(plan: &Plan<'_>, cuts: &Cuts, batch: &Batch, read: &'a [Resident<'_>], room: Option<&'a mut Room<'_>>) -> Self {
+    pub fn new(
+        plan: &Plan<'_>,
+        cuts: &Cuts,
+        batch: &Batch,
+        read: &'a [Resident<'_>],
+        room: Option<&'a mut Room<'_>>,
+    ) -> Self {
         let (layout, count) = (&read[0].layout, batch.frames() * plan.corners.len());
-        assert!(layout.shape == [&batch.shape[..], &cuts.size].concat() && read.iter().all(|own| own.layout == *layout));
+        assert!(
+            layout.shape == [&batch.shape[..], &cuts.size].concat() && read.iter().all(|own| own.layout == *layout)
+        );
         assert_eq!(room.is_some(), plan.gives_frames(), "frames have room");
         let (leading, &strides @ [down, across]) = layout.strides.split_last_chunk().expect("frames have y and x");
         let ((&len, outer), step) = (batch.shape.split_last().unwrap_or((&1, &[])), leading.last().unwrap_or(&0));
-        let window = |&(cut, [y, x]): &(usize, [usize; 2])| read[cut].address.wrapping_add_signed((y as isize * down + x as isize * across) as i64);
+        let window = |&(cut, [y, x]): &(usize, [usize; 2])| {
+            read[cut].address.wrapping_add_signed((y as isize * down + x as isize * across) as i64)
+        };
         let (windows, mut addresses) = (memory::collect(cuts.windows.iter().map(window)), memory::with_capacity(count));
         for index in Indices(outer.to_vec()).iter() {
             for frame in (0..len as isize).map(|frame| layout.offset(&index) + frame * step) {

@@ -57,7 +57,8 @@ impl<'a> Values<'a> {
         mut work: impl for<'r> FnMut(T, &Resident<'r>, Option<&Resident<'r>>) -> Result<()>,
     ) -> Result<()> {
         let inputs = self.inputs;
-        self.executor.scan(regions.map(|(own, region)| (own, inputs.of(&region))), |own, read| work(own, &read[0], read.get(1)))
+        self.executor
+            .scan(regions.map(|(own, region)| (own, inputs.of(&region))), |own, read| work(own, &read[0], read.get(1)))
     }
 
     /// The [outline](Groups::outline) of the `columns` of a box, which is not read for that.

@@ -200,8 +200,8 @@ impl Meta {
             (meta.time_unit, meta.times) = (None, None);
         }
         if !meta.axes.contains('c') && meta.channels.len() > 1 {
- meta.channels.clear();
-}
+            meta.channels.clear();
+        }
         if !meta.axes.contains(SPATIAL) {
             (meta.unit, meta.affine, meta.details, meta.usual_unit) = (None, None, None, None);
         }

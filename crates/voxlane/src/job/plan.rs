@@ -215,7 +215,9 @@ impl Plan {
     pub fn fingerprint(&self) -> Option<String> {
         let moved = self.alignments.iter().filter(|(_, own)| !own.is_identity());
         let order = if self.order.is_sorted() { String::new() } else { format!("\norder: {:?}", self.order) };
-        Some(moved.fold(self.work.fingerprint()? + &order, |text, (name, own)| format!("{text}\n{name} lies: {:?}", own.axes())))
+        Some(moved.fold(self.work.fingerprint()? + &order, |text, (name, own)| {
+            format!("{text}\n{name} lies: {:?}", own.axes())
+        }))
     }
 
     /// Gives rows of the work's table the columns and the names that follow from the input's axes. [`Self::run`] has
@@ -232,7 +234,8 @@ impl Plan {
         let alignment = self.alignments.get(name).filter(|alignment| alignment.source() == shape);
         let alignment = alignment.ok_or_else(|| Error::argument(name, "it is not what was planned for; plan again"))?;
         // A chain aligns its arrays itself.
-        let is_changed = !(alignment.is_identity() && self.order.is_sorted() || matches!(self.fusion, Fusion::Expands(_)));
+        let is_changed =
+            !(alignment.is_identity() && self.order.is_sorted() || matches!(self.fusion, Fusion::Expands(_)));
         Ok(is_changed.then(|| alignment.reordered(&self.order)))
     }
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::Local;
 use crate::chain::Fusion;
-use crate::{Arrays, Call, DType, Deferred, Device, Function, Given, GpuStream, GpuView, Job, Options, Outline, Output, Plan};
+use crate::{
+    Arrays, Call, DType, Deferred, Device, Function, Given, GpuStream, GpuView, Job, Options, Outline, Output, Plan,
+};
 use crate::{Reach, Result, Scalar, Sink, Source, Stat, Take, Term, Work};
 
 /// What a [`Morphology`] gives.
@@ -57,13 +59,15 @@ impl Job for Morphology {
         let first = Arc::new(Local { stats: vec![first], ..self.window.clone() }.plan(call)?);
         let mut later = call.clone();
         later.arrays.input.dtype = first.outputs[0].outline.dtype;
-        let second = Arc::new(Local { stats: vec![second], is_turned_round: true, ..self.window.clone() }.plan(&later)?);
+        let second =
+            Arc::new(Local { stats: vec![second], is_turned_round: true, ..self.window.clone() }.plan(&later)?);
         let (dtype, inner) = (first.input.dtype, first.clone());
         let fill = Scalar::from_bits(dtype.widened(), Stat::Max.fill_bits(dtype.widened(), fill)?);
 
         let expand = Arc::new(move |arrays: &Arrays<Deferred>| {
             let input = Deferred::planned(inner.clone(), arrays)?.swap_remove(0);
-            let filtered = Deferred::planned(second.clone(), &Arrays { input, ..arrays.clone() })?.swap_remove(0).astype(dtype)?;
+            let filtered =
+                Deferred::planned(second.clone(), &Arrays { input, ..arrays.clone() })?.swap_remove(0).astype(dtype)?;
             if filter != Filter::Tophat {
                 return Ok(filtered);
             }
@@ -105,11 +109,24 @@ impl Filtering {
 }
 
 impl Work for Filtering {
-    fn on_host(&self, arrays: Arrays<&dyn Source>, outputs: &mut [&mut dyn Sink], _: Take<'_>, options: Options<'_>) -> Result<Device> {
+    fn on_host(
+        &self,
+        arrays: Arrays<&dyn Source>,
+        outputs: &mut [&mut dyn Sink],
+        _: Take<'_>,
+        options: Options<'_>,
+    ) -> Result<Device> {
         self.result.run(&self.given(&arrays.map(|&own| own as &dyn Source)), outputs[0], options)
     }
 
-    fn on_gpu(&self, stream: &GpuStream, arrays: Arrays<&GpuView>, outputs: &[GpuView], _: Take<'_>, options: Options<'_>) -> Result<()> {
+    fn on_gpu(
+        &self,
+        stream: &GpuStream,
+        arrays: Arrays<&GpuView>,
+        outputs: &[GpuView],
+        _: Take<'_>,
+        options: Options<'_>,
+    ) -> Result<()> {
         self.result.run_on_gpu(stream, &self.given(&arrays), &outputs[0], options)
     }
 

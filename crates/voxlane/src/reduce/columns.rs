@@ -48,13 +48,23 @@ impl<'a> Columns<'a> {
     /// A piece of each of these columns, which starts at `start` along the reduced axes.
     pub fn groups<'r>(&self, start: &[usize], data: &Resident<'r>, mask: Option<&Resident<'r>>) -> Groups<'r> {
         assert_eq!(side(data.shape(), &self.plan.is_reduced, false), self.shape, "these are the columns");
-        Groups::columns((data, mask), &self.plan.is_reduced, &self.plan.mixed(start, &vec![0; start.len()]), &self.weights)
+        Groups::columns(
+            (data, mask),
+            &self.plan.is_reduced,
+            &self.plan.mixed(start, &vec![0; start.len()]),
+            &self.weights,
+        )
     }
 }
 
 impl Plan {
     /// As [`Self::summarize`], into dense rooms that may have the reduced axes too.
-    pub fn summarize_densely(&self, session: &Session<'_>, arrays: (&Resident<'_>, Option<&Resident<'_>>), rooms: &mut [Room<'_>]) -> Result<()> {
+    pub fn summarize_densely(
+        &self,
+        session: &Session<'_>,
+        arrays: (&Resident<'_>, Option<&Resident<'_>>),
+        rooms: &mut [Room<'_>],
+    ) -> Result<()> {
         let kept = side(arrays.0.shape(), &self.is_reduced, false);
         let rooms = rooms.iter_mut().map(|room| room.holding(room.layout().dtype, &kept));
         self.summarize(session, arrays, &mut rooms.collect::<Result<Vec<_>>>()?, 0.0)

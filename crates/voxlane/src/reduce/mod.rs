@@ -1,8 +1,8 @@
 //! Statistics along axes.
 
-mod steps;
 mod columns;
 mod job;
+mod steps;
 #[cfg(test)]
 mod tests;
 

@@ -49,22 +49,30 @@ pub(super) fn run(
     // The least that a block of whole columns should hold.
     let is_short = longest * spec.dtype.size() <= sizing(session.budget.beside_steps()).price(spec);
     let blocks = [Some(plan.mixed(&whole, &chunk)), (is_short || longest == 0).then(|| column.clone())];
-    let least = blocks.into_iter().flatten().find(|tile| longest == 0 || bytes(&values, tile) <= session.budget.for_steps());
-    let room = values.executor.room(bytes(&values, least.as_ref().unwrap_or(&chunk)).min(session.budget.for_steps()), bytes(&values, &whole));
+    let least =
+        blocks.into_iter().flatten().find(|tile| longest == 0 || bytes(&values, tile) <= session.budget.for_steps());
+    let room = values
+        .executor
+        .room(bytes(&values, least.as_ref().unwrap_or(&chunk)).min(session.budget.for_steps()), bytes(&values, &whole));
     let share = |block: &Region| plan.columns(&block.shape) as f64 / all_columns as f64;
     if least.is_some() {
-        let (tiling, inputs) = (Tiling::fitting(&whole, &chunk, &column, |tile| bytes(&values, tile) <= room), values.inputs());
-        let steps = tiling.regions().map(|block| plan.step(block)).map(|step| Step { reads: inputs.of(&step.own), ..step });
+        let (tiling, inputs) =
+            (Tiling::fitting(&whole, &chunk, &column, |tile| bytes(&values, tile) <= room), values.inputs());
+        let steps =
+            tiling.regions().map(|block| plan.step(block)).map(|step| Step { reads: inputs.of(&step.own), ..step });
         return values.executor.run(steps, results, |block, inputs, rooms| {
             plan.summarize(session, (&inputs[0], inputs.get(1)), rooms, share(&block))
         });
     }
 
     let (sizing, fits) = (sizing(session.budget.scratch()), |tile: &[usize]| bytes(&values, tile) <= room);
-    let tiling = Tiling::fitting(&whole, &chunk, &column, |tile| plan.columns(tile) <= sizing.groups && fits(&plan.mixed(&ones, tile)));
+    let tiling = Tiling::fitting(&whole, &chunk, &column, |tile| {
+        plan.columns(tile) <= sizing.groups && fits(&plan.mixed(&ones, tile))
+    });
     let piece = Tiling::fitting(&tiling.tile, &chunk, &plan.mixed(&ones, &tiling.tile), fits).tile;
     Executor::new(session, []).run(tiling.regions().map(|block| plan.step(block)), results, |block, _, rooms| {
-        let (columns, pieces) = (Columns::new(plan, rooms), Tiling::new(&block.shape, &plan.mixed(&piece, &block.shape)));
+        let (columns, pieces) =
+            (Columns::new(plan, rooms), Tiling::new(&block.shape, &plan.mixed(&piece, &block.shape)));
         let pieces = || pieces.regions().map(|piece| Region { start: plan.mixed(&piece.start, &block.start), ..piece });
         let (first, count) = (pieces().next().unwrap_or_default(), pieces().count());
         let outline = values.outline(&first, |data, mask| columns.groups(&first.start, data, mask))?;

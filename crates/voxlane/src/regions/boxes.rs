@@ -29,7 +29,8 @@ pub(super) fn measure_grid(task: &Task<'_>, plan: &Plan<'_>, values: &mut Values
     let blocks = tiling.regions().map(|frames| frames.and(&Region::whole(region)));
     values.scan(blocks.map(|block| (block.start.clone(), block)), |start, data, mask| {
         kinds.iter().try_for_each(|windows| {
-            let share = windows.iter().map(|axis| axis.count).product::<usize>() as f64 / (job.all * tiling.len()) as f64;
+            let share =
+                windows.iter().map(|axis| axis.count).product::<usize>() as f64 / (job.all * tiling.len()) as f64;
             // SAFETY: the block is the whole of these frames, and the grid was clipped to them.
             task.summarize(&unsafe { Groups::windows((data, mask), &start, &job.weights, windows) }, share)
         })
@@ -66,7 +67,8 @@ impl<'a> BoxScan<'a> {
         }
         let (mut rows, mut parts) = (memory::collect(0..boxes.len()), Vec::new());
         self.split(values, boxes, (0, &mut rows), &mut parts);
-        let (fitting, large): (Vec<_>, Vec<_>) = parts.into_iter().partition(|(_, hull)| self.fits(values, &single, &hull.shape));
+        let (fitting, large): (Vec<_>, Vec<_>) =
+            parts.into_iter().partition(|(_, hull)| self.fits(values, &single, &hull.shape));
         let part = |(own, hull): (Range<usize>, Region)| {
             let part = Boxes { rows: Some(&rows[own]), ..boxes };
             (part, part.sizes(), hull)
@@ -86,7 +88,13 @@ impl<'a> BoxScan<'a> {
     }
 
     /// Orders the `rows`, which begin at the `first`, into `parts` whose hulls fit, or which are single boxes.
-    fn split(&self, values: &Values<'_>, boxes: Boxes<'_>, (first, rows): (usize, &mut [usize]), parts: &mut Vec<(Range<usize>, Region)>) {
+    fn split(
+        &self,
+        values: &Values<'_>,
+        boxes: Boxes<'_>,
+        (first, rows): (usize, &mut [usize]),
+        parts: &mut Vec<(Range<usize>, Region)>,
+    ) {
         let (mut start, mut stop) = (vec![usize::MAX; boxes.ndim], vec![0; boxes.ndim]);
         for (starts, stops) in rows.iter().filter(|&&row| boxes.voxels(row) > 0).map(|&row| boxes.corners(row)) {
             start.iter_mut().zip(starts).for_each(|(least, &own)| *least = (own as usize).min(*least));
@@ -118,10 +126,14 @@ impl<'a> BoxScan<'a> {
         values: &mut Values<'_>,
         parts: impl Iterator<Item = (Boxes<'b>, (usize, usize), Region)>,
     ) -> Result<()> {
-        let parts = Vec::from_iter(parts.map(|(boxes, sizes, hull)| (boxes, sizes, self.frames(values, &hull.shape), hull)));
+        let parts =
+            Vec::from_iter(parts.map(|(boxes, sizes, hull)| (boxes, sizes, self.frames(values, &hull.shape), hull)));
         let blocks = parts.iter().flat_map(|(boxes, sizes, tiling, hull)| {
             let share = boxes.len() as f64 / (self.all * tiling.len()) as f64;
-            tiling.regions().map(|frames| frames.and(hull)).map(move |block| ((*boxes, *sizes, share, block.start.clone()), block))
+            tiling
+                .regions()
+                .map(|frames| frames.and(hull))
+                .map(move |block| ((*boxes, *sizes, share, block.start.clone()), block))
         });
         values.scan(blocks, |(boxes, sizes, share, start), data, mask| {
             // SAFETY: the block is the whole of these frames, within which the boxes were checked to lie, or their hull.
@@ -134,15 +146,19 @@ impl<'a> BoxScan<'a> {
     fn sweep(&self, values: &mut Values<'_>, row: usize, Region { start, shape }: &Region) -> Result<()> {
         let (frames, ones) = (self.plan.split().0, vec![1; self.weights.len()]);
         let (single, chunk) = (&ones[..frames.len()], values.chunk());
-        let tiling = Tiling::fitting(shape, &chunk[frames.len()..], &ones[frames.len()..], |tile| self.fits(values, single, tile));
+        let tiling = Tiling::fitting(shape, &chunk[frames.len()..], &ones[frames.len()..], |tile| {
+            self.fits(values, single, tile)
+        });
         let is_inner: Vec<bool> = (0..ones.len()).map(|axis| axis >= frames.len()).collect();
         let sizing = Sizing::new(self.task.spec, shape.iter().product(), false, self.task.scratch);
         let frames = Tiling::new(frames, single);
         for frame in frames.regions() {
-            let moved = |piece: Region| Region { start: piece.start.iter().zip(start).map(|(a, b)| a + b).collect(), ..piece };
+            let moved =
+                |piece: Region| Region { start: piece.start.iter().zip(start).map(|(a, b)| a + b).collect(), ..piece };
             let pieces = || tiling.regions().map(|piece| frame.and(&moved(piece)));
             let first = pieces().next().unwrap_or_default();
-            let outline = values.outline(&first, |data, mask| Groups::columns((data, mask), &is_inner, &first.start, &self.weights))?;
+            let outline = values
+                .outline(&first, |data, mask| Groups::columns((data, mask), &is_inner, &first.start, &self.weights))?;
             let share = 1.0 / (self.all * frames.len()) as f64;
             sweep(self.task, sizing, &outline.shifted(self.first + row), false, share, &mut |scan| {
                 values.scan(pieces().map(|piece| (piece.start.clone(), piece)), |start, data, mask| {

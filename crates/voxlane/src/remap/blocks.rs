@@ -85,12 +85,26 @@ impl Blockwise for Warp<'_> {
         if self.job.counts_cells { block.len() } else { usize::from(is_last) * self.part(block).0.len() }
     }
 
-    fn compute(&mut self, session: &Session<'_>, block: &Region, inputs: &[Resident<'_>], outputs: &mut [Room<'_>]) -> Result<()> {
+    fn compute(
+        &mut self,
+        session: &Session<'_>,
+        block: &Region,
+        inputs: &[Resident<'_>],
+        outputs: &mut [Room<'_>],
+    ) -> Result<()> {
         let ((frames, part, read), room) = (self.part(block), &mut outputs[0]);
         let dense = |own: &Resident<'_>| own.layout.dtype;
         let values = Dense::new(session, inputs[0].clone(), frames.shape.len(), dense(&inputs[0]))?;
-        let mask = inputs.get(1).map(|mask| Dense::new(session, mask.clone(), frames.shape.len(), dense(mask))).transpose()?;
-        let frames = Frames { count: frames.len(), samples: read.len(), cells: block.len() / frames.len(), values, mask, weights: None };
+        let mask =
+            inputs.get(1).map(|mask| Dense::new(session, mask.clone(), frames.shape.len(), dense(mask))).transpose()?;
+        let frames = Frames {
+            count: frames.len(),
+            samples: read.len(),
+            cells: block.len() / frames.len(),
+            values,
+            mask,
+            weights: None,
+        };
         let inverse = Coordinates::new(Map::Affine(part), &read.shape, &[]);
         if room.layout().is_standard() {
             gather(session, &frames, &inverse, self.how, room)?;

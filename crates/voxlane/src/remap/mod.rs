@@ -9,7 +9,6 @@ mod blocks;
 mod cells;
 mod cpu;
 mod cuda;
-mod steps;
 mod fold;
 mod frames;
 mod interpolate;
@@ -18,6 +17,7 @@ mod matrix;
 mod on_image;
 mod plan;
 mod polar;
+mod steps;
 #[cfg(test)]
 mod tests;
 

@@ -94,7 +94,8 @@ impl Work for Remapping<'static> {
     fn fingerprint(&self) -> Option<String> {
         let Self { way, stats, interpolation, rules, keeps_type, .. } = self;
         let maps = if let Way::Planned(plan) = way { plan.fingerprint() } else { String::new() };
-        let how = format!("stat: {stats:?}\ninterpolation: {interpolation:?}\nrules: {rules:?}\nkeep_type: {keeps_type}");
+        let how =
+            format!("stat: {stats:?}\ninterpolation: {interpolation:?}\nrules: {rules:?}\nkeep_type: {keeps_type}");
         Some(format!("job: remap\ngrids: {:?}\n{how}{maps}", self.grids()))
     }
 

@@ -7,7 +7,12 @@ use crate::run::{Dense, Engine, Executor, Framewise, Input, Region, Results, Ses
 use crate::{Layout, Result};
 
 /// Whether a frame of these inputs, and its result, can be taken in one piece.
-fn fits_whole(session: &Session<'_>, job: &Checked<'_>, inputs: [Option<Input<'_>>; 2], results: &Results<'_, '_>) -> bool {
+fn fits_whole(
+    session: &Session<'_>,
+    job: &Checked<'_>,
+    inputs: [Option<Input<'_>>; 2],
+    results: &Results<'_, '_>,
+) -> bool {
     let copied = |input: Input<'_>| {
         let is_dense = |(_, layout): (u64, Layout)| layout.is_standard() && layout.shape.ends_with(job.source);
         if input.in_place(session.engine).is_some_and(is_dense) { 0 } else { input.dtype().size() }
@@ -29,7 +34,9 @@ pub(super) fn run(
     }
     let is_on_host = matches!(results, Results::Sinks(_));
     let results = &mut results.in_place_if_dense(session);
-    if let Some((how, matrix)) = job.warp().filter(|_| is_on_host && !fits_whole(session, job, [Some(input), operands.mask], results)) {
+    if let Some((how, matrix)) =
+        job.warp().filter(|_| is_on_host && !fits_whole(session, job, [Some(input), operands.mask], results))
+    {
         return blocks::run(session, (job, how, matrix), (input, operands.mask), results);
     }
     let Some(index) = operands.index else { return in_batches(session, job, (input, operands, None), results) };
@@ -88,11 +95,24 @@ fn in_batches(
     };
     Executor::new(session, inputs).batches(&framewise, results, |batch, read, rooms| {
         let mut dense = read.iter().enumerate().map(|(number, block)| {
-            Dense::new(session, block.clone(), job.leading.len(), if number == 0 { job.dtype } else { block.layout.dtype })
+            Dense::new(
+                session,
+                block.clone(),
+                job.leading.len(),
+                if number == 0 { job.dtype } else { block.layout.dtype },
+            )
         });
         let values = dense.next().expect("there is an input")?;
-        let [mask, weights] = [operands.mask, operands.weights].map(|given| given.and_then(|_| dense.next()).transpose());
-        let frames = Frames { count: batch.frames(), samples: job.samples(), cells: job.cells(), values, mask: mask?, weights: weights? };
+        let [mask, weights] =
+            [operands.mask, operands.weights].map(|given| given.and_then(|_| dense.next()).transpose());
+        let frames = Frames {
+            count: batch.frames(),
+            samples: job.samples(),
+            cells: job.cells(),
+            values,
+            mask: mask?,
+            weights: weights?,
+        };
         apply(session, job, &frames, (landing, sorted), rooms)
     })
 }

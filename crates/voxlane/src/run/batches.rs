@@ -71,7 +71,8 @@ impl Executor<'_> {
         let (session, frames) = (self.session, job.leading.iter().product::<usize>());
         let first = Region::whole(&vec![1; job.leading.len()]);
         let read: usize = job.reads.iter().map(|(input, part)| self.feeds[*input].bytes(&first.and(part).shape)).sum();
-        let written = results.buffered().map(|dtype| dtype.size()).sum::<usize>() * job.result.iter().product::<usize>();
+        let written =
+            results.buffered().map(|dtype| dtype.size()).sum::<usize>() * job.result.iter().product::<usize>();
         session.require(2 * (read + written + job.held))?;
 
         self.claim = None;
@@ -79,8 +80,10 @@ impl Executor<'_> {
         let fitting = |lanes: usize| room / (lanes * (read + written) + held).max(1);
         // Every core gets a frame before any is read ahead.
         let (least, is_gpu) = (session.engine.threads(), matches!(session.engine, Engine::Gpu(_)));
-        self.lanes = (2..=Self::most_lanes(session)).rev().find(|&lanes| fitting(lanes) >= least.min(frames)).unwrap_or(1);
-        let brisk = (LARGEST_TRANSFER / read.max(written).max(1)).min(MOST_SAMPLES[usize::from(is_gpu)] / job.samples.max(1));
+        self.lanes =
+            (2..=Self::most_lanes(session)).rev().find(|&lanes| fitting(lanes) >= least.min(frames)).unwrap_or(1);
+        let brisk =
+            (LARGEST_TRANSFER / read.max(written).max(1)).min(MOST_SAMPLES[usize::from(is_gpu)] / job.samples.max(1));
         let most = brisk.max(least).min(fitting(self.lanes)).min(job.most).clamp(1, frames.max(1));
         let most = frames.div_ceil(frames.div_ceil(most).max(1)).max(1);
         self.claim = Some(session.budget.claim(room));
@@ -88,7 +91,12 @@ impl Executor<'_> {
         let step = |batch: Batch| {
             let frames = Region::new(&batch.start, &batch.shape);
             let reads = job.reads.iter().map(|(input, part)| (*input, frames.and(part))).collect();
-            Step { reads, write: Some(frames.and(&Region::whole(job.result))), units: frames.len() * job.units, own: batch }
+            Step {
+                reads,
+                write: Some(frames.and(&Region::whole(job.result))),
+                units: frames.len() * job.units,
+                own: batch,
+            }
         };
         self.run(Batch::all(job.leading, most).map(step), results, |batch, inputs, outputs| {
             work(&batch, inputs, outputs).and_then(|()| session.count(batch.frames() * job.units))

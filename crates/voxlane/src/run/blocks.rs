@@ -53,7 +53,13 @@ pub(crate) trait Blockwise {
     }
 
     /// Computes a block, and reports that progress.
-    fn compute(&mut self, session: &Session<'_>, block: &Region, inputs: &[Resident<'_>], outputs: &mut [Room<'_>]) -> Result<()>;
+    fn compute(
+        &mut self,
+        session: &Session<'_>,
+        block: &Region,
+        inputs: &[Resident<'_>],
+        outputs: &mut [Room<'_>],
+    ) -> Result<()>;
 }
 
 impl Executor<'_> {
@@ -110,11 +116,14 @@ impl Executor<'_> {
             return Err(Error::too_little_memory(bytes(most, &least).saturating_mul(2)));
         };
         let fits = |tile: &[usize]| {
-            bytes(lanes, tile) <= room && self.lane_bytes(job, results, tile) <= LARGEST_BLOCK && job.allows(self.session, tile)
+            bytes(lanes, tile) <= room
+                && self.lane_bytes(job, results, tile) <= LARGEST_BLOCK
+                && job.allows(self.session, tile)
         };
         let chunks = results.chunk().into_iter().chain(job.chunk());
         let chunks = chunks.filter(|chunk| chunk.len() == whole.len() && !chunk.contains(&0));
-        let mut chunks = chunks.map(|chunk| Vec::from_iter(chunk.iter().zip(&least).map(|(&side, least)| least.next_multiple_of(side))));
+        let mut chunks = chunks
+            .map(|chunk| Vec::from_iter(chunk.iter().zip(&least).map(|(&side, least)| least.next_multiple_of(side))));
         let found = chunks.find_map(|chunk| Some((Tiling::of_chunks(whole, &chunk, &halo, fits)?, chunk)));
         let (mut tiling, step) = found.unwrap_or_else(|| {
             let mut tiling = Tiling::new(whole, whole);

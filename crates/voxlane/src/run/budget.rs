@@ -46,8 +46,13 @@ impl Budget {
     /// `in_memory` is the size of the job's arrays if they all are in memory.
     pub fn new(asked: Option<u64>, in_memory: Option<usize>) -> Self {
         static LIMIT: Memo<Option<usize>> = Memo::new();
-        let Limits { usual, most } = Limits::within(asked, in_memory, *LIMIT.get_or_init(|| memory_limit(Path::new("/"))));
-        Self { limits: Limits { usual: usual.max(LEAST), most: most.max(LEAST) }, is_set: asked.is_some(), claimed: 0.into() }
+        let Limits { usual, most } =
+            Limits::within(asked, in_memory, *LIMIT.get_or_init(|| memory_limit(Path::new("/"))));
+        Self {
+            limits: Limits { usual: usual.max(LEAST), most: most.max(LEAST) },
+            is_set: asked.is_some(),
+            claimed: 0.into(),
+        }
     }
 
     pub fn total(&self) -> usize {

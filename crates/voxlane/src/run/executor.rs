@@ -88,7 +88,11 @@ impl<'a> Executor<'a> {
         self.claim = None;
         let usual = self.session.budget.for_steps();
         let claim = self.claim.insert(self.session.budget.claim(whole.min(usual.max(least))));
-        self.lanes = if whole <= claim.bytes { 1 } else { (claim.bytes / least.max(1)).clamp(1, Self::most_lanes(self.session)) };
+        self.lanes = if whole <= claim.bytes {
+            1
+        } else {
+            (claim.bytes / least.max(1)).clamp(1, Self::most_lanes(self.session))
+        };
         claim.bytes / self.lanes
     }
 
@@ -146,8 +150,8 @@ impl<'a> Executor<'a> {
             session.monitor.check()?;
             let (inputs, mut outputs) = lane.open(feeds, cargo, &outlets.types)?;
             if let Some(region) = &write {
- outputs.extend(in_place.iter_mut().map(|room| room.slice(region)));
-}
+                outputs.extend(in_place.iter_mut().map(|room| room.slice(region)));
+            }
             let outcome = catching(|| work(&inputs, &mut outputs));
             // A buffer may be filled again, or freed, only once no kernel uses it.
             if cargo.is_empty() { outcome } else { outcome.and(session.engine.rest(sleeps)) }
@@ -166,7 +170,8 @@ impl<'a> Executor<'a> {
             return Ok(());
         }
 
-        let (monitor, pool, clock, has_failed) = (session.monitor, threads::current(), clock::current(), AtomicBool::new(false));
+        let (monitor, pool, clock, has_failed) =
+            (session.monitor, threads::current(), clock::current(), AtomicBool::new(false));
         let go_on = || if has_failed.load(Relaxed) { Err(Error::Cancelled) } else { monitor.check() };
         // A lane's trip: it writes what was `done` in it, and reads what is `coming`.
         let trip = |mut lane: Lane, done: Option<Cargo>, coming: Option<Cargo>, [writing, reading]: [Turn; 2]| {
@@ -181,7 +186,8 @@ impl<'a> Executor<'a> {
             Ok((lane, coming))
         };
         let trip = |lane, done, coming, turns| {
-            let heeded = || clock::using(clock.clone(), Phase::Idle, || monitor.heeded(|| trip(lane, done, coming, turns)));
+            let heeded =
+                || clock::using(clock.clone(), Phase::Idle, || monitor.heeded(|| trip(lane, done, coming, turns)));
             if let Some(pool) = &pool { threads::using(pool, heeded) } else { heeded() }
         };
         let (mut steps, mut queues) = ([first].into_iter().chain(steps), [Queue::default(), Queue::default()]);

@@ -130,7 +130,10 @@ impl<'a> Room<'a> {
     pub fn dense(&mut self, dtype: DType, len: usize) -> u64 {
         let Resident { address, layout, .. } = &self.0;
         let is_aligned = address.is_multiple_of(dtype.size() as u64);
-        assert!(layout.is_standard() && is_aligned && (layout.dtype, layout.len()) == (dtype, len), "the room is dense");
+        assert!(
+            layout.is_standard() && is_aligned && (layout.dtype, layout.len()) == (dtype, len),
+            "the room is dense"
+        );
         *address
     }
 

@@ -15,7 +15,11 @@ const ALIGN: usize = 256;
 pub(crate) type Read = (usize, Region);
 
 pub(super) fn padded_bytes(dtype: DType, shape: &[usize]) -> usize {
-    shape.iter().fold(dtype.size(), |bytes, &len| bytes.saturating_mul(len)).min(usize::MAX / 64).next_multiple_of(ALIGN)
+    shape
+        .iter()
+        .fold(dtype.size(), |bytes, &len| bytes.saturating_mul(len))
+        .min(usize::MAX / 64)
+        .next_multiple_of(ALIGN)
 }
 
 /// The sinks of a job, which its lanes take turns with.
@@ -124,7 +128,11 @@ impl Lane {
     /// Brings the inputs from the offset `first` on to the engine, and waits for that.
     pub fn upload(&mut self, cargo: &Cargo, first: usize) -> Result<()> {
         // Even without any, this waits until the device's buffer, which has a stream of its own, is allocated.
-        if let Some(Buffers::Staged(staging)) = &mut self.buffers { staging.upload(first..cargo.ends[0]) } else { Ok(()) }
+        if let Some(Buffers::Staged(staging)) = &mut self.buffers {
+            staging.upload(first..cargo.ends[0])
+        } else {
+            Ok(())
+        }
     }
 
     /// The cargo's inputs, and the room for its results, in the engine's memory.
@@ -147,7 +155,9 @@ impl Lane {
         if let Some((region, offsets)) = &cargo.write {
             for (&dtype, &offset) in outputs.iter().zip(offsets) {
                 // SAFETY: this part of the buffer is this result's alone, and is borrowed with it.
-                rooms.push(unsafe { Room::new(base + offset as u64, Layout::c_order(dtype, &region.shape)?, is_on_host) });
+                rooms.push(unsafe {
+                    Room::new(base + offset as u64, Layout::c_order(dtype, &region.shape)?, is_on_host)
+                });
             }
         }
         Ok((cargo.reads.iter().map(input).collect::<Result<_>>()?, rooms))
@@ -173,5 +183,7 @@ impl Lane {
 /// Reads a box of `source`, which may wrap around its edges, into the start of `bytes`.
 pub(super) fn read_around(source: &dyn super::Source, region: &Region, bytes: &mut [u8]) -> Result<()> {
     let mut into = ViewMut::from_bytes(bytes, Layout::c_order(source.dtype(), &region.shape)?)?;
-    region.pieces(source.shape()).try_for_each(|(piece, at)| source.read(&piece.start, &mut into.slice_mut(&at, &piece.shape)))
+    region
+        .pieces(source.shape())
+        .try_for_each(|(piece, at)| source.read(&piece.start, &mut into.slice_mut(&at, &piece.shape)))
 }

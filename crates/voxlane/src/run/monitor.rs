@@ -55,8 +55,8 @@ impl Monitor {
 
     pub fn advance(&self, voxels: usize) {
         if !self.is_muted.load(Relaxed) {
- self.done.fetch_add(voxels as u64, Relaxed);
-}
+            self.done.fetch_add(voxels as u64, Relaxed);
+        }
     }
 
     /// Moves on by a share of the whole job, but never to its end.

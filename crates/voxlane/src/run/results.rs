@@ -18,7 +18,9 @@ impl<'a, 's> Results<'a, 's> {
     /// `outputs` must lie apart from each other and from the inputs.
     pub fn on_gpu(outputs: &'a [GpuView]) -> Self {
         // SAFETY: whoever made the views has vouched that the job may write to them.
-        Self::InPlace(outputs.iter().map(|view| unsafe { Room::new(view.address, view.layout.clone(), false) }).collect())
+        Self::InPlace(
+            outputs.iter().map(|view| unsafe { Room::new(view.address, view.layout.clone(), false) }).collect(),
+        )
     }
 
     /// Lets the CPU write straight into arrays that are aligned, and whose layout `suits` the job.
@@ -27,7 +29,10 @@ impl<'a, 's> Results<'a, 's> {
         let room = |sink: &mut &mut dyn Sink| {
             let view = sink.as_view_mut().filter(|view| session.engine.gpu().is_none() && suits(&view.layout))?;
             // SAFETY: the view is the sink's own, and the result takes over the sinks' borrow.
-            view.ptr.addr().is_multiple_of(view.dtype().size()).then(|| unsafe { Room::new(view.ptr as u64, view.layout, true) })
+            view.ptr
+                .addr()
+                .is_multiple_of(view.dtype().size())
+                .then(|| unsafe { Room::new(view.ptr as u64, view.layout, true) })
         };
         match sinks.iter_mut().map(room).collect() {
             Some(rooms) => Self::InPlace(rooms),

@@ -88,7 +88,11 @@ impl Session<'_> {
         let (level, threads) = (options.level.map_or_else(Level::chosen, Ok)?, threads::count(options.threads)?);
         let pool = threads::pool(threads)?;
         auto::run(options, (cost, threads, in_memory), |gpu| {
-            let seconds = if gpu.is_some() { cost.gpu_seconds + cost.bytes as f64 / 5e9 } else { cost.cpu_seconds / threads as f64 };
+            let seconds = if gpu.is_some() {
+                cost.gpu_seconds + cost.bytes as f64 / 5e9
+            } else {
+                cost.cpu_seconds / threads as f64
+            };
             let monitor = &Monitor::new(voxels);
             monitor.oversee(if in_memory { seconds } else { f64::INFINITY }, &pool, options.progress, |callback| {
                 let _current = gpu.map(Gpu::enter).transpose()?;
@@ -167,9 +171,9 @@ impl Session<'_> {
         match self.engine {
             Engine::Cpu(..) => Array::zeros(dtype, &[len]).map(Memory::Host),
             Engine::Gpu(stream) => {
- let bytes = len.saturating_mul(dtype.size());
- Buffer::pooled(stream, bytes).map(|buffer| Memory::Device(buffer, bytes))
-}
+                let bytes = len.saturating_mul(dtype.size());
+                Buffer::pooled(stream, bytes).map(|buffer| Memory::Device(buffer, bytes))
+            }
         }
     }
 

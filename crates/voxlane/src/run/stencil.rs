@@ -83,7 +83,8 @@ struct Haloed<'a> {
 impl Haloed<'_> {
     fn spans(&self, Region { start, shape }: &Region) -> impl Iterator<Item = Span> {
         let (whole, halo) = (self.input.shape(), self.job.halo());
-        (0..whole.len()).map(move |axis| Span::around(start[axis], shape[axis], halo[axis], whole[axis], self.job.wraps()))
+        (0..whole.len())
+            .map(move |axis| Span::around(start[axis], shape[axis], halo[axis], whole[axis], self.job.wraps()))
     }
 }
 
@@ -116,7 +117,13 @@ impl Blockwise for Haloed<'_> {
         session.engine.gpu().is_none() || tile.iter().product::<usize>() <= gpu_step(self.job.gpu_seconds())
     }
 
-    fn compute(&mut self, session: &Session<'_>, block: &Region, inputs: &[Resident<'_>], outputs: &mut [Room<'_>]) -> Result<()> {
+    fn compute(
+        &mut self,
+        session: &Session<'_>,
+        block: &Region,
+        inputs: &[Resident<'_>],
+        outputs: &mut [Room<'_>],
+    ) -> Result<()> {
         let (start, origin) = (self.spans(block).map(|span| span.start).collect(), block.start.clone());
         let arrays = Block { input: inputs[0].clone(), mask: inputs.get(1).cloned(), start, origin };
         compute_block(self.job, (session.engine, session.cpu()), arrays, outputs)?;

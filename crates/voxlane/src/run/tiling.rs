@@ -54,7 +54,8 @@ impl Region {
     /// Its unbroken pieces in an array of the shape `whole`, each with its start in this box.
     pub(super) fn pieces(&self, whole: &[usize]) -> impl Iterator<Item = (Self, Vec<usize>)> {
         let heads = Vec::from_iter((0..whole.len()).map(|axis| self.shape[axis].min(whole[axis] - self.start[axis])));
-        let choices = Indices(heads.iter().zip(&self.shape).map(|(&head, &len)| len.min(1) + usize::from(head < len)).collect());
+        let choices =
+            Indices(heads.iter().zip(&self.shape).map(|(&head, &len)| len.min(1) + usize::from(head < len)).collect());
         (0..choices.len()).map(move |number| {
             let (mut piece, mut at) = (Self::new(&self.start, &heads), vec![0; heads.len()]);
             for (axis, _) in choices.get(number).iter().enumerate().filter(|(_, is_tail)| **is_tail == 1) {

@@ -66,7 +66,7 @@ impl<'a> Matcher<'a> {
         let cost = Cost {
             job: "match",
             kernels: 1.5,
-variant: 0,
+            variant: 0,
             cpu_seconds: 2e-9 * pairs,
             gpu_seconds: 4e-12 * pairs,
             bytes: 128 * (a.len() + b.len()),

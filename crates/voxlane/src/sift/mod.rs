@@ -3,18 +3,18 @@
 mod cpu;
 mod cuda;
 mod depth;
-mod octaves;
 mod features;
 mod geometry;
 mod job;
 mod matching;
+mod octaves;
 mod plan;
 #[cfg(test)]
 mod tests;
 
-use octaves::Take;
 pub use features::{Features, Keypoint};
 pub use matching::Matcher;
+use octaves::Take;
 use plan::Plan;
 
 use crate::cpu::catching;

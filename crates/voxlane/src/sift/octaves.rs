@@ -52,7 +52,8 @@ pub(super) fn run(
     let first = *done;
     session.count(first)?;
     // A single frame is surveyed where it is, so that it is fetched once.
-    let of_stack = (plan.grey.needs_depth && plan.frames() > 1).then(|| job.survey(&mut executor, input)).transpose()?;
+    let of_stack =
+        (plan.grey.needs_depth && plan.frames() > 1).then(|| job.survey(&mut executor, input)).transpose()?;
     let indices = Indices(plan.batch.clone());
     each_frame(&mut executor, (session, plan, input), indices.iter().skip(first), |index, frame| {
         let (mut features, mask) = (blank(), plan.job.mask.map(|mask| Mask::new(mask, index)).transpose()?);
@@ -143,8 +144,9 @@ fn each_frame(
         && let Some(bytes) = view.as_bytes()
     {
         return reads.try_for_each(|(index, _)| {
- let buffer = Buffer::filled(stream, bytes)?;
- work(&index, frame(buffer.address, &view.layout))});
+            let buffer = Buffer::filled(stream, bytes)?;
+            work(&index, frame(buffer.address, &view.layout))
+        });
     }
     executor.scan(reads, |index, read| work(&index, frame(read[0].address, &read[0].layout)))
 }

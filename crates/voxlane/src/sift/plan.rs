@@ -114,7 +114,7 @@ impl<'a> Plan<'a> {
         Cost {
             job: "sift",
             kernels: 20.0,
-variant: 0,
+            variant: 0,
             cpu_seconds: 1.2e-7 * pixels as f64,
             gpu_seconds: 4e-4 * frames + 6e-10 * pixels as f64,
             bytes,

@@ -63,12 +63,14 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("reduce", &args.shared, interrupt);
     check_distinct(&args.stat)?;
-    let files = args.described.open(Arrays { mask: args.rules.mask.as_deref(), ..Arrays::of(&args.input) }, &task)?;
+    let files =
+        args.described.open(Arrays { mask: args.rules.missing.mask.as_deref(), ..Arrays::of(&args.input) }, &task)?;
     let plan = args.axes.plan(&with_stat_flags!(Reduce::new(&args.stat), &args.rules), &files, &task)?;
     let (kept, types) = (Kept::new(&plan), Vec::from_iter(plan.outputs.iter().map(|output| output.outline.dtype)));
 
     let preview = args.preview.preview.as_deref();
-    let mut outputs = Outputs::new(&task, &planning::named(&files), &[], preview)?;
+    let mut outputs =
+        Outputs::new(&task, &planning::named(&files), &[], preview)?.resumable(plan.fingerprint(), &args.described);
     let table = kept.table_path(args.output.as_deref())?;
     if let Some(path) = table {
         args.files.check_unused()?;

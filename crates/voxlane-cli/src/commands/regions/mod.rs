@@ -110,7 +110,8 @@ impl Axes {
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("regions", &args.shared, interrupt);
     check_distinct(&args.stat)?;
-    let paths = Arrays { labels: args.labels.as_deref(), mask: args.rules.mask.as_deref(), ..Arrays::of(&*args.input) };
+    let paths =
+        Arrays { labels: args.labels.as_deref(), mask: args.rules.missing.mask.as_deref(), ..Arrays::of(&*args.input) };
     let files = args.described.open(paths, &task)?;
     let selection = Selection::new(args)?;
     let job =

@@ -71,8 +71,11 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let (task, stats) =
         (Task::new("remap", &args.shared, interrupt).counting_frames(), [&args.scatter[..], &args.resample].concat());
     let paths = if stats.is_empty() { vec![args.output.clone()] } else { outputs::name_each(&args.output, &stats)? };
-    let named =
-        Arrays { mask: args.rules.mask.as_deref(), weights: args.weights.as_deref(), ..Arrays::of(&*args.input) };
+    let named = Arrays {
+        mask: args.rules.missing.mask.as_deref(),
+        weights: args.weights.as_deref(),
+        ..Arrays::of(&*args.input)
+    };
     let files = args.described.open(named, &task)?;
     let read = files.iter().map(|(_, file)| file.dtype().size()).sum();
     let admit = |grids: [&[usize]; 2], maps| budget::hold(args, &task, grids, maps, (files.input.dtype(), read));
@@ -86,7 +89,8 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
 
     let maps = args.map.files(&task)?;
     let others = Vec::from_iter(maps.iter().map(PathBuf::as_path));
-    let mut outputs = Outputs::new(&task, &planning::named(&files), &others, args.preview.preview.as_deref())?;
+    let mut outputs = Outputs::new(&task, &planning::named(&files), &others, args.preview.preview.as_deref())?
+        .resumable(plan.fingerprint(), &args.described);
     planning::add_images(&mut outputs, &plan, &paths, args.files, "gathered")?;
     if let Some(path) = &args.save_plan {
         outputs.check_spares("save-plan", path)?;

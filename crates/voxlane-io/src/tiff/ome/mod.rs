@@ -8,7 +8,7 @@ mod write;
 use std::path::Path;
 
 use roxmltree::Node;
-use voxlane::{DType, Error, Result};
+use voxlane::{Channel, DType, Error, Result};
 
 use self::files::Files;
 use super::image::{Image, Opened};
@@ -94,6 +94,14 @@ fn describe(clues: &Clues<'_>, pixels: Node<'_, '_>) -> Result<Series> {
     let outer = outer_axes(clues.path, pixels, clues.grid.planes * clues.grid.samples)?;
     let mut series = Series::stacking(&modulo::split(clues.path, pixels, outer)?, clues);
     series.format = Format::OmeTiff;
+    // A colour is red, green, blue and alpha in one signed integer.
+    let color = |text: &str| (text.trim().parse::<i64>().ok()? as u32).to_be_bytes().first_chunk().copied();
+    let channel = |node: Node<'_, '_>| Channel {
+        name: node.attribute("Name").map(Into::into),
+        color: node.attribute("Color").and_then(color),
+    };
+    let channels = Vec::from_iter(children(pixels, "Channel").map(channel));
+    series.channels = if channels.iter().all(|own| *own == Channel::default()) { Vec::new() } else { channels };
     let measure = |name: &str, default: &str| {
         let step = pixels.attribute(name).and_then(|text| text.trim().parse::<f64>().ok());
         let unit = pixels.attribute(format!("{name}Unit").as_str()).unwrap_or(default);

@@ -63,7 +63,9 @@ impl Runs {
             if stride == size_of::<E>() as isize {
                 run.iter_mut().enumerate().for_each(|(i, value)| work(address.cast::<E>().wrapping_add(i), value));
             } else {
-                run.iter_mut().enumerate().for_each(|(i, value)| work(address.wrapping_offset(i as isize * stride).cast(), value));
+                run.iter_mut()
+                    .enumerate()
+                    .for_each(|(i, value)| work(address.wrapping_offset(i as isize * stride).cast(), value));
             }
             (address, index[0]) = (address.wrapping_offset(-(index[0] as isize) * stride), 0);
             for (at, &(len, stride)) in index[1..].iter_mut().zip(&self.axes[1..]) {
@@ -101,18 +103,21 @@ unsafe fn load(level: Level, array: &Runs, first: usize, into: &mut Register, le
             array.visit(first, into.set(len), |from: *mut $element, to| *to = $value(unsafe { from.read_unaligned() }))
         };
     }
-    vectorized!(level, match array.dtype {
-        DType::Bool => load!(u8, |bits| i32::from(bits != 0)),
-        DType::U8 => load!(u8, i32::from),
-        DType::I8 => load!(i8, i32::from),
-        DType::U16 => load!(u16, i32::from),
-        DType::I16 => load!(i16, i32::from),
-        DType::U32 => load!(u32, i64::from),
-        DType::U64 => load!(u64, i128::from),
-        DType::F16 => load!(half::f16, half::f16::to_f32_const),
-        DType::I32 | DType::F32 => load!(i32, std::convert::identity),
-        DType::I64 | DType::F64 => load!(i64, std::convert::identity),
-    });
+    vectorized!(
+        level,
+        match array.dtype {
+            DType::Bool => load!(u8, |bits| i32::from(bits != 0)),
+            DType::U8 => load!(u8, i32::from),
+            DType::I8 => load!(i8, i32::from),
+            DType::U16 => load!(u16, i32::from),
+            DType::I16 => load!(i16, i32::from),
+            DType::U32 => load!(u32, i64::from),
+            DType::U64 => load!(u64, i128::from),
+            DType::F16 => load!(half::f16, half::f16::to_f32_const),
+            DType::I32 | DType::F32 => load!(i32, std::convert::identity),
+            DType::I64 | DType::F64 => load!(i64, std::convert::identity),
+        }
+    );
 }
 
 /// Every NaN gets the same bits, as processors differ in what they make.
@@ -123,20 +128,26 @@ unsafe fn store(level: Level, array: &Runs, first: usize, from: &mut Register, l
     macro_rules! store {
         ($class:ty, $element:expr) => {
             // SAFETY: the caller vouches for the elements, which have this size.
-            array.visit(first, from.set::<$class>(len), |to, value| unsafe { std::ptr::write_unaligned(to, $element(*value)) })
+            array.visit(first, from.set::<$class>(len), |to, value| unsafe {
+                std::ptr::write_unaligned(to, $element(*value))
+            })
         };
     }
-    vectorized!(level, match array.dtype {
-        DType::Bool | DType::U8 | DType::I8 => store!(i32, |value| value as u8),
-        DType::U16 | DType::I16 => store!(i32, |value| value as u16),
-        DType::I32 => store!(i32, std::convert::identity),
-        DType::U32 => store!(i64, |value| value as u32),
-        DType::I64 => store!(i64, std::convert::identity),
-        DType::U64 => store!(i128, |value| value as u64),
-        DType::F16 => store!(f32, |value: f32| if value.is_nan() { 0x7e00 } else { half::f16::from_f32(value).to_bits() }),
-        DType::F32 => store!(f32, |value: f32| select(value.is_nan(), 0x7fc0_0000, value.to_bits())),
-        DType::F64 => store!(f64, |value: f64| select(value.is_nan(), 0x7ff8 << 48, value.to_bits())),
-    });
+    vectorized!(
+        level,
+        match array.dtype {
+            DType::Bool | DType::U8 | DType::I8 => store!(i32, |value| value as u8),
+            DType::U16 | DType::I16 => store!(i32, |value| value as u16),
+            DType::I32 => store!(i32, std::convert::identity),
+            DType::U32 => store!(i64, |value| value as u32),
+            DType::I64 => store!(i64, std::convert::identity),
+            DType::U64 => store!(i128, |value| value as u64),
+            DType::F16 =>
+                store!(f32, |value: f32| if value.is_nan() { 0x7e00 } else { half::f16::from_f32(value).to_bits() }),
+            DType::F32 => store!(f32, |value: f32| select(value.is_nan(), 0x7fc0_0000, value.to_bits())),
+            DType::F64 => store!(f64, |value: f64| select(value.is_nan(), 0x7ff8 << 48, value.to_bits())),
+        }
+    );
 }
 
 fn change(level: Level, (from, class): (&Register, Class), (into, wanted): (&mut Register, Class), len: usize) {
@@ -146,46 +157,61 @@ fn change(level: Level, (from, class): (&Register, Class), (into, wanted): (&mut
         };
     }
     let wide = |value: f64| if value < 0.0 { i128::from(value as i64) } else { i128::from(value as u64) };
-    vectorized!(level, match (class, wanted) {
-        (Class::Single, Class::Wide) => change!(f32, |value: f32| wide(value.into())),
-        (Class::Double, Class::Wide) => change!(f64, wide),
-        #[allow(clippy::unnecessary_cast, reason = "one cast serves every pair")]
-        _ => by_class!(class, Old => by_class!(wanted, New => change!(Old, |value: Old| value as New))),
-    });
+    vectorized!(
+        level,
+        match (class, wanted) {
+            (Class::Single, Class::Wide) => change!(f32, |value: f32| wide(value.into())),
+            (Class::Double, Class::Wide) => change!(f64, wide),
+            #[allow(clippy::unnecessary_cast, reason = "one cast serves every pair")]
+            _ => by_class!(class, Old => by_class!(wanted, New => change!(Old, |value: Old| value as New))),
+        }
+    );
 }
 
 fn apply<T: Number>(level: Level, primitive: Primitive, [a, b, c]: [&Register; 3], into: &mut Register, len: usize) {
     let [first, second, third] = [a, b, c].map(|operand| operand.get::<T>(len));
-    vectorized!(level, match primitive {
-        Primitive::Less => each(first, second, into.set(len), |a, b| i32::from(a < b)),
-        Primitive::LessEqual => each(first, second, into.set(len), |a, b| i32::from(a <= b)),
-        Primitive::Equal => each(first, second, into.set(len), |a, b| i32::from(a == b)),
-        Primitive::NotEqual => each(first, second, into.set(len), |a, b| i32::from(a != b)),
-        Primitive::Minimum => each(first, second, into.set(len), minimum),
-        Primitive::Maximum => each(first, second, into.set(len), maximum),
-        Primitive::Where => {
-            for (((to, &is_set), &b), &c) in into.set(len).iter_mut().zip(a.get::<i32>(len)).zip(second).zip(third) {
-                *to = select(is_set != 0, b, c);
+    vectorized!(
+        level,
+        match primitive {
+            Primitive::Less => each(first, second, into.set(len), |a, b| i32::from(a < b)),
+            Primitive::LessEqual => each(first, second, into.set(len), |a, b| i32::from(a <= b)),
+            Primitive::Equal => each(first, second, into.set(len), |a, b| i32::from(a == b)),
+            Primitive::NotEqual => each(first, second, into.set(len), |a, b| i32::from(a != b)),
+            Primitive::Minimum => each(first, second, into.set(len), minimum),
+            Primitive::Maximum => each(first, second, into.set(len), maximum),
+            Primitive::Where => {
+                for (((to, &is_set), &b), &c) in into.set(len).iter_mut().zip(a.get::<i32>(len)).zip(second).zip(third)
+                {
+                    *to = select(is_set != 0, b, c);
+                }
             }
-        }
-        Primitive::Clip => {
-            for (((to, &a), &low), &high) in into.set(len).iter_mut().zip(first).zip(second).zip(third) {
-                *to = minimum(maximum(a, low), high);
+            Primitive::Clip => {
+                for (((to, &a), &low), &high) in into.set(len).iter_mut().zip(first).zip(second).zip(third) {
+                    *to = minimum(maximum(a, low), high);
+                }
             }
+            _ => T::apply(primitive, first, second, into.set(len)),
         }
-        _ => T::apply(primitive, first, second, into.set(len)),
-    });
+    );
 }
 
 /// Gives the number of a check that failed.
-pub(super) fn run(expression: &Expression, (session, level): (&Session<'_>, Level), inputs: &[View<'_>], mut output: ViewMut<'_>) -> Result<Option<usize>> {
+pub(super) fn run(
+    expression: &Expression,
+    (session, level): (&Session<'_>, Level),
+    inputs: &[View<'_>],
+    mut output: ViewMut<'_>,
+) -> Result<Option<usize>> {
     let Expression { values, result, .. } = expression;
     if let ([input], [_]) = (inputs, &values[..]) {
         output.copy_from(input);
         return Ok(None);
     }
     let (voxels, failed) = (output.layout.len(), AtomicUsize::new(usize::MAX));
-    let (inputs, output) = (Vec::from_iter(inputs.iter().map(|own| Runs::new(own.ptr, &own.layout))), Runs::new(output.ptr, &output.layout));
+    let (inputs, output) = (
+        Vec::from_iter(inputs.iter().map(|own| Runs::new(own.ptr, &own.layout))),
+        Runs::new(output.ptr, &output.layout),
+    );
     let register = |&(instruction, class): &(Instruction, Class)| {
         let mut register = Register(Aligned::zeros(CHUNK.min(voxels)));
         if let Instruction::Constant(value) = instruction {

@@ -37,12 +37,18 @@ pub(in crate::chain) fn program(expression: &Expression, ndim: usize, wide: bool
     for (number, &(instruction, class)) in expression.values.iter().enumerate() {
         let value = match instruction {
             Instruction::Load(input) => format!("load<{:?}>(job.inputs[{input}], at)", expression.inputs[input]),
-            Instruction::Constant(_) => format!("constant<{class:?}>(job.constants[{}])", constants.next().unwrap_or(0)),
+            Instruction::Constant(_) => {
+                format!("constant<{class:?}>(job.constants[{}])", constants.next().unwrap_or(0))
+            }
             Instruction::Change(from) => format!("changed<{class:?}>(v{from})"),
             Instruction::Apply(Primitive::Real(function), [a, b, _]) => format!("real<{function:?}>(v{a}, v{b})"),
-            Instruction::Apply(primitive @ (Primitive::Where | Primitive::Clip), [a, b, c]) => format!("{primitive:?}Of(v{a}, v{b}, v{c})"),
+            Instruction::Apply(primitive @ (Primitive::Where | Primitive::Clip), [a, b, c]) => {
+                format!("{primitive:?}Of(v{a}, v{b}, v{c})")
+            }
             Instruction::Apply(primitive, [a, b, _]) => format!("apply<{primitive:?}>(v{a}, v{b})"),
-            Instruction::Cut(from, dtype, check) => format!("cut<{dtype:?}>(v{from}, job.flag, {})", check.map_or(0, |check| check + 1)),
+            Instruction::Cut(from, dtype, check) => {
+                format!("cut<{dtype:?}>(v{from}, job.flag, {})", check.map_or(0, |check| check + 1))
+            }
         };
         text += &format!(" \\\n  const {class:?} v{number} = {value};");
     }
@@ -58,7 +64,8 @@ pub(in crate::chain) fn program(expression: &Expression, ndim: usize, wide: bool
 fn joined(layouts: &[&Layout]) -> Vec<(usize, usize)> {
     let (shape, mut axes) = (&layouts[0].shape, Vec::<(usize, usize)>::new());
     for axis in (0..shape.len()).filter(|&axis| shape[axis] > 1) {
-        let follows = |slower: usize| layouts.iter().all(|own| own.strides[slower] == own.strides[axis] * shape[axis] as isize);
+        let follows =
+            |slower: usize| layouts.iter().all(|own| own.strides[slower] == own.strides[axis] * shape[axis] as isize);
         let outer = axes.pop_if(|(slower, _)| follows(*slower)).map_or(1, |(_, len)| len);
         axes.push((axis, outer * shape[axis]));
     }
@@ -66,7 +73,12 @@ fn joined(layouts: &[&Layout]) -> Vec<(usize, usize)> {
 }
 
 /// Gives the number of a check that failed.
-pub(super) fn run(expression: &Expression, stream: &Stream, inputs: &[Resident<'_>], output: &Room<'_>) -> Result<Option<usize>> {
+pub(super) fn run(
+    expression: &Expression,
+    stream: &Stream,
+    inputs: &[Resident<'_>],
+    output: &Room<'_>,
+) -> Result<Option<usize>> {
     let layouts = Vec::from_iter([output.layout()].into_iter().chain(inputs.iter().map(|input| &input.layout)));
     let (axes, voxels) = (joined(&layouts), output.layout().len());
     let strided = |address: u64, layout: &Layout| Strided {
@@ -74,10 +86,13 @@ pub(super) fn run(expression: &Expression, stream: &Stream, inputs: &[Resident<'
         strides: std::array::from_fn(|i| axes.get(i).map_or(0, |&(axis, _)| layout.strides[axis])),
     };
     let shape = std::array::from_fn(|i| axes.get(i).map_or(1, |&(_, len)| len));
-    let mut job = PointwiseLaunch { output: strided(output.address(), layouts[0]), shape, voxels, ..Default::default() };
+    let mut job =
+        PointwiseLaunch { output: strided(output.address(), layouts[0]), shape, voxels, ..Default::default() };
     inputs.iter().enumerate().for_each(|(number, input)| job.inputs[number] = strided(input.address, &input.layout));
     let bits = |&(instruction, class): &(Instruction, Class)| match (instruction, class) {
-        (Instruction::Constant(Scalar::Int(value)), Class::Int | Class::Long | Class::Wide) => Some([value as u64, (value >> 64) as u64]),
+        (Instruction::Constant(Scalar::Int(value)), Class::Int | Class::Long | Class::Wide) => {
+            Some([value as u64, (value >> 64) as u64])
+        }
         (Instruction::Constant(value), _) => Some([value.to_f64().to_bits(), 0]),
         _ => None,
     };

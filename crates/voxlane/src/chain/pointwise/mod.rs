@@ -155,7 +155,10 @@ impl Expression {
             operands[constants.len()..].fill(first);
             let mut value = match primitive {
                 Primitive::Same | Primitive::Convert => operands[0],
-                _ => own.add(Instruction::Apply(primitive, operands), if primitive.compares() { Class::Int } else { class }),
+                _ => own.add(
+                    Instruction::Apply(primitive, operands),
+                    if primitive.compares() { Class::Int } else { class },
+                ),
             };
             if dtype == DType::F16 || checks.is_some() || (primitive == Primitive::Convert && !dtype.is_float()) {
                 let check = checks.map(|name| (own.checks.push((name, dtype)), own.checks.len() - 1).1);
@@ -179,7 +182,10 @@ impl Expression {
     /// Rough seconds for a voxel on one core.
     pub fn cpu_seconds(&self) -> f64 {
         let each = |(instruction, class): &(Instruction, Class)| match instruction {
-            Instruction::Apply(Primitive::Real(_) | Primitive::Power | Primitive::FloorDivide | Primitive::Remainder, _) => 1e-8,
+            Instruction::Apply(
+                Primitive::Real(_) | Primitive::Power | Primitive::FloorDivide | Primitive::Remainder,
+                _,
+            ) => 1e-8,
             _ if *class == Class::Wide => 1e-9,
             _ => 2e-10,
         };
@@ -188,10 +194,21 @@ impl Expression {
 
     /// Computes it. The `inputs` have the shape of the `output`.
     pub fn run(&self, session: &Session<'_>, inputs: &[Resident<'_>], output: &mut Room<'_>) -> Result<()> {
-        let fits = |(input, &dtype): (&Resident<'_>, &DType)| (input.shape(), input.layout.dtype) == (&output.layout().shape, dtype);
-        assert!(inputs.len() == self.inputs.len() && inputs.iter().zip(&self.inputs).all(fits) && output.layout().dtype == self.output);
+        let fits = |(input, &dtype): (&Resident<'_>, &DType)| {
+            (input.shape(), input.layout.dtype) == (&output.layout().shape, dtype)
+        };
+        assert!(
+            inputs.len() == self.inputs.len()
+                && inputs.iter().zip(&self.inputs).all(fits)
+                && output.layout().dtype == self.output
+        );
         let failed = match session.engine {
-            Engine::Cpu(level, _) => cpu::run(self, (session, level), &Vec::from_iter(inputs.iter().map(Resident::on_host)), output.on_host()?),
+            Engine::Cpu(level, _) => cpu::run(
+                self,
+                (session, level),
+                &Vec::from_iter(inputs.iter().map(Resident::on_host)),
+                output.on_host()?,
+            ),
             Engine::Gpu(stream) => cuda::run(self, stream, inputs, output),
         }?;
         failed.map_or(Ok(()), |check| {

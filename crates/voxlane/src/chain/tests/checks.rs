@@ -44,11 +44,15 @@ pub fn random_chains_have_the_bits_of_their_steps(backends: &[Options<'_>]) {
         let options = pick(random, backends);
         let (Pair(result, expected), Pair(input, values)) = chain(random, 2 + seed as usize % 6, options);
         let file = Counted(&values, 0.into());
-        for (source, options) in [(&values as &dyn Source, options), (&file, options), (&file, options.memory(160 << 10))] {
+        for (source, options) in
+            [(&values as &dyn Source, options), (&file, options), (&file, options.memory(160 << 10))]
+        {
             let mut found = Array::zeros(expected.dtype(), expected.shape()).unwrap();
             match result.run(&[(&input, source)], &mut found, options) {
                 Err(crate::Error::Argument { name: "memory", .. }) if options.memory.is_some() => {}
-                outcome => assert!(outcome.is_ok() && elements(&found) == elements(&expected), "seed {seed}: {outcome:?}"),
+                outcome => {
+                    assert!(outcome.is_ok() && elements(&found) == elements(&expected), "seed {seed}: {outcome:?}")
+                }
             }
         }
     });
@@ -59,7 +63,8 @@ pub fn functions_have_the_values_of_the_first_level(backends: &[Options<'_>]) {
     use DType::*;
     let first = cpu_backends()[0];
     for_seeds(0, if backends[0].device == Device::Cpu { 8 } else { 2 } * Function::ALL.len() as u64, |seed| {
-        let (random, (function, name, arity)) = (&mut Rng::with_seed(seed), Function::ALL[seed as usize % Function::ALL.len()]);
+        let (random, (function, name, arity)) =
+            (&mut Rng::with_seed(seed), Function::ALL[seed as usize % Function::ALL.len()]);
         let term = |number: usize| {
             let (dtype, kind) = (pick(random, &[U8, I8, U16, I32, U32, I64, U64, F16, F32, F32]), random.u8(..4));
             let values = array(dtype, &[3, 101], |_| element(random, dtype, kind, true));
@@ -67,10 +72,17 @@ pub fn functions_have_the_values_of_the_first_level(backends: &[Options<'_>]) {
         };
         // The devices' libraries may differ in the last bit of a transcendental function in f64.
         let result = function.of(Vec::from_iter((0..arity).map(term)));
-        let Ok(result) = result.and_then(|own| if own.outline().dtype == F64 { own.astype(F32) } else { Ok(own) }) else { return };
+        let Ok(result) = result.and_then(|own| if own.outline().dtype == F64 { own.astype(F32) } else { Ok(own) })
+        else {
+            return;
+        };
         let expected = result.compute(first).ok();
         for &options in backends {
-            assert_eq!(result.compute(options).ok().as_ref().map(elements), expected.as_ref().map(elements), "{name}, seed {seed}");
+            assert_eq!(
+                result.compute(options).ok().as_ref().map(elements),
+                expected.as_ref().map(elements),
+                "{name}, seed {seed}"
+            );
         }
     });
 }
@@ -93,6 +105,8 @@ pub fn a_result_that_does_not_fit_is_an_error(backends: &[Options<'_>]) {
     let large = Deferred::of(Array::from_slice(&[1i64, i64::MAX - 1], &[2]).unwrap(), None);
     for &options in backends {
         assert_eq!((&large + 1).unwrap().compute(options).unwrap().as_slice::<i64>().unwrap(), [2, i64::MAX]);
-        assert!((&large + 2).unwrap().compute(options).unwrap_err().to_string().starts_with("add: a result does not fit"));
+        assert!(
+            (&large + 2).unwrap().compute(options).unwrap_err().to_string().starts_with("add: a result does not fit")
+        );
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use crate::testing::{array, element, pick};
-use crate::{Array, Arrays, Axis, Border, Call, DType, Deferred, Filter, Function, Gaussian, Job, Local, Meta, Morphology};
+use crate::{
+    Array, Arrays, Axis, Border, Call, DType, Deferred, Filter, Function, Gaussian, Job, Local, Meta, Morphology,
+};
 use crate::{Options, Pick, Reduce, Result, Source, Stat, Term, Window};
 
 /// A chain, and what it is to give.
@@ -19,7 +21,10 @@ fn job(random: &mut Rng) -> Box<dyn Job> {
     match random.u8(..6) {
         0 => Box::new(Gaussian::new(&[1.0])),
         1 => Box::new(Reduce::new(&[stat]).axes(&[random.isize(0..3)]).keepdims(true)),
-        2 => Box::new(Morphology::new(pick(random, &[Filter::Opening, Filter::Closing]), Local::new(window, &[]).border(border))),
+        2 => Box::new(Morphology::new(
+            pick(random, &[Filter::Opening, Filter::Closing]),
+            Local::new(window, &[]).border(border),
+        )),
         _ => Box::new(Local::new(window, &[stat]).border(border)),
     }
 }
@@ -42,10 +47,13 @@ fn step(random: &mut Rng, earlier: &[Pair], options: Options<'_>) -> Result<Pair
         4 => {
             let (axis, step) = (random.usize(..3), pick(random, &[-1, 2]));
             let len = last.1.shape()[axis];
-            let picked = Pick::Many { first: if step < 0 { len - 1 } else { 0 }, step, len: len.div_ceil(step.unsigned_abs()) };
+            let picked =
+                Pick::Many { first: if step < 0 { len - 1 } else { 0 }, step, len: len.div_ceil(step.unsigned_abs()) };
             both(&|a, _| a.select(&[(Axis::Number(axis as isize), picked)]))
         }
-        5 => both(&|a, b| Function::Where.of([Function::Greater.of([a.into(), b.into()])?.into(), a.into(), Term::from(3)])),
+        5 => both(&|a, b| {
+            Function::Where.of([Function::Greater.of([a.into(), b.into()])?.into(), a.into(), Term::from(3)])
+        }),
         _ => {
             let function = pick(random, &[Function::Subtract, Function::Add, Function::Divide, Function::Maximum]);
             both(&|a, b| function.of([a.into(), b.into()])?.astype(DType::F32))
@@ -55,7 +63,8 @@ fn step(random: &mut Rng, earlier: &[Pair], options: Options<'_>) -> Result<Pair
 
 /// A chain of up to so many `steps`, and its input.
 pub fn chain(random: &mut Rng, steps: usize, options: Options<'_>) -> (Pair, Pair) {
-    let (dtype, shape) = (pick(random, &[DType::U16, DType::F32]), [random.usize(1..14), random.usize(5..50), random.usize(5..70)]);
+    let (dtype, shape) =
+        (pick(random, &[DType::U16, DType::F32]), [random.usize(1..14), random.usize(5..50), random.usize(5..70)]);
     let values = array(dtype, &shape, |_| element(random, dtype, 0, false));
     let outline = crate::Outline::of(&values, random.bool().then(|| Meta::plain(3)));
     let mut pairs = vec![Pair(Deferred::input(outline), values)];

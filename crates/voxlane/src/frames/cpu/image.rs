@@ -5,8 +5,8 @@ use rayon::prelude::*;
 
 use super::{Shared, filters};
 use crate::cpu::{floats, prefetch, vectorized};
-use crate::frames::windows::Windows;
 use crate::frames::plan::{Cutoff, Filter, Point};
+use crate::frames::windows::Windows;
 use crate::gaussian::headroom::{SHRINK, restore};
 use crate::{Result, in_pool};
 

@@ -12,10 +12,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::blob::Blob;
-use super::windows::{Chain, Windows};
 use super::operands::Operands;
 use super::plan::{Op, Plan};
 use super::rows::Found;
+use super::windows::{Chain, Windows};
 use crate::code::{FrameFunction, PixelFunction, STACK};
 use crate::cpu::{Grow, Level, memory, threads};
 use crate::run::{Monitor, Session};

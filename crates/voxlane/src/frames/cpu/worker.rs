@@ -7,8 +7,8 @@ use crate::Result;
 use crate::beads::measure::{self, Scratch};
 use crate::cpu::{Aligned, Grow};
 use crate::frames::blob::Blob;
-use crate::frames::windows::Windows;
 use crate::frames::plan::{Cutoff, Filter, Op, Plan};
+use crate::frames::windows::Windows;
 use crate::group::Summarizer;
 
 /// Room for the columns of a batch, laid out as in [`Found`](crate::frames::rows::Found).

@@ -4,11 +4,11 @@ mod layout;
 mod program;
 
 use super::blob::Blob;
-use super::windows::{Chain, Windows};
 use super::operands::Operands;
 use super::plan::{Op, Plan};
 use super::rows::Found;
 use super::step::MAX_STEPS;
+use super::windows::{Chain, Windows};
 use crate::code::{GpuWindows, explain};
 use crate::cuda::{Buffer, Kernel, LocalMemory, Stream, mirrored};
 use crate::group::Embedded;
@@ -118,7 +118,8 @@ pub(super) struct Card<'a> {
 impl<'a> Card<'a> {
     pub fn new(session: &Session<'a>, plan: &'a Plan<'a>, operands: &Operands, stream: &'a Stream) -> Result<Self> {
         let copies = plan.ops[first_change(plan)..].iter().filter(|op| matches!(op, Op::Code { .. })).count();
-        let (copied, code_budget) = (4 * copies * plan.pixels(), session.budget.is_set.then_some(session.budget.beside_steps()));
+        let (copied, code_budget) =
+            (4 * copies * plan.pixels(), session.budget.is_set.then_some(session.budget.beside_steps()));
         let most_windows = match code_budget {
             None if copied > 0 => (LocalMemory::of(stream.gpu())?.free()? / 4).min(MOST_COPIED) / copied,
             _ => usize::MAX,

@@ -74,7 +74,9 @@ impl<'a> Labels<'a> {
         let (frames, shape) = whole.split_at(whole.len() - labels.shape().len());
         let single = vec![1; frames.len()];
         let frame = Self::bytes(values, &single, shape);
-        let room = values.executor.room(if frame <= session.budget.for_steps() { frame } else { 0 }, Self::bytes(values, frames, shape));
+        let room = values
+            .executor
+            .room(if frame <= session.budget.for_steps() { frame } else { 0 }, Self::bytes(values, frames, shape));
         let (kept, bytes) = (session.budget.claim(usize::MAX), |tile: &[usize]| Self::bytes(values, &single, tile));
         // Tallies of sums read the values twice, which gathering does not.
         let is_tallied = session.engine.gpu().is_some()
@@ -92,7 +94,8 @@ impl<'a> Labels<'a> {
             values.executor.expect(if room > 0 { room + 1024 } else { 0 })?;
         }
         let input = values.inputs().labels();
-        let reads = blocks.regions().enumerate().map(|(number, block)| ((number, block.start.clone()), vec![(input, block)]));
+        let reads =
+            blocks.regions().enumerate().map(|(number, block)| ((number, block.start.clone()), vec![(input, block)]));
         values.executor.scan(reads, |(number, start), read| {
             found.add(&inventory(session, &read[0], &start, with_shapes)?, &start, number);
             session.advance(SURVEY_SHARE / blocks.len() as f64)
@@ -192,12 +195,17 @@ impl<'a> Labels<'a> {
         let frames = self.frame_tiling(job, voxels, usize::MAX);
         let (blocks, has_mask) = (self.blocks_with(regions), job.values.has_mask());
         let share = (1.0 - SURVEY_SHARE) * voxels as f64 / (job.all * frames.len()) as f64;
-        let steps = frames.regions().flat_map(|frame| blocks.clone().map(move |number| ((frame.clone(), number), frame.clone(), number)));
+        let steps = frames
+            .regions()
+            .flat_map(|frame| blocks.clone().map(move |number| ((frame.clone(), number), frame.clone(), number)));
         let mut open = None;
         self.scan(job.values, steps, |(frame, number), block| {
             let (segments, gatherer) = match open.take() {
                 Some(open) => open,
-                None => (Segments::new(job.task, has_mask, frame, voxels)?, Gatherer::new(self.session, &labels, &ends, self.found.flip())?),
+                None => (
+                    Segments::new(job.task, has_mask, frame, voxels)?,
+                    Gatherer::new(self.session, &labels, &ends, self.found.flip())?,
+                ),
             };
             gatherer.gather(self.session, block, &segments)?;
             if number + 1 < blocks.end {
@@ -216,7 +224,12 @@ impl<'a> Labels<'a> {
         // The ends of the segments in each block.
         let mut all_ends = Vec::new();
         let input = job.values.inputs().labels();
-        let reads = self.blocks.regions().skip(blocks.start).take(blocks.len()).map(|block| (block.start.clone(), vec![(input, block)]));
+        let reads = self
+            .blocks
+            .regions()
+            .skip(blocks.start)
+            .take(blocks.len())
+            .map(|block| (block.start.clone(), vec![(input, block)]));
         job.values.executor.scan(reads, |start, read| {
             let mut ends = memory::zeros::<usize>(labels.len() + 1);
             for entry in inventory(self.session, &read[0], &start, false)?.chunks_exact(2) {

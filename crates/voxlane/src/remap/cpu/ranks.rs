@@ -6,8 +6,8 @@ use super::scatter::Folding;
 use super::{apply_mask, write_bits};
 use crate::array::key::{Coding, Key};
 use crate::cpu::{Lanes, Level, vectorized};
-use crate::remap::frames::Frames;
 use crate::remap::fold::{Fold, LAST};
+use crate::remap::frames::Frames;
 use crate::{DType, Stat};
 
 pub(super) struct Ranks<'a> {

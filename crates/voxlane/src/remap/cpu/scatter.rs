@@ -11,8 +11,8 @@ use super::terms::Terms;
 use super::{CHUNK, read_cells};
 use crate::cpu::{Aligned, Lanes, Level, prefetch, prefetch_bytes, stop, transpose, vectorized};
 use crate::remap::cells::Slots;
-use crate::remap::frames::{Frames, Landing};
 use crate::remap::fold::Fold;
+use crate::remap::frames::{Frames, Landing};
 use crate::run::{Monitor, Session};
 use crate::{Result, in_pool};
 
@@ -97,7 +97,8 @@ impl Scatter<'_> {
                 session.require(bytes)?;
                 // Threads that have no frame take a part of one, if that repays joining their cells.
                 let repaid = self.frames.samples / (self.frames.cells / 2).max(1 << 16);
-                let parts = (session.engine.threads() / count).min(repaid).min(session.budget.scratch() / bytes / count);
+                let parts =
+                    (session.engine.threads() / count).min(repaid).min(session.budget.scratch() / bytes / count);
                 let parts = if F::TAKES_ANY_ORDER { parts.max(1) } else { 1 };
                 let scratch = || [(); 3].map(|()| Aligned::zeros(0));
                 session.share(count, bytes, scratch, |planes, frame| self.single(folding, frame, parts, planes))

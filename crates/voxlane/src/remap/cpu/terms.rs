@@ -5,8 +5,8 @@ use std::hint::select_unpredictable as select;
 use super::scatter::Folding;
 use super::{CHUNK, apply_mask, write_bits};
 use crate::cpu::{Level, vectorized};
-use crate::remap::frames::Frames;
 use crate::remap::fold::{Fold, SHRINK};
+use crate::remap::frames::Frames;
 use crate::{DType, Stat};
 
 /// The planes are the sums of the weighted values, for a mean of the weights, and of the first again with [`SHRINK`].

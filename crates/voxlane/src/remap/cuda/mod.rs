@@ -8,8 +8,8 @@ pub(super) use programs::to_test;
 use programs::{Arrays, THREADS};
 
 use super::cells::{Cells, corners};
-use super::frames::{Frames, Landing, Sorted};
 use super::fold::Fold;
+use super::frames::{Frames, Landing, Sorted};
 use super::interpolate::{Coordinates, Map};
 use super::job::{Checked, Gather};
 use crate::cpu::memory;

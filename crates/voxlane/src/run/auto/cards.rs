@@ -24,7 +24,8 @@ impl Cards {
 
     /// Starts the driver. If none is usable, the error is the first one's.
     pub fn find() -> Result<Self> {
-        let sizes = (0..Gpu::count()?.max(1)).map(|ordinal| Ok::<_, Error>((ordinal, Gpu::limits(ordinal)?.multiprocessors)));
+        let sizes =
+            (0..Gpu::count()?.max(1)).map(|ordinal| Ok::<_, Error>((ordinal, Gpu::limits(ordinal)?.multiprocessors)));
         let (usable, others): (Vec<_>, Vec<_>) = sizes.partition(Result::is_ok);
         Ok(Self::of(if usable.is_empty() { others } else { usable }.into_iter().collect::<Result<Vec<_>>>()?))
     }

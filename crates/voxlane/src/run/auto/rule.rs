@@ -97,7 +97,8 @@ impl History {
         let (known, model) = (self.kinds.entry(call.kind()).or_default(), call.model(machine));
         let [cpu, gpu] = [0, 1].map(|i| {
             let usual = known.factors[i].unwrap_or(1.0);
-            model[i] * record.factors[i].map_or(usual, |own| if record.runs[i] > COLD_CALLS { own } else { own.min(usual) })
+            model[i]
+                * record.factors[i].map_or(usual, |own| if record.runs[i] > COLD_CALLS { own } else { own.min(usual) })
         });
         let pinning = ((call.cost.bytes as f64).min(PINNING[1]) - self.pinned).max(0.0) / PINNING[0];
         let kernels = if known.is_loaded { 0.0 } else { call.cost.kernels };
@@ -107,7 +108,7 @@ impl History {
             pinning + kernels * if kernels > 0.0 && could_pay && is_compiled() { LOADING } else { machine.compile };
         let (start, gain) = (opening + own + self.penalty, cpu - gpu);
         let (is_gpu, reason) = if gain > start {
- (true, "the GPU is faster")
+            (true, "the GPU is faster")
         } else if gain > 0.0 && self.lost + gain > start && known.lost + gain > own {
             (true, "calls like this have added up to pay for starting the GPU")
         } else if gain > 0.0 {

@@ -12,11 +12,7 @@ const SERVER: Machine = Machine { start: 0.5, ..Machine::ASSUMED };
 /// About a ball's median of radius 5, or with `work` of 0.05 its maximum.
 fn call(voxels: f64, work: f64, threads: usize) -> Call {
     let (cpu_seconds, gpu_seconds) = (6e-8 * work * voxels, 1.6e-10 * work * voxels);
-    Call {
-        cost: Cost::new("local", [cpu_seconds, gpu_seconds], 6 * voxels as usize, 3.0),
-        threads,
-        in_memory: true,
-    }
+    Call { cost: Cost::new("local", [cpu_seconds, gpu_seconds], 6 * voxels as usize, 3.0), threads, in_memory: true }
 }
 
 fn first_choice(call: Call, machine: &Machine) -> bool {
