@@ -82,6 +82,8 @@ def test_repeated_calls_move_to_the_gpu_unless_it_is_slow(tmp_path):
 
 @pytest.mark.gpu
 def test_a_full_gpu_gives_one_warning_and_the_right_result(tmp_path):
+    if os.environ.get("PYTEST_XDIST_WORKER"):
+        pytest.skip("it would take the GPU's memory from the tests beside it")
     script = """
 move(lambda: vl.local(volume, "median", 5))
 large = np.tile(volume, (4, 4, 3))

@@ -140,7 +140,7 @@ impl Function {
             F::Absolute => self.widening(P::Absolute, &terms),
             F::FloorDivide => self.widening(P::FloorDivide, &terms),
             F::Power if is_exponent(2.0) => self.node(P::Multiply, &[term(0), term(0)], (common, common)),
-            F::Power if is_exponent(0.5) => self.node(P::Sqrt, &terms[..1], (common, common)),
+            F::Power if is_exponent(0.5) && common != DType::F16 => self.node(P::Sqrt, &terms[..1], (common, common)),
             F::Power if !common.is_float() && known[1].range()[1] < 0 => {
                 not_for(common, "a negative power needs floats")
             }

@@ -85,6 +85,10 @@ impl Session<'_> {
         (voxels, cost, in_memory): (usize, Cost, bool),
         mut work: impl FnMut(&Session<'_>) -> Result<T> + Send,
     ) -> Result<(T, Device)> {
+        // So small a number was meant with a unit, and would only make the job crawl.
+        if options.memory.is_some_and(|bytes| bytes < 1 << 10) {
+            return Err(Error::too_little_memory(1 << 20));
+        }
         let (level, threads) = (options.level.map_or_else(Level::chosen, Ok)?, threads::count(options.threads)?);
         let pool = threads::pool(threads)?;
         auto::run(options, (cost, threads, in_memory), |gpu| {

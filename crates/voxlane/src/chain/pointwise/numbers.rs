@@ -35,6 +35,14 @@ pub(super) fn maximum<T: Copy + PartialOrd>(a: T, b: T) -> T {
     select((a > b) | (a != a), a, b)
 }
 
+/// Vectors divide no integers, but an f64 is precise enough for those of 32 bits. It is 0 where `b` is.
+#[inline(always)]
+fn floor_quotient(a: i32, b: i32) -> i32 {
+    /// Adding it leaves a whole number in the low bits.
+    const SHIFT: f64 = (3u64 << 51) as f64;
+    select(b == 0, 0, ((f64::from(a) / f64::from(b)).floor() + SHIFT).to_bits() as i32)
+}
+
 impl Primitive {
     /// Its result for two integers, as far as 128 bits hold it.
     pub fn exactly(self, a: i128, b: i128) -> i128 {
@@ -70,6 +78,10 @@ macro_rules! integers {
                     Add => each(a, b, into, Self::wrapping_add),
                     Subtract => each(a, b, into, Self::wrapping_sub),
                     Multiply => each(a, b, into, Self::$multiply),
+                    FloorDivide if Self::BITS == 32 => each(a, b, into, |a, b| floor_quotient(a as i32, b as i32).into()),
+                    Remainder if Self::BITS == 32 => each(a, b, into, |a, b| {
+                        select(b == 0, 0, a.wrapping_sub(b.wrapping_mul(floor_quotient(a as i32, b as i32).into())))
+                    }),
                     FloorDivide => each(a, b, into, |a, b| {
                         a.checked_div(b).map_or(0, |quotient| quotient - Self::from(a % b != 0 && (a < 0) != (b < 0)))
                     }),
