@@ -1,5 +1,6 @@
 """The calls that people try first, on shapes that are drawn afresh, beside the strongest peers, worst first."""
 
+import itertools
 import time
 from functools import partial
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..timing import Backend, Wanted, on_host
+from . import objects
 from .calls import Call, calls
 
 
@@ -37,7 +39,8 @@ def _measure(backend: Backend, call: Call) -> Outcome | None:
     part = call.prepare(values[call.part].copy()) if call.part else source
     expected = on_host(call.result(call.ours(part)))
     for peer, work in call.peers.items():
-        if not np.allclose(on_host(call.result(work(part)))[call.margin], expected[call.margin], 2e-3, call.slack):
+        theirs, ours = (call.compared(own[call.margin]) for own in (on_host(call.result(work(part))), expected))
+        if np.shape(theirs) != np.shape(ours) or not np.allclose(theirs, ours, 2e-3, call.slack):
             print(f"{call.name}: {peer} DISAGREES with Voxlane")
             return None
         times[peer] = backend.seconds(partial(work, part), 0.1, 200) * values.size / values[call.part].size
@@ -48,7 +51,8 @@ def _measure(backend: Backend, call: Call) -> Outcome | None:
 
 def report(backend: Backend, wanted: Wanted) -> tuple[list[Outcome], bool]:
     """Print the rows by their ratio. Gives them, and whether every peer agreed."""
-    found = [_measure(backend, call) for call in calls(backend) if call.peers and wanted(f"everyday {call.name}")]
+    every = itertools.chain(calls(backend), objects.calls(backend))
+    found = [_measure(backend, call) for call in every if call.peers and wanted(f"everyday {call.name}")]
     rows = sorted(row for row in found if row)
     if rows:
         print("\n| Call | Shape | Time, ms | Best peer | Ratio | Target | Share of the floor |")

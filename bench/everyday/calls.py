@@ -40,19 +40,21 @@ class Call:
     """From an array to what the calls take."""
     result: Work = _same
     """From what they give to an array."""
+    compared: Work = _same
+    """From that to what must agree."""
 
     @property
     def name(self) -> str:
         return f"{self.title}, {np.dtype(self.dtype).name}"
 
 
-def _about(*sides: int) -> tuple[int, ...]:
+def about(*sides: int) -> tuple[int, ...]:
     chance = np.random.default_rng()
     return tuple(side if side <= 4 else int(side * chance.uniform(0.85, 1.15)) for side in sides)
 
 
 def _window(backend: Backend, stat: str, kind: str, side: int, dtype: str, layout: str, whole: tuple[int, ...]) -> Call:
-    axes, shape = {"line": 1, "square": 2, "disc": 2}.get(kind, 3), _about(*whole)
+    axes, shape = {"line": 1, "square": 2, "disc": 2}.get(kind, 3), about(*whole)
     is_round = kind in ("disc", "ball")
     window = ((np.indices((side,) * axes) - side // 2) ** 2).sum(0) <= (side // 2 if is_round else side) ** 2
     keywords: dict[str, Any] = {"radius": side // 2} if is_round else {"size": side}
@@ -99,9 +101,9 @@ def _reductions(backend: Backend) -> Iterator[Call]:
             )
             others["PyTorch"] = partial(lambda own, axis, values: own(torch.from_dlpack(values), axis), own, axis)
         ours = partial(vl.reduce, stat=stat, axis=axis, device=backend.name)
-        yield Call(f"{stat} along axis {axis}", _about(*(4096 if xp is np else 8192,) * 2), dtype, ours, others)
+        yield Call(f"{stat} along axis {axis}", about(*(4096 if xp is np else 8192,) * 2), dtype, ours, others)
 
-    shape = _about(*(256 if xp is np else 356,) * 3)
+    shape = about(*(256 if xp is np else 356,) * 3)
     z, y, x = xp.ogrid[: shape[0], : shape[1], : shape[2]]
     labels = (1 + (z * 39 // shape[0] * 39 + y * 39 // shape[1]) * 39 + x * 39 // shape[2]).astype("i4")
 
@@ -115,7 +117,7 @@ def _reductions(backend: Backend) -> Iterator[Call]:
 
 
 def _warp(backend: Backend, whole: tuple[int, ...], dtype: str) -> Call:
-    shape, ndim = _about(*whole), len(whole)
+    shape, ndim = about(*whole), len(whole)
     matrix = np.eye(ndim + 1)
     matrix[:ndim, :ndim] += np.tri(ndim, k=-1).T / 10 - np.tri(ndim, k=-1) / 10 - np.eye(ndim) / 50
     matrix[:ndim, ndim] = (np.eye(ndim) - matrix[:ndim, :ndim]) @ shape / 2
@@ -141,7 +143,7 @@ def _gaussian(backend: Backend) -> Call:
     elif cv2 := optional("cv2"):
         others["OpenCV"] = lambda values: cv2.GaussianBlur(values.astype("f4"), (17, 17), 2)
     ours = partial(vl.gaussian, sigma=2, device=backend.name)
-    return Call("Gaussian of sigma 2, RGB", _about(1080, 1920, 3), "u1", ours, others, (slice(9, -9),) * 2)
+    return Call("Gaussian of sigma 2, RGB", about(1080, 1920, 3), "u1", ours, others, (slice(9, -9),) * 2)
 
 
 def _interfaces(folder: Path) -> Iterator[Call]:
@@ -150,13 +152,13 @@ def _interfaces(folder: Path) -> Iterator[Call]:
         return
     for name in peers.FILTERS.values():
         ours, theirs = (partial(getattr(module, name), size=5) for module in (voxlane.ndimage, scipy))
-        yield Call(f"ndimage.{name} of 5", _about(1024, 1024), "f4", ours, {"SciPy": theirs})
+        yield Call(f"ndimage.{name} of 5", about(1024, 1024), "f4", ours, {"SciPy": theirs})
     median = partial(scipy.median_filter, size=3)
     lazily: Work = partial(vl.local, stat="median", size=3, method="lower", device="cpu")
     if dask := optional("dask.array"):
         yield Call(
             "median in a cube of 3, on Dask",
-            _about(64, 256, 256),
+            about(64, 256, 256),
             "u2",
             lambda values: lazily(values).compute(),
             {"SciPy": lambda values: values.map_overlap(median, 1, "none", dtype=values.dtype).compute()},
@@ -171,7 +173,7 @@ def _interfaces(folder: Path) -> Iterator[Call]:
     run = partial(subprocess.run, check=True, capture_output=True)
     yield Call(
         "median in a cube of 3, as a command",
-        _about(64, 256, 256),
+        about(64, 256, 256),
         "u2",
         lambda _: run([sys.executable, "-m", "voxlane", "local", source, "-o", target, *flags]),
         {"SciPy": lambda _: run([sys.executable, "-c", script, source, target])},

@@ -21,6 +21,7 @@ from ._image import Image
 from ._lazy import LazyImage, open
 from ._local import local
 from ._morphology import closing, opening, tophat
+from ._objects import distance, label, peaks, threshold, watershed
 from ._pipeline import Pipeline
 from ._reduce import reduce
 from ._regions import regions
@@ -42,13 +43,16 @@ __all__ = [
     "closing",
     "defer",
     "devices",
+    "distance",
     "explain",
     "gaussian",
+    "label",
     "local",
     "match",
     "ndimage",
     "open",
     "opening",
+    "peaks",
     "read",
     "reduce",
     "regions",
@@ -58,8 +62,10 @@ __all__ = [
     "sift",
     "sift_describe",
     "simulate_beads",
+    "threshold",
     "tophat",
     "track_beads",
+    "watershed",
     "write",
 ]
 __version__: str = _native.VERSION

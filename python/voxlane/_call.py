@@ -29,6 +29,8 @@ class Call(NamedTuple):
     takes_mask: bool = True
     """Otherwise the masked elements of an input become NaN."""
     part: Part | None = None
+    is_streamed: bool = False
+    """Whether it reads a Dask array as it would a file, in place of a task for each chunk."""
 
 
 class Results(NamedTuple):

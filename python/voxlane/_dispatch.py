@@ -19,12 +19,18 @@ from ._meta import Meta, Operand
 from ._pulled import check_chunks
 
 
+def as_labels(name: str, value: Any) -> Any:
+    """As :func:`opened`, with the indices of a picture that has a palette."""
+    if _arguments.is_path(value):
+        return _lazy.open(_arguments.path(name, value), labels=True)
+    return value._as_labels() if isinstance(value, Placed) else value
+
+
 def opened(name: str, value: Any) -> Any:
     """The image for a path, and anything else as it is."""
-    is_labels = name in ("labels", "mask")
-    if _arguments.is_path(value):
-        return _lazy.open(_arguments.path(name, value), labels=is_labels)
-    return value._as_labels() if is_labels and isinstance(value, Placed) else value
+    if name in ("labels", "mask"):
+        return as_labels(name, value)
+    return _lazy.open(_arguments.path(name, value)) if _arguments.is_path(value) else value
 
 
 def operand(name: str, value: Any) -> Operand:

@@ -30,6 +30,8 @@ class Plan(Protocol):
     placements: Sequence[Placement]
     frames: Sequence[int] | None
     """If it gives features, the lengths of the axes that count frames."""
+    lattice: Any
+    """For a table of regions, where their voxels lie."""
     needs_dense_outputs: bool
     warnings: Sequence[str]
 

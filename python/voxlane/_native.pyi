@@ -121,6 +121,11 @@ resample_job: Callable[..., Job]
 scatter_job: Callable[..., Job]
 beads_job: Callable[..., Job]
 sift_job: Callable[..., Job]
+threshold_job: Callable[..., Job]
+label_job: Callable[..., Job]
+distance_job: Callable[..., Job]
+peaks_job: Callable[..., Job]
+watershed_job: Callable[..., Job]
 
 class Chain:
     files: list[str]

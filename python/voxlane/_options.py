@@ -58,6 +58,14 @@ class Writing(Shared, _Files, total=False):
     pass
 
 
+class Masking(Shared, total=False):
+    mask: ArrayLike | None
+
+
+class MaskedWriting(Masking, _Files, total=False):
+    pass
+
+
 class Filtering(Writing, _Missing, total=False):
     pass
 

@@ -1,12 +1,12 @@
 """Tables of statistics in labelled regions, boxes and windows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arguments, _dispatch, _native, _options
+from . import _arguments, _dispatch, _native, _options, _scans
 from ._arguments import Path
 from ._arrays import ArrayLike, to_host
 from ._call import Call
@@ -23,6 +23,8 @@ class RegionsJob(NamedTuple):
     """Their corners, and the letters of their axes."""
     grid: tuple[int | list[int], int | list[int] | None] | None
     """Its size and its step."""
+    lattice: Any = None
+    """For a part of an image, that of the whole's plan."""
 
     def plan(self, outlines: dict[str, Outline], settings: _native.Settings, /) -> Plan:
         return _native.regions_job(*self).plan(outlines, settings)
@@ -34,10 +36,10 @@ def _sides(name: str, value: Any) -> int | list[int]:
 
 
 def regions(
-    array: ArrayLike,
+    array: ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike],
     stat: str | Sequence[str],
     *,
-    labels: ArrayLike | None = None,
+    labels: ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike] | None = None,
     boxes: ArrayLike | Path | None = None,
     grid: int | Sequence[int] | None = None,
     step: int | Sequence[int] | None = None,
@@ -50,27 +52,30 @@ def regions(
     image. Any other axes, such as channels and time, count frames, and each frame gets its own rows.
 
     Args:
-        array: As in :func:`reduce`. For an array on a GPU the call waits, as the table is in host memory.
-        stat: A statistic of :func:`reduce`, ``centroid``, ``bbox`` or ``volume``; or a list of them. The last three
-            describe the region itself, whatever the mask and the values.
+        array: As in :func:`reduce`. For an array on a GPU the call waits, as the table is in host memory. Several scans
+            are a list of paths or a dict by names; ``labels`` and ``mask`` are then one for all, or one for each.
+        stat: A statistic of :func:`reduce`; ``weighted_centroid``; or a shape, which describes the region itself
+            whatever the mask and the values: ``centroid``, ``centroid_world``, ``bbox``, ``touches_edge``, ``volume``,
+            ``mesh_volume``, ``surface``, ``sphericity``, ``axis_lengths``, ``axis_directions``, and in a plane
+            ``perimeter`` and ``circularity``. Or a list of them.
         labels: Integers, bool, or floats that are whole numbers, aligned with the input as a mask is. Each value but 0
-            and NaN is a region.
+            and NaN is a region. If they have channels or times, each frame has its own.
         boxes: An array ``(n, 2 * ndim)`` of all starts and then all stops, or the path of a CSV file of them. Boxes
             may overlap, differ in size and be empty, but must lie inside the array.
         grid: The size of a window along each of the last axes. One number serves the spatial axes of an image, and
             the last three axes of an array, or all if it has fewer: for each frame of a stack give ``(32, 32)``.
             Windows at the far edges are clipped.
         step: The distance between the starts of windows, as one number or one for each axis; by default their size.
-        spacing: The distance between voxels, for ``volume``: one value, one for each axis of the array, or one for
+        spacing: The distance between voxels, for the shapes: one value, one for each axis of the array, or one for
             each axis of the regions. By default the image's geometry counts, else a label image's, else 1.
         axes: The axes that the regions span.
         mask, nan, ddof, method, fill, bin_width, channel_axis, ignore_geometry, device, threads, memory, progress:
             As in :func:`reduce`.
 
     Returns:
-        A dict of equally long NumPy arrays, also for one statistic. The first are ``frame``, which counts through the
-        leading axes in C order, if there are any, and for an image ``t`` and ``c``; then
-        ``label``, ``box``, or ``window`` with its ``start_y``,
+        A dict of equally long NumPy arrays, also for one statistic. The first are ``file`` for several scans;
+        ``frame``, which counts through any leading axes in C order, and for an image ``t`` and ``c``; then ``label``,
+        ``box``, or ``window`` with its ``start_y``,
         ``start_x`` and so on. The statistics follow under their names, real ones as float64. ``centroid`` gives
         ``centroid_y`` and so on, in indices, and ``bbox`` gives ``start_y`` to ``stop_x``. ``argmin`` and ``argmax``
         are flat indices into a frame. Rows come frame by frame, and are sorted by label.
@@ -100,9 +105,17 @@ def regions(
         None if listed is None else (listed, letters),
         None if grid is None else (_sides("grid", grid), None if step is None else _sides("step", step)),
     )
-    table: dict[str, NDArray[Any]] = _dispatch.run(Call(job, options), array, labels=labels)
-    if named is None:
-        return table
-    columns = list(table.items())
-    columns.insert(list(table).index("box") + 1, (named[0], np.array(named[1], str)[table["box"]]))
-    return dict(columns)
+
+    def measured(scan: Any, own_labels: Any, mask: Any) -> dict[str, NDArray[Any]]:
+        call = Call(job, options if mask is None else {**options, "mask": mask})
+        table: dict[str, NDArray[Any]] = _dispatch.run(call, scan, labels=own_labels)
+        if named is None:
+            return table
+        columns = list(table.items())
+        columns.insert(list(table).index("box") + 1, (named[0], np.array(named[1], str)[table["box"]]))
+        return dict(columns)
+
+    if (scans := _scans.named(array, labels)) is None:
+        return measured(array, labels, None)
+    each = zip(scans, _scans.one_each("labels", labels, scans), _scans.one_each("mask", options.get("mask"), scans), strict=True)
+    return _scans.joined([(name, _scans.about(name, measured, scan, *others)) for (name, scan), *others in each])

@@ -85,8 +85,13 @@ impl InputFlags {
 
     /// Opens the files of a job. One on the input's very grid stays on it when the flags change that.
     pub fn open(&self, paths: Arrays<&Path>, task: &Task<'_>) -> Result<Files> {
+        self.open_as(paths, false, task)
+    }
+
+    /// The same, for an input that may be labels itself.
+    pub fn open_as(&self, paths: Arrays<&Path>, is_labels: bool, task: &Task<'_>) -> Result<Files> {
         self.check_choices(&paths)?;
-        let input = task.open_with(paths.input, self.options())?;
+        let input = task.open_with(paths.input, self.options().labels(is_labels))?;
         let grid = |file: &Dataset| (file.meta().keeping(&file.meta().spatial()).spacing, file.meta().affine);
         paths.try_map(|name, path| {
             if name == "input" {

@@ -15,7 +15,7 @@ use crate::task::Task;
 pub(crate) type Files = Arrays<Dataset>;
 
 /// The flags of every job, which say how it takes its images.
-#[derive(Args, Default)]
+#[derive(Args, Debug, Default)]
 #[command(next_help_heading = "Axes")]
 pub(crate) struct AxisFlags {
     /// The axes to work along, by letter or number, as in y,x [default: the spatial ones, and for reduce all]

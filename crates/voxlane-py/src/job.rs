@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use voxlane::internal::Vector;
 use voxlane::{
     Array, Arrays, Call, Deferred, Error, Features, Finding, GpuStream, Layout, Origin, Outline, Reach, Result, Sink,
     Source, Table, ViewMut, Yields,
@@ -178,6 +179,11 @@ impl Plan {
     fn halo(&self) -> Vec<Option<usize>> {
         let halo = |reach: &Reach| if let Reach::Halo(halo) | Reach::Around(halo) = reach { Some(*halo) } else { None };
         self.0.reach.iter().map(halo).collect()
+    }
+
+    #[getter]
+    fn lattice(&self) -> Option<(&[Vector], &[Vector])> {
+        self.0.lattice().map(|own| (&own.steps[..], &own.places[..]))
     }
 
     #[getter]

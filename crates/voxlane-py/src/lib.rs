@@ -12,6 +12,7 @@ mod gaussian;
 mod job;
 mod local;
 mod meta;
+mod objects;
 mod pulled;
 mod reduce;
 mod regions;
@@ -59,6 +60,7 @@ mod _native {
         job::{Job, Plan},
         local::local_job,
         meta::{align, dimension, picture, select, to_write},
+        objects::{distance_job, label_job, peaks_job, threshold_job, watershed_job},
         reduce::reduce_job,
         regions::{read_boxes, regions_job},
         remap::{Map, scatter_job},

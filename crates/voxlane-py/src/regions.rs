@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use voxlane::internal::{Lattice, Vector};
 use voxlane::{Feature, Regions, Result, Sides, Tiles};
 use voxlane_io::table::Boxes;
 
@@ -35,9 +36,11 @@ pub(crate) fn regions_job(
     spacing: Option<Vec<f64>>,
     boxes: Option<(Lent, Option<String>)>,
     grid: Option<(Lengths, Option<Lengths>)>,
+    lattice: Option<(Vec<Vector>, Vec<Vector>)>,
 ) -> Outcome<Job> {
     let features = features.iter().map(|name| name.parse()).collect::<Result<Vec<Feature>>>()?;
     let job = spacing.iter().fold(with_rules!(Regions::new(&features), rules), |job, spacing| job.spacing(spacing));
+    let job = lattice.into_iter().fold(job, |job, (steps, places)| job.lattice(Lattice { steps, places }));
     Ok(Job::new(match (boxes, grid) {
         (Some((corners, axes)), _) => job.tiles(Tiles::Boxes { corners: Arc::new(corners), axes }),
         (_, Some((size, step))) => job.tiles(Tiles::Grid { size: size.into(), step: step.map(Into::into) }),

@@ -28,6 +28,7 @@ mod group;
 mod image;
 mod job;
 mod local;
+mod objects;
 mod reduce;
 mod regions;
 mod remap;
@@ -53,13 +54,14 @@ pub use group::Rules;
 pub use image::{Along, Arranged, Arrangement, Axis, Channel, Dimension, Fit, Length, Meta, Outline, Pick, Ticks};
 pub use job::{Arrays, Call, Finding, Job, Origin, Output, Plan, Reach, Take, Work, Yields};
 pub use local::{Filter, Local, Morphology, Window};
+pub use objects::{Connectivity, Distance, Label, Peaks, Thresholding, Watershed};
 pub use reduce::Reduce;
 pub use regions::{Feature, Partition, Regions, Sides, Tiles};
 pub use remap::{GpuOperands, Interpolation, Polar, Remap, Remapping};
 pub use resample::Resample;
 pub use run::{Device, DeviceInfo, Estimates, Options, Progress, Report, Sink, Source, copy, devices};
 pub use sift::{Features, Keypoint, Matcher, Sift};
-pub use stat::{Method, NanRule, Stat};
+pub use stat::{Criterion, Method, NanRule, Stat};
 pub use table::Table;
 
 /// Shared with Voxlane's other crates, which pin this one's exact version. It may change in any release.
@@ -69,5 +71,6 @@ pub mod internal {
     pub use crate::cpu::threads::{in_pool, spawn, with_threads};
     pub use crate::image::geometry::{Vector, affine_of, columns_of, cross, dot, norm, normal};
     pub use crate::image::{convert_length, convert_time, standard_unit};
+    pub use crate::regions::Lattice;
     pub use crate::run::parse_bytes;
 }

@@ -4,9 +4,10 @@ from .. import _call, _options
 from .._call import Call, Results
 from .._job import Job
 from .._meta import Operand
+from .._objects import LabelJob
 from .._places import outline_of
 from .._regions import RegionsJob
-from . import arrays, regions, tables
+from . import arrays, labels, regions, tables
 from .tasks import Parts
 
 
@@ -15,7 +16,7 @@ def evaluate(call: Call, given: dict[str, Operand]) -> Results:
     outlines = {name: outline_of(call.input_name if name == "input" else name, own) for name, own in given.items()}
     settings = _options.settings(call.options)
     plan = call.job.plan(outlines, settings)
-    if plan.frames is not None or len({tuple(shape) for shape, _ in plan.outputs}) > 1:
+    if call.is_streamed or plan.frames is not None or len({tuple(shape) for shape, _ in plan.outputs}) > 1:
         return _call.compute(call, given)
     if in_parts := getattr(call.job, "in_parts", None):
         # A job that needs something of the whole array gets that first.
@@ -26,7 +27,10 @@ def evaluate(call: Call, given: dict[str, Operand]) -> Results:
         call = call._replace(job=in_parts(plan, whole))
     plan = _call.planned(call, outlines, settings)
     parts = Parts.of(call, plan, given)
+    if isinstance(call.job, LabelJob) and labels.is_cut(parts.array, plan):
+        return Results(plan, [labels.lazy_labels(parts, plan)])
     if plan.outputs:
         return Results(plan, arrays.lazy_results(parts, plan))
-    table = regions.table(parts, plan) if isinstance(call.job, RegionsJob) else tables.of_frames(parts, plan)
+    leading = [axis for axis in plan.order if plan.halo[axis] is not None]
+    table = regions.table(parts, plan) if isinstance(call.job, RegionsJob) else tables.of_frames(parts, leading)
     return Results(plan, _call.table_of(plan.name_columns(list(table.items()))))

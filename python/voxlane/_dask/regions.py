@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from .._job import Plan
 from .._meta import Dimension, Meta
-from .._options import DEFAULT_RULES
+from .._options import DEFAULT_RULES, Part
 from .._pulled import of_dask
 from .._regions import RegionsJob, regions
-from .tables import Table, joined, moved
+from .tables import Table, joined, moved, of_frames
 from .tasks import Box, Parts, Task, chunk_boxes, on_boxes
 
 
@@ -55,13 +55,15 @@ def _of_boxes(task: Task, own: _Regions, corner: Sequence[int], *arrays: Any) ->
 def _regions_in(task: Task, own: _Regions, box: Box, shape: Sequence[int], array: Any, *others: Any) -> Table:
     """The rows of some regions from a box that holds them, with positions in the whole array."""
     kept = len(shape) - own.bounds.shape[1] // 2
+    task = task._replace(call=task.call._replace(part=Part(shape, [int(at) for at in box[0]])))
     if "labels" in task.spans:
         named = zip(task.spans, others, strict=True)
         table: Table = task(array, *(_only(other, own.names) if name == "labels" else other for name, other in named))
     else:
         table = _of_boxes(task, own, box[0][kept:], array, *others)
-    for prefix in ("centroid_", "start_", "stop_"):
-        for name, offset in zip([name for name in table if name.startswith(prefix)], box[0][kept:], strict=False):
+    indices = [name for name in table if not name.startswith("centroid_world_")]
+    for prefix in ("centroid_", "weighted_centroid_", "start_", "stop_"):
+        for name, offset in zip([name for name in indices if name.startswith(prefix)], box[0][kept:], strict=False):
             table[name] = table[name] + offset
     for name in {"frame", "argmin", "argmax"} & table.keys():
         table[name] = moved(table[name], box, shape, range(kept) if name == "frame" else range(kept, len(shape)))
@@ -74,7 +76,7 @@ def _regions_last(parts: Parts, plan: Plan, kept: int) -> Parts:
     options = {**call.options, "axis": None, "axes": list(range(kept, ndim))}
     meta = Meta("q" * ndim, [1.0] * ndim, dimensions=[Dimension(str(axis)) for axis in range(ndim)])
     spans = {name: [place for place, axis in enumerate(plan.order) if axis in own] for name, own in spans.items()}
-    task = _changed(Task(call._replace(options=options), meta, spans), spacing=None)
+    task = _changed(Task(call._replace(options=options), meta, spans), spacing=None, lattice=plan.lattice)
     return Parts(task, parts.array.transpose(plan.order), [other.transpose(plan.order) for other in parts.others])
 
 
@@ -101,6 +103,8 @@ def table(parts: Parts, plan: Plan) -> Table:
     """A region no larger than a chunk is a task's, with those that start in the same chunk. The rest are streamed."""
     kept = sum(halo is not None for halo in plan.halo)
     task, array, others = parts = _regions_last(parts, plan, kept)
+    if any(axis < kept and array.shape[axis] > 1 for axis in task.spans.get("labels", [])):
+        return of_frames(parts, range(kept))
     (names, bounds), blank = _find(parts, kept)
     starts, stops = np.split(bounds, 2, 1)
 

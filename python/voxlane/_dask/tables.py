@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._job import Plan
 from .tasks import Box, Parts, Task, chunk_boxes, on_boxes
 
 Table: TypeAlias = dict[str, NDArray[Any]]
@@ -33,9 +32,8 @@ def _frames_in(task: Task, box: Box, shape: Sequence[int], leading: Sequence[int
     return table | {"frame": moved(table["frame"], box, shape, leading)}
 
 
-def of_frames(parts: Parts, plan: Plan) -> Table:
-    """For a job whose column ``frame`` counts through the axes along which it can be split."""
-    leading = [axis for axis in plan.order if plan.halo[axis] is not None]
-    task, array, others = parts.whole_along([axis for axis in plan.order if axis not in leading])
+def of_frames(parts: Parts, leading: Sequence[int]) -> Table:
+    """For a job whose column ``frame`` counts through the ``leading`` axes, along which it can be split."""
+    task, array, others = parts.whole_along([axis for axis in range(parts.array.ndim) if axis not in leading])
     works = [(functools.partial(_frames_in, task, box, array.shape, leading), box) for box in chunk_boxes(array.chunks)]
     return joined(on_boxes(works, [array, *others]), ["frame"])

@@ -24,6 +24,7 @@ from ._grey import (
     white_tophat,
 )
 from ._labelled import maximum, mean, median, minimum, standard_deviation, sum_labels, variance
+from ._objects import center_of_mass, distance_transform_edt, find_objects, label
 from ._smoothing import gaussian_filter, gaussian_filter1d, uniform_filter, uniform_filter1d
 
 __all__ = [
@@ -32,6 +33,9 @@ __all__ = [
     "binary_erosion",
     "binary_opening",
     "black_tophat",
+    "center_of_mass",
+    "distance_transform_edt",
+    "find_objects",
     "gaussian_filter",
     "gaussian_filter1d",
     "generate_binary_structure",
@@ -39,6 +43,7 @@ __all__ = [
     "grey_dilation",
     "grey_erosion",
     "grey_opening",
+    "label",
     "maximum",
     "maximum_filter",
     "maximum_filter1d",

@@ -31,6 +31,10 @@ const STEPS: &[(&str, &str)] = &[
      --preview @regions.png",
     ),
     (
+        "The bright objects of the smoothed phantom: its skull and its lesions",
+        "label @phantom_median.nii.gz --threshold 330 --min-size 50 -o @objects.nii.gz --preview @label.png",
+    ),
+    (
         "The three largest bright spots in every frame of the film",
         "frames @beads.tif --pipeline @chain.toml -o @spots.csv --preview @frames.png",
     ),

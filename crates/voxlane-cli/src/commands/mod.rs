@@ -13,6 +13,7 @@ mod info;
 mod local;
 mod matching;
 mod morphology;
+mod objects;
 mod phantom;
 mod reduce;
 mod regions;
@@ -50,6 +51,16 @@ enum Command {
     Calc(Box<calc::Args>),
     /// Compute statistics along axes: a projection, a time course, or one value
     Reduce(Box<reduce::Args>),
+    /// Choose the level above which voxels are objects
+    Threshold(Box<objects::threshold::Args>),
+    /// Number the objects of an image or a mask, and split those that touch
+    Label(Box<objects::label::Args>),
+    /// Compute each voxel's distance to the outside of a mask
+    Distance(Box<objects::distance::Args>),
+    /// Make a table of the local maxima
+    Peaks(Box<objects::peaks::Args>),
+    /// Flood an image from markers
+    Watershed(Box<objects::watershed::Args>),
     /// Make a table of statistics for labels, boxes or a grid of windows
     Regions(Box<regions::Args>),
     /// Move samples to another grid: polar sweeps to pictures, or by any map
@@ -87,6 +98,11 @@ impl Cli {
             Command::Tophat(args) => morphology::run(Filter::Tophat, args, interrupt),
             Command::Calc(args) => calc::run(args, interrupt),
             Command::Reduce(args) => reduce::run(args, interrupt),
+            Command::Threshold(args) => objects::threshold::run(args, interrupt),
+            Command::Label(args) => objects::label::run(args, interrupt),
+            Command::Distance(args) => objects::distance::run(args, interrupt),
+            Command::Peaks(args) => objects::peaks::run(args, interrupt),
+            Command::Watershed(args) => objects::watershed::run(args, interrupt),
             Command::Regions(args) => regions::run(args, interrupt),
             Command::Remap(args) => remap::run(args, interrupt),
             Command::Resample(args) => resample::run(args, interrupt),

@@ -15,6 +15,16 @@ pub(crate) enum Outlines<'a> {
     Boxes(Vec<Vec<usize>>),
 }
 
+impl<'a> Outlines<'a> {
+    /// Those of every label in the slices.
+    pub fn all_labels(panel: &'a Panel) -> Self {
+        let mut known = Vec::from_iter(panel.values().iter().flatten().copied().filter(|label| label.abs() > 0.0));
+        known.sort_unstable_by(f64::total_cmp);
+        known.dedup();
+        Self::Labels(panel, known)
+    }
+}
+
 /// An image with outlines.
 pub(crate) struct Overlay<'a> {
     pub image: &'a Panel,
@@ -74,18 +84,24 @@ fn cuts(plane: &Plane, centre: &[usize], corners: &[usize]) -> bool {
     })
 }
 
-/// Colours the two pixels at the rim of each label. Where two labels touch, the greater one gets the line.
+/// Colours the rim of each label: two pixels, or one where that would hide the objects. Where two labels touch, the greater
+/// one gets the line.
 fn draw_labels(canvas: &mut Canvas, (left, top): (usize, usize), plane: &Plane, labels: &[f64], known: &[f64]) {
     let (width, height) = (plane.columns.indices.len(), plane.rows.indices.len());
-    for (i, &label) in labels.iter().enumerate() {
+    let is_within = |rim: usize, i: usize| {
         let (x, y) = (i % width, i / width);
-        let is_at_edge = x < 2 || y < 2 || x + 2 >= width || y + 2 >= height;
-        let is_outside = |beside: usize| labels[beside] == 0.0 || labels[beside] < label;
-        if (is_at_edge || [1, 2, width, 2 * width].iter().any(|step| is_outside(i - step) || is_outside(i + step)))
-            && let Some(rank) = rank(known, label)
-        {
-            canvas.put(left + x, top + y, category(rank));
-        }
+        let is_outside = |beside: usize| labels[beside] == 0.0 || labels[beside] < labels[i];
+        let mut steps = (1..=rim).flat_map(|step| [step, step * width]);
+        x < rim
+            || y < rim
+            || x + rim >= width
+            || y + rim >= height
+            || steps.any(|step| is_outside(i - step) || is_outside(i + step))
+    };
+    let inside = Vec::from_iter((0..labels.len()).filter_map(|i| Some((i, rank(known, labels[i])?))));
+    let rim = if 3 * inside.iter().filter(|&&(i, _)| is_within(2, i)).count() > inside.len() { 1 } else { 2 };
+    for (i, rank) in inside.into_iter().filter(|&(i, _)| is_within(rim, i)) {
+        canvas.put(left + i % width, top + i / width, category(rank));
     }
 }
 

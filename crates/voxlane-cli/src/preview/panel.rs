@@ -95,10 +95,12 @@ impl Panel {
     }
 
     /// Reads the rows of the slices that a job has left out of `source`, or that hold a NaN. It may have only the last
-    /// axes.
+    /// axes, and repeats along those of length 1.
     pub fn complete(&self, source: &dyn Source) -> Result<()> {
         let lacking = self.centre.len() - source.shape().len();
         let own = |side: &Side| side.axis?.checked_sub(lacking);
+        let repeated =
+            |start: &[usize]| Vec::from_iter(start.iter().zip(source.shape()).map(|(&at, len)| at.min(len - 1)));
         for (number, Plane { rows, columns, .. }) in self.planes.iter().enumerate() {
             let (mut start, mut shape) = (self.centre[lacking..].to_vec(), vec![1; source.shape().len()]);
             let (width, len) = (columns.indices.len(), own(columns).map_or(1, |axis| source.shape()[axis]));
@@ -110,7 +112,7 @@ impl Panel {
                 for first in (0..len).step_by(LONGEST_READ) {
                     own(columns).inspect(|&axis| (start[axis], shape[axis]) = (first, LONGEST_READ.min(len - first)));
                     let mut piece = Array::zeros(source.dtype(), &shape)?;
-                    check_stop().and_then(|()| source.read(&start, &mut piece.view_mut()))?;
+                    check_stop().and_then(|()| source.read(&repeated(&start), &mut piece.view_mut()))?;
                     self.record(&start, &piece.view());
                 }
             }

@@ -16,7 +16,7 @@ use crate::WriteOptions;
 use crate::format::has_ending;
 use crate::staging::{self, StagedFile};
 use crate::stop::Stop;
-pub use crate::text::{Boxes, read_centers, read_depths};
+pub use crate::text::{Boxes, read_centers, read_depths, read_points};
 pub use column::Column;
 pub(crate) use matrix::{create_matrix, stored_type};
 use staged::StagedTable;

@@ -33,7 +33,7 @@ use crate::input::Input;
 use crate::raw::{RawArray, RawReader};
 use crate::{Dataset, Format, Meta, OpenOptions, spool};
 pub use boxes::Boxes;
-pub use positions::{read_centers, read_depths};
+pub use positions::{read_centers, read_depths, read_points};
 
 /// The start of a file as text, unless it has control characters that text lacks.
 fn as_text(head: &[u8]) -> Option<String> {

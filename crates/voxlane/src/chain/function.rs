@@ -358,7 +358,8 @@ impl Deferred {
     }
 
     /// It as a mask of `plan`'s input: whether each voxel is neither 0 nor NaN.
-    pub(crate) fn as_mask_of(&self, plan: &crate::Plan) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn as_mask_of(&self, plan: &crate::Plan) -> Result<Self> {
         let lies = plan.alignments.mask.clone().unwrap_or_else(|| Arrangement::identity(self.shape()));
         let bare = self.arranged(lies, None)?;
         let bare = bare.placed_as(&Outline { meta: None, ..bare.outline().clone() });

@@ -19,6 +19,8 @@ pub(crate) type Expansion = dyn Fn(&Arrays<Deferred>) -> Result<Deferred> + Send
 pub(crate) enum Fusion {
     /// Not at all: it runs on its own, and the chain reads its results.
     Apart,
+    /// The same, and as any box needs all of its input, its results are kept: in a temporary file, if they are large.
+    Stored,
     Stencil(Arc<dyn Stencil + Send>),
     /// A reduction does, if a block can hold whole columns.
     Columns(Arc<reduce::Plan>),
@@ -27,7 +29,7 @@ pub(crate) enum Fusion {
 
 impl Fusion {
     pub(super) fn is_apart(&self) -> bool {
-        matches!(self, Self::Apart)
+        matches!(self, Self::Apart | Self::Stored)
     }
 }
 
@@ -82,7 +84,8 @@ impl Deferred {
     }
 
     /// It with the axes and the geometry of an outline of its shape.
-    pub(crate) fn placed_as(&self, other: &Outline) -> Self {
+    #[doc(hidden)]
+    pub fn placed_as(&self, other: &Outline) -> Self {
         self.wrapped(
             Kind::Arranged(Arrangement::identity(self.shape())),
             Outline { dtype: self.dtype(), ..other.clone() },

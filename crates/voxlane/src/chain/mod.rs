@@ -23,7 +23,7 @@ pub(crate) use graph::Fusion;
 use graph::{Kind, Node};
 use schedule::Schedule;
 
-use crate::run::Region;
+use crate::run::{Budget, Region, Store};
 use crate::{
     Arrangement, Array, Arrays, Axis, Call, DType, Device, Error, GpuStream, GpuView, Job, Meta, Options, Outline,
 };
@@ -122,6 +122,12 @@ impl Deferred {
     ) -> Result<Device> {
         self.check_output(sink.dtype(), sink.shape())?;
         stages::Stages::new(given).run(self, sink, options)
+    }
+
+    /// Computes it once for several later uses: into memory if it is small, and else into a temporary file.
+    pub fn stored(&self, given: &[Given<'_, dyn Source + '_>], options: Options<'_>) -> Result<Self> {
+        let store = Store::new(self.dtype(), self.shape(), Budget::new(options.memory, None).total() / 16)?;
+        self.run(given, &mut &store, options).map(|_| Self::of(store, self.outline().meta.clone()))
     }
 
     /// It as the input of any job, which computes the boxes that are read. That job and it should each have

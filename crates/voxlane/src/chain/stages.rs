@@ -1,17 +1,17 @@
 //! Runs a chain on the host, with the jobs that take no part in its blocks.
 //!
 //! Such a job's results are computed first if they are small, as most reductions' are. Otherwise it is a source: to read a
-//! box, it runs with sinks that claim to hold everything else.
+//! box, it runs with sinks that claim to hold everything else. One that cannot compute a box alone runs into a [`Store`].
 
 use std::collections::HashMap;
 use std::ops::{ControlFlow, Deref};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::block::Blocks;
-use super::graph::Kind;
+use super::graph::{Fusion, Kind};
 use super::schedule::{Action, Schedule, takes_part};
 use super::{Deferred, Given};
-use crate::run::{Budget, Executor, Input, Once, Region, Results, Session, suits_kernels};
+use crate::run::{Budget, Executor, Input, Once, Region, Results, Session, Store, suits_kernels};
 use crate::{
     Arrangement, Arrays, DType, Device, Error, Options, Plan, Progress, Result, Sink, Source, View, ViewMut, check_stop,
 };
@@ -136,7 +136,15 @@ impl<'a> Stages<'a> {
                     .iter()
                     .map(|output| output.outline.shape.iter().fold(output.outline.dtype.size(), |a, &b| a * b));
                 let (bytes, budget) = (bytes.sum::<usize>(), Budget::new(options.memory, None));
-                if self.known().computed.saturating_add(bytes) > budget.least_scratch() {
+                let is_large = self.known().computed.saturating_add(bytes) > budget.least_scratch();
+                if is_large && matches!(plan.fusion, Fusion::Stored) {
+                    let store = Store::new(own.dtype(), own.shape(), 0)?;
+                    self.run(own, &mut &store, options)?;
+                    let source = Shared::Own(Arc::new(store));
+                    self.known().arrays.insert((own.key(), own.output), (own.clone(), source.clone()));
+                    return Ok((source, false));
+                }
+                if is_large {
                     let (arrays, options) = self.sources(arrays, options.halved())?;
                     let planned =
                         Planned { result: own.clone(), plan: plan.clone(), arrays, options: options.limits() };

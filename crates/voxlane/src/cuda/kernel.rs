@@ -109,6 +109,8 @@ impl Program {
             ("digits.cuh", include_str!("digits.cuh")),
             ("team.cuh", include_str!("team.cuh")),
             ("floats.cuh", include_str!("floats.cuh")),
+            ("label.cuh", include_str!("label.cuh")),
+            ("rows.cuh", include_str!("rows.cuh")),
         ];
         let user = self.user.iter().map(|(name, text)| (name.as_str(), text.as_str()));
         let no_user = self.user.is_empty().then_some((USER_HEADER, ""));

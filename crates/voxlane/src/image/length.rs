@@ -124,7 +124,7 @@ impl InVoxels {
         let measured = Vec::from_iter(each.iter().filter(|own| in_space(own)).map(|(_, axis)| *axis));
         let cosine = |a: usize, b: usize| if measured.contains(&a) && a != b { meta.cosine(a, b) } else { 0.0 };
         found.cosines = axes.iter().map(|&a| axes.iter().map(|&b| cosine(a, b)).collect()).collect();
-        warnings.extend(doubt(meta, &measured).filter(|doubt| !warnings.contains(doubt)));
+        warnings.extend(Self::doubt(meta, &measured).filter(|doubt| !warnings.contains(doubt)));
         Ok(found)
     }
 
@@ -143,21 +143,22 @@ impl InVoxels {
         );
         Err(Error::argument(name, format!("{problem}; resample the image to an upright grid, or give a bare number")))
     }
-}
 
-/// Why the spacing of these axes may not be what the user thinks.
-fn doubt(meta: &Meta, axes: &[usize]) -> Option<String> {
-    let step = |letter| axes.iter().find(|&&axis| meta.letter(axis) == letter).map(|&axis| meta.spacing[axis]);
-    match (&meta.unit, meta.usual_unit) {
-        _ if axes.is_empty() => None,
-        (None, Some(unit)) => {
-            let steps = Vec::from_iter(axes.iter().map(|&axis| (meta.spacing[axis] as f32).to_string())).join(" x ");
-            Some(format!("the file names no unit, so its spacing of {steps} is taken to be in {unit}"))
+    /// Why the spacing of these axes may not be what the user thinks.
+    pub fn doubt(meta: &Meta, axes: &[usize]) -> Option<String> {
+        let step = |letter| axes.iter().find(|&&axis| meta.letter(axis) == letter).map(|&axis| meta.spacing[axis]);
+        match (&meta.unit, meta.usual_unit) {
+            _ if axes.is_empty() => None,
+            (None, Some(unit)) => {
+                let steps =
+                    Vec::from_iter(axes.iter().map(|&axis| (meta.spacing[axis] as f32).to_string())).join(" x ");
+                Some(format!("the file names no unit, so its spacing of {steps} is taken to be in {unit}"))
+            }
+            // A TIFF may give the size of a pixel and leave out the step between its pages.
+            (Some(unit), None) if meta.affine.is_none() && step('z') == Some(1.0) && step('x') != Some(1.0) => Some(
+                format!("the step along z is 1 {unit}, as when a file gives none; if so, give the image its spacing"),
+            ),
+            _ => None,
         }
-        // A TIFF may give the size of a pixel and leave out the step between its pages.
-        (Some(unit), None) if meta.affine.is_none() && step('z') == Some(1.0) && step('x') != Some(1.0) => {
-            Some(format!("the step along z is 1 {unit}, as when a file gives none; if so, give the image its spacing"))
-        }
-        _ => None,
     }
 }

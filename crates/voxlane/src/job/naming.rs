@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use crate::array::pick;
+use crate::regions::Lattice;
 use crate::{Array, Element, Outline, Result, Table};
 
 /// The columns that a region has for each of its axes.
-const POSITIONS: [&str; 3] = ["centroid_", "start_", "stop_"];
+const POSITIONS: [&str; 4] = ["centroid_", "weighted_centroid_", "start_", "stop_"];
 
 /// The columns that are added to a job's table, and those that get other names.
 pub(crate) struct Naming {
@@ -20,6 +21,7 @@ pub(crate) struct Naming {
     positions: Vec<String>,
     /// What a voxel adds to the column `volume`.
     voxel: f64,
+    pub lattice: Option<Lattice>,
 }
 
 impl Naming {
@@ -35,13 +37,13 @@ impl Naming {
                 times = meta.times.clone().filter(|all| all.len() == image.shape[axis]).map(|all| (place, all));
             }
         }
-        Self { leading: pick(&image.shape, leading), indices, times, positions: Vec::new(), voxel: 1.0 }
+        Self { leading: pick(&image.shape, leading), indices, times, positions: Vec::new(), voxel: 1.0, lattice: None }
     }
 
     /// For a table of regions that span these axes, and whose volumes count voxels of this size.
-    pub fn with_regions(self, image: &Outline, axes: &[usize], voxel: f64) -> Self {
+    pub fn with_regions(self, image: &Outline, axes: &[usize], voxel: f64, lattice: Lattice) -> Self {
         let positions = image.meta.iter().flat_map(|meta| axes.iter().map(|&axis| meta.name(axis))).collect();
-        Self { positions, voxel, ..self }
+        Self { positions, voxel, lattice: Some(lattice), ..self }
     }
 
     /// The value that `of` gives for each row's index along one of the leading axes.
@@ -58,7 +60,10 @@ impl Naming {
 
     pub fn apply(&self, mut rows: Table) -> Result<Table> {
         for prefix in POSITIONS {
-            let columns = rows.columns.iter_mut().filter(|(name, _)| name.starts_with(prefix));
+            let columns = rows
+                .columns
+                .iter_mut()
+                .filter(|(name, _)| name.starts_with(prefix) && !name.starts_with("centroid_world_"));
             columns.zip(&self.positions).for_each(|((name, _), axis)| *name = format!("{prefix}{axis}"));
         }
         if let Some((_, volume)) = rows.columns.iter_mut().find(|(name, _)| name == "volume" && self.voxel != 1.0) {

@@ -229,6 +229,12 @@ impl Plan {
         }
     }
 
+    /// Where the voxels of a table's regions lie.
+    #[doc(hidden)]
+    pub fn lattice(&self) -> Option<&crate::regions::Lattice> {
+        self.naming.as_ref()?.lattice.as_ref()
+    }
+
     /// How the work sees the array `name`, or none if as it is.
     fn change(&self, name: &'static str, shape: &[usize]) -> Result<Option<Arrangement>> {
         let alignment = self.alignments.get(name).filter(|alignment| alignment.source() == shape);

@@ -39,8 +39,12 @@ impl Footprint {
     }
 
     pub fn has_centre(&self) -> bool {
-        let [z, y, x] = self.centre;
-        self.runs.iter().any(|run| [run.z, run.y] == [z, y] && (run.x..run.x + run.len).contains(&x))
+        self.holds(self.centre)
+    }
+
+    pub fn holds(&self, [z, y, x]: [usize; 3]) -> bool {
+        let before = &self.runs[..self.runs.partition_point(|run| [run.z, run.y, run.x] <= [z, y, x])];
+        before.last().is_some_and(|run| [run.z, run.y] == [z, y] && x < run.x + run.len)
     }
 
     /// Whether it is a box with a long side along `axis`.

@@ -126,7 +126,7 @@ impl Window {
         }
     }
 
-    pub(super) fn extents(&self) -> Option<Extents> {
+    pub(crate) fn extents(&self) -> Option<Extents> {
         let is_flat = match &self.0 {
             Kind::Ball(_) | Kind::Cube(_) | Kind::Lengths { is_one_for_all: true, .. } => return None,
             Kind::Ellipsoid(radii) | Kind::Sheared(radii, _) => radii.iter().map(|&radius| radius == 0.0).collect(),

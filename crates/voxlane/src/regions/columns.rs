@@ -1,11 +1,11 @@
-//! The columns of a table that describe the regions themselves.
+//! What is known of the regions themselves, and the making of a table's columns.
 
-use super::Feature;
+use super::feature::PAIRS;
 use crate::group::Boxes;
 use crate::{Array, Element, Result};
 
 /// Regions, by their number.
-pub(crate) trait Shapes {
+pub(crate) trait Shapes: Sync {
     fn voxels(&self, region: usize) -> usize;
 
     /// The start and the stop.
@@ -15,6 +15,12 @@ pub(crate) trait Shapes {
     fn centroid(&self, region: usize, axis: usize) -> f64 {
         let [start, stop] = self.extent(region, axis);
         if self.voxels(region) == 0 { f64::NAN } else { (start + stop - 1) as f64 / 2.0 }
+    }
+
+    /// That of its indices along one of the [`PAIRS`] of axes. By default that of a box.
+    fn covariance(&self, region: usize, pair: usize) -> f64 {
+        let ([a, b], [start, stop]) = (PAIRS[pair], self.extent(region, PAIRS[pair][0]));
+        if a == b { (((stop - start) as f64).powi(2) - 1.0) / 12.0 } else { 0.0 }
     }
 
     /// If they are regular along this axis: how many in a row lie alike there, and after how many such runs it repeats.
@@ -62,33 +68,7 @@ pub(super) fn repeat(column: Array, times: usize) -> Result<Array> {
     Ok(all)
 }
 
-/// The named columns of a feature that is no statistic, or with none the starts.
-pub(super) fn of_shapes(
-    feature: Option<Feature>,
-    shapes: &dyn Shapes,
-    (regions, ndim): (usize, usize),
-    voxel_volume: f64,
-) -> Result<Vec<(String, Array)>> {
-    let name = |kind: &str, axis: usize| {
-        if ndim <= 3 { format!("{kind}_{}", ["z", "y", "x"][3 - ndim + axis]) } else { format!("{kind}_{axis}") }
-    };
-    let centroid = |axis| {
-        Ok((name("centroid", axis), patterned(regions, shapes.pattern(axis), |region| shapes.centroid(region, axis))?))
-    };
-    let corner = |i: usize| {
-        let (side, axis) = (i / ndim, i % ndim);
-        Ok((
-            name(["start", "stop"][side], axis),
-            patterned(regions, shapes.pattern(axis), |region| shapes.extent(region, axis)[side])?,
-        ))
-    };
-    match feature {
-        None => (0..ndim).map(corner).collect(),
-        Some(Feature::Centroid) => (0..ndim).map(centroid).collect(),
-        Some(Feature::BoundingBox) => (0..2 * ndim).map(corner).collect(),
-        Some(Feature::Volume) => {
-            Ok(vec![("volume".into(), numbers(regions, |region| shapes.voxels(region) as f64 * voxel_volume)?)])
-        }
-        Some(Feature::Stat(_)) => Ok(Vec::new()),
-    }
+/// The name of a column for one of the regions' axes.
+pub(super) fn position(kind: &str, axis: usize, ndim: usize) -> String {
+    if ndim <= 3 { format!("{kind}_{}", ["z", "y", "x"][3 - ndim + axis]) } else { format!("{kind}_{axis}") }
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Partition, Regions};
-use crate::array::{axes, shape_text};
+use super::{Lattice, Partition, Regions};
+use crate::array::{Indices, axes, shape_text};
 use crate::group::Spec;
 use crate::job::{Extents, Naming};
+use crate::run::Region;
 use crate::{Arranged, Arrangement, Array, Arrays, Call, DType, Device, Error, Finding, GpuStream, GpuView, Job};
-use crate::{Options, Outline, Plan, Result, Sink, Source, Take, Work, Yields};
+use crate::{Meta, Options, Outline, Plan, Result, Sink, Source, Table, Take, Work, Yields};
 
 /// A length in voxels for the axes of a grid.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,6 +94,35 @@ impl Tiles {
     }
 }
 
+/// Of the axes that labels have, those that their regions span: the `named` ones, or else all but channels and time. Along the
+/// others, each frame has labels of its own.
+fn labelled_axes(image: &Outline, named: Option<&[usize]>, own: Vec<usize>) -> Vec<usize> {
+    let is_spanned = |axis: &usize| named.map_or(!"tc".contains(image.letter(*axis)), |named| named.contains(axis));
+    Some(Vec::from_iter(own.iter().copied().filter(is_spanned))).filter(|spanned| !spanned.is_empty()).unwrap_or(own)
+}
+
+impl Regions<'_> {
+    /// By the spacing, else by the image's geometry, else by that of the `labels` as they lie on it.
+    fn lattice_of(&self, image: &Outline, labels: Option<Meta>, spanned: &[usize]) -> Result<Lattice> {
+        if let Some(lattice) = &self.lattice {
+            return Ok(lattice.clone());
+        }
+        let meta = labels
+            .filter(|own| own.has_geometry() && !image.meta().has_geometry())
+            .unwrap_or_else(|| image.meta().into_owned());
+        let mut lattice = match &self.spacing {
+            Some(spacing) => Lattice::upright(&axes::spacing(Some(spacing), spanned, image.shape.len())?),
+            None if meta.is_guessed => Lattice::upright(&vec![1.0; spanned.len()]),
+            None => Lattice::of(&meta, spanned),
+        };
+        if meta.affine.is_some() && meta.spatial().iter().any(|axis| !spanned.contains(axis) && image.shape[*axis] > 1)
+        {
+            lattice.places.clear();
+        }
+        Ok(lattice)
+    }
+}
+
 impl Job for Regions<'static> {
     fn plan(&self, call: &Call<'_>) -> Result<Plan> {
         call.check("regions", if self.tiles.is_some() { &["mask"] } else { &["mask", "labels"] })?;
@@ -108,8 +138,11 @@ impl Job for Regions<'static> {
         let alignments = call.align(&image, named.as_deref().unwrap_or_default())?;
         let spanned = match (tiled, &alignments.labels) {
             (Some(axes), _) => axes,
-            (None, labels) => labels.iter().flat_map(Arrangement::spanned).collect(),
+            (None, labels) => {
+                labelled_axes(&image, named.as_deref(), labels.iter().flat_map(Arrangement::spanned).collect())
+            }
         };
+        self.features.iter().try_for_each(|feature| feature.check(spanned.len(), self.tiles.is_none()))?;
         if let Some(labels) = call.arrays.labels.as_ref().filter(|_| spanned.is_empty()) {
             let problem = format!(
                 "its shape is {}; give one of the input's shape, or of some of its axes",
@@ -124,9 +157,22 @@ impl Job for Regions<'static> {
             (.., labels) => labels.map_or(1.0, |own| own.voxel_size(&own.spatial())),
         };
         let order = image.order_with(&spanned);
-        let naming =
-            Naming::of_frames(&image, &order[..order.len() - spanned.len()]).with_regions(&image, &spanned, voxel);
-        let work = Measuring { job: Self { spacing: None, mask: None, ..self.clone() }, ndim: spanned.len() };
+        let lying = call
+            .arrays
+            .labels
+            .as_ref()
+            .and_then(|labels| Some(labels.meta.as_ref()?.arranged(alignments.labels.as_ref()?)));
+        let lattice = self.lattice_of(&image, lying, &spanned)?;
+        let naming = Naming::of_frames(&image, &order[..order.len() - spanned.len()]).with_regions(
+            &image,
+            &spanned,
+            voxel,
+            lattice.clone(),
+        );
+        let work = Measuring {
+            job: Self { spacing: None, lattice: Some(lattice), mask: None, ..self.clone() },
+            ndim: spanned.len(),
+        };
         let mut plan = Plan::new("regions", image, alignments, work).framed(order, spanned.len());
         (plan.yields, plan.naming) = (Yields::Table, Some(naming));
         Ok(plan)
@@ -163,6 +209,39 @@ impl Measuring {
     }
 }
 
+/// The box of an array that is one frame of the input, or else all of it.
+fn frame_of(frame: Option<&[usize]>, shape: &[usize]) -> Region {
+    let mut own = Region::whole(shape);
+    for (axis, &at) in frame.unwrap_or_default().iter().enumerate() {
+        (own.start[axis], own.shape[axis]) = (at.min(shape[axis] - 1), 1);
+    }
+    own
+}
+
+impl Measuring {
+    /// One table of what `measure` gives for all frames, or for each in turn if each has labels of its own.
+    fn by_frames(
+        &self,
+        labels: Option<&[usize]>,
+        input: &[usize],
+        measure: impl Fn(Option<&[usize]>) -> Result<Table>,
+    ) -> Result<Table> {
+        let frames = Indices(input[..input.len() - self.ndim].into());
+        if labels.is_none_or(|shape| shape[..frames.0.len()].iter().all(|&len| len == 1)) {
+            return measure(None);
+        }
+        if frames.len() == 0 {
+            return Err(Error::argument("labels", "they have no frames; give at least one"));
+        }
+        let numbered = |(number, frame): (usize, Vec<usize>)| {
+            let mut table = measure(Some(&frame))?;
+            table.columns[0].1 = super::columns::numbers(table.len(), |_| number as i64)?;
+            Ok(table)
+        };
+        Table::join(frames.iter().enumerate().map(numbered).collect::<Result<_>>()?)
+    }
+}
+
 impl Work for Measuring {
     fn on_host(
         &self,
@@ -171,10 +250,18 @@ impl Work for Measuring {
         take: Take<'_>,
         options: Options<'_>,
     ) -> Result<Device> {
-        let labels = arrays.labels.map(|labels| Arranged::last_axes(labels, self.ndim));
-        let job = Regions { mask: arrays.mask, options, ..self.job.clone() };
-        let table =
-            self.with_partition(labels.as_ref().map(|own| own as &dyn Source), |by| job.run(arrays.input, by))?;
+        let measure = |arrays: Arrays<&dyn Source>| {
+            let labels = arrays.labels.map(|labels| Arranged::last_axes(labels, self.ndim));
+            let job = Regions { mask: arrays.mask, options, ..self.job.clone() };
+            self.with_partition(labels.as_ref().map(|own| own as &dyn Source), |by| job.run(arrays.input, by))
+        };
+        let table = self.by_frames(arrays.labels.map(Source::shape), arrays.input.shape(), |frame| match frame {
+            None => measure(arrays),
+            Some(_) => {
+                let parts = arrays.map(|&own| (own, frame_of(frame, own.shape())));
+                measure(parts.map(|(own, part)| Arranged::cutting(*own, &part.start, &part.shape)).map(|own| own as _))
+            }
+        })?;
         let device = table.device();
         take(Finding::Rows(table)).map(|()| device)
     }
@@ -187,10 +274,12 @@ impl Work for Measuring {
         take: Take<'_>,
         options: Options<'_>,
     ) -> Result<()> {
-        let labels = arrays.labels.and_then(|labels| Arrangement::last_axes(labels.shape(), self.ndim).on_gpu(labels));
         let job = self.job.clone().options(options);
-        take(Finding::Rows(
-            self.with_partition(labels.as_ref(), |by| job.run_on_gpu(stream, arrays.input, arrays.mask, by))?,
-        ))
+        take(Finding::Rows(self.by_frames(arrays.labels.map(GpuView::shape), arrays.input.shape(), |frame| {
+            let parts = arrays.map(|&own| (own, frame_of(frame, own.shape())));
+            let Arrays { input, mask, labels, .. } = parts.map(|(own, part)| own.slice(&part.start, &part.shape));
+            let labels = labels.and_then(|labels| Arrangement::last_axes(labels.shape(), self.ndim).on_gpu(&labels));
+            self.with_partition(labels.as_ref(), |by| job.run_on_gpu(stream, &input, mask.as_ref(), by))
+        })?))
     }
 }

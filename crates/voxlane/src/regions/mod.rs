@@ -7,17 +7,26 @@ mod feature;
 mod grid;
 mod job;
 pub(crate) mod labels;
+mod lattice;
+mod mesh;
+mod shapes;
 #[cfg(test)]
 mod tests;
+mod weighted;
 
 use columns::{Shapes, repeat};
 use corners::Corners;
+use feature::Detail;
 pub use feature::Feature;
 use grid::Grid;
 pub use job::{Sides, Tiles};
 use labels::Labels;
+pub use lattice::Lattice;
+pub(crate) use mesh::Mesh;
+use shapes::Measured;
 
 use crate::array::{axes, flat_steps, shape_text};
+use crate::cpu::memory;
 use crate::group::{Rules, Spec, Task, Values, rule_setters};
 use crate::run::{Cost, Input, Memory, Session, check_broadcast};
 use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Source, Stat, Table, View};
@@ -36,6 +45,16 @@ pub enum Partition<'a, A: ?Sized> {
         /// The distance between windows along each axis.
         step: &'a [usize],
     },
+}
+
+impl<A: ?Sized> Clone for Partition<'_, A> {
+    fn clone(&self) -> Self {
+        match *self {
+            Self::Labels(labels) => Self::Labels(labels),
+            Self::Boxes(ref corners) => Self::Boxes(corners.clone()),
+            Self::Grid { size, step } => Self::Grid { size, step },
+        }
+    }
 }
 
 /// A table with a row for each region and frame.
@@ -59,6 +78,7 @@ pub struct Regions<'a> {
     features: Vec<Feature>,
     tiles: Option<Tiles>,
     spacing: Option<Vec<f64>>,
+    lattice: Option<Lattice>,
     mask: Option<&'a dyn Source>,
     rules: Rules,
     options: Options<'a>,
@@ -83,6 +103,9 @@ struct Plan<'a> {
     /// The number of the regions' axes.
     ndim: usize,
     voxel_volume: f64,
+    lattice: Lattice,
+    /// As [`Measured::spans`].
+    spans: Vec<[i64; 2]>,
     /// The fewest and the most voxels that a region may have.
     sizes: (usize, usize),
     /// The values to read, in all.
@@ -96,17 +119,24 @@ impl<'a> Regions<'a> {
             features: features.to_vec(),
             tiles: None,
             spacing: None,
+            lattice: None,
             mask: None,
             rules: Rules::default(),
             options: Options::new(),
         }
     }
 
-    /// The size of a voxel, for [`Feature::Volume`]: one value, one for each axis of the input, or else one for each
+    /// The size of a voxel, for volumes and shapes: one value, one for each axis of the input, or else one for each
     /// axis of the regions.
     pub fn spacing(mut self, spacing: &[f64]) -> Self {
         self.spacing = Some(spacing.to_vec());
         self
+    }
+
+    /// For a part of an image, the lattice of the [whole](crate::Plan::lattice).
+    #[doc(hidden)]
+    pub fn lattice(self, lattice: Lattice) -> Self {
+        Self { lattice: Some(lattice), ..self }
     }
 
     /// The regions of its [plan](crate::Job), in place of labels.
@@ -118,7 +148,7 @@ impl<'a> Regions<'a> {
 
     /// Computes the table. The arg statistics count the voxels of a frame in C order.
     pub fn run(&self, input: &dyn Source, by: Partition<'_, dyn Source + '_>) -> Result<Table> {
-        let plan = self.checked(Input::Host(input), self.mask.map(Input::Host), by, Input::Host)?;
+        let plan = self.checked(Input::Host(input), self.mask.map(Input::Host), by.clone(), Input::Host)?;
         let labels = if let Cut::Labels(Input::Host(labels)) = plan.cut { Some(labels) } else { None };
         let in_memory = [input].into_iter().chain(self.mask).chain(labels).all(|source| source.as_view().is_some());
         let mut cost = Cost { job: "regions", kernels: 10.0, ..plan.spec.cost(plan.work) };
@@ -128,8 +158,10 @@ impl<'a> Regions<'a> {
             .iter()
             .product::<usize>()
             .saturating_mul(input.dtype().size() + labels.map_or(0, |labels| labels.dtype().size()));
+        let weighted =
+            self.is_weighted().then(|| self.weighted(input, &by, plan.ndim)).transpose()?.unwrap_or_default();
         let (columns, device) =
-            Session::on_host(&self.options, (plan.work, cost, in_memory), |session| plan.run(session))?;
+            Session::on_host(&self.options, (plan.work, cost, in_memory), |session| plan.run(session, &weighted))?;
         Ok(Table { columns, device })
     }
 
@@ -145,10 +177,17 @@ impl<'a> Regions<'a> {
         if self.mask.is_some() {
             return Err(Error::on_host("mask"));
         }
-        let plan = self.checked(Input::Gpu(input), mask.map(Input::Gpu), by, Input::Gpu)?;
+        let plan = self.checked(Input::Gpu(input), mask.map(Input::Gpu), by.clone(), Input::Gpu)?;
+        let weighted = self.is_weighted().then(|| self.weighted_on_gpu(stream, (input, mask), &by, plan.ndim));
+        let weighted = weighted.transpose()?.unwrap_or_default();
         let cost = Cost { job: "regions", ..plan.spec.cost(input.layout.len()) };
-        let columns = Session::on_gpu(&self.options, stream, (plan.work, cost), |session| plan.run(session))?;
+        let columns =
+            Session::on_gpu(&self.options, stream, (plan.work, cost), |session| plan.run(session, &weighted))?;
         Ok(Table { columns, device: Device::Cuda(stream.ordinal()) })
+    }
+
+    fn is_weighted(&self) -> bool {
+        self.features.contains(&Feature::WeightedCentroid)
     }
 
     fn stats(&self) -> Result<Vec<Stat>> {
@@ -202,7 +241,11 @@ impl<'a> Regions<'a> {
         let spacing = axes::spacing(self.spacing.as_deref(), &Vec::from_iter(frames.len()..shape.len()), shape.len())?;
         let spec = Spec::new(&stats, &self.rules, input.dtype(), sizes.1, true)?;
         let work = frames.iter().product::<usize>().saturating_mul(voxels);
+        self.features.iter().try_for_each(|feature| feature.check(ndim, matches!(cut, Cut::Labels(_))))?;
+        let span = |axis: usize| [self.options.start(axis) as i64, self.options.whole(shape)[axis] as i64];
         Ok(Plan {
+            lattice: self.lattice.clone().unwrap_or_else(|| Lattice::upright(&spacing)),
+            spans: (frames.len()..shape.len()).map(span).collect(),
             features: &self.features,
             spec,
             input,
@@ -228,31 +271,64 @@ impl Plan<'_> {
         flat_steps(frames).iter().map(|step| step * regions).chain(flat_steps(region)).collect()
     }
 
-    fn run(&self, session: &Session<'_>) -> Result<Columns> {
+    fn run(&self, session: &Session<'_>, weighted: &Columns) -> Result<Columns> {
         let labels = if let Cut::Labels(labels) = self.cut { Some(labels) } else { None };
         let values = &mut Values::new(session, self.input, self.mask, labels);
         let numbered = |rows| columns::numbers(rows, |row| row as i64);
         match &self.cut {
             Cut::Labels(labels) => {
-                let with_shapes =
-                    self.features.iter().any(|feature| matches!(feature, Feature::Centroid | Feature::BoundingBox));
-                let labels =
-                    Labels::survey(session, *labels, (&self.spec, &mut *values), self.input.shape(), with_shapes)?;
+                let detail = self.features.iter().map(|feature| feature.detail()).max().unwrap_or(Detail::Count);
+                let labels = Labels::survey(session, *labels, (&self.spec, &mut *values), self.input.shape(), detail)?;
                 let (regions, weights) = (labels.found.len(), self.weights(labels.found.len()));
+                let meshes = self.meshes(&labels, values)?;
                 let results = self.measure(session, regions, |task| labels.measure(task, values, &weights))?;
-                self.table(session, ("label", &|| labels.found.column()), (&labels.found, regions), results)
+                let shapes = Measured { meshes: &meshes, ..self.measured(&labels.found, regions) };
+                self.table(session, ("label", &|| labels.found.column()), (shapes, weighted), results)
             }
             Cut::Boxes(corners) => {
                 let boxes = corners.boxes();
                 let results = self.measure(session, boxes.len(), |task| boxes::measure(task, self, values, boxes))?;
-                self.table(session, ("box", &|| numbered(boxes.len())), (&boxes, boxes.len()), results)
+                self.table(
+                    session,
+                    ("box", &|| numbered(boxes.len())),
+                    (self.measured(&boxes, boxes.len()), weighted),
+                    results,
+                )
             }
             Cut::Grid(grid) => {
                 let results =
                     self.measure(session, grid.len(), |task| boxes::measure_grid(task, self, values, grid))?;
-                self.table(session, ("window", &|| numbered(grid.len())), (grid, grid.len()), results)
+                self.table(
+                    session,
+                    ("window", &|| numbered(grid.len())),
+                    (self.measured(grid, grid.len()), weighted),
+                    results,
+                )
             }
         }
+    }
+
+    fn measured<'s>(&'s self, shapes: &'s dyn Shapes, regions: usize) -> Measured<'s> {
+        Measured {
+            shapes,
+            regions,
+            lattice: &self.lattice,
+            voxel_volume: self.voxel_volume,
+            spans: &self.spans,
+            meshes: &[],
+        }
+    }
+
+    /// As [`Measured::meshes`], if any feature needs them.
+    fn meshes(&self, labels: &Labels<'_>, values: &mut Values<'_>) -> Result<Vec<[f64; 2]>> {
+        if !self.features.iter().any(|feature| feature.needs_mesh()) {
+            return Ok(Vec::new());
+        }
+        let (mesh, voxel) = (Mesh::new(&self.lattice.steps), self.lattice.voxel_volume());
+        Ok(memory::collect(labels.meshes(values, &mesh)?.into_iter().enumerate().map(|(region, sums)| {
+            let [surface, excess] = mesh.measures(sums);
+            [surface, (labels.found.voxels(region) as f64 + excess) * voxel]
+        })))
     }
 
     /// The columns of the statistics, which `work` fills for so many regions in every frame.
@@ -278,14 +354,14 @@ impl Plan<'_> {
         &self,
         session: &Session<'_>,
         (name, ids): (&str, &dyn Fn() -> Result<Array>),
-        (shapes, regions): (&dyn Shapes, usize),
+        others: (Measured<'_>, &Columns),
         results: Vec<Memory>,
     ) -> Result<Columns> {
-        let (outputs, rows) = (&self.spec.outputs, self.split().0.iter().product::<usize>() * regions);
+        let (outputs, rows) = (&self.spec.outputs, self.split().0.iter().product::<usize>() * others.0.regions);
         let results = results.into_iter().zip(outputs.iter().map(|output| output.dtype)).collect();
         // SAFETY: they were allocated with these types and this length.
         let (results, (mut table, places)) =
-            unsafe { session.fetch_all(results, rows, || self.other_columns((name, ids()?), shapes)) }?;
+            unsafe { session.fetch_all(results, rows, || self.other_columns((name, ids()?), others)) }?;
         for ((column, output), place) in results.into_iter().zip(outputs).zip(places) {
             table.insert(place, (output.stat.to_string(), column));
         }
@@ -293,7 +369,11 @@ impl Plan<'_> {
     }
 
     /// The columns that are no statistics, and the places of those among all.
-    fn other_columns(&self, (name, ids): (&str, Array), shapes: &dyn Shapes) -> Result<(Columns, Vec<usize>)> {
+    fn other_columns(
+        &self,
+        (name, ids): (&str, Array),
+        (shapes, weighted): (Measured<'_>, &Columns),
+    ) -> Result<(Columns, Vec<usize>)> {
         let (frames, regions, mut table) = (self.split().0.iter().product::<usize>(), ids.shape()[0], Vec::new());
         if !self.split().0.is_empty() {
             table.push((
@@ -304,11 +384,17 @@ impl Plan<'_> {
         table.push((name.into(), repeat(ids, frames)?));
         let has_starts = matches!(self.cut, Cut::Grid(_)) && !self.features.contains(&Feature::BoundingBox);
         let mut places = Vec::new();
-        for feature in has_starts.then_some(None).into_iter().chain(self.features.iter().copied().map(Some)) {
-            places.extend(matches!(feature, Some(Feature::Stat(_))).then_some(table.len() + places.len()));
-            for (name, column) in columns::of_shapes(feature, shapes, (regions, self.ndim), self.voxel_volume)? {
-                table.push((name, repeat(column, frames)?));
-            }
+        let repeated = |columns: Columns| {
+            columns.into_iter().map(|(name, column)| Ok((name, repeat(column, frames)?))).collect::<Result<Columns>>()
+        };
+        table.extend(repeated(shapes.corners(if has_starts { self.ndim } else { 0 })?)?);
+        for &feature in self.features {
+            places.extend(matches!(feature, Feature::Stat(_)).then_some(table.len() + places.len()));
+            table.extend(if feature == Feature::WeightedCentroid {
+                weighted.clone()
+            } else {
+                repeated(shapes.columns(feature)?)?
+            });
         }
         Ok((table, places))
     }

@@ -82,6 +82,16 @@ impl<'a> Executor<'a> {
         &self.feeds[number]
     }
 
+    pub fn session(&self) -> &'a Session<'a> {
+        self.session
+    }
+
+    /// What a step's buffer takes at the most for each voxel, if it reads and writes the same box of every array.
+    pub fn bytes_per_voxel(&self, results: &Results<'_, '_>) -> usize {
+        let inputs = self.feeds.iter().map(|feed| feed.bytes(&[1; crate::MAX_AXES]));
+        inputs.chain(results.buffered().map(crate::DType::size)).sum()
+    }
+
     /// Claims memory for steps of at `least` so many bytes, and gives the most that one may take. If the `whole` job fits
     /// one step, that is its only one, and further passes need not read it again.
     pub fn room(&mut self, least: usize, whole: usize) -> usize {

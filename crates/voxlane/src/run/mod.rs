@@ -24,6 +24,7 @@ mod resident;
 mod results;
 mod session;
 mod stencil;
+mod store;
 #[cfg(test)]
 mod tests;
 mod tiling;
@@ -48,6 +49,7 @@ pub(crate) use resident::run_resident;
 pub(crate) use results::{Results, into_new};
 pub(crate) use session::{Engine, Memory, Session};
 pub(crate) use stencil::{Mask, compute_block, run, suits_kernels};
+pub(crate) use store::Store;
 pub(crate) use tiling::{Region, Tiling};
 
 use crate::cpu::Level;

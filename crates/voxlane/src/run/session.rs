@@ -3,9 +3,9 @@
 use super::budget::Budget;
 use super::clock::{Phase, timed};
 use super::options::Callback;
-use super::{Cost, Cpu, Device, Monitor, Options, Room, auto, device, report};
+use super::{Cost, Cpu, Device, Monitor, Options, Resident, Room, auto, device, report};
 use crate::cpu::{Level, threads};
-use crate::cuda::{Buffer, Download, Gpu, GpuStream, Stream};
+use crate::cuda::{Buffer, Download, Gpu, GpuStream, Stream, copy_dense};
 use crate::{Array, DType, Error, Layout, Result};
 
 /// What computes.
@@ -178,6 +178,29 @@ impl Session<'_> {
                 let bytes = len.saturating_mul(dtype.size());
                 Buffer::pooled(stream, bytes).map(|buffer| Memory::Device(buffer, bytes))
             }
+        }
+    }
+
+    /// A dense copy on the host, of an array that has elements.
+    pub fn download(&self, array: &Resident<'_>) -> Result<Array> {
+        let Engine::Gpu(stream) = self.engine else { return array.on_host().to_array() };
+        let mut copy = Array::zeros(array.layout.dtype, array.shape())?;
+        let dense = Buffer::pooled(stream, copy.as_bytes().len())?;
+        // SAFETY: the buffer has the bytes of the copy.
+        unsafe {
+            copy_dense(stream, &array.on_gpu(), copy.dtype(), dense.address)?;
+            stream.download(dense.address, copy.as_bytes_mut()).map(|()| copy)
+        }
+    }
+
+    /// Copies `from` into a dense room of its shape and type.
+    pub fn copy(&self, from: &Resident<'_>, into: &mut Room<'_>) -> Result<()> {
+        let Engine::Gpu(stream) = self.engine else {
+            return into.on_host().map(|mut view| view.copy_from(&from.on_host()));
+        };
+        // SAFETY: the room is checked to be dense, and to have as many elements of this type.
+        unsafe {
+            copy_dense(stream, &from.on_gpu(), from.layout.dtype, into.dense(from.layout.dtype, from.layout.len()))
         }
     }
 

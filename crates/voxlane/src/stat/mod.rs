@@ -1,6 +1,7 @@
 //! The vocabulary of statistics: names, rules and result types.
 
 pub(crate) mod digits;
+pub(crate) mod histogram;
 pub(crate) mod moments;
 pub(crate) mod network;
 pub(crate) mod quantile;
@@ -8,6 +9,7 @@ mod table;
 
 use std::{fmt, str::FromStr};
 
+pub use histogram::Criterion;
 pub use quantile::Method;
 pub use table::Stat;
 pub(crate) use table::{Basis, Family, kernel_header};

@@ -2,12 +2,13 @@
 
 mod picture;
 mod rows;
+mod scan;
 mod selection;
 
 use std::path::PathBuf;
 
 use clap::{ArgAction, ArgGroup};
-use voxlane::{Arranged, Arrays, Feature, Meta, Plan, Reach, Regions, Result, Source};
+use voxlane::{Arranged, Arrays, Feature, Meta, Plan, Reach, Result, Source};
 
 use crate::flags::{DeviceFlag, PreviewFlag, Shared, parse, parse_side};
 use crate::input::InputFlags;
@@ -15,23 +16,26 @@ use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
 use crate::planning::{self, AxisFlags};
 use crate::preview::{Drawing, Watched};
-use crate::stat_flags::{StatFlags, check_distinct, stat_help, with_stat_flags};
+use crate::stat_flags::{StatFlags, check_distinct, stat_help};
 use crate::task::Task;
 use crate::text;
 use picture::Slices;
 use rows::Rows;
+use scan::Scan;
 use selection::Selection;
 
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("regions").required(true)))]
 #[command(after_help = "Examples:\n  \
     voxlane regions ct.nii.gz --labels seg.nii.gz --stat mean,median,centroid,volume -o table.csv\n  \
+    voxlane regions scans/*.nrrd --labels masks/*.nrrd --stat mean,surface,sphericity -o cohort.csv\n  \
     voxlane regions video.tif --boxes boxes.csv --stat mean -o -")]
 pub(super) struct Args {
-    /// The image: a file, a folder, or a quoted pattern of frames
-    input: PathBuf,
+    /// The image: a file, a folder, or a quoted pattern of frames. Several give one table, with a column for the file
+    #[arg(required_unless_present = "labels")]
+    input: Vec<PathBuf>,
 
-    #[arg(help = stat_help(false) + "; and centroid, bbox, volume")]
+    #[arg(help = stat_help(false) + "; and " + &Feature::shapes())]
     #[arg(short, long, required = true, value_delimiter = ',', value_parser = parse::<Feature>)]
     stat: Vec<Feature>,
 
@@ -39,9 +43,9 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
 
-    /// An image of whole numbers, one for each region; 0 is left out
-    #[arg(long, group = "regions", value_name = "FILE")]
-    labels: Option<PathBuf>,
+    /// An image of whole numbers, one for each region; 0 is left out. For several inputs, one or one each
+    #[arg(long, group = "regions", value_name = "FILE", num_args = 1..)]
+    labels: Vec<PathBuf>,
 
     /// A CSV file with a box on each line: start_y,start_x,stop_y,stop_x, or as its header says; stops are exclusive
     #[arg(long, group = "regions", value_name = "FILE")]
@@ -110,23 +114,21 @@ impl Axes {
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("regions", &args.shared, interrupt);
     check_distinct(&args.stat)?;
-    let paths =
-        Arrays { labels: args.labels.as_deref(), mask: args.rules.missing.mask.as_deref(), ..Arrays::of(&*args.input) };
-    let files = args.described.open(paths, &task)?;
     let selection = Selection::new(args)?;
-    let job =
-        selection.tiles().into_iter().fold(with_stat_flags!(Regions::new(&args.stat), &args.rules), Regions::tiles);
-    let plan = args.axes.plan(&job, &files, &task).map_err(|error| selection.with_line(error))?;
-    let axes = Axes::new(&plan);
-
-    let others = Vec::from_iter(args.boxes.as_deref());
-    let mut outputs = Outputs::new(&task, &planning::named(&files), &others, args.preview.preview.as_deref())?;
+    let scans = Scan::all(args, &selection, &task)?;
+    let (others, named) =
+        (Vec::from_iter(args.boxes.as_deref()), scans.iter().flat_map(|scan| planning::named(&scan.files)));
+    let mut outputs = Outputs::new(&task, &Vec::from_iter(named), &others, args.preview.preview.as_deref())?;
     outputs.add_table(&args.output)?;
 
-    // The preview's slices are kept as the job reads them, if it takes a file as it stands.
+    // The preview shows the first scan. Its slices are kept as the job reads them, if it takes a file as it stands.
+    let (Scan { files, plan, .. }, axes) = (&scans[0], Axes::new(&scans[0].plan));
     let arrange = |name| Some(Arranged::new(files.get(name)?, plan.arrangement(name)?));
     let (image, labels) = (arrange("input").expect("there is an input"), arrange("labels"));
-    let labels = labels.as_ref().map(|labels| Arranged::last_axes(labels, axes.spanned));
+    let labels = labels.as_ref().map(|labels| {
+        let own_axes = labels.shape().iter().skip_while(|&&len| len == 1).count();
+        Arranged::last_axes(labels, own_axes.max(axes.spanned))
+    });
     let panel = || picture::panel(&axes, &[]);
     let watch = |name, file| {
         let is_plain = plan.arrangement(name).is_some_and(|own| own.is_identity());
@@ -135,12 +137,18 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let (source, label_source) =
         (watch("input", &files.input), files.labels.as_ref().map(|file| watch("labels", file)));
     let sources =
-        Arrays { labels: label_source.as_ref().map(|own| own as &dyn Source), ..planning::sources(&files, &source) };
-    let table = task.compute(args.device.device, |options| plan.table(sources, options));
-    let table = table.map_err(|error| selection.with_line(error))?;
-    let device = table.device();
-    let rows = Rows::new(table, &selection, &axes)?;
-    if rows.regions == 0 {
+        Arrays { labels: label_source.as_ref().map(|own| own as &dyn Source), ..planning::sources(files, &source) };
+    let measure = |scan: &Scan<'_>, sources| {
+        task.compute(args.device.device, |options| scan.plan.table(sources, options))
+            .map_err(|error| scan.about(selection.with_line(error)))
+    };
+    let mut tables = vec![measure(&scans[0], sources)?];
+    for scan in &scans[1..] {
+        tables.push(measure(scan, planning::sources(&scan.files, &scan.files.input))?);
+    }
+    let device = tables[0].device();
+    let rows = Rows::new(scans.iter().map(|scan| scan.name.as_deref()).zip(tables).collect(), &selection, &axes)?;
+    if rows.is_empty() {
         task.warn("there are no regions, so the table has no rows");
     }
 

@@ -77,6 +77,7 @@ fn in_largest_box(boxes: &[Vec<usize>]) -> Option<Vec<usize>> {
 fn outlines<'a>(rows: &Rows<'_>, labels: Option<&'a Panel>) -> Result<Outlines<'a>> {
     let outlined = (0..rows.regions).step_by(rows.regions.div_ceil(OUTLINED).max(1));
     let boxes = match (labels, rows.selection) {
+        (Some(panel), _) if rows.has_labels_by_frame => return Ok(Outlines::all_labels(panel)),
         (Some(panel), _) => {
             return Ok(Outlines::Labels(panel, table::collect((0..rows.regions).map(rows.values("label")?))?));
         }
@@ -103,19 +104,25 @@ fn outlines<'a>(rows: &Rows<'_>, labels: Option<&'a Panel>) -> Result<Outlines<'
 
 /// The first statistic of each region: a dot, or a line against the frame if there are several.
 pub(super) fn chart(rows: &Rows<'_>, features: &[Feature]) -> Result<Chart> {
-    let has_one_column = |feature: &&Feature| matches!(feature, Feature::Stat(_) | Feature::Volume);
-    let title = match features.iter().find(has_one_column) {
-        Some(feature) => feature.to_string(),
-        None => {
-            let prefix = if features.contains(&Feature::Centroid) { "centroid" } else { "start" };
-            format!("{prefix}_{}", rows.axis_names.last().map_or("", String::as_str))
+    let column = |feature: &Feature| match feature {
+        Feature::BoundingBox => rows.last_named("start_").map(String::from),
+        Feature::AxisLengths => Some("axis_length_major".into()),
+        Feature::AxisDirections => rows.last_named("axis_direction_major_").map(String::from),
+        Feature::Centroid | Feature::WorldCentroid | Feature::WeightedCentroid => {
+            rows.last_named(&format!("{feature}_")).map(String::from)
         }
+        _ => Some(feature.to_string()),
     };
-    let (values, key, regions) = (rows.values(&title)?, rows.selection.key(), rows.regions);
+    let is_own = |feature: &&Feature| column(feature) == Some(feature.to_string());
+    let shown =
+        features.iter().find(is_own).or(features.iter().find(|&&own| own != Feature::BoundingBox)).or(features.first());
+    let title = shown.and_then(column).unwrap_or_default();
+    let key = if rows.has_labels_by_frame { "frame" } else { rows.selection.key() };
+    let (values, regions) = (rows.values(&title)?, rows.regions);
     let keys = rows.values(key)?;
     let given_name = |region: usize| rows.names.as_ref().map(|(_, names)| names[region].to_owned());
     let colours = 0..regions.min(CATEGORIES);
-    if rows.frames > 1 {
+    if rows.frames > 1 && !rows.has_labels_by_frame {
         let line = |region: usize| {
             let mut line = Envelope::new(rows.frames);
             line.add_all(0, (0..rows.frames).map(|frame| values(frame * regions + region)))?;
@@ -126,7 +133,7 @@ pub(super) fn chart(rows: &Rows<'_>, features: &[Feature]) -> Result<Chart> {
         let (across, series) = (rows.frame_name.into(), colours.map(line).collect::<Result<_>>()?);
         return Ok(Chart { title, across, names: Vec::new(), series, is_joined: true });
     }
-    let is_named = regions <= NAMED;
+    let is_named = regions <= NAMED && !rows.has_labels_by_frame;
     let dots = |colour: usize| {
         let point = |region: usize| (if is_named { region as f64 } else { keys(region) }, values(region));
         let points = thinned((regions - colour).div_ceil(CATEGORIES), |number| point(colour + number * CATEGORIES))?;

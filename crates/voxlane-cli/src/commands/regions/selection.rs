@@ -18,7 +18,7 @@ impl<'a> Selection<'a> {
     pub fn new(args: &'a Args) -> Result<Self> {
         Ok(match &args.boxes {
             Some(path) => Self::Boxes(path, Boxes::read(path)?),
-            None if args.labels.is_some() => Self::Labels,
+            None if !args.labels.is_empty() => Self::Labels,
             None => Self::Grid { size: &args.grid, step: &args.step },
         })
     }

@@ -1,28 +1,12 @@
-//! Otsu's level: the lowest that gives the two classes of a window's finite values the greatest variance between them.
-//! `cuda/otsu.cuh` gives the same bits.
-//!
-//! Whole numbers get a bin each, if [`FINE_BINS`] hold them. Other values get [`BINS`], as in scikit-image, unless
-//! outliers crowd the rest into a few of those. Then they get the fine bins, which always suffice: among at most 2^28
-//! pixels, an outlier that lies farther off than 2^14 standard deviations of the rest is a class of its own.
+//! Otsu's level of a window's finite values.
 
 use super::levels::{Survey, survey};
 use crate::cpu::{Level, stop, vectorized};
+use crate::stat::histogram::{BINS, Bins, FINE_BINS, Sample, Tally};
+use crate::{Criterion, Result};
 
-const BINS: usize = 256;
-const FINE_BINS: usize = 1 << 16;
 /// With so many bins for each pixel, sorting the pixels is quicker than visiting the bins.
 const SPARSE: usize = 16;
-
-/// Equal steps from the least value.
-#[derive(Clone, Copy)]
-struct Bins {
-    least: f64,
-    scale: f64,
-    count: usize,
-}
-
-/// A bin, and how many pixels it has.
-type Tally = (i64, i64);
 
 impl Bins {
     /// A value's bin, or `count` if it is not finite.
@@ -69,31 +53,18 @@ impl Bins {
     }
 }
 
-/// The number of pixels, and the sum of their bins.
-fn totals(tallies: &[Tally]) -> (i64, i64) {
-    tallies.iter().fold((0, 0), |(all, sum), (bin, count)| (all + count, sum + bin * count))
-}
+struct Window<'a>(Level, &'a [f32]);
 
-/// The last bin of the lower class.
-fn best_bin(tallies: &[Tally]) -> usize {
-    let (all, sum) = totals(tallies);
-    let (mut below, mut sum_below, mut best) = (0, 0, (0.0, 0));
-    for &(bin, count) in tallies {
-        (below, sum_below) = (below + count, sum_below + bin * count);
-        let gap = (sum - sum_below) as f64 * below as f64 - sum_below as f64 * (all - below) as f64;
-        let variance = gap * gap / (below * (all - below)).max(1) as f64;
-        if variance > best.0 {
-            best = (variance, bin);
-        }
+impl Sample for Window<'_> {
+    fn count(&mut self, bins: Bins) -> Result<Vec<Tally>> {
+        let Self(level, image) = *self;
+        Ok(if bins.count <= BINS { bins.count_few(level, image).into() } else { bins.count_many(level, image) })
     }
-    best.1 as usize
-}
 
-/// Whether the standard deviation is under 8 bins, and the best bin has over a sixteenth of the smaller class's pixels.
-fn is_crowded(tallies: &[Tally; BINS], best: usize) -> bool {
-    let ((all, sum), (below, _)) = (totals(tallies), totals(&tallies[..=best]));
-    let (mean, squares) = (sum as f64 / all as f64, tallies.iter().map(|(bin, count)| bin * bin * count).sum::<i64>());
-    squares as f64 / all as f64 - mean * mean < 64.0 && 16 * tallies[best].1 > below.min(all - below)
+    fn highest(&mut self, bins: Bins, bin: usize) -> Result<f64> {
+        let lower = self.1.iter().filter(|&&value| bins.of(value) as usize <= bin);
+        Ok(lower.fold(bins.least, |highest, &value| highest.max(value.into())))
+    }
 }
 
 /// The most memory that a window of so many pixels takes.
@@ -101,27 +72,12 @@ pub(super) fn bytes(pixels: usize) -> usize {
     4 * FINE_BINS.min(SPARSE * pixels) + size_of::<Tally>() * FINE_BINS.min(pixels)
 }
 
-pub(super) fn level(level: Level, image: &[f32]) -> f32 {
+pub(super) fn level(level: Level, image: &[f32]) -> Result<f32> {
     let Survey { least, most, are_whole } = vectorized!(level, simd => survey(simd, image));
     if least >= most {
-        return least;
+        return Ok(least);
     }
-    let (origin, range) = (f64::from(least), f64::from(most) - f64::from(least));
-    if are_whole && range < FINE_BINS as f64 {
-        let bins = Bins { least: origin, scale: 1.0, count: range as usize + 1 };
-        let best = match bins.count {
-            ..=BINS => best_bin(&bins.count_few(level, image)),
-            _ => best_bin(&bins.count_many(level, image)),
-        };
-        return (origin + best as f64) as f32;
-    }
-    let [coarse, fine] = [BINS, FINE_BINS].map(|count| Bins { least: origin, scale: count as f64 / range, count });
-    let tallies = coarse.count_few(level, image);
-    let best = best_bin(&tallies);
-    if !is_crowded(&tallies, best) {
-        return (origin + (best as f64 + 0.5) / coarse.scale) as f32;
-    }
-    // The level is the highest value of the lower class, which may lie in a single bin.
-    let best = best_bin(&fine.count_many(level, image)) as u32;
-    image.iter().filter(|&&value| fine.of(value) == best).fold(least, |highest, &value| highest.max(value))
+    let range = f64::from(most) - f64::from(least);
+    let is_exact = are_whole && range < FINE_BINS as f64;
+    Criterion::Otsu.level(&mut Window(level, image), [least.into(), range], is_exact).map(|level| level as f32)
 }

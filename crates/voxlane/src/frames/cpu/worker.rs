@@ -104,7 +104,7 @@ impl Worker {
                     // SAFETY: the caller vouches for the window.
                     unsafe { pass.run(&mut self.image, &mut self.line) }?;
                 }
-                Op::Otsu => cutoff = otsu::level(level, &self.image),
+                Op::Otsu => cutoff = otsu::level(level, &self.image)?,
                 Op::Spread(k) => cutoff = levels::spread(level, &self.image, *k),
                 Op::Stats { spec, column } => {
                     let outputs = Vec::from_iter((0..spec.outputs.len()).map(|i| columns.address(column + i)));

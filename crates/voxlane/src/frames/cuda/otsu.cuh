@@ -1,4 +1,4 @@
-// Otsu's level, with the result of cpu/otsu.rs, which explains it. Each block of a crew gets the same counts and takes
+// Otsu's level, with the result of stat/histogram.rs, which explains it. Each block of a crew gets the same counts and takes
 // the same decisions, so all threads meet at every barrier.
 #pragma once
 #include "levels.cuh"

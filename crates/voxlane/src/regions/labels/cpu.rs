@@ -9,11 +9,12 @@ use foldhash::fast::FixedState;
 use rayon::prelude::*;
 
 use super::segments::{Axes, Block, Segments};
-use crate::array::MaskRule;
 use crate::array::key::Key;
+use crate::array::{MaskRule, label_of};
 use crate::cpu::{Grow, Lanes, Level, memory, stop, threads, vectorized};
+use crate::regions::feature::{Detail, PAIRS};
 use crate::run::{Monitor, Resident};
-use crate::{DType, MAX_AXES, Result, Scalar};
+use crate::{DType, MAX_AXES, Result};
 
 /// The voxels that a thread takes at a time.
 const CHUNK: usize = 1 << 17;
@@ -22,7 +23,7 @@ const STRETCH: usize = 1024;
 
 /// Numbers by label: a list for small labels, and a hash table for the rest.
 #[derive(Default)]
-struct Numbering {
+pub(super) struct Numbering {
     small: Vec<u32>,
     large: HashMap<u64, u32, FixedState>,
 }
@@ -31,12 +32,12 @@ impl Numbering {
     const SMALL: u64 = 1 << 21;
 
     #[inline(always)]
-    fn get(&self, label: u64) -> Option<usize> {
+    pub fn get(&self, label: u64) -> Option<usize> {
         let number = if label < Self::SMALL { self.small.get(label as usize) } else { self.large.get(&label) };
         number.and_then(|number| (*number as usize).checked_sub(1))
     }
 
-    fn insert(&mut self, label: u64, number: usize) {
+    pub fn insert(&mut self, label: u64, number: usize) {
         if label >= Self::SMALL {
             memory::make_room_in(&mut self.large);
             self.large.insert(label, number as u32 + 1);
@@ -44,26 +45,6 @@ impl Numbering {
         }
         self.small.fit(self.small.len().max((label as usize + 1).next_power_of_two()), 0);
         self.small[label as usize] = number as u32 + 1;
-    }
-}
-
-/// The bits of a label as a 64-bit integer, if it is a whole number that fits, but for the rounding of a scale.
-/// NaN is background, as 0 is.
-#[inline(always)]
-fn label_of<K: Key>(dtype: DType, bits: K) -> Option<u64> {
-    let unused = 64 - 8 * K::BYTES as u32;
-    match dtype {
-        DType::Bool => Some((bits != K::ZERO).into()),
-        _ if dtype.is_float() => {
-            let value = Scalar::from_bits(dtype, bits.widen()).to_f64();
-            // The cast makes 0 of a NaN.
-            let nearest = value.round_ties_even() as i64;
-            let slack = (2f64.powi(-12) + 2f64.powi(-22) * value.abs()).min(0.125);
-            let is_whole = (nearest as f64 - value).abs() <= slack && value < 2f64.powi(63);
-            (is_whole || value.is_nan()).then_some(nearest as u64)
-        }
-        _ if dtype.is_signed_integer() => Some(((bits.widen() << unused) as i64 >> unused) as u64),
-        _ => Some(bits.widen()),
     }
 }
 
@@ -194,30 +175,48 @@ fn on_threads<T: Send>(
 /// The block's [inventory](super::inventory), or its first fault.
 pub(super) fn inventory(
     labels: &Resident<'_>,
-    with_shapes: bool,
+    detail: Detail,
     level: Level,
     monitor: &Monitor,
 ) -> Result<Result<Vec<u64>, Fault>> {
-    let rows =
-        Rows { address: labels.address, dtype: labels.layout.dtype, axes: Axes::of_labels(labels, with_shapes), level };
-    let ndim = if with_shapes { rows.axes.ndim } else { 0 };
+    let rows = Rows {
+        address: labels.address,
+        dtype: labels.layout.dtype,
+        axes: Axes::of_labels(labels, detail > Detail::Count),
+        level,
+    };
+    let ([ndim, _], words) = (detail.sizes(rows.axes.ndim), detail.words(rows.axes.ndim));
     let parts = on_threads(rows.axes.voxels(), monitor, |mut chunks| {
         let (mut numbering, mut entries) = (Numbering::default(), Vec::new());
         let mut add = |at: &[usize; MAX_AXES], runs: &[Run]| {
             for run in runs {
                 let number = numbering.get(run.label).unwrap_or_else(|| {
-                    let number = entries.len() / (2 + 3 * ndim);
+                    let number = entries.len() / words;
                     numbering.insert(run.label, number);
-                    entries.add_all(std::iter::once(run.label).chain(std::iter::repeat_n(0, 1 + 3 * ndim)));
+                    entries.add_all(std::iter::once(run.label).chain(std::iter::repeat_n(0, words - 1)));
                     number
                 });
-                let (entry, len) = (&mut entries[number * (2 + 3 * ndim) + 1..][..1 + 3 * ndim], u64::from(run.len));
+                let (entry, len) = (&mut entries[number * words + 1..][..words - 1], u64::from(run.len));
                 entry[0] += len;
-                for (axis, own) in entry[1..].chunks_exact_mut(3).enumerate() {
-                    let (offset, reach) = if axis + 1 == ndim { (run.offset.into(), len - 1) } else { (0, 0) };
-                    let first = at[axis] as u64 + offset;
+                let (extents, products) = entry[1..].split_at_mut(3 * ndim);
+                // Along an axis, the run's first index, and how far it reaches beyond that.
+                let along = |axis: usize| {
+                    if axis + 1 == ndim {
+                        (at[axis] as u64 + u64::from(run.offset), len - 1)
+                    } else {
+                        (at[axis] as u64, 0)
+                    }
+                };
+                for (axis, own) in extents.chunks_exact_mut(3).enumerate() {
+                    let (first, reach) = along(axis);
                     (own[0], own[1], own[2]) =
                         (own[0] + (2 * first + reach) * len / 2, own[1].max(!first), own[2].max(first + reach));
+                }
+                for (own, pair) in products.iter_mut().zip(PAIRS) {
+                    let [(a, a_reach), (b, b_reach)] = pair.map(along);
+                    *own += a * b * len
+                        + (a * b_reach + b * a_reach) * len / 2
+                        + a_reach.min(b_reach) * len * (2 * len - 1) / 6;
                 }
             }
         };

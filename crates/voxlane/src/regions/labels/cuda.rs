@@ -4,6 +4,7 @@ use super::cpu::Fault;
 use super::segments::{Axes, Block, LabelAxis, Segments};
 use crate::array::Indices;
 use crate::cuda::{Buffer, Config, Download, Kernel, Mirrored, Program, Stream, mirrored};
+use crate::regions::feature::Detail;
 use crate::run::Resident;
 use crate::{DType, MAX_AXES, Result};
 
@@ -69,9 +70,9 @@ pub(super) fn program(
     Program { files, config, mirrors: &[LabelLaunch::MIRROR], threads: THREADS, shared: 0, user: Vec::new() }
 }
 
-fn counting(labels: DType, ndim: usize, with_shapes: bool) -> Program {
+fn counting(labels: DType, ndim: usize, detail: Detail) -> Program {
     let mut program = program(("inventory.cu", include_str!("inventory.cu")), labels, ndim, DType::U8, None);
-    program.config.flag("SHAPES", with_shapes);
+    program.config.set("DETAIL", detail as u8);
     program
 }
 
@@ -82,17 +83,23 @@ fn gathering(labels: DType, ndim: usize, values: DType, mask: Option<DType>) -> 
 #[cfg(test)]
 pub(crate) fn programs_to_test() -> Vec<Program> {
     use DType::*;
-    let own = [counting(F32, 3, true), counting(I8, 1, false), gathering(U64, 2, I16, Some(F32))];
+    let own = [
+        counting(F32, 3, Detail::Products),
+        counting(I8, 1, Detail::Count),
+        super::surface::program(F16, 3),
+        gathering(U64, 2, I16, Some(F32)),
+    ];
     own.into_iter().chain(super::tallies::programs_to_test()).collect()
 }
 
 /// The [inventory](super::inventory) of a block of at most 2^30 voxels, or its first fault.
-pub(super) fn inventory(labels: &Resident<'_>, with_shapes: bool, stream: &Stream) -> Result<Result<Vec<u64>, Fault>> {
-    let (axes, dtype) = (Axes::of_labels(labels, with_shapes), labels.layout.dtype);
-    let kernel = Kernel::get(stream.gpu(), &counting(dtype, axes.ndim, with_shapes))?;
-    let (voxels, entry) = (axes.voxels(), 2 + if with_shapes { 3 * axes.ndim } else { 0 });
+pub(super) fn inventory(labels: &Resident<'_>, detail: Detail, stream: &Stream) -> Result<Result<Vec<u64>, Fault>> {
+    let (axes, dtype) = (Axes::of_labels(labels, detail > Detail::Count), labels.layout.dtype);
+    let kernel = Kernel::get(stream.gpu(), &counting(dtype, axes.ndim, detail))?;
+    let (voxels, entry) = (axes.voxels(), detail.words(axes.ndim));
     // A table that is too small costs another pass, and fetching this one takes about as long.
-    let mut entries = (2 * voxels).next_power_of_two().clamp(64, 1 << (voxels / (256 * entry)).max(1 << 14).ilog2());
+    let mut entries =
+        (2 * voxels).next_power_of_two().clamp(64, 1 << (voxels / (256 * entry.min(11))).max(1 << 14).ilog2());
     loop {
         let bytes = 8 * (2 + entries * entry);
         let table = Buffer::zeros(stream, bytes)?;

@@ -1,7 +1,8 @@
-// Counts the voxels of each label of a block, and with SHAPES finds where they lie.
+// Counts the voxels of each label of a block, and adds up the DETAIL of feature.rs.
 #include "labels.cuh"
 
-constexpr int EXTENTS = AXES * SHAPES, ENTRY = 2 + 3 * EXTENTS;
+constexpr int EXTENTS = DETAIL > 0 ? AXES : 0, PAIRED = DETAIL > 1 ? AXES : 0, PAIRS = PAIRED * (PAIRED + 1) / 2;
+constexpr int ENTRY = 2 + 3 * EXTENTS + PAIRS;
 
 // Null if the table is too full.
 INLINE u64 *entry_of(const LabelLaunch &job, u64 label) {
@@ -25,7 +26,7 @@ struct Counted {
   };
 
   const LabelLaunch &job;
-  u64 label, sums[AXES];
+  u64 label, sums[AXES], products[PAIRS + 1];
   u32 count, least[AXES], most[AXES];
 
   INLINE Item load(const Voxel &voxel) const {
@@ -38,6 +39,7 @@ struct Counted {
     if (!label_of(pixel, label)) atomicMax(job.table + 1, ~u64(number));
     count = 0;
     for (int axis = 0; axis < EXTENTS; axis++) sums[axis] = 0, least[axis] = ~0u, most[axis] = 0;
+    for (int pair = 0; pair < PAIRS; pair++) products[pair] = 0;
     return label != 0;
   }
 
@@ -45,6 +47,8 @@ struct Counted {
     count++;
     for (int axis = 0; axis < EXTENTS; axis++)
       sums[axis] += item.at[axis], least[axis] = min(least[axis], item.at[axis]), most[axis] = max(most[axis], item.at[axis]);
+    for (int b = 0; b < PAIRED; b++)
+      for (int a = 0; a <= b; a++) products[b * (b + 1) / 2 + a] += u64(item.at[a]) * item.at[b];
   }
 
   template <class Crew>
@@ -61,6 +65,9 @@ struct Counted {
       if (own[1] < not_least) atomicMax(own + 1, not_least);
       if (own[2] < last) atomicMax(own + 2, last);
     }
+#pragma unroll
+    for (int pair = 0; pair < PAIRS; pair++)
+      if (const u64 sum = Crew::sum(products[pair]); entry) atomicAdd(entry + 2 + 3 * EXTENTS + pair, sum);
   }
 };
 

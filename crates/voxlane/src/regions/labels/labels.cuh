@@ -1,6 +1,6 @@
 // A block of labels, which are Pixels, and of the values under them.
 #pragma once
-#include "floats.cuh"
+#include "label.cuh"
 #include "mask.cuh"
 #include "team.cuh"
 
@@ -43,31 +43,7 @@ struct Voxel {
   }
 };
 
-// Stores the bits of a label as a 64-bit integer, unless it is a float that is not a whole number that fits, but for
-// the rounding of a scale. NaN is background, as 0 is.
-INLINE bool label_of(Pixel pixel, u64 &label) {
-  if (!PIXEL_IS_HALF && Pixel(0.5) == 0) {
-    label = to_real<i64>(pixel);
-    return true;
-  }
-  const double value = to_real<double>(pixel);
-  const double nearest = rint(value), slack = fmin(0x1p-12 + 0x1p-22 * fabs(value), 0.125);
-  const bool is_whole = value >= -0x1p63 && value < 0x1p63 && fabs(nearest - value) <= slack;
-  label = is_whole ? i64(nearest) : 0;
-  return is_whole || value != value;
-}
-
-// The number of a label in the table, or -1.
-INLINE i64 number_of(const LabelLaunch &job, u64 label) {
-  const u64 *labels = job.table;
-  // Labels often have no gaps.
-  i64 low = min(label - __ldg(labels), u64(job.entries - 1));
-  if (__ldg(labels + low) == label) return low;
-  low = 0;
-  for (i64 left = job.entries; left > 1; left -= left / 2)
-    if ((__ldg(labels + low + left / 2) ^ job.flip) <= (label ^ job.flip)) low += left / 2;
-  return __ldg(labels + low) == label ? low : -1;
-}
+INLINE i64 number_of(const LabelLaunch &job, u64 label) { return number_of(job.table, job.entries, job.flip, label); }
 
 // Shows `run` the DOWN voxels of a column that this thread takes, with neighbouring threads on neighbouring columns. A run of
 // equal labels is started unless that fails, added to, and reported by a team.

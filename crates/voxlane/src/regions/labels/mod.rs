@@ -10,6 +10,7 @@ mod cpu;
 mod cuda;
 mod found;
 mod segments;
+mod surface;
 mod tallies;
 
 use std::ops::Range;
@@ -20,6 +21,7 @@ use segments::{Block, Gatherer, Segments};
 #[cfg(test)]
 pub(crate) use cuda::programs_to_test;
 
+use super::feature::Detail;
 use crate::array::{Indices, flat_steps, shape_text};
 use crate::cpu::{Grow, memory, stop};
 use crate::group::{Sizing, Spec, Task, Values, sweep};
@@ -47,11 +49,11 @@ pub(super) struct Labels<'a> {
 }
 
 /// For each label of a block but 0, in any order and perhaps several times: its bits as a 64-bit integer, its voxels,
-/// and if `with_shapes`, for each axis the sum of their indices, the complement of the least, and the most.
-fn inventory(session: &Session<'_>, labels: &Resident<'_>, start: &[usize], with_shapes: bool) -> Result<Vec<u64>> {
+/// and any further `detail`.
+fn inventory(session: &Session<'_>, labels: &Resident<'_>, start: &[usize], detail: Detail) -> Result<Vec<u64>> {
     let found = match session.engine {
-        Engine::Cpu(level, _) => cpu::inventory(labels, with_shapes, level, session.monitor),
-        Engine::Gpu(stream) => cuda::inventory(labels, with_shapes, stream),
+        Engine::Cpu(level, _) => cpu::inventory(labels, detail, level, session.monitor),
+        Engine::Gpu(stream) => cuda::inventory(labels, detail, stream),
     }?;
     found.map_err(|(number, bits)| {
         let index: Vec<usize> =
@@ -69,7 +71,7 @@ impl<'a> Labels<'a> {
         labels: Input<'a>,
         (spec, values): (&Spec, &mut Values<'_>),
         whole: &'a [usize],
-        with_shapes: bool,
+        detail: Detail,
     ) -> Result<Self> {
         let (frames, shape) = whole.split_at(whole.len() - labels.shape().len());
         let single = vec![1; frames.len()];
@@ -86,9 +88,15 @@ impl<'a> Labels<'a> {
         // A sweep gathers a whole block.
         let gathered = if is_tallied { usize::MAX } else { kept.bytes / Segments::bytes(spec, values, 1) };
         let most_voxels = gathered.min(1 << 30);
-        let fits = |tile: &[usize]| bytes(tile) <= room && tile.iter().product::<usize>() <= most_voxels;
+        let fits = |tile: &[usize]| {
+            let (voxels, longest) =
+                (tile.iter().product::<usize>(), tile.iter().fold(1, |most, &len| most.max(len as u128)));
+            bytes(tile) <= room
+                && voxels <= most_voxels
+                && (detail < Detail::Products || voxels as u128 * longest * longest < 1 << 64)
+        };
         let blocks = Tiling::fitting(shape, &values.chunk()[frames.len()..], &vec![1; shape.len()], fits);
-        let mut found = Found::new(labels.dtype(), if with_shapes { shape.len() } else { 0 });
+        let mut found = Found::new(labels.dtype(), detail.sizes(shape.len()));
         if blocks.len() == 1 {
             // The arrays' starts are aligned.
             values.executor.expect(if room > 0 { room + 1024 } else { 0 })?;
@@ -97,7 +105,7 @@ impl<'a> Labels<'a> {
         let reads =
             blocks.regions().enumerate().map(|(number, block)| ((number, block.start.clone()), vec![(input, block)]));
         values.executor.scan(reads, |(number, start), read| {
-            found.add(&inventory(session, &read[0], &start, with_shapes)?, &start, number);
+            found.add(&inventory(session, &read[0], &start, detail)?, &start, number);
             session.advance(SURVEY_SHARE / blocks.len() as f64)
         })?;
         found.settle();
@@ -232,7 +240,7 @@ impl<'a> Labels<'a> {
             .map(|block| (block.start.clone(), vec![(input, block)]));
         job.values.executor.scan(reads, |start, read| {
             let mut ends = memory::zeros::<usize>(labels.len() + 1);
-            for entry in inventory(self.session, &read[0], &start, false)?.chunks_exact(2) {
+            for entry in inventory(self.session, &read[0], &start, Detail::Count)?.chunks_exact(2) {
                 labels
                     .binary_search_by_key(&(entry[0] ^ flip), |label| label ^ flip)
                     .iter()
