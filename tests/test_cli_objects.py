@@ -35,6 +35,15 @@ def test_one_command_finds_and_splits_the_objects(folder, device):
     assert_array_equal(vl.read(folder / "small.zarr"), split)
 
 
+def test_real_cells_on_an_uneven_background(data_dir, tmp_path):
+    path = data_dir / "real/fluor_brain_cells.tif"
+    voxlane(tmp_path, "label --smooth 2um --background 20um --threshold otsu --min-size 20 -o labels.tif", path)
+    clean = vl.tophat(vl.gaussian(path, "2um"), "20um")
+    expected = vl.label(clean > vl.threshold(clean), min_size=20)
+    assert_array_equal(vl.read(tmp_path / "labels.tif"), expected)
+    assert (expected.data > 0).mean() < 0.02
+
+
 def test_the_steps_one_by_one_are_those_of_python(folder):
     cells = vl.read(folder / "cells.tif")
     assert voxlane(folder, "threshold cells.tif --method yen").stdout.split() == ['"threshold"', f"{vl.threshold(cells, 'yen')}"]

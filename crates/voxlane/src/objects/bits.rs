@@ -41,30 +41,35 @@ pub(super) unsafe fn pack_row(level: Level, (rows, dtype): (&Rows, DType), row: 
         words: &mut [Word],
     ) {
         let (rule, first) = (MaskRule::new(dtype), rows.at(row, 0));
-        let bits = |flags: [u8; 64]| u8x64::load_array_ref(simd, &flags).simd_ne(0).to_bitmask();
-        // The first is the last of the word before.
-        let mut values = [K::ZERO; 65];
+        let (mut before, mut flags) = (0, [0u8; 64]);
         for (x, word) in (0..rows.width).step_by(64).zip(words) {
-            let (from, before) = (first.wrapping_offset(x as isize * rows.step), values[64]);
+            // The last word is read so that it ends with the row, if that is long enough.
+            let from = x.min(rows.width.saturating_sub(64));
+            let (place, mut values) = (first.wrapping_offset(from as isize * rows.step), [K::ZERO; 64]);
             // SAFETY: these elements lie in the row.
             unsafe {
-                if x + 64 <= rows.width {
-                    rows.read(from, &mut values[1..], |value: K, to| *to = value);
-                } else {
-                    values = [K::ZERO; 65];
-                    rows.read(from, &mut values[1..=rows.width - x], |value: K, to| *to = value);
+                match rows.width {
+                    64.. => rows.read(place, &mut values, |value: K, to| *to = value),
+                    width => rows.read(place, &mut values[..width], |value: K, to| *to = value),
                 }
             }
-            values[0] = before;
-            let inside = bits(std::array::from_fn(|i| rule.is_set(values[i + 1]).into()));
-            let starts = match runs {
-                Runs::Single => inside,
-                Runs::Equal if inside != 0 => {
-                    inside & bits(std::array::from_fn(|i| (values[i + 1] != values[i]).into()))
+            flags.iter_mut().zip(values).for_each(|(flag, value)| *flag = rule.is_set(value).into());
+            let inside = u8x64::load_array_ref(simd, &flags).simd_ne(0).to_bitmask() >> (x - from);
+            let mut starts = if runs == Runs::Single { inside } else { inside & !(inside << 1 | before) };
+            if runs == Runs::Equal && starts != inside {
+                let compare = |value: K, own: &mut K| *own = *own ^ value;
+                // SAFETY: each of these elements lies before one of the row's, and the first of the row is left out.
+                unsafe {
+                    match from {
+                        1.. => rows.read(place.offset(-rows.step), &mut values, compare),
+                        _ if rows.width >= 64 => rows.read(place, &mut values[1..], compare),
+                        _ => rows.read(place, &mut values[1..rows.width], compare),
+                    }
                 }
-                _ => inside & !(inside << 1 | u64::from(rule.is_set(before))),
-            };
-            *word = Word { inside, starts };
+                flags.iter_mut().zip(values).for_each(|(flag, change)| *flag = (change != K::ZERO).into());
+                starts |= inside & u8x64::load_array_ref(simd, &flags).simd_ne(0).to_bitmask() >> (x - from);
+            }
+            (*word, before) = (Word { inside, starts }, inside >> 63);
         }
     }
     // SAFETY: the caller vouches for the row, and each key is as wide as the type.

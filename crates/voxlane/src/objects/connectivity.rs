@@ -51,6 +51,11 @@ impl Neighbours {
         (0..27).filter(move |bit| self.0 >> bit & 1 != 0).map(offset)
     }
 
+    /// Whether every voxel around one in a volume touches it.
+    pub fn are_all(self) -> bool {
+        self.0.count_ones() == 26
+    }
+
     pub fn has_x(self) -> bool {
         self.0 >> 12 & 1 != 0
     }

@@ -92,7 +92,7 @@ impl Cell for i64 {
     #[inline(always)]
     fn square(self, metric: &Metric) -> f64 {
         let x = self << (64 - STEP_BITS) >> (64 - STEP_BITS);
-        let y = (self - x) >> STEP_BITS;
+        let y = self.wrapping_sub(x) >> STEP_BITS;
         if self == Self::FAR {
             f64::INFINITY
         } else {
@@ -121,13 +121,22 @@ fn search<R: Real>(lines: &[[R; STRIP]], weight: R, into: &mut [[R; STRIP]]) -> 
     };
     for (around, result) in lines.windows(2 * FARTHEST + 1).zip(into) {
         let (mut best, mut steps) = (around[FARTHEST], 1);
-        while steps < len && best.iter().fold(false, |is_open, &own| is_open | (own > term(steps, R::of(0.0)))) {
+        while steps < len {
+            let (bound, mut is_open) = (term(steps, R::of(0.0)), false);
+            for own in best {
+                is_open |= own > bound;
+            }
+            if !is_open {
+                break;
+            }
             if steps > FARTHEST {
                 return false;
             }
             for steps in steps..steps + 4 {
                 let (low, high) = (&around[FARTHEST - steps], &around[FARTHEST + steps]);
-                best = std::array::from_fn(|i| least(best[i], term(steps, least(low[i], high[i]))));
+                for i in 0..STRIP {
+                    best[i] = least(best[i], term(steps, least(low[i], high[i])));
+                }
             }
             steps += 4;
         }

@@ -1,6 +1,6 @@
 //! The forest on the CPU. Each thread takes a band of rows, and then its links to the rows before.
 //!
-//! A row's runs have the first of its slots. Two runs in neighbouring rows are linked where one of them starts beside the
+//! A band's runs have the last of its slots. Two runs in neighbouring rows are linked where one of them starts beside the
 //! other, which a few operations find for 64 voxels at once.
 
 use std::ops::Range;
@@ -17,6 +17,8 @@ use crate::{DType, Result};
 
 /// Marks a slot that has its component's number in place of a parent.
 const NUMBERED: u32 = 1 << 31;
+/// The words that are painted at a time.
+const STROKE: usize = 16;
 /// The fewest voxels that are worth a thread.
 const LEAST_BAND: usize = 1 << 16;
 
@@ -27,6 +29,8 @@ pub(super) struct Forest<'a> {
     block: Block,
     /// Each row's, with an empty one before and after.
     words: Vec<Word>,
+    /// For each of those, the slot of the first run that starts in it or later. That of an empty one is its row's end.
+    slots: Vec<u32>,
     /// The words from one row to the next.
     pitch: usize,
     /// The rows of a band.
@@ -51,33 +55,46 @@ impl<'a> Forest<'a> {
             (width.div_ceil(64) + 1, if depth > 1 { height + 1 } else { 1 }, session.engine.threads());
         let band = rows.div_ceil(if threads == 1 { 1 } else { 4 * threads }).max(2 * reach).max(LEAST_BAND / width);
         let mut forest =
-            Self { monitor: session.monitor, threads, level, block, words: Vec::new(), pitch, band, count: 0 };
-        let mut words = memory::zeros::<Word>(rows * pitch + 1);
-        let parts = Vec::from_iter(words[1..].chunks_mut(band * pitch).map(Mutex::new));
+            Self { monitor: session.monitor, threads, level, block, words: Vec::new(), slots: Vec::new(), pitch, band, count: 0 };
+        let (mut words, mut slots) = (memory::zeros::<Word>(rows * pitch + 1), memory::zeros::<u32>(rows * pitch));
+        let parts = Vec::from_iter(words[1..].chunks_mut(band * pitch).zip(slots.chunks_mut(band * pitch)).map(Mutex::new));
         forest.in_bands(|number, rows| {
             let Block { input, dtype, rule, .. } = &forest.block;
-            let mut part = parts[number].lock().expect("each band is taken once");
-            for (row, words) in rows.zip(part.chunks_mut(pitch)) {
+            let (words, slots) = &mut *parts[number].lock().expect("each band is taken once");
+            let mut slot = (rows.end * width) as u32;
+            for (row, words) in rows.zip(words.chunks_mut(pitch)) {
                 stop::poll_row(row);
                 // SAFETY: the caller vouches for the input.
                 unsafe { pack_row(level, (input, *dtype), row, rule.runs(), words) };
             }
+            vectorized!(
+                level,
+                for (word, own) in words.iter().zip(slots.iter_mut()).rev() {
+                    slot -= word.starts.count_ones();
+                    *own = slot;
+                }
+            );
         })?;
         drop(parts);
-        forest.words = words;
+        (forest.words, forest.slots) = (words, slots);
 
         forest.in_bands(|_, rows| {
+            forest.each_run(rows.clone(), |run| forest.slot(run).store(run, Relaxed));
             vectorized!(
                 level,
                 for row in rows.clone() {
                     stop::poll_row(row);
-                    forest.runs(row).for_each(|run| forest.slot(run).store(run, Relaxed));
                     forest.link::<false>(row, rows.start..row);
                 }
             );
         })?;
         forest.in_bands(|_, rows| {
-            vectorized!(level, rows.clone().take(reach).for_each(|row| forest.link::<true>(row, 0..rows.start)));
+            vectorized!(
+                level,
+                for row in rows.clone().take(reach) {
+                    forest.link::<true>(row, 0..rows.start);
+                }
+            );
         })?;
         forest.count = forest.number()?;
         Ok(forest)
@@ -106,26 +123,21 @@ impl<'a> Forest<'a> {
         &self.words[row * self.pitch..][..self.pitch + 1]
     }
 
+    /// Those of some rows of one band.
     #[inline(always)]
-    fn runs(&self, row: usize) -> Range<u32> {
-        let first = (row * self.block.input.width) as u32;
-        first..first + self.words(row).iter().map(|word| word.starts.count_ones()).sum::<u32>()
+    fn runs(&self, rows: Range<usize>) -> Range<u32> {
+        self.slots[rows.start * self.pitch]..self.slots[rows.end * self.pitch - 1]
     }
 
-    /// Calls `each` with every run of some rows.
+    #[inline(always)]
     fn each_run(&self, rows: Range<usize>, mut each: impl FnMut(u32)) {
-        vectorized!(
-            self.level,
-            for row in rows {
-                stop::poll_row(row);
-                self.runs(row).for_each(&mut each);
-            }
-        );
+        let runs = self.runs(rows);
+        stop::pieces(runs.len()).for_each(|piece| piece.for_each(|run| each(runs.start + run as u32)));
     }
 
     #[inline(always)]
     fn slot(&self, run: u32) -> &AtomicU32 {
-        // SAFETY: a row has no more runs than voxels, and a parent is a run. So this is one of the block's slots, which are
+        // SAFETY: a band has no more runs than voxels, and a parent is a run. So this is one of the block's slots, which are
         // aligned, and only used as atomics until they are painted.
         unsafe { AtomicU32::from_ptr((self.block.slots as *mut u32).add(run as usize)) }
     }
@@ -163,62 +175,63 @@ impl<'a> Forest<'a> {
     #[inline(always)]
     fn link<const SHARED: bool>(&self, row: usize, among: Range<usize>) {
         let [depth, height, _] = self.block.sides;
-        let (z, y) = (row / height % depth, row % height);
-        for ([dz, dy], shifts) in self.block.rule.neighbours.earlier_rows() {
-            let other = row.wrapping_add_signed(dz * height as isize + dy);
-            if shifts != 0
-                && z.wrapping_add_signed(dz) < depth
-                && y.wrapping_add_signed(dy) < height
-                && among.contains(&other)
-            {
-                self.link_rows::<SHARED>(row, other, shifts);
+        let (z, y, rule) = (row / height % depth, row % height, self.block.rule);
+        let others = rule.neighbours.earlier_rows().map(|([dz, dy], shifts)| {
+            let exists = z.wrapping_add_signed(dz) < depth && y.wrapping_add_signed(dy) < height;
+            if exists { (row.wrapping_add_signed(dz * height as isize + dy), shifts) } else { (row, 0) }
+        });
+        // A voxel that touches the one below needs no other link, as that one touches all its earlier neighbours.
+        let has_cover = rule.neighbours.are_all() && !rule.needs_equal && others[1].1 != 0;
+        let others = others.map(|(other, shifts)| (other, if among.contains(&other) { shifts } else { 0 }));
+        for (number, word) in self.words(row)[1..self.pitch].iter().enumerate() {
+            if word.inside != 0 {
+                let below = if has_cover { self.words(others[1].0)[number + 1].inside } else { 0 };
+                self.link_words::<SHARED>(row, others[1], number, 0);
+                self.link_words::<SHARED>(row, others[3], number, below);
+                self.link_words::<SHARED>(row, others[0], number, below);
+                self.link_words::<SHARED>(row, others[2], number, below);
             }
         }
     }
 
-    /// `shifts` has a bit for each offset along x that touches, from -1 on.
+    /// Links a word of a row to another row. `shifts` has a bit for each offset along x that touches, from -1 on. Runs that meet
+    /// at a `covered` voxel are left as they are.
     #[inline(always)]
-    fn link_rows<const SHARED: bool>(&self, row: usize, other: usize, shifts: u32) {
-        let (width, has_centre) = (self.block.input.width, shifts & 2 != 0);
-        // The slots of the latest runs that start before the word.
-        let [mut own_run, mut other_run] = [row, other].map(|row| ((row * width) as u32).wrapping_sub(1));
-        for (x, (own, its)) in (0..).step_by(64).zip(self.words(row).windows(3).zip(self.words(other).windows(3))) {
-            let Word { inside, starts } = own[1];
-            if inside != 0 {
-                let left = |bits: Bits| bits(&its[1]) << 1 | bits(&its[0]) >> 63;
-                let right = |words: &[Word], bits: Bits| bits(&words[1]) >> 1 | bits(&words[2]) << 63;
-                let [is_inside, is_start, goes_on]: [Bits; 3] =
-                    [|word| word.inside, |word| word.starts, |word| word.inside & !word.starts];
-                // Beside a straight link, a slanted one is only needed between runs that meet at a corner.
-                let mut links = [0; 3];
-                links[0] =
-                    left(is_inside) & if has_centre { starts & !goes_on(&its[1]) } else { starts | left(is_start) };
-                links[1] = its[1].inside & (starts | its[1].starts);
-                links[2] = if has_centre {
-                    right(its, is_start) & !right(own, goes_on)
-                } else {
-                    right(its, is_inside) & (starts | right(its, is_start))
-                };
-                let its_starts = [left(is_start), its[1].starts, right(its, is_start)];
-                let its_runs = [
-                    other_run.wrapping_sub((its[0].starts >> 63) as u32),
-                    other_run,
-                    other_run.wrapping_add(its[1].starts as u32 & 1),
-                ];
-                for shift in [1, 0, 2] {
-                    let mut links = if shifts >> shift & 1 != 0 { links[shift] & inside } else { 0 };
-                    while links != 0 {
-                        let (upto, at) = (through_lowest(links), x + links.trailing_zeros() as usize);
-                        if !self.block.rule.needs_equal || self.value(row, at) == self.value(other, at + shift - 1) {
-                            let its_run = its_runs[shift].wrapping_add((its_starts[shift] & upto).count_ones());
-                            self.unite::<SHARED>(own_run.wrapping_add((starts & upto).count_ones()), its_run);
-                        }
-                        links &= links - 1;
-                    }
+    fn link_words<const SHARED: bool>(&self, row: usize, (other, shifts): (usize, u32), number: usize, covered: u64) {
+        if shifts == 0 {
+            return;
+        }
+        let (at, its_at, has_centre) = (row * self.pitch + number, other * self.pitch + number, shifts & 2 != 0);
+        let (own, its) = (&self.words[at..at + 3], &self.words[its_at..its_at + 3]);
+        let Word { inside, starts } = own[1];
+        let left = |bits: Bits| bits(&its[1]) << 1 | bits(&its[0]) >> 63;
+        let right = |words: &[Word], bits: Bits| bits(&words[1]) >> 1 | bits(&words[2]) << 63;
+        let [is_inside, is_start, goes_on]: [Bits; 3] = [|word| word.inside, |word| word.starts, |word| word.inside & !word.starts];
+        let (mut links, shared) = ([0; 3], inside & its[1].inside);
+        // Beside a straight link, a slanted one is only needed between runs that meet at a corner.
+        links[0] = left(is_inside) & if has_centre { starts & !goes_on(&its[1]) } else { starts | left(is_start) };
+        links[2] = if has_centre { right(its, is_start) & !right(own, goes_on) } else { right(its, is_inside) & (starts | right(its, is_start)) };
+        // A carry from the start of an overlap comes out at its end unless a voxel is covered.
+        let (carried, is_beyond) = (shared & !covered).overflowing_add(shared & !(shared << 1));
+        let uncovered = (carried & !shared) >> 1 | u64::from(is_beyond) << 63;
+        links[1] = if covered == 0 { shared & (starts | its[1].starts) } else { uncovered };
+        let [to_left, straight, to_right] = [0, 1, 2].map(|shift| links[shift] & inside & !covered & u64::from(shifts >> shift & 1).wrapping_neg());
+        if to_left | straight | to_right == 0 {
+            return;
+        }
+        // The latest runs that start before the word.
+        let (own_run, other_run) = (self.slots[at].wrapping_sub(1), self.slots[its_at].wrapping_sub(1));
+        let its_starts = [left(is_start), its[1].starts, right(its, is_start)];
+        let its_runs = [other_run.wrapping_sub((its[0].starts >> 63) as u32), other_run, other_run.wrapping_add(its[1].starts as u32 & 1)];
+        for (shift, mut links) in [(1, straight), (0, to_left), (2, to_right)] {
+            while links != 0 {
+                let (upto, x) = (through_lowest(links), 64 * number + links.trailing_zeros() as usize);
+                if !self.block.rule.needs_equal || self.value(row, x) == self.value(other, x + shift - 1) {
+                    let its_run = its_runs[shift].wrapping_add((its_starts[shift] & upto).count_ones());
+                    self.unite::<SHARED>(own_run.wrapping_add((starts & upto).count_ones()), its_run);
                 }
+                links &= links - 1;
             }
-            own_run = own_run.wrapping_add(starts.count_ones());
-            other_run = other_run.wrapping_add(its[1].starts.count_ones());
         }
     }
 
@@ -257,8 +270,8 @@ impl<'a> Forest<'a> {
                 self.slot(run).store(if parent == run { NUMBERED | count } else { inherited }, Relaxed);
             });
         })?;
-        self.in_bands(|number, rows| {
-            self.each_run(if number == 0 { 0..0 } else { rows }, |run| {
+        self.in_bands(|_, rows| {
+            self.each_run(rows, |run| {
                 let mut found = self.slot(run).load(Relaxed);
                 while found & NUMBERED == 0 {
                     found = self.slot(found).load(Relaxed);
@@ -269,43 +282,40 @@ impl<'a> Forest<'a> {
         Ok(before(counts.len()) as usize)
     }
 
-    /// It goes backwards, so that no slot is painted over before it is read.
+    /// No slot is painted over before it is read, as there are never more runs left in a band than voxels.
     ///
     /// # Safety
-    /// `first` must be the row's writable place in the output.
+    /// `output` must be the writable rows of the result, and these a band.
     #[inline(always)]
-    unsafe fn paint_row<K: Key>(&self, row: usize, first: *mut K, numbers: Option<&[u64]>) {
-        let (width, mut stop, mut labels) = (self.block.input.width, self.runs(row).end, [K::ZERO; 65]);
-        for (number, &Word { inside, starts }) in self.words(row)[1..self.pitch].iter().enumerate().rev() {
-            let (count, goes_on) = (starts.count_ones() as usize, inside & !starts & 1 != 0);
-            stop -= count as u32;
-            for (place, label) in labels[..count + 1].iter_mut().enumerate().skip(usize::from(!goes_on)) {
-                let own = (self.slot(stop + place as u32 - 1).load(Relaxed) & !NUMBERED) as usize;
-                *label = K::truncate(numbers.map_or(own as u64, |numbers| numbers[own - 1]));
-            }
-            let (mut voxels, len) = ([K::ZERO; 128], (width - 64 * number).min(64));
-            if count < 4 {
-                // Each run is painted to the end, and then cleared from where it stops.
-                let (mut edges, mut place) = (starts | inside ^ inside << 1, 0);
-                while edges != 0 {
-                    let x = edges.trailing_zeros() as usize % 64;
-                    place += (starts >> x & 1) as usize;
-                    voxels[x..x + 64].fill(if inside >> x & 1 != 0 { labels[place] } else { K::ZERO });
-                    edges &= edges - 1;
+    unsafe fn paint_band<K: Key>(&self, rows: Range<usize>, output: &Rows, numbers: Option<&[u64]>) {
+        // A run is painted beyond its end, and then cleared from where it stops.
+        const BRUSH: usize = 16;
+        let (mut voxels, mut next, mut label) = ([K::ZERO; 64 * STROKE + BRUSH], self.runs(rows.clone()).start, K::ZERO);
+        for row in rows {
+            stop::poll_row(row);
+            for (first, words) in (0..).step_by(64 * STROKE).zip(self.words(row)[1..self.pitch].chunks(STROKE)) {
+                for (x, &Word { inside, starts }) in (0..).step_by(64).zip(words) {
+                    let own = &mut voxels[x..x + 64 + BRUSH];
+                    own[..64].fill(K::ZERO);
+                    let (mut firsts, mut lasts) = (starts | inside & 1, inside & !((inside & !starts) >> 1));
+                    while firsts != 0 {
+                        let (start, stop) = (firsts.trailing_zeros() as usize % 64, lasts.trailing_zeros() as usize % 64 + 1);
+                        if starts >> start & 1 != 0 {
+                            let number = (self.slot(next).load(Relaxed) & !NUMBERED) as usize;
+                            (label, next) = (K::truncate(numbers.map_or(number as u64, |numbers| numbers[number - 1])), next + 1);
+                        }
+                        let mut from = start;
+                        while from < stop {
+                            own[from..from + BRUSH].fill(label);
+                            from += BRUSH;
+                        }
+                        own[stop..stop + BRUSH].fill(K::ZERO);
+                        (firsts, lasts) = (firsts & (firsts - 1), lasts & (lasts - 1));
+                    }
                 }
-            } else {
-                let mut place = 0;
-                for (x, voxel) in voxels[..64].iter_mut().enumerate() {
-                    place += (starts >> x & 1) as usize;
-                    *voxel = labels[place.min(64)] & K::truncate((inside >> x & 1).wrapping_neg());
-                }
-            }
-            // SAFETY: the caller vouches for the row, in which these voxels lie.
-            unsafe {
-                match len {
-                    64 => first.add(64 * number).copy_from_nonoverlapping(voxels.as_ptr(), 64),
-                    _ => first.add(64 * number).copy_from_nonoverlapping(voxels.as_ptr(), len),
-                }
+                let len = (output.width - first).min(64 * STROKE);
+                // SAFETY: the caller vouches for the row, in which these voxels lie.
+                unsafe { output.at(row, first).cast::<K>().copy_from_nonoverlapping(voxels.as_ptr(), len) };
             }
         }
     }
@@ -322,7 +332,7 @@ impl super::Forest for Forest<'_> {
             self.level,
             for row in 0..self.block.input.len() {
                 stop::poll_row(row);
-                let mut next = (row * width) as u32;
+                let mut next = self.runs(row..row + 1).start;
                 for (x, &Word { mut inside, starts }) in
                     (row * width..).step_by(64).zip(&self.words(row)[1..self.pitch])
                 {
@@ -342,22 +352,15 @@ impl super::Forest for Forest<'_> {
 
     unsafe fn paint(&self, (output, dtype): (&Rows, DType), numbers: Option<&[u64]>) -> Result<()> {
         self.in_bands(|_, rows| {
-            vectorized!(
-                self.level,
-                for row in rows {
-                    stop::poll_row(row);
-                    let first = output.at(row, 0);
-                    // SAFETY: the caller vouches for the rows, of which this one is this thread's, as are its slots.
-                    unsafe {
-                        match dtype.size() {
-                            1 => self.paint_row::<u8>(row, first, numbers),
-                            2 => self.paint_row::<u16>(row, first.cast(), numbers),
-                            4 => self.paint_row::<u32>(row, first.cast(), numbers),
-                            _ => self.paint_row::<u64>(row, first.cast(), numbers),
-                        }
-                    }
+            // SAFETY: the caller vouches for the rows, of which these are this thread's, as are their slots.
+            vectorized!(self.level, unsafe {
+                match dtype.size() {
+                    1 => self.paint_band::<u8>(rows, output, numbers),
+                    2 => self.paint_band::<u16>(rows, output, numbers),
+                    4 => self.paint_band::<u32>(rows, output, numbers),
+                    _ => self.paint_band::<u64>(rows, output, numbers),
                 }
-            );
+            });
         })
     }
 }

@@ -297,7 +297,7 @@ impl Task for Labelling {
             let (voxels, width) = (frames * part.iter().product::<usize>(), part[part.len() - 1]);
             let has_slots = self.dtype.size() == 4 && part == self.stack.frame();
             // The bits, and then the slots with the list of components.
-            voxels / width * (width.div_ceil(64) + 1) * 16 + if has_slots { 0 } else { 8 * voxels }
+            voxels / width * (width.div_ceil(64) + 1) * 20 + if has_slots { 0 } else { 8 * voxels }
         };
         let (mut executor, spare) = (Executor::new(session, [arrays.input]), &mut Spare::default());
         let needs = Needs { least: vec![1; self.stack.ndim], scratch: &scratch };

@@ -102,19 +102,22 @@ impl Tallying {
 
     #[inline(always)]
     fn survey<K: Key>(&self, Keys(dtype): Keys, keys: &[K]) -> Survey {
-        let least = keys.iter().fold(K::MAX, |least, &key| least.min(if self.takes(key) { key } else { K::MAX }));
-        let most = keys.iter().fold(K::ZERO, |most, &key| most.max(if self.takes(key) { key } else { K::ZERO }));
+        // The gaps to both ends. Those of a key that takes no part wrap around, or exceed the range.
+        let (lowest, highest, mut gaps) = (K::truncate(self.lowest), K::truncate(self.highest), [K::MAX; 2]);
+        for &key in keys {
+            gaps = [gaps[0].min(key.wrapping_sub(lowest)), gaps[1].min(highest.wrapping_sub(key))];
+        }
+        if gaps[0] > highest.wrapping_sub(lowest) {
+            return bytemuck::Zeroable::zeroed();
+        }
         let is_fraction = |&key: &K| {
             let value = Coding::<K>::new(DType::F64).float(key);
             self.takes(key) & (value != value.floor())
         };
         let has_fractions =
             dtype.is_float() && keys.chunks(64).any(|some| some.iter().fold(false, |any, key| any | is_fraction(key)));
-        Survey {
-            not_least: if most == K::ZERO { 0 } else { !least.widen() },
-            most: most.widen(),
-            has_fractions: has_fractions.into(),
-        }
+        let (least, most) = (self.lowest + gaps[0].widen(), self.highest - gaps[1].widen());
+        Survey { not_least: !least, most, has_fractions: has_fractions.into() }
     }
 
     /// Stores the bin of each key, or the number of bins if it takes no part.

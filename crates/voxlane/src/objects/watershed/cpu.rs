@@ -72,8 +72,14 @@ struct Basin<'a> {
     keys: u64,
     labels: u64,
     sides: [u32; 3],
-    /// To each neighbour, along the axes and in voxels.
-    offsets: &'a [([i32; 3], i32)],
+    /// To each neighbour in raster order: the [`faces`] that it lies beyond, and the step in voxels.
+    steps: &'a [(u8, i32)],
+}
+
+/// A bit for the lower and the upper face along each axis.
+#[inline(always)]
+fn faces(lower: [bool; 3], upper: [bool; 3]) -> u8 {
+    (0..3).fold(0, |bits, axis| bits << 2 | u8::from(lower[axis]) << 1 | u8::from(upper[axis]))
 }
 
 impl Basin<'_> {
@@ -96,29 +102,30 @@ impl Basin<'_> {
             let rows = [0, width, width.wrapping_neg(), height * width, (height * width).wrapping_neg()];
             rows.iter().for_each(|&step| prefetch(keys.wrapping_add(voxel.wrapping_add(step) as usize).cast()));
         };
-        let (mut front, mut next, mut done) = (Vec::new(), Vec::new(), 0);
+        let (mut front, mut next, mut exits, mut done) = (Vec::new(), Vec::new(), Vec::new(), 0);
         while queue.pop(&mut front, expect) {
             let level = front[0].key;
             while !front.is_empty() {
-                stop::sort_by_key(&mut front, |entry| entry.voxel);
-                for Entry { voxel, label, .. } in front.drain(..) {
+                exits.clear();
+                for &Entry { voxel, label, .. } in &front {
                     stop::poll_at((done += 4, done).1);
                     // SAFETY: the voxel is one of this piece's.
                     unsafe { (self.labels as *mut i32).add(voxel as usize).write(label) };
                     let at = [voxel / width / height % self.sides[0], voxel / width % height, voxel % width];
-                    let is_inner =
-                        (0..3).all(|axis| self.sides[axis] == 1 || at[axis].wrapping_sub(1) < self.sides[axis] - 2);
-                    for &(offset, step) in self.offsets {
-                        let exists = is_inner
-                            || (0..3).all(|axis| at[axis].wrapping_add_signed(offset[axis]) < self.sides[axis]);
+                    exits.add(faces(at.map(|at| at == 0), std::array::from_fn(|axis| at[axis] + 1 == self.sides[axis])));
+                }
+                // Of a voxel's neighbours in the front, the first in raster order is the one that takes the greatest step to it.
+                for &(crossed, step) in self.steps.iter().rev() {
+                    for (&Entry { voxel, label, .. }, exits) in front.iter().zip(&exits) {
                         let voxel = voxel.wrapping_add_signed(step);
-                        match exists.then(|| take(voxel)).flatten() {
+                        match (exits & crossed == 0).then(|| take(voxel)).flatten() {
                             Some(key) if key > level => queue.push(Entry { key, voxel, label }),
                             Some(key) => next.add(Entry { key, voxel, label }),
                             None => {}
                         }
                     }
                 }
+                front.clear();
                 std::mem::swap(&mut front, &mut next);
             }
         }
@@ -187,11 +194,11 @@ pub(super) fn flood(
     stop::pieces(len).for_each(|piece| labels[piece].fill(0));
 
     let offsets = job.neighbours.offsets().filter(|offset| (0..3).all(|axis| offset[axis] == 0 || sides[axis] > 1));
-    let offsets = Vec::from_iter(offsets.map(|[z, y, x]| {
-        ([z, y, x].map(|own| own as i32), ((z * sides[1] as isize + y) * sides[2] as isize + x) as i32)
+    let steps = Vec::from_iter(offsets.map(|offset @ [z, y, x]| {
+        (faces(offset.map(|own| own < 0), offset.map(|own| own > 0)), ((z * sides[1] as isize + y) * sides[2] as isize + x) as i32)
     }));
     let (keys, labels) = (keys.dense(job.keys.dtype(), len), result.dense(DType::I32, len));
-    let basin = Basin { keys, labels, sides: sides.map(|len| len as u32), offsets: &offsets };
+    let basin = Basin { keys, labels, sides: sides.map(|len| len as u32), steps: &steps };
     let pieces = memory::collect(seeds.chunk_by(|a, b| a.0 == b.0));
     // SAFETY: the seeds lie in the block, each piece is one task, and these are the types of the keys.
     unsafe {
