@@ -47,9 +47,9 @@ def main() -> int:
         "--only",
         action="append",
         metavar="TEXT",
-        help="only the rows and tables whose name holds this text, such as everyday, objects, local, reduce, regions, remap, "
-        "frames, beads, gaussian, sift, match, auto, cliffs, scaling, median, 'reduce patterns', 'reduce lengths', "
-        "streaming or formats; may be repeated. "
+        help="only the rows and tables whose name holds this text, such as everyday, objects, local, reduce, regions, "
+        "remap, frames, beads, gaussian, sift, match, auto, cliffs, scaling, median, 'reduce patterns', "
+        "'reduce lengths', streaming or formats; may be repeated. "
         "'frames file' writes 15 GiB to the temporary folder, and runs only if it is named",
     )
     parser.add_argument(

@@ -46,7 +46,10 @@ def test_real_cells_on_an_uneven_background(data_dir, tmp_path):
 
 def test_the_steps_one_by_one_are_those_of_python(folder):
     cells = vl.read(folder / "cells.tif")
-    assert voxlane(folder, "threshold cells.tif --method yen").stdout.split() == ['"threshold"', f"{vl.threshold(cells, 'yen')}"]
+    assert voxlane(folder, "threshold cells.tif --method yen").stdout.split() == [
+        '"threshold"',
+        f"{vl.threshold(cells, 'yen')}",
+    ]
     voxlane(folder, "label cells.tif --threshold 50 -o labels.tif")
     voxlane(folder, "distance labels.tif -o depth.tif --preview depth.png")
     depth = vl.distance(vl.defer(cells) > 50)
@@ -66,7 +69,9 @@ def test_a_table_of_several_scans(folder):
     voxlane(folder, "label cells.tif --threshold 50 -o all.tif")
     voxlane(folder, "label cells.tif --threshold 50 --min-size 9 -o large.tif")
     voxlane(folder, "convert cells.tif copy.nrrd")
-    voxlane(folder, "regions cells.tif copy.nrrd --labels all.tif large.tif -s sphericity -o table.csv --preview table.png")
+    voxlane(
+        folder, "regions cells.tif copy.nrrd --labels all.tif large.tif -s sphericity -o table.csv --preview table.png"
+    )
     table = pd.read_csv(folder / "table.csv")
     assert table["file"].tolist() == ["cells.tif"] * 3 + ["copy.nrrd"] * 2
     assert_allclose(table["sphericity"][1:3], table["sphericity"][3:])

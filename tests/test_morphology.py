@@ -36,6 +36,12 @@ def test_an_opening_lies_below_and_a_closing_above_whatever_the_window():
     assert_array_equal(vl.opening(opened, footprint=window), opened)
 
 
+def test_the_height_of_a_structure_cancels_also_at_the_ends_of_the_type():
+    for values in (VALUES[0] > 80, VALUES[0] // 50):
+        raised = vl.ndimage.white_tophat(values, structure=np.ones((3, 3)))
+        assert_array_equal(raised, ndimage.white_tophat(values, 3), strict=True)
+
+
 def test_masks_and_other_kinds_of_array():
     da, mask = pytest.importorskip("dask.array"), VALUES[0] > 40
     opened = vl.local(vl.local(VALUES, "min", 2, mask=mask), "max", 2, mask=mask)

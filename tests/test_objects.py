@@ -233,7 +233,9 @@ def test_ndimage_gives_scipys_results():
     assert_array_equal(labels, ndimage.label(mask)[0])
     assert voxlane.ndimage.find_objects(labels) == ndimage.find_objects(labels)
     wanted = np.arange(count + 1)
-    assert_allclose(voxlane.ndimage.center_of_mass(values, labels, wanted), ndimage.center_of_mass(values, labels, wanted))
+    assert_allclose(
+        voxlane.ndimage.center_of_mass(values, labels, wanted), ndimage.center_of_mass(values, labels, wanted)
+    )
     distances, nearest = voxlane.ndimage.distance_transform_edt(~mask, (2, 1, 0.5), return_indices=True)
     assert_allclose(distances, ndimage.distance_transform_edt(~mask, (2, 1, 0.5)), 1e-15)
     assert mask[tuple(nearest)].all()

@@ -32,7 +32,9 @@ def test_the_ibsi_phantom(data_dir, device):
     with open(data_dir / "ibsi/reference.csv") as file:
         reference = {row["ibsi_tag"]: float(row["value"]) for row in csv.DictReader(file)}
     tags = {"mesh_volume": "volume", "surface": "area_mesh", "sphericity": "sphericity"}
-    tags |= {f"axis_length_{own}": f"pca_{tag}_axis" for own, tag in [("major", "maj"), ("minor", "min"), ("least",) * 2]}
+    tags |= {
+        f"axis_length_{own}": f"pca_{tag}_axis" for own, tag in [("major", "maj"), ("minor", "min"), ("least",) * 2]
+    }
     for name, tag in tags.items():
         assert float(f"{table[name][0]:.3g}") == reference[f"morph_{tag}"], name
 
@@ -54,7 +56,9 @@ def test_outlines_and_axes_in_a_plane_are_scikit_images(device):
     table = vl.regions(VALUES[9], wanted, labels=labels, spacing=(2, 3), device=device)
     for row, own in enumerate(measure.regionprops(labels, VALUES[9], spacing=(2, 3))):
         outlines = measure.find_contours(np.pad(own.image, 1), 0.5)
-        assert_allclose(table["perimeter"][row], sum(np.hypot(*(np.diff(o, axis=0) * (2, 3)).T).sum() for o in outlines))
+        assert_allclose(
+            table["perimeter"][row], sum(np.hypot(*(np.diff(o, axis=0) * (2, 3)).T).sum() for o in outlines)
+        )
         assert_allclose(columns(table, "axis_length")[row], [own.axis_major_length, own.axis_minor_length], atol=1e-6)
     assert_allclose(table["circularity"], 4 * np.pi * table["mesh_volume"] / table["perimeter"] ** 2)
     assert_allclose(columns(table, "weighted"), ndimage.center_of_mass(VALUES[9], labels, table["label"]))
@@ -69,7 +73,9 @@ def test_axes_and_centroids_lie_in_the_world(device):
         variances, directions = np.linalg.eigh(np.cov(places.T))
         assert_allclose(columns(table, "centroid_world")[row], places.mean(0))
         assert_allclose(columns(table, "axis_length")[row], 4 * np.sqrt(variances[::-1]))
-        assert_allclose(abs(columns(table, "axis_direction")[row].reshape(3, 3) @ directions), np.eye(3)[::-1], atol=1e-7)
+        assert_allclose(
+            abs(columns(table, "axis_direction")[row].reshape(3, 3) @ directions), np.eye(3)[::-1], atol=1e-7
+        )
         assert table["touches_edge"][row] == ((indices == 0) | (indices + 1 == LABELS.shape)).any()
 
 
@@ -79,7 +85,9 @@ def test_shapes_are_the_same_streamed_and_on_dask(tmp_path, device):
     expected = vl.regions(image, ALL, labels=LABELS)
     vl.write(tmp_path / "values.nrrd", image)
     np.save(tmp_path / "labels.npy", LABELS)
-    assert_same(vl.regions(tmp_path / "values.nrrd", ALL, labels=tmp_path / "labels.npy", memory="1M", device=device), expected)
+    assert_same(
+        vl.regions(tmp_path / "values.nrrd", ALL, labels=tmp_path / "labels.npy", memory="1M", device=device), expected
+    )
     lazy = da.from_array(VALUES, (10, 17, 30))
     assert_same(vl.regions(lazy, ALL, labels=LABELS, spacing=(3, 1, 0.5), device=device), expected)
 

@@ -74,10 +74,18 @@ def _watershed(backend: Backend, is_masked: bool) -> Call:
         relief, seeds, mask = (own if own is None else on_host(own) for own in arrays)
         return segmentation.watershed(relief, seeds, mask=mask)
 
-    segmentation, title = optional("skimage.segmentation"), "watershed in blobs" if is_masked else "watershed everywhere"
-    shape, peers = about(*(192 if backend.name == "cpu" else 512,) * 3), {"scikit-image": theirs} if segmentation else {}
+    segmentation, title = (
+        optional("skimage.segmentation"),
+        "watershed in blobs" if is_masked else "watershed everywhere",
+    )
+    shape, peers = (
+        about(*(192 if backend.name == "cpu" else 512,) * 3),
+        {"scikit-image": theirs} if segmentation else {},
+    )
     # Ties are broken by other rules.
-    return Call(f"objects: {title}", shape, "f4", ours, peers, part=(slice(128),) * 3, prepare=prepare, compared=np.sign)
+    return Call(
+        f"objects: {title}", shape, "f4", ours, peers, part=(slice(128),) * 3, prepare=prepare, compared=np.sign
+    )
 
 
 def _shapes(backend: Backend, shape: tuple[int, ...]) -> Call:
@@ -98,7 +106,7 @@ def _shapes(backend: Backend, shape: tuple[int, ...]) -> Call:
 
 def calls(backend: Backend) -> Iterator[Call]:
     scale, on = 1 if backend.name == "cpu" else 2, backend.name
-    label, volume, picture = partial(vl.label, device=on), (256 * scale,) * 3, (4096 * scale,) * 2
+    label, volume, picture = partial(vl.label, device=on), [256 * scale] * 3, [4096 * scale] * 2
     for whole in (volume, picture):
         ndim = len(whole)
         for kind, prepare in (("blobs", _blobs), ("noise", _noise)):

@@ -14,7 +14,7 @@ from ._carried import is_a
 from ._deferred import Deferred
 from ._job import NativeJob, Plan
 from ._meta import Outline
-from ._options import Masking, MaskedWriting, Writing
+from ._options import MaskedWriting, Masking, Writing
 
 
 class LabelJob(NamedTuple):
@@ -94,7 +94,9 @@ def label(
     _options.check(options, Writing)
     least, kind = _arguments.integer("min_size", min_size, 0, 2**63), _arguments.dtype("dtype", dtype).name
     job = LabelJob(_connectivity(connectivity), bool(binary), least, kind)
-    return _dispatch.run(Call(job, options, takes_mask=False), _dispatch.as_labels("array", array), ["label"], True, out)
+    return _dispatch.run(
+        Call(job, options, takes_mask=False), _dispatch.as_labels("array", array), ["label"], True, out
+    )
 
 
 def distance(
@@ -142,8 +144,8 @@ def peaks(
         spacing, axes, mask, channel_axis, ignore_geometry, device, threads, memory, progress: As in :func:`local`.
 
     Returns:
-        A table in raster order, with the indices ``z``, ``y`` and ``x`` and the ``value``. It begins with ``frame``, and
-        for an image ``t`` and ``c``, if there are other axes.
+        A table in raster order, with the indices ``z``, ``y`` and ``x`` and the ``value``. It begins with ``frame``,
+        and for an image ``t`` and ``c``, if there are other axes.
 
     >>> import numpy as np, voxlane as vl
     >>> vl.peaks(np.array([0, 5, 5, 5, 1, 4, 0, 0, 3, 0]), 2)
@@ -159,11 +161,19 @@ def peaks(
 
 def _points(markers: Any) -> list[tuple[str, Any]] | None:
     """The numeric columns of a table, and None for anything else."""
-    if not (isinstance(markers, Mapping) or is_a(markers, "pandas", "DataFrame") or is_a(markers, "polars", "DataFrame")):
+    if not (
+        isinstance(markers, Mapping) or is_a(markers, "pandas", "DataFrame") or is_a(markers, "polars", "DataFrame")
+    ):
         return None
     names = markers if isinstance(markers, Mapping) else markers.columns
-    own = {str(name): markers[name] if hasattr(markers[name], "device") else np.asarray(markers[name]) for name in names}
-    return [(name, to_host(name, values).copy()) for name, values in own.items() if getattr(values.dtype, "kind", "f") in "biuf"]
+    own = {
+        str(name): markers[name] if hasattr(markers[name], "device") else np.asarray(markers[name]) for name in names
+    }
+    return [
+        (name, to_host(name, values).copy())
+        for name, values in own.items()
+        if getattr(values.dtype, "kind", "f") in "biuf"
+    ]
 
 
 def watershed(

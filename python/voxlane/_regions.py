@@ -117,5 +117,10 @@ def regions(
 
     if (scans := _scans.named(array, labels)) is None:
         return measured(array, labels, None)
-    each = zip(scans, _scans.one_each("labels", labels, scans), _scans.one_each("mask", options.get("mask"), scans), strict=True)
+    each = zip(
+        scans,
+        _scans.one_each("labels", labels, scans),
+        _scans.one_each("mask", options.get("mask"), scans),
+        strict=True,
+    )
     return _scans.joined([(name, _scans.about(name, measured, scan, *others)) for (name, scan), *others in each])

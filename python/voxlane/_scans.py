@@ -23,7 +23,9 @@ def named(array: Any, labels: Any) -> list[tuple[str, Any]] | None:
     """Each scan with its name, or None if ``array`` is a single input. A list of images alone is a stack."""
     if isinstance(array, Mapping):
         return [(str(name), own) for name, own in array.items()]
-    if not _is_list_of(array, _is_scan) or not (any(map(_arguments.is_path, array)) or isinstance(labels, list | tuple)):
+    if not _is_list_of(array, _is_scan) or not (
+        any(map(_arguments.is_path, array)) or isinstance(labels, list | tuple)
+    ):
         return None
     files = [[own] if _arguments.is_path(own) else own._source_files for own in array]
     return [(os.fsdecode(own[0]) if len(own) == 1 else str(number), array[number]) for number, own in enumerate(files)]

@@ -36,13 +36,20 @@ class _Survey(NamedTuple):
 def _survey(task: Task, box: Box, frame: Sequence[int], spanned: Sequence[int], chunk: Any) -> _Survey:
     first, stop = (np.take(corner, spanned) for corner in box)
     labels, values = task(chunk)[0].reshape(stop - first), chunk.reshape(stop - first)
-    table = regions(labels, ["argmax", "count"], labels=labels, threads=1, device=task.call.options.get("device", "auto"))
+    table = regions(
+        labels, ["argmax", "count"], labels=labels, threads=1, device=task.call.options.get("device", "auto")
+    )
     places = np.unravel_index(table["argmax"], labels.shape)
     faces = [
         [(to_host("array", labels.take([end], axis)), to_host("array", values.take([end], axis))) for end in (0, -1)]
         for axis in range(labels.ndim)
     ]
-    return _Survey((first, stop), np.ravel_multi_index(tuple(map(np.add, places, first)), frame), table["count"], faces)
+    return _Survey(
+        (first.tolist(), stop.tolist()),
+        np.ravel_multi_index(tuple(map(np.add, places, first)), frame),
+        table["count"],
+        faces,
+    )
 
 
 def _links(job: LabelJob, frame: Sequence[int], surveys: Sequence[_Survey], bases: Any, cut: tuple[int, int]) -> Any:
@@ -53,7 +60,10 @@ def _links(job: LabelJob, frame: Sequence[int], surveys: Sequence[_Survey], base
     for ((first, stop), *_, faces), base in zip(surveys, bases, strict=False):
         if place in (first[axis], stop[axis]):
             side = int(first[axis] == place)
-            at = side, *(slice(None) if own == axis else slice(first[own] + 1, stop[own] + 1) for own in range(len(frame)))
+            at = (
+                side,
+                *(slice(None) if own == axis else slice(first[own] + 1, stop[own] + 1) for own in range(len(frame))),
+            )
             labels, values[at] = faces[axis][1 - side]
             numbers[at] = np.where(labels > 0, labels + base, 0)
     pairs = []
@@ -101,7 +111,10 @@ def lazy_labels(parts: Parts, plan: Plan) -> Any:
     chunks = [tuple(filter(None, own)) if axis in spanned else 1 for axis, own in enumerate(parts.array.chunks)]
     task, array, _ = parts.rechunked(chunks)
     task = task._replace(call=task.call._replace(job=job._replace(min_size=1, dtype="int32")))
-    frame, (surveys, joins, picks, name) = [array.shape[axis] for axis in spanned], map(fresh, ["survey", "join", "pick", "label"])
+    frame, (surveys, joins, picks, name) = (
+        [array.shape[axis] for axis in spanned],
+        map(fresh, ["survey", "join", "pick", "label"]),
+    )
     graph: dict[Any, Any] = {}
     frames: dict[tuple[int, ...], list[Any]] = {}
     for block, box in zip(np.ndindex(array.numblocks), chunk_boxes(array.chunks), strict=True):

@@ -35,6 +35,17 @@ class _Element(NamedTuple):
         turned = None if self.footprint is None else np.flip(self.footprint)
         return self._filter(maximum_filter, self.height, array, output, turned, mirrored(shape, self.origin))
 
+    def open(self, array: Any, output: Any = None) -> Any:
+        return self.dilate(self.erode(array, self._between), array.dtype if output is None and self.height else output)
+
+    def close(self, array: Any, output: Any = None) -> Any:
+        return self.erode(self.dilate(array, self._between), array.dtype if output is None and self.height else output)
+
+    @property
+    def _between(self) -> Any:
+        """The type between two steps, in which a height is not clipped."""
+        return np.float64 if self.height else None
+
     def _filter(self, pick: Any, shift: float, array: Any, output: Any, footprint: Any, origin: Each) -> Any:
         result = pick(array, self.size, footprint, None if shift else output, origin=origin, **self.rules)
         return Output(output, array).finish(result.astype(np.float64) + shift) if shift else result
@@ -85,21 +96,17 @@ def _combined(like: Any, output: Any, added: list[Any], taken: list[Any]) -> Any
 
 grey_erosion = _function("grey_erosion", "Give each window's least element.", _Element.erode)
 grey_dilation = _function("grey_dilation", "Give each mirrored window's greatest element.", _Element.dilate)
-grey_opening = _function(
-    "grey_opening", "Erode, and then dilate.", lambda by, array, out: by.dilate(by.erode(array), out)
-)
-grey_closing = _function(
-    "grey_closing", "Dilate, and then erode.", lambda by, array, out: by.erode(by.dilate(array), out)
-)
+grey_opening = _function("grey_opening", "Erode, and then dilate.", _Element.open)
+grey_closing = _function("grey_closing", "Dilate, and then erode.", _Element.close)
 white_tophat = _function(
     "white_tophat",
     "Give the input less its opening.",
-    lambda by, array, out: _combined(array, out, [array], [by.dilate(by.erode(array))]),
+    lambda by, array, out: _combined(array, out, [array], [by.open(array)]),
 )
 black_tophat = _function(
     "black_tophat",
     "Give the closing less the input.",
-    lambda by, array, out: _combined(array, out, [by.erode(by.dilate(array))], [array]),
+    lambda by, array, out: _combined(array, out, [by.close(array)], [array]),
 )
 morphological_gradient = _function(
     "morphological_gradient",

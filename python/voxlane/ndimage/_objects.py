@@ -86,9 +86,11 @@ def center_of_mass(input: ArrayLike, labels: ArrayLike | None = None, index: Arr
         table = regions(values, "weighted_centroid", labels=xp.broadcast_to(of, values.shape), nan="propagate")
         return dict(zip(table.pop("label").tolist(), zip(*table.values(), strict=True), strict=True))
 
-    found = centres(chosen) | ({0: own for own in centres(chosen == 0).values()} if (wanted == 0).any() else {})
+    found = centres(chosen)
+    if (wanted == 0).any() and (background := centres(chosen == 0)):
+        found[0] = background[1]
     places = [found.get(name, (np.float64("nan"),) * values.ndim) for name in wanted.tolist()]
-    return places if labels is not None and np.ndim(index) else places[0]
+    return places if labels is not None and index is not None and np.ndim(index) else places[0]
 
 
 def _filled(name: str, given: Any, result: Any) -> list[Any]:

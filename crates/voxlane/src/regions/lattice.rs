@@ -3,6 +3,11 @@
 use crate::Meta;
 use crate::image::geometry::{Vector, dot, norm};
 
+/// The regions whose axes are found together, in the lanes of vectors.
+pub(super) const LANES: usize = 8;
+
+type Matrices = [[[f64; LANES]; 3]; 3];
+
 /// Vectors have the world's x, y and z.
 #[derive(Clone, Debug)]
 pub struct Lattice {
@@ -52,42 +57,69 @@ impl Lattice {
         self.basis().iter().zip(&self.steps).map(|(&unit, &step)| dot(unit, step)).product()
     }
 
-    /// From the covariance of a region's indices, its variances along its principal axes with their directions, the greatest
-    /// first. A direction's largest part is positive.
-    pub(super) fn principal(&self, basis: &[Vector], covariance: [[f64; 3]; 3]) -> [(f64, Vector); 3] {
-        let ndim = self.steps.len();
-        let turn: [[f64; 3]; 3] = std::array::from_fn(|i| {
-            std::array::from_fn(|a| if i.max(a) < ndim { dot(basis[i], self.steps[a]) } else { 0.0 })
-        });
-        let half = turn.map(|row| covariance.map(|column| dot(row, column)));
-        let mut matrix = half.map(|row| turn.map(|column| dot(row, column)));
-        let mut directions: [Vector; 3] = std::array::from_fn(|i| basis.get(i).copied().unwrap_or_default());
-        let slack = 2f64.powi(-52) * (matrix[0][0] + matrix[1][1] + matrix[2][2]);
-        // Jacobi's rotations, each of which clears one pair.
-        for (p, q, r) in [(0, 1, 2), (0, 2, 1), (1, 2, 0)].into_iter().cycle().take(24) {
-            let shared = matrix[p][q];
-            if shared.abs() <= slack {
-                continue;
-            }
-            let gap = matrix[q][q] - matrix[p][p];
-            let tangent = 2.0 * shared / (gap + (gap * gap + 4.0 * shared * shared).sqrt().copysign(gap));
-            let cosine = 1.0 / (1.0 + tangent * tangent).sqrt();
-            let rotated = |a: f64, b: f64| (cosine * (a - tangent * b), cosine * (tangent * a + b));
-            (matrix[p][p], matrix[q][q]) = (matrix[p][p] - tangent * shared, matrix[q][q] + tangent * shared);
-            (matrix[r][p], matrix[r][q]) = rotated(matrix[r][p], matrix[r][q]);
-            (matrix[p][r], matrix[q][r], matrix[p][q], matrix[q][p]) = (matrix[r][p], matrix[r][q], 0.0, 0.0);
-            (0..3).for_each(|i| (directions[p][i], directions[q][i]) = rotated(directions[p][i], directions[q][i]));
+    /// From the covariances of some regions' indices, their variances along their principal axes with the directions of those,
+    /// the greatest first. A direction's largest part is positive.
+    pub(super) fn principal(
+        &self,
+        basis: &[Vector],
+        covariances: &[[Vector; 3]; LANES],
+        into: &mut [[(f64, Vector); 3]],
+    ) {
+        let (ndim, mut turn, mut slack) = (self.steps.len(), [[0.0; 3]; 3], [0.0; LANES]);
+        let (mut matrix, mut directions) = ([[[0.0; LANES]; 3]; 3], [[[0.0; LANES]; 3]; 3]);
+        for (i, &unit) in basis.iter().enumerate() {
+            turn[i].iter_mut().zip(&self.steps).for_each(|(part, &step)| *part = dot(unit, step));
+            directions[i] = unit.map(|part| [part; LANES]);
         }
-        let mut axes: [(f64, Vector); 3] = std::array::from_fn(|i| {
-            let largest = directions[i]
-                .into_iter()
-                .fold(0.0, |largest: f64, part| if part.abs() > largest.abs() { part } else { largest });
-            (
-                if matrix[i][i] <= 8.0 * slack { 0.0 } else { matrix[i][i] },
-                directions[i].map(|part| part * largest.signum() + 0.0),
-            )
-        });
-        axes[..ndim].sort_by(|a, b| b.0.total_cmp(&a.0));
-        axes
+        for (lane, [a, b, c]) in covariances.iter().enumerate() {
+            for (i, &row) in turn.iter().enumerate() {
+                let half = [dot(row, *a), dot(row, *b), dot(row, *c)];
+                (0..3).for_each(|j| matrix[i][j][lane] = dot(half, turn[j]));
+                slack[lane] += f64::EPSILON * matrix[i][i][lane];
+            }
+        }
+        for pair in [(0, 1, 2), (0, 2, 1), (1, 2, 0)].into_iter().cycle().take(24) {
+            rotate(&mut matrix, &mut directions, &slack, pair);
+        }
+        for (lane, axes) in into.iter_mut().enumerate() {
+            for (i, [x, y, z]) in directions.iter().enumerate() {
+                let (variance, [x, y, z]) = (matrix[i][i][lane], [x[lane], y[lane], z[lane]]);
+                let sign =
+                    [y, z].into_iter().fold(x, |most, part| if part.abs() > most.abs() { part } else { most }).signum();
+                axes[i] = (
+                    if variance <= 8.0 * slack[lane] { 0.0 } else { variance },
+                    [x * sign + 0.0, y * sign + 0.0, z * sign + 0.0],
+                );
+            }
+            axes[..ndim].sort_by(|a, b| b.0.total_cmp(&a.0));
+        }
     }
+}
+
+/// Jacobi's rotation, which clears one pair of each matrix unless that is within its `slack`.
+fn rotate(matrix: &mut Matrices, directions: &mut Matrices, slack: &[f64; LANES], (p, q, r): (usize, usize, usize)) {
+    let (shared, mut tangents, mut cosines) = (matrix[p][q], [0.0; LANES], [0.0; LANES]);
+    if shared.iter().zip(slack).all(|(shared, &slack)| shared.abs() <= slack) {
+        return;
+    }
+    for lane in 0..LANES {
+        let (shared, gap) = (shared[lane], matrix[q][q][lane] - matrix[p][p][lane]);
+        let tangent = 2.0 * shared / (gap + (gap * gap + 4.0 * shared * shared).sqrt().copysign(gap));
+        tangents[lane] = if shared.abs() <= slack[lane] { 0.0 } else { tangent };
+        cosines[lane] = 1.0 / (1.0 + tangents[lane] * tangents[lane]).sqrt();
+    }
+    let rotated = |mut a: [f64; LANES], mut b: [f64; LANES]| {
+        for (lane, (cosine, tangent)) in cosines.iter().zip(tangents).enumerate() {
+            (a[lane], b[lane]) = (cosine * (a[lane] - tangent * b[lane]), cosine * (tangent * a[lane] + b[lane]));
+        }
+        (a, b)
+    };
+    for (lane, tangent) in tangents.iter().enumerate() {
+        matrix[p][p][lane] -= tangent * shared[lane];
+        matrix[q][q][lane] += tangent * shared[lane];
+        matrix[p][q][lane] = if *tangent == 0.0 { shared[lane] } else { 0.0 };
+    }
+    (matrix[r][p], matrix[r][q]) = rotated(matrix[r][p], matrix[r][q]);
+    (matrix[p][r], matrix[q][r], matrix[q][p]) = (matrix[r][p], matrix[r][q], matrix[p][q]);
+    (0..3).for_each(|i| (directions[p][i], directions[q][i]) = rotated(directions[p][i], directions[q][i]));
 }

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::columns::{Shapes, numbers, patterned, position};
 use super::feature::PAIRS;
+use super::lattice::LANES;
 use super::{Columns, Feature, Lattice};
 use crate::cpu::{memory, threads};
 use crate::image::geometry::Vector;
@@ -76,18 +77,23 @@ impl Measured<'_> {
     /// A volume has the IBSI's covariance of a sample, and a plane that of scikit-image and of a pipeline's blobs.
     fn principal(&self) -> Vec<[(f64, Vector); 3]> {
         let (basis, ndim) = (self.lattice.basis(), self.ndim());
-        let axes = |region: usize| {
+        let covariance = |region: usize| {
             let (mut covariance, voxels) = ([[0.0; 3]; 3], self.shapes.voxels(region) as f64);
             let factor = if ndim == 3 { voxels / (voxels - 1.0).max(1.0) } else { 1.0 };
             for (pair, &[a, b]) in PAIRS[..ndim * (ndim + 1) / 2].iter().enumerate() {
                 covariance[a][b] = factor * self.shapes.covariance(region, pair);
                 covariance[b][a] = covariance[a][b];
             }
-            if voxels == 0.0 { [(f64::NAN, [f64::NAN; 3]); 3] } else { self.lattice.principal(&basis, covariance) }
+            covariance
         };
         let mut all = memory::filled([(0.0, [0.0; 3]); 3], self.regions);
-        let fill = |(piece, own): (usize, &mut [_])| {
-            own.iter_mut().zip(512 * piece..).for_each(|(to, region)| *to = axes(region))
+        let fill = |(piece, own): (usize, &mut [[_; 3]])| {
+            for (first, some) in (512 * piece..).step_by(LANES).zip(own.chunks_mut(LANES)) {
+                let covariances = std::array::from_fn(|lane| covariance(first + lane.min(some.len() - 1)));
+                self.lattice.principal(&basis, &covariances, some);
+                let empty = (first..).zip(some).filter(|(region, _)| self.shapes.voxels(*region) == 0);
+                empty.for_each(|(_, axes)| *axes = [(f64::NAN, [f64::NAN; 3]); 3]);
+            }
         };
         if self.regions <= 1024 {
             fill((0, &mut all))

@@ -165,7 +165,7 @@ pub(crate) fn variants<'a>(
 ) -> Vec<(Options<'a>, Option<usize>)> {
     let mut variants: Vec<_> = backends.iter().map(|&options| (options, None)).collect();
     for chunk in [None, Some(pick(random, &[1, 5, 1000]))] {
-        let memory = (bytes / pick(random, &[1, 4, 12])) as u64;
+        let memory = (bytes / pick(random, &[1, 4, 12])).max(1 << 10) as u64;
         variants.push((pick(random, backends).memory(memory).threads(random.usize(1..5)), chunk));
     }
     variants

@@ -112,7 +112,8 @@ impl Steps<'_> {
 
     /// The input without its noise and its background, and the mask.
     fn cleaned(&self) -> Result<Arrays<Deferred>> {
-        let (Args { smooth, background, .. }, mut arrays) = (self.args, self.files.map(|file| Deferred::of(file.clone(), file.outline().meta)));
+        let (Args { smooth, background, .. }, mut arrays) =
+            (self.args, self.files.map(|file| Deferred::of(file.clone(), file.outline().meta)));
         if !smooth.is_empty() {
             arrays.input = self.apply(&Gaussian::of_lengths(smooth), arrays.clone()).map_err(of_flag("smooth"))?;
         }
@@ -178,7 +179,8 @@ pub(crate) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
          connectivity: {connectivity:?}\nmin_size: {min_size}\nsplit: {split:?}\naxes: {:?}",
         common.axes
     );
-    let labelling = Labelling { task, common, files, others: &[], outline: objects.outline(), fingerprint: Some(fingerprint) };
+    let labelling =
+        Labelling { task, common, files, others: &[], outline: objects.outline(), fingerprint: Some(fingerprint) };
     args.output.write(labelling, &|sink, options| {
         // The threshold and the labels read it several times.
         let mut arrays = cleaned.clone();

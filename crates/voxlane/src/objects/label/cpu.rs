@@ -54,10 +54,20 @@ impl<'a> Forest<'a> {
         let (pitch, reach, threads) =
             (width.div_ceil(64) + 1, if depth > 1 { height + 1 } else { 1 }, session.engine.threads());
         let band = rows.div_ceil(if threads == 1 { 1 } else { 4 * threads }).max(2 * reach).max(LEAST_BAND / width);
-        let mut forest =
-            Self { monitor: session.monitor, threads, level, block, words: Vec::new(), slots: Vec::new(), pitch, band, count: 0 };
+        let mut forest = Self {
+            monitor: session.monitor,
+            threads,
+            level,
+            block,
+            words: Vec::new(),
+            slots: Vec::new(),
+            pitch,
+            band,
+            count: 0,
+        };
         let (mut words, mut slots) = (memory::zeros::<Word>(rows * pitch + 1), memory::zeros::<u32>(rows * pitch));
-        let parts = Vec::from_iter(words[1..].chunks_mut(band * pitch).zip(slots.chunks_mut(band * pitch)).map(Mutex::new));
+        let parts =
+            Vec::from_iter(words[1..].chunks_mut(band * pitch).zip(slots.chunks_mut(band * pitch)).map(Mutex::new));
         forest.in_bands(|number, rows| {
             let Block { input, dtype, rule, .. } = &forest.block;
             let (words, slots) = &mut *parts[number].lock().expect("each band is taken once");
@@ -206,23 +216,33 @@ impl<'a> Forest<'a> {
         let Word { inside, starts } = own[1];
         let left = |bits: Bits| bits(&its[1]) << 1 | bits(&its[0]) >> 63;
         let right = |words: &[Word], bits: Bits| bits(&words[1]) >> 1 | bits(&words[2]) << 63;
-        let [is_inside, is_start, goes_on]: [Bits; 3] = [|word| word.inside, |word| word.starts, |word| word.inside & !word.starts];
+        let [is_inside, is_start, goes_on]: [Bits; 3] =
+            [|word| word.inside, |word| word.starts, |word| word.inside & !word.starts];
         let (mut links, shared) = ([0; 3], inside & its[1].inside);
         // Beside a straight link, a slanted one is only needed between runs that meet at a corner.
         links[0] = left(is_inside) & if has_centre { starts & !goes_on(&its[1]) } else { starts | left(is_start) };
-        links[2] = if has_centre { right(its, is_start) & !right(own, goes_on) } else { right(its, is_inside) & (starts | right(its, is_start)) };
+        links[2] = if has_centre {
+            right(its, is_start) & !right(own, goes_on)
+        } else {
+            right(its, is_inside) & (starts | right(its, is_start))
+        };
         // A carry from the start of an overlap comes out at its end unless a voxel is covered.
         let (carried, is_beyond) = (shared & !covered).overflowing_add(shared & !(shared << 1));
         let uncovered = (carried & !shared) >> 1 | u64::from(is_beyond) << 63;
         links[1] = if covered == 0 { shared & (starts | its[1].starts) } else { uncovered };
-        let [to_left, straight, to_right] = [0, 1, 2].map(|shift| links[shift] & inside & !covered & u64::from(shifts >> shift & 1).wrapping_neg());
+        let [to_left, straight, to_right] =
+            [0, 1, 2].map(|shift| links[shift] & inside & !covered & u64::from(shifts >> shift & 1).wrapping_neg());
         if to_left | straight | to_right == 0 {
             return;
         }
         // The latest runs that start before the word.
         let (own_run, other_run) = (self.slots[at].wrapping_sub(1), self.slots[its_at].wrapping_sub(1));
         let its_starts = [left(is_start), its[1].starts, right(its, is_start)];
-        let its_runs = [other_run.wrapping_sub((its[0].starts >> 63) as u32), other_run, other_run.wrapping_add(its[1].starts as u32 & 1)];
+        let its_runs = [
+            other_run.wrapping_sub((its[0].starts >> 63) as u32),
+            other_run,
+            other_run.wrapping_add(its[1].starts as u32 & 1),
+        ];
         for (shift, mut links) in [(1, straight), (0, to_left), (2, to_right)] {
             while links != 0 {
                 let (upto, x) = (through_lowest(links), 64 * number + links.trailing_zeros() as usize);
@@ -290,7 +310,8 @@ impl<'a> Forest<'a> {
     unsafe fn paint_band<K: Key>(&self, rows: Range<usize>, output: &Rows, numbers: Option<&[u64]>) {
         // A run is painted beyond its end, and then cleared from where it stops.
         const BRUSH: usize = 16;
-        let (mut voxels, mut next, mut label) = ([K::ZERO; 64 * STROKE + BRUSH], self.runs(rows.clone()).start, K::ZERO);
+        let (mut voxels, mut next, mut label) =
+            ([K::ZERO; 64 * STROKE + BRUSH], self.runs(rows.clone()).start, K::ZERO);
         for row in rows {
             stop::poll_row(row);
             for (first, words) in (0..).step_by(64 * STROKE).zip(self.words(row)[1..self.pitch].chunks(STROKE)) {
@@ -299,10 +320,12 @@ impl<'a> Forest<'a> {
                     own[..64].fill(K::ZERO);
                     let (mut firsts, mut lasts) = (starts | inside & 1, inside & !((inside & !starts) >> 1));
                     while firsts != 0 {
-                        let (start, stop) = (firsts.trailing_zeros() as usize % 64, lasts.trailing_zeros() as usize % 64 + 1);
+                        let (start, stop) =
+                            (firsts.trailing_zeros() as usize % 64, lasts.trailing_zeros() as usize % 64 + 1);
                         if starts >> start & 1 != 0 {
                             let number = (self.slot(next).load(Relaxed) & !NUMBERED) as usize;
-                            (label, next) = (K::truncate(numbers.map_or(number as u64, |numbers| numbers[number - 1])), next + 1);
+                            (label, next) =
+                                (K::truncate(numbers.map_or(number as u64, |numbers| numbers[number - 1])), next + 1);
                         }
                         let mut from = start;
                         while from < stop {

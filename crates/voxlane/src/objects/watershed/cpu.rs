@@ -112,7 +112,8 @@ impl Basin<'_> {
                     // SAFETY: the voxel is one of this piece's.
                     unsafe { (self.labels as *mut i32).add(voxel as usize).write(label) };
                     let at = [voxel / width / height % self.sides[0], voxel / width % height, voxel % width];
-                    exits.add(faces(at.map(|at| at == 0), std::array::from_fn(|axis| at[axis] + 1 == self.sides[axis])));
+                    exits
+                        .add(faces(at.map(|at| at == 0), std::array::from_fn(|axis| at[axis] + 1 == self.sides[axis])));
                 }
                 // Of a voxel's neighbours in the front, the first in raster order is the one that takes the greatest step to it.
                 for &(crossed, step) in self.steps.iter().rev() {
@@ -195,7 +196,10 @@ pub(super) fn flood(
 
     let offsets = job.neighbours.offsets().filter(|offset| (0..3).all(|axis| offset[axis] == 0 || sides[axis] > 1));
     let steps = Vec::from_iter(offsets.map(|offset @ [z, y, x]| {
-        (faces(offset.map(|own| own < 0), offset.map(|own| own > 0)), ((z * sides[1] as isize + y) * sides[2] as isize + x) as i32)
+        (
+            faces(offset.map(|own| own < 0), offset.map(|own| own > 0)),
+            ((z * sides[1] as isize + y) * sides[2] as isize + x) as i32,
+        )
     }));
     let (keys, labels) = (keys.dense(job.keys.dtype(), len), result.dense(DType::I32, len));
     let basin = Basin { keys, labels, sides: sides.map(|len| len as u32), steps: &steps };
