@@ -29,6 +29,7 @@ from . import (
     remap,
     scaling,
     streaming,
+    texture,
 )
 from .timing import Backend, report
 
@@ -48,7 +49,7 @@ def main() -> int:
         action="append",
         metavar="TEXT",
         help="only the rows and tables whose name holds this text, such as everyday, objects, local, reduce, regions, "
-        "remap, frames, beads, gaussian, sift, match, auto, cliffs, scaling, median, 'reduce patterns', "
+        "texture, remap, frames, beads, gaussian, sift, match, auto, cliffs, scaling, median, 'reduce patterns', "
         "'reduce lengths', streaming or formats; may be repeated. "
         "'frames file' writes 15 GiB to the temporary folder, and runs only if it is named",
     )
@@ -81,6 +82,7 @@ def main() -> int:
         if wanted("remap plan"):
             remap.report_plan(backend)
         agreed &= gaussian.report(backend, wanted)
+        agreed &= texture.report(backend, wanted)
         agreed &= frames.report(backend, wanted)
         if wanted("beads"):
             agreed &= beads.report(backend)

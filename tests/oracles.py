@@ -10,6 +10,7 @@ TYPES = ["bool", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8
 PICKED = ["min", "max", "mode", "first", "last"]
 INDICES = ["argmin", "argmax"]
 REAL = ["mean", "var", "std", "range", "median", "p2.5", "p90", "iqr", "mad", "skew", "kurtosis", "entropy"]
+REAL += ["uniformity", "energy", "rms", "mean_absolute_deviation", "robust_mean_absolute_deviation"]
 STATS = ["count", "sum", *REAL, *PICKED, *INDICES]
 
 
@@ -41,6 +42,7 @@ def statistics(values, indices, nan="omit", ddof=0, method="linear", fill=None, 
         warnings.simplefilter("ignore")
         var = held.var(ddof=ddof) if held.size > ddof else np.nan
     standard = (held - held.mean()) / held.std() if len(distinct) > 1 else None
+    inner = held[(held >= np.percentile(held, 10 - 1e-9)) & (held <= np.percentile(held, 90 + 1e-9))]
     return {
         "count": held.size,
         "sum": held.sum(),
@@ -56,6 +58,11 @@ def statistics(values, indices, nan="omit", ddof=0, method="linear", fill=None, 
         "skew": 0 if standard is None else np.mean(standard**3),
         "kurtosis": 0 if standard is None else np.mean(standard**4) - 3,
         "entropy": scipy.special.entr(bins / held.size).sum() / np.log(2),
+        "uniformity": np.sum((bins / held.size) ** 2),
+        "energy": np.sum(held**2),
+        "rms": np.sqrt(np.mean(held**2)),
+        "mean_absolute_deviation": abs(held - held.mean()).mean(),
+        "robust_mean_absolute_deviation": abs(inner - inner.mean()).mean() if inner.size else np.nan,
         "min": held.min(),
         "max": held.max(),
         "mode": distinct[counts.argmax()],

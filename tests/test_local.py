@@ -185,6 +185,7 @@ def test_more_than_two_billion_voxels(device):
 
 
 TEXTURE = ["mad", "skew", "kurtosis", "mode", "entropy"]
+FIRST_ORDER = [*TEXTURE, "uniformity", "energy", "rms", "mean_absolute_deviation", "robust_mean_absolute_deviation"]
 
 
 @pytest.mark.parametrize(("dtype", "bin_width"), [("u1", None), ("i2", 25), ("i4", None), ("f4", None), ("f8", 0.5)])
@@ -192,10 +193,10 @@ def test_texture_agrees_with_numpy(device, dtype, bin_width):
     values = (noise((5, 9, 21), "f8") / (1 if bin_width else 8)).round(dtype[0] == "f").astype("f8").clip(-999)
     values, spacing = (abs(values) if dtype == "u1" else values).astype(dtype), (2.0, 1.0, 0.7)
     mask = noise(values.shape, "f4", 1) > -80
-    results = vl.local(values, TEXTURE, 2.5, spacing=spacing, mask=mask, bin_width=bin_width, device=device)
+    results = vl.local(values, FIRST_ORDER, 2.5, spacing=spacing, mask=mask, bin_width=bin_width, device=device)
     held = windows(np.where(mask, values, np.nan), ball(2.5, spacing))[mask]
     expected = [oracles.statistics(own, np.arange(own.size), bin_width=bin_width) for own in held]
-    for stat in TEXTURE:
+    for stat in FIRST_ORDER:
         assert_allclose(results[stat][mask], [own[stat] for own in expected], 1e-6, 1e-9, err_msg=stat)
         assert_array_equal(results[stat][~mask], 0 if results[stat].dtype.kind != "f" else np.nan)
 

@@ -5,18 +5,22 @@ from typing import Any, Unpack, overload
 
 from numpy.typing import NDArray
 
-from . import _arguments, _dispatch, _native, _options
+from . import _arguments, _dispatch, _native, _options, _texture
 from ._arguments import Border, Lengths, Names, Path
 from ._arrays import ArrayLike, to_host
 from ._call import Call
 from ._image import Image
-from ._job import NativeJob
+from ._job import Job, NativeJob
 from ._lazy import ImageLike, LazyImage
-from ._options import Summarising
+from ._options import DEFAULT_RULES, Summarising
 from ._repeats import repeatable
 
 
-class _Keywords(Summarising, total=False):
+class _Options(Summarising, _texture.Keywords, total=False):
+    pass
+
+
+class _Keywords(_Options, total=False):
     size: int | Sequence[int] | None
     footprint: ArrayLike | None
     spacing: float | Sequence[float] | None
@@ -48,6 +52,15 @@ def window_of(radius: Any, size: Any, footprint: Any, spacing: Any, border: Any)
     return *_window(radius, size, footprint), steps, _arguments.text("border", border)
 
 
+@overload
+def local(  # type: ignore[overload-overlap]
+    array: ArrayLike,
+    stat: _texture.Family,
+    radius: Lengths | None = None,
+    *,
+    out: Any = None,
+    **keywords: Unpack[_Keywords],
+) -> dict[str, Any]: ...
 @overload
 def local(
     array: NDArray[Any], stat: str, radius: Lengths | None = None, *, out: None = None, **keywords: Unpack[_Keywords]
@@ -97,7 +110,7 @@ def local(
     border: Border = "drop",
     cval: float = 0,
     out: Any = None,
-    **options: Unpack[Summarising],
+    **options: Unpack[_Options],
 ) -> Any:
     """Compute statistics of the values in a window around every voxel.
 
@@ -108,8 +121,10 @@ def local(
             in place, in the order of its library's current stream. An :class:`Image`, a :class:`LazyImage` or a path
             gives images, and a :class:`Deferred` further steps of its chain.
         stat: ``count``, ``sum``, ``mean``, ``var``, ``std``, ``min``, ``max``, ``range``, ``median``, ``iqr``, a
-            percentile from ``p0`` to ``p100``, ``mad``, ``skew``, ``kurtosis``, ``mode`` or ``entropy``; or a list of
-            them, which share their passes.
+            percentile from ``p0`` to ``p100``, ``mad``, ``skew``, ``kurtosis``, ``mode``, ``entropy``, ``uniformity``,
+            ``energy``, ``rms``, ``mean_absolute_deviation`` or ``robust_mean_absolute_deviation``; a feature of
+            texture, such as ``glcm_contrast``; ``glcm``, ``glrlm``, ``glszm``, ``ngtdm`` or ``ngldm`` for all features
+            of that matrix; or a list of them, which share their passes.
         radius: A ball's radius, or one for each axis of the window. A number is in the unit of ``spacing``, and a
             length such as ``"3mm"`` or ``"5s"`` takes the image's geometry.
         size: A box's side in voxels, or one for each axis of the window. Its centre is at index ``size // 2``.
@@ -129,7 +144,14 @@ def local(
         ddof: ``var`` and ``std`` divide by the count minus this.
         method: How a quantile between two values is formed, as in ``numpy.quantile``.
         fill: The result outside the mask and for an empty window; by default NaN, or 0 in an integer result.
-        bin_width: ``entropy`` counts the bins ``floor(value / bin_width)``; by default, distinct values.
+        bin_width: Texture, ``entropy`` and ``uniformity`` count the bins ``floor(value / bin_width)``; by default,
+            distinct values. Texture of floats needs this or ``bins``.
+        bin_start: The value whose bin is the grey level 1; by default the least under the mask.
+        bins: A number of equal bins from there to the greatest value, in place of ``bin_width``.
+        distance: How many voxels apart the pairs of ``glcm`` are, and how far the neighbourhoods of ``ngtdm`` and
+            ``ngldm`` reach; by default 1.
+        merge_directions: Whether ``glcm`` and ``glrlm`` add up the matrices of all directions, in place of averaging
+            their features.
         out: The array to write to, of the result's shape and type, or the path of a file, which gets the input's
             geometry and is returned as a :class:`LazyImage`. For a list of statistics, a dict of them, or a path
             with ``{stat}`` in it.
@@ -142,16 +164,19 @@ def local(
         progress: ``True`` prints progress. A function gets ``(done, total)`` in voxels, and cancels by raising.
 
     Returns:
-        An array of the input's shape; for a list of statistics, a dict of them. ``min``, ``max``, ``mode`` and
-        quantiles that pick an element keep the type. Counts and integer sums are 64-bit integers. The rest are float32
-        for float32 and for integers up to 16 bits, and otherwise float64.
+        An array of the input's shape; for a list of statistics or a family, a dict of them. ``min``, ``max``, ``mode``
+        and quantiles that pick an element keep the type. Counts and integer sums are 64-bit integers. The rest are
+        float32 for float32 and for integers up to 16 bits, and otherwise float64.
 
     Raises:
         ValueError, TypeError: An argument is wrong.
         RuntimeError: The device is missing or has failed.
     """
-    _options.check(options, Summarising)
-    names, window = _arguments.stats(stat), window_of(radius, size, footprint, spacing, border)
-    job = NativeJob(_native.local_job, (names, _options.rules(options), _arguments.number("cval", cval), *window))
-    call = Call(job, options, "array", lambda: job._replace(arguments=(["max"], _options.DEFAULT_RULES, 1, *window)))
-    return _dispatch.run(call, array, names, isinstance(stat, str), out, (footprint,))
+    _options.check(options, _Options)
+    names, window = _texture.names(stat), window_of(radius, size, footprint, spacing, border)
+    arguments = (names, _options.rules(options), _arguments.number("cval", cval), *window)
+    job: Job = NativeJob(_native.local_job, arguments)
+    if _texture.is_among(names, options):
+        job = _texture.MapsJob(arguments, _texture.Texture.of(options))
+    call = Call(job, options, "array", lambda: NativeJob(_native.local_job, (["max"], DEFAULT_RULES, 1, *window)))
+    return _dispatch.run(call, array, names, isinstance(stat, str) and len(names) == 1, out, (footprint,))

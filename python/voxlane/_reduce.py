@@ -79,7 +79,7 @@ def reduce(
         method: How a quantile between two values is formed, as in ``numpy.quantile``.
         fill: The result where no value takes part; by default NaN, or 0 in an integer result. There ``count`` is
             always 0, and ``argmin`` and ``argmax`` are -1.
-        bin_width: ``entropy`` counts the bins ``floor(value / bin_width)``; by default, distinct values.
+        bin_width: ``entropy`` and ``uniformity`` count the bins ``floor(value / bin_width)``, not distinct values.
         out: The array to write to, of the result's shape and type, or the path of a file, which gets the geometry of
             the axes that are left and is returned as a :class:`LazyImage`. For a list of statistics, a dict of them,
             or a path with ``{stat}`` in it.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arguments, _dispatch, _native, _options, _scans
+from . import _arguments, _dispatch, _native, _options, _scans, _texture
 from ._arguments import Path
 from ._arrays import ArrayLike, to_host
 from ._call import Call
@@ -15,9 +15,14 @@ from ._meta import Outline
 from ._options import Measuring, Rules
 
 
+class _Options(Measuring, _texture.Keywords, total=False):
+    pass
+
+
 class RegionsJob(NamedTuple):
     stats: list[str]
     rules: Rules
+    texture: _texture.Texture
     spacing: list[float] | None
     boxes: tuple[NDArray[Any], str | None] | None
     """Their corners, and the letters of their axes."""
@@ -44,7 +49,7 @@ def regions(
     grid: int | Sequence[int] | None = None,
     step: int | Sequence[int] | None = None,
     spacing: float | Sequence[float] | None = None,
-    **options: Unpack[Measuring],
+    **options: Unpack[_Options],
 ) -> dict[str, NDArray[Any]]:
     """Compute a table of statistics, with a row for each labelled region, box or window.
 
@@ -54,7 +59,8 @@ def regions(
     Args:
         array: As in :func:`reduce`. For an array on a GPU the call waits, as the table is in host memory. Several scans
             are a list of paths or a dict by names; ``labels`` and ``mask`` are then one for all, or one for each.
-        stat: A statistic of :func:`reduce`; ``weighted_centroid``; or a shape, which describes the region itself
+        stat: A statistic of :func:`reduce`; a feature or a family of texture, as in :func:`local`;
+            ``weighted_centroid``; or a shape, which describes the region itself
             whatever the mask and the values: ``centroid``, ``centroid_world``, ``bbox``, ``touches_edge``, ``volume``,
             ``mesh_volume``, ``surface``, ``sphericity``, ``axis_lengths``, ``axis_directions``, and in a plane
             ``perimeter`` and ``circularity``. Or a list of them.
@@ -71,6 +77,8 @@ def regions(
         axes: The axes that the regions span.
         mask, nan, ddof, method, fill, bin_width, channel_axis, ignore_geometry, device, threads, memory, progress:
             As in :func:`reduce`.
+        bin_start, bins, distance, merge_directions: As in :func:`local`. Each region's levels start at its own least
+            value.
 
     Returns:
         A dict of equally long NumPy arrays, also for one statistic. The first are ``file`` for several scans;
@@ -86,7 +94,7 @@ def regions(
         OSError: The file of boxes cannot be read.
         RuntimeError: The device is missing or has failed.
     """
-    _options.check(options, Measuring)
+    _options.check(options, _Options)
     if (labels is None) + (boxes is None) + (grid is None) != 2:
         given = [name for name, value in (("labels", labels), ("boxes", boxes), ("grid", grid)) if value is not None]
         raise TypeError(f"regions: got {' and '.join(given) or 'none'}; give one of labels=, boxes= and grid=")
@@ -99,8 +107,9 @@ def regions(
     elif boxes is not None:
         listed = to_host("boxes", boxes)
     job = RegionsJob(
-        _arguments.stats(stat),
+        _texture.names(stat),
         _options.rules(options),
+        _texture.Texture.of(options),
         None if spacing is None else _arguments.numbers("spacing", spacing),
         None if listed is None else (listed, letters),
         None if grid is None else (_sides("grid", grid), None if step is None else _sides("step", step)),

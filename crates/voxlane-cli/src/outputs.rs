@@ -129,6 +129,11 @@ impl<'a> Outputs<'a> {
         }
     }
 
+    /// The images' columns in the preview.
+    pub fn panels(&mut self) -> impl Iterator<Item = &mut Panel> {
+        self.images.iter_mut().filter_map(|image| image.panel.as_mut())
+    }
+
     /// Starts the table, unless it is to be printed.
     pub fn add_table(&mut self, path: &Path) -> Result<()> {
         if !table::is_printed(path) {

@@ -1,11 +1,12 @@
 //! The flags that say how statistics are taken.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use clap::Args;
-use voxlane::{Error, Method, NanRule, Result, Scalar, Stat};
+use voxlane::{Error, Method, NanRule, Result, Scalar, Stat, Texture};
 
-use crate::flags::parse;
+use crate::flags::{parse, problem};
 
 /// Flags of every command that can leave voxels out.
 #[derive(Args)]
@@ -38,9 +39,57 @@ pub(crate) struct StatFlags {
     #[arg(long, default_value = "linear", value_parser = parse::<Method>)]
     pub method: Method,
 
-    /// Entropy counts values in bins of this width [default: each distinct value]
+    /// Texture, entropy and uniformity count values in bins of this width [default: each distinct value]
     #[arg(long, value_name = "WIDTH", allow_negative_numbers = true)]
     pub bin_width: Option<f64>,
+}
+
+/// Flags of the commands that have texture.
+#[derive(Args)]
+#[command(next_help_heading = "Texture")]
+pub(crate) struct TextureFlags {
+    /// The value whose bin is the grey level 1 [default: the least under the mask, or of each region]
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+    pub bin_start: Option<f64>,
+
+    /// So many equal bins from there to the greatest value, in place of --bin-width
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub bins: Option<usize>,
+
+    /// How far apart the pairs of glcm are, and how far the neighbours of ngtdm and ngldm reach [default: 1]
+    #[arg(long, value_name = "VOXELS", allow_negative_numbers = true)]
+    pub distance: Option<usize>,
+
+    /// Add up the directions' matrices of glcm and glrlm, in place of averaging their features
+    #[arg(long)]
+    pub merge_directions: bool,
+}
+
+/// Gives a job's builder the [`TextureFlags`].
+macro_rules! with_texture_flags {
+    ($job:expr, $flags:expr) => {{
+        let $crate::stat_flags::TextureFlags { bin_start, bins, distance, merge_directions } = *$flags;
+        let job =
+            bin_start.into_iter().fold($job.merge_directions(merge_directions), |job, start| job.bin_start(start));
+        let job = bins.into_iter().fold(job, |job, count| job.bins(count));
+        distance.into_iter().fold(job, |job, voxels| job.distance(voxels))
+    }};
+}
+pub(crate) use with_texture_flags;
+
+/// Checks a word of `--stat`, which may name a family of texture.
+pub(crate) fn parse_name<T: FromStr<Err = Error>>(text: &str) -> Result<String, String> {
+    spelled_out::<T>(&[text.trim().into()]).map(|_| text.trim().into()).map_err(problem)
+}
+
+/// What those words stand for.
+pub(crate) fn spelled_out<T: FromStr<Err = Error>>(names: &[String]) -> Result<Vec<T>> {
+    Stat::spell_out(names).iter().map(|name| name.parse()).collect()
+}
+
+/// The end of the help of `--stat` where there is texture.
+pub(crate) fn texture_help() -> String {
+    format!("; all texture of {}, or one feature, such as glcm_contrast", Texture::families().join(", "))
 }
 
 /// The help of `--stat`.

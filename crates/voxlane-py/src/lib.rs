@@ -65,7 +65,7 @@ mod _native {
         regions::{read_boxes, regions_job},
         remap::{Map, scatter_job},
         resample::resample_job,
-        rules::value_of,
+        rules::{spell_out, value_of},
         settings::{Settings, last_report},
         sift::{match_descriptors, read_features, sift_job, write_features},
         spelling::spell,

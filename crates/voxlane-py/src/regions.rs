@@ -11,7 +11,7 @@ use voxlane_io::table::Boxes;
 use crate::arrays::{HostArray, Lent};
 use crate::errors::Outcome;
 use crate::job::Job;
-use crate::rules::{Rules, with_rules};
+use crate::rules::{Rules, Texture, with_rules, with_texture};
 
 #[derive(FromPyObject)]
 pub(crate) enum Lengths {
@@ -33,13 +33,15 @@ impl From<Lengths> for Sides {
 pub(crate) fn regions_job(
     features: Vec<String>,
     rules: Rules,
+    texture: Texture,
     spacing: Option<Vec<f64>>,
     boxes: Option<(Lent, Option<String>)>,
     grid: Option<(Lengths, Option<Lengths>)>,
     lattice: Option<(Vec<Vector>, Vec<Vector>)>,
 ) -> Outcome<Job> {
     let features = features.iter().map(|name| name.parse()).collect::<Result<Vec<Feature>>>()?;
-    let job = spacing.iter().fold(with_rules!(Regions::new(&features), rules), |job, spacing| job.spacing(spacing));
+    let job = with_texture!(Regions::new(&features), texture);
+    let job = spacing.iter().fold(with_rules!(job, rules), |job, spacing| job.spacing(spacing));
     let job = lattice.into_iter().fold(job, |job, (steps, places)| job.lattice(Lattice { steps, places }));
     Ok(Job::new(match (boxes, grid) {
         (Some((corners, axes)), _) => job.tiles(Tiles::Boxes { corners: Arc::new(corners), axes }),

@@ -50,6 +50,26 @@ pub(crate) fn stats(names: &[String]) -> Result<Vec<Stat>> {
     names.iter().map(|name| name.parse()).collect()
 }
 
+/// The same names, with those of its features in place of a family's.
+#[pyfunction]
+pub(crate) fn spell_out(names: Vec<String>) -> Vec<String> {
+    Stat::spell_out(names)
+}
+
+/// `voxlane._texture.Texture`: `bin_start`, `bins`, `distance` and `merge_directions`.
+#[derive(FromPyObject)]
+pub(crate) struct Texture(pub Option<f64>, pub Option<usize>, pub Option<usize>, pub bool);
+
+/// Hands [`Texture`] to a builder with methods of those names.
+macro_rules! with_texture {
+    ($job:expr, $texture:expr) => {{
+        let $crate::rules::Texture(start, bins, distance, merges) = $texture;
+        let job = start.into_iter().fold($job.merge_directions(merges), |job, start| job.bin_start(start));
+        let job = bins.into_iter().fold(job, |job, count| job.bins(count));
+        distance.into_iter().fold(job, |job, voxels| job.distance(voxels))
+    }};
+}
+
 /// `voxlane._options.Rules`: `nan`, `ddof`, `method`, `fill` and `bin_width`.
 #[derive(FromPyObject)]
 pub(crate) struct Rules(pub String, pub u32, pub String, pub Option<Number>, pub Option<f64>);
@@ -64,4 +84,4 @@ macro_rules! with_rules {
     }};
 }
 
-pub(crate) use with_rules;
+pub(crate) use {with_rules, with_texture};

@@ -39,6 +39,7 @@ mod stat;
 mod table;
 #[cfg(test)]
 mod testing;
+mod texture;
 
 pub use array::{Array, Border, DType, Element, Layout, MAX_AXES, Scalar, View, ViewMut};
 pub use beads::{BeadCalibration, Beads, simulate_beads};
@@ -63,6 +64,7 @@ pub use run::{Device, DeviceInfo, Estimates, Options, Progress, Report, Sink, So
 pub use sift::{Features, Keypoint, Matcher, Sift};
 pub use stat::{Criterion, Method, NanRule, Stat};
 pub use table::Table;
+pub use texture::Texture;
 
 /// Shared with Voxlane's other crates, which pin this one's exact version. It may change in any release.
 #[doc(hidden)]

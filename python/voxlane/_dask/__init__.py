@@ -7,6 +7,7 @@ from .._meta import Operand
 from .._objects import LabelJob
 from .._places import outline_of
 from .._regions import RegionsJob
+from .._texture import MapsJob
 from . import arrays, labels, regions, tables
 from .tasks import Parts
 
@@ -25,6 +26,8 @@ def evaluate(call: Call, given: dict[str, Operand]) -> Results:
             return evaluate(first, {"input": given["input"]}).values[0].compute()
 
         call = call._replace(job=in_parts(plan, whole))
+    if isinstance(call.job, MapsJob) and None in plan.halo:
+        call = call._replace(job=call.job._replace(range=arrays.range_of(Parts.of(call, plan, given))))
     plan = _call.planned(call, outlines, settings)
     parts = Parts.of(call, plan, given)
     if isinstance(call.job, LabelJob) and labels.is_cut(parts.array, plan):

@@ -17,8 +17,9 @@ import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap
 
 from .._job import Plan
-from .._options import Part
+from .._options import LIMITS, Part
 from .._pulled import of_dask
+from .._reduce import reduce
 from .tasks import Parts, Task, fresh
 
 LONGEST_COLUMN = 64 << 20
@@ -119,3 +120,11 @@ def lazy_results(parts: Parts, plan: Plan) -> list[Any]:
         return _in_chunks(parts, plan)
     results = dask.delayed(_Streamed(parts), name=fresh("job"))(dask_key_name=fresh("stream"))
     return [da.from_delayed(results[i], tuple(shape), dtype) for i, (shape, dtype) in enumerate(plan.outputs)]
+
+
+def range_of(parts: Parts) -> tuple[float, float]:
+    """Compute the least and the greatest value under the mask. They are the wrong way round if there is none."""
+    limits = {name: own for name, own in parts.task.call.options.items() if name in LIMITS}
+    found = reduce(parts.array, ["count", "min", "max"], mask=next(iter(parts.others), None), **limits)
+    count, least, most = map(float, dask.compute(*found.values()))
+    return (least, most) if count else (math.inf, -math.inf)

@@ -14,6 +14,7 @@ mod photo;
 mod plane;
 mod scale;
 mod slices;
+mod zoom;
 
 pub(crate) use canvas::CATEGORIES;
 pub(crate) use chart::{Chart, Series};
@@ -24,3 +25,4 @@ pub(crate) use overlay::{Outlines, Overlay};
 pub(crate) use panel::{Panel, Watched};
 pub(crate) use photo::{Matches, Photo};
 pub(crate) use slices::Palette;
+pub(crate) use zoom::Zoom;

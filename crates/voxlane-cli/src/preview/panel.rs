@@ -6,7 +6,7 @@ use voxlane::{Array, DType, Result, Source, View, ViewMut, check_stop};
 use voxlane_io::Meta;
 
 use super::plane::{self, Plane, Side};
-use super::{Drawing, Palette};
+use super::{Drawing, Palette, Zoom};
 
 /// The most voxels of a row that are read at a time.
 const LONGEST_READ: usize = 1 << 20;
@@ -19,6 +19,8 @@ pub(crate) struct Panel {
     pub(super) centre: Vec<usize>,
     /// The pixels of each plane, row by row.
     values: Mutex<Vec<Vec<f64>>>,
+    /// Those that are drawn in grey where these are NaN, if there are any.
+    pub(super) backdrop: Vec<Vec<f64>>,
 }
 
 impl Panel {
@@ -47,10 +49,27 @@ impl Panel {
     ) -> Self {
         let middles = shape[..shape.len() - voxel.len()].iter().map(|len| len / 2);
         let centre = Vec::from_iter(middles.chain(voxel.iter().copied()));
-        let planes = plane::through(&centre, shape, meta, names);
+        Self::showing(&Zoom { ranges: shape.iter().map(|&len| 0..len).collect(), centre }, title, palette, meta, names)
+    }
+
+    /// One that shows only a part of the image.
+    pub fn zoomed(zoom: &Zoom, title: &str, palette: Palette, meta: &Meta) -> Self {
+        Self::showing(zoom, title, palette, meta, &Self::letters(meta))
+    }
+
+    fn showing(Zoom { ranges, centre }: &Zoom, title: &str, palette: Palette, meta: &Meta, names: &[String]) -> Self {
+        let planes = plane::through(centre, ranges, meta, names);
         let blank = |plane: &Plane| vec![f64::NAN; plane.rows.indices.len() * plane.columns.indices.len()];
         let values = Mutex::new(planes.iter().map(blank).collect());
-        Self { title: title.into(), palette, planes, centre, values }
+        Self { title: title.into(), palette, planes, centre: centre.clone(), values, backdrop: Vec::new() }
+    }
+
+    /// Shows the `anatomy` wherever the `mask` is not set. Both have the same slices, and are complete.
+    pub fn lay_over(&mut self, anatomy: &Self, mask: &Self) {
+        self.backdrop = anatomy.values().clone();
+        for (value, mark) in self.values().iter_mut().flatten().zip(mask.values().iter().flatten()) {
+            *value = if mark.abs() > 0.0 { *value } else { f64::NAN };
+        }
     }
 
     pub(super) fn values(&self) -> MutexGuard<'_, Vec<Vec<f64>>> {

@@ -1,5 +1,7 @@
 //! Which voxel each pixel of a slice shows.
 
+use std::ops::Range;
+
 use voxlane_io::Meta;
 
 use crate::text;
@@ -24,8 +26,9 @@ pub(super) struct Plane {
     pub columns: Side,
 }
 
-/// The slices through `centre` along each pair of spatial axes, at one scale. Axes of length 1 are left out.
-pub(super) fn through(centre: &[usize], shape: &[usize], meta: &Meta, names: &[String]) -> Vec<Plane> {
+/// The slices through `centre` along each pair of spatial axes, which show these `ranges` at one scale. Axes of length 1 are left out.
+pub(super) fn through(centre: &[usize], ranges: &[Range<usize>], meta: &Meta, names: &[String]) -> Vec<Plane> {
+    let shape = Vec::from_iter(ranges.iter().map(Range::len));
     if shape.contains(&0) {
         return Vec::new();
     }
@@ -35,7 +38,12 @@ pub(super) fn through(centre: &[usize], shape: &[usize], meta: &Meta, names: &[S
     let side = |axis: Option<usize>| {
         let Some(along) = axis else { return Side { axis, indices: vec![0; 4 * MIN_SIDE] } };
         let pixels = ((extent(along) / longest * SIDE as f64).round() as usize).clamp(MIN_SIDE, SIDE);
-        Side { axis, indices: (0..pixels).map(|pixel| (2 * pixel + 1) * shape[along] / (2 * pixels)).collect() }
+        Side {
+            axis,
+            indices: (0..pixels)
+                .map(|pixel| ranges[along].start + (2 * pixel + 1) * shape[along] / (2 * pixels))
+                .collect(),
+        }
     };
     let plane = |down: Option<usize>, across: Option<usize>| {
         let (mut rows, letter) = (side(down), |axis: usize| &names[axis]);
@@ -71,7 +79,8 @@ mod tests {
     fn slices_keep_the_true_aspect() {
         let mut meta = Meta::plain(4);
         meta.spacing = vec![1.0, 4.0, 1.0, 0.5];
-        let planes = through(&[1, 5, 40, 20], &[3, 10, 80, 40], &meta, &["q", "z", "y", "x"].map(String::from));
+        let planes =
+            through(&[1, 5, 40, 20], &[0..3, 0..10, 0..80, 0..40], &meta, &["q", "z", "y", "x"].map(String::from));
         let sizes = Vec::from_iter(planes.iter().map(|plane| (plane.rows.indices.len(), plane.columns.indices.len())));
         assert_eq!(sizes, [(320, 80), (160, 80), (160, 320)]);
         assert_eq!(planes[0].label, "q=1, z=5, x right, y down");

@@ -73,11 +73,14 @@ impl Drawing for Panel {
     fn draw(&self, canvas: &mut Canvas, left: usize, top: usize) {
         let values = self.values();
         let range = Range::of(values.iter().flatten().copied());
-        for ((plane, values), (x, y)) in self.planes.iter().zip(values.iter()).zip(self.corners(left, top)) {
+        let greys = Range::of(self.backdrop.iter().flatten().copied());
+        for (number, (plane, (x, y))) in self.planes.iter().zip(self.corners(left, top)).enumerate() {
             canvas.text(&plane.label, left + SIDE / 2, y - LABEL, &FONT_7X13, Center);
             let width = plane.columns.indices.len();
-            for (i, &value) in values.iter().enumerate() {
-                let colour = if value.is_nan() { NAN_COLOUR } else { self.palette.colour(range.level(value)) };
+            for (i, &value) in values[number].iter().enumerate() {
+                let behind = self.backdrop.get(number).map(|own| own[i]).filter(|own| !own.is_nan());
+                let behind = behind.map_or(NAN_COLOUR, |own| Palette::Grey.colour(greys.level(own)));
+                let colour = if value.is_nan() { behind } else { self.palette.colour(range.level(value)) };
                 canvas.put(x + i % width, y + i / width, colour);
             }
         }

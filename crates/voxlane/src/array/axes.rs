@@ -52,6 +52,7 @@ pub(crate) type Axes = [Option<usize>; 3];
 ///
 /// Kernels see three axes, called z, y and x, and a batch of all the others. Vector lanes run along x. The choice
 /// depends on the whole array's shape alone, so neither layout nor block size changes the order of a sum.
+#[derive(Clone)]
 pub(crate) struct WindowAxes {
     /// In the user's order.
     pub window: Vec<usize>,

@@ -58,6 +58,10 @@ struct Central {
   }
 };
 
+INLINE u64 uniformity_term(u64 times, u64 count) {
+  return count >> 32 ? u64((unsigned __int128)times * times >> 2 * (32 - __clzll(count))) : times * times;
+}
+
 constexpr double ENTROPY_UNIT = 1.0 / (1ull << 56);
 
 INLINE u64 entropy_term(double times, double count) {

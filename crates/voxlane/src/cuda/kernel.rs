@@ -107,6 +107,7 @@ impl Program {
             ("quantile.cuh", include_str!("quantile.cuh")),
             ("mask.cuh", include_str!("mask.cuh")),
             ("digits.cuh", include_str!("digits.cuh")),
+            ("deviation.cuh", include_str!("deviation.cuh")),
             ("team.cuh", include_str!("team.cuh")),
             ("floats.cuh", include_str!("floats.cuh")),
             ("label.cuh", include_str!("label.cuh")),

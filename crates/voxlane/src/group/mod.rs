@@ -13,7 +13,7 @@ mod spec;
 mod sweep;
 mod values;
 
-pub(crate) use cpu::Summarizer;
+pub(crate) use cpu::{SPARE, Selector, Summarizer};
 pub(crate) use cuda::{Embedded, TALLY};
 pub(crate) use groups::{Axis, Boxes, Groups, Windows};
 pub use rules::Rules;

@@ -43,7 +43,7 @@ macro_rules! rule_setters {
             self
         }
 
-        /// The entropy counts bins of this width, with an edge at 0, in place of distinct values.
+        /// The entropy and the uniformity count bins of this width, with an edge at 0, in place of distinct values.
         pub fn bin_width(mut self, width: f64) -> Self {
             self$(.$field)?.bin_width = Some(width);
             self

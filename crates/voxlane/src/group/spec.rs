@@ -3,6 +3,7 @@
 use super::Rules;
 use crate::run::Cost;
 use crate::stat::Basis;
+use crate::stat::deviation::INNER_ENDS;
 use crate::{DType, Error, Method, NanRule, Result, Stat};
 
 /// One result.
@@ -39,6 +40,8 @@ pub(super) struct Needs {
     pub values: bool,
     /// How often each bin occurs.
     pub bins: bool,
+    /// The distances from the mean: of all values, and of the inner ones.
+    pub deviations: [bool; 2],
 }
 
 impl Needs {
@@ -55,6 +58,8 @@ pub(crate) struct Spec {
     pub(super) quantiles: Vec<(f64, Method)>,
     /// Which of them is the median that the mad measures from.
     pub(super) mad: Option<usize>,
+    /// Which of them are the ends of the inner values.
+    pub(super) inner: Option<[usize; 2]>,
     pub(super) needs: Needs,
     /// Whether a NaN spreads to the results; never for integers.
     pub(super) propagate: bool,
@@ -75,10 +80,18 @@ impl Spec {
     pub fn new(stats: &[Stat], rules: &Rules, dtype: DType, longest: usize, in_table: bool) -> Result<Self> {
         use Basis::*;
         let wants = |basis: Basis| stats.iter().any(|stat| stat.basis() == basis);
+        if let Some(stat) = stats.iter().find(|stat| matches!(stat, Stat::Texture(_))) {
+            let remedy = "use local for a map, or regions for labels, boxes or a grid";
+            return Err(Error::argument(
+                "stat",
+                format!("{stat} is texture, which needs each voxel's neighbours; {remedy}"),
+            ));
+        }
         crate::stat::check_bin_width(rules.bin_width, stats)?;
         let mut quantiles = Vec::new();
         let mut number = |quantile| number_in(&mut quantiles, quantile);
         let mad = wants(Distances).then(|| number((0.5, Method::Linear)));
+        let inner = wants(InnerDeviations).then(|| INNER_ENDS.map(&mut number));
         let output = |&stat: &Stat| {
             let own: Vec<usize> = stat.quantiles().into_iter().map(|q| number((q, rules.method))).collect();
             let dtype = if in_table {
@@ -94,13 +107,13 @@ impl Spec {
         let propagate = rules.nan == NanRule::Propagate && dtype.is_float();
         let may_overflow = (longest as u128) << (8 * dtype.size()) >= 1 << 63;
         let digit_sum = wants(Sum) && (dtype.is_float() || may_overflow);
-        let powers = if wants(FourPowers) { 4 } else { 2 * usize::from(wants(TwoPowers)) };
+        let powers = if wants(FourPowers) { 4 } else { 2 * usize::from(wants(TwoPowers) || wants(Squares)) };
         let has_single_results = Stat::Mean.result_type(dtype, rules.method) == DType::F32;
         let needs = Needs {
-            extremes: propagate || digit_sum || powers > 0 || wants(Extremes) || wants(Places),
+            extremes: propagate || digit_sum || powers > 0 || [Extremes, Places, Deviations].into_iter().any(wants),
             key_sum: wants(Sum) && !dtype.is_float(),
             digit_sum,
-            estimate: (digit_sum || powers > 0) && powers < 4 && has_single_results && !in_table,
+            estimate: (digit_sum || powers > 0) && powers < 4 && !wants(Squares) && has_single_results && !in_table,
             powers,
             args: [Stat::ArgMin, Stat::ArgMax].map(|stat| stats.contains(&stat)),
             // Outside a table, indices count within the group.
@@ -108,24 +121,25 @@ impl Spec {
             ends: wants(Ends),
             values: wants(Values) || (wants(Bins) && rules.bin_width.is_none()),
             bins: rules.bin_width.is_some(),
+            deviations: [Deviations, InnerDeviations].map(wants),
         };
         let (ddof, bin_width) = (rules.ddof.into(), rules.bin_width.unwrap_or(0.0));
-        Ok(Self { dtype, outputs, quantiles, mad, needs, propagate, ddof, bin_width })
+        Ok(Self { dtype, outputs, quantiles, mad, inner, needs, propagate, ddof, bin_width })
     }
 
     /// The same for some of its outputs, with only their quantiles.
     pub(super) fn part(&self, outputs: &[Output]) -> Self {
         let mut quantiles = Vec::new();
         let mut renumber = |old: usize| number_in(&mut quantiles, self.quantiles[old]);
-        let mad = self
-            .mad
-            .filter(|_| outputs.iter().any(|output| output.stat.basis() == Basis::Distances))
-            .map(&mut renumber);
+        let wants = |basis: Basis| outputs.iter().any(|output| output.stat.basis() == basis);
+        let mad = self.mad.filter(|_| wants(Basis::Distances)).map(&mut renumber);
+        let inner = self.inner.filter(|_| wants(Basis::InnerDeviations)).map(|ends| ends.map(&mut renumber));
+        let needs = Needs { deviations: [Basis::Deviations, Basis::InnerDeviations].map(wants), ..self.needs };
         let own = |&output: &Output| match output.stat.quantiles().is_empty() {
             true => output,
             false => Output { quantiles: output.quantiles.map(&mut renumber), ..output },
         };
-        Self { outputs: outputs.iter().map(own).collect(), quantiles, mad, ..*self }
+        Self { outputs: outputs.iter().map(own).collect(), quantiles, mad, inner, needs, ..*self }
     }
 
     pub(super) fn key_bytes(&self) -> usize {
@@ -157,11 +171,20 @@ impl Spec {
 
     /// Whether the count, the extremes and the sums of a group settle its results, and none can be refused.
     pub fn is_tally_enough(&self) -> bool {
-        self.picks() == 0 && !self.has_census() && !self.has_places() && !self.may_overflow()
+        self.picks() == 0 && !self.needs_columns() && !self.has_places() && !self.may_overflow()
     }
 
     pub fn has_census(&self) -> bool {
         self.needs.values || self.needs.bins
+    }
+
+    pub(super) fn has_deviations(&self) -> bool {
+        self.needs.deviations != [false; 2]
+    }
+
+    /// Whether the CPU needs each group's values side by side, even if they are few.
+    pub(super) fn needs_columns(&self) -> bool {
+        self.has_census() || self.has_deviations()
     }
 
     /// Whether a result depends on the values' indices.
@@ -171,7 +194,7 @@ impl Spec {
 
     /// The estimate for this many values.
     pub fn cost(&self, values: usize) -> Cost {
-        let census = if self.has_census() { 12.0 } else { 0.0 };
+        let census = if self.has_census() { 12.0 } else { 2.0 * f64::from(self.has_deviations()) };
         let nanoseconds = values as f64 * (0.5 + 0.5 * self.picks() as f64 + 0.3 * self.needs.powers as f64 + census);
         let bytes = values.saturating_mul(self.dtype.size());
         Cost::new("reduce", [nanoseconds * 1.4e-9, nanoseconds * 1e-11], bytes, 8.0)

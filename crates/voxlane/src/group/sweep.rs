@@ -24,6 +24,8 @@ pub(super) enum Phase {
     Places,
     /// The windows of the quantiles, or that of the median of the distances.
     Narrow { distances: bool },
+    /// The first round of the mean absolute deviations, or the second.
+    Deviations { second: bool },
     /// How often each value or bin occurs, among those whose hash lies in a range.
     Census { bins: bool, hashes: RangeInclusive<u64> },
 }
@@ -142,6 +144,7 @@ fn follow(spec: &Spec, phase: &Phase, repeats: bool, next: &mut Vec<Phase>) {
         Phase::Survey => {
             next.extend(spec.has_sums().then_some(Phase::Sums { again: false }));
             next.extend(spec.has_places().then_some(Phase::Places));
+            next.extend((spec.has_deviations() && spec.inner.is_none()).then_some(Phase::Deviations { second: false }));
             next.extend(spec.needs.values.then_some(Phase::Census { bins: false, hashes: 0..=u64::MAX }));
             next.extend(spec.needs.bins.then_some(Phase::Census { bins: true, hashes: 0..=u64::MAX }));
         }
@@ -150,7 +153,9 @@ fn follow(spec: &Spec, phase: &Phase, repeats: bool, next: &mut Vec<Phase>) {
         Phase::Narrow { .. } if repeats => next.push(phase.clone()),
         Phase::Narrow { distances } => {
             next.extend((!distances && spec.mad.is_some()).then_some(Phase::Narrow { distances: true }));
+            next.extend((!distances && spec.inner.is_some()).then_some(Phase::Deviations { second: false }));
         }
+        Phase::Deviations { second } => next.extend((!second).then_some(Phase::Deviations { second: true })),
         Phase::Census { bins, ref hashes } => {
             let (first, width) = (*hashes.start(), hashes.end() - hashes.start());
             let range = if repeats { Some((first, width / 2)) } else { hashes.end().checked_add(1).zip(Some(width)) };

@@ -11,7 +11,7 @@ pub(crate) use call::Extents;
 pub use call::{Arrays, Call};
 pub(crate) use naming::Naming;
 pub use plan::{Finding, Origin, Output, Plan, Reach, Take, Work, Yields};
-pub(crate) use stencil::stencil_plan;
+pub(crate) use stencil::{Sliding, stencil_plan};
 
 use crate::{DType, Error, Result, Source, ViewMut};
 

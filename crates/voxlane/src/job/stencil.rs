@@ -24,9 +24,9 @@ pub(crate) fn stencil_plan(
     Ok(plan)
 }
 
-struct Sliding<S, A> {
-    stencil: Arc<S>,
-    arguments: A,
+pub(crate) struct Sliding<S, A> {
+    pub stencil: Arc<S>,
+    pub arguments: A,
 }
 
 /// The axes along which a mask does not repeat, and the mask with only those.

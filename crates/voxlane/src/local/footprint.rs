@@ -152,6 +152,7 @@ impl Footprint {
 }
 
 /// A summed-area table of a footprint, which counts the voxels of a window that are inside the array.
+#[derive(Clone)]
 pub(super) struct Coverage {
     size: [usize; 3],
     centre: [usize; 3],

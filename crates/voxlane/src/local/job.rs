@@ -1,7 +1,9 @@
 //! `local` on an image.
 
+use super::survey::Surveying;
 use super::{Local, plan};
 use crate::array::axes::spacing;
+use crate::chain::Fusion;
 use crate::cpu::catching;
 use crate::job::stencil_plan;
 use crate::{Call, Error, Job, Origin, Outline, Output, Plan, Result};
@@ -43,7 +45,14 @@ impl Job for Local<'static> {
             Output::new("", Outline { dtype: own.dtype, ..image.clone() }, origins).of(own.stat)
         };
         let outputs = stencil.outputs.iter().map(output).collect();
-        let mut plan = stencil_plan(call, image, &axes, stencil, job)?;
+        let mut plan = if stencil.needs_survey() {
+            let alignments = call.align(&image, &axes)?;
+            let mut plan = Plan::new("local", image, alignments, Surveying { stencil, arguments: job.to_string() });
+            (plan.needs_dense_outputs, plan.fusion) = (false, Fusion::Stored);
+            plan
+        } else {
+            stencil_plan(call, image, &axes, stencil, job)?
+        };
         (plan.outputs, plan.warnings) = (outputs, warnings);
         Ok(plan)
     }

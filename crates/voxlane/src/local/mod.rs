@@ -3,15 +3,16 @@
 mod cpu;
 mod cuda;
 mod footprint;
+mod formulas;
 mod job;
 mod morphology;
 mod plan;
 #[cfg(test)]
 mod reference;
 mod selection;
+mod survey;
 #[cfg(test)]
 mod tests;
-mod texture;
 mod window;
 
 pub use morphology::{Filter, Morphology};
@@ -19,6 +20,7 @@ use plan::Plan;
 pub use window::Window;
 
 use crate::run::{self, Mask};
+use crate::texture::{Settings, texture_setters};
 use crate::{Array, Border, DType, Device, Error, GpuStream, GpuView, Method, NanRule, Options, Result};
 use crate::{Scalar, Sink, Source, Stat};
 
@@ -47,6 +49,9 @@ pub struct Local<'a> {
     method: Method,
     fill: Option<Scalar>,
     bin_width: Option<f64>,
+    texture: Settings,
+    /// The least and the greatest value that takes part, if they are known.
+    range: Option<[f64; 2]>,
     /// Whether the window is mirrored through its centre, as in the second half of an opening.
     is_turned_round: bool,
     options: Options<'a>,
@@ -68,6 +73,8 @@ impl<'a> Local<'a> {
             method: Method::default(),
             fill: None,
             bin_width: None,
+            texture: Settings::default(),
+            range: None,
             is_turned_round: false,
             options: Options::new(),
         }
@@ -130,10 +137,18 @@ impl<'a> Local<'a> {
         self
     }
 
-    /// The entropy counts the bins `floor(value / width)`, in place of distinct values.
+    /// Texture, entropy and uniformity count the bins `floor(value / width)`, in place of distinct values.
     pub fn bin_width(mut self, width: f64) -> Self {
         self.bin_width = Some(width);
         self
+    }
+
+    texture_setters!();
+
+    /// For a part of an image, the least and the greatest value under the mask of the whole.
+    #[doc(hidden)]
+    pub fn range(self, least: f64, most: f64) -> Self {
+        Self { range: Some([least, most]), ..self }
     }
 
     /// The device, limits and progress reports.
@@ -162,7 +177,15 @@ impl<'a> Local<'a> {
         let plan = Plan::new(self, shape, input.dtype())?;
         check_outputs(&plan, shape, outputs.iter().map(|output| (output.dtype(), output.shape())))?;
         let mask = self.mask.map(|source| plan.axes.of_mask(source.shape(), shape).map(|axes| Mask { source, axes }));
-        run::run(&plan, input, mask.transpose()?.as_ref(), outputs, &self.options)
+        let mask = mask.transpose()?;
+        let plan = plan.surveyed(|| {
+            survey::on_host(
+                input,
+                mask.as_ref().map(|own| own.spread(shape)).as_ref().map(|own| own as _),
+                self.options,
+            )
+        })?;
+        run::run(&plan, input, mask.as_ref(), outputs, &self.options)
     }
 
     /// Queues the job on `stream`, for arrays that are on its GPU. The mask is given here, not by [`Self::mask`].
@@ -181,7 +204,9 @@ impl<'a> Local<'a> {
         check_outputs(&plan, shape, outputs.iter().map(|output| (output.dtype(), output.shape())))?;
         GpuView::check_apart(outputs, input, mask)?;
         let mask = mask.map(|mask| plan.axes.of_mask(mask.shape(), shape).map(|axes| mask.repeated(&axes, shape)));
-        run::run_resident(&plan, input, mask.transpose()?, outputs, stream, &self.options)
+        let mask = mask.transpose()?;
+        let plan = plan.surveyed(|| survey::on_gpu(stream, input, mask.as_ref(), self.options))?;
+        run::run_resident(&plan, input, mask, outputs, stream, &self.options)
     }
 }
 
@@ -201,6 +226,8 @@ impl std::fmt::Display for Local<'_> {
             method,
             fill,
             bin_width,
+            texture,
+            range,
             is_turned_round,
             options: _,
         } = self;
@@ -210,6 +237,8 @@ impl std::fmt::Display for Local<'_> {
         writeln!(f, "border: {border:?}\ncval: {cval}\nnan: {nan:?}\nddof: {ddof}\nmethod: {method:?}")?;
         write!(f, "fill: {}", fill.map_or("default".into(), |fill| fill.to_string()))?;
         bin_width.iter().try_for_each(|width| write!(f, "\nbin_width: {width}"))?;
+        range.iter().try_for_each(|range| write!(f, "\nrange: {range:?}"))?;
+        texture.fmt(f)?;
         f.write_str(if *is_turned_round { "\nturned: round" } else { "" })
     }
 }

@@ -4,19 +4,20 @@ use std::sync::OnceLock;
 
 use super::Local;
 use super::footprint::{Coverage, Footprint};
-use super::texture::Logs;
+use super::formulas::CountTerms;
 use crate::array::axes::{Axes, WindowAxes, spacing};
 use crate::cpu::catching;
 use crate::cuda::{GpuView, Stream};
 use crate::run::{Block, Cpu, Stencil};
 use crate::stat::Family;
-use crate::{Border, DType, Error, Layout, Method, NanRule, Options, Result, Stat, View, ViewMut};
+use crate::texture::{self, PatchLayout, Scale};
+use crate::{Border, DType, Error, Layout, Method, NanRule, Options, Result, Scalar, Stat, View, ViewMut};
 
 /// One result.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Output {
     pub stat: Stat,
-    family: Family,
+    pub family: Family,
     pub dtype: DType,
     /// The bits that an empty window gets.
     pub fill: u64,
@@ -25,10 +26,12 @@ pub(super) struct Output {
 impl Family {
     pub const PLAIN: [Self; 3] = [Self::Moments, Self::Extrema, Self::Order];
     /// Those that work on a padded copy.
-    pub const TEXTURE: [Self; 4] = [Self::Shape, Self::Entropy, Self::Mode, Self::Mad];
+    pub const PADDED: [Self; 6] =
+        [Self::Shape, Self::Entropy, Self::Uniformity, Self::Mode, Self::Mad, Self::Deviation];
 }
 
 /// A checked job on an input of one shape and type.
+#[derive(Clone)]
 pub(super) struct Plan {
     pub dtype: DType,
     pub axes: WindowAxes,
@@ -49,7 +52,10 @@ pub(super) struct Plan {
     pub ddof: u32,
     pub method: Method,
     pub bin_width: Option<f64>,
-    logs: OnceLock<Logs>,
+    terms: [OnceLock<CountTerms>; 2],
+    pub texture: Option<texture::Spec>,
+    /// The least and the greatest value that takes part, if the texture's levels depend on them and they are known.
+    range: Option<[f64; 2]>,
     /// A GPU's memory for padded copies.
     pub gpu_scratch: usize,
     pub outputs: Vec<Output>,
@@ -74,10 +80,9 @@ fn orient(mut axes: Axes, place: impl Fn(Axes) -> Result<Footprint>) -> Result<(
 
 fn outputs(job: &Local<'_>, dtype: DType) -> Result<Vec<Output>> {
     Stat::check_list(&job.stats)?;
-    crate::stat::check_bin_width(job.bin_width, &job.stats)?;
     let output = |&stat: &Stat| {
         let dtype = stat.result_type(dtype, job.method);
-        let family = stat.family().ok_or_else(|| {
+        let family = job.texture.feature(stat).map(|_| Family::Texture).or(stat.family()).ok_or_else(|| {
             let problem = format!("{stat} is for reduce and regions, as a window's values have no order; leave it out");
             Error::argument("stat", problem)
         })?;
@@ -99,6 +104,7 @@ impl Plan {
     fn build(job: &Local<'_>, options: &Options<'_>, shape: &[usize], dtype: DType) -> Result<Self> {
         Layout::c_order(DType::F64, shape)?;
         let outputs = outputs(job, dtype)?;
+        let texture = job.texture.check(&job.stats, job.bin_width, dtype)?;
         let own = job.window.ndim().map(|count| (job.window.name(), count));
         let whole = options.whole(shape);
         let WindowAxes { window: window_axes, kernel, .. } = WindowAxes::new(job.axes.as_deref(), own, whole)?;
@@ -117,7 +123,8 @@ impl Plan {
             let remedy = "choose a value that fits, or convert the input to a wider or floating-point type";
             Error::argument("cval", format!("{} does not fit the input's type {dtype}; {remedy}", job.cval))
         })?;
-        Ok(Self {
+        texture.iter().try_for_each(|spec| PatchLayout::new(footprint.size, spec.distance).map(drop))?;
+        let plan = Self {
             dtype,
             natural: (kernel, lens(kernel), starts(kernel)),
             shape: lens(axes.kernel),
@@ -132,10 +139,37 @@ impl Plan {
             ddof: job.ddof,
             method: job.method,
             bin_width: job.bin_width,
-            logs: OnceLock::new(),
+            terms: Default::default(),
+            texture,
+            range: None,
             gpu_scratch: options.gpu_scratch(),
             outputs,
-        })
+        };
+        match job.range {
+            Some(range) => plan.surveyed(|| Ok(range)),
+            None => Ok(plan),
+        }
+    }
+
+    /// Whether the range of all values must be found before any result.
+    pub fn needs_survey(&self) -> bool {
+        self.range.is_none() && self.texture.as_ref().is_some_and(|spec| !spec.binning.is_fixed())
+    }
+
+    /// The same with the range that `survey` finds, if it needs one. A constant border is among the values.
+    pub fn surveyed(mut self, survey: impl FnOnce() -> Result<[f64; 2]>) -> Result<Self> {
+        if self.needs_survey() {
+            let (range @ [least, most], cval) =
+                (survey()?, Scalar::from_bits(self.dtype.widened(), self.cval).to_f64());
+            self.range = Some(if self.border == Border::Constant { [least.min(cval), most.max(cval)] } else { range });
+            self.scale(range)?;
+        }
+        Ok(self)
+    }
+
+    /// The levels of a part of the input whose values have this range.
+    pub fn scale(&self, range: [f64; 2]) -> Result<Scale> {
+        self.texture.as_ref().expect("only texture has levels").binning.scale(self.range.unwrap_or(range))
     }
 
     /// The same job on a box whose axes are in the array's order, if they are not. If it `marches`, a long side lies along
@@ -161,7 +195,8 @@ impl Plan {
                 kernel.map(|axis| along(axis, centre, 0)),
             ),
             coverage: OnceLock::new(),
-            logs: OnceLock::new(),
+            terms: Default::default(),
+            texture: None,
             outputs: self.outputs.clone(),
             ..*self
         })
@@ -177,8 +212,9 @@ impl Plan {
     }
 
     /// While a window slides, it may hold the voxels of its next place too.
-    pub fn logs(&self) -> &Logs {
-        self.logs.get_or_init(|| Logs::new(2 * self.footprint.count))
+    pub fn terms(&self, family: Family) -> &CountTerms {
+        let is_entropy = family == Family::Entropy;
+        self.terms[usize::from(is_entropy)].get_or_init(|| CountTerms::new(2 * self.footprint.count, is_entropy))
     }
 
     /// The indices of the outputs in `family`.
@@ -224,17 +260,19 @@ impl Plan {
         if suits { each * self.outputs.len() as f64 } else { f64::INFINITY }
     }
 
-    /// Per voxel, the seconds of the texture's statistics on one core and on a large GPU.
-    fn texture_seconds(&self) -> [f64; 2] {
+    /// Per voxel, the seconds of the statistics on padded copies, on one core and on a large GPU.
+    fn padded_seconds(&self) -> [f64; 2] {
         let (runs, count, bytes) =
             (self.footprint.runs.len() as f64, self.footprint.count as f64, self.dtype.size() as f64);
         let each = |family| match family {
             Family::Shape => [1e-8 + 4e-10 * count, 6e-13 * count],
+            Family::Deviation => [5e-8 + 4e-9 * count, 3e-12 * count * bytes],
             Family::Mad => [(4e-8 + 1e-10 * count * bytes * bytes).min(1e-6 + 6e-9 * runs), 2e-12 * count * bytes],
             _ => [2e-8 * bytes + 4e-9 * runs, (runs + 16.0) * if bytes > 1.0 { 2e-11 } else { 3e-12 }],
         };
-        let wanted = Family::TEXTURE.into_iter().filter(|&family| self.has(family));
-        wanted.map(each).fold([0.0; 2], |[cpu, gpu], own| [cpu + own[0], gpu + own[1]])
+        let wanted = Family::PADDED.into_iter().filter(|&family| self.has(family));
+        let texture = self.texture.as_ref().map_or([0.0; 2], |spec| spec.seconds().map(|each| each * (count + 30.0)));
+        wanted.map(each).fold(texture, |[cpu, gpu], own| [cpu + own[0], gpu + own[1]])
     }
 }
 
@@ -262,7 +300,7 @@ impl Stencil for Plan {
         let runs = if self.footprint.is_box() { runs * (32.0 / rows).min(1.0) } else { runs };
         // Small windows have networks and ways of their own.
         let (least, per_bit) = if self.footprint.count <= 49 { (2e-10, 2e-12) } else { (2e-9, 7e-12) };
-        least + runs * 2e-11 + (bits * per_bit).min(self.by_ranks(9e-8)) + self.texture_seconds()[0]
+        least + runs * 2e-11 + (bits * per_bit).min(self.by_ranks(9e-8)) + self.padded_seconds()[0]
     }
 
     fn gpu_seconds(&self) -> f64 {
@@ -270,7 +308,7 @@ impl Stencil for Plan {
         // Large windows take other kernels.
         let slowdown = |beyond: usize, factor: f64| if self.footprint.count > beyond { factor } else { 1.0 };
         let order = (bits * 2e-14 * slowdown(5000, 0.7)).min(self.by_ranks(2e-9));
-        2e-12 + runs * 3e-14 * slowdown(30_000, 2.0) + order + self.texture_seconds()[1]
+        2e-12 + runs * 3e-14 * slowdown(30_000, 2.0) + order + self.padded_seconds()[1]
     }
 
     fn on_cpu(&self, block: &Block<View<'_>>, outputs: &mut [ViewMut<'_>], cpu: &Cpu<'_>) -> Result<()> {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::{Lattice, Partition, Regions};
 use crate::array::{Indices, axes, shape_text};
-use crate::group::Spec;
 use crate::job::{Extents, Naming};
 use crate::run::Region;
 use crate::{Arranged, Arrangement, Array, Arrays, Call, DType, Device, Error, Finding, GpuStream, GpuView, Job};
@@ -127,7 +126,7 @@ impl Job for Regions<'static> {
     fn plan(&self, call: &Call<'_>) -> Result<Plan> {
         call.check("regions", if self.tiles.is_some() { &["mask"] } else { &["mask", "labels"] })?;
         let input = &call.arrays.input;
-        Spec::new(&self.stats()?, &self.rules, input.dtype, 1, true)?;
+        self.specs(input.dtype, 1, 1)?;
         let image = call.image(match (&self.tiles, &call.arrays.labels) {
             (Some(tiles), _) => tiles.count().1.is_some_and(|count| count >= input.shape.len()),
             (_, Some(labels)) => input.shape.ends_with(&labels.shape),

@@ -12,6 +12,7 @@ mod mesh;
 mod shapes;
 #[cfg(test)]
 mod tests;
+pub(crate) mod texture;
 mod weighted;
 
 use columns::{Shapes, repeat};
@@ -29,6 +30,8 @@ use crate::array::{axes, flat_steps, shape_text};
 use crate::cpu::memory;
 use crate::group::{Rules, Spec, Task, Values, rule_setters};
 use crate::run::{Cost, Input, Memory, Session, check_broadcast};
+use crate::stat::Basis;
+use crate::texture::{Settings, texture_setters};
 use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Source, Stat, Table, View};
 
 /// How the last axes of an input are cut into regions. The axes before them are frames, which share the regions.
@@ -81,6 +84,7 @@ pub struct Regions<'a> {
     lattice: Option<Lattice>,
     mask: Option<&'a dyn Source>,
     rules: Rules,
+    texture: Settings,
     options: Options<'a>,
 }
 
@@ -97,6 +101,7 @@ enum Cut<'a> {
 struct Plan<'a> {
     features: &'a [Feature],
     spec: Spec,
+    texture: Option<texture::Plan>,
     input: Input<'a>,
     mask: Option<Input<'a>>,
     cut: Cut<'a>,
@@ -122,6 +127,7 @@ impl<'a> Regions<'a> {
             lattice: None,
             mask: None,
             rules: Rules::default(),
+            texture: Settings::default(),
             options: Options::new(),
         }
     }
@@ -145,6 +151,7 @@ impl<'a> Regions<'a> {
     }
 
     rule_setters!('a);
+    texture_setters!();
 
     /// Computes the table. The arg statistics count the voxels of a frame in C order.
     pub fn run(&self, input: &dyn Source, by: Partition<'_, dyn Source + '_>) -> Result<Table> {
@@ -153,6 +160,7 @@ impl<'a> Regions<'a> {
         let in_memory = [input].into_iter().chain(self.mask).chain(labels).all(|source| source.as_view().is_some());
         let mut cost = Cost { job: "regions", kernels: 10.0, ..plan.spec.cost(plan.work) };
         cost.cpu_seconds += labels.map_or(0.0, |labels| 3e-9 * labels.shape().iter().product::<usize>() as f64);
+        plan.texture.iter().for_each(|texture| texture.add_cost(&mut cost, plan.work));
         cost.bytes = input
             .shape()
             .iter()
@@ -205,6 +213,17 @@ impl<'a> Regions<'a> {
         }
     }
 
+    /// What the statistics need of regions of at most `longest` voxels along `ndim` axes.
+    fn specs(&self, dtype: DType, ndim: usize, longest: usize) -> Result<(Spec, Option<texture::Plan>)> {
+        let stats = self.stats()?;
+        let texture = self.texture.check(&stats, self.rules.bin_width, dtype)?;
+        let (textured, plain): (Vec<Stat>, Vec<Stat>) =
+            stats.into_iter().partition(|&stat| self.texture.feature(stat).is_some());
+        let bin_width = self.rules.bin_width.filter(|_| plain.iter().any(|stat| stat.basis() == Basis::Bins));
+        let texture = texture.map(|spec| texture::Plan::new(spec, textured, &self.rules, ndim)).transpose()?;
+        Ok((Spec::new(&plain, &Rules { bin_width, ..self.rules }, dtype, longest, true)?, texture))
+    }
+
     fn checked<'p, A: ?Sized>(
         &'p self,
         input: Input<'p>,
@@ -212,7 +231,7 @@ impl<'a> Regions<'a> {
         by: Partition<'p, A>,
         as_input: impl Fn(&'p A) -> Input<'p>,
     ) -> Result<Plan<'p>> {
-        let (shape, stats) = (input.shape(), self.stats()?);
+        let shape = input.shape();
         Layout::c_order(DType::F64, shape)?;
         mask.map(|mask| check_broadcast("mask", mask.shape(), shape)).transpose()?;
         let (cut, ndim) = match by {
@@ -239,7 +258,7 @@ impl<'a> Regions<'a> {
             Cut::Grid(grid) => ((0, grid.longest()), grid.len().saturating_mul(grid.longest())),
         };
         let spacing = axes::spacing(self.spacing.as_deref(), &Vec::from_iter(frames.len()..shape.len()), shape.len())?;
-        let spec = Spec::new(&stats, &self.rules, input.dtype(), sizes.1, true)?;
+        let (spec, texture) = self.specs(input.dtype(), ndim, sizes.1)?;
         let work = frames.iter().product::<usize>().saturating_mul(voxels);
         self.features.iter().try_for_each(|feature| feature.check(ndim, matches!(cut, Cut::Labels(_))))?;
         let span = |axis: usize| [self.options.start(axis) as i64, self.options.whole(shape)[axis] as i64];
@@ -248,6 +267,7 @@ impl<'a> Regions<'a> {
             spans: (frames.len()..shape.len()).map(span).collect(),
             features: &self.features,
             spec,
+            texture,
             input,
             mask,
             cut,
@@ -275,33 +295,49 @@ impl Plan<'_> {
         let labels = if let Cut::Labels(labels) = self.cut { Some(labels) } else { None };
         let values = &mut Values::new(session, self.input, self.mask, labels);
         let numbered = |rows| columns::numbers(rows, |row| row as i64);
+        let with_texture = |values: &mut Values<'_>, regions: texture::Regions<'_>| {
+            let columns =
+                self.texture.as_ref().map(|texture| texture.columns(session, values, self.split().0, regions));
+            Ok::<_, Error>([weighted.clone(), columns.transpose()?.unwrap_or_default()])
+        };
+        let unlabelled = |shapes, len| texture::Regions { shapes, len, ndim: self.ndim, label: None };
         match &self.cut {
             Cut::Labels(labels) => {
-                let detail = self.features.iter().map(|feature| feature.detail()).max().unwrap_or(Detail::Count);
+                let details = self.features.iter().map(|feature| feature.detail());
+                let detail =
+                    details.chain(self.texture.as_ref().map(|_| Detail::Extents)).max().unwrap_or(Detail::Count);
                 let labels = Labels::survey(session, *labels, (&self.spec, &mut *values), self.input.shape(), detail)?;
                 let (regions, weights) = (labels.found.len(), self.weights(labels.found.len()));
                 let meshes = self.meshes(&labels, values)?;
                 let results = self.measure(session, regions, |task| labels.measure(task, values, &weights))?;
-                let shapes = Measured { meshes: &meshes, ..self.measured(&labels.found, regions) };
-                self.table(session, ("label", &|| labels.found.column()), (shapes, weighted), results)
+                let found = &labels.into_found();
+                let label = |region| found.label(region);
+                let ready = with_texture(
+                    values,
+                    texture::Regions { shapes: found, len: regions, ndim: self.ndim, label: Some(&label) },
+                )?;
+                let shapes = Measured { meshes: &meshes, ..self.measured(found, regions) };
+                self.table(session, ("label", &|| found.column()), (shapes, ready), results)
             }
             Cut::Boxes(corners) => {
                 let boxes = corners.boxes();
                 let results = self.measure(session, boxes.len(), |task| boxes::measure(task, self, values, boxes))?;
+                let ready = with_texture(values, unlabelled(&boxes, boxes.len()))?;
                 self.table(
                     session,
                     ("box", &|| numbered(boxes.len())),
-                    (self.measured(&boxes, boxes.len()), weighted),
+                    (self.measured(&boxes, boxes.len()), ready),
                     results,
                 )
             }
             Cut::Grid(grid) => {
                 let results =
                     self.measure(session, grid.len(), |task| boxes::measure_grid(task, self, values, grid))?;
+                let ready = with_texture(values, unlabelled(grid, grid.len()))?;
                 self.table(
                     session,
                     ("window", &|| numbered(grid.len())),
-                    (self.measured(grid, grid.len()), weighted),
+                    (self.measured(grid, grid.len()), ready),
                     results,
                 )
             }
@@ -354,7 +390,7 @@ impl Plan<'_> {
         &self,
         session: &Session<'_>,
         (name, ids): (&str, &dyn Fn() -> Result<Array>),
-        others: (Measured<'_>, &Columns),
+        others: (Measured<'_>, [Columns; 2]),
         results: Vec<Memory>,
     ) -> Result<Columns> {
         let (outputs, rows) = (&self.spec.outputs, self.split().0.iter().product::<usize>() * others.0.regions);
@@ -368,11 +404,11 @@ impl Plan<'_> {
         Ok(table)
     }
 
-    /// The columns that are no statistics, and the places of those among all.
+    /// The columns that are no statistics of groups, and the places of those among all.
     fn other_columns(
         &self,
         (name, ids): (&str, Array),
-        (shapes, weighted): (Measured<'_>, &Columns),
+        (shapes, [mut weighted, mut texture]): (Measured<'_>, [Columns; 2]),
     ) -> Result<(Columns, Vec<usize>)> {
         let (frames, regions, mut table) = (self.split().0.iter().product::<usize>(), ids.shape()[0], Vec::new());
         if !self.split().0.is_empty() {
@@ -389,9 +425,14 @@ impl Plan<'_> {
         };
         table.extend(repeated(shapes.corners(if has_starts { self.ndim } else { 0 })?)?);
         for &feature in self.features {
+            let is_own = |(name, _): &(String, Array)| *name == feature.to_string();
+            if let Some(place) = texture.iter().position(is_own) {
+                table.push(texture.swap_remove(place));
+                continue;
+            }
             places.extend(matches!(feature, Feature::Stat(_)).then_some(table.len() + places.len()));
             table.extend(if feature == Feature::WeightedCentroid {
-                weighted.clone()
+                std::mem::take(&mut weighted)
             } else {
                 repeated(shapes.columns(feature)?)?
             });

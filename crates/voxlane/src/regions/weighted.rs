@@ -37,7 +37,7 @@ fn columns(shape: &[usize], ndim: usize, mut sums: impl FnMut(Array) -> Result<T
 impl<'a> Regions<'a> {
     fn summing(&self, options: Options<'a>) -> Self {
         let rules = Rules { nan: self.rules.nan, ..Rules::default() };
-        Self { features: vec![Stat::Sum.into()], rules, options, ..self.clone() }
+        Self { features: vec![Stat::Sum.into()], rules, texture: Default::default(), options, ..self.clone() }
     }
 
     pub(super) fn weighted(

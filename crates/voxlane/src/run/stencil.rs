@@ -12,6 +12,14 @@ pub(crate) struct Mask<'a> {
     pub axes: Vec<usize>,
 }
 
+impl Mask<'_> {
+    /// With the axes of an input of this shape, and the length 1 where it repeats.
+    pub fn spread(&self, shape: &[usize]) -> Arranged<'_> {
+        let order = (0..shape.len()).map(|axis| self.axes.iter().position(|&own| own == axis));
+        Arranged::new(self.source, Arrangement::reordering(self.source.shape(), order))
+    }
+}
+
 /// Whether the CPU's kernels work well on this layout as it is.
 pub(crate) fn suits_kernels(layout: &Layout) -> bool {
     let strides = layout.shape.iter().zip(&layout.strides).filter(|(len, stride)| **len > 1 && **stride != 0);
@@ -43,10 +51,7 @@ pub(crate) fn run(
         {
             return super::planar::compute(job, &block, &mut outputs, &cpu);
         }
-        let mask = mask.map(|Mask { source, axes }| {
-            let order = (0..shape.len()).map(|axis| axes.iter().position(|&own| own == axis));
-            Arranged::new(*source, Arrangement::reordering(source.shape(), order))
-        });
+        let mask = mask.map(|mask| mask.spread(shape));
         let inputs = [input].into_iter().chain(mask.as_ref().map(|mask| mask as &dyn Source));
         let mut executor = Executor::new(session, inputs.map(Input::Host));
         executor.copy_unless(|layout| suits_kernels(layout) && !job.wraps());

@@ -78,6 +78,20 @@ pub(crate) fn central([mean, second, third, fourth]: [f64; 4]) -> [f64; 3] {
     ]
 }
 
+/// What a value that occurs `times` among `count` adds to the uniformity, for [`uniformity`].
+pub(crate) fn uniformity_term(times: u64, count: u64) -> u64 {
+    ((u128::from(times) * u128::from(times)) >> uniformity_shift(count)) as u64
+}
+
+/// The bits that are dropped of the squares of counts, so that their sum fits.
+fn uniformity_shift(count: u64) -> u32 {
+    2 * 32u32.saturating_sub(count.leading_zeros())
+}
+
+pub(crate) fn uniformity(terms: u64, count: u64) -> f64 {
+    terms as f64 / uniformity_term(count, count) as f64
+}
+
 /// The weight of the last bit of [`entropy_term`].
 pub(crate) const ENTROPY_UNIT: f64 = 1.0 / (1u64 << 56) as f64;
 

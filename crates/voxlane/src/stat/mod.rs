@@ -1,5 +1,6 @@
 //! The vocabulary of statistics: names, rules and result types.
 
+pub(crate) mod deviation;
 pub(crate) mod digits;
 pub(crate) mod histogram;
 pub(crate) mod moments;
@@ -13,14 +14,14 @@ pub use histogram::Criterion;
 pub use quantile::Method;
 pub use table::Stat;
 pub(crate) use table::{Basis, Family, kernel_header};
-use table::{Outcome, Row, TABLE};
+use table::{Outcome, Row, TABLE, TEXTURE};
 
 use crate::array::shape_text;
-use crate::{DType, Error, Result, Scalar};
+use crate::{DType, Error, Result, Scalar, Texture};
 
 impl Stat {
     fn row(self) -> &'static Row {
-        &TABLE[usize::from(self.code())]
+        TABLE.get(usize::from(self.code())).unwrap_or(&TEXTURE)
     }
 
     /// The names of the statistics, with commas between them: all, or only those that windows have.
@@ -35,7 +36,23 @@ impl Stat {
         names.join(", ")
     }
 
-    /// The power of the input's unit that the result has: 2 for the variance, 0 for a pure number, and else 1.
+    /// The statistics of these names, among which that of a [family](Texture::families) stands for all its features that are
+    /// not named by themselves.
+    pub fn named(names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<Self>> {
+        Self::spell_out(names).iter().map(|name| name.parse()).collect()
+    }
+
+    /// The same names, with those of its features in place of a family's.
+    pub fn spell_out(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+        let names = Vec::from_iter(names.into_iter().map(|name| name.as_ref().to_owned()));
+        let each = |name: &String| match &Texture::family(name)[..] {
+            [] => vec![name.clone()],
+            features => features.iter().map(Texture::to_string).filter(|own| !names.contains(own)).collect(),
+        };
+        names.iter().flat_map(each).collect()
+    }
+
+    /// The power of the input's unit that the result has: 2 for the variance and the energy, 0 for a pure number, and else 1.
     pub fn unit_power(self) -> u8 {
         self.row().unit_power
     }
@@ -115,14 +132,14 @@ impl Stat {
     }
 }
 
-/// Checks the width of the entropy's bins, if there is one.
+/// Checks the width of the bins, if there is one.
 pub(crate) fn check_bin_width(width: Option<f64>, stats: &[Stat]) -> Result<()> {
     let problem = match width {
         Some(width) if !(width > 0.0 && width.is_finite()) => {
             format!("{width} will not do; use a finite number above 0")
         }
         Some(width) if !stats.iter().any(|stat| stat.basis() == Basis::Bins) => {
-            format!("{width} would have no effect, as only entropy has bins; leave it out")
+            format!("{width} would have no effect, as only entropy, uniformity and texture have bins; leave it out")
         }
         _ => return Ok(()),
     };
@@ -142,6 +159,7 @@ impl fmt::Display for Stat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Percentile(percent) => write!(f, "p{percent}"),
+            Self::Texture(feature) => feature.fmt(f),
             _ => f.write_str(self.row().name),
         }
     }
@@ -155,9 +173,28 @@ impl FromStr for Stat {
         if let Some(percent) = digits.and_then(|digits| digits.parse().ok()) {
             return Self::Percentile(percent).check();
         }
-        let row = TABLE.iter().find(|row| row.name == text);
-        row.map(|row| row.stat)
-            .ok_or_else(|| Error::argument("stat", format!("{text:?} is unknown; use one of {}", Self::list(false))))
+        if let Some(row) = TABLE.iter().find(|row| row.name == text) {
+            return Ok(row.stat);
+        }
+        let (family, own_name) = text.split_once('_').unwrap_or((text, ""));
+        let features = Texture::family(family);
+        features
+            .iter()
+            .find(|feature| feature.own_name() == own_name)
+            .map(|&feature| Self::Texture(feature))
+            .ok_or_else(|| {
+                let problem = if features.is_empty() {
+                    let families = Texture::families().join(", ");
+                    format!(
+                        "is unknown; use one of {}; or in local and regions, the texture of {families}",
+                        Self::list(false)
+                    )
+                } else {
+                    let names = Vec::from_iter(features.iter().map(Texture::to_string)).join(", ");
+                    format!("is no single feature; in local and regions, use {family} for all of {names}")
+                };
+                Error::argument("stat", format!("{text:?} {problem}"))
+            })
     }
 }
 

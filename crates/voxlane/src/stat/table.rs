@@ -26,6 +26,12 @@ pub(crate) enum Basis {
     TwoPowers,
     /// The first four of those.
     FourPowers,
+    /// The first two, from which the sum of the squares follows.
+    Squares,
+    /// The distances from the mean.
+    Deviations,
+    /// The same among the values from the 10th to the 90th percentile.
+    InnerDeviations,
     /// The smallest and the largest value.
     Extremes,
     /// Those, and their indices.
@@ -52,6 +58,9 @@ pub(crate) enum Family {
     Mad,
     Mode,
     Entropy,
+    Uniformity,
+    Deviation,
+    Texture,
 }
 
 /// All that is known of a statistic, but for its formula.
@@ -80,6 +89,8 @@ macro_rules! statistics {
             $($(#[$doc])* $stat,)*
             /// A percentile from 0 to 100, as `numpy.percentile`.
             Percentile(f64),
+            /// A feature of a texture matrix, which `reduce` lacks, as it depends on the voxels' neighbours.
+            Texture(crate::Texture),
         }
 
         pub(super) const TABLE: &[Row] = &[$(Row {
@@ -93,12 +104,13 @@ macro_rules! statistics {
         }),*];
 
         impl Stat {
-            /// The number of its row, which is its value in kernels. Percentiles share the median's.
+            /// The number of its row, which is its value in kernels. Percentiles share the median's, and texture has [`TEXTURE`].
             pub(crate) fn code(self) -> u8 {
                 enum Code { $($stat),* }
                 match self {
                     $(Self::$stat => Code::$stat as u8,)*
                     Self::Percentile(_) => Code::Median as u8,
+                    Self::Texture(_) => u8::MAX,
                 }
             }
         }
@@ -137,6 +149,17 @@ statistics! {
     Mode:     "mode",     MODE,     Element,  1, Values,     Some(Family::Mode);
     /// The entropy in bits, over distinct values or over bins.
     Entropy:  "entropy",  ENTROPY,  Real,     0, Bins,       Some(Family::Entropy);
+    /// The sum of the squared shares of the distinct values, or of the bins.
+    Uniformity: "uniformity", UNIFORMITY, Real, 0, Bins,     Some(Family::Uniformity);
+    /// The sum of their squares.
+    Energy:   "energy",   ENERGY,   Real,     2, Squares,    Some(Family::Moments);
+    /// The root of the mean of their squares.
+    Rms:      "rms",      RMS,      Real,     1, Squares,    Some(Family::Moments);
+    /// The mean of the distances from the mean.
+    MeanAbsoluteDeviation: "mean_absolute_deviation", DEVIATION, Real, 1, Deviations, Some(Family::Deviation);
+    /// The same of the values from the 10th to the 90th percentile; NaN if there are none, as of two that differ.
+    RobustMeanAbsoluteDeviation:
+        "robust_mean_absolute_deviation", INNER_DEVIATION, Real, 1, InnerDeviations, Some(Family::Deviation);
     /// The lowest index of the smallest value, or -1 if there is none.
     ArgMin:   "argmin",   ARG_MIN,  Index,    0, Places,     None;
     /// The lowest index of the largest value, or -1 if there is none.
@@ -146,6 +169,17 @@ statistics! {
     /// The value with the highest index.
     Last:     "last",     LAST,     Element,  1, Ends,       None;
 }
+
+/// What all features of texture have in common.
+pub(super) const TEXTURE: Row = Row {
+    stat: Stat::Count,
+    name: "texture",
+    constant: "",
+    outcome: Outcome::Real,
+    unit_power: 0,
+    basis: Basis::Bins,
+    family: Some(Family::Texture),
+};
 
 const _: () = assert!(TABLE.len() <= 64, "kernels take a set of statistics as the bits of a u64");
 
@@ -171,8 +205,8 @@ mod tests {
 
     #[test]
     fn lists_name_what_each_job_has() {
-        let of_windows =
-            "count, sum, mean, var, std, min, max, range, median, p0 to p100, iqr, mad, skew, kurtosis, mode, entropy";
+        let of_windows = "count, sum, mean, var, std, min, max, range, median, p0 to p100, iqr, mad, skew, kurtosis, mode, \
+            entropy, uniformity, energy, rms, mean_absolute_deviation, robust_mean_absolute_deviation";
         assert_eq!(Stat::list(true), of_windows);
         assert_eq!(Stat::list(false), format!("{of_windows}, argmin, argmax, first, last"));
     }

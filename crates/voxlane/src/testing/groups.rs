@@ -9,7 +9,7 @@ use crate::cuda::{Limits, Nvrtc, Program};
 use crate::group::Rules;
 use crate::{Array, DType, Method, NanRule, Options, Result, Scalar, Source, Stat, View, ViewMut};
 
-pub(crate) const ALL_STATS: [Stat; 20] = {
+pub(crate) const ALL_STATS: [Stat; 25] = {
     use Stat::*;
     [
         Count,
@@ -28,6 +28,11 @@ pub(crate) const ALL_STATS: [Stat; 20] = {
         Kurtosis,
         Mode,
         Entropy,
+        Uniformity,
+        Energy,
+        Rms,
+        MeanAbsoluteDeviation,
+        RobustMeanAbsoluteDeviation,
         ArgMin,
         ArgMax,
         First,
@@ -79,7 +84,7 @@ impl Sample {
             stat != Stat::Sum || dtype.is_float() || dtype.size() < 8 || (kind, dtype) == (1, DType::I64)
         });
         random.shuffle(&mut stats);
-        stats.truncate(pick(random, &[1, 1, 2, 4, 8, 20]));
+        stats.truncate(pick(random, &[1, 1, 2, 4, 8, 25]));
         if random.bool() && !stats.contains(&Stat::Median) {
             stats.push(Stat::Median);
         }
@@ -89,7 +94,8 @@ impl Sample {
             ddof: pick(random, &[0, 0, 1, 3]),
             method: methods[random.usize(..7).saturating_sub(2)],
             fill: random.bool().then_some(Scalar::Int(1)),
-            bin_width: (stats.contains(&Stat::Entropy) && random.bool()).then(|| pick(random, &[0.3, 25.0])),
+            bin_width: (stats.iter().any(|stat| stat.basis() == crate::stat::Basis::Bins) && random.bool())
+                .then(|| pick(random, &[0.3, 25.0])),
         };
         Self { stored, axes, mask, stats, rules }
     }

@@ -113,13 +113,34 @@ impl Meaning {
                 if distance(last, first) == 0.0 { close(0.0, 0.0) } else { close(value, value.abs() + 10.0) }
             }
             Stat::Mode => (sorted.chunk_by(Scalar::eq).rev().max_by_key(|run| run.len()).unwrap()[0], 0.0),
-            Stat::Entropy => {
+            Stat::Entropy | Stat::Uniformity => {
                 let bin =
                     |value: &Scalar| self.bin_width.map_or(*value, |width| (value.to_f64() / width).floor().into());
                 let shares = sorted.chunk_by(|a, b| bin(a) == bin(b)).map(|run| run.len() as f64 / count);
-                let entropy = shares.map(|share| -share * share.log2()).sum();
-                close(entropy, entropy)
+                let sum = shares.map(|share| share * if stat == Stat::Entropy { -share.log2() } else { share }).sum();
+                close(sum, sum)
             }
+            Stat::Energy | Stat::Rms => {
+                let square = mean_of(&|value| value.to_f64().powi(2));
+                let value = if stat == Stat::Energy { square * count } else { square.sqrt() };
+                close(value, value)
+            }
+            Stat::MeanAbsoluteDeviation => {
+                let centre = mean_of(&|value| distance(value, first));
+                let deviation = mean_of(&|value| (distance(value, first) - centre).abs());
+                close(deviation, deviation)
+            }
+            Stat::RobustMeanAbsoluteDeviation => {
+                let (low, high) = (sorted[(sorted.len() - 1).div_ceil(10)], sorted[(sorted.len() - 1) * 9 / 10]);
+                let is_inner = |&value: &Scalar| {
+                    (value == low || order(&low, &value).is_le()) && (value == high || order(&value, &high).is_le())
+                };
+                match &Vec::from_iter(sorted.iter().copied().filter(is_inner))[..] {
+                    [] => (Scalar::Float(f64::NAN), 0.0),
+                    inner => self.statistic(Stat::MeanAbsoluteDeviation, inner),
+                }
+            }
+            Stat::Texture(_) => unreachable!("{stat} depends on the neighbours"),
             Stat::ArgMin | Stat::ArgMax | Stat::First | Stat::Last => unreachable!("{stat} depends on indices"),
         }
     }

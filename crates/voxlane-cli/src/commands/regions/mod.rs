@@ -10,13 +10,13 @@ use std::path::PathBuf;
 use clap::{ArgAction, ArgGroup};
 use voxlane::{Arranged, Arrays, Feature, Meta, Plan, Reach, Result, Source};
 
-use crate::flags::{DeviceFlag, PreviewFlag, Shared, parse, parse_side};
+use crate::flags::{DeviceFlag, PreviewFlag, Shared, parse_side};
 use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
 use crate::planning::{self, AxisFlags};
 use crate::preview::{Drawing, Watched};
-use crate::stat_flags::{StatFlags, check_distinct, stat_help};
+use crate::stat_flags::{StatFlags, TextureFlags, check_distinct, parse_name, spelled_out, stat_help, texture_help};
 use crate::task::Task;
 use crate::text;
 use picture::Slices;
@@ -35,9 +35,9 @@ pub(super) struct Args {
     #[arg(required_unless_present = "labels")]
     input: Vec<PathBuf>,
 
-    #[arg(help = stat_help(false) + "; and " + &Feature::shapes())]
-    #[arg(short, long, required = true, value_delimiter = ',', value_parser = parse::<Feature>)]
-    stat: Vec<Feature>,
+    #[arg(help = stat_help(false) + "; and " + &Feature::shapes() + &texture_help())]
+    #[arg(short, long, required = true, value_delimiter = ',', value_parser = parse_name::<Feature>)]
+    stat: Vec<String>,
 
     /// The table to write: .csv, .tsv, .parquet, or - to print it
     #[arg(short, long, value_name = "FILE")]
@@ -63,6 +63,9 @@ pub(super) struct Args {
 
     #[command(flatten)]
     rules: StatFlags,
+
+    #[command(flatten)]
+    texture: TextureFlags,
 
     #[command(flatten)]
     axes: AxisFlags,
@@ -113,7 +116,8 @@ impl Axes {
 
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("regions", &args.shared, interrupt);
-    check_distinct(&args.stat)?;
+    let features = spelled_out::<Feature>(&args.stat)?;
+    check_distinct(&features)?;
     let selection = Selection::new(args)?;
     let scans = Scan::all(args, &selection, &task)?;
     let (others, named) =
@@ -161,13 +165,13 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         slices.aim(&rows, labels.as_ref().map(|own| own as &dyn Source), &axes, &task)?;
         slices.image.complete(&image)?;
         drawn.push(Box::new(slices.overlay(&rows)?));
-        drawn.push(Box::new(picture::chart(&rows, &args.stat)?));
+        drawn.push(Box::new(picture::chart(&rows, &features)?));
     }
     let paths = outputs.commit_table(&rows.columns()?, &Vec::from_iter(drawn.iter().map(AsRef::as_ref)))?;
     let measured = files.labels.as_ref().filter(|_| !axes.meta.has_geometry()).map_or(&axes.meta, |file| file.meta());
-    let name = |feature: &Feature| match feature {
-        Feature::Volume => format!("volume (in {})", axes.volume_unit(measured)),
-        other => other.to_string(),
+    let name = |word: &String| match word.parse() {
+        Ok(Feature::Volume) => format!("volume (in {})", axes.volume_unit(measured)),
+        own => own.map_or(word.clone(), |feature| feature.to_string()),
     };
     task.finish(format_args!("{} of {rows} on {device}", text::join(args.stat.iter().map(name), ", ")), &paths);
     Ok(())

@@ -6,7 +6,7 @@ use voxlane::{Arrays, Error, Plan, Regions, Result};
 
 use super::{Args, Selection};
 use crate::planning::Files;
-use crate::stat_flags::with_stat_flags;
+use crate::stat_flags::{spelled_out, with_stat_flags, with_texture_flags};
 use crate::task::Task;
 
 pub(super) struct Scan<'a> {
@@ -42,8 +42,10 @@ impl<'a> Scan<'a> {
     /// Opens and checks them, before any is measured.
     pub fn all(args: &'a Args, selection: &Selection<'_>, task: &Task<'_>) -> Result<Vec<Self>> {
         let (inputs, labels) = paths(args)?;
-        let job =
-            selection.tiles().into_iter().fold(with_stat_flags!(Regions::new(&args.stat), &args.rules), Regions::tiles);
+        let job = selection.tiles().into_iter().fold(
+            with_stat_flags!(with_texture_flags!(Regions::new(&spelled_out(&args.stat)?), &args.texture), &args.rules),
+            Regions::tiles,
+        );
         let scan = |(number, input): (usize, &'a PathBuf)| {
             let (name, labels) =
                 ((inputs.len() > 1).then(|| input.to_string_lossy()), labels.get(number).or(labels.first()));

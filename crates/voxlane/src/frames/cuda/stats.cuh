@@ -99,6 +99,7 @@ INLINE void measure(const GroupLaunch &job, const float *image, u64 *table, i64 
   const auto place = [&](int pick) { return position(job.quantile(pick).method, job.quantile(pick).q, int(tally.count)); };
 #pragma unroll 1
   for (int pick = 0; pick < QUANTILES; pick++) picks[pick] = select(image, place(pick), [](Key key) { return key; });
+  add_deviations<Crew>(tally, picks, [&](auto visit) { each(image, [&](Key key, u64) { visit(key); }); });
 #if MEDIAN_PICK >= 0
   const Distances distances(picks[MEDIAN_PICK]);
   picks[QUANTILES] = select(image, place(QUANTILES), [&](Key key) { return distances.of(key); });

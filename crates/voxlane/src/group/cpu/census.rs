@@ -1,10 +1,10 @@
-//! How often each value or bin occurs, for the mode and the entropy.
+//! How often each value or bin occurs, for the mode, the entropy and the uniformity.
 
 use super::tally::Tally;
 use crate::array::key::{Coding, Key};
 use crate::cpu::{Grow, stop};
 use crate::group::Spec;
-use crate::stat::digits::entropy_term;
+use crate::stat::digits::{entropy_term, uniformity_term};
 
 /// What a key is counted as: itself, or the bits of its bin's number.
 #[inline(always)]
@@ -63,10 +63,10 @@ impl Census {
     }
 }
 
-/// Adds distinct ids to a lane's mode and entropy.
+/// Adds distinct ids to a lane's mode, entropy and uniformity.
 pub(super) struct Notes<'a, K> {
     mode: Option<&'a mut (u64, K)>,
-    entropy: Option<&'a mut u64>,
+    shares: Option<&'a mut [u64; 2]>,
     count: u64,
     /// The terms of rare ids, or 0 until they are needed.
     terms: [u64; 8],
@@ -74,9 +74,9 @@ pub(super) struct Notes<'a, K> {
 
 impl<'a, K: Key> Notes<'a, K> {
     pub fn new(spec: &Spec, bins: bool, tally: &'a mut Tally<K>, lane: usize) -> Self {
-        let (mode, entropy) = (&mut tally.mode[lane], &mut tally.entropy[lane]);
-        let entropy = (bins == spec.needs.bins).then_some(entropy);
-        Self { mode: (!bins).then_some(mode), entropy, count: tally.count[0][lane], terms: [0; 8] }
+        let (mode, shares) = (&mut tally.mode[lane], &mut tally.shares[lane]);
+        let shares = (bins == spec.needs.bins).then_some(shares);
+        Self { mode: (!bins).then_some(mode), shares, count: tally.count[0][lane], terms: [0; 8] }
     }
 
     #[inline]
@@ -84,13 +84,14 @@ impl<'a, K: Key> Notes<'a, K> {
         if let Some(mode) = self.mode.as_mut().filter(|mode| (times, !K::truncate(id)) > (mode.0, !mode.1)) {
             **mode = (times, K::truncate(id));
         }
-        if let Some(entropy) = &mut self.entropy {
+        if let Some([entropy, uniformity]) = &mut self.shares {
             let mut unknown = 0;
             let term = self.terms.get_mut(times as usize).unwrap_or(&mut unknown);
             if *term == 0 {
                 *term = entropy_term(times, self.count);
             }
-            **entropy = entropy.wrapping_add(*term);
+            *entropy = entropy.wrapping_add(*term);
+            *uniformity = uniformity.wrapping_add(uniformity_term(times, self.count));
         }
     }
 }

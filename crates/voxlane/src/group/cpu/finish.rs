@@ -216,7 +216,20 @@ impl<K: Key> Column<'_, K> {
             Stat::Iqr => self.reals(|lane| integer_spread(tally.pick(first, lane), tally.pick(second, lane))),
             Stat::Mad => self.reals(|lane| tally.mad(spec, lane)),
             Stat::Mode => self.elements(|lane| tally.mode[lane].1),
-            Stat::Entropy => self.reals(|lane| tally.entropy[lane] as f64 * ENTROPY_UNIT),
+            Stat::Entropy => self.reals(|lane| tally.shares[lane][0] as f64 * ENTROPY_UNIT),
+            Stat::Uniformity => self.reals(|lane| digits::uniformity(tally.shares[lane][1], tally.count[0][lane])),
+            Stat::Energy => self.reals(|lane| {
+                let [square, factor] = tally.mean_square(lane);
+                let energy = square * tally.count[0][lane] as f64 / factor / factor;
+                if coding.is_float() { energy } else { energy.round_ties_even() }
+            }),
+            Stat::Rms => self.reals(|lane| {
+                let [square, factor] = tally.mean_square(lane);
+                square.sqrt() / factor
+            }),
+            Stat::MeanAbsoluteDeviation => self.reals(|lane| tally.deviations[0][lane].value()),
+            Stat::RobustMeanAbsoluteDeviation => self.reals(|lane| tally.deviations[1][lane].value()),
+            Stat::Texture(_) => unreachable!("groups have no texture"),
             Stat::ArgMin | Stat::ArgMax => {
                 self.store(|lane| !tally.args[usize::from(output.stat == Stat::ArgMax)][lane])
             }

@@ -18,6 +18,7 @@ mod tally;
 mod whole;
 
 pub(super) use estimate::{can_estimate, estimate};
+pub(crate) use select::Selector;
 pub(super) use sweep::{state, swept_at_once};
 pub(crate) use whole::Summarizer;
 pub(super) use whole::{takes_whole, whole};
@@ -36,4 +37,4 @@ macro_rules! by_width {
 use by_width;
 
 /// The most keys in a vector. Buffers have this many to spare at their end.
-const SPARE: usize = 64;
+pub(crate) const SPARE: usize = 64;

@@ -24,7 +24,7 @@ pub(super) struct Scanner<K> {
 
 impl<K: Lanes> Scanner<K> {
     pub fn new(plan: &Plan<'_>) -> Self {
-        let (side, is_copied) = (64 / K::BYTES, plan.spec.picks() > 0 || plan.spec.has_census());
+        let (side, is_copied) = (64 / K::BYTES, plan.spec.picks() > 0 || plan.spec.needs_columns());
         let (pitch, stride) = (plan.width.next_multiple_of(side) + side, plan.rows + SPARE + side);
         let (len, line) = if plan.width > 1 { (plan.rows * pitch, pitch.max(plan.rows)) } else { (PIECE, PIECE) };
         let columns = Aligned::zeros(if is_copied && plan.width > 1 { pitch * stride } else { 0 });
@@ -68,7 +68,10 @@ impl<K: Lanes> Scanner<K> {
                 _ => {}
             }
         }
-        if !phases.iter().any(|phase| matches!(phase, Phase::Narrow { .. } | Phase::Census { .. })) {
+        if !phases
+            .iter()
+            .any(|phase| matches!(phase, Phase::Narrow { .. } | Phase::Census { .. } | Phase::Deviations { .. }))
+        {
             return;
         }
         self.missing[0].fill(0);
@@ -100,7 +103,12 @@ impl<K: Lanes> Scanner<K> {
             };
             drop_missing(plan.level, keys, len, missing);
             let len = len - missing;
-            // Distances overwrite the keys, so the census comes first.
+            // Distances overwrite the keys, so all else comes first.
+            if phases.iter().any(|phase| matches!(phase, Phase::Deviations { .. })) {
+                for deviation in part.tally.deviations_of(lane) {
+                    vectorized!(plan.level, deviation.add(&keys[..len]));
+                }
+            }
             for phase in phases {
                 let Phase::Census { bins, hashes } = phase else { continue };
                 let (table, is_full) =

@@ -11,7 +11,7 @@ use crate::array::key::Key;
 use crate::cpu::{Aligned, Lanes, Level, stop, vectorized};
 
 /// Two buffers for the keys that remain.
-pub(super) struct Selector<K> {
+pub(crate) struct Selector<K> {
     level: Level,
     spare: [Aligned<K>; 2],
 }

@@ -18,6 +18,7 @@ use crate::cpu::{Lanes, Level, memory, threads};
 use crate::group::sweep::{Phase, State};
 use crate::group::{Groups, Sizing, Spec, Task};
 use crate::run::Monitor;
+use crate::stat::deviation::Deviation;
 use crate::{Array, Result};
 
 /// The values of a piece along one group.
@@ -46,7 +47,7 @@ pub(in crate::group) fn state<'a>(
         threads: usize,
     ) -> Result<Box<dyn State + 'a>> {
         let (spec, count) = (task.spec, groups.range.len());
-        let is_copied = spec.picks() > 0 || spec.has_census();
+        let is_copied = spec.picks() > 0 || spec.needs_columns();
         let (bytes, rows) = if is_copied { (STRIP_BYTES, 256) } else { (32 << 10, 8) };
         let width = if groups.is_across() { (bytes / K::BYTES).min(count) } else { 1 };
         let strips = count.div_ceil(width);
@@ -183,6 +184,15 @@ impl<K: Lanes> Part<K> {
                     others.iter_mut().for_each(|other| other.windows[at] = window.fresh());
                 }
             }
+            Phase::Deviations { second } => {
+                for lane in 0..self.lanes {
+                    for other in &mut *others {
+                        let shares = other.tally.deviations_of(lane);
+                        self.tally.deviations_of(lane).zip(shares).for_each(|(own, share)| own.join(share));
+                    }
+                    self.tally.deviations_of(lane).filter(|_| !second).for_each(Deviation::end_first_round);
+                }
+            }
             Phase::Census { bins, .. } => {
                 for lane in 0..self.lanes {
                     let at = 2 * lane + usize::from(bins);
@@ -192,8 +202,15 @@ impl<K: Lanes> Part<K> {
                 }
             }
         }
+        let may_start = matches!(phase, Phase::Survey)
+            || (matches!(phase, Phase::Narrow { distances: false }) && spec.inner.is_some());
+        (0..self.lanes).filter(|_| may_start).for_each(|lane| self.tally.start_deviations(spec, lane));
         for other in others {
             other.tally.follow(&self.tally);
+            if may_start || matches!(phase, Phase::Deviations { .. }) {
+                other.tally.deviations =
+                    self.tally.deviations.each_ref().map(|own| own.iter().map(Deviation::share).collect());
+            }
             other.is_summing = self.is_summing;
         }
         repeats

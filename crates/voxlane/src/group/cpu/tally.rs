@@ -6,6 +6,7 @@ use super::piece::{Piece, Shape};
 use crate::array::key::{Coding, Key};
 use crate::cpu::{Level, vectorized};
 use crate::group::Spec;
+use crate::stat::deviation::Deviation;
 use crate::stat::digits::{self, digits};
 use crate::stat::quantile::between_floats;
 
@@ -43,7 +44,10 @@ pub(super) struct Tally<K> {
     pub picks: Vec<Picks<K>>,
     /// How often the mode occurs, and its key.
     pub mode: Vec<(u64, K)>,
-    pub entropy: Vec<u64>,
+    /// The terms of the entropy and of the uniformity.
+    pub shares: Vec<[u64; 2]>,
+    /// Of all values, and of the inner ones.
+    pub deviations: [Vec<Deviation<K>>; 2],
 }
 
 fn join<A: Copy>(own: &mut [Vec<A>], other: &[Vec<A>], with: impl Fn(A, A) -> A) {
@@ -76,6 +80,7 @@ impl<K: Key> Tally<K> {
         }
         let (needs, counted) = (spec.needs, if spec.has_census() { lanes } else { 0 });
         let picks = Picks { low: vec![K::ZERO; lanes], high: vec![K::ZERO; lanes], weight: vec![0.0; lanes] };
+        let unset = Deviation::new(Coding::new(spec.dtype), (K::ZERO, K::ZERO), 0);
         Self {
             level,
             coding: Coding::new(spec.dtype),
@@ -91,7 +96,8 @@ impl<K: Key> Tally<K> {
             scales: arrays(spec.has_sums(), lanes),
             picks: vec![picks; spec.picks()],
             mode: vec![(0, K::ZERO); counted],
-            entropy: vec![0; counted],
+            shares: vec![[0; 2]; counted],
+            deviations: needs.deviations.map(|needed| vec![unset; if needed { lanes } else { 0 }]),
         }
     }
 
@@ -102,7 +108,7 @@ impl<K: Key> Tally<K> {
         self.clear_sums();
         if !self.mode.is_empty() {
             self.mode.fill((0, K::ZERO));
-            self.entropy.fill(0);
+            self.shares.fill([0; 2]);
         }
     }
 
@@ -284,6 +290,35 @@ impl<K: Key> Tally<K> {
         self.sought.clone_from(&other.sought);
         self.scales.clone_from(&other.scales);
         self.picks.clone_from(&other.picks);
+    }
+
+    /// Starts a lane's deviations, from its extremes and its quantiles.
+    pub fn start_deviations(&mut self, spec: &Spec, lane: usize) {
+        let inner = spec.inner.map(|[low, high]| (self.picks[low].low[lane], self.picks[high].low[lane]));
+        let bands = [spec.needs.deviations[0].then(|| self.extremes(lane)), inner];
+        for (deviations, band) in self.deviations.iter_mut().zip(bands) {
+            band.into_iter().for_each(|band| deviations[lane] = Deviation::new(self.coding, band, self.count[0][lane]));
+        }
+    }
+
+    /// Those of a lane that are needed.
+    #[inline(always)]
+    pub fn deviations_of(&mut self, lane: usize) -> impl Iterator<Item = &mut Deviation<K>> {
+        self.deviations.iter_mut().filter_map(move |all| all.get_mut(lane))
+    }
+
+    /// The mean of the squares of the values times a power of two, and that power.
+    pub fn mean_square(&self, lane: usize) -> [f64; 2] {
+        let ((min, max), scale) = (self.extremes(lane), self.scale(lane)[1]);
+        let ([least, most], factor) = ([min, max].map(|key| self.coding.value(key)), self.scale(lane)[0]);
+        if !self.varies(lane) {
+            return [(least * factor).powi(2).max((most * factor).powi(2)), factor];
+        }
+        let [mean, square] = [1, 2].map(|power| self.moment(lane, power));
+        let spread = digits::central([mean, square, 0.0, 0.0])[0].sqrt() / scale * factor;
+        let origin = if self.coding.is_float() { 0.0 } else { least };
+        let mean = ((f64::from_bits(self.scales[5][lane]) + mean) / scale + origin) * factor;
+        [mean * mean + spread * spread, factor]
     }
 
     pub fn places(&mut self, spec: &Spec, piece: &Piece<'_, K>) {

@@ -11,7 +11,7 @@ use super::select::{Selector, drop_missing};
 use super::short::Network;
 use super::tally::Tally;
 use super::{SPARE, by_width};
-use crate::cpu::{Aligned, Lanes, Level, stop, transpose, with_helpers};
+use crate::cpu::{Aligned, Lanes, Level, stop, transpose, vectorized, with_helpers};
 use crate::group::{Groups, Spec, Task};
 use crate::run::Resident;
 use crate::{DType, Layout, Result};
@@ -24,8 +24,8 @@ const MANY_PICKS: usize = 24;
 pub(in crate::group) fn takes_whole(task: &Task<'_>, groups: &Groups<'_>, threads: usize) -> bool {
     let (spec, longest) = (task.spec, groups.longest);
     let room = (task.scratch / threads).max(1 << 20);
-    let limit = match (groups.is_across(), spec.has_census() || spec.picks() > 1) {
-        (true, true) if spec.has_census() || spec.picks() > 3 => (room / 512).min(1 << 17),
+    let limit = match (groups.is_across(), spec.needs_columns() || spec.picks() > 1) {
+        (true, true) if spec.needs_columns() || spec.picks() > 3 => (room / 512).min(1 << 17),
         (true, _) => 1 << 11,
         (false, true) if groups.range.len() >= threads => (room / 64).min(1 << 20),
         (false, _) => (room / 64).min(1 << 17),
@@ -56,7 +56,7 @@ impl Cut {
         if !groups.is_across() {
             return Self { is_across: false, width: (8192 / (len + 1)).clamp(1, 256), rows: 0, pitch: 0, stride: 0 };
         }
-        let is_copied = spec.has_census() || (spec.picks() > 0 && len > SHORT);
+        let is_copied = spec.needs_columns() || (spec.picks() > 0 && len > SHORT);
         // Long rows are read fastest, but a strip should stay in the second cache.
         let bytes = ((256 << 10) / len.max(1)).clamp(
             if !is_copied {
@@ -80,7 +80,7 @@ impl Cut {
 
 fn run<K: Lanes>(task: &Task<'_>, groups: &Groups<'_>, level: Level) -> Result<()> {
     let (spec, monitor, cut) = (task.spec, task.session.monitor, Cut::new(task.spec, groups));
-    let is_short = cut.is_across && spec.picks() > 0 && (1..=SHORT).contains(&groups.longest);
+    let is_short = cut.is_across && spec.picks() > 0 && !spec.has_deviations() && (1..=SHORT).contains(&groups.longest);
     let network = is_short.then(|| Network::new(level, spec, groups.longest));
     // A thread takes neighbouring strips, which share cache lines and pages.
     let batch = cut.width * ((1 << 16) / (cut.width * (groups.longest + 8))).max(1);
@@ -217,10 +217,10 @@ struct Order<K> {
 }
 
 impl<K: Lanes> Order<K> {
-    /// Settles the census and the quantiles of a lane from its first `len` keys, which it overwrites.
+    /// Settles the census, the quantiles and the deviations of a lane from its first `len` keys, which it overwrites.
     fn take(&mut self, spec: &Spec, keys: &mut [K], len: usize, tally: &mut Tally<K>, lane: usize) {
         let count = tally.count[0][lane] as usize;
-        if count == 0 || (self.selector.is_none() && !spec.has_census()) {
+        if count == 0 || (self.selector.is_none() && !spec.needs_columns()) {
             return;
         }
         stop::poll_after(len);
@@ -228,17 +228,28 @@ impl<K: Lanes> Order<K> {
         if spec.has_census() {
             self.census.take(spec, &mut keys[..count], tally, lane);
         }
+        self.pick(spec, false, keys, tally, lane);
+        if spec.has_deviations() {
+            tally.start_deviations(spec, lane);
+            for deviation in tally.deviations_of(lane) {
+                vectorized!(self.level, deviation.complete(&keys[..count]));
+            }
+        }
+        if let Some(median) = spec.mad {
+            tally.median(median, lane).measure(self.level, &mut keys[..count]);
+            self.pick(spec, true, keys, tally, lane);
+        }
+    }
+
+    /// Selects among the keys that take part, which are those of the values or of their `distances` from the median.
+    fn pick(&mut self, spec: &Spec, distances: bool, keys: &mut [K], tally: &mut Tally<K>, lane: usize) {
         let Some(selector) = &mut self.selector else { return };
-        let mut is_sorted = spec.picks() >= MANY_PICKS;
+        let (count, is_sorted) = (tally.count[0][lane] as usize, spec.pick_range(distances).len() >= MANY_PICKS);
         if is_sorted {
             stop::sort_by_key(&mut keys[..count], |&key| key);
         }
-        for pick in 0..spec.picks() {
+        for pick in spec.pick_range(distances) {
             stop::poll_after(count);
-            if let Some(median) = spec.mad.filter(|_| pick == spec.quantiles.len()) {
-                tally.median(median, lane).measure(self.level, &mut keys[..count]);
-                is_sorted = false;
-            }
             let (q, method) = spec.quantile(pick);
             let (rank, weight) = method.far_position(q, count as u64);
             let (rank, with_next, picks) = (rank as usize, weight > 0.0, &mut tally.picks[pick]);

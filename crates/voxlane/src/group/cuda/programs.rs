@@ -15,6 +15,8 @@ pub(super) enum Scan {
     Narrow,
     NarrowDistances,
     Census,
+    Means,
+    Distances,
 }
 
 pub(super) const HEADERS: [(&str, &str); 4] = [
@@ -43,6 +45,8 @@ pub(super) fn describe(spec: &Spec, config: &mut Config) {
     config.flag("MARKS", needs.marks).flag("ESTIMATES", needs.estimate);
     config.flag("VALUES", needs.values).flag("BINS", needs.bins).set("QUANTILES", spec.quantiles.len());
     config.set("MEDIAN_PICK", spec.mad.map_or(-1, |pick| pick as i64));
+    let [low, high] = spec.inner.unwrap_or_default();
+    config.flag("DEVIATIONS", spec.has_deviations()).set("INNER_LOW", low).set("INNER_HIGH", high);
 }
 
 fn program(
@@ -153,6 +157,7 @@ pub(crate) fn to_test(spec: &Spec, groups: &Groups<'_>, shared: usize) -> Vec<Pr
     }
     let sizing = Sizing::new(spec, groups.longest, groups.is_across(), 1 << 28);
     let phases = [Scan::Survey, Scan::Sums, Scan::Places, Scan::Narrow, Scan::NarrowDistances, Scan::Census];
-    let scans = phases.map(|phase| scan(spec, groups, &sizing, phase, shared).program);
-    scans.into_iter().chain([step(spec, groups, &sizing)]).collect()
+    let rounds = [Scan::Means, Scan::Distances].into_iter().filter(|_| spec.has_deviations());
+    let scans = phases.into_iter().chain(rounds).map(|phase| scan(spec, groups, &sizing, phase, shared).program);
+    scans.chain([step(spec, groups, &sizing)]).collect()
 }

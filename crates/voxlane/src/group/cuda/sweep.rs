@@ -11,7 +11,7 @@ use crate::group::sweep::{Phase, State};
 use crate::group::{Groups, Sizing, Spec, Task};
 
 /// The bytes of `Tally`, `Window` and, at most, `Pick`.
-pub(crate) const TALLY: usize = 232;
+pub(crate) const TALLY: usize = 320;
 pub(super) const WINDOW: usize = 64;
 const PICK: usize = 24;
 
@@ -182,6 +182,9 @@ impl State for Sweep<'_> {
                 let scan = if distances { Scan::NarrowDistances } else { Scan::Narrow };
                 self.launch_scan(scan, piece, spec.pick_range(distances), SweepLaunch { step: counts.into(), ..base })
             }
+            Phase::Deviations { second } => {
+                self.launch_scan(if second { Scan::Distances } else { Scan::Means }, piece, 0..1, base)
+            }
             Phase::Census { bins, ref hashes } => {
                 let mut parameter = SweepLaunch {
                     bins_table: bins.into(),
@@ -197,7 +200,7 @@ impl State for Sweep<'_> {
 
     fn settle(&mut self, phase: &Phase) -> Result<bool> {
         match *phase {
-            Phase::Survey | Phase::Places => Ok(false),
+            Phase::Survey | Phase::Places | Phase::Deviations { .. } => Ok(false),
             Phase::Sums { .. } => self.step(Step::Recentre, self.parameter).and_then(|()| self.take_flag(None)),
             Phase::Narrow { distances } => {
                 let picks = self.spec.pick_range(distances);

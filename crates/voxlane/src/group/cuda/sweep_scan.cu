@@ -5,7 +5,7 @@
 // That of the estimate does, but it is used only where any order gives the same result.
 #include "sweep.cuh"
 
-enum Phase { SURVEY, SUMS, PLACES, NARROW, NARROW_DISTANCES, CENSUS };
+enum Phase { SURVEY, SUMS, PLACES, NARROW, NARROW_DISTANCES, CENSUS, MEANS, DISTANCES };
 
 using Crew = Team<COLUMNS, THREADS>;
 
@@ -144,6 +144,16 @@ INLINE void find_places(const Share &share, Tally &tally) {
   if (EXTREMES) share.raise(tally.not_min_at, not_min_at), share.raise(tally.not_max_at, not_max_at);
 }
 
+// A round of a mean absolute deviation.
+INLINE void deviate(const Share &share, const Band &band, Deviation &sums) {
+  constexpr int ROUND = PHASE == DISTANCES;
+  const double mean = ROUND ? band.mean_term(sums, 0) : 0;
+  Deviation own{};
+  share.for_each([&](const Loaded &loaded, const Walk &) { band.add<ROUND>(own, loaded.key(), mean); });
+  if (!ROUND) share.add(sums.count, own.count);
+  share.add(sums.digits[ROUND][0], own.digits[ROUND][0]), share.add(sums.digits[ROUND][1], own.digits[ROUND][1]);
+}
+
 // What a thread sees of one window.
 struct Sight {
   // The last three are the least distances of any key: from each end inwards, and upwards from the next key. They wrap
@@ -262,4 +272,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
   if (PHASE == PLACES) find_places(share, tally);
   if (PHASE == NARROW || PHASE == NARROW_DISTANCES) narrow(sweep, share, tally);
   if (PHASE == CENSUS) take_census(sweep, share);
+  if (PHASE >= MEANS && HAS_DEVIATION) deviate(share, whole_band(tally), tally.deviation);
+  if (PHASE >= MEANS && HAS_INNER_DEVIATION) {
+    deviate(share, inner_band(tally, sweep.picks + (share.exists() ? share.number : 0) * PICKS), tally.inner_deviation);
+  }
 }

@@ -1,12 +1,14 @@
 // What is known of a group, and the results that follow from it. Mirrors cpu/tally.rs and cpu/finish.rs.
 #pragma once
-#include "digits.cuh"
+#include "deviation.cuh"
 #include "groups.cuh"
 #include "quantile.cuh"
 
 constexpr int PICKS = QUANTILES + (MEDIAN_PICK >= 0);
+// Of all values, and of the inner ones.
+constexpr bool HAS_DEVIATION = WANTED >> DEVIATION & 1, HAS_INNER_DEVIATION = WANTED >> INNER_DEVIATION & 1;
 // Which extremes are needed.
-constexpr bool NEEDS_BOTH = DIGIT_SUM || POWERS || WANTED >> RANGE & 1;
+constexpr bool NEEDS_BOTH = DIGIT_SUM || POWERS || HAS_DEVIATION || WANTED >> RANGE & 1;
 constexpr bool NEEDS_LEAST = NEEDS_BOTH || WANTED >> MIN & 1 || WANTED >> ARG_MIN & 1;
 constexpr bool NEEDS_MOST = NEEDS_BOTH || PROPAGATE || WANTED >> MAX & 1 || WANTED >> ARG_MAX & 1;
 
@@ -62,7 +64,8 @@ struct Tally {
   u64 count, not_min, max, key_sum, not_first_at, last_at, first, last, not_min_at, not_max_at;
   // Two digits for the sum, and for each power.
   u64 digits[10];
-  u64 mode_times, mode, entropy;
+  u64 mode_times, mode, entropy, uniformity;
+  Deviation deviation, inner_deviation;
   // How far the centre of the powers has moved, and whether they must be summed again.
   double shift;
   Estimate estimate;
@@ -131,6 +134,16 @@ struct Pick {
 
   INLINE double value() const { return between(low, high, weight); }
 };
+
+INLINE Band whole_band(const Tally &tally) { return {tally.least(), tally.most(), tally.count}; }
+INLINE Band inner_band(const Tally &tally, const Pick *picks) { return {picks[INNER_LOW].low, picks[INNER_HIGH].low, tally.count}; }
+
+// For a crew that has all of a group's keys, of which `each` shows a thread its share.
+template <class Crew, class Each>
+INLINE void add_deviations(Tally &tally, const Pick *picks, Each each) {
+  if (HAS_DEVIATION) tally.deviation = whole_band(tally).complete<Crew>(each);
+  if (HAS_INNER_DEVIATION) tally.inner_deviation = inner_band(tally, picks).complete<Crew>(each);
+}
 
 // Gives keys in the order of the distances from a median.
 struct Distances {
@@ -212,6 +225,16 @@ struct Results {
     return bits_of(tally.is_spoiled() ? KEY_MAX : key);
   }
 
+  // Of the values times a factor.
+  INLINE double mean_square(double factor) const {
+    const double least = value_of(tally.least()), low = least * factor, high = value_of(tally.most()) * factor;
+    if (!tally.is_finite() || tally.least() >= tally.most()) return fmax(low * low, high * high);
+    const SpreadScale scaled(tally.least(), tally.most());
+    const double spread = sqrt(Central(tally.moment(1), tally.moment(2), 0, 0).second) / scaled.scale * factor;
+    const double mean = ((scaled.centre + tally.shift + tally.moment(1)) / scaled.scale + (IS_FLOAT ? 0 : least)) * factor;
+    return mean * mean + spread * spread;
+  }
+
   INLINE u64 real_bits(const OutputEntry &output) const {
     const double value = real(output);
     const bool is_number = !isnan(value) && !tally.is_spoiled();
@@ -235,7 +258,14 @@ struct Results {
     }
     if (is(stat, MAD)) return mad_of(pick(MEDIAN_PICK), pick(QUANTILES));
     if (is(stat, ENTROPY)) return double(tally.entropy) * ENTROPY_UNIT;
+    if (is(stat, UNIFORMITY)) return double(tally.uniformity) / double(uniformity_term(tally.count, tally.count));
+    if (is(stat, DEVIATION)) return whole_band(tally).value(tally.deviation);
+    if (is(stat, INNER_DEVIATION)) return inner_band(tally, picks).value(tally.inner_deviation);
     if (POWERS == 0) return 0;
+    if (is(stat, ENERGY) || is(stat, RMS)) {
+      const double factor = sum_scale(tally.least(), tally.most()), square = mean_square(factor), energy = square * count / factor / factor;
+      return is(stat, RMS) ? sqrt(square) / factor : IS_FLOAT ? energy : rint(energy);
+    }
 
     const bool is_spread = is(stat, VAR) || is(stat, STD);
     if (!tally.is_finite() || (is_spread && !(count > job.ddof))) return not_a_number();

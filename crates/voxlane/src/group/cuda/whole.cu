@@ -16,7 +16,7 @@ using Flags = u32;
 #endif
 
 // Floats become keys only to be selected, counted or picked.
-#define HOLDS_FLOATS (IS_FLOAT && !QUANTILES && !VALUES && !BINS && !ENDS)
+#define HOLDS_FLOATS (IS_FLOAT && !QUANTILES && !VALUES && !BINS && !ENDS && !DEVIATIONS)
 
 // A thread's values: value `i` is number `i * TEAM + member` of the group. One that takes no part has the largest key,
 // or if HOLDS_FLOATS the bits of a NaN.
@@ -253,11 +253,20 @@ struct Ranks {
 };
 #endif
 
-INLINE void pick_quantiles(const GroupLaunch &job, Held &held, int count, Pick *picks) {
-  const auto place = [&](int pick) { return position(job.quantile(pick).method, job.quantile(pick).q, count); };
+INLINE void deviate(const Held &held, Tally &tally, const Pick *picks) {
+  add_deviations<Crew>(tally, picks, [&](auto visit) {
+#pragma unroll
+    for (int i = 0; i < EACH; i++)
+      if (held.has(i)) visit(held.keys[i]);
+  });
+}
+
+INLINE void pick_quantiles(const GroupLaunch &job, Held &held, Tally &tally, Pick *picks) {
+  const auto place = [&](int pick) { return position(job.quantile(pick).method, job.quantile(pick).q, int(tally.count)); };
   const Ranks ranks(held);
 #pragma unroll 1
   for (int pick = 0; pick < QUANTILES; pick++) picks[QUANTILES > 1 ? pick : 0] = ranks.pick(place(pick));
+  deviate(held, tally, picks);
 #if MEDIAN_PICK >= 0
   const Distances distances(picks[MEDIAN_PICK]);
 #pragma unroll
@@ -282,6 +291,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
   if (DIGIT_SUM || POWERS) add_sums(held, tally);
   find_places(job.groups, group, held, tally);
   if (VALUES || BINS) take_census(job, held, tally);
-  if (QUANTILES) pick_quantiles(job, held, int(tally.count), picks);
+  if (QUANTILES) pick_quantiles(job, held, tally, picks);
+  else deviate(held, tally, picks);
   if (Crew::member() == 0 && number < job.groups.count) Results{job, tally, picks}.write(group.slot);
 }

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use super::bins::{Bins, Slide};
 use super::histogram::Counts;
 use super::order::Keys;
-use super::texture::{Measure, offsets};
+use super::padded::{Measure, offsets};
 use super::tiles::{Geometry, Scene};
 use crate::Result;
 use crate::array::key::{Coding, Key};

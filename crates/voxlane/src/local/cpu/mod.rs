@@ -8,6 +8,7 @@ mod bins;
 mod candidates;
 mod columns;
 mod compiled;
+mod deviations;
 mod exchanges;
 mod extrema;
 mod fold;
@@ -19,6 +20,7 @@ mod monoid;
 mod network;
 mod occupancy;
 mod order;
+mod padded;
 mod pivots;
 mod planes;
 mod quantiles;
@@ -46,7 +48,12 @@ use crate::stat::Family;
 use crate::{Result, View, ViewMut};
 
 fn families(plan: &Plan) -> Vec<Family> {
-    Family::PLAIN.into_iter().chain(Family::TEXTURE).filter(|&family| plan.has(family)).collect()
+    Family::PLAIN
+        .into_iter()
+        .chain(Family::PADDED)
+        .chain([Family::Texture])
+        .filter(|&family| plan.has(family))
+        .collect()
 }
 
 /// Whether every pass takes interleaved channels as one row, of an input without a mask.
@@ -88,6 +95,6 @@ fn pass<K: Lanes>(scene: &Scene<'_>, family: Family, reports: bool) -> Result<()
         Family::Moments => moments::run::<K>(scene, reports),
         Family::Extrema => extrema::run::<K>(scene, reports),
         Family::Order => order::run::<K>(scene, reports),
-        _ => texture::run::<K>(scene, family, reports),
+        _ => padded::run::<K>(scene, family, reports),
     }
 }

@@ -1,4 +1,4 @@
-//! Count, sum, mean, var and std. `stat/moments.rs` has the formulas.
+//! Count, sum, mean, var, std, energy and rms. `stat/moments.rs` has the formulas.
 //!
 //! Integers of up to 16 bits are summed exactly, and so are their squares. Other types are summed in `f64`, those of
 //! 8 bytes in two halves, and get their variance from the [`Pivoted`] fold.
@@ -29,7 +29,13 @@ fn needed(plan: &Plan) -> [bool; 5] {
     let (spread, size) = (plan.wants(&[Stat::Var, Stat::Std]), plan.dtype.widened().size());
     let sum = plan.wants(&[Stat::Sum, Stat::Mean]) || (spread && size <= 2);
     let narrow = moments::sums_fit_i32(plan.dtype, plan.footprint.count);
-    [sum && narrow, sum && !narrow, sum && size == 8, spread && size <= 2, spread && size > 2]
+    [
+        sum && narrow,
+        sum && !narrow,
+        sum && size == 8,
+        (spread && size <= 2) || plan.wants(&[Stat::Energy, Stat::Rms]),
+        spread && size > 2,
+    ]
 }
 
 struct Moments<'a> {
@@ -124,9 +130,13 @@ impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
         // With the kind of number as a constant, the loops become vector code.
         if coding.is_float() {
             load_wide!(self, source.lift_floats, moments::float_halves::<K>, moments::float_pivot);
+            for input in self.squares.iter_mut().flat_map(Folder::input) {
+                source.lift_floats(input, 0.0, |value| value * value);
+            }
         } else {
             let halves = move |key| moments::halves(coding.as_integer(), key);
             load_wide!(self, source.lift, halves, move |key| moments::pivot(coding.as_integer(), key));
+            load(&mut self.squares, source, move |key| coding.integer(key) * coding.integer(key));
         }
     }
 
@@ -195,6 +205,11 @@ impl<'a, K: Key> Folds<'a, K> for Moments<'a> {
                 writer.reals(output, tile, row, halves.zip(counts).map(|((high, low), n)| moments::mean(high, low, n)));
             }
             Stat::Mean => writer.reals(output, tile, row, wide.zip(counts).map(|(sum, n)| sum / n)),
+            Stat::Energy => writer.reals(output, tile, row, folded(&self.squares, 0, tile, y)),
+            Stat::Rms => {
+                let squares = folded(&self.squares, 0, tile, y);
+                writer.reals(output, tile, row, squares.zip(counts).map(|(sum, n)| (sum / n).sqrt()));
+            }
             _ if is_narrow => {
                 spread!(narrow.map(f64::from), folded(&self.squares, 0, tile, y), moments::integer_deviation)
             }

@@ -42,7 +42,7 @@ impl Schedule {
         let bytes = plan.dtype.widened().size();
         let shortest = match family {
             Family::Moments if bytes > 2 && plan.wants(&[Stat::Var, Stat::Std]) => 28,
-            Family::Moments if bytes > 2 || plan.wants(&[Stat::Var, Stat::Std]) => 82,
+            Family::Moments if bytes > 2 || plan.wants(&[Stat::Var, Stat::Std, Stat::Energy, Stat::Rms]) => 82,
             Family::Moments => 244,
             Family::Extrema => (12 << 10) / bytes / bytes,
             _ => usize::MAX,

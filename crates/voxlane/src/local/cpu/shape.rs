@@ -3,13 +3,13 @@
 use fearless_simd::{f64x8, prelude::*};
 
 use super::order::{Keys, SLACK};
+use super::padded::{Measure, offsets};
 use super::reader::VALID;
-use super::texture::{Measure, offsets};
 use super::tiles::{Geometry, Scene};
 use crate::Result;
 use crate::array::key::{Coding, Key};
 use crate::cpu::{Grow, vectorized};
-use crate::local::texture::{Powers, rescaling, shape};
+use crate::local::formulas::{Powers, rescaling, shape};
 use crate::stat::Family;
 
 const LANES: usize = 8;

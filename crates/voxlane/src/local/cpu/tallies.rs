@@ -1,13 +1,14 @@
-//! The entropy and the mode, from counts that slide with the window.
+//! The entropy, the uniformity and the mode, from counts that slide with the window.
 
 use super::bins::{Bins, Slide, Tally};
 use super::order::Keys;
+use super::padded::Measure;
 use super::reader::VALID;
-use super::texture::Measure;
 use super::tiles::{Geometry, Scene};
 use crate::Result;
 use crate::array::key::{Coding, Key};
 use crate::cpu::Grow;
+use crate::stat::Family;
 
 /// The bins that share a bound on their counts.
 const GROUP: usize = 64;
@@ -38,8 +39,10 @@ fn set_apart(bins: &mut Bins, flags: &[u8], spare: usize) {
     bins.of_voxel.iter_mut().zip(flags).for_each(|(bin, &flag)| *bin = if flag == VALID { *bin } else { spare as u32 });
 }
 
-pub(super) struct Entropy<'a> {
+/// The entropy or the uniformity.
+pub(super) struct Shares<'a> {
     scene: &'a Scene<'a>,
+    family: Family,
     bins: Bins,
     counts: Vec<u32>,
 }
@@ -65,13 +68,13 @@ impl Tally for Terms<'_> {
     }
 }
 
-impl<'a> Entropy<'a> {
-    pub fn new(scene: &'a Scene<'a>, slide: &Slide, geometry: &Geometry) -> Self {
-        Self { scene, bins: Bins::new(slide, geometry), counts: Vec::new() }
+impl<'a> Shares<'a> {
+    pub fn new(scene: &'a Scene<'a>, family: Family, slide: &Slide, geometry: &Geometry) -> Self {
+        Self { scene, family, bins: Bins::new(slide, geometry), counts: Vec::new() }
     }
 }
 
-impl<K: Key> Measure<K> for Entropy<'_> {
+impl<K: Key> Measure<K> for Shares<'_> {
     fn prepare(&mut self, keys: &Keys<'_, K>, flags: &[u8]) {
         let spare = match self.scene.plan.bin_width {
             Some(width) => sort_widths(self.scene, keys, width, &mut self.bins),
@@ -82,8 +85,8 @@ impl<K: Key> Measure<K> for Entropy<'_> {
     }
 
     fn measure(&mut self, keys: &Keys<'_, K>, z: usize, counts: &[i32], results: &mut [Vec<u64>]) -> Result<()> {
-        let (logs, spare, results) = (self.scene.plan.logs(), self.counts.len() - 1, &mut results[0][..]);
-        let mut terms = Terms { counts: &mut self.counts, steps: &logs.steps, sum: 0 };
+        let (table, spare, results) = (self.scene.plan.terms(self.family), self.counts.len() - 1, &mut results[0][..]);
+        let mut terms = Terms { counts: &mut self.counts, steps: &table.steps, sum: 0 };
         self.bins.slide(
             (self.scene, keys.tile),
             (z, counts),
@@ -91,7 +94,7 @@ impl<K: Key> Measure<K> for Entropy<'_> {
             #[inline(always)]
             |terms, at| {
                 results[at] =
-                    logs.entropy(counts[at] as usize, terms.sum - logs.terms[terms.counts[spare] as usize]).to_bits();
+                    table.value(counts[at] as usize, terms.sum - table.terms[terms.counts[spare] as usize]).to_bits();
             },
         )
     }

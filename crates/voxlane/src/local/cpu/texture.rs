@@ -1,102 +1,62 @@
-//! The pass of skew and kurtosis, of the entropy, of the mode or of the MAD, over tiles that are read whole.
+//! Texture: a tile becomes levels, and each window that is wanted a patch.
 
-use super::bins::Slide;
-use super::occupancy::{Occupancy, Row};
-use super::order::{Keys, SLACK, read_tile};
-use super::schedule::Schedule;
+use super::order::Keys;
+use super::padded::Measure;
+use super::reader::VALID;
 use super::tiles::{Geometry, Scene};
-use super::writer::Writer;
-use super::{mad, reader, shape, tallies};
-use crate::array::key::Coding;
-use crate::cpu::{Aligned, Lanes, memory};
-use crate::stat::Family;
-use crate::{Result, Stat};
+use crate::Result;
+use crate::array::key::{Coding, Key};
+use crate::cpu::{Grow, abandon, memory, vectorized};
+use crate::texture::cpu::Worker;
+use crate::texture::{PatchLayout, Spec};
 
-/// One thread's way to a family's statistics.
-pub(super) trait Measure<K> {
-    /// Takes a new tile.
-    fn prepare(&mut self, keys: &Keys<'_, K>, flags: &[u8]);
-
-    /// Gives the windows of plane `z` whose count is not 0 the bits of an `f64`, or for the mode a key. The results have
-    /// a plane for each output, and are laid out as the counts.
-    fn measure(&mut self, keys: &Keys<'_, K>, z: usize, counts: &[i32], results: &mut [Vec<u64>]) -> Result<()>;
+pub(super) struct Windows<'a> {
+    scene: &'a Scene<'a>,
+    spec: &'a Spec,
+    geometry: Geometry,
+    /// The place of each voxel of a window in the padded tile, and in the patch.
+    voxels: Vec<[u32; 2]>,
+    levels: Vec<u32>,
+    worker: Worker<'a>,
 }
 
-/// The place of each voxel of a window in a padded tile.
-pub(super) fn offsets(scene: &Scene<'_>, geometry: &Geometry) -> Vec<usize> {
-    memory::collect(scene.plan.footprint.voxels().map(|[z, y, x]| z * geometry.plane() + y * geometry.pitch + x))
+impl<'a> Windows<'a> {
+    pub fn new(scene: &'a Scene<'a>, geometry: &Geometry) -> Self {
+        let (footprint, spec) = (&scene.plan.footprint, scene.plan.texture.as_ref().expect("the plan has texture"));
+        let layout = PatchLayout::new(footprint.size, spec.distance).expect("the plan has checked it");
+        let places = super::padded::offsets(scene, geometry).into_iter().zip(footprint.voxels());
+        let voxels = memory::collect(places.map(|(from, voxel)| [from as u32, layout.at(voxel) as u32]));
+        let mut worker = Worker::new(spec, scene.cpu.level);
+        worker.clear(layout);
+        Self { scene, spec, geometry: *geometry, voxels, levels: Vec::new(), worker }
+    }
 }
 
-pub(super) fn run<K: Lanes>(scene: &Scene<'_>, family: Family, reports: bool) -> Result<()> {
-    let (plan, outputs, coding) =
-        (scene.plan, scene.plan.members(family), Coding::<K>::new(scene.plan.dtype.widened()));
-    let (schedule, slide) = (Schedule::new(scene, family), Slide::new(&plan.footprint));
-    let is_bisected = family == Family::Mad && mad::is_bisected::<K>(plan.footprint.count, &slide);
-    let is_binned = family == Family::Entropy && plan.bin_width.is_some();
-    let bytes = |geometry: &Geometry| {
-        let voxels = geometry.padded[0] * geometry.plane() + SLACK;
-        let own = match family {
-            Family::Shape => 8 * (voxels + plan.footprint.count),
-            _ if is_bisected => (8 + mad::BYTES) * plan.footprint.count + K::BYTES * voxels,
-            _ => slide.bytes(geometry, if is_binned { 8 } else { K::BYTES }),
-        };
-        own + voxels * (K::BYTES + 1)
-            + 24 * (geometry.span(geometry.tile) + SLACK)
-            + Occupancy::bytes(scene, &schedule, geometry)
-    };
-    let division = scene.divide(scene.preferred_tile(2048, 16), bytes)?;
-    let geometry = &division.geometry;
-    let state = || {
-        let (voxels, span) = (geometry.padded[0] * geometry.plane() + SLACK, geometry.span(geometry.tile) + SLACK);
-        let measure: Box<dyn Measure<K>> = match family {
-            Family::Shape => Box::new(shape::Shape::new(scene, geometry)),
-            Family::Entropy => Box::new(tallies::Entropy::new(scene, &slide, geometry)),
-            Family::Mode => Box::new(tallies::Mode::new(scene, &slide, geometry)),
-            _ if is_bisected => Box::new(mad::Bisection::new(scene, geometry)),
-            _ => Box::new(mad::Search::new(scene, &slide, geometry)),
-        };
-        let (occupancy, writer) = (Occupancy::new(scene, &schedule, geometry), Writer::new(scene, geometry.tile[2]));
-        let planes = (
-            [(); 2].map(|()| memory::zeros::<i32>(span)),
-            Vec::from_iter(outputs.iter().map(|_| memory::zeros::<u64>(span))),
-        );
-        (Aligned::<K>::zeros(voxels), Aligned::<u8>::zeros(voxels), measure, occupancy, writer, planes)
-    };
-    scene.for_each_tile(&division, reports, state, |(keys, flags, measure, occupancy, writer, planes), tile| {
-        if !reader::is_wanted(scene, tile) {
-            writer.fill(&outputs, tile);
-            return Ok(());
-        }
-        let ((seen, range), ([counts, nans], results)) = (read_tile(scene, geometry, tile, keys, flags), planes);
-        let keys = Keys { tile, keys, len: seen.len() * geometry.plane(), range };
-        let rows = || (0..tile.shape[1]).map(|y| (y, y * geometry.pitch..y * geometry.pitch + tile.shape[2]));
-        measure.prepare(&keys, flags);
-        for (plane, (flags, seen)) in flags.chunks(geometry.plane()).zip(seen).enumerate() {
-            scene.cpu.monitor.check()?;
-            occupancy.push(tile, plane, flags, seen);
-            let Some(z) = plane.checked_sub(plan.footprint.size[0] - 1) else { continue };
-            for (y, at) in rows() {
-                let row = occupancy.row(tile, z, y);
-                counts[at.clone()].copy_from_slice(row.counts);
-                match row.nans {
-                    Some(own) => nans[at].copy_from_slice(own),
-                    None => nans[at].fill(0),
-                }
+impl<K: Key> Measure<K> for Windows<'_> {
+    fn prepare(&mut self, keys: &Keys<'_, K>, flags: &[u8]) {
+        let (coding, flags) = (Coding::<K>::new(self.scene.plan.dtype.widened()), &flags[..keys.len]);
+        let range = <[K; 2]>::from(keys.range).map(|key| coding.value(key));
+        let scale = self.scene.plan.scale(if flags.contains(&VALID) { range } else { [1.0, 0.0] });
+        let scale = scale.unwrap_or_else(|error| abandon(error));
+        self.levels.fit(keys.len, 0);
+        vectorized!(self.scene.cpu.level, {
+            for ((level, &key), &flag) in self.levels.iter_mut().zip(keys.keys).zip(flags) {
+                *level = scale.level(coding.value(key)) * u32::from(flag == VALID);
             }
-            measure.measure(&keys, z, counts, results)?;
-            for ((&output, results), (y, at)) in
-                outputs.iter().zip(&*results).flat_map(|own| rows().map(move |row| (own, row)))
-            {
-                let (first, results) =
-                    ([tile.start[0] + z, tile.start[1] + y, tile.start[2]], results[at.clone()].iter());
-                let nans = plan.propagate.then(|| &nans[at.clone()]);
-                let row = Row { first, counts: &counts[at], has_holes: true, nans };
-                match plan.outputs[output].stat {
-                    Stat::Mode => writer.bits(output, tile, &row, results.map(|&key| coding.bits(K::truncate(key)))),
-                    _ => writer.reals(output, tile, &row, results.map(|&bits| f64::from_bits(bits))),
-                }
+        });
+    }
+
+    fn measure(&mut self, keys: &Keys<'_, K>, z: usize, counts: &[i32], results: &mut [Vec<u64>]) -> Result<()> {
+        let ([_, height, width], pitch) = (keys.tile.shape, self.geometry.pitch);
+        for at in (0..height).flat_map(|y| y * pitch..y * pitch + width).filter(|&at| counts[at] != 0) {
+            self.scene.cpu.monitor.check()?;
+            let (levels, patch) = (&self.levels[z * self.geometry.plane() + at..], self.worker.levels());
+            self.voxels.iter().for_each(|&[from, to]| patch[to as usize] = levels[from as usize]);
+            self.worker.measure(&self.spec.requests);
+            for (&feature, results) in self.spec.features.iter().zip(&mut *results) {
+                results[at] = self.worker.feature(feature).to_bits();
             }
         }
         Ok(())
-    })
+    }
 }

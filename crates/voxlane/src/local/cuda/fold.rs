@@ -20,6 +20,8 @@ pub(super) struct Parts {
     sum: bool,
     narrow: bool,
     squares: bool,
+    /// The squares of wider types.
+    energy: bool,
     pivot: bool,
     min: bool,
     max: bool,
@@ -34,15 +36,17 @@ impl Parts {
         let (footprint, key_bytes, is_float) = (&request.footprint, request.key_bytes(), request.dtype.is_float());
         let [min, max] = [Stat::Min, Stat::Max].map(|stat| request.has(&[stat, Stat::Range]));
         let (is_extrema, spread) = (min || max, request.has(&[Stat::Var, Stat::Std]));
+        let energy = request.has(&[Stat::Energy, Stat::Rms]);
         let has_centre = footprint.has_centre();
         let pivot = spread && key_bytes > 2;
         let moments_count = pivot || is_float || request.mask.is_some() || request.has(&[Stat::Count]) || !tiled;
         let count = if is_extrema { !is_float && (!has_centre || !tiled) } else { moments_count };
         Self {
             count,
-            sum: request.has(&[Stat::Sum, Stat::Mean]) || (spread && key_bytes <= 2),
+            sum: request.has(&[Stat::Sum, Stat::Mean]) || energy || (spread && key_bytes <= 2),
             narrow: sums_fit_i32(request.dtype, footprint.count),
-            squares: spread && key_bytes <= 2,
+            squares: (spread || energy) && key_bytes <= 2,
+            energy: energy && key_bytes > 2,
             pivot,
             min,
             max,
@@ -56,7 +60,7 @@ impl Parts {
         let mut config = Config::for_input(request.dtype);
         config.flag("HAS_COUNT", self.count).flag("HAS_SUM", self.sum).flag("NARROW_SUMS", self.narrow);
         config.flag("HAS_HIGH", self.sum && self.key_bytes == 8);
-        config.flag("HAS_SQUARES", self.squares).flag("HAS_PIVOT", self.pivot);
+        config.flag("HAS_SQUARES", self.squares).flag("HAS_ENERGY", self.energy).flag("HAS_PIVOT", self.pivot);
         config.flag("HAS_MIN", self.min).flag("HAS_MAX", self.max).flag("HAS_COVERAGE", self.coverage);
         config.flag("MAY_BE_EMPTY", self.may_be_empty).set("PACK", pack);
         config
@@ -82,7 +86,10 @@ impl Parts {
         let key = self.key_bytes.div_ceil(4);
         let sum = if self.narrow { 1 } else { 2 * key };
         let common = usize::from(self.count) + key * (usize::from(self.min) + usize::from(self.max));
-        let value = common + sum * usize::from(self.sum) + 2 * usize::from(self.squares) + 6 * usize::from(self.pivot);
+        let value = common
+            + sum * usize::from(self.sum)
+            + 2 * usize::from(self.squares || self.energy)
+            + 6 * usize::from(self.pivot);
         let cell = if (self.sum || self.pivot) && !self.narrow { sum } else { common + usize::from(self.sum) };
         (value, 4 * if cell > 1 { cell.next_multiple_of(2) } else { 1 })
     }

@@ -3,6 +3,7 @@
 mod design;
 mod fold;
 mod order;
+mod padded;
 mod parameter;
 mod planes;
 pub(super) mod sides;
@@ -121,9 +122,10 @@ fn pieces<'a>(
 }
 
 pub(super) fn run(plan: &Plan, block: &Block<GpuView>, outputs: &[GpuView], stream: &Stream) -> Result<()> {
-    Family::TEXTURE
+    Family::PADDED
         .into_iter()
-        .try_for_each(|family| texture::run(plan, &plan.members(family), block, outputs, stream))?;
+        .try_for_each(|family| padded::run(plan, &plan.members(family), block, outputs, stream))?;
+    plan.texture.iter().try_for_each(|spec| texture::run(plan, spec, block, outputs, stream))?;
     let families = Family::PLAIN.map(|family| plan.members(family));
     let groups: Vec<&[usize]> = families.iter().flat_map(|members| members.chunks(MOST_OUTPUTS)).collect();
     let parameters: Vec<_> = groups.iter().map(|members| WindowLaunch::new(plan, block, outputs, members)).collect();
@@ -133,7 +135,7 @@ pub(super) fn run(plan: &Plan, block: &Block<GpuView>, outputs: &[GpuView], stre
     let kernels = load(gpu, groups.iter().map(|members| request(members)).collect())?;
     for ((members, mut parameter), loaded) in groups.iter().zip(parameters).zip(kernels) {
         if loaded.is_empty() {
-            texture::run(plan, members, block, outputs, stream)?;
+            padded::run(plan, members, block, outputs, stream)?;
             continue;
         }
         let has_sum = members.iter().any(|&output| plan.outputs[output].stat == Stat::Sum);

@@ -43,6 +43,7 @@ struct Value {
   PART(HAS_SUM, Sum, sum)
   PART(HAS_HIGH, double, high)
   PART(HAS_SQUARES, u64, squares)
+  PART(HAS_ENERGY, double, energy)
   PART(HAS_PIVOT, double, pivot)
   PART(HAS_PIVOT, double, distances)
   PART(HAS_PIVOT, double, squared_distances)
@@ -87,6 +88,10 @@ INLINE Value lift(Cell cell) {
 #if HAS_SQUARES
   value.squares = i64(int(cell.sum)) * int(cell.sum);
 #endif
+#if HAS_ENERGY
+  const double whole = KEY_BITS == 64 ? value.high * HALF + value.sum : value.sum;
+  value.energy = whole * whole;
+#endif
 #if HAS_PIVOT
 #if KEY_BITS == 64
   value.pivot = cell.high * HALF + cell.sum;
@@ -130,6 +135,9 @@ INLINE Value join(Value a, Value b) {
 #endif
 #if HAS_SQUARES
   a.squares += b.squares;
+#endif
+#if HAS_ENERGY
+  a.energy += b.energy;
 #endif
 #if HAS_MIN
   a.inverse_min = packed_max(a.inverse_min, b.inverse_min);
@@ -204,6 +212,9 @@ INLINE void finish(const Place& place, Index z, Index y, Index x, const Value& v
     }
     if (stat == VAR) place.store_real(output, z, y, x, is_empty, variance);
     if (stat == STD) place.store_real(output, z, y, x, is_empty, KEY_BITS <= 16 ? sqrtf(variance) : sqrt(variance));
+    const double energy = HAS_ENERGY ? value.energy : double(value.squares);
+    if (stat == ENERGY) place.store_real(output, z, y, x, is_empty, energy);
+    if (stat == RMS) place.store_real(output, z, y, x, is_empty, sqrt(energy / count));
     if (stat == MIN) place.store_key(output, z, y, x, is_empty, low);
     if (stat == MAX) place.store_key(output, z, y, x, is_empty, high);
     if (stat == RANGE) {

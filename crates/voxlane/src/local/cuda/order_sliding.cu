@@ -3,7 +3,7 @@
 // later, in one reading for many windows. A window is read again if they are too many, or the quantile leaves the histogram.
 #include "order.cuh"
 #include "team.cuh"
-#include "texture.cuh"
+#include "padded.cuh"
 
 using Crew = Team<1, THREADS>;
 constexpr int BIN_BITS = 10, BINS = 1 << BIN_BITS, EACH = BINS / THREADS;
@@ -43,7 +43,7 @@ struct Histogram {
     if (span.shift) atomicAdd(table->rests + bin, by > 0 ? rest : Key(0) - rest);
   }
 
-  INLINE void fill(const Texture& own, const Cell* cells, Span wanted) {
+  INLINE void fill(const Padded& own, const Cell* cells, Span wanted) {
     span = wanted, below = count = nans = 0;
     __syncthreads();
     for (int bin = threadIdx.x; bin < BINS; bin += THREADS) table->counts[bin] = 0, table->rests[bin] = 0;
@@ -83,7 +83,7 @@ struct Histogram {
   }
 
   // Makes the histogram anew, as fine as it can be while it holds these ranks.
-  INLINE void centre(const Texture& own, const Cell* cells, const int (&ranks)[2]) {
+  INLINE void centre(const Padded& own, const Cell* cells, const int (&ranks)[2]) {
     for (Span wanted = {0, WIDEST};;) {
       fill(own, cells, wanted);
       if (span.shift == 0) return;
@@ -121,7 +121,7 @@ struct Pending {
   }
 
   // Reads what the windows cover together. `owners` has room for the windows of each of BINS parts of the ranges.
-  INLINE void fetch(const Texture& own, const Strip& strip, u64* owners, Key* pool) const {
+  INLINE void fetch(const Padded& own, const Strip& strip, u64* owners, Key* pool) const {
     const int shift = max(64 - __clzll(most - least) - BIN_BITS, 0), first = __ffsll(windows) - 1, last = 63 - __clzll(windows);
     __syncthreads();
     for (int part = threadIdx.x; part < BINS; part += THREADS) owners[part] = 0;
@@ -154,7 +154,7 @@ struct Pending {
   }
 
   // Gives each window the keys of the quantile `q`. A warp finds them bit by bit.
-  INLINE void settle(const Texture& own, const Strip& strip, Table* spare, Key (*keys)[Picks::COUNT], int q) {
+  INLINE void settle(const Padded& own, const Strip& strip, Table* spare, Key (*keys)[Picks::COUNT], int q) {
     extern __shared__ Key pool[];
     if (windows == 0) return;
     fetch(own, strip, reinterpret_cast<u64*>(spare), pool);
@@ -175,7 +175,7 @@ struct Pending {
   }
 };
 
-extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_constant__ Texture own) {
+extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_constant__ Padded own) {
   __shared__ Table tables[2];
   __shared__ Key keys[LENGTH][Picks::COUNT];
   // Negative where there is a NaN that spreads.

@@ -1,9 +1,9 @@
 // Makes the padded copy, and finds the range of its cells.
 #include "team.cuh"
-#include "texture.cuh"
+#include "padded.cuh"
 
 struct Padding {
-  Texture own;
+  Padded own;
   double bin_width;
 };
 
@@ -15,7 +15,7 @@ INLINE Cell cell_of(Key key, double bin_width) {
 }
 
 extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_constant__ Padding padding) {
-  const Texture& own = padding.own;
+  const Padded& own = padding.own;
   u64 least = ~0ull, most = 0;
   for (u32 number = blockIdx.x * THREADS + threadIdx.x; number < own.total; number += gridDim.x * THREADS) {
     const u32 row = number / own.padded[2], plane = row / own.padded[1];

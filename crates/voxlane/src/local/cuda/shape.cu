@@ -1,9 +1,9 @@
 // Skew and kurtosis: a thread adds up the powers of one window.
-#include "texture.cuh"
+#include "padded.cuh"
 
 INLINE double real_of(Key key) { return IS_FLOAT ? value_of(key) : double(key); }
 
-extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_constant__ Texture own) {
+extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_constant__ Padded own) {
   const u32 number = blockIdx.x * THREADS + threadIdx.x;
   if (number >= own.total) return;
   const Strip strip(own, number);

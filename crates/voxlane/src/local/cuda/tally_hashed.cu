@@ -1,14 +1,14 @@
-// The mode or the entropy of any cells: a block slides a hash table along a strip, which is short enough that no entry
+// The mode, entropy or uniformity of any cells: a block slides a hash table along a strip, which is short enough that no entry
 // ever needs to be freed. In whatever order the counts change, the steps between their terms add up to the same.
 #include "team.cuh"
-#include "texture.cuh"
+#include "padded.cuh"
 
 using Crew = Team<1, THREADS>;
 constexpr u32 FREE = ~0u, SLOTS = 1u << SLOT_BITS;
 // A slot is tagged with its cell if that fits, and else with the place of one that is equal.
 constexpr bool IS_DIRECT = sizeof(Cell) <= 4;
 
-extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_constant__ Texture own) {
+extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_constant__ Padded own) {
   extern __shared__ u32 bins[];
   constexpr int stats[] = {STATS};
   if (is_narrow(own)) return;
@@ -29,7 +29,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_consta
         if (tag == FREE || cell_of(tag) == cell) break;
       }
       const u32 had = atomicAdd(counts + slot, u32(by));
-      if (stats[0] == ENTROPY) sum = by > 0 ? sum + __ldg(own.steps + had) : sum - __ldg(own.steps + had - 1);
+      if (stats[0] != MODE) sum = by > 0 ? sum + __ldg(own.steps + had) : sum - __ldg(own.steps + had - 1);
     };
     int start, stop;
     strip.find_wanted(start, stop);
@@ -43,7 +43,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_consta
     for (int i = start; i < stop; i++) {
       __syncthreads();
       const u64 all = Crew::sum(totals);
-      u64 found = stats[0] == ENTROPY ? Crew::sum(sum) : ~0ull;
+      u64 found = stats[0] != MODE ? Crew::sum(sum) : ~0ull;
       if (stats[0] == MODE) {
         u32 most = 1;
         for (u32 slot = threadIdx.x; slot < SLOTS; slot += THREADS) {

@@ -1,8 +1,8 @@
-// The mode or the entropy of cells that span at most 256 values: a thread slides a histogram of its own along a strip.
+// The mode, entropy or uniformity of cells that span at most 256 values: a thread slides a histogram of its own along a strip.
 // Two counts share a word, and atomics change them, as those need not wait for each other.
-#include "texture.cuh"
+#include "padded.cuh"
 
-extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_constant__ Texture own) {
+extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_constant__ Padded own) {
   __shared__ u32 words[128][THREADS];
   constexpr int stats[] = {STATS}, AHEAD = 8;
   const u32 number = blockIdx.x * THREADS + threadIdx.x;
@@ -16,7 +16,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_consta
     if (PROPAGATE && cell == SPREADING) nans += by;
     if (cell >= SPREADING) return;
     const u32 bin = u32(cell) - u32(least), shift = bin % 2 * 16, had = atomicAdd(&words[bin / 2][threadIdx.x], u32(by) << shift) >> shift & 0xffff;
-    if (stats[0] == ENTROPY) sum = by > 0 ? sum + __ldg(own.steps + had) : sum - __ldg(own.steps + had - 1);
+    if (stats[0] != MODE) sum = by > 0 ? sum + __ldg(own.steps + had) : sum - __ldg(own.steps + had - 1);
     count += by;
   };
   strip.find_wanted(start, stop);

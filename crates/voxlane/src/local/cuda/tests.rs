@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 
 use super::design::Request;
+use super::texture::Step;
 use crate::cuda::{Limits, Nvrtc};
 use crate::local::plan::Plan;
 use crate::stat::Family;
@@ -16,6 +17,7 @@ fn every_kernel_compiles_for_old_and_new_gpus() {
     use {Border::*, DType::*, Stat::*};
     let stats =
         [Count, Sum, Mean, Var, Std, Min, Max, Range, Median, Percentile(2.5), Iqr, Skew, Kurtosis, Mad, Mode, Entropy];
+    let stats = [&stats[..], &[Uniformity, Energy, MeanAbsoluteDeviation, RobustMeanAbsoluteDeviation]].concat();
     let cases = [
         (Window::ball(1.0), Bool, Drop, None),
         (Window::ball(2.0), I16, Reflect, Some(Bool)),
@@ -40,14 +42,16 @@ fn every_kernel_compiles_for_old_and_new_gpus() {
             let plan = Plan::new(&job, &[2, 200, 200, 200][i % 2..], dtype).unwrap();
             let limits = Limits { arch, shared, multiprocessors: 40 };
             let request = |family| Request::new(&plan, &plan.members(family), limits, mask, i % 3 == 0);
-            let sliding = |request| super::texture::design(&request, false).steps.remove(0).program;
+            let sliding = |request| super::padded::design(&request, false).steps.remove(0).program;
             for request in Family::PLAIN.map(request) {
                 let designs = request.designs();
                 programs.extend(designs.is_empty().then(|| sliding(request)));
                 programs.extend(designs.into_iter().map(|design| design.program));
             }
-            for family in Family::TEXTURE.into_iter().filter(|_| (i % 3 == arch as usize / 15 % 3 && i < 10) || i < 2) {
-                let design = super::texture::design(&request(family), family == Family::Entropy && i % 2 == 1);
+            let steps = [Step::Range, Step::Levels, Step::List, Step::Store];
+            programs.push(super::texture::program(&request(Family::Texture), steps[(i + arch as usize) % 4]));
+            for family in Family::PADDED.into_iter().filter(|_| (i % 3 == arch as usize / 15 % 3 && i < 10) || i < 2) {
+                let design = super::padded::design(&request(family), family == Family::Entropy && i % 2 == 1);
                 programs.extend(
                     design
                         .steps
@@ -74,7 +78,8 @@ fn every_kernel_compiles_for_old_and_new_gpus() {
             "order_network.cu",
             "order_planes.cu",
         ];
-        let texture = ["pad.cu", "shape.cu", "mad.cu", "tally_narrow.cu", "tally_hashed.cu"];
-        assert_eq!(compiled, BTreeSet::from_iter(all.into_iter().chain(texture)));
+        let padded =
+            ["pad.cu", "levels.cu", "deviations.cu", "shape.cu", "mad.cu", "tally_narrow.cu", "tally_hashed.cu"];
+        assert_eq!(compiled, BTreeSet::from_iter(all.into_iter().chain(padded)));
     }
 }

@@ -99,11 +99,12 @@ impl Case {
             array(dtype, &shape, |i| mask_element(dtype, i, i > gap / 2 && random.f64() < density))
         });
         let percent = pick(random, &[0.0, 2.5, 10.0, 90.0, 100.0]);
-        let mut stats = vec![Count, Sum, Mean, Var, Std, Min, Max, Range, Median, Percentile(percent), Iqr];
+        let mut stats =
+            vec![Count, Sum, Mean, Var, Std, Min, Max, Range, Median, Percentile(percent), Iqr, Energy, Rms];
         // Sums of 64-bit integers overflow unless they are small.
         stats.retain(|&stat| stat != Sum || dtype.is_float() || dtype.size() < 8 || (kind, dtype) == (1, DType::I64));
         random.shuffle(&mut stats);
-        stats.truncate(pick(random, &[2, 4, 6, 11]));
+        stats.truncate(pick(random, &[2, 4, 6, 13]));
         let borders = [Border::Drop, Border::Reflect, Border::Mirror, Border::Nearest, Border::Wrap, Border::Constant];
         let methods = [Method::Linear, Method::Lower, Method::Higher, Method::Nearest, Method::Midpoint];
         Self {
@@ -140,12 +141,13 @@ impl Case {
         Self { input, mask, axes, spacing, window: Window::cuboid(sides), offsets, stats, ..self }
     }
 
-    /// The same with some of mad, skew, kurtosis, mode and entropy.
-    pub fn with_texture(self) -> Self {
+    /// The same with some of the statistics that work on padded copies.
+    pub fn with_padded(self) -> Self {
         let random = &mut Rng::with_seed(!self.seed);
-        let mut stats = vec![Stat::Mad, Stat::Skew, Stat::Kurtosis, Stat::Mode, Stat::Entropy];
+        let mut stats = vec![Stat::Mad, Stat::Skew, Stat::Kurtosis, Stat::Mode, Stat::Entropy, Stat::Uniformity];
+        stats.extend([Stat::MeanAbsoluteDeviation, Stat::RobustMeanAbsoluteDeviation]);
         random.shuffle(&mut stats);
-        stats.truncate(pick(random, &[3, 5]));
+        stats.truncate(pick(random, &[4, 8]));
         let bin_width =
             (stats.contains(&Stat::Entropy) && random.bool()).then(|| pick(random, &[1e-3, 2.5, 300.0, 1e17]));
         Self { stats, bin_width, ..self }

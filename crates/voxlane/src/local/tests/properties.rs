@@ -13,7 +13,7 @@ const TEXTURE: u64 = 1_000_000;
 fn agree(backends: &[Options<'_>], seeds: Range<u64>, voxels: usize, window: Range<usize>) {
     for_seeds(seeds.start, seeds.end - seeds.start, |seed| {
         let case = Case::new(seed, [voxels / 50 + 1, voxels][usize::from(seed % 5 > 0)], window.clone());
-        let case = if seed < TEXTURE { case } else { case.with_texture() };
+        let case = if seed < TEXTURE { case } else { case.with_padded() };
         let results: Vec<Vec<Array>> = backends.iter().map(|&options| case.run(options)).collect();
         case.check(&results, (150_000 / window.end).clamp(6, 1000));
         let on_cpu = case.run(Options::new().device(Device::Cpu));
@@ -110,7 +110,7 @@ pub fn budget_and_threads_change_no_bit(backends: &[Options<'_>]) {
     for_seeds(400_000, 24, |seed| {
         let window = if seed % 4 == 0 { 3000..6000 } else { 5..150 };
         let case = Case::new(seed, if seed % 4 == 0 { 20_000 } else { 150_000 }, window);
-        let case = if seed % 5 == 1 { case.with_texture() } else { case };
+        let case = if seed % 5 == 1 { case.with_padded() } else { case };
         check_pieces(&case, backends[0]);
     });
 }

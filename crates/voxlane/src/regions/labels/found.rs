@@ -112,7 +112,7 @@ impl Found {
     }
 
     /// The bits of a region's label, as a 64-bit integer.
-    pub(super) fn label(&self, region: usize) -> u64 {
+    pub fn label(&self, region: usize) -> u64 {
         self.regions[region].code ^ self.flip()
     }
 

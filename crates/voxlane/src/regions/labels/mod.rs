@@ -112,6 +112,11 @@ impl<'a> Labels<'a> {
         Ok(Self { session, frames, shape, blocks, room, kept, is_tallied, found })
     }
 
+    /// Gives back its memory.
+    pub fn into_found(self) -> Found {
+        self.found
+    }
+
     /// The buffers for so many frames of a block of this shape.
     fn bytes(values: &Values<'_>, frames: &[usize], tile: &[usize]) -> usize {
         values.executor.input(values.inputs().labels()).bytes(tile) + values.bytes(&[frames, tile].concat())

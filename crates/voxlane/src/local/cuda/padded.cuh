@@ -1,5 +1,5 @@
-// What the kernels of texture and of sliding quantiles share. They read a dense copy of their piece of the input, in
-// which `pad.cu` has settled the border, the mask and the NaNs. Mirrors texture.rs here and one folder up.
+// What the kernels of the padded families and of sliding quantiles share. They read a dense copy of their piece of the input, in
+// which `pad.cu` has settled the border, the mask and the NaNs. Mirrors padded.rs and ../formulas.rs.
 #pragma once
 #include "job.cuh"
 
@@ -16,7 +16,7 @@ using Cell = u32;
 
 constexpr Cell ABSENT = Cell(~Cell(0)), SPREADING = Cell(ABSENT - 1);
 
-struct Texture {
+struct Padded {
   WindowLaunch job;
   Cell* cells;
   // Of each voxel of a window in the copy; and of each run along `axis`, its first voxel and the one after its last.
@@ -45,9 +45,9 @@ struct Strip {
   int first[3], along[3], length, step;
   const Cell* cells;
 
-  static INLINE u32 item_of(const Texture& own, u32 number) { return number / (own.strips[0] * own.strips[1] * own.strips[2]); }
+  static INLINE u32 item_of(const Padded& own, u32 number) { return number / (own.strips[0] * own.strips[1] * own.strips[2]); }
 
-  INLINE Strip(const Texture& own, u32 number) : place(own.job, item_of(own, number)), length(1), step(0) {
+  INLINE Strip(const Padded& own, u32 number) : place(own.job, item_of(own, number)), length(1), step(0) {
     int stride = 1, offset = 0;
 #pragma unroll
     for (int axis = 2; axis >= 0; stride *= own.padded[axis--]) {
@@ -72,17 +72,18 @@ struct Strip {
     place.store_real(output, at(0, i), at(1, i), at(2, i), is_empty, Real(value));
   }
 
-  // The mode or the entropy, from the mode's key or the sum of the terms.
-  INLINE void store_tally(const Texture& own, int i, int count, bool has_nan, u64 found) const {
+  // The mode, the entropy or the uniformity, from the mode's key or the sum of the terms.
+  INLINE void store_tally(const Padded& own, int i, int count, bool has_nan, u64 found) const {
     constexpr int stats[] = {STATS};
     const bool is_empty = (count == 0 && !has_nan) || !is_wanted(i);
     if (stats[0] == MODE) return place.store_key(0, at(0, i), at(1, i), at(2, i), is_empty, has_nan ? KEY_MAX : Key(found));
-    store_real(0, i, is_empty, has_nan ? not_a_number() : double(i64(own.terms[count] - found)) * 0x1p-36 / count);
+    const double value = stats[0] == ENTROPY ? double(i64(own.terms[count] - found)) * 0x1p-36 / count : double(found) / double(own.terms[count]);
+    store_real(0, i, is_empty, has_nan ? not_a_number() : value);
   }
 };
 
 template <class Visit>
-INLINE void for_each_cell(const Texture& own, const Cell* cells, Visit visit) {
+INLINE void for_each_cell(const Padded& own, const Cell* cells, Visit visit) {
 #pragma unroll 2
   for (int i = 0; i < WINDOW_VOXELS / 4; i++) {
     const int4 four = __ldg(reinterpret_cast<const int4*>(own.offsets) + i);
@@ -94,4 +95,4 @@ INLINE void for_each_cell(const Texture& own, const Cell* cells, Visit visit) {
 }
 
 // Whether a thread has room for a histogram of the piece's cells. Both kernels are launched, and this picks one.
-INLINE bool is_narrow(const Texture& own) { return MAY_BE_NARROW && (own.range[1] < ~own.range[0] || own.range[1] - ~own.range[0] < 256); }
+INLINE bool is_narrow(const Padded& own) { return MAY_BE_NARROW && (own.range[1] < ~own.range[0] || own.range[1] - ~own.range[0] < 256); }

@@ -1,30 +1,39 @@
-//! The formulas of skew, kurtosis and entropy in a window. `cuda/texture.cuh` and its kernels mirror them.
+//! The formulas of skew, kurtosis, entropy and uniformity in a window. `cuda/padded.cuh` and its kernels mirror them.
 
 use crate::Stat;
 use crate::cpu::memory;
 
-/// What a whole number in [`Logs`] stands for.
+/// What a whole number among the entropy's terms stands for.
 const UNIT: f64 = 1.0 / (1u64 << 36) as f64;
 
-/// The terms `c log2 c` of an entropy in fixed point, so that a sliding sum of them is exact, and forgets what it held.
-pub(super) struct Logs {
+/// The terms `c log2 c` of an entropy in fixed point, or `c²` of a uniformity. A sliding sum of them is exact, and forgets
+/// what it held.
+#[derive(Clone)]
+pub(super) struct CountTerms {
+    is_entropy: bool,
     pub terms: Vec<u64>,
     /// From each term to the next.
     pub steps: Vec<u64>,
 }
 
-impl Logs {
+impl CountTerms {
     /// For counts up to `most`.
-    pub fn new(most: usize) -> Self {
-        let term = |count: usize| (count as f64 * (count.max(1) as f64).log2() / UNIT).round() as u64;
+    pub fn new(most: usize, is_entropy: bool) -> Self {
+        let term = |count: usize| match is_entropy {
+            true => (count as f64 * (count.max(1) as f64).log2() / UNIT).round() as u64,
+            false => (count as u64).pow(2),
+        };
         let terms = memory::collect((0..=most + 1).map(term));
-        Self { steps: memory::collect(terms.windows(2).map(|pair| pair[1] - pair[0])), terms }
+        Self { is_entropy, steps: memory::collect(terms.windows(2).map(|pair| pair[1] - pair[0])), terms }
     }
 
-    /// The entropy of `count` values whose terms add up to `sum`.
+    /// The statistic of `count` values whose terms add up to `sum`.
     #[inline(always)]
-    pub fn entropy(&self, count: usize, sum: u64) -> f64 {
-        self.terms[count].wrapping_sub(sum) as i64 as f64 * UNIT / count as f64
+    pub fn value(&self, count: usize, sum: u64) -> f64 {
+        match self.is_entropy {
+            true => self.terms[count].wrapping_sub(sum) as i64 as f64 * UNIT / count as f64,
+            false => sum as i64 as f64 / self.terms[count] as i64 as f64,
+        }
     }
 }
 

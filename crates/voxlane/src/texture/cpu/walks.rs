@@ -1,0 +1,212 @@
+//! Finds the runs, the zones and the dependences of a patch.
+
+use fearless_simd::prelude::*;
+
+use super::sizes::{Sizes, Task};
+use super::{Average, LANES, PIECE, Patch, in_pieces};
+use crate::cpu::{Grow, stop};
+
+/// The levels of the vector at `at`.
+#[inline(always)]
+pub(super) fn load<S: Simd>(simd: S, levels: &[u32], at: usize) -> S::u32s {
+    S::u32s::from_slice(simd, &levels[at..][..S::u32s::LEN])
+}
+
+/// Two numbers for each of some places of a piece.
+#[derive(Default)]
+struct Found([Vec<u32>; 2]);
+
+impl Found {
+    /// Lists what `find` gives for each vector of the patch, wherever its second number is at least `least`, and lets `take`
+    /// have the lists of each piece.
+    #[inline(always)]
+    fn list<S: Simd>(
+        &mut self,
+        simd: S,
+        (span, least): (usize, u32),
+        find: impl Fn(usize) -> [S::u32s; 2],
+        mut take: impl FnMut(&[u32], &[u32]),
+    ) {
+        let ([firsts, seconds], lanes) = (&mut self.0, S::u32s::LEN);
+        firsts.resize(PIECE + LANES, 0);
+        seconds.resize(PIECE + LANES, 0);
+        in_pieces(
+            span,
+            #[inline(always)]
+            |start, end| {
+                let mut len = 0;
+                for at in (start..end).step_by(lanes) {
+                    let [first, second] = find(at);
+                    let is_kept = second.simd_ge(S::u32s::splat(simd, least));
+                    first.compress(is_kept).store_slice(&mut firsts[len..][..lanes]);
+                    second.compress(is_kept).store_slice(&mut seconds[len..][..lanes]);
+                    len += is_kept.to_bitmask().count_ones() as usize;
+                }
+                take(&firsts[..len], &seconds[..len]);
+            },
+        );
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Walker {
+    found: Found,
+    /// For each place, an earlier one of its zone or else itself; and the voxels that lead to it.
+    parents: Vec<u32>,
+    voxels: Vec<u32>,
+}
+
+impl Walker {
+    #[inline(always)]
+    pub fn runs<S: Simd>(&mut self, simd: S, task: &Task<'_>, sizes: &mut Sizes, merges: bool) -> [f64; 17] {
+        let (patch, mut average, mut passes) = (&task.patch, Average::EMPTY, 0);
+        let (zero, one, body) = (S::u32s::splat(simd, 0), S::u32s::splat(simd, 1), patch.from(0));
+        for offset in patch.layout.directions(1, patch.open_axes()) {
+            let before = patch.from(-(offset as isize));
+            self.found.list(
+                simd,
+                (patch.layout.span() - offset, 2),
+                #[inline(always)]
+                |at| {
+                    let (own, mut length, mut next) = (load(simd, body, at), one, at + offset);
+                    let mut goes_on = own.simd_eq(load(simd, body, next))
+                        & !(own.simd_eq(load(simd, before, at)) | own.simd_eq(zero));
+                    while goes_on.any_true() {
+                        (length, next) = (length + goes_on.select(one, zero), next + offset);
+                        goes_on &= own.simd_eq(load(simd, body, next));
+                    }
+                    [own, length]
+                },
+                #[inline(always)]
+                |levels, lengths| sizes.add(patch, levels, lengths),
+            );
+            passes += 1;
+            if !merges {
+                average.add(sizes.features(simd, task, 1, true));
+            }
+        }
+        // A lone voxel is one run.
+        if merges || passes == 0 { sizes.features(simd, task, passes.max(1), true) } else { average.mean() }
+    }
+
+    #[inline(always)]
+    pub fn dependences<S: Simd>(&mut self, simd: S, task: &Task<'_>, sizes: &mut Sizes) -> [f64; 17] {
+        let (patch, zero, one) = (&task.patch, S::u32s::splat(simd, 0), S::u32s::splat(simd, 1));
+        self.found.list(
+            simd,
+            (patch.layout.span(), 2),
+            #[inline(always)]
+            |at| {
+                let (own, mut equal) = (load(simd, patch.from(0), at), one);
+                for &offset in patch.neighbours {
+                    equal += own.simd_eq(load(simd, patch.from(offset), at)).select(one, zero);
+                }
+                [own, own.simd_eq(zero).select(zero, equal)]
+            },
+            #[inline(always)]
+            |levels, counts| sizes.add(patch, levels, counts),
+        );
+        sizes.features(simd, task, 1, false)
+    }
+
+    #[inline(always)]
+    pub fn zones<S: Simd>(&mut self, simd: S, task: &Task<'_>, sizes: &mut Sizes) -> [f64; 17] {
+        let (patch, span) = (&task.patch, task.patch.layout.span());
+        self.join(simd, patch);
+        let Self { found, parents, voxels } = self;
+        voxels.clear();
+        voxels.fit(span + LANES, 1);
+        for at in (0..span).rev() {
+            stop::poll_at(at);
+            let own = std::mem::take(&mut voxels[at]);
+            voxels[parents[at] as usize] += own;
+        }
+        found.list(
+            simd,
+            (span, 2),
+            #[inline(always)]
+            |at| [load(simd, patch.from(0), at), load(simd, voxels, at)],
+            #[inline(always)]
+            |levels, counts| sizes.add(patch, levels, counts),
+        );
+        sizes.features(simd, task, 1, true)
+    }
+
+    /// Makes a tree of each zone.
+    #[inline(always)]
+    fn join<S: Simd>(&mut self, simd: S, patch: &Patch<'_>) {
+        let (span, zero, parents) = (patch.layout.span(), S::u32s::splat(simd, 0), &mut self.parents);
+        parents.clear();
+        parents.add_all(0..span as u32);
+        let offsets = EARLIER.map(|step| patch.layout.offset(step));
+        let places = S::u32s::from_fn(simd, |lane| lane as u32);
+        self.found.list(
+            simd,
+            (span, 1),
+            #[inline(always)]
+            |at| {
+                let (own, mut equal) = (load(simd, patch.from(0), at), zero);
+                for (bit, offset) in offsets.into_iter().enumerate() {
+                    if let Some(offset) = offset {
+                        equal |= own
+                            .simd_eq(load(simd, patch.from(offset), at))
+                            .select(S::u32s::splat(simd, 1 << bit), zero);
+                    }
+                }
+                [places + at as u32, own.simd_eq(zero).select(zero, equal)]
+            },
+            #[inline(always)]
+            |places, links| {
+                for (&at, &links) in places.iter().zip(links) {
+                    let (mut links, mut own) = (links, at);
+                    while links != 0 {
+                        let bit = links.trailing_zeros() as usize;
+                        let other = root(parents, at.wrapping_add_signed(offsets[bit].unwrap_or(0) as i32));
+                        (parents[own.max(other) as usize], own) = (own.min(other), own.min(other));
+                        links &= !TOUCHING[bit];
+                    }
+                }
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn root(parents: &mut [u32], mut at: u32) -> u32 {
+    loop {
+        let parent = parents[at as usize];
+        let above = parents[parent as usize];
+        if above == parent {
+            return parent;
+        }
+        (parents[at as usize], at) = (above, above);
+    }
+}
+
+/// The neighbours that come before a voxel, those first that touch most of the others.
+const EARLIER: [[i32; 3]; 13] = [
+    [-1, 0, 0],
+    [0, -1, 0],
+    [-1, -1, 0],
+    [0, 0, -1],
+    [-1, 0, -1],
+    [-1, 0, 1],
+    [-1, 1, 0],
+    [0, -1, -1],
+    [0, -1, 1],
+    [-1, -1, -1],
+    [-1, -1, 1],
+    [-1, 1, -1],
+    [-1, 1, 1],
+];
+
+/// For each, a bit for itself and for those that it touches. If they have one level, they are joined already.
+const TOUCHING: [u32; 13] = {
+    let (mut all, mut pair) = ([0; 13], 0);
+    while pair < 13 * 13 {
+        let (a, b) = (EARLIER[pair / 13], EARLIER[pair % 13]);
+        all[pair / 13] |= (((a[1] - b[1]).abs() < 2 && (a[2] - b[2]).abs() < 2) as u32) << (pair % 13);
+        pair += 1;
+    }
+    all
+};
