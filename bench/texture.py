@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import types
 from collections.abc import Callable
 from functools import partial
@@ -103,6 +104,8 @@ def _maps(backend: Backend) -> bool:
 
 def _tables(backend: Backend) -> bool:
     print("\n| All five families, 72 levels | Time, ms | Best peer | Ratio |\n| --- | ---: | --- | ---: |")
+    # Otherwise pictologics compiles all its functions as it is imported, for many minutes.
+    os.environ.setdefault("PICTOLOGICS_DISABLE_WARMUP", "1")
     agreed = True
     for side, count in [(24, 1), (128, 1), (12, 512)]:
         values = _volume((side * round(count ** (1 / 3)),) * 3, 72, 1)

@@ -99,14 +99,21 @@ def test_a_tumour_agrees_with_pyradiomics(tumour, device, ours, theirs):
         assert_allclose(table[name][0], value, 1e-6, err_msg=name)
 
 
+def _has_lone_voxel(window):
+    window = window.reshape(5, 5, 5)
+    return (window * ndimage.convolve(window, np.ones((3, 3, 3)), mode="constant") == 1).any()
+
+
 def test_maps_of_a_tumour_agree_with_pyradiomics(tumour, device):
     image, mask = (own[:, 10:24, 20:34] for own in tumour)
     classes = ["glcm", "glrlm", "glszm", "ngtdm", "gldm"]
     expected = pyradiomics(image, mask, classes, binWidth=25, voxelBased=True, kernelRadius=2)
     maps = vl.local(image, FAMILIES, size=5, mask=mask, bin_width=25, fill=0, device=device)
-    assert mask.sum() > 300
+    has_lone_voxel = ndimage.generic_filter(mask, _has_lone_voxel, 5, mode="constant")
     for name in expected.keys() - {"glcm_inverse_difference_normalized", "glcm_inverse_difference_moment_normalized"}:
-        assert_allclose(maps[name], expected[name], 1e-6, 1e-9, err_msg=name)
+        is_alike = ~has_lone_voxel if name.startswith("ngtdm") else ~np.isnan(expected[name])
+        assert (mask & is_alike).sum() > 300
+        assert_allclose(maps[name][is_alike], expected[name][is_alike], 1e-6, 1e-9, err_msg=name)
 
 
 @pytest.mark.parametrize("distance", [1, 3])

@@ -134,14 +134,10 @@ impl Nvrtc {
     /// The options for compiling `files`. Without contraction, floating-point code does what it says, as in Rust.
     pub(super) fn options(files: &[SourceFile<'_>], arch: u32) -> Vec<String> {
         let has_user_code = files.iter().any(|(name, text)| *name == USER_HEADER && !text.is_empty());
-        // Plain C has designated initialisers, and does not mark its functions and tables with `__device__`.
-        let language: &[&str] = if has_user_code { &["--std=c++20", "-default-device"] } else { &["--std=c++17"] };
+        // Plain C has designated initialisers. Neither its functions and tables nor generic lambdas are marked `__device__`.
+        let language = if has_user_code { "--std=c++20" } else { "--std=c++17" };
         let arch = format!("--gpu-architecture=sm_{arch}");
-        [&[arch.as_str()], language, &["--fmad=false", "--device-int128"]]
-            .concat()
-            .into_iter()
-            .map(String::from)
-            .collect()
+        [&arch, language, "-default-device", "--fmad=false", "--device-int128"].map(String::from).into()
     }
 
     /// Compiles the first of `files`, which may include the others by name, to machine code for `arch`.
