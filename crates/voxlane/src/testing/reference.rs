@@ -55,7 +55,7 @@ impl Meaning {
         if stat != Stat::Count && sorted.iter().any(|value| value.to_f64().is_nan()) {
             return (Scalar::Float(f64::NAN), 0.0);
         }
-        let mean_of = |term: &dyn Fn(Scalar) -> f64| sorted.iter().map(|&value| term(value) / count).sum::<f64>();
+        let mean_of = |term: &dyn Fn(Scalar) -> f64| pairwise_sum(sorted, &|value| term(value) / count);
         let magnitude = mean_of(&|value| value.to_f64().abs());
         let close = |value: f64, scale: f64| (Scalar::Float(value), 1e-9 * scale.abs());
         let around = |(base, rest): (Scalar, f64)| base.to_f64().abs().max(rest) * 1e-6;
@@ -159,4 +159,13 @@ pub(crate) fn agrees(stat: Stat, dtype: DType, found: Scalar, (expected, toleran
     found == round(expected)
         || (found.is_nan() && expected.is_nan())
         || (round(expected - tolerance)..=round(expected + tolerance)).contains(&found)
+}
+
+/// A running sum of many equal terms is further off than the kernels are.
+fn pairwise_sum(values: &[Scalar], term: &dyn Fn(Scalar) -> f64) -> f64 {
+    if values.len() <= 8 {
+        return values.iter().map(|&value| term(value)).sum();
+    }
+    let (left, right) = values.split_at(values.len() / 2);
+    pairwise_sum(left, term) + pairwise_sum(right, term)
 }
