@@ -35,7 +35,12 @@ struct Team {
     constexpr bool IS_WHOLE = STRIDE == 1 && (LANES == 32 || (HOW != Sum && SPAN > 32)), IS_INTEGER = T(0.5) == 0;
     if constexpr (IS_WHOLE && IS_INTEGER && sizeof(T) == 4) {
       return HOW == Sum ? __reduce_add_sync(~0u, value) : HOW == Least ? __reduce_min_sync(~0u, value) : __reduce_max_sync(~0u, value);
-    } else if constexpr (IS_WHOLE && IS_INTEGER && sizeof(T) == 8 && T(-1) > 0 && HOW != Sum) {
+    } else if constexpr (IS_WHOLE && IS_INTEGER && sizeof(T) == 8 && HOW == Sum) {
+      // In three parts, each with room for the carries.
+      constexpr u32 PART = (1 << 27) - 1;
+      const u64 low = in_warp<HOW, LANES>(u32(value) & PART), middle = in_warp<HOW, LANES>(u32(u64(value) >> 27) & PART);
+      return T(low + (middle << 27) + (u64(in_warp<HOW, LANES>(u32(u64(value) >> 54))) << 54));
+    } else if constexpr (IS_WHOLE && IS_INTEGER && sizeof(T) == 8 && T(-1) > 0) {
       const u32 high = in_warp<HOW, LANES>(u32(value >> 32));
       return T(high) << 32 | in_warp<HOW, LANES>(u32(value >> 32) == high ? u32(value) : HOW == Least ? ~0u : 0u);
     } else

@@ -4,6 +4,7 @@
 #include "texture.cuh"
 
 // Adds the features of the entries that `each` gives to its argument, as level and size, in so many passes over the patch.
+// Of the emphases and the sizes' variance, each thread adds its own share.
 template <class Each>
 INLINE void add_features(const Patch &patch, int passes, Each each, double (&features)[17]) {
   Word count = 0, singles = 0;
@@ -44,13 +45,21 @@ INLINE void add_features(const Patch &patch, int passes, Each each, double (&fea
     }).squares;
   }
 #pragma unroll
-  for (int i = 0; i < 8; i++) features[i] += wants(i) ? Crew::sum(emphases[i]) * share : 0;
+  for (int i = 0; i < 8; i++) features[i] += emphases[i] * share;
   features[8] += by_level * share, features[9] += by_level / (all * all);
   features[10] += by_size * share, features[11] += by_size / (all * all);
   features[12] += all / (double(passes) * patch.count);
   features[13] += variance(all, double(sum_for<13>(level_sum)), double(sum_for<13>(level_squares)));
-  features[14] += sum_for<14>(size_spread) * share;
+  features[14] += size_spread * share;
   features[15] += cells.entropy, features[16] += cells.squares / (all * all);
+}
+
+// Joins those shares.
+INLINE void join_features(double (&features)[17]) {
+#pragma unroll
+  for (int i = 0; i < 17; i++) {
+    if (wants(i) && (i < 8 || i == 14)) features[i] = Crew::sum(features[i]);
+  }
 }
 
 // Gives `visit` the entries that are noted.
@@ -167,5 +176,6 @@ extern "C" __global__ __launch_bounds__(THREADS) void kernel(const __grid_consta
       MATRIX == GLSZM ? note_zones(patch) : note_dependences(patch);
       add_features(patch, 1, [&](auto visit) { each_noted(patch, visit); }, features);
     }
+    if (MATRIX != HISTOGRAM) join_features(features);
   });
 }

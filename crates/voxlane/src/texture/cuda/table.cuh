@@ -42,7 +42,8 @@ struct Table {
   template <class Visit>
   INLINE void drain(u64 range, Visit visit) const {
     __syncthreads();
-    for (u32 slot = threadIdx.x; slot < min(range, u64(slots)); slot += THREADS) {
+#pragma unroll 1
+    for (u32 slot = threadIdx.x, stop = u32(min(range, u64(slots))); slot < stop; slot += THREADS) {
       const Word count = peek(counts + slot);
       if (count == 0) continue;
       visit(slot, range <= slots ? Word(slot) : peek(codes + slot) - 1, count);

@@ -49,6 +49,9 @@ INLINE T sum_for(T value) {
 // The variance of `count` whole numbers with these sums.
 INLINE double variance(double count, double sum, double squares) { return fmax(count * squares - sum * sum, 0.0) / (count * count); }
 
+// How many voxels each thread keeps in registers, if the window is small.
+constexpr int HELD = WINDOW_VOXELS <= 4 * THREADS ? (WINDOW_VOXELS + THREADS - 1) / THREADS : 0;
+
 struct Patch {
   const TextureLaunch &job;
   const PatchLayout &layout;
@@ -56,11 +59,26 @@ struct Patch {
   const u16 *levels;
   Table table;
   u32 count, least, most;
+  // Their places and levels.
+  int2 held[HELD ? HELD : 1];
+
+  INLINE void hold() {
+#pragma unroll
+    for (int k = 0; k < HELD; k++) {
+      const int i = threadIdx.x + k * THREADS;
+      held[k].x = i < WINDOW_VOXELS ? __ldg(&job.patches.voxels[i].y) : 0;
+      held[k].y = i < WINDOW_VOXELS ? levels[held[k].x] : 0;
+    }
+  }
 
   // Calls `visit(at, level)` for this thread's share of the voxels that take part.
   template <class Visit>
   INLINE void each(Visit visit) const {
-    for (int i = threadIdx.x; i < (WINDOW_VOXELS ? WINDOW_VOXELS : layout.span); i += THREADS) {
+#pragma unroll
+    for (int k = 0; k < HELD; k++) {
+      if (held[k].y) visit(held[k].x, u32(held[k].y));
+    }
+    for (int i = threadIdx.x; !HELD && i < (WINDOW_VOXELS ? WINDOW_VOXELS : layout.span); i += THREADS) {
       const int at = WINDOW_VOXELS ? __ldg(&job.patches.voxels[i].y) : i;
       if (const u32 level = levels[at]) visit(at, level);
     }
@@ -99,6 +117,7 @@ INLINE void for_each_patch(const TextureLaunch &job, Measure measure) {
     }
     __syncthreads();
     Patch patch{job, all.layout, levels, table};
+    patch.hold();
 #else
     const Placed placed = all.regions[number];
     const u32 slot = placed.slot;
