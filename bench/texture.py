@@ -103,32 +103,35 @@ def _maps(backend: Backend) -> bool:
 
 
 def _tables(backend: Backend) -> bool:
-    print("\n| All five families, 72 levels | Time, ms | Best peer | Ratio |\n| --- | ---: | --- | ---: |")
+    print("\n| All five families, 72 levels | Directions | Time, ms | Best peer | Ratio |")
+    print("| --- | --- | ---: | --- | ---: |")
     # Otherwise pictologics compiles all its functions as it is imported, for many minutes.
     os.environ.setdefault("PICTOLOGICS_DISABLE_WARMUP", "1")
     agreed = True
-    for side, count in [(24, 1), (128, 1), (12, 512)]:
+    for side, count in [(24, 1), (56, 1), (128, 1), (12, 512)]:
         values = _volume((side * round(count ** (1 / 3)),) * 3, 72, 1)
         ball = ((np.indices((side,) * 3) - (side - 1) / 2) ** 2).sum(0) <= (side / 2) ** 2
         labels = np.kron(np.arange(1, count + 1).reshape([len(values) // side] * 3), ball).astype("u2")
         ours = partial(
             vl.regions, backend.xp.asarray(values), FAMILIES, labels=backend.xp.asarray(labels), device=backend.name
         )
-        first, mask, times = values[:side, :side, :side].copy(), ball.astype("u1"), {}
-        works: dict[str, Callable[[], Any]] = {}
+        first, mask = values[:side, :side, :side].copy(), ball.astype("u1")
+        averaged, merged = dict[str, Callable[[], Any]](), dict[str, Callable[[], Any]]()
         for peer, module in _peers().items():
-            works[peer] = partial(_features, module, first, mask, {name: [] for name in FAMILIES}, False)
+            averaged[peer] = partial(_features, module, first, mask, {name: [] for name in FAMILIES}, False)
             row = {name: column[0] for name, column in ours().items()}
-            agreed &= all(_agrees(peer, family, row, works[peer]()) for family in FAMILIES)
-        if pictologics := optional("pictologics.features.texture"):
-            works["pictologics"] = partial(
-                pictologics.calculate_all_texture_features, first, mask, 72, families=FAMILIES
-            )
-        # The peers take a region at a time.
-        times = {peer: count * backend.seconds(work, 0.5) for peer, work in works.items()}
-        seconds, best = backend.seconds(ours, 0.5), min(times, key=times.__getitem__, default=None)
-        cells = f"{best} | {times[best] / seconds:.1f}" if best else " | "
-        print(f"| {count} of {ball.sum()} voxels | {1e3 * seconds:.3g} | {cells} |", flush=True)
+            agreed &= all(_agrees(peer, family, row, averaged[peer]()) for family in FAMILIES)
+        if texture := optional("pictologics.features.texture"):
+            merged["pictologics"] = partial(texture.calculate_all_texture_features, first, mask, 72, families=FAMILIES)
+            contrast = ours(merge_directions=True)["glcm_contrast"][0]
+            agreed &= bool(np.isclose(merged["pictologics"]()["contrast_ACUI"], contrast))
+        for kind, works in [("averaged", averaged), ("merged", merged)]:
+            seconds = backend.seconds(partial(ours, merge_directions=works is merged), 0.5)
+            # The peers take a region at a time.
+            times = {peer: count * backend.seconds(work, 0.5) for peer, work in works.items()}
+            best = min(times, key=times.__getitem__, default=None)
+            cells = f"{best} | {times[best] / seconds:.1f}" if best else " | "
+            print(f"| {count} of {ball.sum()} voxels | {kind} | {1e3 * seconds:.3g} | {cells} |", flush=True)
     return agreed
 
 

@@ -21,7 +21,7 @@ pub use owned::Array;
 pub use scalar::Scalar;
 pub use view::{View, ViewMut};
 
-pub(crate) use label::label_of;
+pub(crate) use label::{label_of, whole_label_of};
 pub(crate) use layout::{Indices, flat_steps, pick, shape_text};
 pub(crate) use mask::MaskRule;
 pub(crate) use owned::prefer_huge_pages;

@@ -220,7 +220,7 @@ impl<'a> Regions<'a> {
         let (textured, plain): (Vec<Stat>, Vec<Stat>) =
             stats.into_iter().partition(|&stat| self.texture.feature(stat).is_some());
         let bin_width = self.rules.bin_width.filter(|_| plain.iter().any(|stat| stat.basis() == Basis::Bins));
-        let texture = texture.map(|spec| texture::Plan::new(spec, textured, &self.rules, ndim)).transpose()?;
+        let texture = texture.map(|spec| texture::Plan::new(spec, textured, &self.rules, ndim, longest)).transpose()?;
         Ok((Spec::new(&plain, &Rules { bin_width, ..self.rules }, dtype, longest, true)?, texture))
     }
 

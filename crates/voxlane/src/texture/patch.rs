@@ -1,5 +1,7 @@
 //! Where the voxels of a patch lie. `texture.cuh` mirrors this file.
 
+use std::ops::Range;
+
 use crate::array::shape_text;
 use crate::cuda::mirrored;
 use crate::{Error, Result};
@@ -64,6 +66,19 @@ impl PatchLayout {
     #[inline(always)]
     pub fn at(&self, [z, y, x]: [usize; 3]) -> usize {
         z * self.steps[0] as usize + y * self.steps[1] as usize + x
+    }
+
+    /// The parts of rows among some places: the first voxel of each, and how many it has.
+    #[inline(always)]
+    pub fn rows(&self, places: Range<usize>) -> impl Iterator<Item = ([usize; 3], usize)> {
+        let ([plane, pitch, _], [_, high, wide]) = (self.steps.map(|step| step as usize), self.size());
+        (places.start / plane..places.end.div_ceil(plane)).flat_map(move |z| {
+            let [start, end] = [places.start, places.end].map(|at| at.saturating_sub(z * plane));
+            (start / pitch..end.div_ceil(pitch).min(high)).filter_map(move |y| {
+                let (x, stop) = (start.saturating_sub(y * pitch), wide.min(end - y * pitch));
+                (x < stop).then(|| ([z, y, x], stop - x))
+            })
+        })
     }
 
     /// The offset of a neighbour, if the box is large enough to have such.

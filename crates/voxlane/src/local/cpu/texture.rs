@@ -7,7 +7,7 @@ use super::tiles::{Geometry, Scene};
 use crate::Result;
 use crate::array::key::{Coding, Key};
 use crate::cpu::{Grow, abandon, memory, vectorized};
-use crate::texture::cpu::Worker;
+use crate::texture::cpu::{Canvas, Worker};
 use crate::texture::{PatchLayout, Spec};
 
 pub(super) struct Windows<'a> {
@@ -17,6 +17,7 @@ pub(super) struct Windows<'a> {
     /// The place of each voxel of a window in the padded tile, and in the patch.
     voxels: Vec<[u32; 2]>,
     levels: Vec<u32>,
+    canvas: Canvas,
     worker: Worker<'a>,
 }
 
@@ -26,9 +27,9 @@ impl<'a> Windows<'a> {
         let layout = PatchLayout::new(footprint.size, spec.distance).expect("the plan has checked it");
         let places = super::padded::offsets(scene, geometry).into_iter().zip(footprint.voxels());
         let voxels = memory::collect(places.map(|(from, voxel)| [from as u32, layout.at(voxel) as u32]));
-        let mut worker = Worker::new(spec, scene.cpu.level);
-        worker.clear(layout);
-        Self { scene, spec, geometry: *geometry, voxels, levels: Vec::new(), worker }
+        let (mut canvas, worker) = (Canvas::default(), Worker::new(spec, scene.cpu.level));
+        canvas.clear(spec, layout);
+        Self { scene, spec, geometry: *geometry, voxels, levels: Vec::new(), canvas, worker }
     }
 }
 
@@ -50,9 +51,10 @@ impl<K: Key> Measure<K> for Windows<'_> {
         let ([_, height, width], pitch) = (keys.tile.shape, self.geometry.pitch);
         for at in (0..height).flat_map(|y| y * pitch..y * pitch + width).filter(|&at| counts[at] != 0) {
             self.scene.cpu.monitor.check()?;
-            let (levels, patch) = (&self.levels[z * self.geometry.plane() + at..], self.worker.levels());
+            let (levels, patch) = (&self.levels[z * self.geometry.plane() + at..], self.canvas.levels());
             self.voxels.iter().for_each(|&[from, to]| patch[to as usize] = levels[from as usize]);
-            self.worker.measure(&self.spec.requests);
+            let Some(patch) = self.canvas.finish(self.spec, self.scene.cpu.level) else { continue };
+            self.worker.measure(patch, &self.spec.requests);
             for (&feature, results) in self.spec.features.iter().zip(&mut *results) {
                 results[at] = self.worker.feature(feature).to_bits();
             }

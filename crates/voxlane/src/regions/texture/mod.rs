@@ -22,6 +22,8 @@ pub(super) struct Plan {
     stats: Vec<Stat>,
     propagates: bool,
     fill: f64,
+    /// The most voxels that a region may have.
+    largest: usize,
 }
 
 /// The regions of every frame.
@@ -105,7 +107,7 @@ fn zyx<T: Copy>(values: &[T], ndim: usize, missing: T) -> [T; 3] {
 }
 
 impl Plan {
-    pub fn new(spec: Spec, stats: Vec<Stat>, rules: &Rules, ndim: usize) -> Result<Self> {
+    pub fn new(spec: Spec, stats: Vec<Stat>, rules: &Rules, ndim: usize, largest: usize) -> Result<Self> {
         if ndim > 3 {
             return Err(Error::argument(
                 "stat",
@@ -113,13 +115,14 @@ impl Plan {
             ));
         }
         let fill = f64::from_bits(stats[0].fill_bits(DType::F64, rules.fill)?);
-        Ok(Self { spec, stats, propagates: rules.nan == NanRule::Propagate, fill })
+        Ok(Self { spec, stats, propagates: rules.nan == NanRule::Propagate, fill, largest })
     }
 
     pub fn add_cost(&self, cost: &mut Cost, voxels: usize) {
-        let [on_cpu, on_gpu] = self.spec.seconds().map(|each| each * voxels as f64);
-        // A large region keeps only a part of a GPU busy.
-        (cost.cpu_seconds, cost.gpu_seconds) = (cost.cpu_seconds + on_cpu, cost.gpu_seconds + 10.0 * on_gpu);
+        let [on_cpu, on_gpu] = self.spec.seconds();
+        cost.cpu_seconds += on_cpu * voxels as f64;
+        // A region has one block of a GPU, which is slower than a core.
+        cost.gpu_seconds += (10.0 * on_gpu * voxels as f64).max(2.5 * on_cpu * self.largest as f64);
     }
 
     /// A column for each statistic, with a row for each region of each of the `frames`.
@@ -162,7 +165,7 @@ impl Plan {
             let arrays = [Some(&read[0]), has_mask.then(|| &read[1]), regions.label.and(read.last())];
             let (step, places) = self.step(arrays, (&tile, frames), hull, some, regions)?;
             let results = match session.engine {
-                Engine::Cpu(level, _) => cpu::measure(session, &step, level),
+                Engine::Cpu(..) => cpu::measure(session, &step),
                 Engine::Gpu(stream) => cuda::measure(session, &step, stream),
             }?;
             for (row, own) in places.into_iter().zip(results.chunks(features)) {

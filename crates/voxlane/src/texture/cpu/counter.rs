@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use super::in_pieces;
 use super::sums::{Logs, pad};
-use super::{Patch, in_pieces};
 use crate::cpu::{Grow, memory, stop};
 
 /// The codes below this have a place in a table.
@@ -47,6 +47,27 @@ impl Counter {
             *count += times as u32;
         }
         self.len = len;
+    }
+
+    /// Whether so many codes below the `range` that it expects are best [tallied](Self::tally).
+    #[inline(always)]
+    pub fn is_crowded(&self, range: u64, codes: usize) -> bool {
+        self.near == range && codes as u64 >= 2 * range
+    }
+
+    /// Takes codes that the table has room for, without noting which occur. [`Self::survey`] must follow.
+    #[inline(always)]
+    pub fn tally(&mut self, codes: &[u32]) {
+        let dense = &mut self.dense[..];
+        codes.iter().for_each(|&code| dense[code as usize] += 1);
+    }
+
+    #[inline(always)]
+    pub fn survey(&mut self) {
+        self.len = self.dense[..self.near as usize].iter().zip(0..).fold(0, |len, (&count, code)| {
+            self.seen[len] = code;
+            len + usize::from(count > 0)
+        });
     }
 
     /// How many distinct codes it has.
@@ -98,31 +119,30 @@ pub(super) struct Histogram {
 }
 
 impl Histogram {
-    pub fn take(&mut self, patch: &Patch<'_>) {
+    /// Counts those of a patch, which has none above `most`.
+    pub fn take(&mut self, body: &[u32], most: u32) {
         let Self { counter, ranks, levels, counts, .. } = self;
-        counter.expect(u64::from(patch.most) + 1, patch.layout.span());
-        in_pieces(patch.layout.span(), |start, end| {
-            counter.add(patch.body()[start..end].iter().map(|&level| (level.into(), 1)))
+        counter.expect(u64::from(most) + 1, body.len());
+        in_pieces(body.len(), |start, end| {
+            counter.add(body[start..end].iter().filter(|&&level| level != 0).map(|&level| (level.into(), 1)))
         });
-        ranks.fit(ranks.len().max(patch.most as usize + 1), 0);
+        ranks.fit(ranks.len().max(most as usize + 1), 0);
         levels.clear();
         counts.clear();
         counter.drain(|_, level, times| {
-            if level != 0 {
-                ranks[level as usize] = levels.len() as u32;
-                levels.push(f64::from(level as u32));
-                counts.push(f64::from(times as u32));
-            }
+            ranks[level as usize] = levels.len() as u32;
+            levels.push(f64::from(level as u32));
+            counts.push(f64::from(times as u32));
         });
         self.len = levels.len();
         pad(levels, self.len, 1.0);
         pad(counts, self.len, 0.0);
     }
 
-    /// The entropy and the uniformity.
-    pub fn features(&self, patch: &Patch<'_>) -> [f64; 2] {
+    /// The entropy and the uniformity of so many voxels.
+    pub fn features(&self, voxels: usize) -> [f64; 2] {
         let terms = self.counts.iter().map(|&count| self.logs.term(count as u64)).sum();
         let squares: f64 = self.counts.iter().map(|count| count * count).sum();
-        [self.logs.entropy(terms, patch.count as u64), squares / (patch.count as f64).powi(2)]
+        [self.logs.entropy(terms, voxels as u64), squares / (voxels as f64).powi(2)]
     }
 }

@@ -27,25 +27,32 @@ pub(super) struct Pairs {
 impl Pairs {
     #[inline(always)]
     pub fn measure<S: Simd>(&mut self, simd: S, patch: &Patch<'_>, needs: &Needs, spec: &Spec) -> [f64; 25] {
-        let (mut average, span) = (Average::EMPTY, patch.layout.span());
+        let (mut average, span, range) = (Average::EMPTY, patch.layout.span(), 1 << (2 * patch.bits()));
         let is_counted = needs.cells || needs.levels || needs.sizes || needs.sums || spec.merges || span > PIECE;
         let mut directions = patch.layout.directions(spec.distance, [true; 3]).peekable();
         self.codes.resize(PIECE + LANES, 0);
         while let Some(offset) = directions.next() {
             let mut len = 0;
-            self.counter.expect(1 << (2 * patch.bits()), 13 * patch.count);
+            self.counter.expect(range, 13 * patch.count);
+            let is_crowded =
+                is_counted && self.counter.is_crowded(range, patch.count * if spec.merges { 13 } else { 1 });
             in_pieces(
                 span - offset,
                 #[inline(always)]
                 |start, end| {
                     len = list(simd, patch, offset, start..end, &mut self.codes);
-                    if is_counted {
+                    if is_crowded {
+                        self.counter.tally(&self.codes[..len]);
+                    } else if is_counted {
                         self.counter.add(self.codes[..len].iter().map(|&code| (code.into(), 1)));
                     }
                 },
             );
             if spec.merges && directions.peek().is_some() {
                 continue;
+            }
+            if is_crowded {
+                self.counter.survey();
             }
             len = self.spread(patch.bits(), Some(len).filter(|_| !is_counted));
             if len > 0 {

@@ -6,14 +6,13 @@
 use fearless_simd::{f64x4, prelude::*};
 
 use super::Patch;
-use super::counter::{Counter, Histogram};
+use super::counter::Counter;
 use super::sums::{room, sums, variance};
 use crate::texture::features::Needs;
 
 /// A patch, and what is wanted of it.
 pub(super) struct Task<'a> {
     pub patch: Patch<'a>,
-    pub histogram: &'a Histogram,
     pub needs: &'a Needs,
 }
 
@@ -42,7 +41,7 @@ impl Sizes {
     /// size, or stands for one.
     #[inline(always)]
     pub fn features<S: Simd>(&mut self, simd: S, task: &Task<'_>, passes: usize, covers: bool) -> [f64; 17] {
-        let Task { patch, histogram, needs } = task;
+        let Task { patch: patch @ Patch { histogram, .. }, needs } = task;
         let (len, bits, least, logs) = (self.counter.len(), patch.bits(), patch.least, &histogram.logs);
         let ([ones, totals], mut terms) =
             ([&mut self.ones, &mut self.totals].map(|own| room(own, histogram.len)), [0.0; 2]);

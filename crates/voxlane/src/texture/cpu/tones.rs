@@ -2,7 +2,6 @@
 
 use fearless_simd::{f64x4, prelude::*};
 
-use super::counter::Histogram;
 use super::sums::{WIDTH, pad, room, sums};
 use super::walks::load;
 use super::{LANES, Patch, in_pieces};
@@ -21,10 +20,10 @@ pub(super) struct Tones {
 
 impl Tones {
     #[inline(always)]
-    fn tally<S: Simd>(&mut self, simd: S, patch: &Patch<'_>, histogram: &Histogram) {
+    fn tally<S: Simd>(&mut self, simd: S, patch: &Patch<'_>) {
         let (lanes, zero, one) = (S::u32s::LEN, S::u32s::splat(simd, 0), S::u32s::splat(simd, 1));
         self.tallies.clear();
-        self.tallies.resize(histogram.len, [0.0; 2]);
+        self.tallies.resize(patch.histogram.len, [0.0; 2]);
         in_pieces(
             patch.layout.span(),
             #[inline(always)]
@@ -42,7 +41,7 @@ impl Tones {
                     }
                     let [levels, distances, counts] = &found;
                     for lane in 0..is_kept.to_bitmask().count_ones() as usize {
-                        let tally = &mut self.tallies[histogram.ranks[levels[lane] as usize] as usize];
+                        let tally = &mut self.tallies[patch.histogram.ranks[levels[lane] as usize] as usize];
                         *tally = [tally[0] + 1.0, tally[1] + f64::from(distances[lane]) / f64::from(counts[lane])];
                     }
                 }
@@ -51,10 +50,11 @@ impl Tones {
     }
 
     #[inline(always)]
-    pub fn measure<S: Simd>(&mut self, simd: S, patch: &Patch<'_>, histogram: &Histogram) -> [f64; 5] {
-        self.tally(simd, patch, histogram);
-        let ([levels, counts, distances], mut len) = (self.columns.each_mut().map(|own| room(own, histogram.len)), 0);
-        for (&level, &[count, distance]) in histogram.levels.iter().zip(&self.tallies) {
+    pub fn measure<S: Simd>(&mut self, simd: S, patch: &Patch<'_>) -> [f64; 5] {
+        self.tally(simd, patch);
+        let ([levels, counts, distances], mut len) =
+            (self.columns.each_mut().map(|own| room(own, patch.histogram.len)), 0);
+        for (&level, &[count, distance]) in patch.histogram.levels.iter().zip(&self.tallies) {
             (levels[len], counts[len], distances[len]) = (level, count, distance);
             len += usize::from(count > 0.0);
         }

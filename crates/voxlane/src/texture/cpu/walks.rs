@@ -62,17 +62,21 @@ impl Walker {
         let (patch, mut average, mut passes) = (&task.patch, Average::EMPTY, 0);
         let (zero, one, body) = (S::u32s::splat(simd, 0), S::u32s::splat(simd, 1), patch.from(0));
         for offset in patch.layout.directions(1, patch.open_axes()) {
-            let before = patch.from(-(offset as isize));
+            let (before, span) = (patch.from(-(offset as isize)), patch.layout.span());
             self.found.list(
                 simd,
-                (patch.layout.span() - offset, 2),
+                (span - offset, 2),
                 #[inline(always)]
                 |at| {
                     let (own, mut length, mut next) = (load(simd, body, at), one, at + offset);
                     let mut goes_on = own.simd_eq(load(simd, body, next))
                         & !(own.simd_eq(load(simd, before, at)) | own.simd_eq(zero));
-                    while goes_on.any_true() {
-                        (length, next) = (length + goes_on.select(one, zero), next + offset);
+                    // Whether a vector has short runs cannot be predicted, so the first steps are taken anyway.
+                    for step in 0.. {
+                        if step >= 2 && !goes_on.any_true() {
+                            break;
+                        }
+                        (length, next) = (length + goes_on.select(one, zero), span.min(next + offset));
                         goes_on &= own.simd_eq(load(simd, body, next));
                     }
                     [own, length]
@@ -116,10 +120,20 @@ impl Walker {
         let Self { found, parents, voxels } = self;
         voxels.clear();
         voxels.fit(span + LANES, 1);
-        for at in (0..span).rev() {
-            stop::poll_at(at);
-            let own = std::mem::take(&mut voxels[at]);
-            voxels[parents[at] as usize] += own;
+        parents.add_all(span as u32..(span + LANES) as u32);
+        let (lanes, children) = (S::u32s::LEN, &mut found.0[0]);
+        for start in (0..span).step_by(PIECE).rev() {
+            stop::poll_after(span);
+            let mut len = 0;
+            for at in (start..span.min(start + PIECE)).step_by(lanes) {
+                let places = S::u32s::from_fn(simd, |lane| lane as u32) + at as u32;
+                let is_child = !places.simd_eq(load(simd, parents, at));
+                places.compress(is_child).store_slice(&mut children[len..][..lanes]);
+                len += is_child.to_bitmask().count_ones() as usize;
+            }
+            for &at in children[..len].iter().rev() {
+                voxels[parents[at as usize] as usize] += std::mem::take(&mut voxels[at as usize]);
+            }
         }
         found.list(
             simd,
