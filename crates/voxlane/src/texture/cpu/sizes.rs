@@ -19,6 +19,8 @@ pub(super) struct Task<'a> {
 #[derive(Default)]
 pub(super) struct Sizes {
     counter: Counter,
+    /// No size so far was larger.
+    largest: u32,
     /// By rank: the entries of size 1, and those of any size.
     ones: Vec<f64>,
     totals: Vec<f64>,
@@ -31,7 +33,8 @@ impl Sizes {
     #[inline(always)]
     pub fn add(&mut self, patch: &Patch<'_>, levels: &[u32], sizes: &[u32]) {
         let (bits, least) = (patch.bits(), patch.least);
-        self.counter.expect((patch.count as u64 + 1) << bits, 13 * patch.count);
+        self.largest = sizes.iter().copied().fold(self.largest, u32::max);
+        self.counter.expect((u64::from(self.largest) + 1) << bits, 13 * patch.count);
         self.counter.add(
             levels.iter().zip(sizes).map(|(level, &size)| (u64::from(size) << bits | u64::from(level - least), 1)),
         );
@@ -111,7 +114,7 @@ impl Sizes {
 
         let mut by_size = singles * singles;
         if needs.sizes {
-            self.counter.expect(patch.count as u64 + 1, 13 * patch.count);
+            self.counter.expect(u64::from(self.largest) + 1, 13 * patch.count);
             self.counter.add(
                 sizes[..len].iter().zip(&*counts).map(|(&size, &count)| (size as i64 as u64, count as i64 as u64)),
             );

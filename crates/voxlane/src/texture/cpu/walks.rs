@@ -20,12 +20,13 @@ impl Found {
     /// Lists what `find` gives for each vector of the patch, wherever its second number is at least `least`, and lets `take`
     /// have the lists of each piece.
     #[inline(always)]
-    fn list<S: Simd>(
+    fn list<S: Simd, T: ?Sized>(
         &mut self,
         simd: S,
         (span, least): (usize, u32),
-        find: impl Fn(usize) -> [S::u32s; 2],
-        mut take: impl FnMut(&[u32], &[u32]),
+        state: &mut T,
+        find: impl Fn(&mut T, usize) -> [S::u32s; 2],
+        take: impl Fn(&mut T, &[u32], &[u32]),
     ) {
         let ([firsts, seconds], lanes) = (&mut self.0, S::u32s::LEN);
         firsts.resize(PIECE + LANES, 0);
@@ -36,13 +37,13 @@ impl Found {
             |start, end| {
                 let mut len = 0;
                 for at in (start..end).step_by(lanes) {
-                    let [first, second] = find(at);
+                    let [first, second] = find(state, at);
                     let is_kept = second.simd_ge(S::u32s::splat(simd, least));
                     first.compress(is_kept).store_slice(&mut firsts[len..][..lanes]);
                     second.compress(is_kept).store_slice(&mut seconds[len..][..lanes]);
                     len += is_kept.to_bitmask().count_ones() as usize;
                 }
-                take(&firsts[..len], &seconds[..len]);
+                take(state, &firsts[..len], &seconds[..len]);
             },
         );
     }
@@ -66,8 +67,9 @@ impl Walker {
             self.found.list(
                 simd,
                 (span - offset, 2),
+                sizes,
                 #[inline(always)]
-                |at| {
+                |_, at| {
                     let (own, mut length, mut next) = (load(simd, body, at), one, at + offset);
                     let mut goes_on = own.simd_eq(load(simd, body, next))
                         & !(own.simd_eq(load(simd, before, at)) | own.simd_eq(zero));
@@ -82,7 +84,7 @@ impl Walker {
                     [own, length]
                 },
                 #[inline(always)]
-                |levels, lengths| sizes.add(patch, levels, lengths),
+                |sizes, levels, lengths| sizes.add(patch, levels, lengths),
             );
             passes += 1;
             if !merges {
@@ -99,8 +101,9 @@ impl Walker {
         self.found.list(
             simd,
             (patch.layout.span(), 2),
+            sizes,
             #[inline(always)]
-            |at| {
+            |_, at| {
                 let (own, mut equal) = (load(simd, patch.from(0), at), one);
                 for &offset in patch.neighbours {
                     equal += own.simd_eq(load(simd, patch.from(offset), at)).select(one, zero);
@@ -108,7 +111,7 @@ impl Walker {
                 [own, own.simd_eq(zero).select(zero, equal)]
             },
             #[inline(always)]
-            |levels, counts| sizes.add(patch, levels, counts),
+            |sizes, levels, counts| sizes.add(patch, levels, counts),
         );
         sizes.features(simd, task, 1, false)
     }
@@ -120,13 +123,12 @@ impl Walker {
         let Self { found, parents, voxels } = self;
         voxels.clear();
         voxels.fit(span + LANES, 1);
-        parents.add_all(span as u32..(span + LANES) as u32);
         let (lanes, children) = (S::u32s::LEN, &mut found.0[0]);
         for start in (0..span).step_by(PIECE).rev() {
             stop::poll_after(span);
             let mut len = 0;
             for at in (start..span.min(start + PIECE)).step_by(lanes) {
-                let places = S::u32s::from_fn(simd, |lane| lane as u32) + at as u32;
+                let places = places(simd, at);
                 let is_child = !places.simd_eq(load(simd, parents, at));
                 places.compress(is_child).store_slice(&mut children[len..][..lanes]);
                 len += is_child.to_bitmask().count_ones() as usize;
@@ -138,41 +140,43 @@ impl Walker {
         found.list(
             simd,
             (span, 2),
+            sizes,
             #[inline(always)]
-            |at| [load(simd, patch.from(0), at), load(simd, voxels, at)],
+            |_, at| [load(simd, patch.from(0), at), load(simd, voxels, at)],
             #[inline(always)]
-            |levels, counts| sizes.add(patch, levels, counts),
+            |sizes, levels, counts| sizes.add(patch, levels, counts),
         );
         sizes.features(simd, task, 1, true)
     }
 
-    /// Makes a tree of each zone.
+    /// Makes a tree of each zone. Vectors link each voxel to its first equal neighbour, and few have a further one to join.
     #[inline(always)]
     fn join<S: Simd>(&mut self, simd: S, patch: &Patch<'_>) {
-        let (span, zero, parents) = (patch.layout.span(), S::u32s::splat(simd, 0), &mut self.parents);
-        parents.clear();
-        parents.add_all(0..span as u32);
+        let (span, zero) = (patch.layout.span(), S::u32s::splat(simd, 0));
+        self.parents.fit(span + LANES, 0);
         let offsets = EARLIER.map(|step| patch.layout.offset(step));
-        let places = S::u32s::from_fn(simd, |lane| lane as u32);
         self.found.list(
             simd,
             (span, 1),
+            &mut self.parents[..],
             #[inline(always)]
-            |at| {
-                let (own, mut equal) = (load(simd, patch.from(0), at), zero);
-                for (bit, offset) in offsets.into_iter().enumerate() {
-                    if let Some(offset) = offset {
-                        equal |= own
-                            .simd_eq(load(simd, patch.from(offset), at))
-                            .select(S::u32s::splat(simd, 1 << bit), zero);
-                    }
+            |parents, at| {
+                let (own, mut equal, mut first) = (load(simd, patch.from(0), at), zero, [zero; 2]);
+                for bit in (0..EARLIER.len()).rev() {
+                    let Some(offset) = offsets[bit] else { continue };
+                    let is_equal = own.simd_eq(load(simd, patch.from(offset), at));
+                    equal |= is_equal.select(S::u32s::splat(simd, 1 << bit), zero);
+                    first[0] = is_equal.select(S::u32s::splat(simd, offset as u32), first[0]);
+                    first[1] = is_equal.select(S::u32s::splat(simd, TOUCHING[bit]), first[1]);
                 }
-                [places + at as u32, own.simd_eq(zero).select(zero, equal)]
+                let (places, is_outside) = (places(simd, at), own.simd_eq(zero));
+                (places + is_outside.select(zero, first[0])).store_slice(&mut parents[at..][..S::u32s::LEN]);
+                [places, is_outside.select(zero, equal & !first[1])]
             },
             #[inline(always)]
-            |places, links| {
+            |parents, places, links| {
                 for (&at, &links) in places.iter().zip(links) {
-                    let (mut links, mut own) = (links, at);
+                    let (mut links, mut own) = (links, root(parents, at));
                     while links != 0 {
                         let bit = links.trailing_zeros() as usize;
                         let other = root(parents, at.wrapping_add_signed(offsets[bit].unwrap_or(0) as i32));
@@ -183,6 +187,12 @@ impl Walker {
             },
         );
     }
+}
+
+/// Those of the vector at `at`.
+#[inline(always)]
+fn places<S: Simd>(simd: S, at: usize) -> S::u32s {
+    S::u32s::from_fn(simd, |lane| lane as u32) + at as u32
 }
 
 #[inline(always)]
