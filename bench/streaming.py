@@ -35,7 +35,7 @@ def _through_the_gpu(backend: Backend) -> None:
 
 def _seconds_with_files(backend: Backend, values: Any, folder: Path, stat: str, radius: int) -> list[float]:
     """The seconds to read and write alone, to compute alone, and for the job."""
-    job = partial(vl.local, stat=stat, radius=radius, device=backend.name)
+    job: Callable[..., Any] = partial(vl.local, stat=stat, radius=radius, device=backend.name)
     file, target, result = vl.open(folder / "in.npy"), folder / "out.npy", job(values)
     buffer = memoryview(bytearray(16 << 20))
 

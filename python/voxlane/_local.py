@@ -53,7 +53,7 @@ def window_of(radius: Any, size: Any, footprint: Any, spacing: Any, border: Any)
 
 
 @overload
-def local(  # type: ignore[overload-overlap]
+def local(
     array: ArrayLike,
     stat: _texture.Family,
     radius: Lengths | None = None,
