@@ -40,7 +40,8 @@ def _labellers(backend: Backend, ndim: int) -> dict[str, Work]:
         filters, full = optional("cupyx.scipy.ndimage"), backend.xp.ones((3,) * ndim)
         return {"CuPy": lambda mask: filters.label(mask, full)[0]}
     if cc3d := optional("cc3d"):
-        peers["cc3d"] = partial(cc3d.connected_components, connectivity=3**ndim - 1, binary_image=True)
+        # In 4.1, its way for binary pictures labels some of an odd width wrongly.
+        peers["cc3d"] = partial(cc3d.connected_components, connectivity=3**ndim - 1, binary_image=ndim == 3)
     if ndim == 2 and (cv2 := optional("cv2")):
         peers["OpenCV"] = lambda mask: cv2.connectedComponents(mask.view("u1"))[1]
     return peers
