@@ -62,7 +62,11 @@ def report_shapes(backend: Backend) -> None:
         "a corner": (cube, {"mask": backend.xp.zeros(cube.shape, "?")}),
     }
     cases["a corner"][1]["mask"][local.cube(side // 4)] = True
-    cases |= {"x".join(map(str, shape)): (cube.ravel()[: math.prod(shape)].reshape(shape), {}) for shape in shapes}
+    for shape in shapes:
+        cases["x".join(map(str, shape))] = (
+            cube.ravel()[: math.prod(shape)].reshape(shape),
+            {"axes": [*range(len(shape))]},
+        )
     stats = ["max", "std", "median", "entropy", "mad", "skew"]
     times = nanoseconds(backend, [(a, stat, 4, rest) for stat in stats for a, rest in cases.values()])
     print_table("r = 4", list(cases), {stat: times[i * len(cases) :][: len(cases)] for i, stat in enumerate(stats)})

@@ -1,5 +1,6 @@
 """The rules of PyTorch, JAX and CUDA for ownership, 64-bit types and graphs."""
 
+import gc
 import os
 import time
 
@@ -111,14 +112,18 @@ def test_the_users_own_capture_is_unharmed(torch):
     plan = vl.Remap.polar((40, 50), (31, 31))
     plan.resample(values, "max")
     vl.Pipeline().c(OWN_C, ["middle"]).run(values)
+    # What other libraries free during a capture breaks it, and earlier tests leave such garbage.
+    gc.collect()
     with torch.cuda.graph(graph):
-        # The memory of the C is given back meanwhile.
+        # The memory of the C is given back meanwhile. Each sum fails if the step before it broke the capture.
         time.sleep(2.5)
-        del plan
-        on_its_own_stream = vl.local(VALUES, "p30", 2, device="cuda")
         result = values + 1
+        del plan
+        result += 1
+        on_its_own_stream = vl.local(VALUES, "p30", 2, device="cuda")
+        result += 1
     graph.replay()
-    assert_array_equal(result.cpu(), VALUES + 1)
+    assert_array_equal(result.cpu(), VALUES + 1 + 1 + 1)
     assert_array_equal(on_its_own_stream, vl.local(VALUES, "p30", 2, device="cpu"))
 
 
