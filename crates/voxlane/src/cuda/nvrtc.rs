@@ -10,6 +10,7 @@ use std::sync::{Mutex, PoisonError};
 
 use libloading::Library;
 
+use crate::cpu::threads;
 use crate::{Error, Result};
 
 type Handle = *mut c_void;
@@ -25,6 +26,9 @@ pub(crate) const USER_HEADER: &str = "user.h";
 
 /// Earlier ones cannot compile the kernels.
 const OLDEST: (i32, i32) = (12, 1);
+
+/// The compiler recurses as deeply as the code nests, and can only enlarge the stack of the main thread by itself.
+const STACK: usize = 64 << 20;
 
 static ROOTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
@@ -143,6 +147,12 @@ impl Nvrtc {
     /// Compiles the first of `files`, which may include the others by name, to machine code for `arch`.
     /// A cubin rather than PTX, because a driver refuses PTX from a compiler newer than itself.
     pub fn compile(&self, files: &[SourceFile<'_>], arch: u32) -> Result<Vec<u8>> {
+        std::thread::scope(|scope| {
+            threads::join(threads::spawn_with_stack(scope, STACK, || self.compile_here(files, arch))?)
+        })
+    }
+
+    fn compile_here(&self, files: &[SourceFile<'_>], arch: u32) -> Result<Vec<u8>> {
         let strings = |texts: Vec<&str>| -> (Vec<CString>, Vec<*const c_char>) {
             let owned: Vec<CString> = texts.into_iter().map(|text| CString::new(text).unwrap_or_default()).collect();
             let pointers = owned.iter().map(|text| text.as_ptr()).collect();
@@ -186,5 +196,19 @@ impl Nvrtc {
                 files[0].0
             )))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs NVRTC; scripts/test installs it and runs this"]
+    fn every_kernel_compiles_however_deep_its_expressions() {
+        let sum = format!("{}p[0]{}", "(p[1] + ".repeat(3000), ")".repeat(3000));
+        let text = format!("extern \"C\" __global__ void kernel(int *p) {{ *p = {sum}; }}");
+        let code = Nvrtc::find(13, 90).unwrap().compile(&[("deep.cu", text.into())], 90).unwrap();
+        assert!(code.starts_with(b"\x7fELF"));
     }
 }

@@ -41,7 +41,9 @@ pub(crate) fn for_seeds(first: u64, count: u64, test: impl Fn(u64) + Sync) {
     std::thread::scope(|scope| {
         for thread in 0..threads {
             let (seeds, test) = (seeds.clone(), &test);
-            scope.spawn(move || seeds.skip(thread).step_by(threads).for_each(test));
+            // A crash names only its thread.
+            let builder = std::thread::Builder::new().name(std::thread::current().name().unwrap_or("test").into());
+            builder.spawn_scoped(scope, move || seeds.skip(thread).step_by(threads).for_each(test)).unwrap();
         }
     });
 }

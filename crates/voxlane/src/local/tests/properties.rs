@@ -20,8 +20,8 @@ fn agree(backends: &[Options<'_>], seeds: Range<u64>, voxels: usize, window: Ran
         for (options, results) in backends.iter().zip(&results) {
             for ((&stat, result), expected) in case.stats.iter().zip(results).zip(&on_cpu) {
                 use Stat::{Energy, Kurtosis, Mean, Rms, Skew, Std, Sum, Var};
-                let is_summed =
-                    matches!(stat, Sum | Mean | Var | Std | Energy | Rms | Skew | Kurtosis) && result.dtype().is_float();
+                let is_summed = matches!(stat, Sum | Mean | Var | Std | Energy | Rms | Skew | Kurtosis)
+                    && result.dtype().is_float();
                 if is_summed && options.device != Device::Cpu {
                     let signed = case.input.dtype().is_float() && matches!(stat, Sum | Mean);
                     assert!(
