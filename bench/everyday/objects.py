@@ -39,9 +39,9 @@ def _labellers(backend: Backend, ndim: int) -> dict[str, Work]:
     if backend.name != "cpu":
         filters, full = optional("cupyx.scipy.ndimage"), backend.xp.ones((3,) * ndim)
         return {"CuPy": lambda mask: filters.label(mask, full)[0]}
-    if cc3d := optional("cc3d"):
-        # In 4.1, its way for binary pictures labels some of an odd width wrongly.
-        peers["cc3d"] = partial(cc3d.connected_components, connectivity=3**ndim - 1, binary_image=ndim == 3)
+    # cc3d 4.1 labels some binary pictures of an odd width wrongly.
+    if ndim == 3 and (cc3d := optional("cc3d")):
+        peers["cc3d"] = partial(cc3d.connected_components, connectivity=26, binary_image=True)
     if ndim == 2 and (cv2 := optional("cv2")):
         peers["OpenCV"] = lambda mask: cv2.connectedComponents(mask.view("u1"))[1]
     return peers
