@@ -112,7 +112,7 @@ def test_the_users_own_capture_is_unharmed(torch):
     plan = vl.Remap.polar((40, 50), (31, 31))
     plan.resample(values, "max")
     vl.Pipeline().c(OWN_C, ["middle"]).run(values)
-    # What other libraries free during a capture breaks it, and earlier tests leave such garbage.
+    # What other libraries free during a capture breaks it, and earlier tests may leave such garbage.
     gc.collect()
     with torch.cuda.graph(graph):
         # The memory of the C is given back meanwhile. Each sum fails if the step before it broke the capture.
