@@ -1,8 +1,8 @@
-"""Statistics of the columns of a matrix."""
+"""Statistics of the columns of a matrix, and of a stack with sigma clipping."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,6 +22,13 @@ MEDIANS: dict[str, list[tuple[tuple[int, ...], str]]] = {
     ],
 }
 OTHERS = [("mean", "f32"), ("mean", "i16"), ("max", "f32"), ("std", "f32")]
+CLIPPED: list[tuple[tuple[int, ...], str, Literal["std", "mad"]]] = [
+    ((31, 2048, 2048), "f32", "std"),
+    ((31, 2048, 2048), "f32", "mad"),
+    ((31, 2048, 2048), "i16", "std"),
+    ((500, 512, 512), "f32", "std"),
+    ((2**24,), "f32", "std"),
+]
 
 
 def title(shape: tuple[int, ...], dtype: str) -> str:
@@ -65,8 +72,35 @@ def gpu_peers(xp: Any, stat: str, shape: tuple[int, ...]) -> Iterator[Contender]
 
 def agrees(stat: str, theirs: Any, ours: Any) -> bool:
     # Peers sum in f32, and round a median of two values in their own way.
-    relative, absolute = {"median": (2e-7, 0.0), "max": (0.0, 0.0)}.get(stat, (1e-3, 1e-2))
+    relative, absolute = {"median": (2e-7, 0.0), "max": (0.0, 0.0), "clipped": (2e-6, 0.0)}.get(stat, (1e-3, 1e-2))
     return bool(np.allclose(on_host(theirs), on_host(ours), relative, absolute))
+
+
+def exposures(xp: Any, shape: tuple[int, ...], dtype: str) -> Any:
+    """A noisy sky, with a cosmic ray in one pixel of a hundred."""
+    noise = samples.noise(xp, shape, "f32")
+    is_hit = xp.random.default_rng(1).random(shape, dtype=xp.float32) < 0.01
+    return (1000 + 20 * noise + is_hit * 2000 * abs(noise)).astype(samples.TYPES[dtype])
+
+
+def clipping_peers(shape: tuple[int, ...], spread: str) -> Iterator[Contender]:
+    if stats := optional("astropy.stats"):
+        clip = partial(stats.sigma_clip, stdfunc={"std": "std", "mad": "mad_std"}[spread], axis=0)
+        part = (slice(None), slice(shape[1] // 8)) if len(shape) > 1 else ()
+        yield Contender("astropy", lambda values: np.ma.filled(clip(values).mean(0)), part)
+        if bottleneck := optional("bottleneck"):
+            nanmean = bottleneck.nanmean if len(shape) > 1 else np.nanmean
+            yield Contender("astropy, Bottleneck", lambda values: nanmean(clip(values, masked=False), 0), part)
+
+
+def clipped_rows(backend: Backend, wanted: Wanted) -> Iterator[Row]:
+    for shape, dtype, spread in CLIPPED:
+        if wanted(name := f"reduce mean, clipped by {spread}, {title(shape, dtype)}"):
+            stack = exposures(backend.xp, shape, dtype)
+            ours = partial(vl.reduce, stat="mean", axis=0, clip=3, clip_spread=spread, device=backend.name)
+            peers = list(clipping_peers(shape, spread)) if backend.name == "cpu" else []
+            moved = stack.itemsize + 4 / shape[0]
+            yield Row(name, [stack], Contender("Voxlane", ours), peers, partial(agrees, "clipped"), moved)
 
 
 def rows(backend: Backend, wanted: Wanted) -> Iterator[Row]:
@@ -83,3 +117,4 @@ def rows(backend: Backend, wanted: Wanted) -> Iterator[Row]:
                 partial(agrees, stat),
                 inputs[0].itemsize + 4 / shape[0],
             )
+    yield from clipped_rows(backend, wanted)

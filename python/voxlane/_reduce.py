@@ -5,7 +5,7 @@ from typing import Any, Unpack, overload
 
 from numpy.typing import NDArray
 
-from . import _arguments, _dispatch, _native, _options
+from . import _arguments, _clip, _dispatch, _native, _options
 from ._arguments import Names, Path
 from ._arrays import ArrayLike
 from ._call import Call
@@ -16,7 +16,11 @@ from ._options import Axes, Reducing
 from ._repeats import repeatable
 
 
-class _Keywords(Reducing, total=False):
+class _Options(Reducing, _clip.Keywords, total=False):
+    pass
+
+
+class _Keywords(_Options, total=False):
     keepdims: bool
 
 
@@ -60,7 +64,7 @@ def reduce(
     *,
     keepdims: bool = False,
     out: Any = None,
-    **options: Unpack[Reducing],
+    **options: Unpack[_Options],
 ) -> Any:
     """Compute statistics along one axis, several or all.
 
@@ -80,6 +84,11 @@ def reduce(
         fill: The result where no value takes part; by default NaN, or 0 in an integer result. There ``count`` is
             always 0, and ``argmin`` and ``argmax`` are -1.
         bin_width: ``entropy`` and ``uniformity`` count the bins ``floor(value / bin_width)``, not distinct values.
+        clip: Sigma clipping, as astropy's ``sigma_clip``: values beyond so many standard deviations from the median
+            take no part in any statistic, and nor do infinities. A pair is ``(lower, upper)``, and ``math.inf``
+            leaves a side unclipped.
+        clip_spread: ``std``, or ``mad`` for 1.4826 times the median distance from the median.
+        clip_rounds: The most rounds of clipping, by default 5. With ``None`` they go on until one drops nothing.
         out: The array to write to, of the result's shape and type, or the path of a file, which gets the geometry of
             the axes that are left and is returned as a :class:`LazyImage`. For a list of statistics, a dict of them,
             or a path with ``{stat}`` in it.
@@ -97,9 +106,9 @@ def reduce(
         ValueError, TypeError: An argument is wrong, or a sum of 64-bit integers does not fit.
         RuntimeError: The device is missing or has failed.
     """
-    _options.check(options, Reducing)
+    _options.check(options, _Options)
     names = _arguments.stats(stat)
-    job = NativeJob(_native.reduce_job, (names, _options.rules(options), bool(keepdims)))
+    job = NativeJob(_native.reduce_job, (names, _options.rules(options), bool(keepdims), _clip.of(options)))
     probe = (["max"], _options.DEFAULT_RULES, bool(keepdims))
     call = Call(job, {**options, "axis": axis}, "array", lambda: job._replace(arguments=probe))
     return _dispatch.run(call, array, names, isinstance(stat, str), out)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arguments, _dispatch, _native, _options, _scans, _texture
+from . import _arguments, _clip, _dispatch, _native, _options, _scans, _texture
 from ._arguments import Path
 from ._arrays import ArrayLike, to_host
 from ._call import Call
@@ -15,13 +15,14 @@ from ._meta import Outline
 from ._options import Measuring, Rules
 
 
-class _Options(Measuring, _texture.Keywords, total=False):
+class _Options(Measuring, _clip.Keywords, _texture.Keywords, total=False):
     pass
 
 
 class RegionsJob(NamedTuple):
     stats: list[str]
     rules: Rules
+    clip: _clip.Clip | None
     texture: _texture.Texture
     spacing: list[float] | None
     boxes: tuple[NDArray[Any], str | None] | None
@@ -77,6 +78,8 @@ def regions(
         axes: The axes that the regions span.
         mask, nan, ddof, method, fill, bin_width, channel_axis, ignore_geometry, device, threads, memory, progress:
             As in :func:`reduce`.
+        clip, clip_spread, clip_rounds: As in :func:`reduce`, for each region of each frame. Shapes stay as they are;
+            texture and ``weighted_centroid`` are refused.
         bin_start, bins, distance, merge_directions: As in :func:`local`. Each region's levels start at its own least
             value.
 
@@ -109,6 +112,7 @@ def regions(
     job = RegionsJob(
         _texture.names(stat),
         _options.rules(options),
+        _clip.of(options),
         _texture.Texture.of(options),
         None if spacing is None else _arguments.numbers("spacing", spacing),
         None if listed is None else (listed, letters),

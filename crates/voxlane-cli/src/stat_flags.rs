@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::Args;
-use voxlane::{Error, Method, NanRule, Result, Scalar, Stat, Texture};
+use voxlane::{Clip, Error, Method, NanRule, Result, Scalar, Spread, Stat, Texture};
 
 use crate::flags::{parse, problem};
 
@@ -42,6 +42,49 @@ pub(crate) struct StatFlags {
     /// Texture, entropy and uniformity count values in bins of this width [default: each distinct value]
     #[arg(long, value_name = "WIDTH", allow_negative_numbers = true)]
     pub bin_width: Option<f64>,
+}
+
+/// Flags of the commands that can leave outliers out.
+#[derive(Args)]
+#[command(next_help_heading = "Sigma clipping")]
+pub(crate) struct ClipFlags {
+    /// First leave out the values beyond so many standard deviations from the median: one number, or LOWER,UPPER
+    #[arg(long, value_name = "SIGMA", allow_hyphen_values = true, value_parser = parse_sigmas)]
+    clip: Option<Clip>,
+
+    /// What stands for the standard deviation: std, or mad, which is scaled by 1.4826 [default: std]
+    #[arg(long, value_name = "SPREAD", requires = "clip", value_parser = parse::<Spread>)]
+    clip_spread: Option<Spread>,
+
+    /// The most rounds of clipping, or all to go on until one drops nothing [default: 5]
+    #[arg(long, value_name = "N", requires = "clip", allow_negative_numbers = true, value_parser = parse_rounds)]
+    clip_rounds: Option<Rounds>,
+}
+
+#[derive(Clone, Copy)]
+struct Rounds(Option<u32>);
+
+impl ClipFlags {
+    pub fn clip(&self) -> Option<Clip> {
+        let clip = self.clip?.spread(self.clip_spread.unwrap_or_default());
+        Some(self.clip_rounds.map_or(clip, |Rounds(rounds)| clip.rounds(rounds)))
+    }
+}
+
+fn parse_sigmas(text: &str) -> Result<Clip, String> {
+    let (lower, upper) = text.split_once(',').unwrap_or((text, text));
+    match (lower.trim().parse(), upper.trim().parse()) {
+        (Ok(lower), Ok(upper)) => Ok(Clip::between(lower, upper)),
+        _ => {
+            Err("give a number of standard deviations such as 3, or those below and above the median, as in 4,2.5"
+                .into())
+        }
+    }
+}
+
+fn parse_rounds(text: &str) -> Result<Rounds, String> {
+    let rounds = if text == "all" { Ok(None) } else { text.parse().map(Some) };
+    rounds.map(Rounds).map_err(|_| "give a whole number of 1 or more, or all".into())
 }
 
 /// Flags of the commands that have texture.

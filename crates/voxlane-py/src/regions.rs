@@ -11,7 +11,7 @@ use voxlane_io::table::Boxes;
 use crate::arrays::{HostArray, Lent};
 use crate::errors::Outcome;
 use crate::job::Job;
-use crate::rules::{Rules, Texture, with_rules, with_texture};
+use crate::rules::{Clip, Rules, Texture, with_rules, with_texture};
 
 #[derive(FromPyObject)]
 pub(crate) enum Lengths {
@@ -30,9 +30,11 @@ impl From<Lengths> for Sides {
 
 /// `boxes` are their corners and the letters of their axes, and `grid` is its size and step.
 #[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "they are the fields of `RegionsJob`")]
 pub(crate) fn regions_job(
     features: Vec<String>,
     rules: Rules,
+    clip: Option<Clip>,
     texture: Texture,
     spacing: Option<Vec<f64>>,
     boxes: Option<(Lent, Option<String>)>,
@@ -42,6 +44,7 @@ pub(crate) fn regions_job(
     let features = features.iter().map(|name| name.parse()).collect::<Result<Vec<Feature>>>()?;
     let job = with_texture!(Regions::new(&features), texture);
     let job = spacing.iter().fold(with_rules!(job, rules), |job, spacing| job.spacing(spacing));
+    let job = clip.map(Clip::parsed).transpose()?.into_iter().fold(job, Regions::clip);
     let job = lattice.into_iter().fold(job, |job, (steps, places)| job.lattice(Lattice { steps, places }));
     Ok(Job::new(match (boxes, grid) {
         (Some((corners, axes)), _) => job.tiles(Tiles::Boxes { corners: Arc::new(corners), axes }),

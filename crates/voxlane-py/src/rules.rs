@@ -84,4 +84,15 @@ macro_rules! with_rules {
     }};
 }
 
+/// `voxlane._clip.Clip`: the lower and the upper bound, the spread, and the most rounds.
+#[derive(FromPyObject)]
+pub(crate) struct Clip(f64, f64, String, Option<u32>);
+
+impl Clip {
+    pub fn parsed(self) -> Result<voxlane::Clip> {
+        let Self(lower, upper, spread, rounds) = self;
+        Ok(voxlane::Clip::between(lower, upper).spread(spread.parse()?).rounds(rounds))
+    }
+}
+
 pub(crate) use {with_rules, with_texture};

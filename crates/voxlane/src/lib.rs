@@ -62,7 +62,7 @@ pub use remap::{GpuOperands, Interpolation, Polar, Remap, Remapping};
 pub use resample::Resample;
 pub use run::{Device, DeviceInfo, Estimates, Options, Progress, Report, Sink, Source, copy, devices};
 pub use sift::{Features, Keypoint, Matcher, Sift};
-pub use stat::{Criterion, Method, NanRule, Stat};
+pub use stat::{Clip, Criterion, Method, NanRule, Spread, Stat};
 pub use table::Table;
 pub use texture::Texture;
 

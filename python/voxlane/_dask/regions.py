@@ -90,7 +90,7 @@ def _find(parts: Parts, kept: int) -> tuple[_Regions, Table]:
         return _label_bounds(others[list(task.spans).index("labels")][(0,) * kept]), task(*voxels)
     bare = _changed(task._replace(spans={}), boxes=job.boxes and (job.boxes[0], None))
     frame = np.broadcast_to(zero, [1] * kept + list(array.shape[kept:]))
-    boxes = _changed(bare, stats=["bbox"], rules=DEFAULT_RULES, texture=Texture())(frame)
+    boxes = _changed(bare, stats=["bbox"], rules=DEFAULT_RULES, clip=None, texture=Texture())(frame)
     corners = list(boxes.values())[-2 * (array.ndim - kept) :]
     # A batch of no frames has no rows.
     meta = Meta("q" * (array.ndim + 1), [1.0] * (array.ndim + 1))

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use super::clip::Clipping;
 use crate::cpu::{Grow, memory, stop};
 use crate::cuda::mirrored;
 use crate::run::Resident;
@@ -98,6 +99,8 @@ pub(crate) struct Groups<'a> {
     pub(super) mask: Option<(u64, DType)>,
     /// The address of a list of `u64`, in which the index that the weights give looks up the true one.
     pub(super) indices: Option<u64>,
+    /// The bounds beyond which a group's values take no part.
+    pub(super) clipping: Option<Clipping>,
     pub(super) batch: Vec<Axis>,
     /// At least one.
     pub(super) inner: Vec<Axis>,
@@ -112,6 +115,7 @@ pub(crate) struct Groups<'a> {
 
 /// One group.
 pub(super) struct Place {
+    pub number: usize,
     pub data: u64,
     pub mask: u64,
     pub slot: usize,
@@ -221,8 +225,21 @@ impl<'a> Groups<'a> {
         let [count, len] = [0, 1].map(|side| axes[side].iter().map(|axis| axis.len).product());
         let ([batch, inner], [first_slot, first_index]) = (axes, firsts);
         let (data, mask) = (data.address, mask.map(|mask| (mask.address, mask.layout.dtype)));
-        let (indices, boxes, range) = (None, None, 0..count);
-        Self { data, mask, indices, batch, inner, boxes, first_slot, first_index, range, shortest: len, longest: len }
+        let (indices, clipping, boxes, range) = (None, None, None, 0..count);
+        Self {
+            data,
+            mask,
+            indices,
+            clipping,
+            batch,
+            inner,
+            boxes,
+            first_slot,
+            first_index,
+            range,
+            shortest: len,
+            longest: len,
+        }
     }
 
     /// Takes the values' indices from a list.
@@ -246,6 +263,11 @@ impl<'a> Groups<'a> {
 
     pub(super) fn part(&self, range: Range<usize>) -> Self {
         Self { range, ..self.clone() }
+    }
+
+    /// The same within bounds, which must have an entry for each group for as long as the result is used.
+    pub(super) fn clipped(&self, clipping: Clipping) -> Self {
+        Self { clipping: Some(clipping), ..self.clone() }
     }
 
     /// The same for some of the boxes.
@@ -314,6 +336,7 @@ impl<'a> Groups<'a> {
     pub(super) fn locate(&self, mut group: usize) -> Place {
         let mask = self.mask.map_or(0, |(address, _)| address);
         let mut place = Place {
+            number: group,
             data: self.data,
             mask,
             slot: self.first_slot,

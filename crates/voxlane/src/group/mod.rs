@@ -5,6 +5,7 @@
 //! in any order, and a few passes over the pieces settle the results. So a sweep also serves groups that come block by
 //! block from a file. All that is added up is an integer, and so both ways give the same bits.
 
+mod clip;
 mod cpu;
 mod cuda;
 mod groups;
@@ -55,10 +56,8 @@ impl<'a> Task<'a> {
         }
         let rows = if let Engine::Cpu(..) = self.session.engine { groups.nearby_rows() } else { None };
         let groups = &rows.as_ref().map_or_else(|| groups.clone(), |rows| groups.with_rows(rows, groups.longest));
-        if let Engine::Cpu(level, threads) = self.session.engine
-            && cpu::can_estimate(self.spec, groups)
-        {
-            return self.estimate(groups, share, level, threads);
+        if let Some(done) = self.try_estimate(groups, share) {
+            return done;
         }
         let Some(classes) = groups.size_classes() else { return self.summarize_alike(groups, share) };
         let work = |(rows, longest): &(Vec<usize>, usize)| rows.len() as f64 * (*longest + 1) as f64;
@@ -66,6 +65,13 @@ impl<'a> Task<'a> {
         classes
             .iter()
             .try_for_each(|class| self.summarize_alike(&groups.with_rows(&class.0, class.1), share * work(class) / all))
+    }
+
+    /// None unless these groups are ready for an [estimate](Self::estimate), and it serves them.
+    fn try_estimate(&self, groups: &Groups<'_>, share: f64) -> Option<Result<()>> {
+        let Engine::Cpu(level, threads) = self.session.engine else { return None };
+        (self.rounds_for(groups).is_none() && cpu::can_estimate(self.spec, groups))
+            .then(|| self.estimate(groups, share, level, threads))
     }
 
     /// Takes the CPU's single pass, and then the usual way for the groups that it leaves in doubt.
@@ -81,6 +87,9 @@ impl<'a> Task<'a> {
     }
 
     fn summarize_alike(&self, groups: &Groups<'_>, share: f64) -> Result<()> {
+        if let Some(rounds) = self.rounds_for(groups) {
+            return self.summarize_clipped(&rounds, groups, share);
+        }
         // A step is short enough to report progress and to be cancelled soon.
         let (is_whole, step, swept) = match self.session.engine {
             Engine::Cpu(_, threads) => {
@@ -98,7 +107,7 @@ impl<'a> Task<'a> {
                 self.whole(&part)?;
                 self.session.advance(share)?;
             } else {
-                sweep(self, sizing, &part, true, share, &mut |scan| scan(&part, 1.0))?;
+                sweep::passes(self, sizing, &part, true, share, &mut |scan| scan(&part, 1.0))?;
             }
         }
         Ok(())

@@ -1,10 +1,12 @@
 //! The results that are wanted of each group, and what must be gathered for them.
 
+use std::sync::Arc;
+
 use super::Rules;
 use crate::run::Cost;
 use crate::stat::Basis;
 use crate::stat::deviation::INNER_ENDS;
-use crate::{DType, Error, Method, NanRule, Result, Stat};
+use crate::{Clip, DType, Error, Method, NanRule, Result, Stat};
 
 /// One result.
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +67,10 @@ pub(crate) struct Spec {
     pub(super) propagate: bool,
     pub(super) ddof: f64,
     pub(super) bin_width: f64,
+    /// If the values are clipped first, what each round of that gathers.
+    pub(super) rounds: Option<Arc<Spec>>,
+    /// Set if it is such a round, which writes bounds in place of its outputs.
+    pub(super) round: Option<Clip>,
 }
 
 /// The place of a quantile in a list, to which it is added if it is new.
@@ -124,7 +130,21 @@ impl Spec {
             deviations: [Deviations, InnerDeviations].map(wants),
         };
         let (ddof, bin_width) = (rules.ddof.into(), rules.bin_width.unwrap_or(0.0));
-        Ok(Self { dtype, outputs, quantiles, mad, inner, needs, propagate, ddof, bin_width })
+        Ok(Self { dtype, outputs, quantiles, mad, inner, needs, propagate, ddof, bin_width, rounds: None, round: None })
+    }
+
+    /// The same of the values that `clip` leaves.
+    pub fn clipped(self, clip: Option<Clip>) -> Result<Self> {
+        let Some(clip) = clip else { return Ok(self) };
+        clip.check()?;
+        // The extremes tell whether a round drops anything. Nothing that it gathers depends on the groups' length.
+        let round = Self::new(&[Stat::Median, clip.stat(), Stat::Range], &Rules::default(), self.dtype, 0, true)?;
+        Ok(Self { rounds: Some(Arc::new(Self { round: Some(clip), ..round })), ..self })
+    }
+
+    /// How often a round is taken, for estimates.
+    pub(super) fn usual_rounds(&self) -> usize {
+        self.round.map_or(0, |clip| clip.most_rounds().min(4))
     }
 
     /// The same for some of its outputs, with only their quantiles.
@@ -139,7 +159,15 @@ impl Spec {
             true => output,
             false => Output { quantiles: output.quantiles.map(&mut renumber), ..output },
         };
-        Self { outputs: outputs.iter().map(own).collect(), quantiles, mad, inner, needs, ..*self }
+        Self {
+            outputs: outputs.iter().map(own).collect(),
+            quantiles,
+            mad,
+            inner,
+            needs,
+            rounds: self.rounds.clone(),
+            ..*self
+        }
     }
 
     pub(super) fn key_bytes(&self) -> usize {
@@ -171,7 +199,11 @@ impl Spec {
 
     /// Whether the count, the extremes and the sums of a group settle its results, and none can be refused.
     pub fn is_tally_enough(&self) -> bool {
-        self.picks() == 0 && !self.needs_columns() && !self.has_places() && !self.may_overflow()
+        self.picks() == 0
+            && self.rounds.is_none()
+            && !self.needs_columns()
+            && !self.has_places()
+            && !self.may_overflow()
     }
 
     pub fn has_census(&self) -> bool {
@@ -192,10 +224,16 @@ impl Spec {
         self.needs.has_args() || self.needs.ends
     }
 
+    /// Roughly what a value takes.
+    fn nanoseconds(&self) -> f64 {
+        let census = if self.has_census() { 12.0 } else { 2.0 * f64::from(self.has_deviations()) };
+        let rounds = self.rounds.as_ref().map_or(0.0, |round| round.usual_rounds() as f64 * round.nanoseconds());
+        0.5 + 0.5 * self.picks() as f64 + 0.3 * self.needs.powers as f64 + census + rounds
+    }
+
     /// The estimate for this many values.
     pub fn cost(&self, values: usize) -> Cost {
-        let census = if self.has_census() { 12.0 } else { 2.0 * f64::from(self.has_deviations()) };
-        let nanoseconds = values as f64 * (0.5 + 0.5 * self.picks() as f64 + 0.3 * self.needs.powers as f64 + census);
+        let nanoseconds = values as f64 * self.nanoseconds();
         let bytes = values.saturating_mul(self.dtype.size());
         Cost::new("reduce", [nanoseconds * 1.4e-9, nanoseconds * 1e-11], bytes, 8.0)
     }

@@ -8,7 +8,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Groups, Rules, Spec, Task, cpu, cuda};
+use super::{Groups, Rules, Spec, Task, clip, cpu, cuda};
 use crate::run::{Engine, Memory};
 use crate::stat::digits::ALWAYS_CENTRED;
 use crate::{Error, Method, Result, Stat};
@@ -67,8 +67,13 @@ impl Sizing {
         let mut bits =
             (longest.max(1).ilog2().saturating_sub(4)).clamp(8, if is_across { 8 } else { 12 }).min(key_bits);
         let mut capacity = if key_bits == 8 { 16 } else { (longest / 64).clamp(64, 4096) };
+        // The rounds of clipping have their state before the results do.
+        let (fixed, picks) = match &spec.rounds {
+            Some(round) => (256 + clip::GROUP_BYTES, round.picks().max(spec.picks())),
+            None => (256, spec.picks()),
+        };
         let bytes =
-            |bits: u32, capacity: usize| 256 + spec.picks() * (96 + (8 << bits) + capacity * spec.key_bytes().max(4));
+            |bits: u32, capacity: usize| fixed + picks * (96 + (8 << bits) + capacity * spec.key_bytes().max(4));
         while bits > 4 && bytes(bits, capacity) > scratch / 2 {
             (bits, capacity) = (bits - 1, (capacity / 2).max(16));
         }
@@ -83,7 +88,8 @@ impl Sizing {
     /// Roughly how many bytes of a file a sweep reads for the price of one group's state.
     pub fn price(&self, spec: &Spec) -> usize {
         let passes = 1 + usize::from(spec.has_sums()) + spec.picks().min(2) * spec.key_bytes().min(4) / 2;
-        passes * (self.bytes + 16 * self.entries)
+        let rounds = spec.rounds.as_ref().map_or(0, |round| round.usual_rounds() * self.price(round));
+        rounds + passes * (self.bytes + 16 * self.entries)
     }
 }
 
@@ -93,8 +99,22 @@ pub(crate) type Scan<'a> = &'a mut dyn FnMut(&Groups<'_>, f64) -> Result<()>;
 /// Computes the results of `groups`, at most `sizing.groups`, which are `share` of the job.
 ///
 /// `pass` hands over all their pieces, each with the same groups in the same order. The values of `groups` itself are
-/// read, for a sample, only if it `is_complete`.
+/// not read.
 pub(crate) fn sweep(
+    task: &Task<'_>,
+    sizing: Sizing,
+    groups: &Groups<'_>,
+    share: f64,
+    pass: &mut dyn FnMut(Scan<'_>) -> Result<()>,
+) -> Result<()> {
+    match task.rounds_for(groups) {
+        Some(rounds) => task.sweep_clipped(&rounds, sizing, groups, share, pass),
+        None => passes(task, sizing, groups, false, share, pass),
+    }
+}
+
+/// As [`sweep`], for groups that have any bounds that they need. If `groups` itself `is_complete`, it gives a sample.
+pub(super) fn passes(
     task: &Task<'_>,
     sizing: Sizing,
     groups: &Groups<'_>,

@@ -10,7 +10,7 @@ use crate::array::axes::axis_numbers;
 use crate::group::{Rules, Spec, rule_setters};
 use crate::run::{Cost, Input, Once, Results, Session, check_broadcast, into_new};
 use crate::stat::check_results;
-use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Sink, Source, Stat};
+use crate::{Array, Clip, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Sink, Source, Stat};
 
 /// Statistics of the values along some axes, for every index of the others.
 ///
@@ -30,6 +30,7 @@ pub struct Reduce<'a> {
     keepdims: bool,
     mask: Option<&'a dyn Source>,
     rules: Rules,
+    clip: Option<Clip>,
     options: Options<'a>,
 }
 
@@ -106,6 +107,7 @@ impl<'a> Reduce<'a> {
             keepdims: false,
             mask: None,
             rules: Rules::default(),
+            clip: None,
             options: Options::new(),
         }
     }
@@ -120,6 +122,11 @@ impl<'a> Reduce<'a> {
     /// Whether the outputs of its [plan](crate::Job) keep the reduced axes, with the length 1.
     pub fn keepdims(self, keepdims: bool) -> Self {
         Self { keepdims, ..self }
+    }
+
+    /// Leaves each column's outliers out of all its statistics, as a mask would.
+    pub fn clip(self, clip: Clip) -> Self {
+        Self { clip: Some(clip), ..self }
     }
 
     rule_setters!('a);
@@ -142,7 +149,7 @@ impl<'a> Reduce<'a> {
         mask.map(|mask| check_broadcast("mask", mask, shape)).transpose()?;
         let longest = side(shape, &is_reduced, true).iter().product();
         Ok(Plan {
-            spec: Spec::new(&self.stats, &self.rules, dtype, longest, false)?,
+            spec: Spec::new(&self.stats, &self.rules, dtype, longest, false)?.clipped(self.clip)?,
             shape: shape.to_vec(),
             is_reduced,
         })
@@ -197,6 +204,9 @@ impl std::fmt::Display for Reduce<'_> {
         let (stats, Rules { nan, ddof, method, fill, bin_width }) =
             (self.stats.iter().map(Stat::to_string), self.rules);
         writeln!(f, "job: reduce\nstat: {}\naxis: {:?}", stats.collect::<Vec<_>>().join(","), self.axes)?;
-        write!(f, "nan: {nan:?}\nddof: {ddof}\nmethod: {method:?}\nfill: {fill:?}\nbin_width: {bin_width:?}")
+        write!(f, "nan: {nan:?}\nddof: {ddof}\nmethod: {method:?}\nfill: {fill:?}\nbin_width: {bin_width:?}")?;
+        self.clip.map_or(Ok(()), |Clip { lower, upper, spread, rounds }| {
+            write!(f, "\nclip: {lower:?},{upper:?}\nclip_spread: {spread:?}\nclip_rounds: {rounds:?}")
+        })
     }
 }

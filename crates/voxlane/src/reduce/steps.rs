@@ -76,7 +76,7 @@ pub(super) fn run(
         let pieces = || pieces.regions().map(|piece| Region { start: plan.mixed(&piece.start, &block.start), ..piece });
         let (first, count) = (pieces().next().unwrap_or_default(), pieces().count());
         let outline = values.outline(&first, |data, mask| columns.groups(&first.start, data, mask))?;
-        sweep(&columns.task(session), sizing, &outline, false, share(&block), &mut |scan| {
+        sweep(&columns.task(session), sizing, &outline, share(&block), &mut |scan| {
             values.scan(pieces().map(|piece| (piece.start.clone(), piece)), |start, data, mask| {
                 scan(&columns.groups(&start, data, mask), 1.0 / count as f64)
             })

@@ -160,7 +160,7 @@ impl<'a> BoxScan<'a> {
             let outline = values
                 .outline(&first, |data, mask| Groups::columns((data, mask), &is_inner, &first.start, &self.weights))?;
             let share = 1.0 / (self.all * frames.len()) as f64;
-            sweep(self.task, sizing, &outline.shifted(self.first + row), false, share, &mut |scan| {
+            sweep(self.task, sizing, &outline.shifted(self.first + row), share, &mut |scan| {
                 values.scan(pieces().map(|piece| (piece.start.clone(), piece)), |start, data, mask| {
                     scan(&Groups::columns((data, mask), &is_inner, &start, &self.weights), 1.0 / tiling.len() as f64)
                 })

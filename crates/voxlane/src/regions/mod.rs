@@ -32,7 +32,9 @@ use crate::group::{Rules, Spec, Task, Values, rule_setters};
 use crate::run::{Cost, Input, Memory, Session, check_broadcast};
 use crate::stat::Basis;
 use crate::texture::{Settings, texture_setters};
-use crate::{Array, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Source, Stat, Table, View};
+use crate::{
+    Array, Clip, DType, Device, Error, GpuStream, GpuView, Layout, Options, Result, Source, Stat, Table, View,
+};
 
 /// How the last axes of an input are cut into regions. The axes before them are frames, which share the regions.
 #[non_exhaustive]
@@ -84,6 +86,7 @@ pub struct Regions<'a> {
     lattice: Option<Lattice>,
     mask: Option<&'a dyn Source>,
     rules: Rules,
+    clip: Option<Clip>,
     texture: Settings,
     options: Options<'a>,
 }
@@ -127,6 +130,7 @@ impl<'a> Regions<'a> {
             lattice: None,
             mask: None,
             rules: Rules::default(),
+            clip: None,
             texture: Settings::default(),
             options: Options::new(),
         }
@@ -148,6 +152,12 @@ impl<'a> Regions<'a> {
     /// The regions of its [plan](crate::Job), in place of labels.
     pub fn tiles(self, tiles: Tiles) -> Self {
         Self { tiles: Some(tiles), ..self }
+    }
+
+    /// Leaves each region's outliers out of all its statistics, as a mask would. Its shapes stay as they are. Texture
+    /// and the weighted centroid are refused.
+    pub fn clip(self, clip: Clip) -> Self {
+        Self { clip: Some(clip), ..self }
     }
 
     rule_setters!('a);
@@ -213,15 +223,30 @@ impl<'a> Regions<'a> {
         }
     }
 
+    fn check_clip(&self, stats: &[Stat]) -> Result<()> {
+        let is_unclipped = |own: &&Feature| matches!(own, Feature::WeightedCentroid | Feature::Stat(Stat::Texture(_)));
+        let problem = match self.features.iter().find(is_unclipped) {
+            _ if self.clip.is_none() => return Ok(()),
+            Some(feature) => format!(
+                "{feature} cannot be clipped; ask for it in a call of its own, where a mask can leave out what lies \
+                 beyond each region's clipped min and max"
+            ),
+            None if stats.is_empty() => "it would have no effect, as shapes ignore the values; leave it out".into(),
+            None => return Ok(()),
+        };
+        Err(Error::argument("clip", problem))
+    }
+
     /// What the statistics need of regions of at most `longest` voxels along `ndim` axes.
     fn specs(&self, dtype: DType, ndim: usize, longest: usize) -> Result<(Spec, Option<texture::Plan>)> {
         let stats = self.stats()?;
+        self.check_clip(&stats)?;
         let texture = self.texture.check(&stats, self.rules.bin_width, dtype)?;
         let (textured, plain): (Vec<Stat>, Vec<Stat>) =
             stats.into_iter().partition(|&stat| self.texture.feature(stat).is_some());
         let bin_width = self.rules.bin_width.filter(|_| plain.iter().any(|stat| stat.basis() == Basis::Bins));
         let texture = texture.map(|spec| texture::Plan::new(spec, textured, &self.rules, ndim, longest)).transpose()?;
-        Ok((Spec::new(&plain, &Rules { bin_width, ..self.rules }, dtype, longest, true)?, texture))
+        Ok((Spec::new(&plain, &Rules { bin_width, ..self.rules }, dtype, longest, true)?.clipped(self.clip)?, texture))
     }
 
     fn checked<'p, A: ?Sized>(

@@ -1,5 +1,6 @@
 //! The vocabulary of statistics: names, rules and result types.
 
+pub(crate) mod clip;
 pub(crate) mod deviation;
 pub(crate) mod digits;
 pub(crate) mod histogram;
@@ -10,6 +11,7 @@ mod table;
 
 use std::{fmt, str::FromStr};
 
+pub use clip::{Clip, Spread};
 pub use histogram::Criterion;
 pub use quantile::Method;
 pub use table::Stat;

@@ -7,7 +7,7 @@ use super::{MASK_TYPES, array, element, is_outside, mask_element, pick};
 use crate::array::Indices;
 use crate::cuda::{Limits, Nvrtc, Program};
 use crate::group::Rules;
-use crate::{Array, DType, Method, NanRule, Options, Result, Scalar, Source, Stat, View, ViewMut};
+use crate::{Array, Clip, DType, Method, NanRule, Options, Result, Scalar, Source, Spread, Stat, View, ViewMut};
 
 pub(crate) const ALL_STATS: [Stat; 25] = {
     use Stat::*;
@@ -49,6 +49,14 @@ pub(crate) struct Sample {
     pub mask: Option<Array>,
     pub stats: Vec<Stat>,
     pub rules: Rules,
+    pub clip: Option<Clip>,
+}
+
+pub(crate) fn random_clip(random: &mut Rng) -> Clip {
+    let sigmas = [0.5, 1.0, 1.0, 1.5, 1.5, 2.0, 3.0, f64::INFINITY];
+    Clip::between(pick(random, &sigmas), pick(random, &sigmas))
+        .spread(pick(random, &[Spread::Std, Spread::Mad]))
+        .rounds(pick(random, &[Some(1), Some(2), Some(5), None]))
 }
 
 impl Sample {
@@ -97,7 +105,11 @@ impl Sample {
             bin_width: (stats.iter().any(|stat| stat.basis() == crate::stat::Basis::Bins) && random.bool())
                 .then(|| pick(random, &[0.3, 25.0])),
         };
-        Self { stored, axes, mask, stats, rules }
+        Self { stored, axes, mask, stats, rules, clip: None }
+    }
+
+    pub fn clipped_if(self, clips: bool, random: &mut Rng) -> Self {
+        Self { clip: clips.then(|| random_clip(random)), ..self }
     }
 
     pub fn input(&self) -> View<'_> {
@@ -118,6 +130,7 @@ impl Sample {
     pub fn check(&self, values: &[(usize, Scalar)], results: &[&Array], index: &[usize], job: &dyn std::fmt::Debug) {
         let Rules { ddof, method, bin_width, fill, .. } = self.rules;
         let meaning = Meaning { dtype: self.stored.dtype(), ddof, method, bin_width };
+        let values = &self.clip.map_or_else(|| values.to_vec(), |clip| meaning.clipped(clip, values));
         let mut sorted: Vec<Scalar> = values.iter().map(|(_, value)| *value).collect();
         sorted.sort_by(order);
         let nan = values.iter().find(|(_, value)| value.to_f64().is_nan());

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::{DType, Method, Scalar, Stat};
+use crate::{Clip, DType, Method, Scalar, Spread, Stat};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Meaning {
@@ -47,6 +47,36 @@ impl Meaning {
             step if step.is_finite() => (low, step * weight),
             _ => (Scalar::Float(low.to_f64() * (1.0 - weight) + high.to_f64() * weight), 0.0),
         }
+    }
+
+    /// What `clip` keeps of values with their indices, and any NaN among them.
+    pub fn clipped(&self, clip: Clip, values: &[(usize, Scalar)]) -> Vec<(usize, Scalar)> {
+        let plain = Self { ddof: 0, method: Method::Linear, ..*self };
+        let mut left = Vec::from_iter(values.iter().map(|own| own.1).filter(|value| value.to_f64().is_finite()));
+        left.sort_by(order);
+        let mut kept = Vec::new();
+        for _ in 0..clip.rounds.unwrap_or(u32::MAX) {
+            if left.is_empty() {
+                break;
+            }
+            let (base, rest) = plain.quantile(&left, 0.5);
+            let spread = match clip.spread {
+                Spread::Std => plain.statistic(Stat::Std, &left).0.to_f64(),
+                Spread::Mad => plain.statistic(Stat::Mad, &left).0.to_f64() * 1.482602218505602,
+            };
+            let reach = |sigma: f64| if sigma.is_finite() { sigma * spread * (1.0 + 1e-12) } else { sigma };
+            let is_inside = |value: &Scalar| {
+                let within = -reach(clip.lower)..=reach(clip.upper);
+                value.to_f64().is_finite() && within.contains(&(distance(*value, base) - rest))
+            };
+            kept = Vec::from_iter(values.iter().map(|own| is_inside(&own.1)));
+            if left.iter().all(is_inside) {
+                break;
+            }
+            left.retain(is_inside);
+        }
+        let stays = |&(i, own): &(usize, &(usize, Scalar))| kept.get(i) == Some(&true) || own.1.to_f64().is_nan();
+        values.iter().enumerate().filter(stays).map(|(_, own)| *own).collect()
     }
 
     /// A statistic of values in their order, at least one; none that depends on their indices.

@@ -13,7 +13,7 @@ use crate::interrupt::Interrupt;
 use crate::outputs::{self, Outputs};
 use crate::planning::{self, AxisFlags};
 use crate::preview::Envelope;
-use crate::stat_flags::{StatFlags, check_distinct, stat_help, with_stat_flags};
+use crate::stat_flags::{ClipFlags, StatFlags, check_distinct, stat_help, with_stat_flags};
 use crate::task::Task;
 use crate::text;
 use kept::Kept;
@@ -24,6 +24,7 @@ const LEAST_MEMORY: usize = 16 << 20;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  voxlane reduce stack.tif --axis 0 --stat median -o background.tif\n  \
+                        voxlane reduce darks.fits --axis 0 --stat mean --clip 3 -o master.fits\n  \
                         voxlane reduce bold.nii.gz --axis z,y,x --stat mean,std --mask brain.nii.gz -o course.csv")]
 pub(super) struct Args {
     /// The image: a file, a folder, or a quoted pattern of frames
@@ -40,6 +41,9 @@ pub(super) struct Args {
 
     #[command(flatten)]
     rules: StatFlags,
+
+    #[command(flatten)]
+    clipping: ClipFlags,
 
     #[command(flatten)]
     axes: AxisFlags,
@@ -65,7 +69,8 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     check_distinct(&args.stat)?;
     let files =
         args.described.open(Arrays { mask: args.rules.missing.mask.as_deref(), ..Arrays::of(&args.input) }, &task)?;
-    let plan = args.axes.plan(&with_stat_flags!(Reduce::new(&args.stat), &args.rules), &files, &task)?;
+    let job = args.clipping.clip().into_iter().fold(Reduce::new(&args.stat), Reduce::clip);
+    let plan = args.axes.plan(&with_stat_flags!(job, &args.rules), &files, &task)?;
     let (kept, types) = (Kept::new(&plan), Vec::from_iter(plan.outputs.iter().map(|output| output.outline.dtype)));
 
     let preview = args.preview.preview.as_deref();

@@ -16,7 +16,9 @@ use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
 use crate::planning::{self, AxisFlags};
 use crate::preview::{Drawing, Watched};
-use crate::stat_flags::{StatFlags, TextureFlags, check_distinct, parse_name, spelled_out, stat_help, texture_help};
+use crate::stat_flags::{
+    ClipFlags, StatFlags, TextureFlags, check_distinct, parse_name, spelled_out, stat_help, texture_help,
+};
 use crate::task::Task;
 use crate::text;
 use picture::Slices;
@@ -63,6 +65,9 @@ pub(super) struct Args {
 
     #[command(flatten)]
     rules: StatFlags,
+
+    #[command(flatten)]
+    clipping: ClipFlags,
 
     #[command(flatten)]
     texture: TextureFlags,

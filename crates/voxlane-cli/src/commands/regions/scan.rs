@@ -46,6 +46,7 @@ impl<'a> Scan<'a> {
             with_stat_flags!(with_texture_flags!(Regions::new(&spelled_out(&args.stat)?), &args.texture), &args.rules),
             Regions::tiles,
         );
+        let job = args.clipping.clip().into_iter().fold(job, Regions::clip);
         let scan = |(number, input): (usize, &'a PathBuf)| {
             let (name, labels) =
                 ((inputs.len() > 1).then(|| input.to_string_lossy()), labels.get(number).or(labels.first()));

@@ -1,5 +1,6 @@
 //! Turns a tally into results. `cuda/tally.cuh` does the same operations in the same order.
 
+use super::clip::end_round;
 use super::tally::Tally;
 use crate::array::key::{Coding, Key};
 use crate::group::spec::Output;
@@ -40,6 +41,10 @@ pub(super) fn finish<K: Key>(
     groups: &Groups<'_>,
     numbers: std::ops::Range<usize>,
 ) -> Result<()> {
+    if let Some(clipping) = groups.clipping.filter(|_| spec.round.is_some()) {
+        end_round(spec, tally, clipping, numbers);
+        return Ok(());
+    }
     let slots = slots(groups, &numbers);
     if spec.may_overflow() && !(0..slots.len()).all(|lane| tally.whole_sum(spec, lane).is_some()) {
         return Err(spec.overflow_error());
@@ -98,6 +103,17 @@ impl<K: Key> Tally<K> {
         of(digits::central(std::array::from_fn(|i| if i < spec.needs.powers { self.moment(lane, i + 1) } else { 0.0 })))
     }
 
+    /// The variance, or else its root.
+    #[inline(always)]
+    pub fn spread(&self, spec: &Spec, lane: usize, is_variance: bool) -> f64 {
+        let (count, scale) = (self.count[0][lane] as f64, self.scale(lane)[1]);
+        let spread = self.of_moments(spec, lane, |[second, ..]| {
+            let scaled = second * (count / (count - spec.ddof));
+            if is_variance { scaled / scale / scale } else { scaled.sqrt() / scale }
+        });
+        if count > spec.ddof { spread } else { f64::NAN }
+    }
+
     #[inline(always)]
     fn pick(&self, pick: usize, lane: usize) -> (K, K, f64) {
         let picks = &self.picks[pick];
@@ -110,7 +126,7 @@ impl<K: Key> Tally<K> {
         between(self.coding, low, high, weight)
     }
 
-    fn mad(&self, spec: &Spec, lane: usize) -> f64 {
+    pub fn mad(&self, spec: &Spec, lane: usize) -> f64 {
         let median = self.median(spec.mad.unwrap_or(0), lane);
         if self.coding.is_float() {
             return if median.value.is_finite() { self.quantile(spec.quantiles.len(), lane) } else { f64::NAN };
@@ -183,14 +199,7 @@ impl<K: Key> Column<'_, K> {
             Stat::Sum if coding.is_float() => self.reals(|lane| tally.divided_sum(lane, 1.0)),
             Stat::Sum => self.store(|lane| tally.whole_sum(spec, lane).map_or(0, |(bits, _)| bits)),
             Stat::Mean => self.reals(|lane| tally.mean(spec, lane)),
-            Stat::Var | Stat::Std => self.reals(|lane| {
-                let (count, scale) = (tally.count[0][lane] as f64, tally.scale(lane)[1]);
-                let spread = tally.of_moments(spec, lane, |[second, ..]| {
-                    let scaled = second * (count / (count - spec.ddof));
-                    if output.stat == Stat::Var { scaled / scale / scale } else { scaled.sqrt() / scale }
-                });
-                if count > spec.ddof { spread } else { f64::NAN }
-            }),
+            Stat::Var | Stat::Std => self.reals(|lane| tally.spread(spec, lane, output.stat == Stat::Var)),
             Stat::Skew | Stat::Kurtosis => self.reals(|lane| {
                 tally.of_moments(spec, lane, |[second, third, fourth]| {
                     if output.stat == Stat::Skew {

@@ -4,6 +4,8 @@
 //! statistic but the quantiles and the census is a fold over either kind.
 
 mod census;
+mod clip;
+mod confine;
 mod counts;
 mod estimate;
 mod finish;
@@ -17,6 +19,7 @@ mod sweep;
 mod tally;
 mod whole;
 
+pub(super) use clip::draw_bounds;
 pub(super) use estimate::{can_estimate, estimate};
 pub(crate) use select::Selector;
 pub(super) use sweep::{state, swept_at_once};

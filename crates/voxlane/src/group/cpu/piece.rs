@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use super::reader::all_if;
 use crate::array::key::Key;
-use crate::cpu::prefetch_bytes;
+use crate::cpu::{Level, prefetch_bytes, vectorized};
 
 /// The lanes of a fold that are copied at once.
 const COPIED: usize = 128;
@@ -38,6 +38,23 @@ pub(super) struct Piece<'a, K> {
 const SEARCHED: usize = 64;
 
 impl<K: Key> Piece<'_, K> {
+    /// Adds to each lane's element how many of its values take no part.
+    pub fn count_missing(&self, level: Level, missing: &mut [Vec<u32>; 1]) {
+        if self.is_clean {
+            return;
+        }
+        let nothing: [&[u8]; 0] = [];
+        vectorized!(
+            level,
+            self.fold(
+                missing,
+                nothing,
+                #[inline(always)]
+                |[missing], _, _, kept, _| [missing.wrapping_add((kept == K::ZERO).into())],
+            )
+        );
+    }
+
     /// Raises each lane's element of `found` to the complement of every index at which it has the key that is `sought`.
     #[inline(always)]
     pub fn find(&self, sought: &[K], found: &mut [u64]) {

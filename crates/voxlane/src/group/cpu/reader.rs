@@ -1,12 +1,14 @@
 //! Loads values of any type and strides as keys.
 //!
-//! -0 becomes 0, so that equal values have equal keys. A NaN, and a value that is masked out, gets the largest key.
+//! -0 becomes 0, so that equal values have equal keys. A NaN, and a value that is masked out or clipped, gets the
+//! largest key.
 
 use std::ops::Range;
 
 use fearless_simd::{Select, Simd, SimdBase};
 
 use super::SPARE;
+use super::confine::Confiner;
 use super::piece::{Piece, Shape};
 use crate::array::MaskRule;
 use crate::array::key::{Coding, Key};
@@ -99,6 +101,7 @@ pub(super) struct Reader<K, const AS_SINGLES: bool = false> {
     indices: Aligned<u64>,
     /// The first, the step and the count of the indices, if they were made as one run. The next group mostly has the same.
     indexed: Option<[usize; 3]>,
+    confiner: Confiner<K, AS_SINGLES>,
     has_nan: bool,
     is_clean: bool,
     shape: Shape,
@@ -125,6 +128,7 @@ impl<K: Lanes, const AS_SINGLES: bool> Reader<K, AS_SINGLES> {
             ones,
             indices: Aligned::zeros(line),
             indexed: None,
+            confiner: Confiner::new(level, spec),
             has_nan: false,
             is_clean: true,
             shape: Shape::Along { lane: 0, len: 0 },
@@ -176,6 +180,7 @@ impl<K: Lanes, const AS_SINGLES: bool> Reader<K, AS_SINGLES> {
         }
         self.shape = Shape::Along { lane, len };
         self.mark(groups, 1, len, 0);
+        self.confine(groups, place.number);
     }
 
     /// Loads the values with these numbers of every group of a strip, in rows `pitch` apart.
@@ -197,6 +202,7 @@ impl<K: Lanes, const AS_SINGLES: bool> Reader<K, AS_SINGLES> {
         });
         self.shape = Shape::Across { rows: numbers.len(), width: strip.width, pitch };
         self.mark(groups, numbers.len(), strip.width, pitch);
+        self.confine(groups, strip.first.number);
     }
 
     /// Loads a run along `axis` to the keys from `at` on.
@@ -229,6 +235,14 @@ impl<K: Lanes, const AS_SINGLES: bool> Reader<K, AS_SINGLES> {
                 load_mask(dtype, run.mask, axis.mask, kept);
             }
         }
+    }
+
+    /// Takes out the values beyond any bounds of the groups, the `first` of which has this number.
+    fn confine(&mut self, groups: &Groups<'_>, first: usize) {
+        let Some(clipping) = groups.clipping else { return };
+        let was_clean = std::mem::replace(&mut self.is_clean, false);
+        // SAFETY: the `Groups` vouches for the bounds of the groups that were loaded.
+        unsafe { self.confiner.confine(clipping, first, self.shape, &mut self.keys, &mut self.kept, was_clean) };
     }
 
     /// Settles which values take part.

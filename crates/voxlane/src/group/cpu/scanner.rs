@@ -75,18 +75,7 @@ impl<K: Lanes> Scanner<K> {
             return;
         }
         self.missing[0].fill(0);
-        if !piece.is_clean {
-            let nothing: [&[u8]; 0] = [];
-            vectorized!(
-                plan.level,
-                piece.fold(
-                    &mut self.missing,
-                    nothing,
-                    #[inline(always)]
-                    |[missing], _, _, kept, _| [missing.wrapping_add((kept == K::ZERO).into())],
-                )
-            );
-        }
+        piece.count_missing(plan.level, &mut self.missing);
         let len = match piece.shape {
             Shape::Along { len, .. } => len,
             Shape::Across { rows, width, pitch } => {

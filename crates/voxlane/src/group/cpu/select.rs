@@ -9,6 +9,7 @@ use fearless_simd::{Simd, SimdBase, SimdMask};
 use super::SPARE;
 use crate::array::key::Key;
 use crate::cpu::{Aligned, Lanes, Level, stop, vectorized};
+use crate::stat::clip::Bounds;
 
 /// Two buffers for the keys that remain.
 pub(crate) struct Selector<K> {
@@ -139,4 +140,25 @@ pub(super) fn drop_missing<K: Lanes>(level: Level, keys: &mut [K], len: usize, m
         let kept = vectorized!(level, simd => drop_largest(simd, keys, len));
         keys[kept.min(len - missing)..len - missing].fill(<K as Key>::MAX);
     }
+}
+
+/// Moves to the front the keys within `bounds`, and counts them.
+pub(super) fn drop_outside<K: Lanes>(level: Level, keys: &mut [K], bounds: Bounds<K>) -> usize {
+    #[inline(always)]
+    fn compress<S: Simd, K: Lanes>(simd: S, keys: &mut [K], bounds: Bounds<K>) -> usize {
+        let (lanes, mut kept) = (K::Keys::<S>::LEN, 0);
+        let low = K::Keys::<S>::splat(simd, bounds.low);
+        let width = K::Keys::<S>::splat(simd, bounds.high.wrapping_sub(bounds.low));
+        let whole = keys.len() / lanes * lanes;
+        for at in (0..whole).step_by(lanes) {
+            keep::<S, K>(K::Keys::<S>::from_slice(simd, &keys[at..][..lanes]), low, width, keys, &mut kept);
+        }
+        for at in whole..keys.len() {
+            let key = keys[at];
+            keys[kept] = key;
+            kept += usize::from(bounds.contains(key));
+        }
+        kept
+    }
+    if bounds.low > bounds.high { 0 } else { vectorized!(level, simd => compress(simd, keys, bounds)) }
 }

@@ -79,7 +79,8 @@ impl Network {
         }
     }
 
-    fn sort<K: Lanes>(&self, keys: &mut [K], width: usize, pitch: usize, is_clean: bool) {
+    /// Sorts `width` lanes; if they are clean, only as far as the quantiles need.
+    pub fn sort<K: Lanes>(&self, keys: &mut [K], width: usize, pitch: usize, is_clean: bool) {
         let pairs = if is_clean { &self.needed } else { &self.all };
         vectorized!(self.level, simd => sort(simd, pairs, keys, (self.rows, width, pitch)));
     }

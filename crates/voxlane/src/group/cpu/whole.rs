@@ -17,15 +17,16 @@ use crate::run::Resident;
 use crate::{DType, Layout, Result};
 
 /// The longest columns for a sorting network.
-const SHORT: usize = 128;
+pub(super) const SHORT: usize = 128;
 /// From this many quantiles on, sorting a group is faster than selecting each.
 const MANY_PICKS: usize = 24;
 
 pub(in crate::group) fn takes_whole(task: &Task<'_>, groups: &Groups<'_>, threads: usize) -> bool {
     let (spec, longest) = (task.spec, groups.longest);
     let room = (task.scratch / threads).max(1 << 20);
-    let limit = match (groups.is_across(), spec.needs_columns() || spec.picks() > 1) {
-        (true, true) if spec.needs_columns() || spec.picks() > 3 => (room / 512).min(1 << 17),
+    let reads_often = spec.needs_columns() || spec.round.is_some();
+    let limit = match (groups.is_across(), reads_often || spec.picks() > 1) {
+        (true, true) if reads_often || spec.picks() > 3 => (room / 512).min(1 << 17),
         (true, _) => 1 << 11,
         (false, true) if groups.range.len() >= threads => (room / 64).min(1 << 20),
         (false, _) => (room / 64).min(1 << 17),
@@ -39,19 +40,19 @@ pub(in crate::group) fn whole(task: &Task<'_>, groups: &Groups<'_>, level: Level
 
 /// How groups are dealt out and loaded.
 #[derive(Clone, Copy)]
-struct Cut {
-    is_across: bool,
+pub(super) struct Cut {
+    pub is_across: bool,
     /// The groups of a strip.
-    width: usize,
+    pub width: usize,
     /// The rows of a piece across groups, and their distance.
-    rows: usize,
-    pitch: usize,
+    pub rows: usize,
+    pub pitch: usize,
     /// The distance between the copies of the columns, or 0 if none are made.
-    stride: usize,
+    pub stride: usize,
 }
 
 impl Cut {
-    fn new(spec: &Spec, groups: &Groups<'_>) -> Self {
+    pub fn new(spec: &Spec, groups: &Groups<'_>) -> Self {
         let (size, len) = (spec.key_bytes(), groups.longest);
         if !groups.is_across() {
             return Self { is_across: false, width: (8192 / (len + 1)).clamp(1, 256), rows: 0, pitch: 0, stride: 0 };
@@ -76,31 +77,59 @@ impl Cut {
             (width.next_multiple_of(256 / size) + 64 / size, len.next_multiple_of(SPARE) + SPARE + 64 / size);
         Self { is_across: true, width, rows, pitch, stride: if is_copied { stride } else { 0 } }
     }
+
+    /// For the pieces of groups of at most `longest` values.
+    pub fn reader<K: Lanes>(&self, level: Level, spec: &Spec, longest: usize) -> Reader<K> {
+        let (len, line) = if self.is_across {
+            (self.rows.next_multiple_of(64 / K::BYTES) * self.pitch, self.pitch.max(self.rows))
+        } else {
+            (longest, longest)
+        };
+        Reader::new(level, spec, len, line)
+    }
+
+    /// The room for the copies of a strip's columns.
+    pub fn copied_keys<K: Lanes>(&self) -> usize {
+        self.width.next_multiple_of(64 / K::BYTES) * self.stride
+    }
 }
 
 fn run<K: Lanes>(task: &Task<'_>, groups: &Groups<'_>, level: Level) -> Result<()> {
-    let (spec, monitor, cut) = (task.spec, task.session.monitor, Cut::new(task.spec, groups));
+    let (spec, results, cut) = (task.spec, Results::of(task), Cut::new(task.spec, groups));
     let is_short = cut.is_across && spec.picks() > 0 && !spec.has_deviations() && (1..=SHORT).contains(&groups.longest);
     let network = is_short.then(|| Network::new(level, spec, groups.longest));
+    let new = || Worker::<K>::new(level, spec, groups.longest, cut, is_short);
+    for_each_strip(task, groups, cut, new, |worker, numbers| {
+        worker.tally.clear();
+        if cut.is_across {
+            worker.across(spec, groups, network.as_ref(), numbers.clone())
+        } else {
+            worker.along(spec, groups, numbers.clone())
+        }
+        finish(results, &worker.tally, groups, numbers)
+    })
+}
+
+/// Calls `each` with the numbers of every strip's groups, on threads that have a `new` worker each.
+pub(super) fn for_each_strip<W>(
+    task: &Task<'_>,
+    groups: &Groups<'_>,
+    cut: Cut,
+    new: impl Fn() -> W + Sync,
+    each: impl Fn(&mut W, Range<usize>) -> Result<()> + Sync,
+) -> Result<()> {
     // A thread takes neighbouring strips, which share cache lines and pages.
     let batch = cut.width * ((1 << 16) / (cut.width * (groups.longest + 8))).max(1);
-    let (next, results) = (AtomicUsize::new(groups.range.start), Results::of(task));
+    let (next, monitor) = (AtomicUsize::new(groups.range.start), task.session.monitor);
     let work = || {
-        let mut worker = Worker::<K>::new(level, spec, groups.longest, cut, is_short);
+        let mut worker = new();
         for first in
             std::iter::repeat_with(|| next.fetch_add(batch, Relaxed)).take_while(|first| *first < groups.range.end)
         {
             monitor.check()?;
             let end = groups.range.end.min(first + batch);
             for first in (first..end).step_by(cut.width) {
-                let numbers = first..end.min(first + cut.width);
-                worker.tally.clear();
-                if cut.is_across {
-                    worker.across(spec, groups, network.as_ref(), numbers.clone())
-                } else {
-                    worker.along(spec, groups, numbers.clone())
-                }
-                finish(results, &worker.tally, groups, numbers)?;
+                each(&mut worker, first..end.min(first + cut.width))?;
             }
         }
         Ok(())
@@ -139,19 +168,12 @@ struct Worker<K> {
 
 impl<K: Lanes> Worker<K> {
     fn new(level: Level, spec: &Spec, longest: usize, cut: Cut, has_network: bool) -> Self {
-        let side = 64 / K::BYTES;
-        let (len, line) = if cut.is_across {
-            (cut.rows.next_multiple_of(side) * cut.pitch, cut.pitch.max(cut.rows))
-        } else {
-            (longest, longest)
-        };
-        let selector = (spec.picks() > 0 && !has_network).then(|| Selector::new(level));
         Self {
             cut,
-            reader: Reader::new(level, spec, len, line),
+            reader: cut.reader(level, spec, longest),
             tally: Tally::new(level, spec, cut.width),
-            columns: Aligned::zeros(cut.width.next_multiple_of(side) * cut.stride),
-            order: Order { level, selector, census: Census::default() },
+            columns: Aligned::zeros(cut.copied_keys::<K>()),
+            order: Order::new(level, spec.picks() > 0 && !has_network),
         }
     }
 
@@ -210,15 +232,19 @@ impl<K: Lanes> Worker<K> {
 }
 
 /// What needs all the values of a group side by side.
-struct Order<K> {
+pub(super) struct Order<K> {
     level: Level,
     selector: Option<Selector<K>>,
     census: Census,
 }
 
 impl<K: Lanes> Order<K> {
+    pub fn new(level: Level, selects: bool) -> Self {
+        Self { level, selector: selects.then(|| Selector::new(level)), census: Census::default() }
+    }
+
     /// Settles the census, the quantiles and the deviations of a lane from its first `len` keys, which it overwrites.
-    fn take(&mut self, spec: &Spec, keys: &mut [K], len: usize, tally: &mut Tally<K>, lane: usize) {
+    pub fn take(&mut self, spec: &Spec, keys: &mut [K], len: usize, tally: &mut Tally<K>, lane: usize) {
         let count = tally.count[0][lane] as usize;
         if count == 0 || (self.selector.is_none() && !spec.needs_columns()) {
             return;

@@ -14,12 +14,38 @@ struct Axis {
   i64 len, data, mask, weight;
 };
 
+// Mirrors clip.rs.
+struct Clipping {
+  u64 kept, drawn, flag;
+};
+
+// The keys from `low` to `high`. In memory, zeros stand for all finite values.
+struct ClipBounds {
+  Key low, high;
+
+  static INLINE ClipBounds load(u64 array, i64 number) {
+    constexpr Key LARGEST = !IS_FLOAT ? KEY_MAX : Key(KEY_BITS == 32 ? 0xff7fffffull : 0xffefffffffffffffull);
+    const Key *own = entry(array, number);
+    return ClipBounds{own[0], own[1] ^ KEY_MAX}.within({LARGEST ^ KEY_MAX, LARGEST});
+  }
+
+  INLINE void store(u64 array, i64 number) const {
+    Key *own = entry(array, number);
+    own[0] = low, own[1] = high ^ KEY_MAX;
+  }
+
+  static INLINE Key *entry(u64 array, i64 number) { return reinterpret_cast<Key *>(array + 2 * sizeof(Key) * number); }
+  INLINE ClipBounds within(ClipBounds other) const { return {max(low, other.low), min(high, other.high)}; }
+  INLINE bool contains(Key key) const { return low <= key && key <= high; }
+};
+
 struct Groups {
   u64 data, mask, indices;
   // The boxes' corners and, unless they are all in their order, their rows.
   const CORNER *corners;
   const i64 *rows;
   i64 boxes, first_slot, first_index, first, count;
+  Clipping clipping;
   Axis batch[8], inner[8];
 };
 
@@ -28,12 +54,14 @@ struct Group {
   i64 slot, index;
   // The number of values, and the lengths along the inner axes, which are at least 1.
   Index len = 1, lens[INNER_AXES];
+  ClipBounds bounds{KEY_MAX, 0};
 
   // The group with this number among those that are meant; an empty one beyond them.
   INLINE Group(const Groups &groups, i64 number)
       : data(groups.data), mask(groups.mask), slot(groups.first_slot), index(groups.first_index) {
     const bool is_empty = number >= groups.count;
     number = groups.first + (is_empty ? 0 : number);
+    if (IS_CLIPPED && !is_empty) bounds = ClipBounds::load(groups.clipping.kept, number);
     const i64 box = !HAS_BOXES ? 0 : BATCH_AXES > 0 ? number % groups.boxes : number;
     if (HAS_BOXES) {
       slot += groups.rows ? groups.rows[box] : box;
@@ -55,7 +83,8 @@ struct Group {
       slot += step(groups.batch[axis], number - rest * groups.batch[axis].len);
       number = rest;
     }
-    if (is_empty) len = 0;
+    // A group whose rounds are over is not read again.
+    if (is_empty || (IS_CLIPPED && !PROPAGATE && bounds.low > bounds.high)) len = 0;
   }
 
  private:
@@ -117,6 +146,11 @@ struct Loaded {
   INLINE Ordered ordered() const { return ordered_of(widen(element)); }
   INLINE Key key() const { return IS_FLOAT ? key_of(ordered()) : Key(ordered()); }
   INLINE bool takes_part() const { return (!MASK_BYTES || is_set(mask)) && (PROPAGATE || ordered() == ordered()); }
+
+  // A NaN that spreads is not clipped.
+  INLINE bool takes_part_in(const Group &group) const {
+    return takes_part() && (!IS_CLIPPED || group.bounds.contains(key()) || ordered() != ordered());
+  }
 };
 
 // Walks over every `stride`-th value of a group, in C order.

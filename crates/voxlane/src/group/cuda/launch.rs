@@ -2,6 +2,7 @@
 
 use super::programs;
 use crate::cuda::{Buffer, Config, Stream, mirrored};
+use crate::group::clip::Clipping;
 use crate::group::{Axis, Boxes, Groups, Output, Spec, Task};
 use crate::{MAX_AXES, Result};
 
@@ -16,6 +17,7 @@ pub(super) struct Tables {
     outputs: usize,
     ddof: f64,
     bin_width: f64,
+    clip_factors: [f64; 2],
 }
 
 mirrored! {
@@ -63,7 +65,8 @@ impl Tables {
         } else {
             None
         };
-        Ok(Self { near, far, outputs: spec.outputs.len(), ddof: spec.ddof, bin_width: spec.bin_width })
+        let clip_factors = spec.round.map_or([0.0; 2], |clip| clip.factors());
+        Ok(Self { near, far, outputs: outputs.len(), ddof: spec.ddof, bin_width: spec.bin_width, clip_factors })
     }
 }
 
@@ -80,6 +83,7 @@ mirrored! {
         first_index: usize,
         first: usize,
         count: usize,
+        clipping: Clipping,
         batch: [Axis; MAX_AXES],
         inner: [Axis; MAX_AXES],
     }
@@ -121,6 +125,7 @@ impl Placed {
             first_index: groups.first_index,
             first: groups.range.start,
             count: groups.range.len(),
+            clipping: groups.clipping.unwrap_or_default(),
             batch: axes(&groups.batch),
             inner: axes(&groups.inner),
         };
@@ -139,13 +144,16 @@ mirrored! {
         output_count: usize,
         ddof: f64,
         bin_width: f64,
+        clip_factors: [f64; 2],
         pub flag: u64,
     }
 }
 
 impl GroupLaunch {
     pub fn new(tables: &Tables, groups: &Placed, flag: u64) -> Self {
-        let Tables { near: (near_outputs, near_quantiles), outputs: output_count, ddof, bin_width, .. } = *tables;
+        let Tables {
+            near: (near_outputs, near_quantiles), outputs: output_count, ddof, bin_width, clip_factors, ..
+        } = *tables;
         let [outputs, quantiles] =
             tables.far.as_ref().map_or([0; 2], |far| far.each_ref().map(|buffer| buffer.address));
         Self {
@@ -157,6 +165,7 @@ impl GroupLaunch {
             output_count,
             ddof,
             bin_width,
+            clip_factors,
             flag,
         }
     }
@@ -171,7 +180,7 @@ pub(crate) struct Embedded {
 impl Embedded {
     /// Specialises that kernel, and gives the headers for it.
     pub fn configure(spec: &Spec, config: &mut Config) -> [(&'static str, &'static str); 4] {
-        config.flag("WIDE", false).flag("HAS_BOXES", false).set("CORNER", "i64");
+        config.flag("WIDE", false).flag("HAS_BOXES", false).flag("IS_CLIPPED", false).set("CORNER", "i64");
         programs::describe(spec, config.set("BATCH_AXES", 0).set("INNER_AXES", 1));
         programs::HEADERS
     }

@@ -62,9 +62,10 @@ fn program(
     config.mask(groups.mask.map(|(_, dtype)| dtype)).flag("WIDE", wide).flag("HAS_BOXES", groups.boxes.is_some());
     config.set("CORNER", if groups.boxes.is_some_and(|boxes| boxes.short.is_some()) { "u16" } else { "i64" });
     config.set("BATCH_AXES", groups.batch.len()).set("INNER_AXES", groups.inner.len()).set("THREADS", threads);
+    config.flag("IS_CLIPPED", groups.clipping.is_some()).flag("IS_CLIP_ROUND", spec.round.is_some());
     describe(spec, &mut config);
     Program {
-        files: [file].into_iter().chain(HEADERS).collect(),
+        files: [file, ("clip.cuh", include_str!("clip.cuh"))].into_iter().chain(HEADERS).collect(),
         config,
         mirrors,
         threads,
@@ -152,6 +153,10 @@ pub(super) fn step(spec: &Spec, groups: &Groups<'_>, sizing: &Sizing) -> Program
 /// Every kernel that these groups could need, whatever their length.
 #[cfg(test)]
 pub(crate) fn to_test(spec: &Spec, groups: &Groups<'_>, shared: usize) -> Vec<Program> {
+    if let Some(round) = spec.rounds.as_deref().filter(|_| groups.clipping.is_none()) {
+        let groups = groups.clipped(Default::default());
+        return [round, spec].into_iter().flat_map(|spec| to_test(spec, &groups, shared)).collect();
+    }
     if super::takes_whole(spec, groups) {
         return vec![whole(spec, groups).0];
     }

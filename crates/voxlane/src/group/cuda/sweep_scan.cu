@@ -32,7 +32,7 @@ struct Share {
   template <class Each>
   INLINE void for_each(Each each) const {
     for_all([&](const Loaded &loaded, const Walk &walk) {
-      if (loaded.takes_part()) each(loaded, walk);
+      if (loaded.takes_part_in(group)) each(loaded, walk);
     });
   }
 
@@ -178,7 +178,7 @@ INLINE u32 look(const SweepLaunch &sweep, const Share &share, i64 first, Sight (
   const u32 own_bin = first_bin + 4 * (threadIdx.x % COLUMNS), spare = first_bin + 4 * ((WINDOWS * COLUMNS << sweep.bits) + threadIdx.x % 32);
   u32 count = 0;
   share.for_all([&](const Loaded &loaded, const Walk &) {
-    const bool takes_part = loaded.takes_part();
+    const bool takes_part = loaded.takes_part_in(share.group);
     const Key key = !takes_part ? KEY_MAX : PHASE == NARROW_DISTANCES ? distances.of(loaded.key()) : loaded.key();
     count += takes_part;
 #pragma unroll

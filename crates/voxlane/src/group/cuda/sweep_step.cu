@@ -1,5 +1,6 @@
 // What a sweep does between its passes, with a block for each group, or in the last two steps a thread.
 // Mirrors cpu/narrow.rs and cpu/sweep.rs.
+#include "clip.cuh"
 #include "sweep.cuh"
 
 enum Step { SEED, SETTLE, DRAIN, RECENTRE, FINISH };
@@ -126,5 +127,5 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
     tally.not_max_at |= ~0ull << 32;
     tally.not_min_at = tally.is_spoiled() ? tally.not_max_at : tally.not_min_at | ~0ull << 32;
   }
-  if (sweep.step == FINISH) Results{sweep.job, tally, sweep.picks + number * PICKS}.write(Group(sweep.job.groups, number).slot);
+  if (sweep.step == FINISH) conclude({sweep.job, tally, sweep.picks + number * PICKS}, number, Group(sweep.job.groups, number).slot);
 }

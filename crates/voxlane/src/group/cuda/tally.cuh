@@ -31,7 +31,7 @@ struct GroupLaunch {
   OutputEntry near_outputs[4];
   QuantileEntry near_quantiles[4];
   i64 output_count;
-  double ddof, bin_width;
+  double ddof, bin_width, clip_factors[2];
   // Raised when a sum does not fit, a pass must be repeated, or a table is full.
   u32 *flag;
 
@@ -192,6 +192,9 @@ struct Results {
       else reinterpret_cast<Widened *>(output.address)[slot] = bits;
     }
   }
+
+  // Of a group that has values, for a statistic that is wanted and is made of no quantile but the median.
+  INLINE double real_of(Stat stat) const { return real({0, 0, stat, 8, 0, 0}); }
 
  private:
   // A statistic that no output has is not compiled.

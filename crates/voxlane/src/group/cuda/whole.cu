@@ -4,6 +4,7 @@
 // into bit planes, so that one AND and one popcount count the candidates whose next bit is clear.
 #include "bits.cuh"
 #include "census.cuh"
+#include "clip.cuh"
 #include "team.cuh"
 
 constexpr int GROUPS = THREADS / TEAM;
@@ -44,8 +45,8 @@ struct Held {
     kept = walk.len == 0 ? 0 : ~Flags(0) >> (8 * sizeof(Flags) - walk.len);
 #pragma unroll
     for (int i = 0; i < EACH; i++) {
-      if (!loaded[i].takes_part()) kept &= ~(Flags(1) << i);
-      keys[i] = (MASK_BYTES || IS_BOOL) && !has(i) ? KEY_MAX : HOLDS_FLOATS ? widen(loaded[i].element) : loaded[i].key();
+      if (!loaded[i].takes_part_in(group)) kept &= ~(Flags(1) << i);
+      keys[i] = (MASK_BYTES || IS_BOOL || IS_CLIPPED) && !has(i) ? KEY_MAX : HOLDS_FLOATS ? widen(loaded[i].element) : loaded[i].key();
     }
   }
 
@@ -293,5 +294,5 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
   if (VALUES || BINS) take_census(job, held, tally);
   if (QUANTILES) pick_quantiles(job, held, tally, picks);
   else deviate(held, tally, picks);
-  if (Crew::member() == 0 && number < job.groups.count) Results{job, tally, picks}.write(group.slot);
+  if (Crew::member() == 0 && number < job.groups.count) conclude({job, tally, picks}, number, group.slot);
 }

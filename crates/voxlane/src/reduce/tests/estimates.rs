@@ -6,7 +6,7 @@ use crate::testing::{array, cpu_backends, element, for_seeds, pick};
 use crate::{DType, NanRule, Options, Reduce, Scalar, Stat};
 
 /// Values whose results lie on or near the midpoints between two `f32`, or whose sums in `f64` lose what matters.
-fn awkward(random: &mut Rng, kind: u8) -> f32 {
+pub(super) fn awkward(random: &mut Rng, kind: u8) -> f32 {
     let sign = pick(random, &[-1.0, 1.0]);
     match kind {
         0 => random.u32(..1 << 24) as f32,

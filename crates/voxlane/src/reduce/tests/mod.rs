@@ -1,5 +1,6 @@
 //! One body of tests for every vector level and for CUDA.
 
+mod clipping;
 mod estimates;
 mod known;
 mod properties;
@@ -7,7 +8,7 @@ mod properties;
 use crate::group::{Groups, Rules, Spec, programs_to_test};
 use crate::run::Resident;
 use crate::testing::groups::{ALL_STATS, compile_all};
-use crate::{DType, Layout, NanRule, Reduce, Stat};
+use crate::{Clip, DType, Layout, NanRule, Reduce, Spread, Stat};
 
 crate::testing::on_every_backend!(
     known::inputs_that_peers_get_wrong,
@@ -20,6 +21,10 @@ crate::testing::on_every_backend!(
     properties::tiny_arrays_agree_with_the_reference,
     properties::short_columns_agree_with_the_reference,
     properties::long_columns_agree_with_the_reference,
+    properties::clipped_columns_agree_with_the_reference,
+    clipping::the_last_bounds_decide,
+    clipping::infinities_are_clipped_and_nan_may_spread,
+    clipping::short_columns_keep_what_long_ones_do,
 );
 
 #[test]
@@ -31,6 +36,9 @@ fn wrong_arguments_are_named() {
         (job.clone().mask(&mask), "mask: its shape is (3,)"),
         (job.clone().bin_width(2.0), "bin_width: 2 would have no effect"),
         (Reduce::new(&[Stat::Entropy]).bin_width(0.0), "bin_width: 0 will not do"),
+        (job.clone().clip(Clip::between(3.0, -1.0)), "clip: -1 will not do"),
+        (job.clone().clip(Clip::new(f64::NAN)), "clip: NaN will not do"),
+        (job.clone().clip(Clip::new(3.0).rounds(Some(0))), "clip_rounds: 0 would clip nothing"),
         (Reduce::new(&[]), "stat: none was given"),
     ];
     for (job, start) in cases {
@@ -70,5 +78,24 @@ fn every_kernel_compiles_for_old_and_new_gpus() {
             programs_to_test(&Spec::new(stats, &rules, dtype, 1 << 20, false).unwrap(), &groups, limits.shared)
         });
         programs.chain(crate::regions::labels::programs_to_test()).collect()
+    });
+}
+
+#[test]
+#[ignore = "needs NVRTC; scripts/test installs it and runs this"]
+fn every_kernel_compiles_with_clipping() {
+    use DType::*;
+    let cases = [(F32, 31), (U8, 900), (F64, 9000), (I64, 20), (F16, 100), (F64, 5), (I16, 9000), (Bool, 3)];
+    compile_all(|limits| {
+        let programs = cases.iter().enumerate().flat_map(|(i, &(dtype, len))| {
+            let rules = Rules { nan: [NanRule::Omit, NanRule::Propagate][i / 2 % 2], ..Rules::default() };
+            let clip = Clip::new(3.0).spread([Spread::Std, Spread::Mad][i % 2]);
+            // SAFETY: nothing reads it.
+            let data = unsafe { Resident::new(0, Layout::c_order(dtype, &[len, 99]).unwrap()) };
+            let groups = Groups::columns((&data, None), &[true, false], &[0; 2], &[1; 2]);
+            let spec = Spec::new(&[Stat::Mean, Stat::ArgMax, Stat::Median][..1 + i % 3], &rules, dtype, len, false);
+            programs_to_test(&spec.unwrap().clipped(Some(clip)).unwrap(), &groups, limits.shared)
+        });
+        programs.collect()
     });
 }

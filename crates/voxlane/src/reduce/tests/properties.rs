@@ -17,7 +17,7 @@ fn factors(random: &mut Rng, product: usize, axes: usize) -> Vec<usize> {
 }
 
 /// Every back end and budget gives the same bits, and those agree with the reference in some columns.
-fn agree(backends: &[Options<'_>], seeds: Range<u64>, lengths: &[usize], voxels: usize) {
+fn agree(backends: &[Options<'_>], seeds: Range<u64>, lengths: &[usize], voxels: usize, clips: bool) {
     for_seeds(seeds.start, seeds.end - seeds.start, |seed| {
         let random = &mut Rng::with_seed(seed);
         let length = pick(random, lengths);
@@ -34,13 +34,14 @@ fn agree(backends: &[Options<'_>], seeds: Range<u64>, lengths: &[usize], voxels:
         let (shape, is_reduced): (Vec<usize>, Vec<bool>) = axes.iter().copied().unzip();
         let numbers: Vec<isize> =
             (0..shape.len()).filter(|&axis| is_reduced[axis]).map(|axis| axis as isize).rev().collect();
-        let sample = Sample::new(random, seed, &shape);
+        let sample = Sample::new(random, seed, &shape).clipped_if(clips, random);
         let input = sample.input();
         let run = |options: Options<'_>, chunk| {
             let mask = sample.mask.as_ref().map(|mask| Stored(mask.view(), chunk));
             let job =
                 Reduce { rules: sample.rules, mask: mask.as_ref().map(|mask| mask as _), ..Reduce::new(&sample.stats) };
-            job.axes(&numbers)
+            Reduce { clip: sample.clip, ..job }
+                .axes(&numbers)
                 .options(options)
                 .run(&Stored(input.clone(), chunk))
                 .unwrap_or_else(|error| panic!("{error} in {seed}: {axes:?}"))
@@ -74,13 +75,24 @@ fn agree(backends: &[Options<'_>], seeds: Range<u64>, lengths: &[usize], voxels:
 }
 
 pub(super) fn tiny_arrays_agree_with_the_reference(backends: &[Options<'_>]) {
-    agree(backends, 0..24, &[0, 1, 2, 3, 40, 300, 2500], 5000);
+    agree(backends, 0..24, &[0, 1, 2, 3, 40, 300, 2500], 5000, false);
 }
 
 pub(super) fn short_columns_agree_with_the_reference(backends: &[Options<'_>]) {
-    agree(backends, 1000..1120, &[0, 1, 2, 3, 5, 16, 31, 33, 48, 64, 65, 128, 129, 255, 700, 1024, 2048], 30_000);
+    agree(
+        backends,
+        1000..1120,
+        &[0, 1, 2, 3, 5, 16, 31, 33, 48, 64, 65, 128, 129, 255, 700, 1024, 2048],
+        30_000,
+        false,
+    );
 }
 
 pub(super) fn long_columns_agree_with_the_reference(backends: &[Options<'_>]) {
-    agree(backends, 2000..2072, &[2049, 3000, 9000, 16384, 20_000, 35_000, 140_000], 300_000);
+    agree(backends, 2000..2072, &[2049, 3000, 9000, 16384, 20_000, 35_000, 140_000], 300_000, false);
+}
+
+pub(super) fn clipped_columns_agree_with_the_reference(backends: &[Options<'_>]) {
+    agree(backends, 3000..3072, &[0, 1, 2, 5, 16, 31, 64, 65, 128, 129, 700], 8000, true);
+    agree(backends, 3100..3124, &[2049, 9000, 20_000, 140_000], 60_000, true);
 }

@@ -264,7 +264,7 @@ impl<'a> Labels<'a> {
         for frame in frames.regions() {
             let segments = Segments::new(task, values.has_mask(), frame.clone(), most)?;
             let outline = segments.groups(weights, &empty, Some(rows))?;
-            sweep(task, sizing, &outline, false, share, &mut |scan| {
+            sweep(task, sizing, &outline, share, &mut |scan| {
                 let steps = blocks.clone().zip(&all_ends).filter(|(_, ends)| ends[labels.len()] > 0);
                 self.scan(values, steps.map(|(number, ends)| (ends, frame.clone(), number)), |ends, block| {
                     let gatherer = Gatherer::new(self.session, &labels, ends, flip)?;

@@ -11,4 +11,5 @@ crate::testing::on_every_backend!(
     properties::tiny_arrays_agree_with_the_reference,
     properties::moments_of_labels_agree_with_the_reference,
     properties::regions_agree_with_the_reference,
+    properties::clipped_regions_agree_with_the_reference,
 );

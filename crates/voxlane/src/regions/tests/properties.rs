@@ -17,6 +17,14 @@ enum Cut {
     Grid(Vec<usize>, Vec<usize>),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Any,
+    /// What a GPU tallies without gathering it.
+    Tallies,
+    Clipped,
+}
+
 /// Each region's id and the numbers of its voxels.
 type Members = Vec<(i128, Vec<usize>)>;
 
@@ -108,7 +116,8 @@ fn check_shapes(table: &Table, row: usize, shape: &[usize], voxels: &[usize]) {
 }
 
 /// Every back end and budget gives the same table, which agrees with the reference in some rows.
-fn agree(backends: &[Options<'_>], seeds: Range<u64>, sizes: &[usize], are_tallies: bool) {
+fn agree(backends: &[Options<'_>], seeds: Range<u64>, sizes: &[usize], kind: Kind) {
+    let are_tallies = kind == Kind::Tallies;
     for_seeds(seeds.start, seeds.end - seeds.start, |seed| {
         let random = &mut Rng::with_seed(seed);
         let (frames, ndim) = (Indices(pick(random, &[&[][..], &[], &[3], &[2, 2]]).to_vec()), random.usize(1..=3));
@@ -117,7 +126,8 @@ fn agree(backends: &[Options<'_>], seeds: Range<u64>, sizes: &[usize], are_talli
         let shape: Vec<usize> = (0..ndim).map(|_| random.usize(side / 2..=side * 3 / 2)).collect();
         let (cut, members) =
             pick(random, &[labels, labels, boxes, grid][..if are_tallies { 1 } else { 4 }])(random, &shape);
-        let mut sample = Sample::new(random, seed, &[&frames.0[..], &shape].concat());
+        let mut sample =
+            Sample::new(random, seed, &[&frames.0[..], &shape].concat()).clipped_if(kind == Kind::Clipped, random);
         if are_tallies {
             use crate::Stat::*;
             sample.stats = vec![Count, Mean, Min, Max, Range, Var, Std, Skew];
@@ -138,7 +148,8 @@ fn agree(backends: &[Options<'_>], seeds: Range<u64>, sizes: &[usize], are_talli
             };
             let job =
                 Regions { rules: sample.rules, mask: mask.as_ref().map(|mask| mask as _), ..Regions::new(&features) };
-            job.spacing(&[2.0])
+            Regions { clip: sample.clip, ..job }
+                .spacing(&[2.0])
                 .options(options)
                 .run(&Stored(input.clone(), chunk), by)
                 .unwrap_or_else(|error| panic!("{error} in {seed}"))
@@ -180,14 +191,18 @@ fn agree(backends: &[Options<'_>], seeds: Range<u64>, sizes: &[usize], are_talli
 }
 
 pub(super) fn tiny_arrays_agree_with_the_reference(backends: &[Options<'_>]) {
-    agree(backends, 0..16, &[1, 30, 1000], false);
-    agree(backends, 16..19, &[30, 1000], true);
+    agree(backends, 0..16, &[1, 30, 1000], Kind::Any);
+    agree(backends, 16..19, &[30, 1000], Kind::Tallies);
 }
 
 pub(super) fn regions_agree_with_the_reference(backends: &[Options<'_>]) {
-    agree(backends, 1000..1072, &[3000, 3000, 30_000, 150_000], false);
+    agree(backends, 1000..1072, &[3000, 3000, 30_000, 150_000], Kind::Any);
 }
 
 pub(super) fn moments_of_labels_agree_with_the_reference(backends: &[Options<'_>]) {
-    agree(backends, 2000..2024, &[3000, 30_000, 150_000], true);
+    agree(backends, 2000..2024, &[3000, 30_000, 150_000], Kind::Tallies);
+}
+
+pub(super) fn clipped_regions_agree_with_the_reference(backends: &[Options<'_>]) {
+    agree(backends, 3000..3048, &[30, 3000, 3000, 30_000], Kind::Clipped);
 }

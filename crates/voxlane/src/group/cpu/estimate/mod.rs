@@ -33,7 +33,7 @@ pub(in crate::group) fn can_estimate(spec: &Spec, groups: &Groups<'_>) -> bool {
     // An `f32` result comes from values that fit one. A NaN that spreads could not be told from a masked value.
     spec.has_sums()
         && spec.outputs.iter().all(|output| is_moment(output.stat) && output.dtype == DType::F32)
-        && !(spec.propagate && groups.mask.is_some())
+        && !(spec.propagate && (groups.mask.is_some() || groups.clipping.is_some()))
         && groups.boxes.is_none()
         && (1..=u32::MAX as usize).contains(&groups.longest)
 }
