@@ -15,7 +15,9 @@ from oracles import STATS, TYPES
 
 import voxlane as vl
 
-pytestmark = pytest.mark.filterwarnings("ignore:Input data contains invalid values")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Input data contains invalid", "ignore:invalid value .* _sigma_clip_fast"
+)
 
 CLIPS = [
     {"clip": 3},
@@ -187,8 +189,8 @@ def test_what_is_not_clipped_is_refused():
 
 def test_the_command(tmp_path):
     fits.writeto(tmp_path / "darks.fits", STACK)
-    voxlane(tmp_path, "reduce darks.fits --axis 0 --stat mean --clip 3 -o master.fits")
-    assert_array_equal(fits.getdata(tmp_path / "master.fits"), vl.reduce(STACK, "mean", 0, clip=3))
+    voxlane(tmp_path, "reduce darks.fits --axis 0 --stat mean --clip 3 -o master.npy")
+    assert_array_equal(np.load(tmp_path / "master.npy"), vl.reduce(STACK, "mean", 0, clip=3))
     line = "regions darks.fits --grid 12,20 --stat count --clip inf,1.5 --clip-spread mad --clip-rounds all -o -"
     counts = [int(row.split(",")[-1]) for row in voxlane(tmp_path, line).stdout.splitlines()[1:]]
     expected = vl.regions(STACK, "count", grid=(12, 20), clip=(math.inf, 1.5), clip_spread="mad", clip_rounds=None)

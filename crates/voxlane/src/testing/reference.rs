@@ -65,9 +65,13 @@ impl Meaning {
                 Spread::Mad => plain.statistic(Stat::Mad, &left).0.to_f64() * 1.482602218505602,
             };
             let reach = |sigma: f64| if sigma.is_finite() { sigma * spread * (1.0 + 1e-12) } else { sigma };
-            let is_inside = |value: &Scalar| {
-                let within = -reach(clip.lower)..=reach(clip.upper);
-                value.to_f64().is_finite() && within.contains(&(distance(*value, base) - rest))
+            // The bounds of floats are rounded to `f64`.
+            let median = base.to_f64() + rest;
+            let is_inside = |value: &Scalar| match *value {
+                Scalar::Int(_) => (-reach(clip.lower)..=reach(clip.upper)).contains(&(distance(*value, base) - rest)),
+                Scalar::Float(value) => {
+                    value.is_finite() && (median - reach(clip.lower)..=median + reach(clip.upper)).contains(&value)
+                }
             };
             kept = Vec::from_iter(values.iter().map(|own| is_inside(&own.1)));
             if left.iter().all(is_inside) {

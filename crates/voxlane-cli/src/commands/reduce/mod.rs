@@ -24,7 +24,7 @@ const LEAST_MEMORY: usize = 16 << 20;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  voxlane reduce stack.tif --axis 0 --stat median -o background.tif\n  \
-                        voxlane reduce darks.fits --axis 0 --stat mean --clip 3 -o master.fits\n  \
+                        voxlane reduce darks.fits --axis 0 --stat mean --clip 3 -o master.tif\n  \
                         voxlane reduce bold.nii.gz --axis z,y,x --stat mean,std --mask brain.nii.gz -o course.csv")]
 pub(super) struct Args {
     /// The image: a file, a folder, or a quoted pattern of frames
