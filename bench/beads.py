@@ -13,6 +13,7 @@ from . import frames
 from .timing import Backend, Contender, on_host, optional
 
 WINDOW, DISTINCT, PHOTONS = 128, 500, 1000
+DRIFT = 0.25
 DEPTHS = np.linspace(2, 8, 61)
 
 
@@ -74,6 +75,13 @@ def report(backend: Backend) -> bool:
     frames.heading()
     name = f"beads, {count} of {WINDOW}x{WINDOW} u8, {len(DEPTHS)} depths"
     agreed = frames.run(backend, frames.Race(name, frames.repeated(backend.xp, images, count), ours, peers, agrees))
+
+    # The bead goes to and fro, so that the film can be repeated.
+    truth_drifting = truth + np.outer(abs(np.arange(DISTINCT) - DISTINCT // 2) - DISTINCT // 2, [0, -DRIFT, 0])
+    wide = vl.simulate_beads((WINDOW, WINDOW + int(DRIFT * DISTINCT / 2)), truth_drifting[:, None], PHOTONS)
+    following = partial(ours, follow=True)
+    name = f"the same, following a drift of {DRIFT} pixels a frame"
+    frames.run(backend, frames.Race(name, frames.repeated(backend.xp, wide, count), following, [], agrees))
     if magtrack and agreed:
         found["MagTrack"] = track(arrange(images))
     _print_errors(found, truth)

@@ -32,6 +32,9 @@ def same_tables(table, expected, tolerance=0.0):
     assert list(table) == list(expected)
     for name, column in table.items():
         assert type(column) is np.ndarray
+        if column.dtype.kind == "U":
+            assert column.tolist() == expected[name].tolist()
+            continue
         assert_allclose(column.astype(float), expected[name].astype(float), tolerance, tolerance, err_msg=name)
 
 

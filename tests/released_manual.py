@@ -34,7 +34,8 @@ def summary(name, value):
         return {key: own for part in value for key, own in summary(f"{name}.{part}", value[part]).items()}
     if not isinstance(value, np.ndarray | vl.Image | vl.LazyImage) or name.startswith("_"):
         return {}
-    array = np.asarray(value)
+    if (array := np.asarray(value)).dtype.kind in "UO":
+        return {}
     numbers = np.nan_to_num(array.astype(float).ravel(), nan=-1)
     weights = 1 + np.arange(numbers.size) % 7
     return {name: [list(array.shape), array.dtype.name, float(np.abs(numbers).sum()), float(np.abs(numbers) @ weights)]}

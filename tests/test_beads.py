@@ -31,7 +31,7 @@ def test_the_simulator_repeats_with_its_seed():
 def test_no_pull_toward_whole_pixels(device):
     steps = np.linspace(64, 65, 21)
     table = vl.track_beads(one_bead(steps, steps[::-1], 4, photons=None), (64, 64), device=device)
-    assert list(table) == ["frame", "bead", "y", "x", "z", "lost"]
+    assert list(table) == ["frame", "bead", "y", "x", "z", "lost", "reason"]
     assert_allclose([table["y"], table["x"]], [steps, steps[::-1]], 0, 0.02)
     assert np.isnan(table["z"]).all()
     assert table["lost"].tolist() == [False] * 21
@@ -53,6 +53,7 @@ def test_lost_beads_leave_the_others_alone(calibration, device):
     centers = [(64, 220), (64, 64), (64, 364), (64, 490), (-500, 9)]
     table = vl.track_beads(frames, centers, calibration=calibration, device=device)
     assert table["lost"].tolist() == [True, False, True, True, True] * 2
+    assert table["reason"].tolist() == ["depth", "", "absent", "edge", "edge"] * 2
     assert np.isnan(table["z"][table["lost"]]).all()
     alone = vl.track_beads(frames, centers[1], calibration=calibration, device=device)
     for name in "yxz":
@@ -85,7 +86,7 @@ def test_wrong_calls(calibration, tmp_path):
         (TypeError, "calibration: .*ndarray", lambda: vl.track_beads(frames, (64, 64), 128, frames)),
         (FileNotFoundError, "none.npz", lambda: vl.track_beads(frames, (64, 64), 128, tmp_path / "none.npz")),
         (ValueError, "z: ", lambda: vl.BeadCalibration(frames, [1, 2, 3, 4])),
-        (ValueError, "z: ", lambda: vl.BeadCalibration(frames, [1, 2, 2, 3, 4])),
+        (ValueError, "z: ", lambda: vl.BeadCalibration(frames, [1, 2, 2, 1, 1])),
         (ValueError, "stack: ", lambda: vl.BeadCalibration(frames[0], range(128))),
         (ValueError, "shape: 128", lambda: vl.simulate_beads(128, [[(1, 2, 3)]])),
         (ValueError, "positions: ", lambda: vl.simulate_beads((9, 9), [(1, 2)])),

@@ -29,7 +29,8 @@ def chain(folder, *steps, name="chain.toml"):
 
 def columns(text, delimiter=","):
     names, *rows = csv.reader(io.StringIO(text), delimiter=delimiter)
-    return dict(zip(names, np.array(rows, float).reshape(-1, len(names)).T, strict=True))
+    cells = zip(names, np.array(rows, str).reshape(-1, len(names)).T, strict=True)
+    return {name: own if name == "reason" else own.astype(float) for name, own in cells}
 
 
 def colours(path):
@@ -230,7 +231,7 @@ def test_beads_are_tracked(tmp_path, beads, device):
     np.testing.assert_array_equal(beads["z"], 1 + np.arange(25) / 8)
     done = voxlane(tmp_path, f"{BEADS} -o - --preview t.png --device {device}")
     table = columns(done.stdout)
-    assert list(table) == ["frame", "bead", "y", "x", "z", "lost"]
+    assert list(table) == ["frame", "bead", "y", "x", "z", "lost", "reason"]
     np.testing.assert_allclose(np.c_[table["y"], table["x"], table["z"]], TRACKS.reshape(-1, 3), atol=0.03)
     assert "2 beads through 6 frames" in done.stderr
     assert {BLUE, ORANGE} < colours(tmp_path / "t.png")

@@ -10,7 +10,7 @@ array([ 1.5,  2. ,  4. , 17. ], dtype=float32)
 import sys as _sys
 
 from . import _native, ndimage
-from ._beads import BeadCalibration, simulate_beads, track_beads
+from ._beads import BeadCalibration, calibrate_beads, find_beads, simulate_beads, track_beads
 from ._deferred import Deferred, defer
 from ._devices import DeviceInfo, devices
 from ._explain import Explanation, explain
@@ -40,11 +40,13 @@ __all__ = [
     "Pipeline",
     "Remap",
     "ScaleSpace",
+    "calibrate_beads",
     "closing",
     "defer",
     "devices",
     "distance",
     "explain",
+    "find_beads",
     "gaussian",
     "label",
     "local",

@@ -1,18 +1,29 @@
 """Tracking beads by their diffraction rings."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, Self, Unpack
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self, TypeAlias, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arguments, _dispatch, _native, _options
-from ._arrays import ArrayLike, to_host
+from . import _arguments, _dispatch, _live, _native, _options
+from ._arrays import ArrayLike, gpu_of, to_host
 from ._call import Call
 from ._job import NativeJob
 from ._options import Shared
 from ._places import host_input
+
+Table: TypeAlias = dict[str, NDArray[Any]]
+_Path: TypeAlias = str | os.PathLike[str]
+_REASONS = np.array(_native.loss_words())
+
+
+def _stack(stack: ArrayLike) -> Any:
+    data, meta = _dispatch.operand("stack", _dispatch.opened("stack", stack))
+    if meta is not None and ("c" in meta.axes or {"y", "x"} & set(meta.axes[:-2])):
+        raise ValueError(f"stack: its axes are {meta.axes}; pass one grey frame at each depth, as with .sel(c=0)")
+    return host_input("stack", data)
 
 
 class BeadCalibration:
@@ -20,17 +31,13 @@ class BeadCalibration:
 
     Args:
         stack: Images ``(n, window, window)`` of the bead, which is near their middle.
-        z: The depth of each, rising or falling, in any unit.
+        z: The depth of each, in any order and unit. Images at the same depth are averaged.
     """
 
     __slots__ = ("_native",)
 
     def __init__(self, stack: ArrayLike, z: Sequence[float] | ArrayLike) -> None:
-        data, meta = _dispatch.operand("stack", _dispatch.opened("stack", stack))
-        if meta is not None and ("c" in meta.axes or {"y", "x"} & set(meta.axes[:-2])):
-            raise ValueError(f"stack: its axes are {meta.axes}; pass one grey frame at each depth, as with .sel(c=0)")
-        source = host_input("stack", data)
-        self._native = _native.Calibration(source, _arguments.numbers("z", to_host("z", z)))
+        self._native = _native.Calibration(_stack(stack), _arguments.numbers("z", to_host("z", z)))
 
     @classmethod
     def _of(cls, native: _native.Calibration) -> Self:
@@ -49,11 +56,22 @@ class BeadCalibration:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
         """Write it to a file whose name ends in ``.npz``."""
-        self._native.save(_arguments.path("path", path), bool(overwrite))
+        self.save_all(path, [self], overwrite=overwrite)
+
+    @classmethod
+    def load_all(cls, path: _Path) -> list[Self]:
+        """Read the calibration of each bead of a file."""
+        return [cls._of(own) for own in _native.Calibration.load_all(_arguments.path("path", path))]
+
+    @staticmethod
+    def save_all(path: _Path, calibrations: Sequence["BeadCalibration"], *, overwrite: bool = True) -> None:
+        """Write those of several beads, which have the same depths and window, to one file."""
+        natives = [own._native for own in _calibrations(calibrations)]
+        _native.Calibration.save_all(_arguments.path("path", path), natives, bool(overwrite))
 
     @property
     def z(self) -> NDArray[np.float64]:
-        """A copy of the depths."""
+        """A copy of the different depths."""
         return np.array(self._native.z)
 
     @property
@@ -75,8 +93,8 @@ class BeadCalibration:
 
 
 def _centers(centers: Any) -> list[list[float]]:
-    if isinstance(centers, Mapping):
-        if not {"y", "x"} <= centers.keys():
+    if isinstance(centers, Mapping) or {"y", "x"} <= set(getattr(centers, "columns", ())):
+        if not {"y", "x"} <= set(centers):
             raise ValueError(f"centers: the table's columns are {list(centers)}; pass one with y and x")
         centers = np.column_stack([to_host("centers", centers[name]) for name in "yx"])
     given = to_host("centers", centers)
@@ -86,42 +104,111 @@ def _centers(centers: Any) -> list[list[float]]:
     return pairs
 
 
-def _calibration(calibration: Any) -> BeadCalibration | None:
-    if calibration is None:
-        return None
-    if isinstance(calibration, BeadCalibration):
-        return calibration
-    if not _arguments.is_path(calibration):
-        kind = type(calibration).__name__
-        raise TypeError(f"calibration: it is of type {kind}; pass a BeadCalibration(stack, z), or the path of one")
-    return BeadCalibration.load(calibration)
+def _calibrations(given: Any) -> list[BeadCalibration]:
+    if isinstance(given, BeadCalibration):
+        return [given]
+    if _arguments.is_path(given):
+        return BeadCalibration.load_all(given)
+    if not isinstance(given, list | tuple):
+        remedy = "pass a BeadCalibration(stack, z) or the path of one, or a list with one for each bead"
+        raise TypeError(f"calibration: it is of type {type(given).__name__}; {remedy}")
+    return [own for part in given for own in _calibrations(part)]
 
 
-def _job(centers: list[list[float]], window: int, calibration: BeadCalibration | None) -> _native.Job:
-    return _native.beads_job(centers, window, None if calibration is None else calibration._native)
+def _spelled(table: Table) -> Table:
+    return table | {"reason": _REASONS.take(table["reason"])}
 
 
+def calibrate_beads(
+    stack: ArrayLike, z: Sequence[float] | ArrayLike, centers: ArrayLike | Mapping[str, ArrayLike], window: int = 128
+) -> list[BeadCalibration]:
+    """Make a calibration for each bead of a stack of whole frames.
+
+    Args:
+        stack: Frames ``(n, height, width)``.
+        z: The depth of each, in any order and unit. Frames at the same depth are averaged.
+        centers, window: As in :func:`track_beads`.
+    """
+    depths, side = _arguments.numbers("z", to_host("z", z)), _arguments.integer("window", window, 1)
+    natives = _native.Calibration.of_beads(_stack(stack), depths, _centers(centers), side)
+    return [BeadCalibration._of(own) for own in natives]
+
+
+def find_beads(frames: ArrayLike, window: int = 128, **options: Unpack[Shared]) -> Table:
+    """Propose centres for :func:`track_beads`: the prominent round patterns of the first frame. It runs on the CPU.
+
+    Args:
+        frames: One frame, or a stack as in :meth:`Pipeline.run`.
+        window: The side of the square that the beads will be tracked in. Those too near the edge for it are left out.
+        axes, channel_axis: As in :meth:`Pipeline.run`.
+
+    Returns:
+        A table with a row for each bead, from the top down: ``bead``, ``y``, ``x``, and ``clearance``, the distance to
+        the nearest other.
+    """
+    _options.check(options, Shared)
+    job = NativeJob(_native.find_beads_job, (_arguments.integer("window", window, 1),))
+    call = Call(job, options, "frames", takes_mask=False, is_streamed=True)
+    if gpu_of(frames) is not None:
+        is_stack = frames.ndim > 2 and frames.shape[-1] > 4 and not {"axes", "axis", "channel_axis"} & options.keys()
+        frames = to_host("frames", frames[:1] if is_stack else frames)
+    table: Table = _dispatch.run(call, frames)
+    return table
+
+
+_Calibrations: TypeAlias = BeadCalibration | _Path | Sequence[BeadCalibration | _Path] | None
+
+
+@overload
+def track_beads(  # type: ignore[overload-overlap]
+    frames: Iterator[ArrayLike],
+    centers: ArrayLike | Mapping[str, ArrayLike],
+    window: int | None = None,
+    calibration: _Calibrations = None,
+    *,
+    follow: bool = False,
+    reference: int | None = None,
+    **options: Unpack[Shared],
+) -> Iterator[Table]: ...
+@overload
 def track_beads(
     frames: ArrayLike,
     centers: ArrayLike | Mapping[str, ArrayLike],
     window: int | None = None,
-    calibration: BeadCalibration | str | os.PathLike[str] | None = None,
+    calibration: _Calibrations = None,
+    *,
+    follow: bool = False,
+    reference: int | None = None,
     **options: Unpack[Shared],
-) -> dict[str, NDArray[Any]]:
+) -> Table: ...
+def track_beads(
+    frames: ArrayLike,
+    centers: ArrayLike | Mapping[str, ArrayLike],
+    window: int | None = None,
+    calibration: _Calibrations = None,
+    *,
+    follow: bool = False,
+    reference: int | None = None,
+    **options: Unpack[Shared],
+) -> Table | Iterator[Table]:
     """Find each bead in each frame: y and x from its symmetry, and z from its rings.
 
     Args:
-        frames: As in :meth:`Pipeline.run`.
-        centers: Roughly where each bead is, as pairs ``(y, x)`` or a table with those columns. Its window stays there.
+        frames: As in :meth:`Pipeline.run`, so also an iterator of frames.
+        centers: Roughly where each bead is in the first frame, as pairs ``(y, x)`` or a table with those columns.
         window: The side of the square around each centre, in pixels; by default the calibration's, or else 128.
-        calibration: What gives ``z``, or the path of its file.
+        calibration: What gives ``z``, or the path of its file: one for all beads, or a list with one for each.
+        follow: Whether each window moves along with its bead.
+        reference: The number of a bead whose motion since it was first found is subtracted from all, its own too.
         axes, channel_axis, device, threads, memory, progress: As in :meth:`Pipeline.run`.
 
     Returns:
         A dict of equally long NumPy arrays, with a row for each frame and bead: ``frame``, ``bead``, ``y`` and ``x``
-        in pixels of the whole frame, ``z`` in the calibration's unit or NaN without one, and ``lost``. A bead is lost
-        where its window crosses the frame's edge, shows no bead, or shows one outside the calibration's depths.
-        The frames of a video get a last column ``time``, in seconds.
+        in pixels of the whole frame, ``z`` in the calibration's unit or NaN without one, ``lost``, and ``reason``.
+        That is empty for a bead that is found, and else ``"edge"``, ``"absent"``, ``"pixels"``, ``"strayed"``,
+        ``"neighbour"``, ``"depth"`` or ``"reference"``. The frames of a video get a last column ``time``, in seconds.
+
+        For an iterator, an iterator of such tables, one for each item as it comes.
 
     Raises:
         ValueError, TypeError: An argument is wrong.
@@ -129,11 +216,16 @@ def track_beads(
         RuntimeError: The device is missing or has failed.
     """
     _options.check(options, Shared)
-    known = _calibration(calibration)
-    side = (known.window if known else 128) if window is None else _arguments.integer("window", window, 1)
-    call = Call(NativeJob(_job, (_centers(centers), side, known)), options, "frames", takes_mask=False)
-    table: dict[str, NDArray[Any]] = _dispatch.run(call, frames)
-    return table
+    known = None if calibration is None else [own._native for own in _calibrations(calibration)]
+    side = (known[0].window if known else 128) if window is None else _arguments.integer("window", window, 1)
+    anchor = None if reference is None else _arguments.integer("reference", reference, 0)
+    is_live = _live.is_live(frames)
+    job = _native.beads_job(_centers(centers), side, known, bool(follow), anchor, is_live)
+    if is_live:
+        return map(_spelled, _live.run(job, frames, options))
+    # The frames depend on each other, so a Dask array is read in order.
+    call = Call(NativeJob(lambda: job, ()), options, "frames", takes_mask=False, is_streamed=True)
+    return _spelled(_dispatch.run(call, frames))
 
 
 def simulate_beads(

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self, Unpack
 
 import numpy as np
 
-from . import _arguments, _dispatch, _native, _options, _steps
+from . import _arguments, _dispatch, _live, _native, _options, _steps
 from ._arguments import Method
 from ._arrays import ArrayLike, to_host
 from ._call import Call
@@ -234,7 +234,7 @@ class Pipeline:
 
         Args:
             frames: What :func:`local` takes. A frame is an image's y and x, an array's last two axes, or what ``axes``
-                names. All other axes, channels too, count frames.
+                names. All other axes, channels too, count frames. Or an iterator of frames, such as a camera's.
             out: Without measurements, the float32 array to write to, or the path of a file, which is returned as a
                 :class:`LazyImage`.
             overwrite: Whether an existing file is replaced.
@@ -250,11 +250,15 @@ class Pipeline:
             Without, the processed windows as float32, on the GPU if the input is. Their axes are the leading ones, one
             for the windows if there are several, and y and x.
 
+            For an iterator, an iterator of these results, one for each item as it comes. ``frame`` counts on.
+
         Raises:
             ValueError, TypeError: An argument is wrong, a step does not fit the frames, or the C does not compile.
             RuntimeError: The device is missing or has failed.
         """
         _options.check(options, Writing)
+        if _live.is_live(frames):
+            return _live.run(self._chain.live_job(), frames, {**options, "out": out}, ["frames"])
         call = Call(_PipelineJob(self), options, "frames", takes_mask=False)
         return _dispatch.run(call, frames, ["frames"], True, out, spared=(self,))
 

@@ -96,8 +96,14 @@ impl<'a> Task<'a> {
     }
 
     pub fn open_with(&self, path: &Path, options: OpenOptions) -> Result<Dataset> {
+        let options = self.stopping(options);
+        self.with_threads(|| options.open(path))
+    }
+
+    /// The same options, with reads that stop on request.
+    pub fn stopping(&self, options: OpenOptions) -> OpenOptions {
         let pulse = self.pulse.clone();
-        self.with_threads(|| options.stop_when(move || pulse.beat()).open(path))
+        options.stop_when(move || pulse.beat())
     }
 
     pub fn write_options(&self) -> WriteOptions {

@@ -1,13 +1,16 @@
 //! An input as frames, whose rows and columns are its last two axes.
 
+use std::cell::RefCell;
 use std::path::Path;
 
 use clap::Args;
-use voxlane::{Arranged, Arrangement, Arrays, Axis, Error, Meta, Pick, Result, Source};
+use voxlane::{Arranged, Arrangement, Arrays, Axis, Device, Error, Finding, Job, Meta, Pick, Plan, Result, Source};
+use voxlane_io::internal::TakeBatch;
+use voxlane_io::{Arrivals, Dataset};
 
 use crate::input::InputFlags;
-use crate::planning::{AxisFlags, Files};
-use crate::preview::{Palette, Panel};
+use crate::planning::{self, AxisFlags, Files};
+use crate::preview::{Mark, Palette, Panel};
 use crate::task::Task;
 
 /// The flag of every command that works on frames.
@@ -23,7 +26,22 @@ impl ChannelFlag {
     /// Opens the input, or the channel that is asked for.
     pub fn open(&self, path: &Path, described: &InputFlags, task: &Task<'_>) -> Result<Files> {
         described.check_choices(&Arrays::of(path))?;
-        let file = described.relabel(task.open_with(path, described.options().color(self.channel.is_some()))?)?;
+        self.choose(described.relabel(task.open_with(path, described.options().color(self.channel.is_some()))?)?)
+    }
+
+    /// As [`Self::open`], but of standard input only what has come, once there is a frame.
+    pub fn open_live<'a>(&'a self, path: &Path, described: &'a InputFlags, task: &Task<'_>) -> Result<Footage<'a>> {
+        if !is_piped(path) {
+            return self.open(path, described, task).map(Footage::whole);
+        }
+        described.check_choices(&Arrays::of(path))?;
+        task.show_step("reading standard input");
+        let mut rest = Rest { arrivals: task.stopping(described.options()).arrivals()?, channel: self, described };
+        let files = rest.wait()?.expect("an input without frames is an error");
+        Ok(Footage { files, rest: Some(rest.into()) })
+    }
+
+    fn choose(&self, file: Dataset) -> Result<Files> {
         let Some(channel) = self.channel else { return Ok(Arrays::of(file)) };
         let file = file.outline().in_colour().meta.into_iter().try_fold(file, |file, meta| file.with_meta(meta))?;
         let count = file.meta().axes.find('c').map(|axis| file.shape()[axis]);
@@ -37,6 +55,68 @@ impl ChannelFlag {
             }
         }
         .map(Arrays::of)
+    }
+}
+
+/// Whether an input is standard input.
+pub(crate) fn is_piped(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// An input that may still be coming.
+pub(crate) struct Footage<'a> {
+    /// All of it, or its first part.
+    pub files: Files,
+    rest: Option<RefCell<Rest<'a>>>,
+}
+
+struct Rest<'a> {
+    arrivals: Arrivals,
+    channel: &'a ChannelFlag,
+    described: &'a InputFlags,
+}
+
+impl Rest<'_> {
+    fn wait(&mut self) -> Result<Option<Files>> {
+        self.arrivals.wait()?.map(|part| self.channel.choose(self.described.relabel(part)?)).transpose()
+    }
+}
+
+/// What a job on frames has done.
+pub(crate) struct Played {
+    pub device: Device,
+    pub frames: usize,
+}
+
+impl Footage<'_> {
+    pub fn whole(files: Files) -> Self {
+        Self { files, rest: None }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.rest.is_some()
+    }
+
+    /// Runs the `plan` of a job that makes a table, and then the job on each further part as it comes.
+    pub fn play(
+        &self,
+        (job, plan): (&dyn Job, &Plan),
+        axes: &AxisFlags,
+        device: Device,
+        task: &Task<'_>,
+        take: TakeBatch<'_>,
+    ) -> Result<Played> {
+        let mut frames = 0;
+        let mut run = |plan: &Plan, files: &Files| {
+            frames += Video::new(files, axes)?.count();
+            let rows = &mut |finding| if let Finding::Rows(batch) = finding { take(batch) } else { Ok(()) };
+            task.compute(device, |options| plan.run(planning::sources(files, &files.input), &mut [], rows, options))
+        };
+        let mut device = run(plan, &self.files)?;
+        while let Some(part) = self.rest.as_ref().map_or(Ok(None), |rest| rest.borrow_mut().wait())? {
+            device = run(&axes.plan(job, &part, task)?, &part)?;
+        }
+        Ok(Played { device, frames })
     }
 }
 
@@ -83,6 +163,12 @@ impl<'a> Video<'a> {
         }
         Ok(panel)
     }
+}
+
+/// The square of `window` pixels about a bead's centre.
+pub(crate) fn window_mark(center: [f64; 2], window: usize) -> Mark {
+    let start = center.map(|middle| (middle + 0.5).floor() - (window / 2) as f64);
+    Mark::Box { start, stop: start.map(|edge| edge + window as f64) }
 }
 
 /// Reads a position as `y,x`.

@@ -24,6 +24,7 @@
 mod access;
 mod archive;
 mod arrange;
+mod arrivals;
 mod ascii;
 pub mod calibration;
 mod cast;
@@ -78,6 +79,7 @@ mod writer;
 #[cfg(feature = "zarr")]
 mod zarr;
 
+pub use arrivals::Arrivals;
 pub use contents::{Contents, Series};
 pub use dataset::{Dataset, Image, open, read};
 pub use format::Format;

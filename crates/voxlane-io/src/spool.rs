@@ -55,6 +55,11 @@ impl Pipe {
         Ok(Self(receiver))
     }
 
+    /// The next bytes, if they have come already.
+    pub fn next_if_ready(&self, path: &Path) -> Result<Option<Vec<u8>>> {
+        self.0.try_recv().ok().transpose().map_err(|error| Error::io(path, error))
+    }
+
     /// The next bytes, or `None` at the end. `path` names the stream in errors.
     pub fn next(&self, path: &Path, stop: &Stop) -> Result<Option<Vec<u8>>> {
         loop {

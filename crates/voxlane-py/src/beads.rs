@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use voxlane::{BeadCalibration, Beads};
+use voxlane::{BeadCalibration, Beads, FindBeads};
 use voxlane_io::WriteOptions;
 
 use crate::arrays::{HostArray, Lent};
@@ -30,12 +30,33 @@ impl Calibration {
     }
 
     #[staticmethod]
+    fn of_beads(
+        py: Python<'_>,
+        stack: Input,
+        z: Vec<f64>,
+        centers: Vec<[f64; 2]>,
+        window: usize,
+    ) -> Outcome<Vec<Self>> {
+        let stop = Stop::default();
+        let stack = stack.source(&stop, voxlane::Options::new())?;
+        let all = stop.watching(py, || BeadCalibration::of_beads(&*stack, &z, &centers, window))?;
+        Ok(all.into_iter().map(Self).collect())
+    }
+
+    #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> Outcome<Self> {
         Ok(Self(py.detach(|| voxlane_io::calibration::read(&path))?))
     }
 
-    fn save(&self, py: Python<'_>, path: PathBuf, overwrite: bool) -> Outcome<()> {
-        Ok(py.detach(|| voxlane_io::calibration::write(&path, &self.0, &WriteOptions::new().overwrite(overwrite)))?)
+    #[staticmethod]
+    fn load_all(py: Python<'_>, path: PathBuf) -> Outcome<Vec<Self>> {
+        Ok(py.detach(|| voxlane_io::calibration::read_all(&path))?.into_iter().map(Self).collect())
+    }
+
+    #[staticmethod]
+    fn save_all(py: Python<'_>, path: PathBuf, all: Vec<PyRef<'_, Self>>, overwrite: bool) -> Outcome<()> {
+        let (all, options) = (inner(&all), WriteOptions::new().overwrite(overwrite));
+        Ok(py.detach(|| voxlane_io::calibration::write_all(&path, &all, &options))?)
     }
 
     #[getter]
@@ -54,9 +75,33 @@ impl Calibration {
     }
 }
 
+fn inner(calibrations: &[PyRef<'_, Calibration>]) -> Vec<BeadCalibration> {
+    calibrations.iter().map(|own| own.0.clone()).collect()
+}
+
 #[pyfunction]
-pub(crate) fn beads_job(centers: Vec<[f64; 2]>, window: usize, calibration: Option<&Calibration>) -> Job {
-    Job::new(calibration.iter().fold(Beads::new(&centers, window), |job, given| job.calibration(given.0.clone())))
+pub(crate) fn beads_job(
+    centers: Vec<[f64; 2]>,
+    window: usize,
+    calibrations: Option<Vec<PyRef<'_, Calibration>>>,
+    follows: bool,
+    reference: Option<usize>,
+    is_live: bool,
+) -> Outcome<Job> {
+    let beads = reference.into_iter().fold(Beads::new(&centers, window).follow(follows), Beads::reference);
+    let beads = calibrations.iter().fold(beads, |beads, all| beads.calibrations(inner(all)));
+    Ok(if is_live { Job::new(beads.live()?) } else { Job::new(beads) })
+}
+
+#[pyfunction]
+pub(crate) fn find_beads_job(window: usize) -> Job {
+    Job::new(FindBeads::new(window))
+}
+
+/// The word for each code of the column `reason`.
+#[pyfunction]
+pub(crate) fn loss_words() -> Vec<&'static str> {
+    voxlane::Loss::WORDS.into()
 }
 
 #[pyfunction]

@@ -190,6 +190,10 @@ impl Chain {
         })
     }
 
+    fn live_job(&self) -> Outcome<Job> {
+        Ok(Job::new(self.0.live()?))
+    }
+
     fn job(&self) -> Job {
         Job::new(self.0.clone())
     }

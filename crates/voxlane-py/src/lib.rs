@@ -50,7 +50,7 @@ mod _native {
     use super::{
         add_library_roots,
         arrays::HostArray,
-        beads::{Calibration, beads_job, simulate_beads},
+        beads::{Calibration, beads_job, find_beads_job, loss_words, simulate_beads},
         chain::{Node, run_chain},
         command, devices,
         dlpack::{Borrowed, DeviceArray},

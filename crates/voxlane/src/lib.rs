@@ -42,7 +42,7 @@ mod testing;
 mod texture;
 
 pub use array::{Array, Border, DType, Element, Layout, MAX_AXES, Scalar, View, ViewMut};
-pub use beads::{BeadCalibration, Beads, simulate_beads};
+pub use beads::{BeadCalibration, Beads, FindBeads, Loss, simulate_beads};
 pub use chain::{Deferred, Function, Given, Term};
 pub use code::Code;
 pub use cpu::stop::{check_stop, stoppable};
@@ -53,7 +53,7 @@ pub use frames::{Brush, Operand, Pipeline, Threshold};
 pub use gaussian::{Gaussian, Octave, ScaleSpace};
 pub use group::Rules;
 pub use image::{Along, Arranged, Arrangement, Axis, Channel, Dimension, Fit, Length, Meta, Outline, Pick, Ticks};
-pub use job::{Arrays, Call, Finding, Job, Origin, Output, Plan, Reach, Take, Work, Yields};
+pub use job::{Arrays, Call, Finding, Job, Live, Origin, Output, Plan, Reach, Take, Work, Yields};
 pub use local::{Filter, Local, Morphology, Window};
 pub use objects::{Connectivity, Distance, Label, Peaks, Thresholding, Watershed};
 pub use reduce::Reduce;

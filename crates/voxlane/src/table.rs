@@ -1,6 +1,6 @@
 //! Results that are rows and columns.
 
-use crate::{Array, Device, Error, Result};
+use crate::{Array, Device, Error, Loss, Result};
 
 /// Named columns of equal length, in host memory.
 #[derive(Clone, Debug)]
@@ -61,6 +61,14 @@ impl Table {
     /// The column of this name.
     pub fn column(&self, name: &str) -> Option<&Array> {
         self.columns.iter().find(|(own, _)| own == name).map(|(_, column)| column)
+    }
+
+    /// What each value stands for, if the column of this name holds codes: so far only the `reason` of
+    /// [beads](crate::Loss). Files and Python get the words.
+    pub fn words(&self, name: &str) -> Option<&'static [&'static str]> {
+        let is_reason = name == "reason" && self.column("lost").is_some();
+        let codes = self.column(name).filter(|_| is_reason)?.as_slice::<u8>()?;
+        codes.iter().all(|&code| usize::from(code) < Loss::WORDS.len()).then_some(&Loss::WORDS)
     }
 
     /// The number of rows.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use voxlane::{Error, Pipeline, Plan, Result};
+use voxlane::{Error, Job, Pipeline, Plan, Result};
 use voxlane_io::Meta;
 use voxlane_io::internal::is_table;
 use voxlane_io::pipeline::PipelineFile;
@@ -15,7 +15,7 @@ use crate::planning::{self, AxisFlags, Files, Written};
 use crate::preview::{Drawing, Mark, Marked, Palette, Panel};
 use crate::task::Task;
 use crate::tracks::{self, Report, Subjects};
-use crate::video::{ChannelFlag, Video};
+use crate::video::{ChannelFlag, Footage, Video, is_piped};
 use crate::{table, text};
 
 #[derive(clap::Args)]
@@ -65,29 +65,38 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let task = Task::new("frames", &args.shared, interrupt).counting_frames();
     let PipelineFile { pipeline, texts, images, .. } = PipelineFile::read(&args.pipeline, args.allow_code)?;
-    let files = args.channel.open(&args.input, &args.described, &task)?;
-    let video = Video::new(&files, &args.axes)?;
-    let plan = args.axes.plan(&pipeline, &files, &task).map_err(blame)?;
+    let live = (is_piped(&args.input) && pipeline.has_measurements()).then(|| pipeline.live());
+    if let Some(Err(cause)) = &live {
+        task.warn(format_args!("no row comes until the input ends ({cause})"));
+    }
+    let (job, footage): (&dyn Job, _) = match &live {
+        Some(Ok(live)) => (live, args.channel.open_live(&args.input, &args.described, &task)?),
+        _ => (&pipeline, Footage::whole(args.channel.open(&args.input, &args.described, &task)?)),
+    };
+    let files = &footage.files;
+    let video = Video::new(files, &args.axes)?;
+    let plan = args.axes.plan(job, files, &task).map_err(blame)?;
 
     let inputs = Vec::from_iter([&files.input].into_iter().chain(&images).map(|file| ("input", Some(file))));
     let others = Vec::from_iter(texts.iter().map(PathBuf::as_path));
     let mut outputs = Outputs::new(&task, &inputs, &others, args.preview.preview.as_deref())?
         .resumable(plan.fingerprint(), &args.described);
     if !pipeline.has_measurements() {
-        let Written { device, paths } = transform(args, &task, &pipeline, &plan, &files, outputs)?;
+        let Written { device, paths } = transform(args, &task, &pipeline, &plan, files, outputs)?;
         task.finish(format_args!("processed {}", task.pace(video.count(), device)), &paths);
         return Ok(());
     }
     args.stored.check_unused()?;
     outputs.add_table(&args.output)?;
-    let subjects = Subjects { name: "window", windows: windows(&pipeline) };
-    let Report { device, rows, paths } = tracks::record(outputs, &video, subjects, |take| {
-        task.compute(args.device.device, |options| tracks::run(&plan, &files, options, take)).map_err(blame)
+    let shown = if footage.is_live() { 0 } else { video.middle() };
+    let subjects = Subjects { name: "window", windows: windows(&pipeline), shown };
+    let Report { device, frames, rows, paths } = tracks::record(outputs, &video, subjects, |take| {
+        footage.play((job, &plan), &args.axes, args.device.device, &task, take).map_err(blame)
     })?;
-    if rows == 0 && video.count() > 0 {
+    if rows == 0 && frames > 0 {
         task.warn("no frame has a blob, so the table has no rows; check the threshold");
     }
-    task.finish(format_args!("{} from {}", text::count(rows, "row"), task.pace(video.count(), device)), &paths);
+    task.finish(format_args!("{} from {}", text::count(rows, "row"), task.pace(frames, device)), &paths);
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::io::{self, Write};
 
-use embedded_graphics::mono_font::{MonoFont, MonoTextStyle};
+use embedded_graphics::mono_font::{MonoFont, MonoTextStyle, MonoTextStyleBuilder};
 use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
 use embedded_graphics::primitives::{Circle, Line};
@@ -61,6 +61,13 @@ impl Canvas {
         let placing = TextStyleBuilder::new().alignment(alignment).baseline(Baseline::Top).build();
         let (at, ink) = (point((x, y)), MonoTextStyle::new(font, Rgb888::BLACK));
         let Ok(_) = Text::with_text_style(text, at, ink, placing).draw(self);
+    }
+
+    /// Writes white text on a coloured ground whose lower left corner is at `x` and `y`.
+    pub fn label(&mut self, text: &str, x: usize, y: usize, font: &MonoFont<'_>, [r, g, b]: Colour) {
+        let ink = MonoTextStyleBuilder::new().font(font).text_color(Rgb888::WHITE);
+        let ink = ink.background_color(Rgb888::new(r, g, b)).build();
+        let Ok(_) = Text::with_baseline(text, point((x, y)), ink, Baseline::Bottom).draw(self);
     }
 
     pub fn save(&self, file: &mut dyn Write) -> io::Result<()> {

@@ -14,6 +14,8 @@ const PIECE: usize = 1 << 16;
 pub(crate) struct Envelope {
     /// The indices in a span.
     span: usize,
+    /// The most spans.
+    most: usize,
     /// The lowest and the highest point of each, as `(index, value)`.
     spans: Vec<Option<[(f64, f64); 2]>>,
     /// The value at the index 0, finite or not.
@@ -21,10 +23,10 @@ pub(crate) struct Envelope {
 }
 
 impl Envelope {
-    /// For indices up to `len`, in at most so many `spans`.
+    /// For indices up to `len`, in at most so many `spans`. A later index makes them wider.
     pub fn with_spans(len: usize, spans: usize) -> Self {
         let span = len.div_ceil(spans).max(1);
-        Self { span, spans: vec![None; len.div_ceil(span)], first: None }
+        Self { span, most: spans, spans: vec![None; len.div_ceil(span)], first: None }
     }
 
     /// With several spans for each pixel of a chart.
@@ -37,6 +39,16 @@ impl Envelope {
         if index == 0 {
             self.first = Some(value);
         }
+        while index / self.span >= self.most {
+            let extremes = Vec::from_iter(self.spans.drain(..).flatten().flatten());
+            self.span *= 2;
+            extremes.into_iter().for_each(|(index, value)| self.place(index as usize, value));
+        }
+        self.place(index, value);
+    }
+
+    fn place(&mut self, index: usize, value: f64) {
+        self.spans.resize(self.spans.len().max(index / self.span + 1), None);
         if value.is_finite() {
             let point = (index as f64, value);
             let [low, high] = self.spans[index / self.span].get_or_insert([point; 2]);

@@ -2,6 +2,8 @@
 
 use std::f64::consts::TAU;
 
+use embedded_graphics::mono_font::ascii::FONT_6X10;
+
 use super::Panel;
 use super::canvas::{Canvas, Colour, category};
 use super::figure::Drawing;
@@ -10,6 +12,9 @@ use super::figure::Drawing;
 const ARM: usize = 4;
 /// The sides of the polygon that stands for an ellipse.
 const SIDES: usize = 48;
+/// The colours of what is lost, and behind the labels of the rest.
+const ALARM: Colour = [230, 0, 0];
+const CALM: Colour = [30, 30, 30];
 
 /// Something to draw. Places are `[y, x]` in the frame.
 pub(crate) enum Mark {
@@ -17,6 +22,17 @@ pub(crate) enum Mark {
     Box {
         start: [f64; 2],
         stop: [f64; 2],
+    },
+    /// The diagonals of such a box, for what is lost.
+    Struck {
+        start: [f64; 2],
+        stop: [f64; 2],
+    },
+    /// Text above a box that starts `at`.
+    Label {
+        at: [f64; 2],
+        text: String,
+        is_alarm: bool,
     },
     Cross([f64; 2]),
     /// With the whole lengths of its axes, and the angle from y toward x of the longer.
@@ -74,6 +90,15 @@ impl Mark {
         match *self {
             Self::Box { start, stop } => {
                 canvas.frame(place(start.map(|edge| edge - 0.5))?, place(stop.map(|edge| edge - 0.5))?, colour);
+            }
+            Self::Struck { start, stop } => {
+                let (first, last) = (place(start.map(|edge| edge - 0.5))?, place(stop.map(|edge| edge - 0.5))?);
+                canvas.line(first, last, ALARM);
+                canvas.line((first.0, last.1), (last.0, first.1), ALARM);
+            }
+            Self::Label { at, ref text, is_alarm } => {
+                let (x, y) = place(at.map(|edge| edge - 0.5))?;
+                canvas.label(text, x, y, &FONT_6X10, if is_alarm { ALARM } else { CALM });
             }
             Self::Cross(centre) => {
                 let (x, y) = place(centre)?;

@@ -1,19 +1,20 @@
 //! The commands that make a table of frames: writing it as it comes, and its preview.
 
 mod detections;
+mod roll;
 mod timeline;
 
 use std::path::PathBuf;
 
-use voxlane::{Device, Finding, Options, Plan, Result, Table};
+use voxlane::{Device, Result, Table};
 use voxlane_io::internal::TakeBatch;
 
 use crate::outputs::Outputs;
-use crate::planning::{self, Files};
 use crate::preview::{Drawing, Mark, Marked};
 use crate::table;
-use crate::video::Video;
+use crate::video::{Played, Video};
 use detections::Detections;
+use roll::Roll;
 use timeline::Timeline;
 
 /// What the table's second column counts.
@@ -22,19 +23,16 @@ pub(crate) struct Subjects {
     pub name: &'static str,
     /// The window of each, for the preview.
     pub windows: Vec<Mark>,
+    /// The frame that the preview shows, if it has rows.
+    pub shown: usize,
 }
 
 /// What was done.
 pub(crate) struct Report {
     pub device: Device,
+    pub frames: usize,
     pub rows: usize,
     pub paths: Vec<PathBuf>,
-}
-
-/// Runs a plan that yields a table.
-pub(crate) fn run(plan: &Plan, files: &Files, options: Options<'_>, take: TakeBatch<'_>) -> Result<Device> {
-    let rows = &mut |finding| if let Finding::Rows(batch) = finding { take(batch) } else { Ok(()) };
-    plan.run(planning::sources(files, &files.input), &mut [], rows, options)
 }
 
 /// Writes the batches that `job` makes as the table of `outputs`, draws the preview and publishes both.
@@ -42,16 +40,18 @@ pub(crate) fn record(
     mut outputs: Outputs<'_>,
     video: &Video<'_>,
     subjects: Subjects,
-    job: impl FnOnce(TakeBatch<'_>) -> Result<Device>,
+    job: impl FnOnce(TakeBatch<'_>) -> Result<Played>,
 ) -> Result<Report> {
-    let start = || (Detections::new(video.middle()), Timeline::new(video.count(), subjects.windows.len()));
+    let start = || (Detections::new(subjects.shown), Timeline::new(video.count(), subjects.windows.len()));
     let (mut seen, mut rows) = (outputs.has_preview().then(start), 0);
-    let device = outputs.stream_table(|write| {
+    let mut roll = (subjects.name == "bead").then(|| Roll::new(subjects.windows.len(), subjects.shown));
+    let Played { device, frames } = outputs.stream_table(|write| {
         job(&mut |batch| {
             rows += batch.len();
             if let Some((detections, timeline)) = &mut seen {
                 let batch = Batch::new(&batch, subjects.name)?;
                 detections.add(&batch);
+                roll.iter_mut().for_each(|roll| roll.add(&batch));
                 timeline.add(&batch)?;
             }
             write(batch)
@@ -61,12 +61,21 @@ pub(crate) fn record(
     let mut drawn: Vec<Box<dyn Drawing>> = Vec::new();
     if let Some((detections, timeline)) = seen {
         let (frame, found) = detections.finish();
-        let marks = subjects.windows.into_iter().zip(0..).chain(found).collect();
+        // Of live input, only the first part is still there.
+        let (frame, found) = if frame < video.count().max(1) { (frame, found) } else { (0, Vec::new()) };
+        let labels = roll.map(|roll| roll.marks(&subjects.windows, frames)).unwrap_or_default();
+        let marks = subjects.windows.into_iter().zip(0..).chain(found).chain(labels).collect();
         drawn.push(Box::new(Marked { image: video.panel(frame)?, size: video.size(), marks }));
-        drawn.extend(timeline.charts(subjects.name).into_iter().map(|chart| Box::new(chart) as _));
+        drawn.extend(timeline.charts(subjects.name, frames).into_iter().map(|chart| Box::new(chart) as _));
     }
     let paths = outputs.commit(&Vec::from_iter(drawn.iter().map(AsRef::as_ref)))?;
-    Ok(Report { device, rows, paths })
+    Ok(Report { device, frames, rows, paths })
+}
+
+/// The windows of beads, each with its number.
+pub(crate) fn numbered(windows: Vec<Mark>) -> Vec<(Mark, usize)> {
+    let labels = Roll::new(windows.len(), 0).marks(&windows, 1);
+    windows.into_iter().zip(0..).chain(labels).collect()
 }
 
 /// Some rows of the table, in the order of their frames.

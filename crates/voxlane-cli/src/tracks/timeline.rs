@@ -18,6 +18,7 @@ struct Trace {
 }
 
 pub(super) struct Timeline {
+    /// Those that are known of at the start. Live input has more.
     frames: usize,
     /// The frames in a span.
     span: usize,
@@ -58,6 +59,7 @@ impl Timeline {
         let places = || batch.frames.iter().copied().zip(batch.subjects.iter().copied());
         for (frame, window) in places() {
             self.is_crowded |= self.last.replace((frame, window)) == Some((frame, window));
+            self.reach(frame);
             if let Some(counts) = self.counts.get_mut(window) {
                 counts[frame / self.span] += 1;
             }
@@ -70,8 +72,22 @@ impl Timeline {
         Ok(())
     }
 
+    /// Makes room for a frame, in wider spans if need be.
+    fn reach(&mut self, frame: usize) {
+        while frame / self.span >= SPANS {
+            self.span *= 2;
+            self.counts
+                .iter_mut()
+                .for_each(|counts| *counts = counts.chunks(2).map(|pair| pair.iter().sum()).collect());
+        }
+        let spans = self.counts[0].len().max(frame / self.span + 1);
+        self.counts.iter_mut().for_each(|counts| counts.resize(spans, 0));
+    }
+
     /// A chart for each column that has values, with a line for each of the first windows, which are `subject`s.
-    pub fn charts(&self, subject: &str) -> Vec<Chart> {
+    pub fn charts(mut self, subject: &str, frames: usize) -> Vec<Chart> {
+        self.frames = frames;
+        self.reach(frames.saturating_sub(1));
         let are_several = self.counts.len() > 1;
         let chart = |title: String, lines: Vec<Vec<(f64, f64)>>| {
             let name = |number: usize| are_several.then(|| format!("{subject} {number}"));

@@ -106,8 +106,12 @@ impl RowWriter for Writer<'_> {
         Ok(())
     }
 
-    fn finish(mut self: Box<Self>) -> Result<()> {
+    fn flush(&mut self) -> Result<()> {
         self.file.flush().map_err(|error| Error::io(&self.path, error))
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.flush()
     }
 }
 

@@ -78,6 +78,11 @@ pub(crate) trait RowWriter {
     /// Appends rows, given as equally long 1-D columns of the table's types.
     fn write(&mut self, columns: &[Column<'_>], stop: &Stop) -> Result<()>;
 
+    /// Lets a reader see the rows so far, if the format allows that.
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Completes the file, which is then ready to be published.
     fn finish(self: Box<Self>) -> Result<()>;
 }

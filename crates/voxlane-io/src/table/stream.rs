@@ -57,10 +57,13 @@ pub(super) fn drain<'a>(
 ) -> Result<()> {
     let mut batches = batches.iter().peekable();
     let Some(first) = batches.peek() else { return Ok(()) };
-    let schema = Vec::from_iter(first.columns().iter().map(|(name, values)| (name.as_str(), Some(values.dtype()))));
+    let words = Vec::from_iter(first.columns().iter().map(|(name, _)| first.words(name)));
+    let kinds = first.columns().iter().zip(&words);
+    let schema =
+        Vec::from_iter(kinds.map(|((name, values), words)| (name.as_str(), words.is_none().then(|| values.dtype()))));
     let mut writer = start(&schema)?;
-    let mut held =
-        Held { columns: first.columns().iter().map(|(_, values)| (values.dtype(), Vec::new())).collect(), rows: 0 };
+    let columns = first.columns().iter().map(|(_, values)| (values.dtype(), Vec::new())).collect();
+    let mut held = Held { columns, words, rows: 0 };
     for batch in batches {
         held.add(&batch);
         if held.rows * held.columns.len() >= least {
@@ -75,6 +78,8 @@ pub(super) fn drain<'a>(
 /// Rows that wait to be written.
 struct Held {
     columns: Vec<(DType, Vec<u8>)>,
+    /// For each column of codes, what they stand for.
+    words: Vec<Option<&'static [&'static str]>>,
     rows: usize,
 }
 
@@ -88,11 +93,16 @@ impl Held {
 
     fn flush(&mut self, writer: &mut dyn RowWriter, stop: &Stop) -> Result<()> {
         let rows = std::mem::take(&mut self.rows);
-        let columns = self
-            .columns
-            .iter()
-            .map(|(dtype, bytes)| View::from_bytes(bytes, Layout::c_order(*dtype, &[rows])?).map(Column::Numbers));
+        let spelled = self.columns.iter().zip(&self.words).map(|((_, codes), words)| {
+            words.map(|words| Vec::from_iter(codes.iter().map(|&code| words[usize::from(code)])))
+        });
+        let texts = Vec::from_iter(spelled);
+        let columns = self.columns.iter().zip(&texts).map(|((dtype, bytes), text)| match text {
+            Some(cells) => Ok(Column::Text(cells)),
+            None => View::from_bytes(bytes, Layout::c_order(*dtype, &[rows])?).map(Column::Numbers),
+        });
         write_batches(writer, &columns.collect::<Result<Vec<_>>>()?, rows, stop)?;
+        writer.flush()?;
         self.columns.iter_mut().for_each(|(_, bytes)| bytes.clear());
         Ok(())
     }

@@ -1,50 +1,75 @@
 //! Follows beads through a video, each in a window of its own.
 
-use super::{BeadCalibration, check_window};
-use crate::array::shape_text;
-use crate::cpu::memory;
-use crate::{Array, Device, Element, Error, GpuStream, GpuView, Options, Pipeline, Result, Source, Table};
+use std::sync::{Arc, Mutex, PoisonError};
 
-/// The share of its window's side that a bead may lie off the middle. Beyond it, the edge cuts off too many rings.
-const REACH: f64 = 0.3;
+use super::course::Field;
+use super::rows::Rows;
+use super::run::{Run, State};
+use super::tracker::Tracker;
+use super::{BeadCalibration, check_window, frame_size};
+use crate::cpu::catching;
+use crate::run::{Cost, Input, Session};
+use crate::{DType, Device, Error, GpuStream, GpuView, Layout, Live, Options, Result, Source, Table};
 
 /// Finds the position of each bead in each frame.
 ///
-/// The table has the columns `frame`, `bead`, `y`, `x`, `z` and `lost`, with `y` and `x` in pixels of the whole frame.
-/// A bead is lost where its window crosses the frame's edge or shows nothing symmetric, or where it has strayed by
-/// more than 0.3 of the window's side; all of its position is then NaN. It is also lost where it matches no depth within the calibration; then only `z` is.
+/// The table has the columns `frame`, `bead`, `y`, `x`, `z`, `lost` and `reason`, with `y` and `x` in pixels of the whole
+/// frame. Where a bead is lost, `reason` has the code of a [`Loss`](crate::Loss), and what is not known is NaN.
 ///
 /// ```
 /// use voxlane::{Beads, Options, View, simulate_beads};
 ///
 /// let video = simulate_beads([80, 80], &View::from_slice(&[40.25, 38.5, 3.0], &[1, 1, 3])?, None, 0)?;
-/// let table = Beads::new(&[[40.0, 40.0]], 64).run(&video, Options::new())?;
+/// let table = Beads::new(&[[40.0, 40.0]], 64).follow(true).run(&video, Options::new())?;
 /// assert!((table.column("y").unwrap().as_slice::<f64>().unwrap()[0] - 40.25).abs() < 0.01);
 /// # Ok::<(), voxlane::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Beads {
     centers: Vec<[f64; 2]>,
     window: usize,
-    calibration: Option<BeadCalibration>,
+    /// One for all beads, or one for each.
+    calibrations: Option<Vec<BeadCalibration>>,
+    follows: bool,
+    reference: Option<usize>,
+    /// Of live input, in which each run goes on from the one before.
+    kept: Option<Arc<Mutex<Option<State>>>>,
 }
 
 impl Beads {
     /// Looks for a bead in a square of `window` pixels about each of `centers`, which are `[y, x]`.
     pub fn new(centers: &[[f64; 2]], window: usize) -> Self {
-        Self { centers: centers.to_vec(), window, calibration: None }
+        Self { centers: centers.to_vec(), window, calibrations: None, follows: false, reference: None, kept: None }
     }
 
     /// Also finds `z`, which is NaN otherwise.
-    pub fn calibration(mut self, calibration: BeadCalibration) -> Self {
-        self.calibration = Some(calibration);
-        self
+    pub fn calibration(self, calibration: BeadCalibration) -> Self {
+        self.calibrations(vec![calibration])
+    }
+
+    /// As [`Self::calibration`], with one for each bead, in the order of the centres.
+    pub fn calibrations(self, calibrations: Vec<BeadCalibration>) -> Self {
+        Self { calibrations: Some(calibrations), ..self }
+    }
+
+    /// Whether each window moves along with its bead. By default it stays.
+    pub fn follow(self, follows: bool) -> Self {
+        Self { follows, ..self }
+    }
+
+    /// Subtracts from every position how far the bead of this number has moved since it was first found.
+    pub fn reference(self, bead: usize) -> Self {
+        Self { reference: Some(bead), ..self }
+    }
+
+    /// For frames that come one after another. They give the rows that they would as one stack.
+    pub fn live(&self) -> Result<Live> {
+        self.check().map(|()| Live::new(Self { kept: Some(Arc::default()), ..self.clone() }))
     }
 
     /// Tracks the beads through `frames`, whose last two axes are `y` and `x`.
     pub fn run(&self, frames: &dyn Source, options: Options<'_>) -> Result<Table> {
-        let plan = self.checked(frames.shape())?;
-        plan.rows(&plan.pipeline.run(frames, options)?, &mut 0)
+        Table::gather(|each| self.run_each(frames, options, each).map(drop))
     }
 
     /// As [`Self::run`], but hands the rows to `each` in batches, in order. Returns the device that did the work.
@@ -54,121 +79,85 @@ impl Beads {
         options: Options<'_>,
         each: &mut (dyn FnMut(Table) -> Result<()> + Send),
     ) -> Result<Device> {
-        let (plan, mut done) = (self.checked(frames.shape())?, 0);
-        plan.pipeline.run_each(frames, options, &mut |batch| each(plan.rows(&batch, &mut done)?))
+        self.start(Input::Host(frames), each, |run, count, cost| {
+            let size = (count, cost, frames.as_view().is_some());
+            Session::on_host(&options, size, |session| run.on(session)).map(|((), device)| device)
+        })
     }
 
     /// As [`Self::run`], on `stream`, for frames that are on its GPU.
     pub fn run_on_gpu(&self, stream: &GpuStream, frames: &GpuView, options: Options<'_>) -> Result<Table> {
-        let plan = self.checked(frames.shape())?;
-        plan.rows(&plan.pipeline.run_on_gpu(stream, frames, options)?, &mut 0)
+        Table::gather(|each| {
+            self.start(Input::Gpu(frames), each, |run, count, cost| {
+                Session::on_gpu(&options, stream, (count, cost), |session| catching(|| run.on(session)))
+            })
+        })
+    }
+
+    /// Gives `work` the run, the number of its frames and its cost.
+    fn start<T>(
+        &self,
+        input: Input<'_>,
+        each: &mut (dyn FnMut(Table) -> Result<()> + Send),
+        work: impl FnOnce(&mut Run<'_>, usize, Cost) -> Result<T>,
+    ) -> Result<T> {
+        let field = self.field(input.shape())?;
+        let calibrations = self.calibrations.as_deref().unwrap_or_default();
+        let kept = self.kept.clone().unwrap_or_default();
+        let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let state = kept.get_or_insert_with(|| State {
+            tracker: Tracker::new(&self.centers, field),
+            rows: Rows::new(self.centers.len(), !calibrations.is_empty(), self.reference),
+        });
+
+        let frames: usize = input.shape().iter().rev().skip(2).product();
+        let pixels = frames.saturating_mul(state.tracker.corners().flatten().count() * self.window * self.window);
+        let seconds = pixels as f64 * if calibrations.is_empty() { 0.9e-9 } else { 1.65e-9 };
+        // Windows that follow keep a GPU waiting for the host more often.
+        let gain = if self.follows { 30.0 } else { 300.0 };
+        let cost = Cost::new("beads", [seconds, seconds / gain], pixels.saturating_mul(input.dtype().size()), 10.0);
+        work(&mut Run { state, input, calibrations, each, done: 0 }, frames, cost)
     }
 
     fn check(&self) -> Result<()> {
         check_window(self.window)?;
-        if self.centers.is_empty() {
+        let beads = self.centers.len();
+        if beads == 0 {
             return Err(Error::argument("centers", "there are none; give the (y, x) of one bead or more"));
         }
         if let Some((bead, [y, x])) = self.centers.iter().enumerate().find(|(_, [y, x])| !(y + x).is_finite()) {
             return Err(Error::argument("centers", format!("bead {bead} is at ({y}, {x}); give finite numbers")));
         }
-        match self.calibration.as_ref().map(BeadCalibration::window) {
-            Some(own) if own != self.window => Err(Error::argument(
+        if let Some(bead) = self.reference.filter(|&bead| bead >= beads) {
+            return Err(Error::argument("reference", format!("there is no bead {bead}; give 0 to {}", beads - 1)));
+        }
+        let Some(calibrations) = &self.calibrations else { return Ok(()) };
+        if ![1, beads].contains(&calibrations.len()) {
+            let problem = format!("there are {} for {beads} centres; give one, or one for each", calibrations.len());
+            return Err(Error::argument("calibration", problem));
+        }
+        match calibrations.iter().map(BeadCalibration::window).find(|&own| own != self.window) {
+            Some(own) => Err(Error::argument(
                 "window",
                 format!("it is {}, but the calibration's is {own}; use {own}, or calibrate again", self.window),
             )),
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 
-    pub(super) fn checked(&self, shape: &[usize]) -> Result<Plan> {
+    /// Checks the arguments against frames of this shape.
+    pub(super) fn field(&self, shape: &[usize]) -> Result<Field> {
         self.check()?;
-        let &[.., height @ (1..), width @ (1..)] = shape else {
-            let problem = format!("their shape is {}; pass images, with y and x as the last axes", shape_text(shape));
-            return Err(Error::argument("frames", problem));
-        };
-        let start = |centre: f64, len: usize| {
-            let start = (centre + 0.5).floor() - (self.window / 2) as f64;
-            (start >= 0.0 && start + self.window as f64 <= len as f64).then_some(start as usize)
-        };
-        let corner = |(bead, &[y, x]): (usize, &[f64; 2])| Some((bead, [start(y, height)?, start(x, width)?]));
-        let (inside, corners): (Vec<_>, Vec<_>) = self.centers.iter().enumerate().filter_map(corner).unzip();
-        // With no window inside, one pixel stands in for them, so that devices, batches and progress work as ever.
-        let pipeline = match (corners.is_empty(), &self.calibration) {
-            (true, _) => Pipeline::new().crop(&[[0, 0]], 1, 1).centroid(),
-            (false, None) => Pipeline::new().crop(&corners, self.window, self.window).bead_center(),
-            (false, Some(calibration)) => {
-                Pipeline::new().crop(&corners, self.window, self.window).bead_center().depth(calibration.clone())
-            }
-        };
-        let middles = corners.iter().map(|corner| corner.map(|start| (start + self.window / 2) as f64)).collect();
-        let (beads, reach) = (self.centers.len(), REACH * self.window as f64);
-        Ok(Plan { pipeline, inside, middles, reach, beads, has_depth: self.calibration.is_some() })
+        Layout::c_order(DType::F64, shape)?;
+        Ok(Field { size: frame_size(shape)?, window: self.window, follows: self.follows })
     }
 }
 
-pub(super) struct Plan {
-    pipeline: Pipeline,
-    /// The bead of each of the pipeline's windows.
-    inside: Vec<usize>,
-    /// Of those windows, and the pixels that a bead may lie from there.
-    middles: Vec<[f64; 2]>,
-    reach: f64,
-    beads: usize,
-    has_depth: bool,
-}
-
-impl Plan {
-    /// Makes the beads' rows from those of the pipeline, which has given `done` rows before and may stop within a frame.
-    fn rows(&self, found: &Table, done: &mut usize) -> Result<Table> {
-        let windows = self.inside.len().max(1);
-        let rows = *done..*done + found.len();
-        *done = rows.end;
-        // A batch also holds the beads without a window that come before its next row, within the same frame.
-        let place = |row: usize| row / windows * self.beads + self.inside[row % windows];
-        let boundary = |row: usize| if row.is_multiple_of(windows) { row / windows * self.beads } else { place(row) };
-        let places = boundary(rows.start)..boundary(rows.end);
-
-        let mut position = [(); 3].map(|()| memory::filled(f64::NAN, places.len()));
-        for (values, name) in position.iter_mut().zip(["center_y", "center_x", "z"]) {
-            let Some(measured) = found.column(name).and_then(Array::as_slice) else { continue };
-            if self.inside.len() == self.beads {
-                values.copy_from_slice(measured);
-            } else {
-                rows.clone().zip(measured).for_each(|(row, &value)| values[place(row) - places.start] = value);
-            }
-        }
-        let [y, x, z] = &mut position;
-        let homes = self.inside.iter().zip(&self.middles);
-        let all = (rows.start / windows..).flat_map(|frame| homes.clone().map(move |home| (frame, home)));
-        let count = if self.inside.is_empty() { 0 } else { rows.len() };
-        for (frame, (bead, middle)) in all.skip(rows.start % windows).take(count) {
-            let at = frame * self.beads + bead - places.start;
-            if (y[at] - middle[0]).abs().max((x[at] - middle[1]).abs()) > self.reach {
-                [y[at], x[at], z[at]] = [f64::NAN; 3];
-            }
-        }
-        let [y, x, z] = &position;
-        let lost: Vec<bool> = y.iter().zip(z).map(|(y, z)| y.is_nan() || (self.has_depth && z.is_nan())).collect();
-        let all = (places.start / self.beads..)
-            .flat_map(|frame| (0..self.beads as i64).map(move |bead| (frame as i64, bead)));
-        let (mut frame, mut bead) = (memory::with_capacity(places.len()), memory::with_capacity(places.len()));
-        for (own_frame, own_bead) in all.skip(places.start % self.beads).take(places.len()) {
-            frame.push(own_frame);
-            bead.push(own_bead);
-        }
-        let columns = vec![
-            column("frame", &frame)?,
-            column("bead", &bead)?,
-            column("y", y)?,
-            column("x", x)?,
-            column("z", z)?,
-            column("lost", &lost)?,
-        ];
-        Ok(Table { columns, device: found.device() })
+impl std::fmt::Debug for Beads {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { centers, window, calibrations, follows, reference, .. } = self;
+        let mut fields = f.debug_struct("Beads");
+        fields.field("centers", centers).field("window", window).field("calibrations", calibrations);
+        fields.field("follows", follows).field("reference", reference).finish_non_exhaustive()
     }
-}
-
-fn column<T: Element>(name: &str, values: &[T]) -> Result<(String, Array)> {
-    Ok((name.to_owned(), Array::from_slice(values, &[values.len()])?))
 }

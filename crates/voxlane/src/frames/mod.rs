@@ -6,8 +6,9 @@
 mod blob;
 mod cpu;
 mod cuda;
-mod cuts;
+pub(crate) mod cuts;
 mod job;
+mod live;
 mod operands;
 mod plan;
 mod rows;
@@ -24,7 +25,7 @@ use std::sync::Arc;
 use step::Step;
 pub use step::{Brush, Operand, Threshold};
 
-use crate::{BeadCalibration, Code, Length, Result, Rules, Stat};
+use crate::{Code, Length, Result, Rules, Stat};
 
 /// Steps that each window of each frame goes through, with no copy of the stack in between.
 ///
@@ -185,16 +186,6 @@ impl Pipeline {
     /// half as many `bins` as the window's shorter side has pixels.
     pub fn radial_profile(self, bins: Option<usize>) -> Self {
         self.then(Step::RadialProfile(bins))
-    }
-
-    /// As [`Self::center`], after replacing the hot pixels of a window that is a bead's.
-    pub(crate) fn bead_center(self) -> Self {
-        self.then(Step::BeadCenter)
-    }
-
-    /// Measures `z`, at which the calibration matches the radial profile.
-    pub(crate) fn depth(self, calibration: BeadCalibration) -> Self {
-        self.then(Step::Depth(calibration))
     }
 
     /// Measures the 4- or 8-connected regions of what a [threshold](Self::threshold) just before keeps, or else of the

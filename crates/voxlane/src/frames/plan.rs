@@ -10,7 +10,7 @@ use crate::beads::measure::default_band;
 use crate::gaussian::taps::Taps;
 use crate::group::Spec;
 use crate::run::Cost;
-use crate::{BeadCalibration, Code, DType, Error, Layout, Result};
+use crate::{Code, DType, Error, Layout, Result};
 
 /// Beyond this, indices and sums within a window would need more bits.
 const MAX_PIXELS: usize = 1 << 28;
@@ -73,10 +73,9 @@ pub(super) enum Op<'a> {
     Spread(f64),
     Stats { spec: Spec, column: usize },
     Centroid { column: usize },
-    Centre { band: f32, column: Option<usize>, replaces_hot: bool },
+    Centre { band: f32, column: Option<usize> },
     Projections { band: f32, about_centre: bool, column: usize },
     Radial { bins: usize, column: usize },
-    Depth { calibration: &'a BeadCalibration, column: usize },
     Code { code: &'a Code, column: usize, outputs: usize },
     Blobs(Blobs),
 }
@@ -227,11 +226,7 @@ impl<'a> Plan<'a> {
             Step::Center(band) => {
                 self.position("center");
                 let band = band.map_or(default_band(self.size), |band| band as f32);
-                self.ops.push(Op::Centre { band, column: Some(column), replaces_hot: false });
-            }
-            Step::BeadCenter => {
-                self.position("center");
-                self.ops.push(Op::Centre { band: default_band(self.size), column: Some(column), replaces_hot: true });
+                self.ops.push(Op::Centre { band, column: Some(column) });
             }
             Step::Projections(band) => {
                 self.series("along_y", height);
@@ -242,13 +237,9 @@ impl<'a> Plan<'a> {
             Step::RadialProfile(bins) => {
                 let bins = bins.unwrap_or((height.min(width) / 2).max(1));
                 self.series("radial", bins);
-                let centre = Op::Centre { band: default_band(self.size), column: None, replaces_hot: false };
+                let centre = Op::Centre { band: default_band(self.size), column: None };
                 self.ops.extend((!has_centre).then_some(centre));
                 self.ops.push(Op::Radial { bins, column });
-            }
-            Step::Depth(calibration) => {
-                self.column("z".into(), DType::F64, None);
-                self.ops.push(Op::Depth { calibration, column });
             }
             Step::Blobs { keep, connectivity } => {
                 let follows_threshold = before.last().is_some_and(|step| matches!(**step, Step::Threshold(_)));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::array::shape_text;
 use crate::group::Spec;
-use crate::{Array, BeadCalibration, Code, DType, Error, Meta, Result, Rules, Stat};
+use crate::{Array, Code, DType, Error, Meta, Result, Rules, Stat};
 
 /// The most steps of a chain, whose numbers must fit a kernel's parameter.
 pub(super) const MAX_STEPS: usize = 64;
@@ -92,8 +92,6 @@ pub(super) enum Step {
     Center(Option<f64>),
     Projections(Option<f64>),
     RadialProfile(Option<usize>),
-    BeadCenter,
-    Depth(BeadCalibration),
     Blobs { keep: Option<usize>, connectivity: u8 },
 }
 
@@ -116,10 +114,9 @@ impl Step {
             Self::PixelCode(_) | Self::FrameCode(..) => "c",
             Self::Stats(..) => "stats",
             Self::Centroid => "centroid",
-            Self::Center(_) | Self::BeadCenter => "center",
+            Self::Center(_) => "center",
             Self::Projections(_) => "projections",
             Self::RadialProfile(_) => "radial_profile",
-            Self::Depth(_) => "depth",
             Self::Blobs { .. } => "blobs",
         }
     }
@@ -127,7 +124,7 @@ impl Step {
     pub fn is_measurement(&self) -> bool {
         use Step::*;
         matches!(self, FrameCode(..) | Stats(..) | Centroid | Center(_) | Projections(_) | RadialProfile(_))
-            || matches!(self, BeadCenter | Depth(_) | Blobs { .. })
+            || matches!(self, Blobs { .. })
     }
 
     /// Whether its values are in the unit of those that it is given.

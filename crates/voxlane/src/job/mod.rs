@@ -3,12 +3,14 @@
 //! A plan is all that an interface needs, so the command, Python, Dask and xarray know no job's rules.
 
 mod call;
+mod live;
 mod naming;
 mod plan;
 mod stencil;
 
 pub(crate) use call::Extents;
 pub use call::{Arrays, Call};
+pub use live::Live;
 pub(crate) use naming::Naming;
 pub use plan::{Finding, Origin, Output, Plan, Reach, Take, Work, Yields};
 pub(crate) use stencil::{Sliding, stencil_plan};

@@ -21,7 +21,11 @@ pub(crate) struct Batch {
 impl Batch {
     /// All frames in order, in batches of at most `most`, which is at least 1.
     pub fn all(leading: &[usize], most: usize) -> impl Iterator<Item = Self> + Send {
-        let (frames, mut next) = (Indices(leading.to_vec()), 0);
+        Self::starting_at(0, leading, most)
+    }
+
+    fn starting_at(first: usize, leading: &[usize], most: usize) -> impl Iterator<Item = Self> + Send {
+        let (frames, mut next) = (Indices(leading.to_vec()), first);
         std::iter::from_fn(move || {
             let start = (next < frames.len()).then(|| frames.get(next))?;
             let (mut shape, mut count) = (vec![1; start.len()], 1);
@@ -66,6 +70,17 @@ impl Executor<'_> {
         &mut self,
         job: &Framewise<'_>,
         results: &mut Results<'_, '_>,
+        work: impl FnMut(&Batch, &[Resident<'_>], &mut [Room<'_>]) -> Result<()>,
+    ) -> Result<()> {
+        self.batches_from(0, job, results, work)
+    }
+
+    /// The same, without the frames before the number `start`.
+    pub fn batches_from(
+        &mut self,
+        start: usize,
+        job: &Framewise<'_>,
+        results: &mut Results<'_, '_>,
         mut work: impl FnMut(&Batch, &[Resident<'_>], &mut [Room<'_>]) -> Result<()>,
     ) -> Result<()> {
         let (session, frames) = (self.session, job.leading.iter().product::<usize>());
@@ -98,7 +113,7 @@ impl Executor<'_> {
                 own: batch,
             }
         };
-        self.run(Batch::all(job.leading, most).map(step), results, |batch, inputs, outputs| {
+        self.run(Batch::starting_at(start, job.leading, most).map(step), results, |batch, inputs, outputs| {
             work(&batch, inputs, outputs).and_then(|()| session.count(batch.frames() * job.units))
         })
     }

@@ -34,26 +34,33 @@ pub(super) struct Buffers {
 
 /// The centre as `[y, x]`, or NaN if the window is blank, is not symmetric, or has a pixel that is not finite.
 pub(crate) fn centre(level: Level, pixels: &[f32], shape: [usize; 2], band: f32, scratch: &mut Scratch) -> [f32; 2] {
-    survey(level, pixels, shape, &mut scratch.centre);
-    after_survey(level, pixels, shape, band, &mut scratch.centre)
+    let buffers = &mut scratch.centre;
+    survey(level, pixels, shape, buffers);
+    let mut best = ([f32::NAN; 2], 0.0);
+    for start in starts(level, shape, buffers) {
+        let found = refine(level, pixels, shape, Scope { band, limit: f32::INFINITY }, start, buffers);
+        best = if found.1 > best.1 { found } else { best };
+    }
+    best.0
 }
 
-/// As [`centre`], after replacing [hot] pixels. Each side must be 2 or more.
-pub(crate) fn bead_centre(
-    level: Level,
-    pixels: &mut [f32],
-    shape: [usize; 2],
-    band: f32,
-    scratch: &mut Scratch,
-) -> [f32; 2] {
-    let buffers = &mut scratch.centre;
+/// The part of a window that counts about a centre.
+#[derive(Clone, Copy)]
+pub(super) struct Scope {
+    /// The width of the bands, and the distance at which their lines fade out unless the window ends sooner.
+    pub band: f32,
+    pub limit: f32,
+}
+
+/// Surveys a window, and replaces its [hot] pixels. False if they are too many, or if a pixel is not finite.
+pub(super) fn clean(level: Level, pixels: &mut [f32], shape: [usize; 2], buffers: &mut Buffers) -> bool {
     for _ in 0..=hot::MOST {
         survey(level, pixels, shape, buffers);
         if !vectorized!(level, hot::replace_worst(pixels, shape, &buffers.lines[0], &mut buffers.forward)) {
-            return after_survey(level, pixels, shape, band, buffers);
+            return buffers.lines[0].iter().fold(true, |all, variance| all & variance.is_finite());
         }
     }
-    [f32::NAN; 2]
+    false
 }
 
 /// Leaves the [`variances`] in the lines.
@@ -66,30 +73,29 @@ fn survey(level: Level, pixels: &[f32], shape: [usize; 2], Buffers { lines, forw
     vectorized!(level, simd => variances(simd, pixels, shape, lines, forward, backward));
 }
 
-fn after_survey(level: Level, pixels: &[f32], shape: [usize; 2], band: f32, buffers: &mut Buffers) -> [f32; 2] {
+/// One or two first guesses at the centre of a window that has just been surveyed.
+pub(super) fn starts(level: Level, shape: [usize; 2], buffers: &Buffers) -> impl Iterator<Item = [f32; 2]> + use<> {
     let lines = &buffers.lines;
     let starts = vectorized!(level, simd => {
         [centroids_of_excess(simd, &lines[0], shape[0]), centroids_of_excess(simd, &lines[1], shape[1])]
     });
     // Two humps in a line are a bead and its neighbour, or the sides of one large ring. Only the bands can tell.
     let is_ambiguous = (0..2).any(|axis| (starts[axis][0] - starts[axis][1]).abs() > shape[axis] as f32 / 16.0);
-    let mut best = ([f32::NAN; 2], 0.0);
-    for start in 0..=usize::from(is_ambiguous) {
-        let found = refine(level, pixels, shape, band, starts.map(|axis| axis[start]), buffers);
-        best = if found.1 > best.1 { found } else { best };
-    }
-    best.0
+    (0..=usize::from(is_ambiguous)).map(move |start| starts.map(|axis| axis[start]))
 }
 
 /// The centre near `centre`, and the lower of its two merits, which is 0 unless both lines are symmetric.
-fn refine(
+pub(super) fn refine(
     level: Level,
     pixels: &[f32],
     shape: [usize; 2],
-    band: f32,
+    Scope { band, limit }: Scope,
     mut centre: [f32; 2],
     Buffers { lines, forward, backward }: &mut Buffers,
 ) -> ([f32; 2], f32) {
+    for (line, len) in lines.iter_mut().zip(shape) {
+        line.fit(len.next_multiple_of(LANES), 0.0);
+    }
     let mut merits = [0.0; 2];
     for pass in 0..PASSES {
         if !(0..2).all(|axis| radius(centre[axis], shape[axis]) >= 2.0) {
@@ -101,7 +107,7 @@ fn refine(
         for axis in 0..2 {
             let (old, len) = (centre[axis], shape[axis]);
             (centre[axis], merits[axis]) = vectorized!(level, simd => {
-                let line = Tapered::new(simd, &lines[axis], len, old, [&mut *forward, &mut *backward]);
+                let line = Tapered::new(simd, &lines[axis], len, old, limit, [&mut *forward, &mut *backward]);
                 line.fit(simd, if pass == 0 { line.search(simd, old) } else { old })
             });
             is_settled &= (centre[axis] - old).abs() < SETTLED;
@@ -209,6 +215,8 @@ struct Tapered<'a> {
     /// The length in whole vectors, and that of the zeros before and after the mirror image.
     padded: usize,
     radius: f32,
+    /// The lags that a search covers on each side.
+    reach: usize,
 }
 
 impl<'a> Tapered<'a> {
@@ -218,9 +226,10 @@ impl<'a> Tapered<'a> {
         line: &[f32],
         len: usize,
         centre: f32,
+        limit: f32,
         [forward, backward]: [&'a mut Vec<f32>; 2],
     ) -> Self {
-        let (padded, radius, zero) = (line.len(), radius(centre, len), f32x16::splat(simd, 0.0));
+        let (padded, radius, zero) = (line.len(), radius(centre, len).min(limit), f32x16::splat(simd, 0.0));
         forward.clear();
         forward.fit(padded + LANES, 0.0);
         backward.clear();
@@ -247,7 +256,7 @@ impl<'a> Tapered<'a> {
             tapered.store_slice(&mut forward[at..][..LANES]);
             tapered.reverse().store_slice(&mut backward[2 * padded - at..][..LANES]);
         }
-        Self { forward, backward, len, padded, radius }
+        Self { forward, backward, len, padded, radius, reach: (len / 4).min(limit as usize).max(2) }
     }
 
     /// The self-convolution at `lag`.
@@ -257,10 +266,10 @@ impl<'a> Tapered<'a> {
         dot(simd, &self.forward[..self.padded], &self.backward[start as usize..])
     }
 
-    /// The best centre, to half a pixel, within an eighth of the line of `near`.
+    /// The best centre, to half a pixel, within an eighth of the line of `near`, and half the limit.
     #[inline(always)]
     fn search<S: Simd>(&self, simd: S, near: f32) -> f32 {
-        let (middle, reach) = ((2.0 * near + 0.5) as isize, (self.len / 4).max(2) as isize);
+        let (middle, reach) = ((2.0 * near + 0.5) as isize, self.reach as isize);
         let mut best = (f32::NEG_INFINITY, middle);
         for lag in (middle - reach).max(0)..(middle + reach).min(2 * self.len as isize - 1) {
             let value = self.convolved(simd, lag);

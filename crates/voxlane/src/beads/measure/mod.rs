@@ -1,18 +1,22 @@
-//! What is measured in one dense window of `f32`, with positions counted in that window. `beads.cuh` mirrors it.
+//! What is measured in one dense window of `f32`, with positions counted in that window. `beads.cuh` mirrors it, and
+//! `cuda/locate.cuh` what only tracking needs.
 
 mod bands;
 mod centre;
 mod hot;
+mod locate;
 mod radial;
+mod round;
 mod sums;
 
 pub(crate) use bands::projections;
-pub(crate) use centre::{bead_centre, centre};
+pub(crate) use centre::centre;
+pub(super) use locate::{Hint, Spot, locate, pinpoint};
 pub(crate) use radial::radial;
 pub(super) use sums::{LANES, dot};
 
 /// The name and text of the header with the same measurements for CUDA.
-pub(crate) const HEADER: (&str, &str) = ("beads.cuh", include_str!("../beads.cuh"));
+pub(crate) const HEADER: (&str, &str) = ("beads.cuh", include_str!("beads.cuh"));
 
 /// Buffers that one thread reuses from window to window.
 #[derive(Default)]

@@ -17,7 +17,7 @@ fn wrong_arguments_are_named() {
     assert_refused(BeadCalibration::new(&zeros(&[2, 32, 32]), &z[..2]), "z: it has 2 depths;");
     assert_refused(BeadCalibration::new(&stack, &z[..2]), "z: it has 2 depths for 3 slices");
     assert_refused(BeadCalibration::new(&stack, &[1.0, f64::NAN, 2.0]), "z: the depth of slice 1");
-    assert_refused(BeadCalibration::new(&stack, &[1.0, 2.0, 1.0]), "z: slices 0 and 2");
+    assert_refused(BeadCalibration::new(&stack, &[1.0, 2.0, 1.0]), "z: it has 2 depths;");
     assert_refused(BeadCalibration::from_profiles(&z, &zeros(&[3, 15]).view(), 32), "profiles: their shape");
     assert_refused(BeadCalibration::from_profiles(&z, &zeros(&[3, 16]).view(), 32), "profiles: that of slice 0");
 

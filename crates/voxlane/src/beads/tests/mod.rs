@@ -1,10 +1,11 @@
 //! One body of tests for every vector level and for CUDA.
 
 mod arguments;
+mod following;
 mod measure;
 mod tracks;
 
-use crate::{Array, BeadCalibration, View, simulate_beads};
+use crate::{Array, BeadCalibration, DType, View, simulate_beads};
 
 crate::testing::on_every_backend!(
     tracks::tiny_arrays_give_tracks,
@@ -13,8 +14,21 @@ crate::testing::on_every_backend!(
     tracks::large_rings_have_a_centre_and_strays_are_lost,
     tracks::hot_pixels_are_no_beads,
     tracks::a_lost_bead_leaves_the_others_alone,
+    following::windows_follow_alike_in_any_batches,
+    following::neighbours_are_told_apart,
+    following::each_bead_has_its_own_depths,
     tracks::depth_ignores_brightness_and_the_order_of_slices,
 );
+
+#[test]
+#[ignore = "needs NVRTC; scripts/test installs it and runs this"]
+fn every_kernel_compiles() {
+    let kinds = [(DType::U8, 128, true), (DType::F16, 45, false), (DType::U16, 700, true)];
+    crate::testing::groups::compile_all(|limits| {
+        let program = |(dtype, side, has_depth)| super::cuda::program(dtype, side, has_depth, limits).0;
+        kinds.into_iter().flat_map(|kind| [(); 3].map(|()| program(kind))).collect()
+    });
+}
 
 /// Square frames with one bead each.
 fn video(side: usize, positions: &[[f64; 3]], photons: Option<f64>) -> Array {

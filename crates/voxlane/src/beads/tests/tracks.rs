@@ -6,7 +6,7 @@ use super::{calibration, steps, video};
 use crate::testing::array;
 use crate::{Array, Beads, DType, Options, Table, View, simulate_beads};
 
-fn positions(table: &Table) -> Vec<[f64; 3]> {
+pub(super) fn positions(table: &Table) -> Vec<[f64; 3]> {
     let columns = ["y", "x", "z"].map(|name| table.column(name).unwrap().as_slice::<f64>().unwrap());
     (0..table.len()).map(|row| columns.map(|column| column[row])).collect()
 }
@@ -16,7 +16,7 @@ fn lost(table: &Table) -> &[bool] {
 }
 
 /// Asserts that each position is within `across` pixels and `deep` micrometres, and NaN exactly where it should be.
-fn assert_near(table: &Table, expected: &[[f64; 3]], across: f64, deep: f64) {
+pub(super) fn assert_near(table: &Table, expected: &[[f64; 3]], across: f64, deep: f64) {
     assert_eq!(table.len(), expected.len());
     for (row, (found, expected)) in positions(table).iter().zip(expected).enumerate() {
         for ((a, b), limit) in found.iter().zip(expected).zip([across, across, deep]) {
@@ -31,7 +31,7 @@ pub(super) fn tiny_arrays_give_tracks(backends: &[Options<'_>]) {
     for &options in backends {
         let table = beads.run(&video(50, &truth, None), options).unwrap();
         let names: Vec<_> = table.columns().iter().map(|(name, _)| name).collect();
-        assert_eq!(names, ["frame", "bead", "y", "x", "z", "lost"]);
+        assert_eq!(names, ["frame", "bead", "y", "x", "z", "lost", "reason"]);
         assert_near(&table, &truth, 0.005, 0.01);
         assert_eq!(lost(&table), [false; 3]);
     }

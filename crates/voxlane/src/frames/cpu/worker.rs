@@ -113,12 +113,8 @@ impl Worker {
                     unsafe { summarizer.summarize(spec, &self.image, &outputs, number) }?;
                 }
                 Op::Centroid { column } => reals(*column, &mut levels::centroid(level, &self.image, size).into_iter()),
-                Op::Centre { band, column, replaces_hot } => {
-                    centre = if *replaces_hot {
-                        measure::bead_centre(level, &mut self.image, size, *band, &mut self.scratch)
-                    } else {
-                        measure::centre(level, &self.image, size, *band, &mut self.scratch)
-                    };
+                Op::Centre { band, column } => {
+                    centre = measure::centre(level, &self.image, size, *band, &mut self.scratch);
                     column.iter().for_each(|&column| floats(column, &centre));
                 }
                 Op::Projections { band, about_centre, column } => {
@@ -131,10 +127,6 @@ impl Worker {
                 Op::Radial { bins, column } => {
                     self.profile(shared, centre, *bins);
                     floats(*column, &self.line);
-                }
-                Op::Depth { calibration, column } => {
-                    self.profile(shared, centre, calibration.bins());
-                    reals(*column, &mut [calibration.depth(level, &self.line, &mut self.scratch)].into_iter());
                 }
                 Op::Code { column, outputs, .. } => {
                     self.line.clear();

@@ -81,10 +81,8 @@ struct Window {
   }
 
   template <int RINGS>
-  INLINE float *profile() const {
-    float *rest = scratch + (RINGS + 3) / 4 * 4;
-    radial_profile<HEIGHT, WIDTH, PITCH, RINGS>(image, centre, scratch, rest);
-    return rest;
+  INLINE void profile() const {
+    radial_profile<HEIGHT, WIDTH, PITCH, RINGS>(image, centre, scratch, scratch + (RINGS + 3) / 4 * 4);
   }
 
   INLINE void run() {
@@ -102,17 +100,14 @@ struct Window {
 #define CENTROID(column) { const double2 at = centroid(image); write_point(column, at.y, at.x); }
     // One block measures what depends on the centre.
 #define ALONE(work) if (Crew::block() == 0) { work; }
-#define CENTRE(band, column, replaces_hot) \
-  ALONE((centre = find_centre<HEIGHT, WIDTH, PITCH, replaces_hot>(image, launch.numbers[band], scratch))) \
+#define CENTRE(band, column) \
+  ALONE((centre = find_centre<HEIGHT, WIDTH, PITCH>(image, launch.numbers[band], scratch))) \
   if (column >= 0) write_point(column, centre.y, centre.x);
 #define PROJECTIONS(band, about_centre, column) ALONE(( \
   project<HEIGHT, WIDTH, PITCH>(image, about_centre ? centre : make_float2(0.5f * (WIDTH - 1), 0.5f * (HEIGHT - 1)), \
                                 launch.numbers[band], scratch, scratch + HEIGHT), \
   write_line(column, HEIGHT + WIDTH)))
 #define RADIAL(rings, column) ALONE((profile<rings>(), write_line(column, rings)))
-#define DEPTH(rings, table, slices, column) ALONE( \
-  const double z = match_depth<rings>(scratch, address<float>(table), launch.words[slices], profile<rings>()); \
-  if (threadIdx.x == 0) write(column, z))
 #define COPY(turn) Crew::each([&](int y, int x) { \
   launch.copies[(turn * launch.count + number) * PIXELS + (y * WIDTH + x)] = image[y * PITCH + x]; });
 #define BLOBS(corners, has_cutoff, at, word) blobs::find<corners>(image, spare, launch.words[word], launch.list, number, \
@@ -128,14 +123,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) kernel(const __g
   Crew::start(launch.boards);
 #pragma unroll 1
   for (i64 number = Crew::number(); number < launch.count; number += crews) {
-    if (ON_CHIP && number + crews < launch.count) {
-      // The next window is on its way to the second cache meanwhile.
-      constexpr int LINES = (WIDTH * sizeof(Pixel) + 127) / 128, EACH_LINE = 128 / sizeof(Pixel);
-      for (u32 i = threadIdx.x; i < HEIGHT * LINES; i += THREADS) {
-        const u64 address = launch.windows[number + crews] + i / LINES * launch.strides[0] + i % LINES * EACH_LINE * launch.strides[1];
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-      }
-    }
+    if (ON_CHIP && number + crews < launch.count) prefetch_window(launch.windows[number + crews], launch.strides[0], launch.strides[1]);
     const int own = u32(launch.first + number) % u32(launch.per_frame);
     Window{launch, number, memory, memory + IMAGE_FLOATS, memory + IMAGE_FLOATS + SPARE_FLOATS, own}.run();
     Crew::sync();

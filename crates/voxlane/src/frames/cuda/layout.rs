@@ -42,7 +42,6 @@ impl Layout {
                 match op {
                     Op::Centre { .. } | Op::Projections { .. } => rings(0),
                     Op::Radial { bins, .. } => rings(*bins),
-                    Op::Depth { calibration, .. } => rings(calibration.bins()),
                     _ => 0,
                 }
             };

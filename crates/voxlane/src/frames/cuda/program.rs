@@ -110,18 +110,11 @@ impl Lists {
             Op::Spread(k) => ("SPREAD", vec![self.word(Word::Number(k.to_bits()))]),
             Op::Stats { .. } => ("STATS", vec![self.word(Word::Stats)]),
             Op::Centroid { column } => ("CENTROID", vec![*column as i64]),
-            Op::Centre { band, column, replaces_hot } => {
-                ("CENTRE", vec![self.number(*band), column.map_or(-1, |own| own as i64), (*replaces_hot).into()])
-            }
+            Op::Centre { band, column } => ("CENTRE", vec![self.number(*band), column.map_or(-1, |own| own as i64)]),
             Op::Projections { band, about_centre, column } => {
                 ("PROJECTIONS", vec![self.number(*band), (*about_centre).into(), *column as i64])
             }
             Op::Radial { bins, column } => ("RADIAL", vec![*bins as i64, *column as i64]),
-            Op::Depth { calibration, column } => {
-                let table = self.word(Word::Floats(calibration.gpu_table()));
-                let slices = self.word(Word::Number(calibration.z().len() as u64));
-                ("DEPTH", vec![calibration.bins() as i64, table, slices, *column as i64])
-            }
             Op::Code { .. } if index < first_change(plan) => return,
             Op::Code { .. } => self.copy(),
             Op::Blobs(blobs) => {
@@ -160,6 +153,7 @@ impl Fused {
         let mut files = vec![
             ("chain.cu", include_str!("chain.cu")),
             ("crew.cuh", include_str!("crew.cuh")),
+            ("load.cuh", include_str!("load.cuh")),
             ("filters.cuh", include_str!("filters.cuh")),
             ("levels.cuh", include_str!("levels.cuh")),
             ("otsu.cuh", include_str!("otsu.cuh")),

@@ -7,7 +7,7 @@ mod reference;
 use super::plan::Plan;
 use super::{Pipeline, cuda};
 use crate::testing::groups::compile_all;
-use crate::{BeadCalibration, Code, DType, Threshold, View, simulate_beads};
+use crate::{Code, DType, Threshold};
 
 crate::testing::on_every_backend!(
     properties::tiny_arrays_agree_with_the_reference,
@@ -23,11 +23,8 @@ crate::testing::on_every_backend!(
 #[test]
 #[ignore = "needs NVRTC; scripts/test installs it and runs this"]
 fn every_kernel_compiles() {
-    let depths = [1.0, 1.2, 1.4];
-    let stack = View::from_slice(&[16.0, 16.0, 1.0, 16.0, 16.0, 1.2, 16.0, 16.0, 1.4], &[3, 1, 3]).unwrap();
-    let calibration = BeadCalibration::new(&simulate_beads([32; 2], &stack, None, 0).unwrap(), &depths).unwrap();
-    let beads = Pipeline::new().pixel_code(Code::new(known::PIXEL)).bead_center().projections(Some(3.0));
-    let beads = beads.radial_profile(None).depth(calibration);
+    let beads = Pipeline::new().pixel_code(Code::new(known::PIXEL)).center(None).projections(Some(3.0));
+    let beads = beads.radial_profile(None);
     let levels = Pipeline::new().gaussian(1.0).threshold(Threshold::Otsu);
     compile_all(|limits| {
         let cases = (0..9).map(|seed| properties::Case::new(seed, if seed % 2 == 0 { 1..90 } else { 300..400 }));

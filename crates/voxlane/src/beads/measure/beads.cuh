@@ -1,4 +1,4 @@
-// The centre of symmetry, band projections, radial profile and depth of one window. Mirrors measure/ and depth.rs,
+// The centre of symmetry, band projections, radial profile and depth of one window. Mirrors this folder and depth.rs,
 // which explain the method and the constants. Every thread of a block calls each function outside `beads`.
 #pragma once
 #include "team.cuh"
@@ -11,6 +11,7 @@ constexpr int WARPS = THREADS / 32;
 INLINE int lane() { return threadIdx.x % 32; }
 INLINE int warp() { return threadIdx.x / 32; }
 INLINE float missing() { return __uint_as_float(0x7fc00000); }
+INLINE float unlimited() { return __uint_as_float(0x7f800000); }
 INLINE float warp_sum(float value) { return Warp::sum(value); }
 
 // The greatest of these keys has the greatest score and, among equals, the lowest index.
@@ -51,31 +52,6 @@ INLINE float variance(const float *line, int step, int len, float origin) {
   return squares - sum * sum / float(len);
 }
 
-constexpr int MOST_HOT = 64;
-
-// For one warp. Tells whether it replaced a hot pixel, as measure/hot.rs does.
-template <int H, int W, int PITCH>
-INLINE bool replace_worst(float *image, const float *variances) {
-  constexpr float CONTRAST = 6.0f;
-  u64 best = 0;
-  for (int y = lane(); y < H; y += 32) best = max(best, ranked(variances[y], y));
-  const int y = index_of(Warp::most(best));
-  float *own = image + y * PITCH;
-  const float *above = image + abs(y - 1) * PITCH, *below = image + (y + 1 < H ? y + 1 : y - 1) * PITCH;
-  best = 0;
-  for (int x = lane(); x < W; x += 32) best = max(best, ranked(fminf(fabsf(own[x] - above[x]), fabsf(own[x] - below[x])), x));
-  const int x = index_of(Warp::most(best)), left = abs(x - 1), right = x + 1 < W ? x + 1 : x - 1;
-  const float neighbours[8] = {above[left], above[x], above[right], own[left], own[right], below[left], below[x], below[right]};
-  float sum = 0, low = neighbours[0], high = low;
-#pragma unroll
-  for (int i = 0; i < 8; i++) sum += neighbours[i], low = fminf(low, neighbours[i]), high = fmaxf(high, neighbours[i]);
-  const float mean = sum / 8.0f, excess = fabsf(own[x] - mean);
-  const bool is_hot = excess > CONTRAST * (high - low) && 4.0f * excess * excess > variances[y];
-  __syncwarp();
-  if (is_hot && lane() == 0) own[x] = mean;
-  return is_hot;
-}
-
 // The values along one axis, which one warp works on.
 struct Line {
   static constexpr int PASSES = 8, LAGS = 12;
@@ -110,8 +86,8 @@ struct Line {
   }
 
   // Removes the baseline and tapers, in place.
-  INLINE void taper(float centre) const {
-    const float reach = radius(centre, len), steepness = 3.0f / reach, origin = values[0];
+  INLINE void taper(float centre, float reach) const {
+    const float steepness = 3.0f / reach, origin = values[0];
     const auto weight_at = [&](float offset) {
       const float ramp = fminf(fmaxf((reach - fabsf(offset)) * steepness, 0.0f), 1.0f);
       return ramp * ramp * (3.0f - 2.0f * ramp);
@@ -135,8 +111,9 @@ struct Line {
     __syncwarp();
   }
 
-  INLINE float search(float near) const {
-    const int middle = int(2.0f * near + 0.5f), reach = max(len / 4, 2), stop = min(middle + reach, 2 * len - 1);
+  INLINE float search(float near, float limit) const {
+    const int middle = int(2.0f * near + 0.5f), reach = max(int(fminf(float(len / 4), limit)), 2);
+    const int stop = min(middle + reach, 2 * len - 1);
     u64 best = 0;
     for (int lag = max(middle - reach, 0) + lane(); lag < stop; lag += 32) {
       // Each product but the middle one comes twice.
@@ -276,47 +253,46 @@ INLINE void project(const float *image, float2 centre, float band, float *along_
   __syncthreads();
 }
 
-template <int H, int W, int PITCH, bool REPLACES_HOT>
-INLINE float2 find_centre(float *image, float band, float *scratch) {
-  using beads::Line;
-  // The first two warps each take an axis, and publish its centre and its merit.
-  float *found = scratch, *heights = scratch + 2, *starts = scratch + 4, *along_y = scratch + 8, *along_x = along_y + H;
-  const int axis = beads::warp();
-  const Line line = {axis == 0 ? along_y : along_x, axis == 0 ? H : W};
-#pragma unroll 1
-  for (int replaced = 0;; replaced++) {
+// The scratch memory of the functions below. The first two warps each take an axis, and publish what they find there.
+template <int H, int W, int PITCH>
+struct Symmetry {
+  const float *image;
+  float *scratch;
+
+  INLINE float *along_y() const { return scratch + 8; }
+  INLINE beads::Line line() const { return beads::warp() == 0 ? beads::Line{along_y(), H} : beads::Line{along_y() + H, W}; }
+
+  // Leaves the variances in the lines, and gives two first guesses. Tells whether they differ much.
+  INLINE bool survey(float2 &narrow, float2 &wide) const {
+    float *starts = scratch + 4;
     for (int i = threadIdx.x; i < H + W; i += THREADS) {
-      along_y[i] = i < H ? beads::variance(image + i * PITCH, 1, W, image[0])
-                         : beads::variance(image + (i - H), PITCH, H, image[0]);
+      along_y()[i] = i < H ? beads::variance(image + i * PITCH, 1, W, image[0])
+                           : beads::variance(image + (i - H), PITCH, H, image[0]);
     }
     __syncthreads();
-    if (axis < 2) {
-      float wide;
-      const float narrow = line.centroids_of_excess(wide);
-      if (beads::lane() == 0) starts[axis] = narrow, starts[2 + axis] = wide;
+    if (const int axis = beads::warp(); axis < 2) {
+      float over_all;
+      const float nearby = line().centroids_of_excess(over_all);
+      if (beads::lane() == 0) starts[axis] = nearby, starts[2 + axis] = over_all;
     }
-    // Those warps read only the lines, so the third may change the image meanwhile.
-    bool is_changed = false;
-    if constexpr (REPLACES_HOT) is_changed = axis == 2 && beads::replace_worst<H, W, PITCH>(image, along_y);
-    if (!__syncthreads_or(is_changed)) break;
-    if (replaced == beads::MOST_HOT) return make_float2(beads::missing(), beads::missing());
+    __syncthreads();
+    narrow = make_float2(starts[1], starts[0]), wide = make_float2(starts[3], starts[2]);
+    return fabsf(narrow.y - wide.y) > H / 16.0f || fabsf(narrow.x - wide.x) > W / 16.0f;
   }
-  const bool is_ambiguous = fabsf(starts[0] - starts[2]) > H / 16.0f || fabsf(starts[1] - starts[3]) > W / 16.0f;
-  float2 best = make_float2(beads::missing(), beads::missing());
-  float highest = 0;
-#pragma unroll 1
-  for (int start = 0; start <= int(is_ambiguous); start++) {
-    float2 centre = make_float2(starts[2 * start + 1], starts[2 * start]);
-    float height = 0;
+
+  // Moves `centre` to the centre near it, and gives its merit.
+  INLINE float refine(float band, float limit, float2 &centre) const {
+    using beads::Line;
+    float *found = scratch, *heights = scratch + 2, height = 0;
 #pragma unroll 1
     for (int pass = 0; pass < Line::PASSES; pass++) {
-      height = 0;
-      if (!(Line::radius(centre.y, H) >= 2.0f && Line::radius(centre.x, W) >= 2.0f)) break;
-      project<H, W, PITCH>(image, centre, band, along_y, along_x);
-      if (axis < 2) {
-        const float old = axis == 0 ? centre.y : centre.x;
-        line.taper(old);
-        const float better = line.fit(pass == 0 ? line.search(old) : old, Line::radius(old, line.len), height);
+      if (!(Line::radius(centre.y, H) >= 2.0f && Line::radius(centre.x, W) >= 2.0f)) return 0;
+      project<H, W, PITCH>(image, centre, band, along_y(), along_y() + H);
+      if (const int axis = beads::warp(); axis < 2) {
+        const Line own = line();
+        const float old = axis == 0 ? centre.y : centre.x, reach = fminf(Line::radius(old, own.len), limit);
+        own.taper(old, reach);
+        const float better = own.fit(pass == 0 ? own.search(old, limit) : old, reach, height);
         if (beads::lane() == 0) found[axis] = better, heights[axis] = height;
       }
       __syncthreads();
@@ -325,6 +301,20 @@ INLINE float2 find_centre(float *image, float band, float *scratch) {
       height = fminf(heights[0], heights[1]);
       if (pass > 0 && fabsf(centre.y - old.y) < Line::SETTLED && fabsf(centre.x - old.x) < Line::SETTLED) break;
     }
+    return height;
+  }
+};
+
+template <int H, int W, int PITCH>
+INLINE float2 find_centre(const float *image, float band, float *scratch) {
+  const Symmetry<H, W, PITCH> symmetry = {image, scratch};
+  float2 narrow, wide, best = make_float2(beads::missing(), beads::missing());
+  const bool is_ambiguous = symmetry.survey(narrow, wide);
+  float highest = 0;
+#pragma unroll 1
+  for (int start = 0; start <= int(is_ambiguous); start++) {
+    float2 centre = start == 0 ? narrow : wide;
+    const float height = symmetry.refine(band, beads::unlimited(), centre);
     if (height > highest) best = centre, highest = height;
   }
   __syncthreads();
