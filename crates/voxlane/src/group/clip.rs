@@ -8,7 +8,7 @@
 use std::sync::atomic::AtomicU32;
 
 use super::sweep::{Scan, passes};
-use super::{Groups, Sizing, Spec, Task, cpu};
+use super::{Groups, Sizing, Task, cpu};
 use crate::cuda::{Buffer, mirrored};
 use crate::run::{Engine, Memory};
 use crate::{DType, Result};
@@ -85,11 +85,10 @@ impl Store {
     }
 }
 
-impl<'a> Task<'a> {
+impl Task<'_> {
     /// The task of a round, if these groups are still to be clipped.
     pub(super) fn rounds_for(&self, groups: &Groups<'_>) -> Option<Self> {
-        let spec: &'a Spec = self.spec.rounds.as_deref().filter(|_| groups.clipping.is_none())?;
-        Some(Self { spec, outputs: &[], ..*self })
+        Some(Self { spec: self.spec.rounds_for(groups)?, outputs: &[], ..*self })
     }
 
     /// Clips groups of like size by `rounds`, and computes their results.

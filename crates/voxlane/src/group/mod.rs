@@ -67,11 +67,10 @@ impl<'a> Task<'a> {
             .try_for_each(|class| self.summarize_alike(&groups.with_rows(&class.0, class.1), share * work(class) / all))
     }
 
-    /// None unless these groups are ready for an [estimate](Self::estimate), and it serves them.
+    /// None unless an [estimate](Self::estimate) serves these groups.
     fn try_estimate(&self, groups: &Groups<'_>, share: f64) -> Option<Result<()>> {
         let Engine::Cpu(level, threads) = self.session.engine else { return None };
-        (self.rounds_for(groups).is_none() && cpu::can_estimate(self.spec, groups))
-            .then(|| self.estimate(groups, share, level, threads))
+        cpu::can_estimate(self.spec, groups).then(|| self.estimate(groups, share, level, threads))
     }
 
     /// Takes the CPU's single pass, and then the usual way for the groups that it leaves in doubt.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Rules;
+use super::{Groups, Rules};
 use crate::run::Cost;
 use crate::stat::Basis;
 use crate::stat::deviation::INNER_ENDS;
@@ -140,6 +140,11 @@ impl Spec {
         // The extremes tell whether a round drops anything. Nothing that it gathers depends on the groups' length.
         let round = Self::new(&[Stat::Median, clip.stat(), Stat::Range], &Rules::default(), self.dtype, 0, true)?;
         Ok(Self { rounds: Some(Arc::new(Self { round: Some(clip), ..round })), ..self })
+    }
+
+    /// What a round gathers, if these groups are still to be clipped.
+    pub(super) fn rounds_for(&self, groups: &Groups<'_>) -> Option<&Self> {
+        self.rounds.as_deref().filter(|_| groups.clipping.is_none())
     }
 
     /// How often a round is taken, for estimates.

@@ -40,6 +40,11 @@ impl Network {
         Self { level, rows, all, needed }
     }
 
+    /// At least so many rows. A block that is nearly whole is sorted sooner if it is filled up.
+    pub fn quickest_rows(rows: usize) -> usize {
+        if rows % BLOCK >= 10 { rows.next_multiple_of(BLOCK) } else { rows }
+    }
+
     /// Fills the picks of `width` lanes from their keys, which lie in rows `pitch` apart and are overwritten.
     pub fn pick<K: Lanes>(
         &self,

@@ -153,7 +153,7 @@ pub(super) fn step(spec: &Spec, groups: &Groups<'_>, sizing: &Sizing) -> Program
 /// Every kernel that these groups could need, whatever their length.
 #[cfg(test)]
 pub(crate) fn to_test(spec: &Spec, groups: &Groups<'_>, shared: usize) -> Vec<Program> {
-    if let Some(round) = spec.rounds.as_deref().filter(|_| groups.clipping.is_none()) {
+    if let Some(round) = spec.rounds_for(groups) {
         let groups = groups.clipped(Default::default());
         return [round, spec].into_iter().flat_map(|spec| to_test(spec, &groups, shared)).collect();
     }

@@ -54,7 +54,7 @@ pub(super) fn short_columns_keep_what_long_ones_do(backends: &[Options<'_>]) {
     for_seeds(4000, 240, |seed| {
         let random = &mut Rng::with_seed(seed);
         let dtype = pick(random, &[DType::F32, DType::F32, DType::F64, DType::F64, DType::U8, DType::I32, DType::U64]);
-        let (len, kind, clip) = (pick(random, &[1, 2, 4, 5, 8, 9, 31, 100]), random.u8(..12), random_clip(random));
+        let (len, kind, clip) = (pick(random, &[1, 2, 4, 5, 8, 9, 12, 31, 100]), random.u8(..12), random_clip(random));
         let scale = pick(random, &[1.0, 1.0, 1e-310, 1e-17, 1e269]);
         let values = array(dtype, &[LONG, COLUMNS], |_| match dtype {
             DType::F32 if kind < 8 => awkward(random, kind).to_bits().into(),
@@ -63,7 +63,10 @@ pub(super) fn short_columns_keep_what_long_ones_do(backends: &[Options<'_>]) {
             _ => element(random, dtype, kind % 4, kind == 9),
         });
         let mask = array(DType::Bool, &[LONG, 1], |row| (row < len).into());
-        let job = Reduce::new(&[Stat::Count, Stat::Min, Stat::Max]).axes(&[0]).clip(clip);
+        // Moments alone are summed on the way.
+        let stats = pick(random, &[&[Stat::Count, Stat::Min, Stat::Max][..], &[Stat::Mean], &[Stat::Sum, Stat::Std]]);
+        let stats = if dtype == DType::U64 && stats[0] == Stat::Sum { &stats[1..] } else { stats };
+        let job = Reduce::new(stats).axes(&[0]).clip(clip);
         let long = job.clone().mask(&mask).options(backends[0]).run(&values).unwrap();
         for &options in backends {
             let short = job.clone().options(options).run(&values.view().slice(&[0, 0], &[len, COLUMNS])).unwrap();

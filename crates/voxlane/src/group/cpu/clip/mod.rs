@@ -3,6 +3,7 @@
 //! A group that fits the cache takes all its rounds there, and each compresses what is left. Short columns have a
 //! quicker way in [`sorted`]. A longer group takes a sweep for each round.
 
+mod block;
 mod sorted;
 
 use std::ops::Range;
@@ -11,7 +12,6 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use super::piece::{Piece, Shape};
 use super::reader::{Reader, Strip};
 use super::select::{drop_missing, drop_outside};
-use super::short::Network;
 use super::tally::Tally;
 use super::whole::{Cut, Order, SHORT, for_each_strip};
 use super::{SPARE, by_width};
@@ -21,21 +21,43 @@ use crate::group::clip::Clipping;
 use crate::group::{Groups, Spec, Task};
 use crate::stat::clip::Bounds;
 use crate::{Clip, Result};
-use sorted::{BLOCK, Sorted};
+pub(super) use block::BLOCK;
+use sorted::Sorted;
+pub(super) use sorted::{Clipper, clipper};
+
+/// Whether these are columns for [`sorted`].
+pub(super) fn is_short(groups: &Groups<'_>) -> bool {
+    groups.is_across() && groups.longest <= SHORT
+}
 
 /// Takes all rounds of groups that [are taken whole](super::takes_whole), and writes the last bounds of each.
 pub(in crate::group) fn draw_bounds(task: &Task<'_>, groups: &Groups<'_>, into: Clipping, level: Level) -> Result<()> {
     fn run<K: Lanes>(task: &Task<'_>, groups: &Groups<'_>, into: Clipping, level: Level) -> Result<()> {
         let (spec, cut) = (task.spec, Cut::new(task.spec, groups));
-        let network = (cut.is_across && groups.longest <= SHORT).then(|| Network::new(level, spec, groups.longest));
+        let drawn = |numbers: &Range<usize>| {
+            std::ptr::slice_from_raw_parts_mut(entry(into.drawn, numbers.start), numbers.len())
+        };
+        if is_short(groups) {
+            return for_each_strip(
+                task,
+                groups,
+                cut,
+                || Sorted::<K>::new(level, spec, groups),
+                |sorted, numbers| {
+                    // SAFETY: the array has an entry for each group, and one thread takes each strip.
+                    sorted.draw(groups, numbers.clone(), unsafe { &mut *drawn(&numbers) });
+                    Ok(())
+                },
+            );
+        }
         let new = || Worker::<K>::new(level, spec, groups.longest, cut);
         for_each_strip(task, groups, cut, new, |worker, numbers| {
-            // SAFETY: the array has an entry for each group, and one thread takes each strip.
-            let drawn = unsafe { std::slice::from_raw_parts_mut(entry(into.drawn, numbers.start), numbers.len()) };
-            match &network {
-                Some(network) => worker.short(groups, network, numbers, drawn),
-                None if cut.is_across => worker.across(groups, numbers, drawn),
-                None => worker.along(groups, numbers, drawn),
+            // SAFETY: as above.
+            let drawn = unsafe { &mut *drawn(&numbers) };
+            if cut.is_across {
+                worker.across(groups, numbers, drawn)
+            } else {
+                worker.along(groups, numbers, drawn)
             }
             Ok(())
         })
@@ -96,7 +118,6 @@ struct Worker<'a, K> {
     /// How many values of each lane take no part.
     missing: [Vec<u32>; 1],
     columns: Aligned<K>,
-    sorted: Sorted<K>,
     rounds: Rounds<'a, K>,
 }
 
@@ -107,8 +128,7 @@ impl<'a, K: Lanes> Worker<'a, K> {
             cut,
             reader: cut.reader(level, spec, longest),
             missing: [vec![0; cut.width]],
-            columns: Aligned::zeros(cut.copied_keys::<K>().max(SHORT + SPARE)),
-            sorted: Sorted::new(level, spec.dtype, clip_of(spec), longest.min(SHORT)),
+            columns: Aligned::zeros(cut.copied_keys::<K>()),
             rounds: Rounds::new(level, spec, longest),
         }
     }
@@ -135,25 +155,6 @@ impl<'a, K: Lanes> Worker<'a, K> {
         }
         for ((keys, &missing), drawn) in self.columns.chunks_mut(stride).zip(&self.missing[0]).zip(drawn) {
             *drawn = self.rounds.take(keys, len, missing as usize).stored();
-        }
-    }
-
-    fn short(&mut self, groups: &Groups<'_>, network: &Network, numbers: Range<usize>, drawn: &mut [[K; 2]]) {
-        let (len, pitch) = (groups.longest, self.cut.pitch);
-        let strip = Strip::new(groups, numbers);
-        self.reader.across(groups, &strip, 0..len, pitch);
-        self.missing[0].fill(0);
-        self.reader.piece().count_missing(self.level, &mut self.missing);
-        network.sort(&mut self.reader.keys, strip.width, pitch, false);
-        for (drawn, first) in drawn.chunks_mut(BLOCK).zip((0..).step_by(BLOCK)) {
-            let (keys, missing) = (&self.reader.keys[first..], &self.missing[0][first..][..drawn.len()]);
-            let mut doubts = self.sorted.draw(keys, pitch, missing, drawn);
-            while doubts != 0 {
-                let lane = doubts.trailing_zeros() as usize;
-                self.columns[..len].iter_mut().enumerate().for_each(|(row, key)| *key = keys[row * pitch + lane]);
-                drawn[lane] = self.rounds.take(&mut self.columns, len, missing[lane] as usize).stored();
-                doubts &= doubts - 1;
-            }
         }
     }
 }

@@ -1,113 +1,156 @@
-//! Clips short columns that are sorted, with a lane for each.
-//!
-//! What is left of a sorted column is a range of its rows, and its median lies in the middle of that. The rounds work
-//! in `f32` whatever the type, on *terms*: the distances from the first median, scaled to lie within ±1/2. So each bound
-//! is known only as an interval, which covers the errors here and those of the exact way. If no term lies in it, both
-//! ways keep the same values. The few other columns are left in doubt.
+//! Clips short columns: sorts a strip of them, and takes it through the rounds [block](super::block) by block.
 
-use fearless_simd::prelude::*;
+use std::ops::Range;
 
+use super::block::{BLOCK, Block, TINY};
+use super::{Rounds, clip_of};
 use crate::array::key::{Coding, Key};
-use crate::cpu::{Aligned, Level, vectorized};
+use crate::cpu::{Lanes, Level, prefetch_bytes, vectorized};
+use crate::group::cpu::reader::{Reader, Strip};
+use crate::group::cpu::short::Network;
+use crate::group::cpu::whole::Cut;
+use crate::group::cpu::{SPARE, by_width};
+use crate::group::{Groups, Spec};
 use crate::stat::clip::Bounds;
 use crate::stat::digits::shrink;
-use crate::{Clip, DType, Spread};
 
-/// The columns that are taken at once. The rows of a strip are padded to a multiple of it.
-pub(super) const BLOCK: usize = 32;
-/// The largest relative error of one operation.
-const ROUNDING: f32 = f32::EPSILON / 2.0;
-/// Every term but 0 is at least this, so that neither it nor its square is lost.
-const TINY: f32 = 1.0 / (1u64 << 60) as f32;
-/// A bound so far from the median lies beyond all terms.
-const FAR: f32 = 4.0;
+/// Terms are scaled by no more than this, which is an `f32`.
+const LARGEST_SCALE: f64 = (1u128 << 100) as f64;
+
+/// Clips short columns of a type that fits an `f32`, for whoever sums them.
+pub(in crate::group::cpu) trait Clipper {
+    /// Shows `each` the blocks of the groups with these numbers, in turn: rows of [`BLOCK`] values, with NaN for those
+    /// that take no part.
+    fn for_each_block(&mut self, groups: &Groups<'_>, numbers: Range<usize>, each: &mut dyn FnMut(&[f32]));
+}
+
+/// For the columns of `groups`, whose rounds gather `spec`.
+pub(in crate::group::cpu) fn clipper<'a>(level: Level, spec: &'a Spec, groups: &Groups<'_>) -> Box<dyn Clipper + 'a> {
+    fn new<'a, K: Lanes>(level: Level, spec: &'a Spec, groups: &Groups<'_>) -> Box<dyn Clipper + 'a> {
+        Box::new(Sorted::<K>::new(level, spec, groups))
+    }
+    by_width!(spec.key_bytes(), new(level, spec, groups))
+}
 
 /// One thread's memory.
-pub(super) struct Sorted<K> {
-    coding: Coding<K>,
-    block: Block,
-}
-
-/// Some columns, in a form that is the same for every type.
-struct Block {
+pub(super) struct Sorted<'a, K> {
     level: Level,
-    clip: Clip,
-    factors: [f32; 2],
-    /// Row by row. Those of values that take no part come last, and are infinite.
-    terms: Aligned<f32>,
-    /// The error of a median or a spread that does not shrink with the terms.
-    grains: [f32; BLOCK],
-    /// The rows that are kept: at first those with values, and then those within the last bounds.
-    starts: [f32; BLOCK],
-    stops: [f32; BLOCK],
+    coding: Coding<K>,
+    cut: Cut,
+    network: Network,
+    reader: Reader<K>,
+    /// How many values of each lane take no part.
+    missing: [Vec<u32>; 1],
+    block: Block,
+    /// For a column in doubt.
+    exact: Rounds<'a, K>,
+    column: Vec<K>,
 }
 
-impl<K: Key> Sorted<K> {
-    pub fn new(level: Level, dtype: DType, clip: Clip, rows: usize) -> Self {
-        // A larger factor draws the same bounds, but must stay finite.
-        let factors = clip.factors().map(|factor| if factor.is_finite() { factor.min(1e30) } else { factor } as f32);
-        let (terms, zeros) = (Aligned::zeros(rows * BLOCK), [0.0; BLOCK]);
-        let block = Block { level, clip, factors, terms, grains: zeros, starts: zeros, stops: zeros };
-        Self { coding: Coding::new(dtype), block }
+impl<K: Lanes> Clipper for Sorted<'_, K> {
+    fn for_each_block(&mut self, groups: &Groups<'_>, numbers: Range<usize>, each: &mut dyn FnMut(&[f32])) {
+        self.clip(groups, numbers, &mut |this, lanes| {
+            let (keys, pitch, coding) = (&this.reader.keys[lanes.start..], this.cut.pitch, this.coding);
+            vectorized!(this.level, fill_with_kept(&mut this.block, coding, keys, pitch));
+            each(&this.block.terms);
+        });
+    }
+}
+
+impl<'a, K: Lanes> Sorted<'a, K> {
+    pub fn new(level: Level, spec: &'a Spec, groups: &Groups<'_>) -> Self {
+        let (len, cut) = (groups.longest, Cut::new(spec, groups));
+        // Further rows of the largest key stay as they are.
+        let rows = Network::quickest_rows(len);
+        let mut reader = Cut { rows, ..cut }.reader(level, spec, len);
+        reader.keys[len * cut.pitch..].fill(<K as Key>::MAX);
+        Self {
+            level,
+            coding: Coding::new(spec.dtype),
+            cut,
+            network: Network::new(level, spec, rows),
+            reader,
+            missing: [vec![0; cut.width]],
+            block: Block::new(level, clip_of(spec), len),
+            exact: Rounds::new(level, spec, len),
+            column: vec![K::ZERO; len + SPARE],
+        }
     }
 
-    /// Writes the bounds of the first columns of `keys`, of each of which so many values are `missing`. Gives a bit for
-    /// each column that is in doubt.
-    pub fn draw(&mut self, keys: &[K], pitch: usize, missing: &[u32], drawn: &mut [[K; 2]]) -> u32 {
-        let doubts = vectorized!(self.block.level, self.load(keys, pitch, missing)) | self.block.take_rounds();
-        for (lane, drawn) in drawn.iter_mut().enumerate() {
-            let (start, stop) = (self.block.starts[lane] as u8 as usize, self.block.stops[lane] as u8 as usize);
-            let key = |row: usize| keys[row * pitch + lane];
-            let kept =
-                if start < stop { Bounds { low: key(start), high: key(stop - 1) } } else { Bounds::empty(self.coding) };
-            *drawn = kept.stored();
-        }
-        doubts
-    }
-
-    /// Makes the terms. Gives a bit for each column that has none, as it holds an infinity or its distances might be one.
-    #[inline(always)]
-    fn load(&mut self, keys: &[K], pitch: usize, missing: &[u32]) -> u32 {
-        let Self { coding, block: Block { terms, grains, starts, stops, .. } } = self;
-        let (coding, rows) = (*coding, terms.len() / BLOCK);
-        let mut counts = [0; BLOCK];
-        let mut origins = [K::ZERO; BLOCK];
-        let mut greatest = [K::ZERO; BLOCK];
-        for (lane, &missing) in missing.iter().enumerate().take(BLOCK) {
-            counts[lane] = rows as i32 - missing as i32;
-            let last = (counts[lane] - 1).max(0) as usize;
-            (origins[lane], greatest[lane]) = (keys[last / 2 * pitch + lane], keys[last * pitch + lane]);
-        }
-
-        let is_single = coding.is_float() && K::BYTES == 4;
-        let (finest, widest) =
-            if is_single { (f64::from(f32::MIN_POSITIVE), 1e38) } else { (f64::MIN_POSITIVE, 1e300) };
-        let mut scales = [0.0; BLOCK];
-        let mut doubts = 0;
-        for (lane, &least) in keys[..BLOCK].iter().enumerate() {
-            let range = distance(coding, greatest[lane], least);
-            scales[lane] = shrink(range);
-            // The exact way rounds the median and the bounds of floats to `f64`.
-            let rounded =
-                if coding.is_float() { coding.float(origins[lane]).abs() * 4.0 * f64::EPSILON + finest } else { 0.0 };
-            grains[lane] = (rounded * scales[lane]) as f32 + 4.0 * TINY;
-            doubts |= u32::from((counts[lane] > 0) & (range.is_nan() | (range >= widest))) << lane;
-            counts[lane] = if range < widest { counts[lane] } else { 0 };
-            (starts[lane], stops[lane]) = (0.0, counts[lane] as f32);
-        }
-
-        for (row, terms) in terms.chunks_exact_mut(BLOCK).enumerate() {
-            let mut own = [0.0; BLOCK];
-            for (lane, &key) in keys[row * pitch..][..BLOCK].iter().enumerate() {
-                let origin = origins[lane];
-                let nudge = if key > origin { TINY } else { 0.0 } - if key < origin { TINY } else { 0.0 };
-                let term = (distance(coding, key, origin) * scales[lane]) as f32 + nudge;
-                own[lane] = if (row as i32) < counts[lane] { term } else { f32::INFINITY };
+    /// Writes bounds for the groups with these numbers, which keep what their last ones do.
+    pub fn draw(&mut self, groups: &Groups<'_>, numbers: Range<usize>, drawn: &mut [[K; 2]]) {
+        let mut drawn = drawn.iter_mut();
+        self.clip(groups, numbers, &mut |this, lanes| {
+            let Block { starts, stops, .. } = &this.block;
+            for (((lane, &start), &stop), drawn) in lanes.zip(starts).zip(stops).zip(&mut drawn) {
+                let key = |row: f32| this.reader.keys[row as u8 as usize * this.cut.pitch + lane];
+                let kept = if start < stop {
+                    Bounds { low: key(start), high: key(stop - 1.0) }
+                } else {
+                    Bounds::empty(this.coding)
+                };
+                *drawn = kept.stored();
             }
-            terms.copy_from_slice(&own);
-        }
-        doubts
+        });
     }
+
+    /// Calls `each` when the block has the kept rows of these lanes of the reader.
+    fn clip(&mut self, groups: &Groups<'_>, numbers: Range<usize>, each: &mut dyn FnMut(&mut Self, Range<usize>)) {
+        let Cut { width, pitch, rows, .. } = self.cut;
+        for first in numbers.clone().step_by(width) {
+            let strip = Strip::new(groups, first..numbers.end.min(first + width));
+            self.reader.across(groups, &strip, 0..rows, pitch);
+            self.missing[0].fill(0);
+            self.reader.piece().count_missing(self.level, &mut self.missing);
+            self.network.sort(&mut self.reader.keys, strip.width, pitch, false);
+            let next = groups.locate(first + strip.width).data;
+            for lanes in (0..strip.width).step_by(BLOCK).map(|lane| lane..strip.width.min(lane + BLOCK)) {
+                prefetch_columns(groups, next, lanes.start, 0..rows / 2);
+                self.take_rounds(lanes.clone());
+                prefetch_columns(groups, next, lanes.start, rows / 2..rows);
+                each(self, lanes);
+            }
+        }
+    }
+
+    fn take_rounds(&mut self, lanes: Range<usize>) {
+        let Self { level, coding, cut: Cut { pitch, rows, .. }, .. } = *self;
+        let (keys, missing) = (&self.reader.keys[lanes.start..], &self.missing[0][lanes]);
+        let mut doubts = vectorized!(level, fill_with_terms(&mut self.block, coding, keys, pitch, missing));
+        doubts |= self.block.take_rounds();
+        while doubts != 0 {
+            let lane = doubts.trailing_zeros() as usize;
+            let sorted = || keys[lane..].iter().step_by(pitch).take(rows - missing[lane] as usize);
+            self.column.iter_mut().zip(sorted()).for_each(|(to, &key)| *to = key);
+            let bounds = self.exact.take(&mut self.column, sorted().len(), 0);
+            self.block.starts[lane] = sorted().filter(|&&key| key < bounds.low).count() as f32;
+            self.block.stops[lane] = sorted().filter(|&&key| key <= bounds.high).count() as f32;
+            doubts &= doubts - 1;
+        }
+    }
+}
+
+/// Asks for a block of the strip at `origin`, if its rows are dense. The rounds hide the wait for it.
+fn prefetch_columns(groups: &Groups<'_>, origin: u64, lane: usize, rows: Range<usize>) {
+    let ([within], Some(between)) = (&groups.inner[..], groups.batch.last()) else { return };
+    if (1..=8).contains(&between.data) {
+        let first = (origin as *const u8).wrapping_offset(lane as isize * between.data);
+        for row in rows {
+            prefetch_bytes(first.wrapping_offset(row as isize * within.data), BLOCK * between.data as usize);
+        }
+    }
+}
+
+/// Whether every value is an `f32`.
+#[inline(always)]
+fn fits_single<K: Key>(coding: Coding<K>) -> bool {
+    K::BYTES < 4 || (K::BYTES == 4 && coding.is_float())
+}
+
+/// The value of a key of such a type.
+#[inline(always)]
+fn single<K: Key>(coding: Coding<K>, key: K) -> f32 {
+    if K::BYTES < 4 { coding.narrow(key) as f32 } else { f32::from_bits(coding.bits(key).widen() as u32) }
 }
 
 /// One value minus another, rounded once.
@@ -120,175 +163,102 @@ fn distance<K: Key>(coding: Coding<K>, key: K, origin: K) -> f64 {
     if key < origin { -size } else { size }
 }
 
-impl Block {
-    /// Leaves the rows that are kept, and gives a bit for each column that is in doubt.
-    fn take_rounds(&mut self) -> u32 {
-        vectorized!(self.level, simd => self.take_rounds_with(simd))
-    }
-
-    #[inline(always)]
-    fn take_rounds_with<S: Simd>(&mut self, simd: S) -> u32 {
-        let mut doubts = 0;
-        for first in (0..BLOCK).step_by(S::f32s::LEN) {
-            let lanes = first..first + S::f32s::LEN;
-            let columns = Columns { simd, terms: self.terms.as_chunks::<BLOCK>().0, first };
-            let grain = S::f32s::from_slice(simd, &self.grains[lanes.clone()]);
-            let mut left: Rows<S> =
-                Rows { start: columns.splat(0.0), stop: S::f32s::from_slice(simd, &self.stops[lanes.clone()]) };
-            let mut kept = Rows { ..left };
-            for _ in 0..self.clip.most_rounds() {
-                let has_values = left.start.simd_lt(left.stop);
-                let estimate = columns.estimate(&left, self.clip.spread, grain);
-                let (within, is_unsure) = columns.within(&estimate, self.factors, has_values);
-                doubts |= (is_unsure.to_bitmask() as u32) << first;
-                kept.start = has_values.select(within.start, kept.start);
-                kept.stop = has_values.select(within.stop, kept.stop);
-                if !(kept.start.simd_gt(left.start) | kept.stop.simd_lt(left.stop)).any_true() {
-                    break;
-                }
-                left = Rows { start: left.start.max(kept.start), stop: left.stop.min(kept.stop) };
-            }
-            kept.start.store_slice(&mut self.starts[lanes.clone()]);
-            kept.stop.store_slice(&mut self.stops[lanes]);
-        }
-        doubts
-    }
-}
-
-/// As many columns of a block as a vector has lanes.
-struct Columns<'a, S> {
-    simd: S,
-    terms: &'a [[f32; BLOCK]],
-    first: usize,
-}
-
-/// A range of each column's rows.
-struct Rows<S: Simd> {
-    start: S::f32s,
-    stop: S::f32s,
-}
-
-/// What the exact way would find in a round.
-struct Estimate<S: Simd> {
-    median: S::f32s,
-    /// The most by which a term's distance from it is off.
-    error: S::f32s,
-    /// The spread lies between these.
-    least: S::f32s,
-    most: S::f32s,
-}
-
-impl<S: Simd> Columns<'_, S> {
-    #[inline(always)]
-    fn splat(&self, value: f32) -> S::f32s {
-        S::f32s::splat(self.simd, value)
-    }
-
-    #[inline(always)]
-    fn of(&self, row: &[f32; BLOCK]) -> S::f32s {
-        S::f32s::from_slice(self.simd, &row[self.first..][..S::f32s::LEN])
-    }
-
-    #[inline(always)]
-    fn estimate(&self, left: &Rows<S>, spread: Spread, grain: S::f32s) -> Estimate<S> {
-        let zero = self.splat(0.0);
-        let [lower_row, upper_row] = middle::<S>(left.start + left.stop);
-        let [mut number, mut lower, mut upper, mut sum, mut squares] = [zero; 5];
-        for row in self.terms {
-            let term = (number.simd_ge(left.start) & number.simd_lt(left.stop)).select(self.of(row), zero);
-            lower = number.simd_eq(lower_row).select(term, lower);
-            upper = number.simd_eq(upper_row).select(term, upper);
-            sum += term;
-            squares += term * term;
-            number += 1.0;
-        }
-        let median = (lower + upper) * 0.5;
-        let size = lower.abs() + upper.abs();
-        let (least, most) = if spread == Spread::Mad {
-            let mad = self.mad(left, median);
-            let slack = (size + mad) * (32.0 * ROUNDING);
-            (mad - slack, mad + slack)
-        } else {
-            // The sums of n terms leave the variance off by 3 n + 12 roundings of their mean square. The spare ones
-            // cover the rest of the way to a bound.
-            let count = left.stop - left.start;
-            let share = self.splat(1.0) / count;
-            let (mean, square) = (sum * share, squares * share);
-            let (variance, slack) = (square - mean * mean, square * (count * 4.0 + 64.0) * ROUNDING);
-            ((variance - slack).max(zero).sqrt(), (variance + slack).sqrt())
-        };
-        // Zeros are the first median itself, so with no spread around them nothing was rounded.
-        let grain = (size + most).simd_eq(zero).select(zero, grain);
-        Estimate {
-            median,
-            error: size * (8.0 * ROUNDING) + grain,
-            least: (least - grain).max(zero),
-            most: most + grain,
-        }
-    }
-
-    /// The distance of rank k from the median is the least that covers k + 1 neighbouring rows.
-    #[inline(always)]
-    fn mad(&self, left: &Rows<S>, median: S::f32s) -> S::f32s {
-        let [lower_rank, upper_rank] = middle::<S>(left.stop - left.start);
-        let [mut lower, mut upper] = [self.splat(0.0); 2];
-        for rank in 0..self.terms.len() / 2 + 1 {
-            let own = self.splat(rank as f32);
-            let (is_lower, is_upper) = (own.simd_eq(lower_rank), own.simd_eq(upper_rank));
-            if !(is_lower | is_upper).any_true() {
-                continue;
-            }
-            let (mut number, mut least) = (self.splat(0.0), self.splat(FAR));
-            for (first, last) in self.terms.iter().zip(&self.terms[rank..]) {
-                let reach = (median - self.of(first)).max(self.of(last) - median);
-                let is_left = number.simd_ge(left.start) & number.simd_lt(left.stop - own);
-                least = least.min(is_left.select(reach, self.splat(FAR)));
-                number += 1.0;
-            }
-            (lower, upper) = (is_lower.select(least, lower), is_upper.select(least, upper));
-        }
-        (lower + upper) * 0.5
-    }
-
-    /// The rows within the bounds, in the lanes that are `wanted`, and which of those are unsure.
-    #[inline(always)]
-    fn within(&self, estimate: &Estimate<S>, [lower, upper]: [f32; 2], wanted: S::mask32s) -> (Rows<S>, S::mask32s) {
-        let (below, is_low_unsure) = self.beyond(self.terms.iter(), -1.0, lower, estimate, wanted);
-        let (above, is_high_unsure) = self.beyond(self.terms.iter().rev(), 1.0, upper, estimate, wanted);
-        (Rows { start: below, stop: self.splat(self.terms.len() as f32) - above }, is_low_unsure | is_high_unsure)
-    }
-
-    /// Counts the terms beyond the bound on the side of `sign`, whose `rows` come from the outside in.
-    #[inline(always)]
-    fn beyond<'r>(
-        &self,
-        rows: impl Iterator<Item = &'r [f32; BLOCK]>,
-        sign: f32,
-        factor: f32,
-        estimate: &Estimate<S>,
-        wanted: S::mask32s,
-    ) -> (S::f32s, S::mask32s) {
-        let far = self.splat(FAR);
-        // No bound times no spread is NaN, and so becomes far as well.
-        let (least, most) = (estimate.least * factor, estimate.most * factor);
-        let inner = estimate.median * sign + least.simd_lt(far).select(least, far) - estimate.error;
-        let outer = estimate.median * sign + most.simd_lt(far).select(most, far) + estimate.error;
-        let (mut count, mut is_unsure) = (self.splat(0.0), wanted & !wanted);
-        for row in rows {
-            let term = self.of(row) * sign;
-            let may_be_beyond = wanted & term.simd_gt(inner);
-            if !may_be_beyond.any_true() {
-                break;
-            }
-            count = may_be_beyond.select(count + 1.0, count);
-            is_unsure |= may_be_beyond & term.simd_le(outer);
-        }
-        (count, is_unsure)
-    }
-}
-
-/// The two middle ranks of so many values.
+/// Replaces the block's terms by `term(row, lane, key)` of the first columns of `keys`.
 #[inline(always)]
-fn middle<S: Simd>(count: S::f32s) -> [S::f32s; 2] {
-    [((count - 1.0) * 0.5).floor(), (count * 0.5).floor()]
+fn fill<K: Key>(terms: &mut [f32], keys: &[K], pitch: usize, term: impl Fn(f32, usize, K) -> f32) {
+    for (row, terms) in terms.chunks_exact_mut(BLOCK).enumerate() {
+        let mut own = [0.0; BLOCK];
+        for (lane, &key) in keys[row * pitch..][..BLOCK].iter().enumerate() {
+            own[lane] = term(row as i32 as f32, lane, key);
+        }
+        terms.copy_from_slice(&own);
+    }
+}
+
+/// After the rounds, puts the values that are kept in place of the terms, and NaN for the others.
+#[inline(always)]
+fn fill_with_kept<K: Key>(block: &mut Block, coding: Coding<K>, keys: &[K], pitch: usize) {
+    let (starts, stops) = (block.starts, block.stops);
+    fill(
+        &mut block.terms,
+        keys,
+        pitch,
+        #[inline(always)]
+        |row, lane, key| if (starts[lane] <= row) & (row < stops[lane]) { single(coding, key) } else { f32::NAN },
+    );
+}
+
+/// Readies the block for the first columns of `keys`, of each of which so many values are `missing`. Gives a bit for
+/// each column that it leaves out, as it holds an infinity or a distance might be one.
+#[inline(always)]
+fn fill_with_terms<K: Key>(block: &mut Block, coding: Coding<K>, keys: &[K], pitch: usize, missing: &[u32]) -> u32 {
+    let rows = block.terms.len() / BLOCK;
+    let mut counts = [0.0; BLOCK];
+    let mut origins = [K::ZERO; BLOCK];
+    let mut greatest = [K::ZERO; BLOCK];
+    if missing == [0; BLOCK] {
+        counts.fill(rows as f32);
+        origins.copy_from_slice(&keys[(rows - 1) / 2 * pitch..][..BLOCK]);
+        greatest.copy_from_slice(&keys[(rows - 1) * pitch..][..BLOCK]);
+    } else {
+        for (lane, &missing) in missing.iter().enumerate().take(BLOCK) {
+            let last = (rows - 1).saturating_sub(missing as usize);
+            counts[lane] = (rows as u32 - missing) as f32;
+            (origins[lane], greatest[lane]) = (keys[last / 2 * pitch + lane], keys[last * pitch + lane]);
+        }
+    }
+
+    let (finest, widest, largest_scale) = if fits_single(coding) {
+        (f32::MIN_POSITIVE.into(), 1e38, LARGEST_SCALE)
+    } else {
+        (f64::MIN_POSITIVE, 1e300, f64::MAX)
+    };
+    let mut scales = [0.0; BLOCK];
+    let mut stops = [0.0; BLOCK];
+    for (lane, &least) in keys[..BLOCK].iter().enumerate() {
+        let range = distance(coding, greatest[lane], least);
+        scales[lane] = shrink(range).min(largest_scale);
+        // The exact way rounds the median and the bounds of floats to `f64`.
+        let rounded =
+            if coding.is_float() { coding.float(origins[lane]).abs() * 4.0 * f64::EPSILON + finest } else { 0.0 };
+        block.grains[lane] = (rounded * scales[lane]) as f32 + 4.0 * TINY;
+        stops[lane] = if range < widest { counts[lane] } else { 0.0 };
+    }
+    (block.starts, block.stops) = ([0.0; BLOCK], stops);
+
+    macro_rules! fill_with {
+        (|$lane:ident, $key:ident| $scaled:expr) => {
+            fill(
+                &mut block.terms,
+                keys,
+                pitch,
+                #[inline(always)]
+                |row, $lane, $key| {
+                    let nudge =
+                        if $key > origins[$lane] { TINY } else { 0.0 } - if $key < origins[$lane] { TINY } else { 0.0 };
+                    let term = $scaled + nudge;
+                    if row < stops[$lane] { term } else { f32::INFINITY }
+                },
+            )
+        };
+    }
+    if fits_single(coding) {
+        let mut singles = [[0.0; BLOCK]; 2];
+        for lane in 0..BLOCK {
+            (singles[0][lane], singles[1][lane]) = (single(coding, origins[lane]), scales[lane] as f32);
+        }
+        let [centres, scales] = singles;
+        fill_with!(|lane, key| (single(coding, key) - centres[lane]) * scales[lane]);
+    } else {
+        fill_with!(|lane, key| (distance(coding, key, origins[lane]) * scales[lane]) as f32);
+    }
+    let has_doubts = stops.iter().zip(&counts).fold(false, |any, (stop, count)| any | (stop < count));
+    if has_doubts { lanes_below(&stops, &counts) } else { 0 }
+}
+
+/// A bit for each lane that is below its limit. Inlined, it would become masked loads of constants, which are very slow
+/// while no bit is ever set and their page is not mapped.
+#[inline(never)]
+fn lanes_below(values: &[f32; BLOCK], limits: &[f32; BLOCK]) -> u32 {
+    (0..BLOCK).fold(0, |bits, lane| bits | u32::from(values[lane] < limits[lane]) << lane)
 }

@@ -10,6 +10,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::clip::{self, BLOCK, Clipper};
 use super::finish::{Results, slots};
 use super::reader::{Reader, Strip};
 use super::sweep::PIECE;
@@ -33,7 +34,8 @@ pub(in crate::group) fn can_estimate(spec: &Spec, groups: &Groups<'_>) -> bool {
     // An `f32` result comes from values that fit one. A NaN that spreads could not be told from a masked value.
     spec.has_sums()
         && spec.outputs.iter().all(|output| is_moment(output.stat) && output.dtype == DType::F32)
-        && !(spec.propagate && (groups.mask.is_some() || groups.clipping.is_some()))
+        && !(spec.propagate && (groups.mask.is_some() || spec.rounds.is_some()))
+        && (spec.rounds_for(groups).is_none() || clip::is_short(groups))
         && groups.boxes.is_none()
         && (1..=u32::MAX as usize).contains(&groups.longest)
 }
@@ -54,18 +56,27 @@ pub(in crate::group) fn estimate(
     let job =
         Estimator { results: Results::of(task), monitor: task.session.monitor, groups, level, prover, pitch, step };
 
-    let strip = |reader: &mut Singles, number: usize| {
+    let spec = task.spec;
+    let new = || match spec.rounds_for(groups) {
+        Some(round) => Loader::Clipping(clip::clipper(level, round, groups)),
+        None => Loader::Plain(job.reader()),
+    };
+    let strip = |loader: &mut Loader<'_>, number: usize| {
         let first = groups.range.start + number * width;
         let numbers = first..groups.range.end.min(first + width);
-        let all = if shares == 1 { job.scan(reader, &numbers, 0..len) } else { job.scan_shared(&numbers, shares) };
+        let all = match loader {
+            Loader::Clipping(clipper) => job.scan_clipped(&mut **clipper, &numbers),
+            Loader::Plain(reader) if shares == 1 => job.scan(reader, &numbers, 0..len),
+            Loader::Plain(_) => job.scan_shared(&numbers, shares),
+        };
         all.map(|all| job.finish(&all, numbers))
     };
     let doubts: Vec<Vec<Range<usize>>> = if count * len < 2 * BATCH {
-        let mut reader = job.reader();
-        (0..strips).map(|number| strip(&mut reader, number)).collect::<Result<_>>()?
+        let mut loader = new();
+        (0..strips).map(|number| strip(&mut loader, number)).collect::<Result<_>>()?
     } else {
         let strips = (0..strips).into_par_iter().with_min_len(BATCH.div_ceil(width * len));
-        threads::in_pool(|| strips.map_init(|| job.reader(), strip).collect::<Result<_>>())?
+        threads::in_pool(|| strips.map_init(new, strip).collect::<Result<_>>())?
     };
     let mut ranges = Vec::new();
     doubts.into_iter().flatten().for_each(|range| append(&mut ranges, range, len));
@@ -83,6 +94,14 @@ fn append(ranges: &mut Vec<Range<usize>>, range: Range<usize>, len: usize) {
 }
 
 type Singles = Reader<u32, true>;
+
+/// One thread's way to the values.
+#[expect(clippy::large_enum_variant, reason = "a thread has only one")]
+enum Loader<'a> {
+    Plain(Singles),
+    /// Short columns are summed as soon as they are clipped, and need no bounds in memory.
+    Clipping(Box<dyn Clipper + 'a>),
+}
 
 struct Estimator<'a> {
     results: Results<'a>,
@@ -175,6 +194,26 @@ impl Estimator<'_> {
             }
             all[lane / LANES].gather(lane % LANES, &line[0]);
         }
+        Ok(all)
+    }
+
+    /// The sums of what clipping keeps.
+    fn scan_clipped(&self, clipper: &mut dyn Clipper, numbers: &Range<usize>) -> Result<Vec<Sums>> {
+        self.monitor.check()?;
+        let has_squares = self.results.spec.needs.powers > 0;
+        let mut all = vec![Sums::default(); numbers.len().div_ceil(LANES)];
+        let mut blocks = all.chunks_mut(BLOCK / LANES);
+        clipper.for_each_block(self.groups, numbers.clone(), &mut |rows| {
+            let own = blocks.next().expect("every block has sums");
+            if has_squares {
+                vectorized!(
+                    self.level,
+                    own.iter_mut().enumerate().for_each(|(i, own)| *own = start(rows, BLOCK, i * LANES))
+                );
+            }
+            let nothing = Ahead { first: rows.as_ptr().cast(), row: 0, lane: 0 };
+            sums::add(self.level, own, has_squares, (rows, BLOCK), nothing);
+        });
         Ok(all)
     }
 
