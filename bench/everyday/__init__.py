@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..timing import Backend, Wanted, on_host
-from . import objects
+from . import objects, registration
 from .calls import Call, calls
 
 
@@ -51,7 +51,7 @@ def _measure(backend: Backend, call: Call) -> Outcome | None:
 
 def report(backend: Backend, wanted: Wanted) -> tuple[list[Outcome], bool]:
     """Print the rows by their ratio. Gives them, and whether every peer agreed."""
-    every = itertools.chain(calls(backend), objects.calls(backend))
+    every = itertools.chain(calls(backend), objects.calls(backend), registration.calls(backend))
     found = [_measure(backend, call) for call in every if call.peers and wanted(f"everyday {call.name}")]
     rows = sorted(row for row in found if row)
     if rows:

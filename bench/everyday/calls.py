@@ -116,26 +116,6 @@ def _reductions(backend: Backend) -> Iterator[Call]:
     yield Call("means of 60,000 labels", shape, "f4", means, {"bincount": by_counting})
 
 
-def _warp(backend: Backend, whole: tuple[int, ...], dtype: str) -> Call:
-    shape, ndim = about(*whole), len(whole)
-    matrix = np.eye(ndim + 1)
-    matrix[:ndim, :ndim] += np.tri(ndim, k=-1).T / 10 - np.tri(ndim, k=-1) / 10 - np.eye(ndim) / 50
-    matrix[:ndim, ndim] = (np.eye(ndim) - matrix[:ndim, :ndim]) @ shape / 2
-
-    def ours(values: Any) -> Any:
-        return vl.Remap.affine(shape, shape, matrix).gather(values, keep_type=True, device=backend.name)
-
-    others, inverse = dict[str, Work](), np.linalg.inv(matrix)
-    if backend.name == "cpu" and ndim == 2 and (cv2 := optional("cv2")):
-        others["OpenCV"] = partial(cv2.warpAffine, M=matrix[1::-1][:, [1, 0, 2]], dsize=shape[::-1])
-    elif filters := optional("scipy.ndimage" if backend.name == "cpu" else "cupyx.scipy.ndimage"):
-        name = "SciPy" if backend.name == "cpu" else "CuPy"
-        others[name] = partial(filters.affine_transform, matrix=backend.xp.asarray(inverse), order=1)
-    # OpenCV may place a sample only to a 32nd of a pixel.
-    middle, slack = tuple(slice(side // 3, -side // 3) for side in shape), 0.04 * (255 if dtype == "u1" else 1)
-    return Call(f"one affine warp in {ndim}D", shape, dtype, ours, others, middle, slack=slack)
-
-
 def _gaussian(backend: Backend) -> Call:
     others = dict[str, Work]()
     if backend.name != "cpu":
@@ -184,12 +164,9 @@ def _interfaces(folder: Path) -> Iterator[Call]:
 
 
 def calls(backend: Backend) -> Iterator[Call]:
-    scale = 1 if backend.name == "cpu" else 2
     yield from _windows(backend)
     yield from _reductions(backend)
     yield _gaussian(backend)
-    for whole, dtype in [((2048 * scale,) * 2, "f4"), ((2048 * scale,) * 2, "u1"), ((128 * scale,) * 3, "f4")]:
-        yield _warp(backend, whole, dtype)
     if backend.name == "cpu":
         with tempfile.TemporaryDirectory() as folder:
             yield from _interfaces(Path(folder))

@@ -25,6 +25,7 @@ from ._objects import distance, label, peaks, threshold, watershed
 from ._pipeline import Pipeline
 from ._reduce import reduce
 from ._regions import regions
+from ._register import Estimate, estimate, warp
 from ._remap import Remap, scatter
 from ._resample import resample
 from ._sift import match, sift, sift_describe
@@ -33,6 +34,7 @@ __all__ = [
     "BeadCalibration",
     "Deferred",
     "DeviceInfo",
+    "Estimate",
     "Explanation",
     "Features",
     "Image",
@@ -45,6 +47,7 @@ __all__ = [
     "defer",
     "devices",
     "distance",
+    "estimate",
     "explain",
     "find_beads",
     "gaussian",
@@ -67,6 +70,7 @@ __all__ = [
     "threshold",
     "tophat",
     "track_beads",
+    "warp",
     "watershed",
     "write",
 ]

@@ -123,6 +123,8 @@ scatter_job: Callable[..., Job]
 beads_job: Callable[..., Job]
 find_beads_job: Callable[..., Job]
 sift_job: Callable[..., Job]
+landmarks_job: Callable[..., Job]
+warp_job: Callable[..., Job]
 threshold_job: Callable[..., Job]
 label_job: Callable[..., Job]
 distance_job: Callable[..., Job]
@@ -192,6 +194,11 @@ class Map:
     def save(self, path: _Path, overwrite: bool) -> None: ...
     def map(self, inverse: bool) -> HostArray | None: ...
     def job(self, stats: list[str] | None, interpolation: str | None, rules: Rules, keep_type: bool) -> Job: ...
+
+class Fitter:
+    def __new__(cls, model: str, max_error: float, seed: int) -> Fitter: ...
+    def of_features(self, sides: list[list[Any]], settings: Settings) -> tuple[Any, HostArray, HostArray, float]: ...
+    def of_points(self, sides: list[_Array], settings: Settings) -> tuple[Any, HostArray, HostArray, float]: ...
 
 def match_descriptors(
     lists: list[_Array], ratio: float | None, cross_check: bool, settings: Settings

@@ -26,7 +26,7 @@ impl From<Error> for Raised {
         use std::io::ErrorKind::*;
         let text = error.to_string();
         Self(match error {
-            Error::Argument { .. } | Error::Format { .. } => PyValueError::new_err(text),
+            Error::Argument { .. } | Error::Format { .. } | Error::Unmatched(_) => PyValueError::new_err(text),
             // Given a number, `OSError` becomes the subclass for it.
             Error::Io { path, source } => match source.raw_os_error().filter(|_| cfg!(unix)) {
                 Some(number) => {

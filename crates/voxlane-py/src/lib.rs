@@ -16,6 +16,7 @@ mod objects;
 mod pulled;
 mod reduce;
 mod regions;
+mod register;
 mod remap;
 mod resample;
 mod rules;
@@ -63,6 +64,7 @@ mod _native {
         objects::{distance_job, label_job, peaks_job, threshold_job, watershed_job},
         reduce::reduce_job,
         regions::{read_boxes, regions_job},
+        register::{Fitter, landmarks_job, warp_job},
         remap::{Map, scatter_job},
         resample::resample_job,
         rules::{spell_out, value_of},

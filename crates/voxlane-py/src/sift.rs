@@ -21,7 +21,7 @@ pub(crate) fn arrays(features: Features) -> FeatureArrays {
 }
 
 /// The rows of an array in C order.
-fn rows<T: bytemuck::Pod>(array: &Lent) -> Result<&[T]> {
+pub(crate) fn rows<T: bytemuck::Pod>(array: &Lent) -> Result<&[T]> {
     let bytes = if array.view().shape().contains(&0) { return Ok(&[]) } else { array.view().as_bytes() };
     let rows = bytes.and_then(|bytes| bytemuck::try_cast_slice(bytes).ok());
     rows.ok_or_else(|| Error::argument("features", "their arrays are not dense; make them with voxlane.Features"))

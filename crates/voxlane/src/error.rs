@@ -39,6 +39,9 @@ pub enum Error {
     /// Host or device memory ran out.
     #[error("{0}")]
     Memory(String),
+    /// No map between two pictures can be believed.
+    #[error("{0}")]
+    Unmatched(String),
     /// The progress callback asked to stop.
     #[error("cancelled")]
     Cancelled,

@@ -53,7 +53,7 @@ def _in_chunks(parts: Parts, plan: Plan) -> list[Any]:
     task, array, others = parts.rechunked(chunks)
     # The axes of the results that are split as one of the input's.
     kept = {axis: place for place, (axis, *_) in enumerate(origins) if axis is not None and reach[axis] is not None}
-    depths = {axis: halo for axis, halo in enumerate(reach) if halo and len(chunks[axis]) > 1}
+    depths = {axis: halo for axis, halo in enumerate(reach) if halo is not None and len(chunks[axis]) > 1}
     halos = {}
     for axis, depth in depths.items():
         leads = [depth * (plan.wraps or number > 0) for number in range(len(chunks[axis]))]
@@ -61,7 +61,7 @@ def _in_chunks(parts: Parts, plan: Plan) -> list[Any]:
         halos[axis] = _Halo(kept[axis], starts, [slice(a, a + n) for a, n in zip(leads, chunks[axis], strict=True)])
 
     def widened(one: Any) -> Any:
-        own = {axis: depth for axis, depth in depths.items() if one.numblocks[axis] > 1}
+        own = {axis: depth for axis, depth in depths.items() if depth and one.numblocks[axis] > 1}
         return overlap(one, own, "periodic" if plan.wraps else "none", allow_rechunk=False) if own else one
 
     def meta(dtype: str) -> Any:

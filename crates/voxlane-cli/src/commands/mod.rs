@@ -17,6 +17,7 @@ mod objects;
 mod phantom;
 mod reduce;
 mod regions;
+mod register;
 mod remap;
 mod resample;
 mod scene;
@@ -73,6 +74,8 @@ enum Command {
     Sift(Box<sift::Args>),
     /// Pair the SIFT keypoints of two pictures
     Match(Box<matching::Args>),
+    /// Lay a picture on another, or each frame of a film on one of them
+    Register(Box<register::Args>),
     /// Take every frame through a chain of steps, to a table or to new frames
     Frames(Box<frames::Args>),
     /// Track beads through a video in x, y and z
@@ -109,6 +112,7 @@ impl Cli {
             Command::Gaussian(args) => gaussian::run(args, interrupt),
             Command::Sift(args) => sift::run(args, interrupt),
             Command::Match(args) => matching::run(args, interrupt),
+            Command::Register(args) => register::run(args, interrupt),
             Command::Frames(args) => frames::run(args, interrupt),
             Command::Beads(args) => beads::run(args, interrupt),
             Command::Calibrate(args) => calibrate::run(args, interrupt),

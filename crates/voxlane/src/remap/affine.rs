@@ -5,7 +5,7 @@ use crate::array::shape_text;
 use crate::{Error, Result, View};
 
 /// For each axis of one grid, the factors of the other's indices, and last the offset.
-type Rows = Vec<Vec<f64>>;
+pub(super) type Rows = Vec<Vec<f64>>;
 
 impl Remap {
     /// A plan from the matrix that takes a sample's index to its place in the target, slowest axis first.
@@ -36,15 +36,15 @@ fn read(matrix: &View<'_>, from: usize, to: usize) -> Result<Rows> {
         return refuse(format!("it is {rows:?}; give finite numbers"));
     }
     match rows.split_off(to).first() {
-        Some(last) if last[from] != 1.0 || last[..from].iter().any(|&value| value != 0.0) => refuse(format!(
-            "its last row is {last:?}, which is not affine; give forward and inverse coordinates instead"
-        )),
+        Some(last) if last[from] != 1.0 || last[..from].iter().any(|&value| value != 0.0) => {
+            refuse(format!("its last row is {last:?}, which is not affine; warp takes a homography"))
+        }
         _ => Ok(rows),
     }
 }
 
 /// By Gauss-Jordan elimination with pivoting.
-fn inverted(mut rows: Rows) -> Option<Rows> {
+pub(super) fn inverted(mut rows: Rows) -> Option<Rows> {
     let ndim = rows.len();
     if rows[0].len() != ndim + 1 {
         return None;

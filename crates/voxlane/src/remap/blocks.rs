@@ -35,14 +35,18 @@ impl Warp<'_> {
     /// A block's frames, and the matrix of its cells with the box of a frame that they read.
     fn part(&self, block: &Region) -> (Region, Matrix, Region) {
         let leading = self.job.leading.len();
-        let (part, sides) = self.matrix.part(self.job.source, &block.start[leading..], &block.shape[leading..]);
+        let matrix = self.job.moves.map_or(self.matrix, |moves| moves.at(&block.start[..leading]));
+        let (part, sides) = matrix.part(self.job.source, &block.start[leading..], &block.shape[leading..]);
         let read = Region::new(&part.corner, &sides);
         (Region::new(&block.start[..leading], &block.shape[..leading]), part, read)
     }
 
     fn largest_read(&self, tile: &[usize]) -> Vec<usize> {
         let (frames, cells) = tile.split_at(self.job.leading.len());
-        [frames, &self.matrix.reach(self.job.source, cells)].concat()
+        let matrices = self.job.moves.map_or(std::slice::from_ref(self.matrix), |moves| &moves.matrices);
+        let reaches = matrices.iter().map(|matrix| matrix.reach(self.job.source, cells));
+        let widest = reaches.reduce(|a, b| a.into_iter().zip(b).map(|(a, b)| a.max(b)).collect());
+        [frames, &widest.unwrap_or_default()].concat()
     }
 }
 
@@ -74,8 +78,11 @@ impl Blockwise for Warp<'_> {
         bytes(&self.largest_read(tile), self.sizes.iter().sum()).saturating_add(bytes(tile, self.how.output.size()))
     }
 
+    /// The frames of a block share a matrix.
     fn allows(&self, _: &Session<'_>, tile: &[usize]) -> bool {
-        [tile, &self.largest_read(tile)].iter().all(|shape| shape.iter().product::<usize>() <= LARGEST)
+        let steps = self.job.moves.map_or(&[][..], |moves| &moves.steps);
+        steps.iter().zip(tile).all(|(&step, &len)| step == 0 || len == 1)
+            && [tile, &self.largest_read(tile)].iter().all(|shape| shape.iter().product::<usize>() <= LARGEST)
     }
 
     /// Unless cells are counted, the block that ends a frame stands for it.
@@ -105,7 +112,7 @@ impl Blockwise for Warp<'_> {
             mask,
             weights: None,
         };
-        let inverse = Coordinates::new(Map::Affine(part), &read.shape, &[]);
+        let inverse = [Coordinates::new(Map::Matrix(part), &read.shape, &[])];
         if room.layout().is_standard() {
             gather(session, &frames, &inverse, self.how, room)?;
         } else {

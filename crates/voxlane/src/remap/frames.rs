@@ -75,13 +75,14 @@ pub(super) fn apply(
     let Some((how, inverse)) = job.gather.zip(job.plan.and_then(|plan| plan.inverse.as_deref())) else {
         return Ok(());
     };
-    rooms.iter_mut().try_for_each(|room| gather(session, frames, inverse, how, room))
+    rooms.iter_mut().try_for_each(|room| gather(session, frames, std::slice::from_ref(inverse), how, room))
 }
 
+/// There is one of the `inverses` for all frames, or a matrix for each.
 pub(super) fn gather(
     session: &Session<'_>,
     frames: &Frames<'_>,
-    inverse: &Coordinates,
+    inverses: &[Coordinates],
     how: Gather,
     room: &mut Room<'_>,
 ) -> Result<()> {
@@ -89,8 +90,8 @@ pub(super) fn gather(
     // SAFETY: the output was just checked, and is borrowed.
     unsafe {
         match session.engine {
-            Engine::Cpu(level, _) => cpu::gather(session, level, frames, inverse, how, output),
-            Engine::Gpu(stream) => cuda::gather(stream, frames, inverse, how, output),
+            Engine::Cpu(level, _) => cpu::gather(session, level, frames, inverses, how, output),
+            Engine::Gpu(stream) => cuda::gather(stream, frames, inverses, how, output),
         }
     }
 }

@@ -82,7 +82,7 @@ pub(super) fn between<R: Real, const TAPS: usize>(values: [R; TAPS], t: R) -> R 
 pub(super) enum Map {
     /// Of `f32` or `f64`, axis by axis.
     Table(Array),
-    Affine(Matrix),
+    Matrix(Matrix),
 }
 
 /// The inverse map of a plan.
@@ -117,17 +117,21 @@ impl Coordinates {
         let wraps = (0..source.len()).map(|axis| periodic.contains(&axis)).collect();
         let cells = match &map {
             Map::Table(array) => array.shape().iter().product::<usize>() / source.len(),
-            Map::Affine(matrix) => matrix.shape.iter().product(),
+            Map::Matrix(matrix) => matrix.shape.iter().product(),
         };
         let (tabulated, stencils, narrow, wide, on_gpu) = Default::default();
         Self { map, tabulated, cells, source: source.to_vec(), wraps, stencils, narrow, wide, on_gpu }
+    }
+
+    pub fn matrix(&self) -> Option<&Matrix> {
+        if let Map::Matrix(matrix) = &self.map { Some(matrix) } else { None }
     }
 
     /// The coordinates of the cells from `first` on, along one axis.
     #[inline(always)]
     fn trace(&self, axis: usize, first: usize, into: &mut [f64]) {
         match &self.map {
-            Map::Affine(matrix) => matrix.trace(axis, first, into),
+            Map::Matrix(matrix) => matrix.trace(axis, first, into),
             Map::Table(array) => {
                 into.iter_mut().zip(axis * self.cells + first..).for_each(|(to, at)| *to = real_at(array, at));
             }
@@ -179,7 +183,7 @@ impl Coordinates {
         into.irregular.clear();
         into.samples.clear();
         let (mut done, mut next) = (0, 0);
-        while let (Map::Affine(matrix), true) = (&self.map, next < cells.len()) {
+        while let (Map::Matrix(matrix), true) = (&self.map, next < cells.len()) {
             let line = matrix.line(cells.start + next, cells.len() - next);
             let is_worth = line.len >= 32 && self.source.iter().all(|&len| len < 1 << 30);
             let inner = if is_worth { line.inner(&self.source, (taps / 4) as f64) } else { 0..0 };

@@ -1,7 +1,9 @@
 //! Applying a plan, or an index.
 
+use std::sync::Arc;
+
 use super::fold::Fold;
-use super::interpolate::Map;
+use super::moves::Moves;
 use super::{Interpolation, Matrix, Remap, count, steps};
 use crate::array::shape_text;
 use crate::group::{Rules, Spec, rule_setters};
@@ -32,6 +34,8 @@ pub(super) enum Way {
 #[derive(Clone)]
 pub struct Remapping<'a> {
     pub(super) way: Way,
+    /// The matrices that a gather takes in place of its plan's, if the frames differ.
+    pub(super) moves: Option<Arc<Moves>>,
     pub(super) stats: Option<Vec<Stat>>,
     pub(super) interpolation: Option<Interpolation>,
     pub(super) index: Option<&'a dyn Source>,
@@ -66,6 +70,7 @@ pub(super) struct Operands<'a> {
 /// A checked job on an input of one shape and type.
 pub(super) struct Checked<'a> {
     pub plan: Option<&'a Remap>,
+    pub moves: Option<&'a Moves>,
     pub leading: Vec<usize>,
     pub source: &'a [usize],
     pub target: &'a [usize],
@@ -119,6 +124,7 @@ impl<'a> Remapping<'a> {
         let (stats, rules, options) = (stats.map(<[Stat]>::to_vec), Rules::default(), Options::new());
         Self {
             way,
+            moves: None,
             stats,
             interpolation,
             index: None,
@@ -287,6 +293,7 @@ impl<'a> Remapping<'a> {
         let (gather, leading) = (gather.transpose()?, shape[..shape.len() - source.len()].to_vec());
         Ok(Checked {
             plan: self.remap(),
+            moves: self.moves.as_deref(),
             leading,
             source,
             target,
@@ -377,7 +384,7 @@ impl Checked<'_> {
     /// The matrix, if it does nothing but gather through one.
     pub fn warp(&self) -> Option<(Gather, &Matrix)> {
         let gather = self.gather.filter(|gather| gather.hole.is_none())?;
-        if let Map::Affine(matrix) = &self.plan?.inverse.as_ref()?.map { Some((gather, matrix)) } else { None }
+        Some((gather, self.plan?.inverse.as_ref()?.matrix()?))
     }
 
     pub fn samples(&self) -> usize {

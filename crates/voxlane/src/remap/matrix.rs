@@ -1,6 +1,9 @@
 //! Coordinates that a matrix gives on the way. `cuda/gather.cu` mirrors this file.
 
+use std::hint::select_unpredictable as select;
 use std::ops::Range;
+
+use super::perspective::Footprint;
 
 /// How far the cubic kernel reads beyond a position.
 const MARGIN: f64 = 2.0;
@@ -10,6 +13,8 @@ const MARGIN: f64 = 2.0;
 pub(crate) struct Matrix {
     /// For each axis of the source, the factors of z, y and x, and the offset.
     pub(super) rows: Vec<[f64; 4]>,
+    /// The same for what a homography divides them by. Where that is not positive, a cell reads nothing.
+    pub(super) divisor: Option<[f64; 4]>,
     /// The cells' box. One of fewer than three axes lacks the first.
     pub(super) start: [usize; 3],
     pub(super) shape: [usize; 3],
@@ -38,13 +43,39 @@ impl Matrix {
     /// Each of the `rows` has a factor for each axis of `shape`, and then the offset.
     pub fn new(rows: &[Vec<f64>], shape: &[usize], tolerance: f64) -> Self {
         let (rows, corner) = (rows.iter().map(|row| padded(row, 0.0)).collect(), vec![0; rows.len()]);
-        Self { rows, start: [0; 3], shape: padded(shape, 1), corner, tolerance }
+        Self { rows, divisor: None, start: [0; 3], shape: padded(shape, 1), corner, tolerance }
+    }
+
+    /// The homography of a picture that has this last row.
+    pub(super) fn divided_by(self, row: &[f64]) -> Self {
+        Self { divisor: Some(padded(row, 0.0)), ..self }
+    }
+
+    /// What a box of the cells reads, if this is a homography.
+    fn footprint(&self, source: &[usize], start: [usize; 3], shape: [usize; 3]) -> Option<Footprint> {
+        self.divisor.map(|divisor| Footprint::new([self.rows[0], self.rows[1], divisor], source, start, shape))
+    }
+
+    /// The four rows of `cuda/gather.cu`, of which the last is the divisor.
+    pub(super) fn factors(&self) -> [f64; 16] {
+        let mut all = [0.0; 16];
+        all[..4 * self.rows.len()].copy_from_slice(self.rows.as_flattened());
+        all[12..].copy_from_slice(&self.divisor.unwrap_or([0.0, 0.0, 0.0, 1.0]));
+        all
     }
 
     /// The most samples of `source` that a box of cells reads.
     pub(super) fn reach(&self, source: &[usize], shape: &[usize]) -> Vec<usize> {
+        let least = self.footprint(source, self.start, self.shape).map(|all| all.least_divisor());
         let reach = |(row, &len): (&[f64; 4], &usize)| {
-            let [low, high] = span(&[row[0], row[1], row[2], 0.0], &[0; 3], &padded::<_, 3>(shape, 1));
+            // The steepest that a position changes anywhere in the source, with room for rounding.
+            let slope = |i: usize| match self.divisor.zip(least) {
+                Some((divisor, least)) => {
+                    1.001 * (row[i] + divisor[i]).abs().max((row[i] - len as f64 * divisor[i]).abs()) / least
+                }
+                None => row[i],
+            };
+            let [low, high] = span(&[slope(0), slope(1), slope(2), 0.0], &[0; 3], &padded::<_, 3>(shape, 1));
             ((high - low + 2.0 * MARGIN + 3.0) as usize).clamp(1, len)
         };
         self.rows.iter().zip(source).map(reach).collect()
@@ -53,12 +84,14 @@ impl Matrix {
     /// The same for a box of the cells, which reads only the box around its corners. That has these sides.
     pub(super) fn part(&self, source: &[usize], start: &[usize], shape: &[usize]) -> (Self, Vec<usize>) {
         let (start, shape) = (padded(start, 0), padded(shape, 1));
-        let side = |(row, &len): (&[f64; 4], &usize)| {
-            let [low, high] = span(row, &start, &shape);
+        let footprint = self.footprint(source, start, shape);
+        let side = |(axis, &len): (usize, &usize)| {
+            let [low, high] =
+                footprint.as_ref().map_or_else(|| span(&self.rows[axis], &start, &shape), |own| own.span(axis));
             let [first, last] = [low.floor() - MARGIN, high.ceil() + MARGIN].map(|at| (at as usize).min(len - 1));
             (first, last.saturating_sub(first) + 1)
         };
-        let (corner, sides) = self.rows.iter().zip(source).map(side).unzip();
+        let (corner, sides) = source.iter().enumerate().map(side).unzip();
         (Self { start, shape, corner, ..self.clone() }, sides)
     }
 
@@ -107,7 +140,12 @@ impl Line<'_> {
         let Self { matrix: &Matrix { ref rows, ref corner, tolerance, .. }, start: [z, y, x], .. } = *self;
         let ([along_z, along_y, along_x, offset], corner, x) = (rows[axis], corner[axis] as f64, x + first as f64);
         let position = |i: usize| along_z * z + along_y * y + along_x * (x + f64::from(i as i32)) + offset;
-        if tolerance == 0.0 {
+        if let Some([_, by_y, by_x, constant]) = self.matrix.divisor {
+            for (i, item) in items.enumerate() {
+                let divisor = by_y * y + by_x * (x + f64::from(i as i32)) + constant;
+                take(item, select(divisor > 0.0, position(i) * (1.0 / divisor), -1.0) - corner);
+            }
+        } else if tolerance == 0.0 {
             for (i, item) in items.enumerate() {
                 take(item, position(i) - corner);
             }
@@ -119,8 +157,11 @@ impl Line<'_> {
         }
     }
 
-    /// Most of the cells that read at least `margin` from both ends of each axis of `source`.
+    /// Most of the cells that read at least `margin` from both ends of each axis of `source`; none in perspective.
     pub fn inner(&self, source: &[usize], margin: f64) -> Range<usize> {
+        if self.matrix.divisor.is_some() {
+            return 0..0;
+        }
         let at = |axis: usize, cell: usize| {
             let mut found = 0.0;
             self.trace(axis, cell, std::iter::once(()), |(), position| found = position);

@@ -14,12 +14,15 @@ mod frames;
 mod interpolate;
 mod job;
 mod matrix;
+mod moves;
 mod on_image;
+mod perspective;
 mod plan;
 mod polar;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod warp;
 
 pub use interpolate::Interpolation;
 pub(crate) use job::gathered_type;
@@ -27,6 +30,7 @@ pub use job::{GpuOperands, Remapping};
 pub(crate) use matrix::{Matrix, span};
 pub use plan::Remap;
 pub use polar::Polar;
+pub use warp::Warp;
 
 use crate::array::shape_text;
 use crate::{Error, Result};

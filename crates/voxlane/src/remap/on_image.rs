@@ -1,5 +1,7 @@
 //! Remapping the frames of an image, whose channels may lie anywhere.
 
+use sha2::{Digest, Sha256};
+
 use super::job::Way;
 use super::{GpuOperands, Remapping};
 use crate::array::pick;
@@ -50,7 +52,7 @@ impl Job for Remapping<'static> {
 }
 
 /// The `leading` axes of an image, and then a frame of so many axes, which has no unit and no place.
-fn with_frame(image: &Meta, leading: &[usize], count: usize, step: f64) -> Meta {
+pub(super) fn with_frame(image: &Meta, leading: &[usize], count: usize, step: f64) -> Meta {
     let (kept, frame) = (image.keeping(leading), Meta::plain(count.min(3)));
     Meta {
         axes: kept.axes.replace(|letter| frame.axes.contains(letter), "q")
@@ -94,9 +96,16 @@ impl Work for Remapping<'static> {
     fn fingerprint(&self) -> Option<String> {
         let Self { way, stats, interpolation, rules, keeps_type, .. } = self;
         let maps = if let Way::Planned(plan) = way { plan.fingerprint() } else { String::new() };
+        let moves = self.moves.as_ref().map_or_else(String::new, |moves| {
+            let digest = moves
+                .matrices
+                .iter()
+                .fold(Sha256::new(), |sum, own| sum.chain_update(bytemuck::bytes_of(&own.factors())));
+            format!("\nmatrices: {:02x?}, in steps of {:?}", &digest.finalize()[..], moves.steps)
+        });
         let how =
             format!("stat: {stats:?}\ninterpolation: {interpolation:?}\nrules: {rules:?}\nkeep_type: {keeps_type}");
-        Some(format!("job: remap\ngrids: {:?}\n{how}{maps}", self.grids()))
+        Some(format!("job: remap\ngrids: {:?}\n{how}{maps}{moves}", self.grids()))
     }
 
     fn on_host(

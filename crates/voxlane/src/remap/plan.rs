@@ -50,7 +50,7 @@ impl Remap {
         });
         let inverse = self.inverse.as_deref().map(|Coordinates { map, wraps, .. }| match map {
             Map::Table(table) => format!("{}, periodic {wraps:?}", table.digest()),
-            Map::Affine(matrix) => format!("{matrix:?}"),
+            Map::Matrix(matrix) => format!("{matrix:?}"),
         });
         format!("\nforward: {}\ninverse: {}", forward.unwrap_or_default(), inverse.unwrap_or_default())
     }
@@ -116,7 +116,7 @@ impl Remap {
         inverse: Option<Matrix>,
     ) -> Result<Self> {
         let forward = forward.map(|matrix| Arc::new(Forward::Affine(matrix, Memo::new())));
-        let inverse = inverse.map(|matrix| Arc::new(Coordinates::new(Map::Affine(matrix), source, &[])));
+        let inverse = inverse.map(|matrix| Arc::new(Coordinates::new(Map::Matrix(matrix), source, &[])));
         Ok(Self { forward, inverse, ..Self::empty(source, target)? })
     }
 
@@ -182,7 +182,7 @@ impl Remap {
         let Some(inverse) = &self.inverse else { return Ok(None) };
         let matrix = match &inverse.map {
             Map::Table(table) => return Ok(Some(table)),
-            Map::Affine(matrix) => matrix,
+            Map::Matrix(matrix) => matrix,
         };
         self.check_counts()?;
         let table = || tabulate(&self.source, &self.target, |cell, place| matrix.locate(cell, place));

@@ -1,6 +1,7 @@
 //! Takes the frames through the executor in batches.
 
-use super::frames::{Frames, Landing, Sorted, apply};
+use super::frames::{Frames, Landing, Sorted, apply, gather};
+use super::interpolate::Coordinates;
 use super::job::{Checked, Operands};
 use super::{Remap, blocks, cpu, cuda};
 use crate::run::{Dense, Engine, Executor, Framewise, Input, Region, Results, Session};
@@ -89,7 +90,7 @@ fn in_batches(
         result: job.target,
         samples: job.samples().max(job.cells()),
         units: job.steps(1),
-        held: segments + states,
+        held: segments + states + job.moves.map_or(0, |_| 2 * size_of::<Coordinates>()),
         spared: if is_plain { 0 } else { 8 * (1 + inputs.len()) * job.samples() },
         most: 1 << 20,
     };
@@ -113,6 +114,11 @@ fn in_batches(
             mask: mask?,
             weights: weights?,
         };
-        apply(session, job, &frames, (landing, sorted), rooms)
+        match job.moves.zip(job.gather) {
+            Some((moves, how)) => {
+                gather(session, &frames, &moves.inverses(job.source, &batch.start, &batch.shape), how, &mut rooms[0])
+            }
+            None => apply(session, job, &frames, (landing, sorted), rooms),
+        }
     })
 }

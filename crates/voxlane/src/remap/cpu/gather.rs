@@ -28,16 +28,16 @@ pub(in crate::remap) unsafe fn gather(
     session: &Session<'_>,
     level: Level,
     frames: &Frames<'_>,
-    inverse: &Coordinates,
+    inverses: &[Coordinates],
     gather: Gather,
     output: u64,
 ) -> Result<()> {
-    let taps = gather.interpolation.taps();
+    let (inverse, taps) = (&inverses[0], gather.interpolation.taps());
     let mut rows = vec![0];
     for step in flat_steps(&inverse.source).into_iter().take(inverse.source.len() - 1) {
         rows = rows.iter().flat_map(|row| (0..taps).map(move |tap| row + (tap * step) as u32)).collect();
     }
-    let job = Job { level, frames, inverse, gather, rows, output };
+    let job = Job { level, frames, inverses, gather, rows, output };
     match (gather.real, taps) {
         (DType::F32, 1) => job.run::<f32, 1>(session),
         (DType::F32, 2) => job.run::<f32, 2>(session),
@@ -52,7 +52,8 @@ pub(in crate::remap) unsafe fn gather(
 struct Job<'a> {
     level: Level,
     frames: &'a Frames<'a>,
-    inverse: &'a Coordinates,
+    /// One for all frames, or a matrix for each.
+    inverses: &'a [Coordinates],
     gather: Gather,
     /// Where each row of a stencil starts, from its first sample.
     rows: Vec<u32>,
@@ -62,6 +63,7 @@ struct Job<'a> {
 /// A job with the stencils of its cells from `first` on, which it counts from there.
 struct Interpolator<'a> {
     job: &'a Job<'a>,
+    inverse: &'a Coordinates,
     stencils: &'a Stencils,
     first: usize,
 }
@@ -93,7 +95,7 @@ impl Job<'_> {
         scratch: impl Fn() -> S + Sync,
         work: impl Fn(&mut S, &Interpolator<'_>, &[R], usize, Range<usize>) + Sync,
     ) -> Result<()> {
-        let (inverse, taps, threads) = (self.inverse, self.gather.interpolation.taps(), session.engine.threads());
+        let (inverse, taps, threads) = (&self.inverses[0], self.gather.interpolation.taps(), session.engine.threads());
         let (count, cells, size) = (self.frames.count, self.frames.cells, self.frames.values.dtype.size());
         let tables = matches!(inverse.map, Map::Table(_)).then(|| {
             (
@@ -102,13 +104,21 @@ impl Job<'_> {
             )
         });
         let (pieces, is_small) = (cells.div_ceil(PIECE), self.frames.samples * size <= SMALL_FRAME.min(64 * cells));
-        let each = (count * pieces).div_ceil(4 * threads).min(if is_small { 16 } else { 4 });
+        let sharing = if self.inverses.len() > 1 {
+            1
+        } else if is_small {
+            16
+        } else {
+            4
+        };
+        let each = (count * pieces).div_ceil(4 * threads).min(sharing);
         let (values, share) = (&self.frames.values, self.frames.samples.div_ceil(cells.div_ceil(CHUNK)));
         let room = if tables.is_some() { 0 } else { TRACED.min(cells) };
         let axes = if taps == 1 { 0 } else { inverse.source.len() };
         let state = || (scratch(), inverse.blank(taps, room), Aligned::<R>::zeros(axes * room));
         session.share(count.div_ceil(each) * pieces, 0, state, |(scratch, stencils, fractions), task| {
             let frames = task / pieces * each..count.min((task / pieces + 1) * each);
+            let inverse = self.inverses.get(frames.start).unwrap_or(inverse);
             let (piece, turn) = (
                 task % pieces * PIECE..cells.min((task % pieces + 1) * PIECE),
                 if tables.is_some() { PIECE } else { room },
@@ -122,7 +132,7 @@ impl Job<'_> {
                     },
                     |(stencils, fractions)| (stencils, fractions, 0),
                 );
-                let (own, stop) = (Interpolator { job: self, stencils, first }, turn.end - first);
+                let (own, stop) = (Interpolator { job: self, inverse, stencils, first }, turn.end - first);
                 for (frame, at) in frames
                     .clone()
                     .flat_map(|frame| (turn.start - first..stop).step_by(CHUNK).map(move |at| (frame, at)))

@@ -6,23 +6,37 @@ using Output = OUTPUT_TYPE;
 using Coordinate = COORDINATE_TYPE;
 
 struct Cell {
-  u32 number, z, y, x;
+  // `frame` is the first of the thread's.
+  u32 number, z, y, x, frame;
 };
 
 struct GatherLaunch {
   RemapLaunch job;
-  // The coordinates axis by axis, unless IS_AFFINE; and the bits of a hole.
+  // The coordinates axis by axis unless IS_MATRIX, or with PER_FRAME the `rows` of each frame; and the bits of a hole.
   u64 table, hole;
   // Of an integer result.
   double limits[2];
-  double rows[12], start[3], corner[3], tolerance;
+  // The last of four rows is the divisor.
+  double rows[16], start[3], corner[3], tolerance;
   // The source's lengths, and those of the cells' box along y and x. The cells of a table are one line.
   u32 lens[4], sides[2];
 
-  INLINE Coordinate coordinate(int axis, const Cell &cell) const {
-    if (!IS_AFFINE) return __ldg(reinterpret_cast<const Coordinate *>(table) + (u64(axis) * job.cells + cell.number));
+  INLINE double factor(int i, const Cell &cell) const {
+    return PER_FRAME ? __ldg(reinterpret_cast<const double *>(table) + (u64(cell.frame) * 16 + i)) : rows[i];
+  }
+
+  INLINE double along(int row, const Cell &cell) const {
     const double z = start[0] + cell.z, y = start[1] + cell.y, x = start[2] + cell.x;
-    const double position = rows[4 * axis] * z + rows[4 * axis + 1] * y + rows[4 * axis + 2] * x + rows[4 * axis + 3];
+    return factor(4 * row, cell) * z + factor(4 * row + 1, cell) * y + factor(4 * row + 2, cell) * x + factor(4 * row + 3, cell);
+  }
+
+  INLINE Coordinate coordinate(int axis, const Cell &cell) const {
+    if (!IS_MATRIX) return __ldg(reinterpret_cast<const Coordinate *>(table) + (u64(axis) * job.cells + cell.number));
+    const double position = along(axis, cell);
+    if (DIVIDES) {
+      const double divisor = along(3, cell);
+      return (divisor > 0 ? position * (1 / divisor) : -1.0) - corner[axis];
+    }
     if (tolerance == 0) return position - corner[axis];
     const double half = floor(2 * position + 0.5) * 0.5;
     return (fabs(position - half) < tolerance ? half : position) - corner[axis];
@@ -140,11 +154,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) kernel(const __grid_consta
   const RemapLaunch &job = own.job;
   const u32 first = blockIdx.x / job.parts * GROUP, thread = blockIdx.x % job.parts * THREADS + threadIdx.x;
   const u32 high = own.sides[0], wide = own.sides[1], bands = (high + LINES - 1) / LINES;
-  const u32 band = IS_AFFINE ? thread / wide : 0, z = band < bands ? 0 : band / bands, y = (band - z * bands) * LINES, x = thread - band * wide;
+  const u32 band = IS_MATRIX ? thread / wide : 0, z = band < bands ? 0 : band / bands, y = (band - z * bands) * LINES, x = thread - band * wide;
   if (u64(z * high + y) * wide + x >= job.cells) return;
   const auto cell = [&](int line) {
     const u32 own_y = min(y + line, high - 1);
-    return Cell{(z * high + own_y) * wide + x, z, own_y, x};
+    return Cell{(z * high + own_y) * wide + x, z, own_y, x, first};
   };
 
   // All samples are loaded before any result is stored, so that the waits for them overlap.

@@ -5,13 +5,14 @@ mod tiles;
 
 #[cfg(test)]
 pub(super) use programs::to_test;
-use programs::{Arrays, THREADS};
+use programs::{Arrays, Reading, THREADS};
 
 use super::cells::{Cells, corners};
 use super::fold::Fold;
 use super::frames::{Frames, Landing, Sorted};
 use super::interpolate::{Coordinates, Map};
 use super::job::{Checked, Gather};
+use super::matrix::Matrix;
 use crate::cpu::memory;
 use crate::cuda::{Buffer, Kernel, Program, Stream, mirrored};
 use crate::run::Dense;
@@ -57,7 +58,7 @@ mirrored! {
         table: u64,
         hole: u64,
         limits: [f64; 2],
-        rows: [f64; 12],
+        rows: [f64; 16],
         start: [f64; 3],
         corner: [f64; 3],
         tolerance: f64,
@@ -211,10 +212,14 @@ pub(super) unsafe fn reorder(
 pub(super) unsafe fn gather(
     stream: &Stream,
     frames: &Frames<'_>,
-    inverse: &Coordinates,
+    inverses: &[Coordinates],
     gather: Gather,
     output: u64,
 ) -> Result<()> {
+    let inverse = &inverses[0];
+    let matrices = || inverses.iter().filter_map(Coordinates::matrix);
+    let own_rows = (inverses.len() > 1).then(|| memory::collect(matrices().map(Matrix::factors)));
+    let own_rows = own_rows.map(|rows| Buffer::filled(stream, &rows)).transpose()?;
     let len = |axis: usize| inverse.source.get(axis).map_or(1, |&len| len as u32);
     let job = RemapLaunch::new(frames, output, gather.fill);
     let mut job = GatherLaunch {
@@ -224,23 +229,24 @@ pub(super) unsafe fn gather(
         lens: [0, 1, 2, 3].map(len),
         ..GatherLaunch::default()
     };
-    let table = match &inverse.map {
+    let reading = match &inverse.map {
         Map::Table(table) => {
             job.table = inverse.on_gpu.get(stream, "coordinates", || [table.as_bytes()])?[0].0;
             job.sides = [1, frames.cells as u32];
-            Some(table.dtype())
+            Reading::Table(table.dtype())
         }
-        Map::Affine(matrix) => {
-            job.rows[..4 * matrix.rows.len()].copy_from_slice(matrix.rows.as_flattened());
+        Map::Matrix(matrix) => {
+            job.rows = matrix.factors();
+            job.table = own_rows.as_ref().map_or(0, |rows| rows.address);
             job.corner.iter_mut().zip(&matrix.corner).for_each(|(to, &from)| *to = from as f64);
             (job.start, job.tolerance) = (matrix.start.map(|start| start as f64), matrix.tolerance);
             job.sides = [matrix.shape[1] as u32, matrix.shape[2] as u32];
-            None
+            Reading::Matrix { divides: matrices().any(|own| own.divisor.is_some()), per_frame: own_rows.is_some() }
         }
     };
     let high = job.sides[0] as usize;
     let (program, [group, lines]) =
-        programs::gather(arrays(frames), &gather, table, &inverse.wraps, [frames.count, high]);
+        programs::gather(arrays(frames), &gather, reading, &inverse.wraps, [frames.count, high]);
     job.job.parts = (frames.cells / high * high.div_ceil(lines)).div_ceil(THREADS) as u32;
     let blocks = job.job.parts as usize * frames.count.div_ceil(group);
     // SAFETY: the kernel keeps every index within the source, and the caller vouches for the output.

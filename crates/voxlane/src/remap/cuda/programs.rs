@@ -17,6 +17,13 @@ pub(super) struct Arrays {
     pub weights: Option<DType>,
 }
 
+/// Where a gather gets its coordinates.
+#[derive(Clone, Copy)]
+pub(super) enum Reading {
+    Table(DType),
+    Matrix { divides: bool, per_frame: bool },
+}
+
 fn program(file: (&'static str, &'static str), mut config: Config) -> Program {
     config.set("THREADS", THREADS);
     let files = vec![file, ("job.cuh", include_str!("job.cuh")), ("fold.cuh", include_str!("fold.cuh"))];
@@ -71,18 +78,22 @@ pub(super) fn sort(values: DType, index: DType, step: usize) -> Program {
 pub(super) fn gather(
     arrays: Arrays,
     gather: &Gather,
-    table: Option<DType>,
+    reading: Reading,
     wraps: &[bool],
     [frames, lines]: [usize; 2],
 ) -> (Program, [usize; 2]) {
     let (mut config, taps) = (config(arrays, gather.output, gather.propagates), gather.interpolation.taps());
     let samples = taps.pow(wraps.len() as u32);
-    let group = if frames < 4 { 1 } else { (64 / samples).clamp(1, 16) };
+    let table = if let Reading::Table(dtype) = reading { Some(dtype) } else { None };
+    let per_frame = matches!(reading, Reading::Matrix { per_frame: true, .. });
+    let group = if frames < 4 || per_frame { 1 } else { (64 / samples).clamp(1, 16) };
     let lines = if group == 1 && lines >= 16 { (32 / samples).clamp(1, 4) } else { 1 };
     config
         .pixel(arrays.values)
         .set("COORDINATE_TYPE", type_name(table.unwrap_or(DType::F64)))
-        .flag("IS_AFFINE", table.is_none())
+        .flag("IS_MATRIX", table.is_none())
+        .flag("DIVIDES", matches!(reading, Reading::Matrix { divides: true, .. }))
+        .flag("PER_FRAME", per_frame)
         .flag("PICKS", !gather.real.is_float())
         .flag("FILLS_HOLES", gather.hole.is_some());
     config.set("NDIM", wraps.len()).set("TAPS", taps).set("GROUP", group).set("LINES", lines);
@@ -115,12 +126,14 @@ pub(in crate::remap) fn to_test() -> Vec<Program> {
             gather(
                 arrays,
                 &how,
-                [Some(F32), Some(F64), None][i / 2],
+                [Reading::Table(F32), Reading::Table(F64), Reading::Matrix { divides: false, per_frame: false }][i / 2],
                 &[true, false, true][..=i / 2],
                 [9 - i / 4 * 8, 1 + i / 4 * 99],
             )
             .0,
         );
+        let warp = Reading::Matrix { divides: i < 4, per_frame: i % 2 == 0 };
+        programs.push(gather(arrays, &how, warp, &[false; 2], [9, 99]).0);
     }
     programs
 }

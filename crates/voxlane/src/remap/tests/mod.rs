@@ -3,6 +3,7 @@
 mod gathers;
 mod known;
 mod scatters;
+mod warps;
 
 use crate::{DType, Interpolation, Polar, Remap, Remapping, Stat, View};
 
@@ -18,6 +19,7 @@ crate::testing::on_every_backend!(
     gathers::tiny_arrays_are_gathered,
     gathers::matrices_agree_with_their_tables,
     gathers::random_gathers_agree_with_the_reference,
+    warps::warps_agree_with_their_tables,
 );
 
 #[test]
