@@ -43,12 +43,15 @@ def distance(found, truth, shape):
 
 
 def seen(picture, matrix):
-    """The picture as OpenCV moves it."""
-    return cv2.warpPerspective(picture, SWAP @ matrix @ SWAP, picture.shape[1::-1], flags=cv2.INTER_CUBIC)
+    """The picture as SciPy's cubic spline moves it."""
+    if picture.ndim == 3:
+        return np.stack([seen(picture[..., channel], matrix) for channel in range(3)], -1)
+    places = moved(np.linalg.inv(matrix), np.indices(picture.shape).reshape(2, -1).T)
+    return ndimage.map_coordinates(picture, places.T).reshape(picture.shape)
 
 
 SCENE = texture((180, 240))
-COLOUR = np.stack([SCENE, 255 - SCENE // 2, SCENE // 3], -1)
+COLOUR = np.stack([SCENE, 100 + SCENE // 2, 255 - SCENE], -1)
 MAPS = {
     "translation": turn(shift=(7.3, -11.6)),
     "rigid": turn(25, shift=(3, 4)),
@@ -64,7 +67,7 @@ def reference(picture, matrix, shape):
     """Linear interpolation by SciPy, for a matrix whose divisor is positive in front of the horizon."""
     y, x, w = np.linalg.inv(matrix) @ np.r_[np.indices(shape).reshape(2, -1), np.ones((1, np.prod(shape)))]
     places = np.array([y, x]) / np.where(w > 0, w, np.nan)
-    inside = ((places.T >= -0.5) & (places.T < np.subtract(picture.shape, 0.5))).all(1)
+    inside = ((places.T >= -0.5) & (places.T + 0.5 < picture.shape)).all(1)
     values = ndimage.map_coordinates(picture.astype(float), np.nan_to_num(places), order=1, mode="nearest")
     return np.where(inside, values, np.nan).reshape(shape)
 
@@ -114,7 +117,7 @@ def test_each_frame_has_its_matrix_in_any_kind_of_input(tmp_path, device):
     masked = vl.warp(np.ma.masked_greater(FILM, 150), matrices, device=device)
     assert_array_equal(masked.filled(np.nan), vl.warp(FILM, matrices, mask=FILM <= 150, device=device))
     # Slices and channels share the matrix of their time point.
-    stack = vl.Image(np.broadcast_to(FILM[:, None, None], (5, 2, 5, 180, 240)), "tczyx")
+    stack = vl.Image(np.broadcast_to(FILM[:, None, None], (5, 2, 5, 180, 240)), "tczyx", spacing=[1] * 5)
     assert_array_equal(vl.warp(stack, matrices, device=device)[:, 1, 3], expected)
 
 
@@ -178,7 +181,7 @@ def test_pictures_of_any_kind_and_range(tmp_path, device):
         (tmp_path / "a.png", seen(COLOUR, truth)),
         (SCENE * 1e-9 - 1, vl.warp(SCENE, truth)),
         (hot, b // 8),
-        (da.from_array(SCENE, 100), np.ma.masked_equal(b, 0)),
+        (da.from_array(SCENE, 100), xarray.DataArray(b.T, dims=["x", "y"])),
     ]
     for pair in pairs:
         assert distance(vl.estimate(*pair, "rigid", device=device).matrix, truth, SCENE.shape) < 0.05

@@ -114,7 +114,9 @@ def estimate(
     )
     settings = _options.settings({**options, "progress": None})
     if _are_points(a) != _are_points(b):
-        raise TypeError(f"{'b' if _are_points(a) else 'a'}: the other is points; pass an array (n, 2) of their partners")
+        raise TypeError(
+            f"{'b' if _are_points(a) else 'a'}: the other is points; pass an array (n, 2) of their partners"
+        )
     if _are_points(a):
         points: list[Any] = [np.ascontiguousarray(to_host(*side), np.float64) for side in [("a", a), ("b", b)]]
         return Estimate._of(*fitter.of_points(points, settings))

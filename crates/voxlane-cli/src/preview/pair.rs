@@ -1,10 +1,11 @@
 //! Two pictures on top of each other, which are grey where they agree.
 
-use voxlane::{Array, Options, Result, Source, View, Warp};
+use voxlane::{Options, Result, Source, View, Warp};
 
 use super::canvas::Canvas;
 use super::figure::Drawing;
 use super::slices::Range;
+use crate::table;
 
 /// Pixels along the longer side.
 const SIDE: usize = 640;
@@ -32,17 +33,17 @@ impl Pair {
                 matrix[axis] = std::array::from_fn(|i| scale * matrix[axis][i] + (scale - 1.0) / 2.0 * matrix[2][i]);
             }
             let warp = Warp::new(&View::from_slice(matrix.as_flattened(), &[3, 3])?)?;
-            levels(&warp.shape(&size).run(plane, options)?)
+            table::numbers(&warp.shape(&size).run(plane, options)?)
         };
-        Ok(Self { title, size, levels: [shown(planes[0], matrix)?, shown(planes[1], Self::UNMOVED)?] })
+        let (own, reference) = (shown(planes[0], matrix)?, shown(planes[1], Self::UNMOVED)?);
+        Ok(Self { title, size, levels: [levels(&own, &reference), levels(&reference, &own)] })
     }
 }
 
-/// Black where there is no value.
-fn levels(picture: &Array) -> Result<Vec<u8>> {
-    let values = crate::table::numbers(picture)?;
-    let range = Range::of(values.iter().copied());
-    Ok(values.iter().map(|&value| if value.is_nan() { 0 } else { (255.0 * range.level(value)) as u8 }).collect())
+/// By the range where the `other` picture has values too, so that like parts are alike. Black where there is no value.
+fn levels(values: &[f64], other: &[f64]) -> Vec<u8> {
+    let range = Range::of(values.iter().zip(other).filter(|(_, other)| !other.is_nan()).map(|(&value, _)| value));
+    values.iter().map(|&value| if value.is_nan() { 0 } else { (255.0 * range.level(value)) as u8 }).collect()
 }
 
 impl Drawing for Pair {

@@ -7,6 +7,7 @@
 use std::f64::consts::PI;
 use std::hint::select_unpredictable as select;
 
+use super::matches::Match;
 use super::model::{Model, Moments, Point, Transform, Weighted, trace};
 use crate::cpu::{Level, memory, vectorized};
 use crate::{Result, check_stop};
@@ -25,15 +26,10 @@ const FREEDOM: f64 = 3.0;
 /// How many maps with such support chance may be expected to give, as a natural logarithm.
 const FALSE_ALARMS: f64 = -12.0;
 
-/// A point of each picture that may show the same thing.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Match {
-    pub from: Point,
-    pub to: Point,
-    /// By how much its area grows, or NaN if that is not known.
-    pub growth: f64,
-    /// The variance of its error, up to a factor that all share.
-    pub variance: f64,
+impl Match {
+    fn weighted(&self, weight: f64) -> Weighted {
+        Weighted { from: self.from, to: self.to, weight }
+    }
 }
 
 fn determinant([a, b, c]: &Transform) -> f64 {
@@ -124,12 +120,16 @@ pub(super) struct Search<'a> {
 impl Search<'_> {
     /// None if no sample settles a map.
     pub fn run(&self) -> Result<Option<Consensus>> {
-        let Some(map) = self.propose()? else { return Ok(None) };
+        self.propose()?.map(|map| self.settle(map)).transpose()
+    }
+
+    /// The best map near this one.
+    pub fn settle(&self, map: Transform) -> Result<Consensus> {
         let proposal = Proposal::new(&self.polish(map)?);
         let inliers = memory::collect(self.matches.iter().map(|one| proposal.of(one) <= self.limit()));
         let misses = || self.agreeing(self.matches, &proposal).map(|(_, miss)| miss);
         let count = misses().count();
-        Ok(Some(Consensus { map: proposal.map, inliers, count, error: (misses().sum::<f64>() / count as f64).sqrt() }))
+        Ok(Consensus { map: proposal.map, inliers, count, error: (misses().sum::<f64>() / count as f64).sqrt() })
     }
 
     fn limit(&self) -> f64 {
@@ -252,11 +252,5 @@ impl Search<'_> {
         };
         let is_flat = self.model != Model::Translation && (is_thin(moments.from_from) || is_thin(moments.to_to));
         is_flat || self.model.fit(&inliers).is_none()
-    }
-}
-
-impl Match {
-    fn weighted(&self, weight: f64) -> Weighted {
-        Weighted { from: self.from, to: self.to, weight }
     }
 }

@@ -3,7 +3,7 @@
 use crate::array::{Indices, shape_text};
 use crate::cpu::memory;
 use crate::{Arranged, Arrangement, Arrays, Call, Device, Finding, GpuStream, GpuView, Job, Layout, Options, Plan};
-use crate::{Error, Features, Outline, Progress, Report, Result, Sift, Sink, Source, Take, View, Work};
+use crate::{Array, Error, Features, Outline, Progress, Report, Result, Sift, Sink, Source, Take, View, Work};
 
 /// The time of matching grows with the square of the keypoints, and more would add little accuracy.
 const MOST_KEYPOINTS: usize = 8000;
@@ -96,7 +96,11 @@ impl Work for EachFrame {
         let mut device = Device::Cpu;
         self.run(arrays.input.shape(), options, |frame, options| {
             let frame = Arranged::new(arrays.input, frame);
-            let copy = frame.as_view().is_none().then(|| frame.to_array()).transpose()?;
+            let is_copied = frame.as_view().is_none();
+            let held = usize::from(is_copied) * frame.shape().iter().product::<usize>() * frame.dtype().size();
+            let rest = |bytes: u64| bytes.checked_sub(held as u64).ok_or_else(|| Error::too_little_memory(2 * held));
+            let options = Options { memory: options.memory.map(rest).transpose()?, ..options };
+            let copy = is_copied.then(|| frame.to_array()).transpose()?;
             let view = copy.as_ref().map(|copy| copy.view()).or(frame.as_view()).expect("it is in memory");
             // SAFETY: a thinned layout has only elements of the view.
             let sample = |layout| unsafe { View::from_raw_parts(view.ptr, layout) }.to_array();
@@ -135,21 +139,34 @@ fn thinned(frame: &Layout, most: usize) -> Layout {
     layout
 }
 
+/// The finite values of a frame, with colours made grey as SIFT does.
+fn greys(frame: &Array) -> Result<Vec<f64>> {
+    let weights: &[f64] = if frame.shape().get(2) == Some(&3) { &[0.299, 0.587, 0.114] } else { &[1.0] };
+    let flat = View::from_bytes(frame.as_bytes(), Layout::c_order(frame.dtype(), &[frame.shape().iter().product()])?)?;
+    let grey = |first: usize| weights.iter().zip(first..).map(|(weight, at)| weight * flat.get(&[at]).to_f64()).sum();
+    Ok(memory::collect((0..flat.shape()[0]).step_by(weights.len()).map(grey).filter(|value: &f64| value.is_finite())))
+}
+
+/// That of all but the tails, unless those values are all alike.
+fn usual_range(values: &mut [f64]) -> Option<[f64; 2]> {
+    let last = values.len().checked_sub(1)?;
+    let tail = (TAIL * last as f64) as usize;
+    let [low, high] = [tail, last - tail].map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1);
+    (low < high).then_some([low, high])
+}
+
 /// SIFT for a frame, of which `sample` fetches some elements. Its usual range counts as that from black to white would.
-fn tuned<'a>(frame: &Layout, sample: impl Fn(Layout) -> Result<crate::Array>) -> Result<Sift<'a>> {
+fn tuned<'a>(frame: &Layout, sample: impl Fn(Layout) -> Result<Array>) -> Result<Sift<'a>> {
     let job = Sift::new().max_features(MOST_KEYPOINTS);
     let job = if frame.shape.len() > 2 { job.channel_axis(-1) } else { job };
     for most in SAMPLES {
-        let sample = sample(thinned(frame, most))?;
-        let flat =
-            View::from_bytes(sample.as_bytes(), Layout::c_order(sample.dtype(), &[sample.view().layout.len()])?)?;
-        let mut values =
-            memory::collect((0..flat.shape()[0]).map(|i| flat.get(&[i]).to_f64()).filter(|v| v.is_finite()));
-        let Some(last) = values.len().checked_sub(1) else { continue };
-        let tail = (TAIL * last as f64) as usize;
-        let [least, low, high, greatest] =
-            [0, tail, last - tail, last].map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1);
-        let usual = if high > low { high - low } else { greatest - least };
+        let mut values = greys(&sample(thinned(frame, most))?)?;
+        let least = values.iter().copied().fold(f64::INFINITY, f64::min);
+        let greatest = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        // A frame's padding, or an area that is saturated, says nothing of its contrast.
+        values.retain(|&value| least < value && value < greatest);
+        let [low, high] = usual_range(&mut values).unwrap_or([least, greatest]);
+        let usual = high - low;
         if usual > 0.0 {
             // A value that marks missing data, or a hot pixel, must not take the digits of the rest.
             let black = least.max(low - 4.0 * usual);

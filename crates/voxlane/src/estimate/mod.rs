@@ -2,23 +2,21 @@
 
 mod consensus;
 mod keypoints;
+mod matches;
 mod model;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
-
-use consensus::{Consensus, Match, Search};
+use consensus::{Consensus, Search};
 pub use keypoints::Landmarks;
+use matches::{Match, Sides};
 pub use model::Model;
 
 use crate::cpu::{Level, catching, memory};
-use crate::{Array, Error, Features, Keypoint, Matcher, Options, Result, Source};
+use crate::{Error, Features, Keypoint, Options, Result, Source};
 
 /// A simpler model is refused if a homography has this many times its inliers.
 const BETTER: usize = 3;
-/// The size up to which a keypoint's error is that of the pixels. Beyond, it grows with the size.
-const SHARP_SIZE: f64 = 3.0;
 
 /// The map from one picture to another, and the matches that it rests on.
 #[derive(Clone, Debug, PartialEq)]
@@ -106,15 +104,15 @@ impl<'a> Estimator<'a> {
                 return Err(unmatched(format!("the {which} has no keypoints; check that it is not blank or tiny")));
             }
         }
-        let table = Matcher::new().options(self.options).run(a.descriptors(), b.descriptors())?;
-        let indices = |name| table.column(name).and_then(Array::as_slice::<i64>).unwrap_or_default();
-        let distances = table.column("distance").and_then(Array::as_slice::<f64>).unwrap_or_default();
+        let sides = Sides { a, b };
         catching(|| {
-            let mut rows = memory::collect(0..table.len());
-            rows.sort_by(|&i, &j| distances[i].total_cmp(&distances[j]));
-            let (firsts, seconds) = (indices("a"), indices("b"));
-            let pair = |row: usize| [a.keypoints()[firsts[row] as usize], b.keypoints()[seconds[row] as usize]];
-            self.fit(&one_to_one(rows.into_iter().map(pair)), false)
+            let clear = sides.clear_matches(self.options)?;
+            let (mut found, mut matches) = (self.fit(&clear, false)?, Vec::new());
+            for _ in 0..2 {
+                matches = sides.guided_matches(&found.map, &clear);
+                found = self.search(&matches)?.settle(found.map)?;
+            }
+            Ok(estimate(&matches, found))
         })
     }
 
@@ -130,14 +128,20 @@ impl<'a> Estimator<'a> {
             }
         }
         let pair = |(&from, &to)| Match { from, to, growth: f64::NAN, variance: 1.0 };
-        catching(|| self.fit(&memory::collect(a.iter().zip(b).map(pair)), true))
+        catching(|| {
+            let matches = memory::collect(a.iter().zip(b).map(pair));
+            Ok(estimate(&matches, self.fit(&matches, true)?))
+        })
+    }
+
+    fn search<'m>(&self, matches: &'m [Match]) -> Result<Search<'m>> {
+        let Self { model, max_error, seed, options } = *self;
+        Ok(Search { model, matches, max_error, seed, level: options.level.map_or_else(Level::chosen, Ok)? })
     }
 
     /// Matches that `are_given` by the user need not outdo chance if all of them agree.
-    fn fit(&self, matches: &[Match], are_given: bool) -> Result<Estimate> {
-        let Self { model, max_error, seed, options } = *self;
-        let level = options.level.map_or_else(Level::chosen, Ok)?;
-        let search = Search { model, matches, max_error, seed, level };
+    fn fit(&self, matches: &[Match], are_given: bool) -> Result<Consensus> {
+        let search @ Search { model, max_error, .. } = self.search(matches)?;
         let (found, all) = (search.run()?, matches.len());
         let count = found.as_ref().map_or(0, |found| found.count);
         if model != Model::Homography && BETTER * count <= all {
@@ -150,7 +154,7 @@ impl<'a> Estimator<'a> {
         }
         let is_believed = |found: &Consensus| (are_given && count == all) || search.is_significant(found);
         match found {
-            Some(found) if is_believed(&found) && !search.is_degenerate(&found) => Ok(estimate(matches, found)),
+            Some(found) if is_believed(&found) && !search.is_degenerate(&found) => Ok(found),
             _ if all < model.least_pairs() => Err(unmatched(format!(
                 "\"{model}\" needs {} matches or more, and there are {all}; check that both show the same scene",
                 model.least_pairs()
@@ -168,24 +172,6 @@ impl<'a> Estimator<'a> {
 
 fn unmatched(cause: String) -> Error {
     Error::Unmatched(format!("the pictures do not match: {cause}"))
-}
-
-/// The first pair at each place of either picture. SIFT repeats a point for each of its directions, and many points may
-/// choose the same partner; neither is further evidence.
-fn one_to_one(pairs: impl Iterator<Item = [Keypoint; 2]>) -> Vec<Match> {
-    let mut taken = [HashSet::new(), HashSet::new()];
-    let is_new = |pair: &[Keypoint; 2]| {
-        let places = pair.map(|point| [point.y, point.x].map(f32::to_bits));
-        let is_free = !taken[0].contains(&places[0]) && !taken[1].contains(&places[1]);
-        is_free && taken[0].insert(places[0]) && taken[1].insert(places[1])
-    };
-    let as_match = |[from, to]: [Keypoint; 2]| Match {
-        from: [from.y.into(), from.x.into()],
-        to: [to.y.into(), to.x.into()],
-        growth: (f64::from(to.size) / f64::from(from.size)).powi(2),
-        variance: 1.0 + (f64::from(to.size) / SHARP_SIZE).powi(2),
-    };
-    memory::collect(pairs.filter(is_new).map(as_match))
 }
 
 fn estimate(matches: &[Match], Consensus { map, inliers, error, .. }: Consensus) -> Estimate {

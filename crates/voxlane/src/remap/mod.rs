@@ -7,6 +7,7 @@ mod affine;
 mod beams;
 mod blocks;
 mod cells;
+mod colours;
 mod cpu;
 mod cuda;
 mod fold;

@@ -1,5 +1,6 @@
 //! Takes the frames through the executor in batches.
 
+use super::colours::Colours;
 use super::frames::{Frames, Landing, Sorted, apply, gather};
 use super::interpolate::Coordinates;
 use super::job::{Checked, Operands};
@@ -34,6 +35,11 @@ pub(super) fn run(
         return Ok(());
     }
     let is_on_host = matches!(results, Results::Sinks(_));
+    let left = match Colours::of(session, job, input).filter(|_| operands.mask.is_none()) {
+        Some(colours) => colours.run(session, results)?,
+        None => Some(results),
+    };
+    let Some(results) = left else { return Ok(()) };
     let results = &mut results.in_place_if_dense(session);
     if let Some((how, matrix)) =
         job.warp().filter(|_| is_on_host && !fits_whole(session, job, [Some(input), operands.mask], results))

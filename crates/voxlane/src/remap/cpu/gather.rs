@@ -4,6 +4,7 @@ use std::array::from_fn;
 use std::hint::select_unpredictable as select;
 use std::ops::{Deref, Range};
 
+use super::bilinear::{self, Pictures};
 use super::missing::Sums;
 use super::{CHUNK, apply_mask, collect_runs, write_bits};
 use crate::array::flat_steps;
@@ -33,6 +34,17 @@ pub(in crate::remap) unsafe fn gather(
     output: u64,
 ) -> Result<()> {
     let (inverse, taps) = (&inverses[0], gather.interpolation.taps());
+    if let (Some(matrix), &[height, width], None) = (inverse.matrix(), &inverse.source[..], &frames.mask) {
+        let Dense { address, step, dtype, .. } = frames.values;
+        let pictures = Pictures { address, step, count: frames.count, size: [height, width], channels: 1, dtype };
+        let matrix_of = |frame: usize| inverses.get(frame).and_then(Coordinates::matrix).unwrap_or(matrix);
+        if pictures.suit(&gather, matrix)
+            // SAFETY: the frames are dense, their matrices differ only in factors, and the caller vouches for the output.
+            && unsafe { bilinear::warp(session, level, &pictures, &matrix_of, &gather, output) }?
+        {
+            return Ok(());
+        }
+    }
     let mut rows = vec![0];
     for step in flat_steps(&inverse.source).into_iter().take(inverse.source.len() - 1) {
         rows = rows.iter().flat_map(|row| (0..taps).map(move |tap| row + (tap * step) as u32)).collect();

@@ -1,5 +1,6 @@
 //! Remapping on the CPU.
 
+pub(super) mod bilinear;
 mod gather;
 mod missing;
 mod ranks;
