@@ -36,14 +36,23 @@ impl Pair {
             table::numbers(&warp.shape(&size).run(plane, options)?)
         };
         let (own, reference) = (shown(planes[0], matrix)?, shown(planes[1], Self::UNMOVED)?);
-        Ok(Self { title, size, levels: [levels(&own, &reference), levels(&reference, &own)] })
+        Ok(Self { title, size, levels: levels(&own, &reference) })
     }
 }
 
-/// By the range where the `other` picture has values too, so that like parts are alike. Black where there is no value.
-fn levels(values: &[f64], other: &[f64]) -> Vec<u8> {
-    let range = Range::of(values.iter().zip(other).filter(|(_, other)| !other.is_nan()).map(|(&value, _)| value));
-    values.iter().map(|&value| if value.is_nan() { 0 } else { (255.0 * range.level(value)) as u8 }).collect()
+/// The picture gets the reference's histogram where both have values, so that like parts are alike whatever the exposure.
+fn levels(own: &[f64], reference: &[f64]) -> [Vec<u8>; 2] {
+    let both = own.iter().zip(reference).filter(|(own, reference)| own.is_finite() && reference.is_finite());
+    let (mut from, mut to): (Vec<f64>, Vec<f64>) = both.unzip();
+    from.sort_unstable_by(f64::total_cmp);
+    to.sort_unstable_by(f64::total_cmp);
+    let range = Range::of(reference.iter().copied());
+    let level = |value: f64| if value.is_nan() { 0 } else { (255.0 * range.level(value)) as u8 };
+    let matched = |value: f64| {
+        let rank = (from.partition_point(|&other| other < value) + from.partition_point(|&other| other <= value)) / 2;
+        to.get(rank).or(to.last()).copied().filter(|_| !value.is_nan()).unwrap_or(value)
+    };
+    [own.iter().copied().map(matched).map(level).collect(), reference.iter().copied().map(level).collect()]
 }
 
 impl Drawing for Pair {

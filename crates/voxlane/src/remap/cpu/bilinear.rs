@@ -9,9 +9,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, f64x8, i32x16, mask32x16, u8x64, u32x16};
+use fearless_simd::{f32x16, f64x8, i32x16, mask32x16, u8x64, u32x16, u64x8};
 
-use crate::cpu::{Level, vectorized};
+use crate::cpu::{Level, prefetch, vectorized};
 use crate::remap::job::Gather;
 use crate::remap::{Interpolation, Matrix};
 use crate::run::Session;
@@ -19,7 +19,9 @@ use crate::{DType, Result};
 
 const LANES: usize = 16;
 /// The height and width of the tiles in which a picture is taken, so that what they read stays in the cache.
-const TILE: [usize; 2] = [16, 512];
+const TILE: [usize; 2] = [64, 512];
+/// How many rows of cells ahead their samples are asked for, as the processor's own prefetching cannot follow a map.
+const AHEAD: usize = 6;
 /// Cells that span more of the source's rows load their own samples.
 const MOST_ROWS: usize = 20;
 /// Indices are compared as `f32`.
@@ -80,7 +82,8 @@ pub(in crate::remap) unsafe fn warp<'a>(
     let [_, height, width] = matrix_of(0).shape;
     let pitch = width * pictures.channels * gather.output.size();
     // A task is short enough to be stopped in time, and long enough to be worth taking.
-    let each = ((1 << 22) / width).clamp(1, TILE[0]).max((1 << 14) / width);
+    let share = (pictures.count * height).div_ceil(4 * session.engine.threads());
+    let each = share.min((1 << 22) / width).clamp(1, TILE[0]).max((1 << 14) / width);
     let (bands, is_finite) = (height.div_ceil(each), AtomicBool::new(true));
     let work = |(): &mut (), task: usize| {
         let (frame, top) = (task / bands, task % bands * each);
@@ -115,6 +118,17 @@ struct Band<'a> {
     /// Whether the result has the source's type of integer, and not `f32`.
     rounds: bool,
     fill: u32,
+}
+
+impl Band<'_> {
+    /// The bytes from what a cell in the column `x` reads to what the cell [`AHEAD`] rows below does.
+    fn lead(&self, x: usize, pixel: usize) -> isize {
+        let [mut here, mut there] = [[0.0; 2]; 2];
+        let [_, height, width] = self.matrix.shape;
+        self.matrix.locate(self.rows.start * width + x, &mut here);
+        self.matrix.locate((self.rows.start + AHEAD).min(height - 1) * width + x, &mut there);
+        (((there[0] - here[0]).round() * self.size[1] as f64 + there[1] - here[1]) * pixel as f64) as isize
+    }
 }
 
 /// A type of sample that `f32` holds.
@@ -179,10 +193,12 @@ unsafe fn band<T: Sample, const N: usize, const WORDS: usize>(level: Level, band
             rounds: band.rounds,
             fill: band.fill,
             doubts: zeros,
+            ahead: [0; 2],
         };
         for left in (0..width).step_by(TILE[1]) {
             let runs = &mut runs[..TILE[1].min(width - left).div_ceil(LANES)];
             warper.source.rows = 2;
+            warper.ahead = [band.lead(left, N * size_of::<T>()), 2 * band.pitch as isize];
             for y in band.rows.clone() {
                 let line = Line::new(simd, band.matrix, y, left);
                 // SAFETY: the caller vouches for the source, and for this row.
@@ -212,6 +228,8 @@ struct Warper<S: Simd, T, const N: usize, const WORDS: usize> {
     fill: u32,
     /// NaN if a result was not finite.
     doubts: f32x16<S>,
+    /// The bytes from a cell's samples, and from its result, to those that are asked for.
+    ahead: [isize; 2],
 }
 
 impl<S: Simd, T: Sample, const N: usize, const WORDS: usize> Warper<S, T, N, WORDS> {
@@ -221,11 +239,8 @@ impl<S: Simd, T: Sample, const N: usize, const WORDS: usize> Warper<S, T, N, WOR
     /// The source must be readable, and the line's cells writable in `row`.
     #[inline(always)]
     unsafe fn line(&mut self, line: &Line<S>, runs: &mut [Run<S, WORDS>], row: *mut u8) {
-        let [last_y, last_x] = self.source.size.map(|len| (len - 2) as f32);
         for (number, run) in runs.iter_mut().enumerate() {
-            let [y, x] = line.places(self.simd, number);
-            run.is_inner = (y.within(0.0, last_y) & x.within(0.0, last_x)).all_true();
-            (run.index, run.fraction) = ([y.below.to_int(), x.below.to_int()], [y.fraction, x.fraction]);
+            line.locate(self.simd, number, self.source.size, run);
         }
         for run in runs.iter_mut().filter(|run| run.is_inner) {
             // SAFETY: the caller vouches for the source, and the indices were just checked.
@@ -234,6 +249,9 @@ impl<S: Simd, T: Sample, const N: usize, const WORDS: usize> Warper<S, T, N, WOR
         for (number, run) in runs.iter().enumerate() {
             let mut bits = [u32x16::splat(self.simd, self.fill); N];
             if run.is_inner {
+                let [y, x] = [run.index[0][line.scout % LANES] as usize, run.index[1][line.scout % LANES] as usize];
+                let sample = self.source.first.wrapping_add((y * self.source.size[1] + x) * N * size_of::<T>());
+                prefetch(sample.wrapping_offset(self.ahead[0]));
                 for (channel, bits) in bits.iter_mut().enumerate() {
                     *bits = self.result(blend(Reader::<T, N, WORDS>::samples(&run.words, channel), run.fraction));
                 }
@@ -241,9 +259,10 @@ impl<S: Simd, T: Sample, const N: usize, const WORDS: usize> Warper<S, T, N, WOR
                 // SAFETY: the caller vouches for the source.
                 unsafe { self.at_edge(line.places(self.simd, number), &mut bits) };
             }
+            let (x, size) = (line.start(number), if self.rounds { size_of::<T>() } else { 4 });
+            prefetch(row.wrapping_add(x * N * size).wrapping_offset(self.ahead[1]));
             // SAFETY: the caller vouches for these cells.
             unsafe {
-                let x = line.start(number);
                 if self.rounds {
                     store::<S, T, N>(self.simd, bits, row, x)
                 } else {
@@ -302,10 +321,12 @@ struct Line<S: Simd> {
     /// Where its own first run starts in the box, and the box's last.
     left: usize,
     last: usize,
-    corner: [f32; 2],
+    /// The lane whose samples are prefetched. Rows take turns, as each lane may read another row of the source.
+    scout: usize,
+    corner: [f64; 2],
 }
 
-/// Where some cells read along one axis.
+/// Where cells that may be at the edge read along one axis.
 #[derive(Clone, Copy)]
 struct Places<S: Simd> {
     /// In the whole source, of which this may be a box.
@@ -331,7 +352,8 @@ impl<S: Simd> Line<S> {
             first,
             left,
             last: matrix.shape[2] - LANES,
-            corner: from_fn(|axis| matrix.corner[axis] as f32),
+            scout: 7 * row % LANES,
+            corner: from_fn(|axis| matrix.corner[axis] as f64),
         }
     }
 
@@ -354,13 +376,33 @@ impl<S: Simd> Line<S> {
         [is_ahead.select(down * over, nowhere), is_ahead.select(across * over, nowhere)]
     }
 
+    /// Finds where a run reads, and whether a picture of this size has all that.
+    #[inline(always)]
+    fn locate<const WORDS: usize>(&self, simd: S, number: usize, size: [usize; 2], run: &mut Run<S, WORDS>) {
+        /// Adding it puts an index in the low bits. Those above change if that is negative, huge or NaN.
+        const SHIFTER: f64 = (1u64 << 52) as f64;
+        let x = self.first + self.start(number) as isize as f64;
+        let (first, second) = (self.positions(simd, x), self.positions(simd, x + 8.0));
+        let (mut changed, mut fits) = (u64x8::splat(simd, 0), mask32x16::splat(simd, true));
+        for axis in 0..2 {
+            let (a, b, shifter) = (first[axis].floor(), second[axis].floor(), SHIFTER - self.corner[axis]);
+            run.fraction[axis] = simd.narrow_f64x8(first[axis] - a, second[axis] - b);
+            let (a, b): (u64x8<S>, u64x8<S>) = ((a + shifter).bitcast(), (b + shifter).bitcast());
+            let index = simd.unzip_low_u32x16(a.bitcast(), b.bitcast());
+            changed |= (a ^ SHIFTER.to_bits()) | (b ^ SHIFTER.to_bits());
+            fits &= index.simd_lt(size[axis] as u32 - 1);
+            run.index[axis] = index.bitcast();
+        }
+        run.is_inner = fits.all_true() & changed.simd_lt(1 << 32).all_true();
+    }
+
     #[inline(always)]
     fn places(&self, simd: S, run: usize) -> [Places<S>; 2] {
         let x = self.first + self.start(run) as isize as f64;
         let (first, second) = (self.positions(simd, x), self.positions(simd, x + 8.0));
         [
-            Places::new(simd, [first[0], second[0]], self.corner[0]),
-            Places::new(simd, [first[1], second[1]], self.corner[1]),
+            Places::new(simd, [first[0], second[0]], self.corner[0] as f32),
+            Places::new(simd, [first[1], second[1]], self.corner[1] as f32),
         ]
     }
 }
