@@ -67,7 +67,7 @@ def reference(picture, matrix, shape):
     """Linear interpolation by SciPy, for a matrix whose divisor is positive in front of the horizon."""
     y, x, w = np.linalg.inv(matrix) @ np.r_[np.indices(shape).reshape(2, -1), np.ones((1, np.prod(shape)))]
     places = np.array([y, x]) / np.where(w > 0, w, np.nan)
-    inside = ((places.T >= -0.5) & (places.T + 0.5 < picture.shape)).all(1)
+    inside = ((places.T >= -0.5) & (picture.shape > places.T + 0.5)).all(1)
     values = ndimage.map_coordinates(picture.astype(float), np.nan_to_num(places), order=1, mode="nearest")
     return np.where(inside, values, np.nan).reshape(shape)
 
@@ -262,7 +262,7 @@ def test_the_command_registers_two_pictures(tmp_path):
     # The overlay is grey where the pictures agree.
     preview = vl.read(tmp_path / "pair.png").data.astype(int)
     before, after = (abs(half[..., 0] - half[..., 1])[150:350, 200:500].mean() for half in np.hsplit(preview, 2))
-    assert after < 10 < 30 < before
+    assert after < before / 10
 
 
 def test_the_command_registers_a_film(tmp_path):

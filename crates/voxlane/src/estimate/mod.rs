@@ -156,7 +156,7 @@ impl<'a> Estimator<'a> {
         match found {
             Some(found) if is_believed(&found) && !search.is_degenerate(&found) => Ok(found),
             _ if all < model.least_pairs() => Err(unmatched(format!(
-                "\"{model}\" needs {} matches or more, and there are {all}; check that both show the same scene",
+                "the number of matches is {all}, and \"{model}\" needs {}; check that both show the same scene",
                 model.least_pairs()
             ))),
             found if found.as_ref().map_or(are_given, is_believed) => Err(unmatched(format!(

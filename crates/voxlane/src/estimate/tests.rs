@@ -73,7 +73,7 @@ fn what_settles_no_map_is_refused() {
     let cases = [
         (Model::Homography, &a[..], &unrelated[..], "could be chance"),
         (Model::Translation, &a, &unrelated, "could be chance"),
-        (Model::Affine, &a[..2], &a[..2], "needs 3 matches"),
+        (Model::Affine, &a[..2], &a[..2], "needs 3;"),
         (Model::Affine, &line, &shaken, "on one line"),
         (Model::Homography, &line, &shaken, "on one line"),
         (Model::Similarity, &[[1.0, 2.0]; 9], &[[1.0, 2.0]; 9], "at one point"),
