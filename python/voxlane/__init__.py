@@ -19,6 +19,7 @@ from ._files import read, write
 from ._gaussian import ScaleSpace, gaussian, scale_space
 from ._image import Image
 from ._lazy import LazyImage, open
+from ._link import link
 from ._local import local
 from ._morphology import closing, opening, tophat
 from ._objects import distance, label, peaks, threshold, watershed
@@ -52,6 +53,7 @@ __all__ = [
     "find_beads",
     "gaussian",
     "label",
+    "link",
     "local",
     "match",
     "ndimage",

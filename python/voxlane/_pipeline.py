@@ -127,6 +127,23 @@ class Pipeline:
         sigma = _steps.size("sigma", sigma)
         return self._then(Step("gaussian", (sigma,), repr(sigma)))
 
+    def bandpass(
+        self, sigma: float | str, size: int | str, threshold: float | None = None, *, exact: bool = False
+    ) -> Self:
+        """Take off noise and background, which leaves particles: a Gaussian less the mean over a square.
+
+        On whole numbers it takes trackpy's integer arithmetic, so that masses are the same there and here.
+
+        Args:
+            sigma: The Gaussian's, usually 1 pixel.
+            size: The square's odd side, usually the particles' diameter.
+            threshold: Results below it become 0. By default it is 0, or in integer arithmetic 1.
+            exact: Whether whole numbers are treated like any others.
+        """
+        sigma, size, threshold = _steps.size("sigma", sigma), _steps.side("size", size), optional("threshold", threshold)
+        shown = keywords(sigma=sigma, size=size, threshold=threshold, exact=bool(exact) or None)
+        return self._then(Step("bandpass", (sigma, size, threshold, bool(exact)), shown))
+
     def threshold(self, value: float | Literal["otsu"] | None = None, *, k: float | None = None) -> Self:
         """Keep the values above a level, and make the rest 0.
 
@@ -198,8 +215,8 @@ class Pipeline:
 
         They consist of what a :meth:`threshold` just before keeps, or else of the pixels that are neither 0 nor NaN.
         The columns are ``blob``, ``area``, ``y``, ``x``, ``major``, ``minor``, ``eccentricity``, ``orientation``,
-        ``start_y``, ``start_x``, ``stop_y``, ``stop_x``, ``intensity_mean``, ``intensity_min`` and ``intensity_max``,
-        defined as in scikit-image's ``regionprops``.
+        ``start_y``, ``start_x``, ``stop_y``, ``stop_x``, ``intensity_mean``, ``intensity_min``, ``intensity_max``,
+        ``weighted_centroid_y`` and ``weighted_centroid_x``, defined as in scikit-image's ``regionprops``.
 
         Args:
             keep: Only so many of the largest in each window, by falling area. By default all, in raster order.
@@ -210,6 +227,26 @@ class Pipeline:
             raise ValueError(f"connectivity: {neighbours} is no number of neighbours; use 4, or 8 to include corners")
         shown = keywords(keep=keep, connectivity=None if neighbours == 8 else neighbours)
         return self._then(Step("blobs", (keep, neighbours), shown))
+
+    def peaks(
+        self, diameter: int | str, min_mass: float = 0, *, separation: float | str | None = None, percentile: float = 64
+    ) -> Self:
+        """Locate bright particles to a fraction of a pixel, after Crocker and Grier. It is the last step.
+
+        Each gets a row with ``peak``, ``y``, ``x``, ``mass``, ``size``, ``ecc`` and ``signal``, named as in trackpy.
+
+        Args:
+            diameter: Of the disc that measures a particle. It is odd, and should hold all of one.
+            min_mass: Only particles count whose values add up to more than this.
+            separation: Of two that are closer, the lighter is dropped. By default one pixel more than the diameter.
+            percentile: A particle's brightest pixel exceeds this percentile of the window's positive values.
+        """
+        diameter, min_mass = _steps.side("diameter", diameter), _arguments.number("min_mass", min_mass)
+        separation = None if separation is None else _steps.size("separation", separation)
+        percentile = _arguments.number("percentile", percentile)
+        changed = None if percentile == 64 else percentile
+        shown = keywords(diameter=diameter, min_mass=min_mass or None, separation=separation, percentile=changed)
+        return self._then(Step("peaks", (diameter, min_mass, separation, percentile), shown))
 
     def c(
         self,

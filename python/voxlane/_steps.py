@@ -46,6 +46,11 @@ def size(name: str, value: Any) -> float | str:
     return value if isinstance(value, str) else _arguments.number(name, value)
 
 
+def side(name: str, value: Any) -> int | str:
+    """A whole number of pixels, or a length with its unit."""
+    return value if isinstance(value, str) and value[-1:].isalpha() else _arguments.integer(name, value, 0)
+
+
 def crop(y: Any, x: Any, height: Any, width: Any) -> Step:
     ys, xs = _arguments.integers("y", y, 0), _arguments.integers("x", x, 0)
     if not _arguments.is_sequence(y):

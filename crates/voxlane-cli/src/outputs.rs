@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use voxlane::{DType, Error, Result, Sink, Stat, View};
 use voxlane_io::internal::{
-    StagedFile, StagedTable, TakeBatch, check_spares, commit_all_with, print_batches, print_table, resumable,
+    Schema, StagedFile, StagedTable, TakeBatch, WriteBatch, check_spares, commit_all_with, print_batches,
+    print_in_parts, print_table, resumable,
 };
 use voxlane_io::table::Column;
 use voxlane_io::{Dataset, Meta, Writer};
@@ -146,15 +147,30 @@ impl<'a> Outputs<'a> {
     /// Writes or prints the table while `job` makes it, batch by batch.
     pub fn stream_table<T>(&mut self, job: impl FnOnce(TakeBatch<'_>) -> Result<T>) -> Result<T> {
         let Some(table) = self.table.take() else {
-            if io::stdout().is_terminal() {
-                self.task.clear_bar();
-            }
-            let mut printer = Printer { outlasts_reader: self.has_preview() };
-            return print_batches(&mut printer, STDOUT, &self.task.write_options(), job);
+            return print_batches(&mut self.printer(), STDOUT, &self.task.write_options(), job);
         };
         let (file, made) = table.stream(job)?;
         self.attach(file);
         Ok(made)
+    }
+
+    /// As [`Self::stream_table`], for columns of these names and types, which may hold text.
+    pub fn stream_columns(
+        &mut self,
+        schema: &Schema<'_>,
+        job: impl FnOnce(WriteBatch<'_>) -> Result<()>,
+    ) -> Result<()> {
+        match self.table.take() {
+            Some(table) => table.fill_in_parts(schema, job).map(|file| self.attach(file)),
+            None => print_in_parts(&mut self.printer(), STDOUT, schema, &self.task.write_options(), job),
+        }
+    }
+
+    fn printer(&self) -> Printer {
+        if io::stdout().is_terminal() {
+            self.task.clear_bar();
+        }
+        Printer { outlasts_reader: self.has_preview() }
     }
 
     /// Publishes a complete file together with the rest.

@@ -96,7 +96,7 @@ pub mod internal {
     pub use crate::options::resumable;
     pub use crate::spare::check_spares;
     pub use crate::staging::StagedFile;
-    pub use crate::table::staged::{StagedTable, is_table, print_table};
+    pub use crate::table::staged::{Schema, StagedTable, WriteBatch, is_table, print_in_parts, print_table};
     pub use crate::table::stream::{TakeBatch, print_batches};
     pub use crate::tiles::chunk_slabs;
     pub use crate::writer::commit_all_with;

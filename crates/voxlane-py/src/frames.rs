@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use voxlane::{Brush, Code, Length, Operand, Pipeline, Result, Threshold};
+use voxlane::{Bandpass, Brush, Code, Length, Operand, Particles, Pipeline, Result, Threshold};
 use voxlane_io::pipeline::PipelineFile;
 
 use crate::arrays::Lent;
@@ -66,6 +66,19 @@ impl Chain {
     /// As [`Self::then`], for a step that takes `size` in pixels.
     fn sized(&self, size: Length, step: impl FnOnce(Pipeline, f64) -> Pipeline) -> Outcome<Self> {
         self.then(|steps| if size.unit.is_some() { step(steps, 0.0).sized(size) } else { step(steps, size.value) })
+    }
+
+    /// The same for a step with several sizes, which it gets as 0 if they have a unit.
+    fn sized_as<const N: usize>(
+        &self,
+        sizes: [(&'static str, Size); N],
+        step: impl FnOnce(Pipeline, [f64; N]) -> Pipeline,
+    ) -> Outcome<Self> {
+        let lengths =
+            sizes.into_iter().map(|(name, size)| Ok((name, size.length(name)?))).collect::<Result<Vec<_>>>()?;
+        let pixels = std::array::from_fn(|i| if lengths[i].1.unit.is_some() { 0.0 } else { lengths[i].1.value });
+        let with_units = lengths.into_iter().filter(|(_, length)| length.unit.is_some());
+        self.then(|steps| with_units.fold(step(steps, pixels), |steps, (name, length)| steps.sized_as(name, length)))
     }
 
     fn brushed(&self, Shape(radius, is_square): Shape, step: fn(Pipeline, Brush) -> Pipeline) -> Outcome<Self> {
@@ -134,6 +147,12 @@ impl Chain {
         self.sized(sigma.length("sigma")?, Pipeline::gaussian)
     }
 
+    fn bandpass(&self, sigma: Size, size: Size, threshold: Option<f64>, is_exact: bool) -> Outcome<Self> {
+        self.sized_as([("sigma", sigma), ("size", size)], |steps, [sigma, size]| {
+            steps.bandpass(Bandpass::new(sigma, size as usize).threshold(threshold).exact(is_exact))
+        })
+    }
+
     /// Without either number, it is Otsu's.
     fn threshold(&self, value: Option<f64>, k: Option<f64>) -> Outcome<Self> {
         let threshold = value.map(Threshold::Value).or(k.map(Threshold::Spread)).unwrap_or(Threshold::Otsu);
@@ -180,6 +199,17 @@ impl Chain {
 
     fn blobs(&self, keep: Option<usize>, connectivity: u8) -> Outcome<Self> {
         self.then(|steps| steps.blobs(keep, connectivity))
+    }
+
+    fn peaks(&self, diameter: Size, min_mass: f64, separation: Option<Size>, percentile: f64) -> Outcome<Self> {
+        let particles = |diameter: f64| Particles::new(diameter as usize).min_mass(min_mass).percentile(percentile);
+        match separation {
+            None => self.sized_as([("diameter", diameter)], |steps, [diameter]| steps.peaks(particles(diameter))),
+            Some(separation) => self
+                .sized_as([("diameter", diameter), ("separation", separation)], |steps, [own, apart]| {
+                    steps.peaks(particles(own).separation(Some(apart)))
+                }),
+        }
     }
 
     /// With outputs it is a function of a frame, and without of a pixel.

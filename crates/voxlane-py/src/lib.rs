@@ -10,6 +10,7 @@ mod files;
 mod frames;
 mod gaussian;
 mod job;
+mod link;
 mod local;
 mod meta;
 mod objects;
@@ -59,6 +60,7 @@ mod _native {
         frames::{Chain, read_source},
         gaussian::{gaussian_job, scale_space_job},
         job::{Job, Plan},
+        link::Linker,
         local::local_job,
         meta::{align, dimension, picture, select, to_write},
         objects::{distance_job, label_job, peaks_job, threshold_job, watershed_job},

@@ -94,7 +94,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
         footage.play((job, &plan), &args.axes, args.device.device, &task, take).map_err(blame)
     })?;
     if rows == 0 && frames > 0 {
-        task.warn("no frame has a blob, so the table has no rows; check the threshold");
+        task.warn("no frame has a blob or a peak, so the table has no rows; check the threshold");
     }
     task.finish(format_args!("{} from {}", text::count(rows, "row"), task.pace(frames, device)), &paths);
     Ok(())

@@ -10,6 +10,7 @@ mod film;
 mod frames;
 mod gaussian;
 mod info;
+mod link;
 mod local;
 mod matching;
 mod morphology;
@@ -78,6 +79,8 @@ enum Command {
     Register(Box<register::Args>),
     /// Take every frame through a chain of steps, to a table or to new frames
     Frames(Box<frames::Args>),
+    /// Join a table of positions into trajectories
+    Link(Box<link::Args>),
     /// Track beads through a video in x, y and z
     Beads(Box<beads::Args>),
     /// Make the calibration that gives beads their z, from a stack of known depths
@@ -114,6 +117,7 @@ impl Cli {
             Command::Match(args) => matching::run(args, interrupt),
             Command::Register(args) => register::run(args, interrupt),
             Command::Frames(args) => frames::run(args, interrupt),
+            Command::Link(args) => link::run(args, interrupt),
             Command::Beads(args) => beads::run(args, interrupt),
             Command::Calibrate(args) => calibrate::run(args, interrupt),
             Command::Info(args) => info::run(args, interrupt),

@@ -14,6 +14,9 @@ pub(super) struct Scale {
 }
 
 impl Scale {
+    /// Its pixels beyond those that the values span.
+    pub const MARGINS: usize = 2 * PADDING + 1;
+
     /// The one that spreads the finite `values` over `pixels`.
     pub fn of(values: impl Iterator<Item = f64>, pixels: usize) -> Self {
         let ends = values.filter(|value| value.is_finite()).map(|value| (value, value));
@@ -29,7 +32,7 @@ impl Scale {
     pub fn pixel(&self, value: f64) -> usize {
         let level = (value / 2.0 - self.low / 2.0) / self.half_span();
         let level = if level.is_nan() { 0.5 } else { level.clamp(0.0, 1.0) };
-        PADDING + (level * (self.pixels - 1 - 2 * PADDING) as f64).round() as usize
+        PADDING + (level * (self.pixels - Self::MARGINS) as f64).round() as usize
     }
 
     /// The multiples of 1, 2 or 5 times a power of ten that lie on it, with their text.

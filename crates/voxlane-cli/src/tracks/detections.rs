@@ -34,6 +34,11 @@ impl Detections {
                 marks.push(Mark::Box { start: pair(["start_y", "start_x"]), stop: pair(["stop_y", "stop_x"]) });
                 marks.push(Mark::Ellipse { centre: pair(["y", "x"]), major, minor, orientation });
             }
+            if batch.has_peaks() {
+                // Twice the radius of gyration holds nearly all of a particle.
+                let across = 4.0 * batch.get("size", row);
+                marks.push(Mark::Ellipse { centre: pair(["y", "x"]), major: across, minor: across, orientation: 0.0 });
+            }
             self.marks.extend(marks.into_iter().map(|mark| (mark, batch.subjects[row])));
         }
     }

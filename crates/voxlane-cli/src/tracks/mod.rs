@@ -98,9 +98,14 @@ impl<'a> Batch<'a> {
         ["blob", "area", "stop_x"].iter().all(|name| self.table.column(name).is_some())
     }
 
+    /// The same for particles.
+    fn has_peaks(&self) -> bool {
+        ["peak", "mass", "ecc"].iter().all(|name| self.table.column(name).is_some())
+    }
+
     /// The columns of each position that it has, as y and x.
     fn positions(&self) -> impl Iterator<Item = [&'static str; 2]> {
-        let is_found = self.has_blobs() || self.table.column("bead").is_some();
+        let is_found = self.has_blobs() || self.has_peaks() || self.table.column("bead").is_some();
         let pairs = [["y", "x"], ["center_y", "center_x"], ["centroid_y", "centroid_x"]];
         pairs
             .into_iter()

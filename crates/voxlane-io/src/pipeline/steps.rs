@@ -1,7 +1,10 @@
 //! What each `op` means, and which keys it takes.
 
 use toml::de::DeValue;
-use voxlane::{Axis, Brush, Code, Error, Length, Operand, Pick, Pipeline, Result, Rules, Source, Stat, Threshold};
+use voxlane::{
+    Axis, Bandpass, Brush, Code, Error, Length, Operand, Particles, Pick, Pipeline, Result, Rules, Source, Stat,
+    Threshold,
+};
 
 use super::PipelineFile;
 use super::document::{Document, shortened};
@@ -19,6 +22,7 @@ const OPS: &[(&str, &[&str])] = &[
     ("invert", &["top"]),
     ("clip", &["low", "high"]),
     ("gaussian", &["sigma"]),
+    ("bandpass", &["sigma", "size", "threshold", "exact"]),
     ("threshold", &["value", "k"]),
     ("erode", BRUSH),
     ("dilate", BRUSH),
@@ -30,6 +34,7 @@ const OPS: &[(&str, &[&str])] = &[
     ("projections", &["band"]),
     ("radial_profile", &["bins"]),
     ("blobs", &["keep", "connectivity"]),
+    ("peaks", &["diameter", "min_mass", "separation", "percentile"]),
     ("c", &["source", "file", "outputs", "params"]),
 ];
 
@@ -62,6 +67,8 @@ pub(super) fn append(pipeline: Pipeline, op: &str, step: &Keys<'_>, file: &mut P
             Some(sigma) => pipeline.gaussian(0.0).sized(sigma),
             None => pipeline.gaussian(step.required("sigma", Keys::number)?),
         },
+        "bandpass" => bandpass(pipeline, step)?,
+        "peaks" => peaks(pipeline, step)?,
         "threshold" => pipeline.threshold(threshold(step)?),
         "erode" => brushed(pipeline, step, Pipeline::erode)?,
         "dilate" => brushed(pipeline, step, Pipeline::dilate)?,
@@ -156,6 +163,40 @@ fn brushed(pipeline: Pipeline, step: &Keys<'_>, add: fn(Pipeline, Brush) -> Pipe
         Some(_) => return Err(step.wrong("shape", "\"disc\" or \"square\"")),
     };
     Ok(radius.into_iter().fold(add(pipeline, brush), Pipeline::sized))
+}
+
+/// Reads a size in pixels. One with a unit is 0 so far, and joins the `lengths`.
+fn size<'k, T: Default>(
+    step: &Keys<'k>,
+    key: &'static str,
+    read: fn(&Keys<'k>, &str) -> Result<Option<T>>,
+    lengths: &mut Vec<(&'static str, Length)>,
+) -> Result<Option<T>> {
+    let Some(length) = length(step, key)? else { return read(step, key) };
+    lengths.push((key, length));
+    Ok(Some(T::default()))
+}
+
+fn with_lengths(pipeline: Pipeline, lengths: Vec<(&'static str, Length)>) -> Pipeline {
+    lengths.into_iter().fold(pipeline, |pipeline, (name, length)| pipeline.sized_as(name, length))
+}
+
+fn bandpass(pipeline: Pipeline, step: &Keys<'_>) -> Result<Pipeline> {
+    let mut lengths = Vec::new();
+    let sigma = step.required("sigma", |step, _| size(step, "sigma", Keys::number, &mut lengths))?;
+    let side = step.required("size", |step, _| size(step, "size", Keys::whole, &mut lengths))?;
+    let is_exact = step.value("exact", "true or false", DeValue::as_bool)?.unwrap_or(false);
+    let filter = Bandpass::new(sigma, side).threshold(step.number("threshold")?).exact(is_exact);
+    Ok(with_lengths(pipeline.bandpass(filter), lengths))
+}
+
+fn peaks(pipeline: Pipeline, step: &Keys<'_>) -> Result<Pipeline> {
+    let mut lengths = Vec::new();
+    let diameter = step.required("diameter", |step, _| size(step, "diameter", Keys::whole, &mut lengths))?;
+    let particles = Particles::new(diameter).separation(size(step, "separation", Keys::number, &mut lengths)?);
+    let particles = step.number("min_mass")?.into_iter().fold(particles, Particles::min_mass);
+    let particles = step.number("percentile")?.into_iter().fold(particles, Particles::percentile);
+    Ok(with_lengths(pipeline.peaks(particles), lengths))
 }
 
 fn stats(step: &Keys<'_>) -> Result<Vec<Stat>> {

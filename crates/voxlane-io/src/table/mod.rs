@@ -5,6 +5,9 @@ mod delimited;
 mod matrix;
 #[cfg(feature = "parquet")]
 mod parquet;
+#[cfg(feature = "parquet")]
+mod parquet_rows;
+pub(crate) mod reader;
 pub(crate) mod staged;
 pub(crate) mod stream;
 
@@ -19,6 +22,7 @@ use crate::stop::Stop;
 pub use crate::text::{Boxes, read_centers, read_depths, read_points};
 pub use column::Column;
 pub(crate) use matrix::{create_matrix, stored_type};
+pub use reader::{Cells, Field, TableReader};
 use staged::StagedTable;
 
 pub(crate) const ENDINGS: &[&str] = &[".csv", ".tsv", ".txt", ".parquet"];

@@ -13,6 +13,12 @@ use crate::format::has_ending;
 use crate::staging::StagedFile;
 use crate::stop::Stop;
 
+/// Each column's name, and its type unless it holds text.
+pub type Schema<'a> = [(&'a str, Option<DType>)];
+
+/// Appends some rows.
+pub type WriteBatch<'a> = &'a mut dyn FnMut(&[Column<'_>]) -> Result<()>;
+
 /// Whether the name's ending asks for a table.
 pub fn is_table(path: &Path) -> bool {
     ENDINGS.iter().any(|ending| has_ending(path, ending))
@@ -34,6 +40,16 @@ impl StagedTable {
     /// Writes the table, which is then ready to be published.
     pub fn fill(mut self, columns: &[(&str, Column<'_>)]) -> Result<StagedFile> {
         write_rows(self.kind.start(&mut self.file, &schema(columns))?, columns, &self.stop)?;
+        Ok(self.file)
+    }
+
+    /// As [`Self::fill`], for the batches of columns of these names and types that `job` writes.
+    pub fn fill_in_parts(
+        mut self,
+        schema: &Schema<'_>,
+        job: impl FnOnce(WriteBatch<'_>) -> Result<()>,
+    ) -> Result<StagedFile> {
+        write_parts(self.kind.start(&mut self.file, schema)?, &self.stop, job)?;
         Ok(self.file)
     }
 
@@ -59,13 +75,32 @@ pub fn print_table(
     write_rows(Box::new(writer), columns, &options.stop)
 }
 
+/// As [`print_table`], for the batches that `job` writes.
+pub fn print_in_parts(
+    to: &mut dyn Write,
+    name: &str,
+    schema: &Schema<'_>,
+    options: &WriteOptions,
+    job: impl FnOnce(WriteBatch<'_>) -> Result<()>,
+) -> Result<()> {
+    write_parts(Box::new(delimited::Writer::with_header(to, name.into(), b',', schema)?), &options.stop, job)
+}
+
 fn schema<'a>(columns: &[(&'a str, Column<'_>)]) -> Vec<(&'a str, Option<DType>)> {
     columns.iter().map(|(name, values)| (*name, values.dtype())).collect()
 }
 
-fn write_rows(mut writer: Box<dyn RowWriter + '_>, columns: &[(&str, Column<'_>)], stop: &Stop) -> Result<()> {
-    let rows = count_rows(columns)?;
-    write_batches(writer.as_mut(), &Vec::from_iter(columns.iter().map(|(_, values)| values.clone())), rows, stop)?;
+fn write_rows(writer: Box<dyn RowWriter + '_>, columns: &[(&str, Column<'_>)], stop: &Stop) -> Result<()> {
+    count_rows(columns)?;
+    write_parts(writer, stop, |write| write(&Vec::from_iter(columns.iter().map(|(_, values)| values.clone()))))
+}
+
+fn write_parts(
+    mut writer: Box<dyn RowWriter + '_>,
+    stop: &Stop,
+    job: impl FnOnce(WriteBatch<'_>) -> Result<()>,
+) -> Result<()> {
+    job(&mut |columns| write_batches(writer.as_mut(), columns, columns[0].shape()[0], stop))?;
     writer.finish()?;
     stop.check()
 }

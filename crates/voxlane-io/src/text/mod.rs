@@ -1,6 +1,7 @@
 //! Numbers as text, as programs and spreadsheets save them.
 //!
-//! Every table is read by a [`sheet`], which gives the numbers of its [`matrix`], its [`boxes`] or its [`positions`].
+//! Every table is read by a [`sheet`], which gives the numbers of its [`matrix`], its [`boxes`] or its [`positions`],
+//! or all its [`columns`].
 //! Below it, [`lines`] decodes the file, [`dialect`] finds the separator, [`records`] cuts the cells and drops the
 //! [`comments`], [`heading`] and [`labels`] find what is no data, and [`number`] reads a cell. A [`grid`] has a header
 //! that says all that.
@@ -8,6 +9,7 @@
 mod box_columns;
 mod boxes;
 mod column_numbers;
+pub(crate) mod columns;
 mod comments;
 mod dialect;
 mod grid;

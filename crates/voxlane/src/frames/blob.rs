@@ -10,10 +10,10 @@ mirrored! {
     pub(super) struct Blob {
         /// Of y, x, y², yx and x².
         pub sums: [u64; 5],
-        /// The sum of the values.
-        pub intensity: f64,
-        /// Room for the GPU's second digit of that sum.
-        pub spare: u64,
+        /// The sums of the values, and of their products with y and x.
+        pub weighted: [f64; 3],
+        /// Room for the GPU's second digits of those.
+        pub spare: [u64; 3],
         pub area: u32,
         /// Rises with the place of the first pixel in raster order.
         pub rank: u32,
@@ -32,7 +32,7 @@ pub(super) enum Formula {
     Value(fn(&Blob) -> f32),
 }
 
-pub(super) const COLUMNS: [(&str, Formula); 14] = [
+pub(super) const COLUMNS: [(&str, Formula); 16] = [
     ("area", Formula::Whole(|blob, _| blob.area.into())),
     ("y", Formula::Real(|blob, [y, _]| y as f64 + blob.sums[0] as f64 / f64::from(blob.area))),
     ("x", Formula::Real(|blob, [_, x]| x as f64 + blob.sums[1] as f64 / f64::from(blob.area))),
@@ -44,12 +44,20 @@ pub(super) const COLUMNS: [(&str, Formula); 14] = [
     ("start_x", Formula::Whole(|blob, [_, x]| x as i64 + i64::from(blob.start[1]))),
     ("stop_y", Formula::Whole(|blob, [y, _]| y as i64 + i64::from(blob.stop[0]))),
     ("stop_x", Formula::Whole(|blob, [_, x]| x as i64 + i64::from(blob.stop[1]))),
-    ("intensity_mean", Formula::Real(|blob, _| blob.intensity / f64::from(blob.area))),
+    ("intensity_mean", Formula::Real(|blob, _| blob.weighted[0] / f64::from(blob.area))),
     ("intensity_min", Formula::Value(|blob| blob.least)),
     ("intensity_max", Formula::Value(|blob| blob.most)),
+    ("weighted_centroid_y", Formula::Real(|blob, [y, _]| y as f64 + blob.weighted_centroid(0))),
+    ("weighted_centroid_x", Formula::Real(|blob, [_, x]| x as f64 + blob.weighted_centroid(1))),
 ];
 
 impl Blob {
+    /// NaN if the values add up to 0, or one is infinite.
+    fn weighted_centroid(&self, axis: usize) -> f64 {
+        let mass = self.weighted[0];
+        if mass == 0.0 || !mass.is_finite() { f64::NAN } else { self.weighted[1 + axis] / mass }
+    }
+
     /// The squared area times: the sum of the variances of y and x, their difference, and twice their covariance.
     /// They are exact until they are rounded here, so a symmetric blob is found to be so.
     fn moments(&self) -> [f64; 3] {

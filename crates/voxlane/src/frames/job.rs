@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::particles::odd_above;
 use super::step::Step;
-use super::{Brush, Operand, Pipeline, plan};
+use super::{Bandpass, Brush, Operand, Particles, Pipeline, plan};
 use crate::array::pick;
 use crate::cpu::catching;
 use crate::image::InVoxels;
@@ -89,21 +90,25 @@ impl Frames<'_> {
             *step =
                 Arc::new(if let Step::Subtract(_) = **step { Step::Subtract(operand) } else { Step::Divide(operand) });
         }
-        for (index, length) in &pipeline.lengths {
+        for (index, name, length) in &pipeline.lengths {
             let step = &mut steps[*index];
             let pixels = self.pixels(step.name(), length, warnings)?;
             let brush = |brush: &Brush| match brush {
                 Brush::Disc(_) => Brush::Disc(pixels),
                 Brush::Square(_) => Brush::Square((pixels * (1.0 + 1e-6)) as usize),
             };
-            *step = Arc::new(match &**step {
-                Step::Gaussian(_) => Step::Gaussian(pixels),
-                Step::Erode(own) => Step::Erode(brush(own)),
-                Step::Dilate(own) => Step::Dilate(brush(own)),
-                Step::Open(own) => Step::Open(brush(own)),
-                Step::Close(own) => Step::Close(brush(own)),
-                other => {
-                    return Err(other.error(*index, format!("there is no sigma or radius for {length}; leave it out")));
+            *step = Arc::new(match (&**step, *name) {
+                (Step::Gaussian(_), _) => Step::Gaussian(pixels),
+                (Step::Erode(own), _) => Step::Erode(brush(own)),
+                (Step::Dilate(own), _) => Step::Dilate(brush(own)),
+                (Step::Open(own), _) => Step::Open(brush(own)),
+                (Step::Close(own), _) => Step::Close(brush(own)),
+                (Step::Bandpass(own), "sigma") => Step::Bandpass(Bandpass { sigma: pixels, ..*own }),
+                (Step::Bandpass(own), "size") => Step::Bandpass(Bandpass { size: odd_above(pixels), ..*own }),
+                (Step::Peaks(own), "diameter") => Step::Peaks(Particles { diameter: odd_above(pixels), ..*own }),
+                (Step::Peaks(own), "separation") => Step::Peaks(own.separation(Some(pixels))),
+                (other, _) => {
+                    return Err(other.error(*index, format!("there is no such size as {length}; leave it out")));
                 }
             });
         }

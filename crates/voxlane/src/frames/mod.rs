@@ -10,6 +10,8 @@ pub(crate) mod cuts;
 mod job;
 mod live;
 mod operands;
+mod particles;
+mod peak;
 mod plan;
 mod rows;
 mod run;
@@ -22,6 +24,7 @@ mod windows;
 
 use std::sync::Arc;
 
+pub use particles::{Bandpass, Particles};
 use step::Step;
 pub use step::{Brush, Operand, Threshold};
 
@@ -45,8 +48,8 @@ use crate::{Code, Length, Result, Rules, Stat};
 #[must_use]
 pub struct Pipeline {
     steps: Vec<Arc<Step>>,
-    /// The sigmas and radii that have a unit, each with the index of its step.
-    lengths: Vec<(usize, Length)>,
+    /// The sizes that have a unit, each with the index of its step and, if that has several, its name.
+    lengths: Vec<(usize, &'static str, Length)>,
     /// As [`values::has_extreme_image`] for any step, which is too slow to ask at each run.
     has_extreme_image: bool,
 }
@@ -120,6 +123,11 @@ impl Pipeline {
         self.then(Step::Gaussian(sigma))
     }
 
+    /// Takes off noise and background, which leaves particles. It reflects at the window's edge.
+    pub fn bandpass(self, filter: Bandpass) -> Self {
+        self.then(Step::Bandpass(filter))
+    }
+
     /// Keeps the values above a level, and makes the rest 0.
     pub fn threshold(self, level: Threshold) -> Self {
         self.then(Step::Threshold(level))
@@ -146,8 +154,14 @@ impl Pipeline {
     }
 
     /// Gives the last step, a Gaussian or a brush, this sigma or radius. A unit needs a [plan](crate::Job) on an image.
-    pub fn sized(mut self, length: Length) -> Self {
-        self.lengths.extend(self.steps.len().checked_sub(1).map(|last| (last, length)));
+    pub fn sized(self, length: Length) -> Self {
+        self.sized_as("", length)
+    }
+
+    /// As [`Self::sized`], for the `sigma` or `size` of a band-pass filter, or the `diameter` or `separation` of peaks.
+    /// What must be odd is rounded up to that.
+    pub fn sized_as(mut self, name: &'static str, length: Length) -> Self {
+        self.lengths.extend(self.steps.len().checked_sub(1).map(|last| (last, name, length)));
         self
     }
 
@@ -196,14 +210,20 @@ impl Pipeline {
         self.then(Step::Blobs { keep, connectivity })
     }
 
+    /// Locates particles to a fraction of a pixel, with a row for each: `peak`, `y`, `x`, `mass`, `size`, `ecc` and
+    /// `signal`. It is the last step.
+    pub fn peaks(self, particles: Particles) -> Self {
+        self.then(Step::Peaks(particles))
+    }
+
     /// Checks all that does not depend on the frames. An error gives the number of its step, from 1.
     pub fn check(&self) -> Result<()> {
-        step::check(&self.steps, true)
+        step::check(self, true)
     }
 
     /// As [`Self::check`], for a chain that further steps may follow.
     pub fn check_so_far(&self) -> Result<()> {
-        step::check(&self.steps, false)
+        step::check(self, false)
     }
 
     /// Whether it gives a table rather than frames.

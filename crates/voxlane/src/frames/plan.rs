@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::peak::{self, Search};
 use super::step::Step;
 use super::{Operand, Pipeline, Threshold, blob, values};
 use crate::Border;
@@ -29,6 +30,8 @@ pub(super) enum Point {
     Invert(f32),
     Clip(f32, f32),
     Keep(Cutoff),
+    /// Makes values below this 0.
+    Floor(f32),
     /// Before and after a Gaussian that needs [headroom](crate::gaussian::headroom).
     Shrink,
     Restore,
@@ -53,8 +56,30 @@ pub(super) enum Filter {
     Same,
     /// With the weights from the middle outwards.
     Gaussian(Vec<f32>),
+    /// A Gaussian less a mean.
+    Bandpass { weights: Vec<f32>, mean: Mean },
     /// With a brush's [heights](super::Brush::heights).
     Extreme { heights: Vec<u32>, is_max: bool },
+}
+
+impl Filter {
+    pub fn reads_neighbours(&self) -> bool {
+        !matches!(self, Self::Load | Self::Same)
+    }
+}
+
+/// SciPy's kernel, from the middle outwards.
+fn gaussian_weights(sigma: f64) -> Vec<f32> {
+    Taps::new(sigma, 0, (4.0 * sigma + 0.5) as usize, (Border::Reflect, usize::MAX)).rounded().weights
+}
+
+/// The mean over a square: along each axis a filter with equal `weights`, divided by their `sum`.
+#[derive(Debug)]
+pub(super) struct Mean {
+    pub weights: Vec<f32>,
+    pub sum: f32,
+    /// Whether each quotient loses its fraction.
+    pub is_whole: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +103,7 @@ pub(super) enum Op<'a> {
     Radial { bins: usize, column: usize },
     Code { code: &'a Code, column: usize, outputs: usize },
     Blobs(Blobs),
+    Peaks(Search),
 }
 
 /// A result of each window.
@@ -166,6 +192,8 @@ impl<'a> Plan<'a> {
         let (step, before) = (&*pipeline.steps[index], &pipeline.steps[..index]);
         let (column, [height, width]) = (self.columns.len(), self.size);
         let has_centre = self.ops.iter().any(|op| matches!(op, Op::Centre { column: Some(_), .. }));
+        let dtype = self.dtype;
+        let may_be_huge = || values::may_be_huge(dtype, before, pipeline.has_extreme_image);
         match step {
             Step::Crop(..) => {}
             Step::Subtract(Operand::Number(value)) => self.point(Point::Subtract(*value as f32)),
@@ -194,15 +222,24 @@ impl<'a> Plan<'a> {
                 self.point(Point::Keep(Cutoff::Measured));
             }
             Step::Gaussian(sigma) => {
-                let weights =
-                    Taps::new(*sigma, 0, (4.0 * sigma + 0.5) as usize, (Border::Reflect, usize::MAX)).rounded().weights;
-                let needs_headroom =
-                    weights.len() > 1 && values::may_be_huge(self.dtype, before, pipeline.has_extreme_image);
-                if needs_headroom {
-                    self.point(Point::Shrink);
-                }
-                let points = Vec::from_iter(needs_headroom.then_some(Point::Restore));
-                self.ops.push(Op::Image(Filter::Gaussian(weights), points));
+                let weights = gaussian_weights(*sigma);
+                let needs_headroom = weights.len() > 1 && may_be_huge();
+                self.filter(Filter::Gaussian(weights), needs_headroom);
+            }
+            Step::Bandpass(filter) => {
+                let (needs_headroom, weight) = (may_be_huge(), filter.weight());
+                let is_whole = !filter.is_exact && !needs_headroom && values::are_whole(self.dtype, before);
+                let mean =
+                    Mean { weights: vec![weight; filter.size / 2 + 1], sum: filter.size as f32 * weight, is_whole };
+                self.filter(Filter::Bandpass { weights: gaussian_weights(filter.sigma), mean }, needs_headroom);
+                self.point(Point::Floor(filter.threshold.unwrap_or(is_whole.into()) as f32));
+            }
+            Step::Peaks(particles) => {
+                let follows_whole = matches!(
+                    self.ops.last(),
+                    Some(Op::Image(Filter::Bandpass { mean, .. }, points)) if mean.is_whole && points.len() == 1
+                );
+                self.ops.push(Op::Peaks(Search::new(*particles, follows_whole && self.dtype == DType::U8)));
             }
             Step::Erode(brush) | Step::Dilate(brush) | Step::Open(brush) | Step::Close(brush) => {
                 let is_max = matches!(step, Step::Dilate(_) | Step::Close(_));
@@ -250,6 +287,13 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
+    fn filter(&mut self, filter: Filter, needs_headroom: bool) {
+        if needs_headroom {
+            self.point(Point::Shrink);
+        }
+        self.ops.push(Op::Image(filter, Vec::from_iter(needs_headroom.then_some(Point::Restore))));
+    }
+
     /// Fuses a point with the filter before it, if there is one.
     fn point(&mut self, point: Point) {
         match self.ops.last_mut() {
@@ -282,6 +326,7 @@ impl<'a> Plan<'a> {
     fn check_names(&self) -> Result<()> {
         let mut names = HashSet::from(["frame", "window"]);
         names.extend(self.blobs().iter().flat_map(|_| blob::COLUMNS.map(|(name, _)| name).into_iter().chain(["blob"])));
+        names.extend(self.peaks().iter().flat_map(|_| peak::COLUMNS));
         match self.columns.iter().find(|column| !names.insert(&column.name)) {
             Some(Column { name, .. }) => {
                 Err(Error::argument("outputs", format!("the table would have {name:?} twice; choose another name")))
@@ -302,13 +347,22 @@ impl<'a> Plan<'a> {
         if let Some(Op::Blobs(blobs)) = self.ops.last() { Some(*blobs) } else { None }
     }
 
+    pub fn peaks(&self) -> Option<&Search> {
+        if let Some(Op::Peaks(search)) = self.ops.last() { Some(search) } else { None }
+    }
+
+    /// Whether a window gives a list of blobs or peaks, with a row for each.
+    pub fn gives_lists(&self) -> bool {
+        matches!(self.ops.last(), Some(Op::Blobs(_) | Op::Peaks(_)))
+    }
+
     pub fn gives_frames(&self) -> bool {
-        self.columns.is_empty() && self.blobs().is_none()
+        self.columns.is_empty() && !self.gives_lists()
     }
 
     /// Whether a filter needs a second image to write to.
     pub fn has_filters(&self) -> bool {
-        self.ops.iter().any(|op| matches!(op, Op::Image(Filter::Gaussian(_) | Filter::Extreme { .. }, _)))
+        self.ops.iter().any(|op| matches!(op, Op::Image(filter, _) if filter.reads_neighbours()))
     }
 
     /// The shape of the processed windows of frames with these leading axes.
@@ -320,6 +374,7 @@ impl<'a> Plan<'a> {
     pub fn cost(&self) -> Cost {
         let nanoseconds = |op: &Op<'_>| match op {
             Op::Image(Filter::Gaussian(weights), _) => 0.15 * weights.len() as f64,
+            Op::Image(Filter::Bandpass { weights, mean }, _) => 0.1 * (weights.len() + mean.weights.len()) as f64,
             Op::Image(Filter::Extreme { heights, .. }, _) => 0.2 * heights.len() as f64,
             Op::Image(_, points) => 0.1 + 0.1 * points.len() as f64,
             Op::Stats { spec, .. } => 1e9 * spec.cost(1).cpu_seconds,

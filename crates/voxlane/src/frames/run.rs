@@ -75,7 +75,7 @@ impl Pipeline {
     }
 
     fn checked(&self, shape: &[usize], dtype: DType, for_table: bool) -> Result<Plan<'_>> {
-        if let Some((index, length)) = self.lengths.first() {
+        if let Some((index, _, length)) = self.lengths.first() {
             return Err(no_spacing(self.steps[*index].name(), std::slice::from_ref(length)));
         }
         let plan = catching(|| Plan::new(self, shape, dtype))?;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::{Bandpass, Particles, Pipeline};
 use crate::array::shape_text;
 use crate::group::Spec;
 use crate::{Array, Code, DType, Error, Meta, Result, Rules, Stat};
@@ -9,7 +10,7 @@ use crate::{Array, Code, DType, Error, Meta, Result, Rules, Stat};
 /// The most steps of a chain, whose numbers must fit a kernel's parameter.
 pub(super) const MAX_STEPS: usize = 64;
 /// The farthest that a filter reaches.
-const MAX_RADIUS: f64 = 1024.0;
+pub(super) const MAX_RADIUS: f64 = 1024.0;
 const MAX_BINS: usize = 1 << 16;
 
 /// What a [`Pipeline`](super::Pipeline) subtracts or divides by.
@@ -80,6 +81,7 @@ pub(super) enum Step {
     Invert(Option<f64>),
     Clip(f64, f64),
     Gaussian(f64),
+    Bandpass(Bandpass),
     Threshold(Threshold),
     Erode(Brush),
     Dilate(Brush),
@@ -93,6 +95,7 @@ pub(super) enum Step {
     Projections(Option<f64>),
     RadialProfile(Option<usize>),
     Blobs { keep: Option<usize>, connectivity: u8 },
+    Peaks(Particles),
 }
 
 impl Step {
@@ -106,6 +109,7 @@ impl Step {
             Self::Invert(_) => "invert",
             Self::Clip(..) => "clip",
             Self::Gaussian(_) => "gaussian",
+            Self::Bandpass(_) => "bandpass",
             Self::Threshold(_) => "threshold",
             Self::Erode(_) => "erode",
             Self::Dilate(_) => "dilate",
@@ -118,13 +122,14 @@ impl Step {
             Self::Projections(_) => "projections",
             Self::RadialProfile(_) => "radial_profile",
             Self::Blobs { .. } => "blobs",
+            Self::Peaks(_) => "peaks",
         }
     }
 
     pub fn is_measurement(&self) -> bool {
         use Step::*;
         matches!(self, FrameCode(..) | Stats(..) | Centroid | Center(_) | Projections(_) | RadialProfile(_))
-            || matches!(self, Blobs { .. })
+            || matches!(self, Blobs { .. } | Peaks(_))
     }
 
     /// Whether its values are in the unit of those that it is given.
@@ -168,6 +173,8 @@ impl Step {
                 Some(format!("low is {low} and high is {high}; give numbers with low at most high"))
             }
             Self::Gaussian(sigma) => within("sigma", *sigma, MAX_RADIUS / 4.0),
+            Self::Bandpass(filter) => filter.fault(),
+            Self::Peaks(particles) => particles.fault(),
             Self::Threshold(Threshold::Value(value)) if value.is_nan() => {
                 Some("the value is NaN; give a number".into())
             }
@@ -202,6 +209,7 @@ impl Step {
         let problem = match self {
             _ if before.len() == MAX_STEPS => return Some(format!("the chain has over {MAX_STEPS} steps; split it")),
             _ if any(|step| matches!(step, Self::Blobs { .. })) => "it follows blobs, which must be last; move it up",
+            _ if any(|step| matches!(step, Self::Peaks(_))) => "it follows peaks, which must be last; move it up",
             Self::Crop(..) if !before.is_empty() => "it follows other steps; crop once, and first",
             Self::Subtract(Operand::Median) | Self::Divide(Operand::Median)
                 if any(|step| !step.is_measurement() && !matches!(step, Self::Crop(..))) =>
@@ -221,9 +229,11 @@ impl Step {
     }
 }
 
-pub(super) fn check(steps: &[Arc<Step>], is_whole: bool) -> Result<()> {
+pub(super) fn check(Pipeline { steps, lengths, .. }: &Pipeline, is_whole: bool) -> Result<()> {
     for (index, step) in steps.iter().enumerate() {
-        if let Some(problem) = step.misplaced(&steps[..index]).or_else(|| step.fault()) {
+        // Sizes with a unit are checked once the frames tell their pixels.
+        let is_in_pixels = lengths.iter().all(|length| length.0 != index);
+        if let Some(problem) = step.misplaced(&steps[..index]).or_else(|| step.fault().filter(|_| is_in_pixels)) {
             return Err(step.error(index, problem));
         }
     }

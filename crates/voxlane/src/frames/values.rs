@@ -24,11 +24,25 @@ pub(super) fn white(dtype: DType, before: &[Arc<Step>]) -> Result<f64, String> {
         Step::Subtract(_) | Step::Divide(_) | Step::Scale(_) if white == Ok(0.0) => white,
         Step::Abs if white != Ok(0.0) => white,
         Step::Invert(Some(top)) if white != Ok(top) => Err(unknown_after(step)),
-        Step::Subtract(_) | Step::Divide(_) | Step::Scale(_) | Step::Abs | Step::PixelCode(_) => {
+        Step::Subtract(_) | Step::Divide(_) | Step::Scale(_) | Step::Abs | Step::PixelCode(_) | Step::Bandpass(_) => {
             Err(unknown_after(step))
         }
         _ => white,
     })
+}
+
+/// Whether all values are sure to be whole numbers after these steps.
+pub(super) fn are_whole(dtype: DType, before: &[Arc<Step>]) -> bool {
+    let is_whole = |number: &f64| number.floor() == *number;
+    let keeps_them = |step: &Arc<Step>| match &**step {
+        Step::Subtract(Operand::Number(number)) | Step::Invert(Some(number)) => is_whole(number),
+        Step::Subtract(Operand::Image(image) | Operand::Placed(image, _)) => !image.dtype().is_float(),
+        Step::Clip(low, high) => is_whole(low) && is_whole(high),
+        Step::Crop(..) | Step::Abs | Step::Invert(None) | Step::Threshold(_) => true,
+        Step::Erode(_) | Step::Dilate(_) | Step::Open(_) | Step::Close(_) => true,
+        other => other.is_measurement(),
+    };
+    !dtype.is_float() && before.iter().all(keeps_them)
 }
 
 fn unknown_after(step: &Step) -> String {
@@ -72,6 +86,7 @@ pub(super) fn may_be_huge(dtype: DType, before: &[Arc<Step>], has_extreme_image:
         Step::Scale(factor) => bits + bits_if(is_moderate(*factor)),
         Step::Invert(top) => bits.max(bits_if(top.is_none_or(is_moderate))) + 1,
         Step::Clip(low, high) => bits.max(bits_if(are_moderate(&[*low, *high]))),
+        Step::Bandpass(_) => bits + 1,
         Step::PixelCode(_) => ALL_BITS,
         _ => bits,
     });

@@ -170,15 +170,21 @@ fn add(blob: &mut Blob, run: &Run, row: &[f32]) {
 
     let (chunks, rest) = row[run.start as usize..run.stop as usize].as_chunks::<4>();
     let (mut sums, mut least, mut most) = ([0.0; 4], [blob.least; 4], [blob.most; 4]);
-    let mut take = |lane: usize, value: f32| {
+    let (mut moments, mut places) = ([0.0; 4], [0.0, 1.0, 2.0, 3.0].map(|lane| start as f64 + lane));
+    let mut take = |lane: usize, value: f32, step: f64| {
         sums[lane] += f64::from(value);
+        moments[lane] += f64::from(value) * places[lane];
+        places[lane] += step;
         least[lane] = if value < least[lane] { value } else { least[lane] };
         most[lane] = if value > most[lane] { value } else { most[lane] };
     };
     for chunk in chunks {
-        (0..4).for_each(|lane| take(lane, chunk[lane]));
+        (0..4).for_each(|lane| take(lane, chunk[lane], 4.0));
     }
-    rest.iter().for_each(|&value| take(0, value));
-    blob.intensity += (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    rest.iter().for_each(|&value| take(0, value, 1.0));
+    let [sum, moment] = [sums, moments].map(|lanes| (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]));
+    for (total, term) in blob.weighted.iter_mut().zip([sum, sum * y as f64, moment]) {
+        *total += term;
+    }
     (blob.least, blob.most) = (least.into_iter().fold(least[0], f32::min), most.into_iter().fold(most[0], f32::max));
 }

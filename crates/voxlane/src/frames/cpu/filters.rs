@@ -4,13 +4,13 @@ use fearless_simd::{f32x16, prelude::*};
 
 use crate::Border;
 use crate::cpu::Grow;
+use crate::frames::plan::Mean;
 
 #[inline(always)]
 fn reflect(index: isize, len: usize) -> usize {
     Border::Reflect.map(index, len).unwrap_or(0)
 }
 
-/// Blurs down the columns into `line`, and then along that.
 #[inline(always)]
 pub(super) fn gaussian<S: Simd>(
     simd: S,
@@ -20,9 +20,64 @@ pub(super) fn gaussian<S: Simd>(
     line: &mut Vec<f32>,
     row: &mut [f32],
 ) {
+    line.fit(line_len(weights, row.len()), 0.0);
+    blur(simd, image, y, weights, line, row, |_| ());
+}
+
+#[inline(always)]
+pub(super) fn bandpass<S: Simd>(
+    simd: S,
+    image: &[f32],
+    y: usize,
+    weights: &[f32],
+    mean: &Mean,
+    line: &mut Vec<f32>,
+    row: &mut [f32],
+) {
+    #[inline(always)]
+    fn divide(mean: &Mean, sums: &mut [f32]) {
+        for sum in sums {
+            *sum = if mean.is_whole { (*sum / mean.sum).trunc() } else { *sum / mean.sum };
+        }
+    }
+    let width = row.len();
+    line.fit(width + line_len(weights, width).max(line_len(&mean.weights, width)), 0.0);
+    let (background, line) = line.split_at_mut(width);
+    blur(simd, image, y, weights, line, row, |_| ());
+    blur(
+        simd,
+        image,
+        y,
+        &mean.weights,
+        line,
+        background,
+        #[inline(always)]
+        |sums| divide(mean, sums),
+    );
+    divide(mean, background);
+    for (value, background) in row.iter_mut().zip(background) {
+        *value -= *background;
+    }
+}
+
+fn line_len(weights: &[f32], width: usize) -> usize {
+    (weights.len() - 1).next_multiple_of(16) + width + weights.len() - 1
+}
+
+/// Filters down the columns into `line`, lets `between` change the results, and filters along them.
+#[inline(always)]
+fn blur<S: Simd>(
+    simd: S,
+    image: &[f32],
+    y: usize,
+    weights: &[f32],
+    line: &mut [f32],
+    row: &mut [f32],
+    between: impl FnOnce(&mut [f32]),
+) {
     let (radius, width) = (weights.len() - 1, row.len());
     let (height, middle) = (image.len() / width, radius.next_multiple_of(16));
-    line.fit(middle + width + radius, 0.0);
+    let line = &mut line[..line_len(weights, width)];
     let columns = &mut line[middle..][..width];
     if y >= radius && y + radius < height {
         // SAFETY: all rows within the radius are in the image.
@@ -31,6 +86,7 @@ pub(super) fn gaussian<S: Simd>(
         // SAFETY: a reflected row is in the image.
         unsafe { weigh(simd, image, weights, columns, |offset| reflect(y as isize + offset, height) * width) };
     }
+    between(columns);
     for beyond in 0..radius {
         let mirrored = if beyond < width { beyond } else { reflect(beyond as isize, width) };
         line[middle - 1 - beyond] = line[middle + mirrored];

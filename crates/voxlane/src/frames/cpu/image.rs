@@ -23,7 +23,7 @@ pub(super) struct Pass<'a> {
     pub number: usize,
     /// The latest measured level.
     pub cutoff: f32,
-    /// The image that a Gaussian or a brush reads.
+    /// The image that a filter of neighbours reads.
     pub before: &'a [f32],
 }
 
@@ -69,6 +69,9 @@ impl Pass<'_> {
                     }
                     Filter::Same => {}
                     Filter::Gaussian(weights) => filters::gaussian(simd, self.before, y, weights, line, row),
+                    Filter::Bandpass { weights, mean } => {
+                        filters::bandpass(simd, self.before, y, weights, mean, line, row)
+                    }
                     Filter::Extreme { heights, is_max: true } => {
                         filters::extreme::<true>(self.before, y, heights, line, row)
                     }
@@ -111,6 +114,7 @@ impl Pass<'_> {
                 let level = if let Cutoff::Fixed(level) = cutoff { level } else { self.cutoff };
                 map(strip, |value| if value > level { value } else { 0.0 });
             }
+            Point::Floor(least) => map(strip, |value| if value < least { 0.0 } else { value }),
             Point::Shrink => map(strip, |value| value * SHRINK as f32),
             Point::Restore => _ = restore(strip, 1.0 / SHRINK),
             Point::Code(code) => self.shared.pixel_functions[code].apply(strip, top, plan.size[1]),

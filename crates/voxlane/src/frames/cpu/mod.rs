@@ -5,6 +5,7 @@ mod filters;
 mod image;
 mod levels;
 mod otsu;
+mod peaks;
 mod worker;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -47,7 +48,7 @@ pub(super) struct Cores<'a> {
     shared: Shared<'a>,
     /// Each is made by the thread that first needs it, as clearing its memory takes as long as several windows.
     workers: Vec<Option<Worker>>,
-    /// Once a batch has this many blobs, it takes no more windows.
+    /// Once a batch has this many blobs or peaks, it takes no more windows.
     most_blobs: usize,
 }
 
@@ -94,12 +95,12 @@ impl Chain for Cores<'_> {
                 }
                 shared.monitor.check()?;
                 let worker = worker.get_or_insert_with(|| Worker::new(shared));
-                let before = worker.blobs.len();
+                let before = worker.listed();
                 for number in first..len.min(first + step) {
                     // SAFETY: the caller vouches for the windows, and no other worker has this number.
                     unsafe { worker.take(shared, windows, number, columns) }?;
                 }
-                blobs.fetch_add(worker.blobs.len() - before, Relaxed);
+                blobs.fetch_add(worker.listed() - before, Relaxed);
             }
             Ok(())
         };
@@ -111,13 +112,15 @@ impl Chain for Cores<'_> {
         }?;
 
         found.windows = next.into_inner().min(len);
-        found.spans = memory::zeros(shared.plan.blobs().map_or(0, |_| found.windows));
+        found.spans = memory::zeros(if shared.plan.gives_lists() { found.windows } else { 0 });
         for worker in self.workers.iter_mut().flatten() {
             for (number, [first, count]) in worker.spans.drain(..) {
-                found.spans[number] = [found.blobs.len() as u32 + first, count];
+                found.spans[number] = [(found.blobs.len() + found.peaks.len()) as u32 + first, count];
             }
             found.blobs.make_room(worker.blobs.len());
             found.blobs.append(&mut worker.blobs);
+            found.peaks.make_room(worker.peaks.len());
+            found.peaks.append(&mut worker.peaks);
         }
         Ok(found)
     }

@@ -2,12 +2,14 @@
 
 use super::blobs::Labeller;
 use super::image::Pass;
+use super::peaks::Locator;
 use super::{Shared, levels, otsu};
 use crate::Result;
 use crate::beads::measure::{self, Scratch};
 use crate::cpu::{Aligned, Grow};
 use crate::frames::blob::Blob;
-use crate::frames::plan::{Cutoff, Filter, Op, Plan};
+use crate::frames::peak::Peak;
+use crate::frames::plan::{Cutoff, Op, Plan};
 use crate::frames::windows::Windows;
 use crate::group::Summarizer;
 
@@ -42,8 +44,10 @@ pub(super) struct Worker {
     scratch: Scratch,
     summarizer: Option<Summarizer>,
     labeller: Labeller,
-    /// What it found in this batch, and for each of its windows the number, the first blob and how many.
+    locator: Locator,
+    /// What it found in this batch, and for each of its windows the number, the first blob or peak and how many.
     pub blobs: Vec<Blob>,
+    pub peaks: Vec<Peak>,
     pub spans: Vec<(usize, [u32; 2])>,
 }
 
@@ -52,7 +56,7 @@ impl Worker {
     pub fn bytes(plan: &Plan<'_>) -> usize {
         let images = |op: &Op<'_>| match op {
             Op::Stats { .. } => 6,
-            Op::Blobs(_) => 2,
+            Op::Blobs(_) | Op::Peaks(_) => 2,
             _ => 0,
         };
         let histogram = if plan.ops.iter().any(|op| matches!(op, Op::Otsu)) { otsu::bytes(plan.pixels()) } else { 0 };
@@ -72,9 +76,16 @@ impl Worker {
             scratch: Scratch::default(),
             summarizer: plan.ops.iter().find_map(summarizer),
             labeller: Labeller::default(),
+            locator: Locator::default(),
             blobs: Vec::new(),
+            peaks: Vec::new(),
             spans: Vec::new(),
         }
+    }
+
+    /// How many blobs or peaks it holds.
+    pub fn listed(&self) -> usize {
+        self.blobs.len() + self.peaks.len()
     }
 
     /// Takes the window with this number through the chain.
@@ -93,11 +104,12 @@ impl Worker {
         // SAFETY: the plan made a real column for each value, and the caller vouches for the rest.
         let reals = |column, values: &mut dyn Iterator<Item = f64>| unsafe { columns.write(column, number, values) };
         let floats = |column, values: &[f32]| reals(column, &mut values.iter().copied().map(f64::from));
+        let listed = self.listed();
         for op in &plan.ops {
             shared.monitor.check()?;
             match op {
                 Op::Image(filter, points) => {
-                    if let Filter::Gaussian(_) | Filter::Extreme { .. } = filter {
+                    if filter.reads_neighbours() {
                         std::mem::swap(&mut self.image, &mut self.spare);
                     }
                     let pass = Pass { shared, filter, points, windows, number, cutoff, before: &self.spare };
@@ -138,11 +150,13 @@ impl Worker {
                 }
                 Op::Blobs(asked) => {
                     let above = asked.cutoff.map(|own| if let Cutoff::Fixed(fixed) = own { fixed } else { cutoff });
-                    let first = self.blobs.len();
                     self.labeller.find(level, &self.image, size[1], above, asked, &mut self.blobs);
-                    self.spans.add((number, [first, self.blobs.len() - first].map(|count| count as u32)));
                 }
+                Op::Peaks(search) => self.locator.find(level, &mut self.image, size[1], search, &mut self.peaks),
             }
+        }
+        if plan.gives_lists() {
+            self.spans.add((number, [listed, self.listed() - listed].map(|count| count as u32)));
         }
         if plan.gives_frames() {
             // SAFETY: the caller vouches for the output.

@@ -4,17 +4,10 @@
 #include "crew.cuh"
 #include "digits.cuh"
 
-// Mirrors blob.rs. Until it is finished, the extremes are keys and the intensity is two digits, with `spare`.
+// Mirrors blob.rs. Until it is finished, the extremes are keys and each weighted sum is two digits, with `spare`.
 struct Blob {
-  u64 sums[5], intensity, spare;
+  u64 sums[5], weighted[3], spare[3];
   u32 area, rank, start[2], stop[2], least, most;
-};
-
-// Where the blobs of a launch go. `count` may pass `room`; the launch is then repeated with fewer windows.
-struct BlobList {
-  Blob *blobs;
-  uint2 *spans;
-  u64 *count, room;
 };
 
 namespace blobs {
@@ -36,6 +29,12 @@ struct Run {
   // Its pixels in its word.
   u32 bits;
 };
+
+// The first blob of a warp's if many of its lanes hold that, or else none.
+INLINE u32 crowded(u32 place) {
+  const u32 first = Crew::across_warp(place, [](u32 a, u32 b) { return min(a, b); });
+  return __popc(__ballot_sync(~0u, place == first)) < 8 ? DROPPED : first;
+}
 
 // What a thread has gathered of one blob.
 struct Part {
@@ -69,9 +68,9 @@ struct Part {
 
   // As `flush`, for a whole warp. Where many lanes hold one blob, they add up first, to spare it their atomics.
   INLINE void flush_together(Blob *blobs) const {
-    const u32 common = Crew::across_warp(place, [](u32 a, u32 b) { return min(a, b); });
-    if (common == DROPPED || __popc(__ballot_sync(~0u, place == common)) < 8) return flush(blobs);
+    const u32 common = crowded(place);
     if (place != common) flush(blobs);
+    if (common == DROPPED) return;
     Part all = place == common ? *this : Part();
     const auto lowest = [](u32 &value) { value = Crew::across_warp(value, [](u32 a, u32 b) { return min(a, b); }); };
     const auto highest = [](u32 &value) { value = Crew::across_warp(value, [](u32 a, u32 b) { return max(a, b); }); };
@@ -85,6 +84,47 @@ struct Part {
 
 // The power of two that brings the sum of a run of a blob's values within ±1.
 INLINE double run_scale(const Blob &blob) { return sum_scale(__ldcg(&blob.least), __ldcg(&blob.most)) / 32; }
+
+// The same for positions.
+INLINE double place_scale() { return shrink(HEIGHT > WIDTH ? HEIGHT : WIDTH); }
+
+// What a thread has gathered of one blob's weighted sums, as their digits.
+struct Light {
+  u32 place = DROPPED;
+  u64 digits[6] = {};
+
+  INLINE void add(const Run &run, const float *image, const Blob &blob) {
+    const double scale = run_scale(blob);
+    const Rounders rounders(__ldcg(&blob.area));
+    double sum = 0, moment = 0, x = run.x;
+#pragma unroll 4
+    for (int i = 0; i < run.len; i++) {
+      const double value = image[run.y * PITCH + run.x + i];
+      sum += value, moment = fma(value, x, moment), x += 1;
+    }
+    rounders.add(digits, sum * scale);
+    rounders.add(digits + 2, sum * scale * (run.y * place_scale()));
+    rounders.add(digits + 4, moment * place_scale() * scale);
+  }
+
+  INLINE void flush(Blob *blobs) const {
+    if (place == DROPPED) return;
+#pragma unroll
+    for (int i = 0; i < 3; i++) atomicAdd(blobs[place].weighted + i, digits[2 * i]), atomicAdd(blobs[place].spare + i, digits[2 * i + 1]);
+  }
+
+  // As that of a `Part`.
+  INLINE void flush_together(Blob *blobs) const {
+    const u32 common = crowded(place);
+    if (place != common) flush(blobs);
+    if (common == DROPPED) return;
+    Light all = place == common ? *this : Light();
+#pragma unroll
+    for (int i = 0; i < 6; i++) all.digits[i] = Crew::across_warp(all.digits[i], [](u64 a, u64 b) { return a + b; });
+    all.place = common;
+    if (threadIdx.x % 32 == 0) all.flush(blobs);
+  }
+};
 
 struct Forest {
   Entry *entries;
@@ -162,15 +202,11 @@ struct Forest {
 
   // Greater for a larger blob, and among equals for an earlier one.
   INLINE u64 merit(u32 root) const { return u64(above(root)) << 32 | ~root; }
-
-  // Reads what atomics have changed, which in global memory they did beyond this multiprocessor's cache.
-  template <class T>
-  static INLINE T settled(const T *value) { return ON_CHIP ? *value : __ldcg(value); }
 };
 
 // Keeps the `largest` blobs, or with 0 all.
 template <bool CORNERS, class IsSet>
-INLINE void find(const float *image, float *memory, int largest, const BlobList &list, i64 window, IsSet is_set) {
+INLINE void find(const float *image, float *memory, int largest, const RowList &list, i64 window, IsSet is_set) {
   const Forest forest(memory);
   forest.plant(image, is_set);
   Crew::sync();
@@ -198,16 +234,16 @@ INLINE void find(const float *image, float *memory, int largest, const BlobList 
     *forest.entry(run.node) = Entry(place) << HALF | run.node;
   });
   Crew::sync();
-  const u32 count = Forest::settled(forest.kept);
+  const u32 count = settled(forest.kept);
   const u64 first = largest ? window * largest : Crew::most(Crew::member() == 0 ? atomicAdd(list.count, count) : 0);
   if (Crew::member() == 0) list.spans[window] = make_uint2(first, count);
   if (count == 0 || first + count > list.room) return;
 
-  Blob *const blobs = list.blobs + first;
+  Blob *const blobs = reinterpret_cast<Blob *>(list.rows) + first;
   const auto place_of = [&](const Run &run) { return forest.above(forest.parent(run)); };
   forest.each([&](const Run &run) {
     if (forest.parent(run) != run.node || place_of(run) == DROPPED) return;
-    blobs[place_of(run)] = {{}, 0, 0, 0, run.node, {~0u, ~0u}, {0, 0}, ~0u, 0};
+    blobs[place_of(run)] = {{}, {}, {}, 0, run.node, {~0u, ~0u}, {0, 0}, ~0u, 0};
   });
   Crew::sync();
   Part part;
@@ -219,25 +255,24 @@ INLINE void find(const float *image, float *memory, int largest, const BlobList 
   });
   part.flush_together(blobs);
   Crew::sync();
+  Light light;
   forest.each([&](const Run &run) {
-    if (place_of(run) == DROPPED) return;
-    Blob &blob = blobs[place_of(run)];
-    const double scale = run_scale(blob);
-    const Rounders rounders(__ldcg(&blob.area));
-    double sum = 0;
-#pragma unroll 4
-    for (int i = 0; i < run.len; i++) sum += image[run.y * PITCH + run.x + i];
-    u64 digits[2] = {};
-    rounders.add(digits, sum * scale);
-    atomicAdd(&blob.intensity, digits[0]), atomicAdd(&blob.spare, digits[1]);
+    const u32 place = place_of(run);
+    if (place == DROPPED) return;
+    if (place != light.place) light.flush(blobs), light = Light(), light.place = place;
+    light.add(run, image, blobs[place]);
   });
+  light.flush_together(blobs);
   Crew::sync();
   for (u32 place = Crew::member(); place < count; place += Crew::SIZE) {
     Blob &blob = blobs[place];
-    const u64 digits[2] = {__ldcg(&blob.intensity), __ldcg(&blob.spare)};
     const float least = float_of_key(__ldcg(&blob.least)), most = float_of_key(__ldcg(&blob.most));
-    const double sum = total(digits, __ldcg(&blob.area)) / run_scale(blob);
-    blob.intensity = to_bits(isfinite(least) && isfinite(most) ? sum : double(least) + double(most));
+#pragma unroll
+    for (int i = 0; i < 3; i++) {
+      const u64 digits[2] = {__ldcg(blob.weighted + i), __ldcg(blob.spare + i)};
+      const double sum = total(digits, __ldcg(&blob.area)) / run_scale(blob) / (i == 0 ? 1 : place_scale());
+      blob.weighted[i] = to_bits(isfinite(least) && isfinite(most) ? sum : double(least) + double(most));
+    }
     blob.least = __float_as_uint(least), blob.most = __float_as_uint(most);
   }
 }

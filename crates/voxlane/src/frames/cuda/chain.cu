@@ -8,6 +8,7 @@
 #include "headroom.cuh"
 #include "levels.cuh"
 #include "otsu.cuh"
+#include "peaks.cuh"
 #if HAS_STATS
 #include "stats.cuh"
 #endif
@@ -25,7 +26,7 @@ struct ChainLaunch {
   float *memory;
   Crew::Board *boards;
   u64 *census;
-  BlobList list;
+  RowList list;
   float numbers[128];
   u64 words[192];
 };
@@ -61,6 +62,7 @@ struct Window {
 #define INVERT(group, at) POINT(group, numbers[at] - value)
 #define CLIP(group, low, high) POINT(group, value < numbers[low] ? numbers[low] : value > numbers[high] ? numbers[high] : value)
 #define KEEP(group, at) POINT(group, value > cutoff(at) ? value : 0.0f)
+#define FLOOR(group, at) POINT(group, value < numbers[at] ? 0.0f : value)
 #define SHRINK(group) POINT(group, shrunk(value))
 #define RESTORE(group) POINT(group, restored(value, 4.0f))
 #define PIXEL_CODE(group, code, word) POINT(group, user_##code::pixel(value, y, x, address<float>(word)))
@@ -90,6 +92,8 @@ struct Window {
 #define LOAD(group) load(launch.windows[number], launch.strides[0], launch.strides[1], image, THEN(group));
 #define SAME(group) map_in_place(image, THEN(group));
 #define GAUSSIAN(group, radius, word) gaussian<radius>(image, spare, address<float>(word), THEN(group));
+#define BANDPASS(group, radius, word, half, means, sum, is_whole) bandpass<radius, half, is_whole>( \
+  image, spare, scratch, address<float>(word), address<float>(means), launch.numbers[sum], THEN(group));
 #define EXTREME(group, radius, is_max, word) { \
   float *before = image; \
   image = spare, spare = before; \
@@ -112,6 +116,8 @@ struct Window {
   launch.copies[(turn * launch.count + number) * PIXELS + (y * WIDTH + x)] = image[y * PITCH + x]; });
 #define BLOBS(corners, has_cutoff, at, word) blobs::find<corners>(image, spare, launch.words[word], launch.list, number, \
   [&](float value) { return has_cutoff ? value > cutoff(at) : fabsf(value) > 0; });
+#define PEAKS(radius, has_levels, disc, back, ahead, percentile) peaks::find<radius, has_levels>( \
+  image, spare, address<float>(disc), back, ahead, from_bits(launch.words[percentile]), launch.list, number);
     STEPS
   }
 };

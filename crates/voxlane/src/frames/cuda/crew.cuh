@@ -134,6 +134,17 @@ struct Crew {
   }
 };
 
+// Where the blobs or peaks of a launch go. `count` may pass `room`; the launch is then repeated with fewer windows.
+struct RowList {
+  u64 rows;
+  uint2 *spans;
+  u64 *count, room;
+};
+
+// Reads what atomics have changed, which in global memory they did beyond this multiprocessor's cache.
+template <class T>
+INLINE T settled(const T *value) { return ON_CHIP ? *value : __ldcg(value); }
+
 // The sum of `value` over the lanes before this one.
 INLINE u64 sum_before(u64 value) {
   u64 sum = value;

@@ -81,6 +81,17 @@ INLINE void gaussian(float *image, float *spare, const float *weights, Points po
   blur<RADIUS, false>(between, weights, image, points);
 }
 
+// The Gaussian's columns wait in `spare`, and the mean's in `third`. Each result then replaces the mean at its place.
+template <int RADIUS, int HALF, bool IS_WHOLE, class Points>
+INLINE void bandpass(float *image, float *spare, float *third, const float *weights, const float *equal, float sum, Points points) {
+  const auto mean = [&](float value, int, int) { return IS_WHOLE ? truncf(value / sum) : value / sum; };
+  Crew::sync();
+  blur<RADIUS, true>(image, weights, spare, [](float value, int, int) { return value; });
+  blur<HALF, true>(image, equal, third, mean);
+  blur<HALF, false>(third, equal, image, mean);
+  blur<RADIUS, false>(spare, weights, image, [&](float value, int y, int x) { return points(value - image[y * PITCH + x], y, x); });
+}
+
 // A thread takes RUN pixels above one another. In each column of the brush, the rows that all of them reach count once.
 template <int RADIUS, bool IS_MAX, class Points>
 INLINE void extreme(const float *from, const u32 *heights, float *to, Points points) {

@@ -19,7 +19,7 @@ pub(super) struct Layout {
     /// Of a crew, and how many one multiprocessor should hold.
     pub blocks: usize,
     pub resident: usize,
-    /// The floats of a crew's image, its second one or its blobs' forest, and its scratch memory.
+    /// The floats of a crew's image, its second one or its blobs' forest or its maxima, and its scratch memory.
     pub floats: [usize; 3],
     /// Of a crew's table for the mode and the entropy.
     pub entries: usize,
@@ -30,17 +30,19 @@ impl Layout {
         let [height, width] = plan.size;
         let is_short = |op: &Op<'_>| match op {
             Op::Image(Filter::Gaussian(weights), _) => weights.len() <= 13 && height.max(width) <= 1024,
-            _ => !matches!(op, Op::Image(Filter::Extreme { .. }, _)),
+            _ => !matches!(op, Op::Image(filter, _) if filter.reads_neighbours()),
         };
         let blurs_in_place = plan.ops.iter().all(is_short);
         let floats = |on_chip: bool, threads: usize| {
             let image = height * if on_chip { width | 1 } else { width };
             // A brush leaves its result in the second image, so that either may hold the forest.
             let forest = plan.blobs().map_or(0, |_| if on_chip { 17 } else { 33 } * height * width.div_ceil(32) + 1);
+            let forest = plan.peaks().map_or(forest, |_| plan.pixels() + 1);
             let scratch = |op: &Op<'_>| {
                 let rings = |bins: usize| bins.next_multiple_of(4) + gpu_scratch(plan.size, bins, threads);
                 match op {
                     Op::Centre { .. } | Op::Projections { .. } => rings(0),
+                    Op::Image(Filter::Bandpass { .. }, _) => image,
                     Op::Radial { bins, .. } => rings(*bins),
                     _ => 0,
                 }

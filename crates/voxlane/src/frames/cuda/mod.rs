@@ -5,6 +5,7 @@ mod program;
 
 use super::blob::Blob;
 use super::operands::Operands;
+use super::peak::Peak;
 use super::plan::{Op, Plan};
 use super::rows::Found;
 use super::step::MAX_STEPS;
@@ -24,10 +25,10 @@ const BLOB_BYTES: usize = 4 * size_of::<Blob>();
 const MOST_COPIED: usize = 2 << 30;
 
 mirrored! {
-    /// `blobs.cuh` mirrors and explains it.
+    /// `crew.cuh` mirrors and explains it.
     #[derive(Clone, Copy, bytemuck::Zeroable)]
-    struct BlobList {
-        blobs: u64,
+    struct RowList {
+        rows: u64,
         spans: u64,
         count: u64,
         room: usize,
@@ -49,7 +50,7 @@ mirrored! {
         memory: u64,
         boards: u64,
         census: u64,
-        list: BlobList,
+        list: RowList,
         numbers: [f32; 2 * MAX_STEPS],
         words: [u64; 3 * MAX_STEPS],
     }
@@ -135,7 +136,7 @@ impl<'a> Card<'a> {
         })
     }
 
-    /// Queues the fused kernel, and fetches the blobs. Returns false, with fewer `most_windows`, if they are too many.
+    /// Queues the fused kernel, and fetches the blobs or peaks. Returns false, with fewer `most_windows`, if they are too many.
     ///
     /// # Safety
     /// `launch` must describe its windows, columns and copies, but for what the kernel itself needs.
@@ -153,14 +154,17 @@ impl<'a> Card<'a> {
             }
         }
         let mut lists = None;
-        if plan.blobs().is_some() {
-            // A chequerboard has the most blobs.
-            let most = self.most_blobs.min(count * plan.pixels().div_ceil(2));
+        if plan.gives_lists() {
+            // A chequerboard has the most blobs, and a flat top the most peaks.
+            let (each, bytes) = match plan.peaks() {
+                Some(_) => (plan.pixels(), size_of::<Peak>()),
+                None => (plan.pixels().div_ceil(2), size_of::<Blob>()),
+            };
+            let most = self.most_blobs.min(count * each);
             let room = if picked(plan) > 0 { count * picked(plan) } else { most };
-            let (blobs, spans) =
-                (Buffer::pooled(stream, room * size_of::<Blob>())?, Buffer::zeros(stream, 8 * count + 8)?);
+            let (blobs, spans) = (Buffer::pooled(stream, room * bytes)?, Buffer::zeros(stream, 8 * count + 8)?);
             launch.list =
-                BlobList { blobs: blobs.address, spans: spans.address, count: spans.address + 8 * count as u64, room };
+                RowList { rows: blobs.address, spans: spans.address, count: spans.address + 8 * count as u64, room };
             lists = Some((blobs, spans));
         }
         let blocks = fused.crews.min(count) * fused.blocks;
@@ -185,6 +189,11 @@ impl<'a> Card<'a> {
             self.most_windows = (count * launch.list.room / counted * 7 / 8).max(1);
             self.most_blobs = if count == 1 { counted } else { self.most_blobs };
             return Ok(false);
+        }
+        if plan.peaks().is_some() {
+            found.peaks = bytemuck::zeroed_vec(counted);
+            // SAFETY: the buffer has room for this many.
+            return unsafe { stream.download(blobs.address, &mut found.peaks) }.map(|()| true);
         }
         if picked(plan) == 0 {
             found.blobs = bytemuck::zeroed_vec(counted);

@@ -7,6 +7,7 @@ use crate::beads::measure::HEADER;
 use crate::code::include_pixels;
 use crate::cuda::{Config, Mirrored, Program};
 use crate::frames::blob::Blob;
+use crate::frames::peak::Peak;
 use crate::frames::plan::{Cutoff, Filter, Op, Plan, Point};
 use crate::gaussian::headroom;
 use crate::{DType, Result, group};
@@ -80,6 +81,7 @@ impl Lists {
             Point::Invert(top) => ("INVERT", vec![self.number(top)]),
             Point::Clip(low, high) => ("CLIP", vec![self.number(low), self.number(high)]),
             Point::Keep(cutoff) => ("KEEP", vec![self.cutoff(Some(cutoff))]),
+            Point::Floor(least) => ("FLOOR", vec![self.number(least)]),
             Point::Shrink => ("SHRINK", vec![]),
             Point::Restore => ("RESTORE", vec![]),
             Point::Code(i) => {
@@ -102,6 +104,11 @@ impl Lists {
             Op::Image(Filter::Gaussian(weights), _) => {
                 ("GAUSSIAN", vec![group, weights.len() as i64 - 1, self.word(Word::Floats(weights.clone()))])
             }
+            Op::Image(Filter::Bandpass { weights, mean }, _) => {
+                let [radius, half] = [weights, &mean.weights].map(|own| own.len() as i64 - 1);
+                let [word, means] = [weights, &mean.weights].map(|own| self.word(Word::Floats(own.clone())));
+                ("BANDPASS", vec![group, radius, word, half, means, self.number(mean.sum), mean.is_whole.into()])
+            }
             Op::Image(Filter::Extreme { heights, is_max }, _) => {
                 let word = self.word(Word::Counts(heights.clone()));
                 ("EXTREME", vec![group, heights.len() as i64 - 1, (*is_max).into(), word])
@@ -120,6 +127,13 @@ impl Lists {
             Op::Blobs(blobs) => {
                 let (level, largest) = (self.cutoff(blobs.cutoff), self.word(Word::Number(picked(plan) as u64)));
                 ("BLOBS", vec![blobs.has_corners.into(), blobs.cutoff.is_some().into(), level, largest])
+            }
+            Op::Peaks(search) => {
+                let particles = &search.particles;
+                let [back, ahead] = particles.square().map(|reach| reach as i64);
+                let disc = self.word(Word::Floats(search.disc.clone()));
+                let percentile = self.word(Word::Number(particles.percentile.to_bits()));
+                ("PEAKS", vec![particles.radius() as i64, search.has_levels.into(), disc, back, ahead, percentile])
             }
         };
         self.steps.push(step);
@@ -159,6 +173,7 @@ impl Fused {
             ("otsu.cuh", include_str!("otsu.cuh")),
             ("stats.cuh", include_str!("stats.cuh")),
             ("blobs.cuh", include_str!("blobs.cuh")),
+            ("peaks.cuh", include_str!("peaks.cuh")),
             HEADER,
             headroom::HEADER,
         ];
@@ -168,7 +183,7 @@ impl Fused {
         let mut program = Program {
             files,
             config,
-            mirrors: &[ChainLaunch::MIRROR, Blob::MIRROR],
+            mirrors: &[ChainLaunch::MIRROR, Blob::MIRROR, Peak::MIRROR],
             threads: layout.threads,
             shared: layout.shared(),
             user: Vec::new(),

@@ -1,11 +1,12 @@
 //! One body of tests for every vector level and for CUDA.
 
 mod known;
+mod particles;
 mod properties;
 mod reference;
 
 use super::plan::Plan;
-use super::{Pipeline, cuda};
+use super::{Bandpass, Particles, Pipeline, cuda};
 use crate::testing::groups::compile_all;
 use crate::{Code, DType, Threshold};
 
@@ -13,6 +14,8 @@ crate::testing::on_every_backend!(
     properties::tiny_arrays_agree_with_the_reference,
     properties::chains_agree_with_the_reference,
     properties::large_windows_agree_with_the_reference,
+    particles::tiny_arrays_have_particles_too,
+    particles::particles_agree_with_the_reference,
     known::otsu_resolves_wide_ranges_and_hot_pixels,
     known::huge_values_are_blurred,
     known::winding_blobs_are_whole,
@@ -31,6 +34,9 @@ fn every_kernel_compiles() {
         let random = cases.map(|case| (case.pipeline(), case.frames.shape().to_vec(), case.frames.dtype()));
         let all = random.chain([32, 128, 700].map(|side| (beads.clone(), vec![side; 2], DType::F16)));
         let all = all.chain([64, 5000].map(|side| (levels.clone(), vec![side; 2], DType::F32)));
+        let all = all.chain([(5, DType::F32), (64, DType::U8), (600, DType::U8)].map(|(side, dtype)| {
+            (Pipeline::new().bandpass(Bandpass::new(1.0, 11)).peaks(Particles::new(11)), vec![side; 2], dtype)
+        }));
         let all = all.chain([(Pipeline::new().center(None), vec![1, 50], DType::U8)]);
         all.filter_map(|(chain, shape, dtype)| {
             cuda::program_to_test(&Plan::new(&chain, &shape, dtype).unwrap(), limits)

@@ -1,7 +1,7 @@
 //! The naive meaning of each step, on one window.
 
 use crate::frames::step::Step;
-use crate::{Border, Brush, Operand, Threshold};
+use crate::{Bandpass, Border, Brush, Operand, Threshold};
 
 #[derive(Clone)]
 pub(super) struct Image {
@@ -10,17 +10,17 @@ pub(super) struct Image {
 }
 
 impl Image {
-    fn at(&self, y: isize, x: isize) -> Option<f32> {
+    pub fn at(&self, y: isize, x: isize) -> Option<f32> {
         let inside = (0..self.size[0] as isize).contains(&y) && (0..self.size[1] as isize).contains(&x);
         inside.then(|| self.values[y as usize * self.size[1] + x as usize])
     }
 
-    fn places(&self) -> impl Iterator<Item = (isize, isize)> + use<> {
+    pub fn places(&self) -> impl Iterator<Item = (isize, isize)> + use<> {
         let [height, width] = self.size.map(|len| len as isize);
         (0..height).flat_map(move |y| (0..width).map(move |x| (y, x)))
     }
 
-    fn map(&self, value: impl Fn(f32, isize, isize) -> f32) -> Self {
+    pub fn map(&self, value: impl Fn(f32, isize, isize) -> f32) -> Self {
         Self { values: self.places().zip(&self.values).map(|((y, x), &own)| value(own, y, x)).collect(), ..*self }
     }
 
@@ -28,12 +28,28 @@ impl Image {
         self.values.iter().filter(|value| value.is_finite()).map(|&value| f64::from(value))
     }
 
-    /// Rounds as the contract says: from the middle outwards, with each pair added first.
     fn blur(&self, sigma: f64, axis: usize) -> Self {
         let radius = (4.0 * sigma + 0.5) as isize;
         let weight = |k: isize| if k == 0 { 1.0 } else { (-((k * k) as f64) / (2.0 * sigma * sigma)).exp() };
         let total: f64 = (-radius..=radius).map(weight).sum();
-        let weights = Vec::from_iter((0..=radius).map(|k| (weight(k) / total) as f32));
+        self.weigh(&Vec::from_iter((0..=radius).map(|k| (weight(k) / total) as f32)), axis)
+    }
+
+    pub fn bandpass(&self, Bandpass { sigma, size, .. }: Bandpass, is_whole: bool) -> Self {
+        // The power of two keeps the sums finite.
+        let mean = |image: &Self, axis| {
+            let sums = image.weigh(&vec![1.0 / 64.0; size / 2 + 1], axis);
+            sums.map(|sum, _, _| sum / (size as f32 / 64.0))
+                .map(|mean, _, _| if is_whole { mean.trunc() } else { mean })
+        };
+        let (background, least) = (mean(&mean(self, 0), 1), f32::from(is_whole));
+        let passed = self.blur(sigma, 0).blur(sigma, 1).map(|own, y, x| own - background.at(y, x).unwrap());
+        passed.map(|own, _, _| if own < least { 0.0 } else { own })
+    }
+
+    /// Rounds as the contract says: from the middle outwards, with each pair added first.
+    fn weigh(&self, weights: &[f32], axis: usize) -> Self {
+        let radius = weights.len() as isize - 1;
         self.map(|own, y, x| {
             let reflect = |index| Border::Reflect.map(index, self.size[axis]).unwrap() as isize;
             let at = |k| if axis == 0 { self.at(reflect(y + k), x) } else { self.at(y, reflect(x + k)) }.unwrap();
@@ -160,6 +176,13 @@ pub(super) fn describe(blob: &[(isize, isize, f32)], corner: [usize; 2]) -> Vec<
     let moment = |p, q| ys.clone().zip(xs.clone()).map(|(i, j)| (i - y).powi(p) * (j - x).powi(q)).sum::<f64>() / area;
     let (middle, gap) =
         ((moment(2, 0) + moment(0, 2)) / 2.0, ((moment(2, 0) - moment(0, 2)) / 2.0).hypot(moment(1, 1)));
+    let (mass, magnitude) = (values.clone().sum::<f64>(), values.clone().map(f64::abs).sum::<f64>());
+    let weighted =
+        [("weighted_centroid_y", ys.clone().collect::<Vec<_>>()), ("weighted_centroid_x", xs.clone().collect())];
+    let weighted = weighted.map(|(name, places)| {
+        let moment = places.iter().zip(values.clone()).map(|(place, value)| place * value).sum::<f64>();
+        (name, moment / mass, 1e-8 * (magnitude / mass).powi(2))
+    });
     let columns = [
         ("area", area, 0.0),
         ("y", y, 1e-9),
@@ -174,5 +197,6 @@ pub(super) fn describe(blob: &[(isize, isize, f32)], corner: [usize; 2]) -> Vec<
         ("intensity_min", values.clone().fold(f64::INFINITY, f64::min), 0.0),
         ("intensity_max", values.fold(f64::NEG_INFINITY, f64::max), 0.0),
     ];
-    columns.map(|(name, value, tolerance)| (name.into(), value, tolerance)).into()
+    let columns = columns.into_iter().chain(weighted.into_iter().filter(|column| column.2 < 1.0));
+    columns.map(|(name, value, tolerance)| (name.into(), value, tolerance)).collect()
 }
