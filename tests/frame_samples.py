@@ -51,12 +51,13 @@ def check_blobs(table, images, masks, starts=((0, 0),), keep=None, connectivity=
             exact.append([frame, window, number, blob.area, *box, blob.intensity_min, blob.intensity_max])
             axes = blob.axis_major_length, blob.axis_minor_length
             close.append([*(blob.centroid + start), *axes, blob.eccentricity, blob.intensity_mean])
+            close[-1] += [*(blob.centroid_weighted + start)]
             angles.append(blob.orientation)
     names = "frame window blob area start_y start_x stop_y stop_x intensity_min intensity_max".split()  # noqa: SIM905
     for name, column in zip(names, np.reshape(exact, (-1, 10)).T, strict=True):
         assert_array_equal(table[name], column, name)
-    names = ["y", "x", "major", "minor", "eccentricity", "intensity_mean"]
-    for name, column in zip(names, np.reshape(close, (-1, 6)).T, strict=True):
+    names = ["y", "x", "major", "minor", "eccentricity", "intensity_mean", "weighted_centroid_y", "weighted_centroid_x"]
+    for name, column in zip(names, np.reshape(close, (-1, 8)).T, strict=True):
         assert_allclose(table[name], column, 1e-5, 1e-5, err_msg=name)
     # An axis has no direction, and that of a round blob is decided by rounding.
     assert (abs(np.sin(table["orientation"] - angles))[table["eccentricity"] > 0.01] < 1e-4).all()

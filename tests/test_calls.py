@@ -175,6 +175,7 @@ def test_kernels_are_cached_and_a_damaged_cache_heals(tmp_path):
 def test_the_docstrings_examples_run():
     assert doctest.testmod(vl) == (0, 2)
     assert doctest.testmod(vl._pipeline) == (0, 2)
+    assert doctest.testmod(vl._link) == (0, 2)
 
 
 def test_the_manuals_examples_run(tmp_path, monkeypatch):

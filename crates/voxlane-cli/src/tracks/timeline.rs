@@ -28,7 +28,7 @@ pub(super) struct Timeline {
     counts: Vec<Vec<usize>>,
     /// The frame and window of the last row.
     last: Option<(usize, usize)>,
-    /// Whether a window has had several blobs, which cannot be told apart over time.
+    /// Whether a window has had several blobs or peaks, which cannot be told apart over time.
     is_crowded: bool,
 }
 
@@ -97,7 +97,7 @@ impl Timeline {
         };
         if self.is_crowded {
             return vec![chart(
-                "blobs in a frame".into(),
+                "objects in a frame".into(),
                 self.counts.iter().map(|counts| self.means(counts)).collect(),
             )];
         }

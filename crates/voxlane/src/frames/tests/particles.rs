@@ -101,7 +101,8 @@ fn check(seed: u64, sides: Range<usize>, backends: &[Options<'_>]) {
     let size = [(); 2].map(|()| random.usize(sides.clone()));
     let (shape, is_float) = ([2, size[0], size[1]], seed.is_multiple_of(3));
     let whole = [scene(random, size), scene(random, size)].concat();
-    let factor = if is_float { pick(random, &[1.0, 1e-20, 1e36]) } else { 1.0 };
+    // Powers of two leave the equal masses of a flat top equal.
+    let factor = if is_float { 2f32.powi(pick(random, &[0, -66, 120])) } else { 1.0 };
     let mut values = Vec::from_iter(whole.iter().map(|&value| f32::from(value) * factor));
     if is_float {
         values[random.usize(..whole.len())] = pick(random, &[f32::NAN, f32::INFINITY, -factor]);
