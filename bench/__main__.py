@@ -22,6 +22,7 @@ from . import (
     gaussian,
     local,
     medians,
+    particles,
     plot,
     ratios,
     reduce,
@@ -49,7 +50,8 @@ def main() -> int:
         action="append",
         metavar="TEXT",
         help="only the rows and tables whose name holds this text, such as everyday, objects, local, reduce, regions, "
-        "texture, remap, frames, beads, gaussian, sift, match, auto, cliffs, scaling, median, 'reduce patterns', "
+        "texture, remap, frames, particles, beads, gaussian, sift, match, auto, cliffs, scaling, median, "
+        "'reduce patterns', "
         "'reduce lengths', streaming or formats; may be repeated. "
         "'frames file' writes 15 GiB to the temporary folder, and runs only if it is named",
     )
@@ -84,6 +86,7 @@ def main() -> int:
         agreed &= gaussian.report(backend, wanted)
         agreed &= texture.report(backend, wanted)
         agreed &= frames.report(backend, wanted)
+        agreed &= particles.report(backend, wanted)
         if wanted("beads"):
             agreed &= beads.report(backend)
         if "frames file" in (options.only or ()):

@@ -48,7 +48,8 @@ def _link(name: str, frames: int, count: int, axes: str, spacing: float) -> Race
 
     def agrees(theirs: Any, ours: Any) -> bool:
         first_rows = [np.unique(own, return_index=True, return_inverse=True) for own in (theirs, ours["particle"])]
-        return bool(np.array_equal(*(first[inverse] for _, first, inverse in first_rows)))
+        their_starts, our_starts = (first[inverse] for _, first, inverse in first_rows)
+        return bool(np.array_equal(their_starts, our_starts))
 
     peers = []
     if trackpy := optional("trackpy"):

@@ -99,7 +99,7 @@ def test_a_reader_may_leave(tmp_path, video, more):
 def test_without_blobs_there_is_a_header_and_a_warning(tmp_path, video):
     chain(tmp_path, "op = 'threshold'; value = 255", "op = 'blobs'")
     assert "no frame has a blob" in voxlane(tmp_path, f"{FRAMES} -o t.parquet --preview t.png").stderr
-    assert pq.read_table(tmp_path / "t.parquet").shape == (0, 17)
+    assert pq.read_table(tmp_path / "t.parquet").shape == (0, 19)
 
 
 def test_without_measurements_the_result_is_frames(tmp_path, video):

@@ -16,6 +16,7 @@ import voxlane as vl
 
 tp = pytest.importorskip("trackpy")
 tp.quiet()
+pytestmark = pytest.mark.filterwarnings("ignore:::trackpy")
 FIND = vl.Pipeline().bandpass(1, 11).peaks(11, 300)
 
 
@@ -32,7 +33,9 @@ def walks(seed, axes="yx", count=150, frames=25, side=100):
     """Random walks, of which a tenth of the positions are missing."""
     random = np.random.default_rng(seed)
     places = random.uniform(0, side, (count, len(axes))) + random.normal(0, 1, (frames, count, len(axes))).cumsum(0)
-    table = pd.DataFrame(places.reshape(-1, len(axes)), columns=list(axes)).assign(frame=np.arange(frames).repeat(count))
+    table = pd.DataFrame(places.reshape(-1, len(axes)), columns=list(axes)).assign(
+        frame=np.arange(frames).repeat(count)
+    )
     return table[random.random(len(table)) > 0.1].reset_index(drop=True)
 
 
@@ -47,15 +50,22 @@ def test_particles_are_those_of_trackpy(device, dtype):
     assert list(ours) == ["frame", "window", "peak", "y", "x", "mass", "size", "ecc", "signal"]
     assert len(ours["y"]) == len(theirs) == places[..., 0].size
     pair = KDTree(theirs[["frame", "y", "x"]] * [99, 1, 1]).query(np.c_[99 * ours["frame"], ours["y"], ours["x"]])[1]
-    # Floats are not rounded to 256 levels, as they are by trackpy.
-    for name, within in {"y": 0.03, "x": 0.03, "size": 0.03, "signal": 0.5, "mass": 20, "ecc": 0.07}.items():
-        assert_allclose(ours[name], theirs[name].to_numpy()[pair], 0, within if dtype == "f4" or name == "ecc" else within / 20)
+    # One of trackpy's 256 levels is 0.4 here. A pixel may round to the next, and our floats are not rounded at all.
+    within = (
+        {"y": 0.03, "x": 0.03, "size": 0.03, "mass": 20}
+        if dtype == "f4"
+        else {"y": 1e-3, "x": 1e-3, "size": 1e-3, "mass": 0.8}
+    )
+    for name, most in {**within, "signal": 0.4, "ecc": 0.07}.items():
+        assert_allclose(ours[name], theirs[name].to_numpy()[pair], 0, most, err_msg=name)
     assert KDTree(places[0]).query(np.c_[ours["y"], ours["x"]][ours["frame"] == 0])[0].max() < 0.1
 
 
 def test_a_bandpass_is_a_gaussian_less_a_mean(device):
     frames = film(2, 90)[0]
-    passed = ndimage.gaussian_filter(frames / 1.0, 1.5, axes=(1, 2)) - ndimage.uniform_filter(frames / 1.0, 9, axes=(1, 2))
+    passed = ndimage.gaussian_filter(frames / 1.0, 1.5, axes=(1, 2)) - ndimage.uniform_filter(
+        frames / 1.0, 9, axes=(1, 2)
+    )
     assert_allclose(vl.Pipeline().bandpass(1.5, 9, exact=True).run(frames, device=device), passed.clip(0), 0, 1e-4)
     assert_allclose(vl.Pipeline().bandpass(1.5, 9, -999).run(frames / 1.0, device=device), passed, 0, 1e-4)
 
@@ -67,7 +77,9 @@ def test_round_particles_have_no_eccentricity_and_lengths_follow_the_spacing():
     assert_allclose(vl.Pipeline().peaks(9, percentile=0).run(frame)["ecc"], [0, 1], 0, 1e-6)
 
     video = vl.Image(film()[0], axes="tyx", spacing=(1, 0.5, 0.5), unit="um")
-    in_microns = pickle.loads(pickle.dumps(vl.Pipeline().bandpass("0.5um", "5um").peaks("5.5um", 300, separation="6um")))
+    in_microns = pickle.loads(
+        pickle.dumps(vl.Pipeline().bandpass("0.5um", "5um").peaks("5.5um", 300, separation="6um"))
+    )
     assert_array_equal(in_microns.run(video)["x"], FIND.run(video.data)["x"])
 
 
@@ -105,7 +117,9 @@ def test_real_particles_diffuse_as_trackpy_finds(data_dir, device):
     assert_allclose(diffusion(pd.DataFrame(vl.link(ours, 5, gap=3))), diffusion(tp.link(theirs, 5, memory=3)), 0.03)
 
 
-@pytest.mark.parametrize(("axes", "side", "distance", "gap"), [("yx", 100, 3, 0), ("yx", 120, 3, 2), ("zyx", 40, (2, 3, 4), 1)])
+@pytest.mark.parametrize(
+    ("axes", "side", "distance", "gap"), [("yx", 100, 3, 0), ("yx", 120, 3, 2), ("zyx", 40, (2, 3, 4), 1)]
+)
 def test_links_are_those_of_trackpy(axes, side, distance, gap):
     table = walks(gap, axes, side=side)
     theirs = tp.link(table, distance, memory=gap).sort_index()["particle"]
@@ -121,13 +135,15 @@ def test_a_dense_crowd_is_solved_or_refused():
     table = {"frame": np.arange(2).repeat(400), "y": places[..., 0].ravel(), "x": places[..., 1].ravel()}
     squares = ((places[1, :, None] - places[0]) ** 2).sum(-1)
     assert_array_equal(vl.link(table, 20)["particle"][400:], linear_sum_assignment(squares)[1])
-    with pytest.raises(ValueError, match=r"max_distance: within 20, the 8000 positions of frame 1 .* longest true step"):
+    with pytest.raises(
+        ValueError, match=r"max_distance: within 20, the 8000 positions of frame 1 .* longest true step"
+    ):
         vl.link({name: column.repeat(20) for name, column in table.items()}, 20)
 
 
 def test_tables_of_other_jobs_are_linked_by_channel():
     video, places = film()
-    image = vl.Image(np.stack([video, video], 1), axes="tcyx")
+    image = vl.Image(np.stack([video, video], 1), axes="tcyx", spacing=(1, 1, 1, 1))
     for table in FIND.run(image), vl.regions(image, "centroid", labels=vl.label(image > 100)):
         assert_array_equal(np.bincount(vl.link(table, 4)["particle"]), [4] * 2 * places.shape[1])
 

@@ -19,7 +19,7 @@ def _names(name: str, value: str | Sequence[str] | None) -> list[str] | None:
 def _values(name: str, column: Any) -> NDArray[Any]:
     """With NaN for what is missing."""
     if isinstance(column, np.ma.MaskedArray) and column.dtype.kind in "biuf":
-        return np.asarray(column.astype(float).filled(np.nan))
+        return np.asarray(np.ma.filled(column.astype(float), np.nan))
     if is_a(column, "pandas", "Series") and column.dtype.kind in "biuf" and column.hasnans:
         return np.asarray(column.to_numpy(float, na_value=np.nan))
     check_plain(name, column)

@@ -140,7 +140,11 @@ class Pipeline:
             threshold: Results below it become 0. By default it is 0, or in integer arithmetic 1.
             exact: Whether whole numbers are treated like any others.
         """
-        sigma, size, threshold = _steps.size("sigma", sigma), _steps.side("size", size), optional("threshold", threshold)
+        sigma, size, threshold = (
+            _steps.size("sigma", sigma),
+            _steps.side("size", size),
+            optional("threshold", threshold),
+        )
         shown = keywords(sigma=sigma, size=size, threshold=threshold, exact=bool(exact) or None)
         return self._then(Step("bandpass", (sigma, size, threshold, bool(exact)), shown))
 

@@ -13,7 +13,7 @@ use crate::{Result, in_pool};
 /// The pixels that go through all points together.
 const STRIP: usize = 2048;
 /// The pixels of a band. A window of more than four is shared out among the cores in bands.
-const BAND: usize = 1 << 16;
+pub(super) const BAND: usize = 1 << 16;
 
 pub(super) struct Pass<'a> {
     pub shared: &'a Shared<'a>,

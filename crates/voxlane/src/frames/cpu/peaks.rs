@@ -3,106 +3,109 @@
 //! A maximum is a pixel that none in the square around it exceeds, and that lies above a percentile of the positive
 //! values. A disc starts on it, and moves a pixel at a time until its centre of mass is near its middle.
 
-use fearless_simd::{f32x16, prelude::*};
+use std::ops::Range;
 
-use super::levels::survey;
-use crate::cpu::{Grow, Level, stop, vectorized};
+use fearless_simd::{f32x16, prelude::*};
+use rayon::prelude::*;
+
+use super::image::BAND;
+use crate::cpu::{Grow, Level, memory, stop, vectorized};
 use crate::frames::peak::{Peak, Search};
+use crate::in_pool;
 
 /// A disc moves while its centre of mass lies this far from its middle, but is measured at most so often.
 const OFF_CENTRE: f64 = 0.6;
 const ROUNDS: usize = 10;
-/// Values above the first are multiplied by the second, so that no sum overflows.
+/// Values from the first on are multiplied by the second, so that no sum overflows.
 const HUGE: f32 = (1u64 << 60) as f32;
 const SHRINK: f32 = 1.0 / (1u128 << 64) as f32;
 
-/// Buffers that one thread reuses from window to window.
-#[derive(Default)]
-pub(super) struct Locator {
-    /// The greatest value of each column of the squares around a row.
-    tops: Vec<f32>,
-    /// The places of the maxima, in raster order.
-    maxima: Vec<u32>,
-    values: Vec<f32>,
-}
+/// Adds a peak for each maximum to `found`. The image is used up.
+pub(super) fn find(level: Level, image: &mut [f32], width: usize, search: &Search, found: &mut Vec<Peak>) {
+    let bands = Bands { rows: BAND.div_ceil(width), are_shared: image.len() > 4 * BAND };
+    let len = bands.rows * width;
+    let most = bands.map(image.chunks(len), |band| vectorized!(level, greatest(band)));
+    let most = most.into_iter().fold(0.0, f32::max);
+    let scale = match most {
+        0.0 => return,
+        _ if search.has_levels => 255.0 / most,
+        HUGE.. => SHRINK,
+        _ => 1.0,
+    };
+    let positive = bands.map(image.chunks_mut(len), |band| vectorized!(level, rescale(band, scale, search.has_levels)));
+    let positive: usize = positive.into_iter().sum();
 
-impl Locator {
-    /// Adds a peak for each maximum to `found`. The image is used up.
-    pub fn find(&mut self, level: Level, image: &mut [f32], width: usize, search: &Search, found: &mut Vec<Peak>) {
-        vectorized!(level, simd => {
-            let most = survey(simd, image).most;
-            if most > 0.0 {
-                let scale = if search.has_levels { 255.0 / most } else if most > HUGE { SHRINK } else { 1.0 };
-                let positive = rescale(image, scale, search.has_levels);
-                self.list_maxima(simd, image, width, search);
-                let rank = (search.particles.percentile / 100.0 * positive.saturating_sub(1) as f64) as usize;
-                let least = self.least_of_top(image, positive.saturating_sub(rank + 1));
-                let window = Window { image, width, search, scale: scale.into() };
-                for (number, &at) in self.maxima.iter().enumerate() {
-                    stop::poll_row(number);
-                    if window.image[at as usize] >= least {
-                        found.add(window.refine(simd, at));
-                    }
-                }
+    let window = Window { image, width, search, scale: scale.into() };
+    let tops = (0..image.len() / width).step_by(bands.rows);
+    let maxima = bands.map(tops, |top| vectorized!(level, simd => window.maxima(simd, top..top + bands.rows)));
+    let rank = (search.particles.percentile / 100.0 * positive.saturating_sub(1) as f64) as usize;
+    let values = memory::collect(maxima.iter().flatten().map(|&at| image[at as usize]));
+    let least = least_of_top(values, positive.saturating_sub(rank + 1), |levels| {
+        let counts = bands.map(image.chunks(len), |band| vectorized!(level, count_reaching(band, levels)));
+        std::array::from_fn(|i| counts.iter().map(|own| own[i] as usize).sum())
+    });
+    let refined = bands.map(maxima.iter(), |maxima| {
+        let mut peaks = memory::with_capacity(maxima.len());
+        vectorized!(level, simd => for (number, &at) in maxima.iter().enumerate() {
+            stop::poll_row(number);
+            if image[at as usize] >= least {
+                peaks.push(window.refine(simd, at));
             }
         });
-    }
+        peaks
+    });
+    refined.into_iter().for_each(|peaks| found.add_all(peaks));
+}
 
-    #[inline(always)]
-    fn list_maxima<S: Simd>(&mut self, simd: S, image: &[f32], width: usize, search: &Search) {
-        let (height, radius) = (image.len() / width, search.particles.radius());
-        let [back, ahead] = search.particles.square();
-        self.maxima.clear();
-        self.tops.clear();
-        self.tops.fit(back + width.next_multiple_of(64) + ahead, 0.0);
-        for y in radius..height.saturating_sub(radius) {
-            stop::poll_row(y);
-            let rows = &image[y.saturating_sub(back) * width..height.min(y + ahead + 1) * width];
-            column_tops(simd, rows, &mut self.tops[back..][..width]);
-            let end = width.saturating_sub(radius);
-            for first in (radius..end).step_by(16) {
-                let (values, top) = (load(simd, image, y * width + first), |x: usize| load(simd, &self.tops, back + x));
-                let rival = top(first).max(top(first - 1)).max(top(first + 1));
-                let mut bits = (values.simd_ge(rival) & values.simd_gt(0.0)).to_bitmask();
-                bits &= (1 << (end - first).min(16)) - 1;
-                while bits != 0 {
-                    let x = first + bits.trailing_zeros() as usize;
-                    let own = image[y * width + x];
-                    if self.tops[x..=x + back + ahead].iter().fold(true, |is_top, &top| is_top & (top <= own)) {
-                        self.maxima.add((y * width + x) as u32);
-                    }
-                    bits &= bits - 1;
-                }
-            }
+/// A window is taken in bands of rows, which the cores share if it is large.
+struct Bands {
+    rows: usize,
+    are_shared: bool,
+}
+
+impl Bands {
+    fn map<B: Send, T: Send>(&self, bands: impl Iterator<Item = B>, work: impl Fn(B) -> T + Sync) -> Vec<T> {
+        let bands = Vec::from_iter(bands);
+        if self.are_shared {
+            in_pool(|| bands.into_par_iter().map(&work).collect())
+        } else {
+            bands.into_iter().map(work).collect()
         }
     }
+}
 
-    /// The least of the maxima's values that at most `allowed` pixels reach, or infinity. Each pass over the image
-    /// tries three of them.
-    #[inline(always)]
-    fn least_of_top(&mut self, image: &[f32], allowed: usize) -> f32 {
-        self.values.clear();
-        self.values.add_all(self.maxima.iter().map(|&at| image[at as usize]));
-        stop::sort_by_key(&mut self.values, |value| value.to_bits());
-        self.values.dedup();
-        let (mut low, mut high) = (0, self.values.len());
-        while low < high {
-            // Most maxima are bright, so the answer tends to lie low.
-            let tried = [1, 4, 8].map(|part| low + (high - low) * part / 16);
-            let (levels, mut reaching) = (tried.map(|index| self.values[index]), [0u32; 3]);
-            for piece in stop::pieces(image.len()) {
-                for &value in &image[piece] {
-                    for (count, level) in reaching.iter_mut().zip(levels) {
-                        *count += u32::from(value >= level);
-                    }
-                }
-            }
-            for (index, count) in tried.into_iter().zip(reaching) {
-                if count as usize <= allowed { high = high.min(index) } else { low = index + 1 }
-            }
+/// The least of `values` that at most `allowed` pixels reach, or infinity. `count` tries three at a time.
+fn least_of_top(mut values: Vec<f32>, allowed: usize, count: impl Fn([f32; 3]) -> [usize; 3]) -> f32 {
+    stop::sort_by_key(&mut values, |value| value.to_bits());
+    values.dedup();
+    let (mut low, mut high) = (0, values.len());
+    while low < high {
+        stop::poll_after(allowed);
+        let tried = [1, 2, 3].map(|quarter| low + (high - low) * quarter / 4);
+        for (index, reaching) in tried.into_iter().zip(count(tried.map(|index| values[index]))) {
+            if reaching <= allowed { high = high.min(index) } else { low = index + 1 }
         }
-        self.values.get(high).copied().unwrap_or(f32::INFINITY)
     }
+    values.get(high).copied().unwrap_or(f32::INFINITY)
+}
+
+#[inline(always)]
+fn count_reaching(values: &[f32], levels: [f32; 3]) -> [u32; 3] {
+    let mut counts = [0; 3];
+    for &value in values {
+        counts = [0, 1, 2].map(|i| counts[i] + u32::from(value >= levels[i]));
+    }
+    counts
+}
+
+/// Of the finite values and 0.
+#[inline(always)]
+fn greatest(values: &[f32]) -> f32 {
+    // The bits of positive floats rise with them.
+    let bits = values.iter().map(|value| value.to_bits() as i32);
+    f32::from_bits(
+        bits.fold(0, |most, bits| most.max(if bits < f32::INFINITY.to_bits() as i32 { bits } else { 0 })) as u32
+    )
 }
 
 /// The 16 values from `first` on, with zeros beyond the end.
@@ -118,13 +121,11 @@ fn load<S: Simd>(simd: S, values: &[f32], first: usize) -> f32x16<S> {
 #[inline(always)]
 fn rescale(image: &mut [f32], scale: f32, has_levels: bool) -> usize {
     let mut positive = 0u32;
-    for piece in stop::pieces(image.len()) {
-        for value in &mut image[piece] {
-            let scaled = if *value > 0.0 { *value * scale } else { 0.0 };
-            let rounded = if has_levels { scaled.trunc() } else { scaled };
-            *value = if value.abs() < f32::INFINITY { rounded } else { f32::NAN };
-            positive += u32::from(*value > 0.0);
-        }
+    for value in image {
+        let scaled = if *value > 0.0 { *value * scale } else { 0.0 };
+        let rounded = if has_levels { scaled.trunc() } else { scaled };
+        *value = if value.abs() < f32::INFINITY { rounded } else { f32::NAN };
+        positive += u32::from(*value > 0.0);
     }
     positive as usize
 }
@@ -175,6 +176,37 @@ struct Window<'a> {
 }
 
 impl Window<'_> {
+    /// The places of the maxima in these rows, in raster order.
+    #[inline(always)]
+    fn maxima<S: Simd>(&self, simd: S, rows: Range<usize>) -> Vec<u32> {
+        let Self { image, width, search, .. } = *self;
+        let (height, radius) = (image.len() / width, search.particles.radius());
+        let [back, ahead] = search.particles.square();
+        // The greatest value in each column of the squares around a row.
+        let (mut tops, mut maxima) = (memory::zeros(back + width + ahead + 16), Vec::new());
+        for y in rows.start.max(radius)..rows.end.min(height.saturating_sub(radius)) {
+            stop::poll_row(y);
+            let around = &image[y.saturating_sub(back) * width..height.min(y + ahead + 1) * width];
+            column_tops(simd, around, &mut tops[back..][..width]);
+            let end = width.saturating_sub(radius);
+            for first in (radius..end).step_by(16) {
+                let (values, near) = (load(simd, image, y * width + first), &tops[back + first - 1..]);
+                let rival = load(simd, near, 0).max(load(simd, near, 1)).max(load(simd, near, 2));
+                let mut bits = (values.simd_ge(rival) & values.simd_gt(0.0)).to_bitmask();
+                bits &= (1 << (end - first).min(16)) - 1;
+                while bits != 0 {
+                    let x = first + bits.trailing_zeros() as usize;
+                    let own = image[y * width + x];
+                    if tops[x..=x + back + ahead].iter().fold(true, |is_top, &top| is_top & (top <= own)) {
+                        maxima.add((y * width + x) as u32);
+                    }
+                    bits &= bits - 1;
+                }
+            }
+        }
+        maxima
+    }
+
     #[inline(always)]
     fn refine<S: Simd>(&self, simd: S, maximum: u32) -> Peak {
         let radius = self.search.particles.radius();

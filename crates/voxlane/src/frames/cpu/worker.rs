@@ -2,8 +2,7 @@
 
 use super::blobs::Labeller;
 use super::image::Pass;
-use super::peaks::Locator;
-use super::{Shared, levels, otsu};
+use super::{Shared, levels, otsu, peaks};
 use crate::Result;
 use crate::beads::measure::{self, Scratch};
 use crate::cpu::{Aligned, Grow};
@@ -44,7 +43,6 @@ pub(super) struct Worker {
     scratch: Scratch,
     summarizer: Option<Summarizer>,
     labeller: Labeller,
-    locator: Locator,
     /// What it found in this batch, and for each of its windows the number, the first blob or peak and how many.
     pub blobs: Vec<Blob>,
     pub peaks: Vec<Peak>,
@@ -56,7 +54,8 @@ impl Worker {
     pub fn bytes(plan: &Plan<'_>) -> usize {
         let images = |op: &Op<'_>| match op {
             Op::Stats { .. } => 6,
-            Op::Blobs(_) | Op::Peaks(_) => 2,
+            Op::Blobs(_) => 2,
+            Op::Peaks(_) => 1,
             _ => 0,
         };
         let histogram = if plan.ops.iter().any(|op| matches!(op, Op::Otsu)) { otsu::bytes(plan.pixels()) } else { 0 };
@@ -76,7 +75,6 @@ impl Worker {
             scratch: Scratch::default(),
             summarizer: plan.ops.iter().find_map(summarizer),
             labeller: Labeller::default(),
-            locator: Locator::default(),
             blobs: Vec::new(),
             peaks: Vec::new(),
             spans: Vec::new(),
@@ -152,7 +150,7 @@ impl Worker {
                     let above = asked.cutoff.map(|own| if let Cutoff::Fixed(fixed) = own { fixed } else { cutoff });
                     self.labeller.find(level, &self.image, size[1], above, asked, &mut self.blobs);
                 }
-                Op::Peaks(search) => self.locator.find(level, &mut self.image, size[1], search, &mut self.peaks),
+                Op::Peaks(search) => peaks::find(level, &mut self.image, size[1], search, &mut self.peaks),
             }
         }
         if plan.gives_lists() {

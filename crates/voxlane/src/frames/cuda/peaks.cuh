@@ -109,7 +109,7 @@ INLINE void find(float *image, float *memory, const float *disc, int back, int a
                  i64 window) {
   u32 *const maxima = reinterpret_cast<u32 *>(memory), *const listed = maxima + PIXELS;
   const float most = Survey(image).most;
-  const float scale = HAS_LEVELS ? 255.0f / most : most > 0x1p60f ? 0x1p-64f : 1.0f;
+  const float scale = HAS_LEVELS ? 255.0f / most : most >= 0x1p60f ? 0x1p-64f : 1.0f;
   if (Crew::member() == 0) *listed = 0;
   Crew::sync();
   Crew::each([&](int y, int x) {

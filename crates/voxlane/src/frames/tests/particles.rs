@@ -154,4 +154,5 @@ pub(super) fn tiny_arrays_have_particles_too(backends: &[Options<'_>]) {
 pub(super) fn particles_agree_with_the_reference(backends: &[Options<'_>]) {
     for_seeds(100, 30, |seed| check(seed, 20..140, backends));
     for_seeds(200, 3, |seed| check(seed, 200..300, backends));
+    for_seeds(300, 2, |seed| check(seed, 513..530, backends));
 }
