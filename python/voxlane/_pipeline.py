@@ -254,21 +254,31 @@ class Pipeline:
 
     def c(
         self,
-        source: str | os.PathLike[str],
+        source: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
         outputs: str | Sequence[str] | None = None,
         params: Sequence[float] = (),
+        *,
+        include_dirs: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+        heap: int | str | None = None,
     ) -> Self:
-        """Run your own C, unchanged on either device. It is compiled when the pipeline first runs there.
+        """Run your own C, unchanged on either device.
+
+        Its files and headers are read now, and compiled when the pipeline first runs on a device. Each frame has its
+        own static and global variables, and its own heap. Code that carries state from frame to frame is refused.
 
         Args:
-            source: The code, or a ``Path`` to it. It may have helper functions and local arrays, and use ``math.h``.
+            source: The code, a ``Path`` to it, or a list of the program's sources, each as code or a path.
             outputs: The names of the columns that
                 ``void frame(const float *pixels, int height, int width, const float *params, float *out)`` writes to
-                ``out``. Without them the step is an image step,
+                ``out``. The pixels may also be ``unsigned char`` or ``unsigned short``, and ``out`` may be ``double``.
+                Without outputs the step is an image step,
                 ``float pixel(float value, int y, int x, const float *params)``.
             params: The numbers that the function gets.
+            include_dirs: The folders of headers that are not beside the file that includes them.
+            heap: The most that one frame may have from ``malloc`` at once, in bytes or as in ``"1G"``. By default it
+                is 256 MiB, and 64 bytes for each pixel.
         """
-        return self._then(_steps.code(source, outputs, params))
+        return self._then(_steps.code(source, outputs, params, include_dirs, heap))
 
     def run(self, frames: ArrayLike, *, out: Any = None, **options: Unpack[Writing]) -> Any:
         """Take every frame through the steps.

@@ -102,16 +102,31 @@ def morphology(name: str, radius: Any, shape: Any) -> Step:
     return Step(name, ((radius, is_square),), f"{radius!r}, shape='square'" if is_square else repr(radius))
 
 
-def code(source: Any, outputs: Any, params: Any) -> Step:
-    file = _arguments.path("source", source) if isinstance(source, os.PathLike) else None
-    text = _arguments.text("source", source) if file is None else _native.read_source(file)
-    if file is None and text.endswith(".c") and "{" not in text:
-        raise ValueError(f"source: {text!r} is a name, but a string is taken for the code; pass a pathlib.Path")
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _source(given: Any, is_listed: bool) -> tuple[str, str | None]:
+    """Its text, and its path if it is a file."""
+    if not isinstance(given, os.PathLike):
+        text = _arguments.text("source", given)
+        if not text.endswith((".c", ".h")) or "{" in text or "\n" in text:
+            return text, None
+        if not is_listed:
+            raise ValueError(f"source: {text!r} is a name, but a string is taken for the code; pass a pathlib.Path")
+    file = _arguments.path("source", given)
+    return _native.read_source(file), file
+
+
+def code(source: Any, outputs: Any, params: Any, include_dirs: Any, heap: Any) -> Step:
+    sources = [_source(given, given is not source) for given in _listed(source)]
+    folders = [_arguments.path("include_dirs", folder) for folder in _listed(include_dirs)]
+    files, paths = _native.gather_code(sources, folders)
     if outputs is not None:
-        listed = outputs if isinstance(outputs, list | tuple) else [outputs]
-        outputs = [_arguments.text("outputs", name) for name in listed]
+        outputs = [_arguments.text("outputs", name) for name in _listed(outputs)]
     numbers = _arguments.numbers("params", params)
-    shown = [f"<{file or f'{len(text)} characters of C'}>", keywords(outputs=outputs, params=numbers or None)]
-    return Step(
-        "c", ((text, file, numbers), outputs), ", ".join(filter(None, shown)), (os.path.abspath(file),) if file else ()
-    )
+    size = heap if heap is None or isinstance(heap, str) else f"{_arguments.number('heap', heap):.0f}"
+    names = ", ".join(file or f"{len(text)} characters of C" for text, file in sources)
+    shown = [f"<{names}>", keywords(outputs=outputs, params=numbers or None, include_dirs=folders or None, heap=heap)]
+    arguments = (files, None, numbers), outputs, size
+    return Step("c", arguments, ", ".join(filter(None, shown)), tuple(map(os.path.abspath, paths)))

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use voxlane::{Bandpass, Brush, Code, Length, Operand, Particles, Pipeline, Result, Threshold};
+use voxlane::{Bandpass, Brush, Code, CodeFile, Length, Operand, Particles, Pipeline, Result, Threshold};
 use voxlane_io::pipeline::PipelineFile;
 
 use crate::arrays::Lent;
@@ -37,14 +37,45 @@ fn operand(given: Option<Given>) -> Result<Operand> {
 #[derive(FromPyObject)]
 struct Shape(Size, bool);
 
-/// The text, its name in messages, and the parameters.
-#[derive(FromPyObject)]
-struct UserCode(String, Option<String>, Vec<f32>);
+/// A file's name and text, whether it is a source, and its headers.
+type PlainFile = (String, String, bool, Vec<(String, usize)>);
 
-impl From<UserCode> for Code {
-    fn from(UserCode(text, name, params): UserCode) -> Self {
-        name.iter().fold(Self::new(&text).params(&params), |code, name| code.name(name))
+#[derive(FromPyObject)]
+enum Sources {
+    Text(String),
+    Files(Vec<PlainFile>),
+}
+
+/// The sources, the first one's name in messages, and the parameters.
+#[derive(FromPyObject)]
+struct UserCode(Sources, Option<String>, Vec<f32>);
+
+impl UserCode {
+    fn code(self) -> Result<Code> {
+        let file = |(name, text, is_source, includes)| CodeFile { name, path: None, text, is_source, includes };
+        let code = match self.0 {
+            Sources::Text(text) => Code::new(&text),
+            Sources::Files(files) => Code::from_files(files.into_iter().map(file).collect())?,
+        };
+        Ok(self.1.iter().fold(code.params(&self.2), |code, name| code.name(name)))
     }
+}
+
+/// The files of a program, given the text and the path of each source; and the paths of those that have one.
+#[pyfunction]
+pub(crate) fn gather_code(
+    sources: Vec<(String, Option<PathBuf>)>,
+    include_dirs: Vec<PathBuf>,
+) -> Outcome<(Vec<PlainFile>, Vec<OsString>)> {
+    let source = |(text, path): (String, Option<PathBuf>)| {
+        let name = path.as_ref().map_or("<code>".into(), |path| path.display().to_string());
+        CodeFile::source(&name, path, &text)
+    };
+    let code = Code::from_files(sources.into_iter().map(source).collect())?;
+    let code = code.with_headers(&include_dirs, |path| voxlane_io::pipeline::read_source(path))?;
+    let paths = code.files().iter().filter_map(|file| Some(file.path.clone()?.into())).collect();
+    let plain = |file: CodeFile| (file.name, file.text, file.is_source, file.includes);
+    Ok((code.files().iter().cloned().map(plain).collect(), paths))
 }
 
 #[pyfunction]
@@ -213,10 +244,12 @@ impl Chain {
     }
 
     /// With outputs it is a function of a frame, and without of a pixel.
-    fn c(&self, code: UserCode, outputs: Option<Vec<String>>) -> Outcome<Self> {
+    #[pyo3(signature = (code, outputs, heap=None))]
+    fn c(&self, code: UserCode, outputs: Option<Vec<String>>, heap: Option<&str>) -> Outcome<Self> {
+        let code = heap.into_iter().try_fold(code.code()?, Code::heap_of)?;
         self.then(|steps| match outputs {
-            Some(names) => steps.frame_code(code.into(), &names.iter().map(String::as_str).collect::<Vec<_>>()),
-            None => steps.pixel_code(code.into()),
+            Some(names) => steps.frame_code(code, &names.iter().map(String::as_str).collect::<Vec<_>>()),
+            None => steps.pixel_code(code),
         })
     }
 

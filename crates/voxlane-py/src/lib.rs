@@ -57,7 +57,7 @@ mod _native {
         command, devices,
         dlpack::{Borrowed, DeviceArray},
         files::{Dataset, check_spares, write},
-        frames::{Chain, read_source},
+        frames::{Chain, gather_code, read_source},
         gaussian::{gaussian_job, scale_space_job},
         job::{Job, Plan},
         link::Linker,

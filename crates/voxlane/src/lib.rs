@@ -47,7 +47,7 @@ mod texture;
 pub use array::{Array, Border, DType, Element, Layout, MAX_AXES, Scalar, View, ViewMut};
 pub use beads::{BeadCalibration, Beads, FindBeads, Loss, simulate_beads};
 pub use chain::{Deferred, Function, Given, Term};
-pub use code::Code;
+pub use code::{Code, CodeFile};
 pub use cpu::stop::{check_stop, stoppable};
 use cpu::threads::in_pool;
 pub use cuda::{GpuArray, GpuStream, GpuView, add_library_root};

@@ -24,6 +24,15 @@ pub(super) struct Document {
 impl Document {
     /// Reads UTF-8, or the UTF-16 that a byte order mark announces.
     pub fn read(path: &Path) -> Result<Self> {
+        Self::read_without(path, &['\0', char::REPLACEMENT_CHARACTER])
+    }
+
+    /// As [`Self::read`], but the comments of C may be in any encoding of 8 bits.
+    pub fn read_c(path: &Path) -> Result<Self> {
+        Self::read_without(path, &['\0'])
+    }
+
+    fn read_without(path: &Path, refused: &[char]) -> Result<Self> {
         let input = Input::open_plain(path)?;
         if input.len > MAX_LEN {
             let problem = format!("{} bytes are too many for a pipeline or its C source; check the name", input.len);
@@ -31,7 +40,7 @@ impl Document {
         }
         let mut text = String::new();
         decoded(input.stream().take(MAX_LEN)).read_to_string(&mut text).map_err(|error| input.error(error))?;
-        if text.contains(['\0', char::REPLACEMENT_CHARACTER]) {
+        if text.contains(refused) {
             return Err(Error::format(path, "this is not UTF-8 text; check the name, or save it as UTF-8"));
         }
         Ok(Self { path: path.into(), text: text.replace("\r\n", "\n") })

@@ -16,7 +16,7 @@ mod steps;
 use std::path::{Path, PathBuf};
 
 use toml::de::{DeTable, DeValue};
-use voxlane::{Error, Pipeline, Result};
+use voxlane::{Code, CodeFile, Error, Pipeline, Result};
 
 use crate::Dataset;
 use document::Document;
@@ -33,7 +33,14 @@ pub fn read(path: impl AsRef<Path>, allow_code: bool) -> Result<Pipeline> {
 
 /// Reads a file of C, in the encodings of a pipeline's file.
 pub fn read_source(path: impl AsRef<Path>) -> Result<String> {
-    Ok(Document::read(path.as_ref())?.text)
+    Ok(Document::read_c(path.as_ref())?.text)
+}
+
+/// Reads the sources of a C program, and the headers that they include from beside them or from `include_dirs`.
+pub fn read_code(sources: &[impl AsRef<Path>], include_dirs: &[PathBuf]) -> Result<Code> {
+    let source = |path: &Path| Ok(CodeFile::source(&path.to_string_lossy(), Some(path.into()), &read_source(path)?));
+    let files = sources.iter().map(|path| source(path.as_ref())).collect::<Result<_>>()?;
+    Code::from_files(files)?.with_headers(include_dirs, |path| read_source(path))
 }
 
 /// A pipeline, and the files that it was made from.
@@ -42,7 +49,7 @@ pub fn read_source(path: impl AsRef<Path>) -> Result<String> {
 pub struct PipelineFile {
     /// The steps, which have been checked.
     pub pipeline: Pipeline,
-    /// The pipeline's own file, and those of its C sources.
+    /// The pipeline's own file, and those of its C sources and headers.
     pub texts: Vec<PathBuf>,
     /// The images that it subtracts or divides by.
     pub images: Vec<Dataset>,

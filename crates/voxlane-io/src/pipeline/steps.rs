@@ -1,14 +1,16 @@
 //! What each `op` means, and which keys it takes.
 
+use std::path::Path;
+
 use toml::de::DeValue;
 use voxlane::{
-    Axis, Bandpass, Brush, Code, Error, Length, Operand, Particles, Pick, Pipeline, Result, Rules, Source, Stat,
-    Threshold,
+    Axis, Bandpass, Brush, Code, CodeFile, Error, Length, Operand, Particles, Pick, Pipeline, Result, Rules, Source,
+    Stat, Threshold,
 };
 
-use super::PipelineFile;
-use super::document::{Document, shortened};
+use super::document::shortened;
 use super::keys::{self, Keys, TEXT, WHOLE};
+use super::{PipelineFile, read_source};
 
 const BRUSH: &[&str] = &["radius", "shape"];
 
@@ -35,7 +37,7 @@ const OPS: &[(&str, &[&str])] = &[
     ("radial_profile", &["bins"]),
     ("blobs", &["keep", "connectivity"]),
     ("peaks", &["diameter", "min_mass", "separation", "percentile"]),
-    ("c", &["source", "file", "outputs", "params"]),
+    ("c", &["source", "file", "include_dirs", "outputs", "params", "heap"]),
 ];
 
 /// The `op` of a step, whose keys are all known.
@@ -212,16 +214,32 @@ fn rules(step: &Keys<'_>) -> Result<Rules> {
 }
 
 fn code(step: &Keys<'_>, file: &mut PipelineFile) -> Result<Code> {
-    let (source, path) = if step.either("source", "file")? == "source" {
+    let paths = |key| -> Result<Vec<_>> {
+        let names = step.list(key, TEXT, DeValue::as_str)?.unwrap_or_default();
+        Ok(names.into_iter().map(|name| step.document.resolve(name)).collect())
+    };
+    let source = |path: &Path, text: &str| {
+        CodeFile::source(&path.file_name().unwrap_or_default().to_string_lossy(), Some(path.into()), text)
+    };
+    let mut sources = Vec::new();
+    if step.either("source", "file")? == "source" {
         // With the blank lines, the compiler counts as the pipeline's file does.
         let above = "\n".repeat(step.line_of_text("source") - 1);
-        (above + step.required("source", Keys::text)?, step.document.path.clone())
-    } else {
-        let path = step.document.resolve(step.required("file", Keys::text)?);
-        file.texts.push(path.clone());
-        (Document::read(&path).map_err(|error| unreadable(step, "file", error))?.text, path)
-    };
+        sources.push(source(&step.document.path, &(above + step.required("source", Keys::text)?)));
+    }
+    for path in paths("file")? {
+        sources.push(source(&path, &read_source(&path).map_err(|error| unreadable(step, "file", error))?));
+    }
+    let include_dirs = paths("include_dirs")?;
+    let code = Code::from_files(sources).and_then(|code| code.with_headers(&include_dirs, |path| read_source(path)));
+    let mut code = code.map_err(|error| step.error(error))?;
+    let read = code.files().iter().filter_map(|own| own.path.clone());
+    file.texts.extend(read.filter(|path| *path != step.document.path));
+    let size =
+        |value: &DeValue<'_>| value.as_str().map(String::from).or(keys::whole(value).map(|bytes| bytes.to_string()));
+    if let Some(size) = step.value("heap", "a size such as \"1G\"", size)? {
+        code = code.heap_of(&size).map_err(|error| step.error_at("heap", error))?;
+    }
     let params = step.list("params", "a number", keys::number)?.unwrap_or_default();
-    let params = Vec::from_iter(params.into_iter().map(|value| value as f32));
-    Ok(Code::new(&source).name(&path.file_name().unwrap_or_default().to_string_lossy()).params(&params))
+    Ok(code.params(&Vec::from_iter(params.into_iter().map(|value| value as f32))))
 }

@@ -4,18 +4,18 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use super::outline::{Outline, SHARED};
-use super::tokens::{edited, tokens};
-use super::{Code, Form, elf};
+use super::translate::{Needs, Position, Target};
+use super::{Code, Form};
 use crate::cpu::Level;
 use crate::{Error, Result};
 
-const SOURCE: &str = "voxlane_source.c";
+/// Begins the names of the user's files, as the compiler knows them.
+const PREFIX: &str = "voxlane_file_";
 const ENTRY: &str = "voxlane_entry.c";
 
 /// None of these changes a floating-point result. Hidden names keep the C library's from replacing the user's.
-const FLAGS: &str = "-std=gnu11 -O3 -fPIC -shared -ffp-contract=off -fno-math-errno -fno-trapping-math \
-    -fno-strict-aliasing -fgnu89-inline -fno-common -fvisibility=hidden -Werror=implicit-function-declaration \
+const FLAGS: &str = "-std=gnu11 -O3 -fPIC -ffp-contract=off -fno-math-errno -fno-trapping-math \
+    -fno-strict-aliasing -fvisibility=hidden -Werror=implicit-function-declaration \
     -Werror=return-type -Werror=int-conversion";
 
 /// GCC fuses complex products whatever `-ffp-contract` says, so it gets no instruction set that can: no AVX-512.
@@ -55,54 +55,76 @@ pub(super) fn run(chosen: Option<OsString>, arguments: &[OsString]) -> Result<Ou
     )))
 }
 
+fn write(folder: &Path, name: &str, text: &str) -> Result<PathBuf> {
+    let path = folder.join(name);
+    std::fs::write(&path, text).map_err(|error| Error::io(&path, error)).map(|()| path)
+}
+
+/// Runs the compiler on `file`, with the usual flags and `more`.
+fn compile(level: Level, file: PathBuf, more: &[OsString]) -> Result<Output> {
+    let flags = FLAGS.split_whitespace().chain(vector_flags(level).split_whitespace()).map(OsString::from);
+    run(std::env::var_os("CC"), &Vec::from_iter(flags.chain([file.into()]).chain(more.iter().cloned())))
+}
+
+/// The macros that the compiler has after these headers, as lines of `name value`. If it fails, so does the build.
+fn system_macros(level: Level, folder: &Path, headers: &[String]) -> String {
+    let includes =
+        String::from_iter(headers.iter().map(|name| format!("#if __has_include({name})\n#include {name}\n#endif\n")));
+    let file =
+        write(folder, "voxlane_macros.c", &format!("#define _GNU_SOURCE\n#define _USE_MATH_DEFINES\n{includes}"));
+    let output = file.and_then(|file| compile(level, file, &["-E".into(), "-dM".into()]));
+    output.map_or(String::new(), |output| String::from_utf8_lossy(&output.stdout).replace("#define ", ""))
+}
+
+/// The user's line that a line of the compiler's output names.
+fn position(text: &str) -> Option<Position> {
+    let (file, rest) = text.split_once(PREFIX)?.1.split_once(".c:")?;
+    Some(Position { file: file.parse().ok()?, line: rest.split([':', ',']).next()?.parse().ok()? })
+}
+
 impl Code {
     /// Builds, in `folder`, a library that exports `voxlane_entry` as `entry.c` declares it.
-    pub(super) fn build(&self, form: Form, level: Level, folder: &Path) -> Result<PathBuf> {
-        self.check_text()?;
-        let refuse = |at| (at, 0, format!("_Static_assert(0, \"{SHARED}\"); "));
-        let edits = Outline::new(&tokens(&self.source)).shared.iter().map(|token| refuse(token.at)).collect();
-        for (name, text) in [(SOURCE, edited(&self.source, edits).as_str()), (ENTRY, include_str!("entry.c"))] {
-            std::fs::write(folder.join(name), text).map_err(|error| Error::io(folder.join(name), error))?;
-        }
+    pub(super) fn build(&self, form: Form, level: Level, folder: &Path) -> Result<(PathBuf, Needs)> {
+        let translation =
+            self.translate(form, Target::Cpu(&|headers| system_macros(level, folder, headers)), PREFIX)?;
+        write(folder, "voxlane_source.c", &translation.text)?;
+        write(folder, "voxlane_support.h", include_str!("support.h"))?;
+        let macros = format!("#define VOXLANE_FRAME {}\n{}", u8::from(form == Form::Frame), translation.needs.macros());
+        let entry = write(folder, ENTRY, &(macros + include_str!("entry.c")))?;
         let library = folder.join(format!("code.{}", std::env::consts::DLL_EXTENSION));
+        let mut arguments = vec!["-shared".into(), "-o".into(), library.clone().into(), "-lm".into()];
         // Elsewhere the linker refuses undefined symbols unasked.
-        let defined = if cfg!(all(unix, not(target_vendor = "apple"))) { "-Wl,-z,defs" } else { "" };
-        let flags =
-            format!("{FLAGS} {} {defined} -DVOXLANE_FRAME={}", vector_flags(level), u8::from(form == Form::Frame));
-        let mut arguments: Vec<OsString> = flags.split_whitespace().map(Into::into).collect();
-        arguments.extend([folder.join(ENTRY).into(), "-o".into(), library.clone().into(), "-lm".into()]);
-        let output = run(std::env::var_os("CC"), &arguments)?;
+        arguments.extend(cfg!(all(unix, not(target_vendor = "apple"))).then(|| "-Wl,-z,defs".into()));
+        let output = compile(level, entry, &arguments)?;
         if !output.status.success() {
-            return Err(self.read_log(form, &output));
+            return Err(self.read_log(form, &translation.needs, &output));
         }
-        let bytes = std::fs::read(&library).map_err(|error| Error::io(&library, error))?;
-        // The outline misses what macros declare. A static variable of a function has a suffix or a prefix.
-        let variables = elf::variables(&bytes).unwrap_or_default();
-        let mut names = variables.iter().filter_map(|name| {
-            name.rsplit('.').find(|part| self.line_of(part).is_some() && part.parse::<u32>().is_err())
-        });
-        names.next().map_or(Ok(library), |name| Err(self.shared_variable(name)))
+        Ok((library, translation.needs))
     }
 
     /// The first error in the output of GCC, Clang or their linkers.
-    fn read_log(&self, form: Form, output: &Output) -> Error {
+    fn read_log(&self, form: Form, needs: &Needs, output: &Output) -> Error {
         let log = String::from_utf8_lossy(&output.stderr);
-        let line_in_source = |text: &str| text.split_once(SOURCE)?.1.split([':', ',']).nth(1)?.parse::<usize>().ok();
-        let mut latest = None;
-        for text in log.lines() {
-            latest = line_in_source(text).or(latest);
+        let lines = Vec::from_iter(log.lines());
+        for (i, text) in lines.iter().enumerate() {
             if let Some((_, name)) =
                 text.split_once("undefined reference to ").or(text.split_once("undefined symbol: "))
             {
                 return self.undefined(name.trim_matches(['`', '\'', ' ']));
             }
             let Some((place, message)) = text.split_once(" error: ") else { continue };
-            if place.contains(ENTRY) {
-                return self.bad_entry(form);
+            let message = message.split(" [-W").next().unwrap_or(message);
+            if place.contains(ENTRY) && message.contains("static") && message.contains("assert") {
+                return self.error(needs.entry_at, &form.wrong_signature());
             }
-            // An error in a header follows the line that includes it.
-            if let Some(line) = latest.filter(|_| place.contains(".c:") || place.contains(".h:")) {
-                return self.compiler_error(line, message.split(" [-W").next().unwrap_or(message));
+            // An error in a macro comes before the line that uses it, and one in a header after the line that includes it.
+            let uses = lines[i..].iter().take_while(|next| *next == text || !next.contains(" error: "));
+            let mut places = [text].into_iter().chain(uses.filter(|next| next.contains("expansion of macro")));
+            let at = places.find_map(|text| position(text)).or(lines[..i].iter().rev().find_map(|text| position(text)));
+            if let Some(at) = at.filter(|_| place.contains(".c:") || place.contains(".h:")) {
+                let is_missing = message.contains("No such file") || message.contains("file not found");
+                let remedy = if is_missing { "; add its folder to include_dirs" } else { "" };
+                return self.compiler_error(at, &format!("{message}{remedy}"));
             }
         }
         self.error(

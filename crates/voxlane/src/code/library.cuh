@@ -12,6 +12,7 @@ typedef unsigned int uint32_t;
 typedef unsigned long long uint64_t, uintmax_t;
 typedef decltype(sizeof 0) size_t, uintptr_t;
 typedef decltype((char *)0 - (char *)0) ptrdiff_t, intptr_t;
+typedef long time_t, clock_t;
 typedef float float_t;
 typedef double double_t;
 
@@ -79,7 +80,26 @@ __forceinline__ void qsort(void *base, size_t count, size_t size, int (*compare)
   }
 }
 
-// The GPU's heap is a few megabytes for all threads together.
+inline void *bsearch(const void *key, const void *base, size_t count, size_t size,
+                     int (*compare)(const void *, const void *)) {
+  for (size_t low = 0, high = count; low < high;) {
+    char *middle = (char *)base + (low + high) / 2 * size;
+    int order = compare(key, middle);
+    if (order == 0) return middle;
+    if (order < 0) high = (low + high) / 2;
+    else low = (low + high) / 2 + 1;
+  }
+  return 0;
+}
+
+// The only streams are stdout and stderr, and both are printf's.
+struct FILE;
+inline int puts(const char *text) { return printf("%s\n", text); }
+inline int fputs(const char *text, FILE *) { return printf("%s", text); }
+inline void perror(const char *text) { puts(text); }
+inline int fflush(FILE *) { return 0; }
+
+// CUDA's heap is a few megabytes for all threads together. Only `frame` has one of its own.
 void *malloc(size_t) = delete;
 void *calloc(size_t, size_t) = delete;
 void *realloc(void *, size_t) = delete;
@@ -90,6 +110,7 @@ template <class T> using literal = T;
 template <class Void> struct any_pointer {
   Void *address;
   template <class T> operator T *() const { return (T *)address; }
+  operator bool() const { return address != 0; }
 };
 template <class T> constexpr T assigned(T value) { return value; }
 inline any_pointer<void> assigned(void *address) { return {address}; }

@@ -1,30 +1,37 @@
 //! The user's own C, which runs unchanged on both devices.
 //!
-//! The system's C compiler builds it for the CPU. NVRTC knows only C++, so for the GPU it is adapted word by word, and
-//! given a small C library. Either way the lines keep their numbers, and the code's name is in messages only.
+//! [`translate`] makes one text of its files. The system's C compiler builds that for the CPU. NVRTC knows only C++, so
+//! for the GPU it is adapted word by word, and given a small C library. Either way the lines keep their numbers, and the
+//! files' names are in messages only.
 
-mod adapt;
 mod compiler;
 mod cpu;
 mod cuda;
 mod dialect;
-mod elf;
-mod headers;
+mod files;
 mod messages;
-mod outline;
+mod stop;
 #[cfg(test)]
 mod tests;
-mod tokens;
+mod translate;
+mod trial;
 
+use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use cpu::{FrameFunction, PixelFunction, STACK};
-pub(crate) use cuda::GpuWindows;
+use crate::cpu::Memo;
+use crate::run::parse_bytes;
+use crate::{DType, Error, Result};
+pub(crate) use cpu::{FrameFunction, FrameRoom, PixelFunction, STACK};
+pub(crate) use cuda::{GpuFunction, GpuWindows};
 pub(crate) use dialect::{explain, include_pixels};
+pub use files::CodeFile;
+pub(crate) use stop::Task;
+use translate::{Target, Translation};
 
-/// The floats of room after the outputs, and of zeros after the parameters.
+/// The values of room after the outputs, and of zeros after the parameters.
 const SPARE: usize = 64;
-/// The bits that fill the room after the outputs: a number so small that adding to it changes it.
+/// The bits of the float that fills the room after the outputs: a number so small that adding to it changes it.
 const UNTOUCHED: u32 = 0x0bad_f00d;
 
 /// C source for a step of a pipeline. It defines one of
@@ -34,25 +41,48 @@ const UNTOUCHED: u32 = 0x0bad_f00d;
 /// float pixel(float value, int y, int x, const float *params)
 /// ```
 ///
+/// The pixels of `frame` may also be `unsigned char` or `unsigned short`, and its results `double`. Each frame has its
+/// own static and global variables, and its own heap. `voxlane_io::pipeline::read_code` reads a program of several files.
+///
 /// The code runs in this process, with its rights and without checks: a stray pointer in it can crash the process.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Code {
-    source: Arc<str>,
-    name: String,
+    files: Arc<[CodeFile]>,
     params: Vec<f32>,
+    heap: Option<u64>,
+    known: Arc<Known>,
+}
+
+/// What has been worked out from the files.
+#[derive(Default)]
+struct Known {
+    result: Memo<DType>,
+    /// For each form.
+    for_gpu: [Memo<Translation>; 2],
+}
+
+impl fmt::Debug for Code {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let files = Vec::from_iter(self.files.iter().map(|file| (&file.name, &file.text, &file.includes)));
+        formatter.debug_struct("Code").field("files", &files).field("params", &self.params).finish_non_exhaustive()
+    }
 }
 
 impl Code {
     /// Code with this text, which is compiled when a pipeline first runs it.
     pub fn new(source: &str) -> Self {
-        Self { source: source.trim_start_matches('\u{feff}').into(), name: "<code>".into(), params: Vec::new() }
+        Self::of(vec![CodeFile::source("<code>", None, source)])
     }
 
-    /// What messages call the code, such as its file's name.
+    fn of(files: Vec<CodeFile>) -> Self {
+        Self { files: files.into(), params: Vec::new(), heap: None, known: Arc::default() }
+    }
+
+    /// What messages call the code or its first file.
     #[must_use]
     pub fn name(mut self, name: &str) -> Self {
-        name.clone_into(&mut self.name);
-        self
+        name.clone_into(&mut Arc::make_mut(&mut self.files)[0].name);
+        Self { known: Arc::default(), ..self }
     }
 
     /// The numbers that the function gets as `params`. Changing them compiles nothing.
@@ -62,8 +92,41 @@ impl Code {
         self
     }
 
+    /// The most bytes that one frame may have from `malloc` at once. By default, 256 MiB and 64 bytes for each pixel.
+    #[must_use]
+    pub fn heap(mut self, bytes: u64) -> Self {
+        self.heap = Some(bytes);
+        self
+    }
+
+    /// As [`Self::heap`], with a size such as `1G`.
+    pub fn heap_of(self, size: &str) -> Result<Self> {
+        let wrong = |_| Error::argument("heap", format!("{size:?} is not a size; write it like 512M or 2G"));
+        Ok(self.heap(parse_bytes(size).map_err(wrong)?))
+    }
+
+    fn heap_bytes(&self, task: &Task) -> usize {
+        // `heap.c` has lists for no larger blocks.
+        self.heap.map_or((256 << 20) + 64 * task.pixels(), |bytes| bytes.min(1 << 46) as usize)
+    }
+
     pub(crate) fn padded_parameters(&self) -> Vec<f32> {
         [&self.params[..], &[0.0; SPARE]].concat()
+    }
+
+    /// The type of the results of `frame`. What is wrong with the code is reported when a device translates it.
+    pub(crate) fn result_type(&self) -> DType {
+        *self.known.result.get_or_init(|| translate::signature(&self.files).map_or(DType::F32, |own| own.result))
+    }
+
+    fn translate(&self, form: Form, target: Target<'_>, prefix: &str) -> Result<Translation> {
+        let translation =
+            translate::translate(&self.files, form, target, prefix).map_err(|fault| self.fault(&fault))?;
+        if form == Form::Frame && translation.needs.signature.result != self.result_type() {
+            let problem = "the type of `out` depends on the compiler's macros; declare it in one way for all";
+            return Err(self.error(translation.needs.entry_at, problem));
+        }
+        Ok(translation)
     }
 }
 
@@ -82,13 +145,18 @@ impl Form {
         }
     }
 
-    /// The function's declaration under `name`; without a name, its type.
-    fn signature(self, name: &str) -> String {
+    /// How messages tell the user to declare it.
+    fn declaration(self) -> &'static str {
         match self {
             Self::Frame => {
-                format!("void {name}(const float *pixels, int height, int width, const float *params, float *out)")
+                "`void frame(const float *pixels, int height, int width, const float *params, float *out)`, where the \
+                 pixels may also be unsigned char or unsigned short, and out double"
             }
-            Self::Pixel => format!("float {name}(float value, int y, int x, const float *params)"),
+            Self::Pixel => "`float pixel(float value, int y, int x, const float *params)`",
         }
+    }
+
+    fn wrong_signature(self) -> String {
+        format!("`{}` has another signature; declare it as {}", self.name(), self.declaration())
     }
 }

@@ -170,7 +170,7 @@ impl Pipeline {
         self.then(Step::PixelCode(code))
     }
 
-    /// Measures with the code's function `frame`, whose outputs become `f32` columns of these names.
+    /// Measures with the code's function `frame`, whose outputs become columns of these names, of the type it declares.
     pub fn frame_code(self, code: Code, outputs: &[&str]) -> Self {
         self.then(Step::FrameCode(code, outputs.iter().map(|&name| name.into()).collect()))
     }

@@ -8,6 +8,7 @@ use super::{Operand, Pipeline, Threshold, blob, values};
 use crate::Border;
 use crate::array::shape_text;
 use crate::beads::measure::default_band;
+use crate::code::Task;
 use crate::gaussian::taps::Taps;
 use crate::group::Spec;
 use crate::run::Cost;
@@ -248,7 +249,7 @@ impl<'a> Plan<'a> {
                 self.ops.extend([is_max].into_iter().chain(second).map(extreme));
             }
             Step::FrameCode(code, names) => {
-                names.iter().for_each(|name| self.column(name.clone(), DType::F32, None));
+                names.iter().for_each(|name| self.column(name.clone(), code.result_type(), None));
                 self.ops.push(Op::Code { code, column, outputs: names.len() });
             }
             Step::Stats(stats, rules) => {
@@ -308,6 +309,11 @@ impl<'a> Plan<'a> {
         let Some(Point::Keep(cutoff)) = points.pop() else { return None };
         self.ops.pop_if(|op| matches!(op, Op::Image(Filter::Same, points) if points.is_empty()));
         Some(cutoff)
+    }
+
+    /// What a step with so many outputs asks of the user's `frame`.
+    pub fn code_task(&self, outputs: usize) -> Task {
+        Task { shape: self.size, outputs, windows: self.frames().saturating_mul(self.corners.len()) }
     }
 
     fn column(&mut self, name: String, dtype: DType, axis: Option<usize>) {

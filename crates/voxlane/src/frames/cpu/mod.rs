@@ -61,7 +61,10 @@ impl<'a> Cores<'a> {
         threads: usize,
     ) -> Result<Self> {
         let pixel_functions = plan.pixel_codes.iter().map(|code| code.load_pixel(level)).collect::<Result<_>>()?;
-        let load = |op: &Op<'_>| if let Op::Code { code, .. } = op { Some(code.load_frame(level)) } else { None };
+        let load = |op: &Op<'_>| match op {
+            Op::Code { code, outputs, .. } => Some(code.load_frame(level, plan.code_task(*outputs))),
+            _ => None,
+        };
         let frame_functions = plan.ops.iter().filter_map(load).collect::<Result<_>>()?;
         let shared = Shared { plan, operands, level, monitor: session.monitor, pixel_functions, frame_functions };
 
@@ -79,6 +82,7 @@ impl Chain for Cores<'_> {
     }
 
     unsafe fn run(&mut self, windows: Windows<'_>) -> Result<Found> {
+        self.shared.frame_functions.iter_mut().for_each(|function| function.begin(windows.addresses.len()));
         let (shared, len) = (&self.shared, windows.addresses.len());
         let mut found =
             Found { values: memory::zeros(len * shared.plan.columns.len()), pitch: len, ..Found::default() };
@@ -122,6 +126,7 @@ impl Chain for Cores<'_> {
             found.peaks.make_room(worker.peaks.len());
             found.peaks.append(&mut worker.peaks);
         }
+        self.shared.frame_functions.iter_mut().try_for_each(|function| function.end(self.shared.monitor))?;
         Ok(found)
     }
 }

@@ -3,14 +3,15 @@
 use super::blobs::Labeller;
 use super::image::Pass;
 use super::{Shared, levels, otsu, peaks};
-use crate::Result;
 use crate::beads::measure::{self, Scratch};
+use crate::code::FrameRoom;
 use crate::cpu::{Aligned, Grow};
 use crate::frames::blob::Blob;
 use crate::frames::peak::Peak;
 use crate::frames::plan::{Cutoff, Op, Plan};
 use crate::frames::windows::Windows;
 use crate::group::Summarizer;
+use crate::{DType, Result};
 
 /// Room for the columns of a batch, laid out as in [`Found`](crate::frames::rows::Found).
 #[derive(Clone, Copy)]
@@ -43,6 +44,7 @@ pub(super) struct Worker {
     scratch: Scratch,
     summarizer: Option<Summarizer>,
     labeller: Labeller,
+    code_room: FrameRoom,
     /// What it found in this batch, and for each of its windows the number, the first blob or peak and how many.
     pub blobs: Vec<Blob>,
     pub peaks: Vec<Peak>,
@@ -75,6 +77,7 @@ impl Worker {
             scratch: Scratch::default(),
             summarizer: plan.ops.iter().find_map(summarizer),
             labeller: Labeller::default(),
+            code_room: FrameRoom::default(),
             blobs: Vec::new(),
             peaks: Vec::new(),
             spans: Vec::new(),
@@ -138,13 +141,15 @@ impl Worker {
                     self.profile(shared, centre, *bins);
                     floats(*column, &self.line);
                 }
-                Op::Code { column, outputs, .. } => {
-                    self.line.clear();
-                    self.line.fit(*outputs, 0.0);
+                Op::Code { column, .. } => {
                     let function = functions.next().expect("each was loaded");
-                    function.call(&self.image, size[0], size[1], &mut self.line)?;
-                    // SAFETY: the plan made an f32 column for each output.
-                    unsafe { columns.write(*column, number, self.line.iter().copied()) };
+                    let values = function.call(&mut self.code_room, number, &self.image)?;
+                    if plan.columns[*column].dtype == DType::F64 {
+                        reals(*column, &mut values.iter().copied());
+                    } else {
+                        // SAFETY: the plan made an f32 column for each output.
+                        unsafe { columns.write(*column, number, values.iter().map(|&value| value as f32)) };
+                    }
                 }
                 Op::Blobs(asked) => {
                     let above = asked.cutoff.map(|own| if let Cutoff::Fixed(fixed) = own { fixed } else { cutoff });

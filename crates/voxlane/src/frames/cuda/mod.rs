@@ -10,7 +10,7 @@ use super::plan::{Op, Plan};
 use super::rows::Found;
 use super::step::MAX_STEPS;
 use super::windows::{Chain, Windows};
-use crate::code::{GpuWindows, explain};
+use crate::code::{GpuFunction, GpuWindows, explain};
 use crate::cuda::{Buffer, Kernel, LocalMemory, Stream, mirrored};
 use crate::group::Embedded;
 use crate::run::Session;
@@ -107,6 +107,8 @@ pub(super) struct Card<'a> {
     plan: &'a Plan<'a>,
     stream: &'a Stream,
     fused: Option<Loaded>,
+    /// The user's functions of a frame, in the order of their steps.
+    functions: Vec<GpuFunction<'a>>,
     /// What the user's functions may take, if there is a budget.
     code_budget: Option<usize>,
     /// The bytes of one window's copies for those functions.
@@ -125,10 +127,17 @@ impl<'a> Card<'a> {
             None if copied > 0 => (LocalMemory::of(stream.gpu())?.free()? / 4).min(MOST_COPIED) / copied,
             _ => usize::MAX,
         };
+        let function = |op: &'a Op<'a>| match op {
+            Op::Code { code, outputs, .. } => {
+                Some(GpuFunction::new(code, stream, plan.code_task(*outputs), code_budget))
+            }
+            _ => None,
+        };
         Ok(Self {
             plan,
             stream,
             fused: Loaded::new(session, plan, operands, stream)?,
+            functions: plan.ops.iter().filter_map(function).collect::<Result<_>>()?,
             code_budget,
             copied,
             most_windows: most_windows.max(1),
@@ -204,17 +213,13 @@ impl<'a> Card<'a> {
 
     /// # Safety
     /// `launch` must describe its windows and columns, and the copies that the fused kernel has made.
-    unsafe fn run_functions(&self, launch: &ChainLaunch) -> Result<()> {
+    unsafe fn run_functions(&mut self, launch: &ChainLaunch) -> Result<()> {
         let (plan, stream, count, mut copy) = (self.plan, self.stream, launch.count, launch.copies);
+        let mut functions = self.functions.iter_mut();
         for (index, op) in plan.ops.iter().enumerate() {
-            let Op::Code { code, column, outputs } = op else { continue };
-            let mut windows = GpuWindows {
-                addresses: launch.windows,
-                count,
-                dtype: plan.dtype,
-                shape: plan.size,
-                strides: launch.strides,
-            };
+            let Op::Code { column, outputs, .. } = op else { continue };
+            let mut windows =
+                GpuWindows { addresses: launch.windows, count, dtype: plan.dtype, strides: launch.strides };
             let mut list = None;
             if index > first_change(plan) {
                 let addresses = Vec::from_iter((0..count).map(|i| copy + (4 * i * plan.pixels()) as u64));
@@ -222,10 +227,9 @@ impl<'a> Card<'a> {
                 (windows.dtype, windows.strides) = (DType::F32, [4 * plan.size[1] as isize, 4]);
                 copy += (4 * count * plan.pixels()) as u64;
             }
+            let function = functions.next().expect("each was made");
             // SAFETY: the caller vouches for the windows, copies and columns.
-            unsafe {
-                code.frame_on_gpu(stream, &windows, &launch.column_addresses(*column, *outputs), self.code_budget)
-            }?;
+            unsafe { function.run(&windows, &launch.column_addresses(*column, *outputs)) }?;
         }
         Ok(())
     }

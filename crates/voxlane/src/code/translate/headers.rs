@@ -1,7 +1,9 @@
 //! The standard headers as the GPU has them. They hold only macros: the types and functions are in `library.cuh`.
 
+use super::tokens::among;
+
 /// Each header's name, and its macros as lines of `name value`.
-pub(super) const HEADERS: [(&str, &str); 10] = [
+const HEADERS: [(&str, &str); 10] = [
     (
         "math.h",
         "M_E 2.7182818284590452354
@@ -57,8 +59,8 @@ pub(super) const HEADERS: [(&str, &str); 10] = [
         INT_MAX 2147483647
         UINT_MAX 4294967295U
         LONG_MIN (-LONG_MAX - 1)
-        LONG_MAX ((long)(~0UL >> 1))
-        ULONG_MAX (~0UL)
+        LONG_MAX __LONG_MAX__
+        ULONG_MAX (2UL * LONG_MAX + 1)
         LLONG_MIN (-9223372036854775807LL - 1)
         LLONG_MAX 9223372036854775807LL
         ULLONG_MAX 18446744073709551615ULL",
@@ -84,24 +86,49 @@ pub(super) const HEADERS: [(&str, &str); 10] = [
         UINT64_C(n) n##ULL",
     ),
     ("stddef.h", "NULL 0\noffsetof(type,member) ((size_t)&((type *)0)->member)"),
-    ("stdlib.h", "NULL 0"),
+    ("stdlib.h", "NULL 0\nEXIT_SUCCESS 0\nEXIT_FAILURE 1"),
     ("string.h", "NULL 0"),
-    ("stdio.h", "NULL 0"),
-    ("stdbool.h", "__bool_true_false_are_defined 1"),
+    (
+        "stdio.h",
+        "NULL 0
+        EOF (-1)
+        stdout ((FILE *)0)
+        stderr ((FILE *)0)
+        fprintf(stream,...) printf(__VA_ARGS__)",
+    ),
+    ("stdbool.h", "bool _Bool\ntrue 1\nfalse 0\n__bool_true_false_are_defined 1"),
     // A failed assertion would end all work on the GPU for the rest of the process.
-    ("assert.h", "assert(condition) ((void)0)"),
+    ("assert.h", "assert(...) ((void)0)\nstatic_assert _Static_assert"),
 ];
 
-fn name(definition: &str) -> &str {
-    definition.trim_start().split([' ', '(']).next().unwrap_or_default()
+/// The other headers that C has. They are empty here, so that parts of a program which never run may include them.
+const EMPTY: &str = "complex.h ctype.h errno.h fenv.h iso646.h locale.h setjmp.h signal.h stdalign.h stdarg.h \
+    stdatomic.h stdnoreturn.h tgmath.h threads.h time.h uchar.h wchar.h wctype.h";
+
+/// The macros of a standard header, as lines of `name value`.
+pub(super) fn macros(name: &str) -> Option<&'static str> {
+    let name = match name {
+        "inttypes.h" => "stdint.h",
+        "malloc.h" => "stdlib.h",
+        "memory.h" => "string.h",
+        _ => name,
+    };
+    HEADERS.iter().find(|header| header.0 == name).map(|header| header.1).or(among(name, EMPTY).then_some(""))
 }
 
-/// The text of the header with these macros.
-pub(super) fn text(macros: &str) -> String {
-    macros.lines().flat_map(|line| ["#undef ", name(line), "\n#define ", line.trim_start(), "\n"]).collect()
-}
-
-/// The names of all headers' macros.
-pub(super) fn macro_names<'a>() -> impl Iterator<Item = &'a str> {
-    HEADERS.iter().flat_map(|header| header.1.lines()).map(name)
+/// The macros that need no header, in the same form.
+pub(super) fn predefined() -> String {
+    format!(
+        "__STDC__ 1
+        __STDC_VERSION__ 201112L
+        __CUDACC__ 1
+        __CUDACC_RTC__ 1
+        __CUDA_ARCH__ 500
+        __ORDER_LITTLE_ENDIAN__ 1234
+        __ORDER_BIG_ENDIAN__ 4321
+        __BYTE_ORDER__ 1234
+        __SIZEOF_POINTER__ 8
+        __LONG_MAX__ {}L",
+        std::ffi::c_long::MAX
+    )
 }
