@@ -59,7 +59,10 @@ def report(backend: Backend) -> bool:
     )
     images = vl.simulate_beads(shape, truth[:, None], PHOTONS)
     calibration = vl.BeadCalibration(stack, DEPTHS)
-    ours = partial(vl.track_beads, centers=(middle, middle), calibration=calibration, device=backend.name)
+
+    def ours(images: Any, follow: bool = False) -> Any:
+        return vl.track_beads(images, (middle, middle), calibration=calibration, follow=follow, device=backend.name)
+
     found, peers = {"Voxlane": _positions(ours(images))}, []
 
     if magtrack := _magtrack(backend.xp, stack):

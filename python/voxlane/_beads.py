@@ -160,7 +160,7 @@ _Calibrations: TypeAlias = BeadCalibration | _Path | Sequence[BeadCalibration | 
 
 
 @overload
-def track_beads(  # type: ignore[overload-overlap]
+def track_beads(
     frames: Iterator[ArrayLike],
     centers: ArrayLike | Mapping[str, ArrayLike],
     window: int | None = None,

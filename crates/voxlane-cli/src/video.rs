@@ -10,7 +10,7 @@ use voxlane_io::{Arrivals, Dataset};
 
 use crate::input::InputFlags;
 use crate::planning::{self, AxisFlags, Files};
-use crate::preview::{Mark, Palette, Panel};
+use crate::preview::{Drawing, Enlarged, Mark, Marked, Palette, Panel, Photo};
 use crate::task::Task;
 
 /// The flag of every command that works on frames.
@@ -154,14 +154,29 @@ impl<'a> Video<'a> {
 
     /// Reads one frame for the preview.
     pub fn panel(&self, number: usize) -> Result<Panel> {
-        let (leading, title) = (self.leading(), format!("frame {number}"));
-        let panel = Panel::new(&title, Palette::Grey, &self.size(), &Meta::plain(2));
+        let panel = Panel::new(&format!("frame {number}"), Palette::Grey, &self.size(), &Meta::plain(2));
         if number < self.count() {
-            let index = |axis: usize| number / leading[axis + 1..].iter().product::<usize>() % leading[axis];
-            let origin = Vec::from_iter((0..leading.len()).map(index).chain([0, 0]));
-            panel.complete(&Arranged::plane(&self.frames, [leading.len(), leading.len() + 1], &origin))?;
+            panel.complete(&self.frame(number))?;
         }
         Ok(panel)
+    }
+
+    /// One frame with marks, larger if many have labels.
+    pub fn marked(&self, number: usize, marks: Vec<(Mark, usize)>) -> Result<Box<dyn Drawing>> {
+        const FEW: usize = 12;
+        let labels = marks.iter().filter(|(mark, _)| matches!(mark, Mark::Label { .. })).count();
+        Ok(if labels > FEW && number < self.count() {
+            Box::new(Enlarged { photo: Photo::new(format!("frame {number}"), &self.frame(number))?, marks })
+        } else {
+            Box::new(Marked { image: self.panel(number)?, size: self.size(), marks })
+        })
+    }
+
+    fn frame(&self, number: usize) -> Arranged<'_> {
+        let leading = self.leading();
+        let index = |axis: usize| number / leading[axis + 1..].iter().product::<usize>() % leading[axis];
+        let origin = Vec::from_iter((0..leading.len()).map(index).chain([0, 0]));
+        Arranged::plane(&self.frames, [leading.len(), leading.len() + 1], &origin)
     }
 }
 

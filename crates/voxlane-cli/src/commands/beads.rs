@@ -11,7 +11,7 @@ use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
 use crate::planning::{self, AxisFlags};
-use crate::preview::{Drawing, Mark, Marked};
+use crate::preview::Mark;
 use crate::task::Task;
 use crate::tracks::{self, Report, Subjects};
 use crate::video::{ChannelFlag, Video, parse_center, window_mark};
@@ -135,10 +135,9 @@ fn find(args: &Args, window: usize, task: &Task<'_>) -> Result<()> {
     }
 
     let video = Video::new(&files, &args.axes)?;
-    let draw = || Ok::<_, Error>(Marked { image: video.panel(0)?, size: video.size(), marks: marks(&found, window)? });
-    let marked = outputs.has_preview().then(draw).transpose()?;
+    let marked = outputs.has_preview().then(|| video.marked(0, marks(&found, window)?)).transpose()?;
     let columns = found.columns().iter().map(|(name, values)| Ok((name.as_str(), cells::flat(values)?)));
-    let drawings = Vec::from_iter(marked.iter().map(|marked| marked as &dyn Drawing));
+    let drawings = Vec::from_iter(marked.as_deref());
     let paths = outputs.commit_table(&columns.collect::<Result<Vec<_>>>()?, &drawings)?;
     task.finish(format_args!("found {}", text::count(found.len(), "bead")), &paths);
     Ok(())

@@ -10,7 +10,7 @@ use crate::input::InputFlags;
 use crate::interrupt::Interrupt;
 use crate::outputs::Outputs;
 use crate::planning::{self, AxisFlags};
-use crate::preview::{Drawing, Marked, Palette, Panel};
+use crate::preview::{Drawing, Palette, Panel};
 use crate::task::Task;
 use crate::video::{ChannelFlag, Video, parse_center, window_mark};
 use crate::{text, tracks};
@@ -89,7 +89,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let mut drawn: Vec<Box<dyn Drawing>> = Vec::new();
     if outputs.has_preview() {
         let marks = tracks::numbered(centers.iter().map(|&center| window_mark(center, side)).collect());
-        drawn.push(Box::new(Marked { image: video.panel(video.middle())?, size: video.size(), marks }));
+        drawn.push(video.marked(video.middle(), marks)?);
         for (bead, calibration) in calibrations.iter().enumerate().take(SHOWN) {
             let (profiles, names) = (calibration.profiles(), ["z", "radius"].map(String::from));
             let title = if centers.len() == 1 { "profiles".into() } else { format!("bead {bead}") };

@@ -27,6 +27,6 @@ pub(crate) use overlay::{Outlines, Overlay};
 pub(crate) use pair::Pair;
 pub(crate) use panel::{Panel, Watched};
 pub(crate) use paths::Paths;
-pub(crate) use photo::{Matches, Photo};
+pub(crate) use photo::{Enlarged, Matches, Photo};
 pub(crate) use slices::Palette;
 pub(crate) use zoom::Zoom;

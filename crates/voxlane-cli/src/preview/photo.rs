@@ -83,6 +83,30 @@ impl Drawing for Photo {
     }
 }
 
+/// A frame with more marks than a panel has room for, each with the number of its colour.
+pub(crate) struct Enlarged {
+    pub photo: Photo,
+    pub marks: Vec<(Mark, usize)>,
+}
+
+impl Drawing for Enlarged {
+    fn title(&self) -> &str {
+        self.photo.title()
+    }
+
+    fn size(&self) -> (usize, usize) {
+        self.photo.size()
+    }
+
+    fn draw(&self, canvas: &mut Canvas, left: usize, top: usize) {
+        self.photo.draw(canvas, left, top);
+        let within = |at: [f64; 2]| [0, 1].map(|axis| at[axis].clamp(0.0, self.photo.sizes[0][axis] as f64 - 1.0));
+        for (mark, colour) in &self.marks {
+            mark.draw(canvas, &|at| self.photo.place((left, top), within(at)), category(*colour));
+        }
+    }
+}
+
 /// Two pictures side by side, with lines between an even selection of the pairs.
 pub(crate) struct Matches {
     pub title: String,

@@ -10,7 +10,7 @@ use voxlane::{Device, Result, Table};
 use voxlane_io::internal::TakeBatch;
 
 use crate::outputs::Outputs;
-use crate::preview::{Drawing, Mark, Marked};
+use crate::preview::{Drawing, Mark};
 use crate::table;
 use crate::video::{Played, Video};
 use detections::Detections;
@@ -65,7 +65,7 @@ pub(crate) fn record(
         let (frame, found) = if frame < video.count().max(1) { (frame, found) } else { (0, Vec::new()) };
         let labels = roll.map(|roll| roll.marks(&subjects.windows, frames)).unwrap_or_default();
         let marks = subjects.windows.into_iter().zip(0..).chain(found).chain(labels).collect();
-        drawn.push(Box::new(Marked { image: video.panel(frame)?, size: video.size(), marks }));
+        drawn.push(video.marked(frame, marks)?);
         drawn.extend(timeline.charts(subjects.name, frames).into_iter().map(|chart| Box::new(chart) as _));
     }
     let paths = outputs.commit(&Vec::from_iter(drawn.iter().map(AsRef::as_ref)))?;

@@ -4,8 +4,8 @@
 
 use super::crowd::{Crowd, FAINT};
 use super::measure::Hint;
-use super::patterns::{Pattern, SAME, patterns};
-use super::pictures::Pictures;
+use super::patterns::{SAME, patterns};
+use super::pictures::{Picture, Pictures};
 use super::sighting::Sighting;
 use super::{Loss, Point, distance, offset};
 use crate::Result;
@@ -23,6 +23,8 @@ const SURROUNDINGS: f64 = 0.25;
 
 /// So many times weaker than before, a pattern is not the bead even in its very place.
 const VANISHED: f32 = 200.0;
+/// A pattern with less than this share of the first frame's [structure](Pictures::structure) is dirt, and no bead.
+const DIRT: f32 = 0.25;
 /// The frames for which a lost bead is thought to drift on, and over which its drift is averaged.
 const COASTING: usize = 32;
 const MEMORY: usize = 16;
@@ -104,6 +106,8 @@ pub(super) struct Course {
     /// Where it was last found and how strong it was; before that, the given centre and none.
     last: Point,
     strength: Option<f32>,
+    /// The least strength that it may be first found with.
+    floor: f32,
     /// The recent mean of its steps, and of their lengths.
     velocity: Point,
     speed: f64,
@@ -128,6 +132,7 @@ impl Course {
             frames: 0,
             last: centre,
             strength: None,
+            floor: 0.0,
             velocity: [0.0; 2],
             speed: 0.0,
             crowd: Crowd::none(centre),
@@ -139,10 +144,13 @@ impl Course {
     }
 
     /// Before the first frame is measured: finds out which pattern is meant, and what lies around it.
-    pub fn get_bearings(&mut self, frame: usize, pictures: &mut Pictures<'_>) -> Result<()> {
+    pub fn get_bearings(&mut self, frame: usize, structure: f32, pictures: &mut Pictures<'_>) -> Result<()> {
         let Some(aim) = self.aim else { return Ok(()) };
-        let patterns = self.census(aim, frame, pictures)?;
-        self.crowd = Crowd::meant(self.last, self.field.share(REACH), self.field.window, &patterns);
+        self.floor = DIRT * structure;
+        let mut picture = self.surroundings(aim, frame, pictures)?;
+        let mut patterns = patterns(pictures.level, &mut picture, self.field.window);
+        patterns.round.retain(|pattern| pattern.strength >= self.floor);
+        self.crowd = Crowd::meant(self.last, self.field.share(REACH), &picture, &patterns);
         self.aim_at(self.crowd.home);
         Ok(())
     }
@@ -156,7 +164,9 @@ impl Course {
             && (self.field.follows || self.speed < self.field.share(SHORT_STEP));
         let gap = if has_travelled { CENSUS_GAPS[0] } else { CENSUS_GAPS[1].max(self.frames / 2) };
         if self.since_census >= gap {
-            self.crowd = Crowd::around(self.last, strength, &self.census(aim, frame, pictures)?);
+            let mut picture = self.surroundings(aim, frame, pictures)?;
+            let patterns = patterns(pictures.level, &mut picture, self.field.window);
+            self.crowd = Crowd::around(self.last, strength, &picture, &patterns);
             self.since_census = 0;
             // A limit that changed with every look would add to the scatter.
             let limit = self.crowd.limit(self.field.window);
@@ -167,9 +177,9 @@ impl Course {
         Ok(())
     }
 
-    fn census(&self, aim: Aim, frame: usize, pictures: &mut Pictures<'_>) -> Result<Vec<Pattern>> {
+    fn surroundings(&self, aim: Aim, frame: usize, pictures: &mut Pictures<'_>) -> Result<Picture> {
         let (corner, size) = self.field.around(aim.corner, self.field.share(SURROUNDINGS) as usize);
-        Ok(patterns(pictures.level, pictures.read(frame, corner, size)?, self.field.window))
+        pictures.read(frame, corner, size)
     }
 
     fn aim_at(&mut self, place: Point) {
@@ -193,7 +203,7 @@ impl Course {
     }
 
     /// Whether the pattern at `place` is, or could be, another bead. `tracked` has the whereabouts of all.
-    fn is_another(&self, place: Point, tracked: &[Option<Point>]) -> bool {
+    fn is_another(&self, place: Point, strength: f32, tracked: &[Option<Point>]) -> bool {
         let expected = self.expected();
         let (step, short) = (distance(place, expected), self.field.share(SHORT_STEP).max(SAME / 2.0));
         if self.intruder.is_some_and(|intruder| distance(place, intruder) < step.max(short)) {
@@ -202,7 +212,9 @@ impl Course {
         let is_taken =
             || tracked.iter().flatten().any(|&other| other != self.last && 2.0 * distance(place, other) < step);
         if self.strength.is_none() {
-            return self.crowd.claims(place, self.crowd.home) || (step > self.field.share(SLACK) && is_taken());
+            return self.crowd.claims(place, self.crowd.home)
+                || self.crowd.was_another_meant(place, strength)
+                || (step > self.field.share(SLACK) && is_taken());
         }
         let farthest = self.field.share(if self.missed > COASTING && self.field.follows { REACH } else { LEAP });
         step > short && (offset(place, expected) > farthest || self.crowd.claims(place, expected) || is_taken())
@@ -215,9 +227,9 @@ impl Course {
             |before: f32| before / if distance(place, self.expected()) < SAME / 2.0 { VANISHED } else { FAINT };
         if sighting.is_usable == 0 {
             Err(Loss::Pixels)
-        } else if place[0].is_nan() || self.strength.is_some_and(|before| sighting.strength < weakest(before)) {
+        } else if place[0].is_nan() || sighting.strength < self.strength.map_or(self.floor, weakest) {
             Err(Loss::Absent)
-        } else if self.is_another(place, tracked) {
+        } else if self.is_another(place, sighting.strength, tracked) {
             Err(Loss::Neighbour)
         } else {
             Ok(place)

@@ -1,6 +1,7 @@
 //! The other beads around a bead, whether they are tracked or not.
 
-use super::patterns::{self, Pattern, SAME};
+use super::patterns::{Pattern, Patterns, SAME};
+use super::pictures::Picture;
 use super::{Point, distance, offset};
 
 /// A pattern that is so many times weaker than a bead cannot pass for it.
@@ -9,6 +10,9 @@ pub(super) const FAINT: f32 = 16.0;
 const HARMLESS: f32 = 4.0;
 /// The share of the way to the nearest neighbour that counts for the centre.
 const OWN_SHARE: f64 = 0.7;
+/// A centre this near a pattern's means that pattern. For one farther off, so many pixels about it are looked at.
+const NEAR: f64 = 12.0;
+const PATCH: i32 = 6;
 
 /// What one frame showed around a bead.
 #[derive(Clone)]
@@ -18,48 +22,56 @@ pub(super) struct Crowd {
     others: Vec<Point>,
     /// The distance to the nearest that disturbs it.
     pub clearance: f64,
+    /// The variance of what lay at a given centre, if that was not round.
+    clutter: f32,
 }
 
 impl Crowd {
     pub fn none(home: Point) -> Self {
-        Self { home, others: Vec::new(), clearance: f64::INFINITY }
+        Self { home, others: Vec::new(), clearance: f64::INFINITY, clutter: 0.0 }
     }
 
     /// Of a bead that is at `home`, with this strength.
-    pub fn around(home: Point, strength: f32, patterns: &[Pattern]) -> Self {
+    pub fn around(home: Point, strength: f32, picture: &Picture, patterns: &Patterns) -> Self {
         let others = |weakest: f32| {
-            let strong = patterns.iter().filter(move |other| other.strength.is_some_and(|own| own >= weakest));
+            let strong = patterns.round.iter().filter(move |other| other.strength >= weakest);
             strong.map(|other| other.centre).filter(move |&other| distance(other, home) > SAME)
         };
         let clearance = others(strength / HARMLESS).map(|other| distance(other, home)).fold(f64::INFINITY, f64::min);
-        Self { home, others: others(strength / FAINT).collect(), clearance }
+        let is_foreign =
+            |&place: &Point| distance(place, home) > NEAR && foreign_energy(picture, home, place) > strength / HARMLESS;
+        let overlapping = patterns.doubtful.iter().copied().filter(is_foreign);
+        Self { home, others: others(strength / FAINT).chain(overlapping).collect(), clearance, clutter: 0.0 }
     }
 
     /// Of the bead that the user means by a rough `centre`: the nearest pattern within `reach` that is no mere dust.
-    pub fn meant(centre: Point, reach: f64, window: usize, patterns: &[Pattern]) -> Self {
+    pub fn meant(centre: Point, reach: f64, picture: &Picture, patterns: &Patterns) -> Self {
         let away = |pattern: &Pattern| distance(pattern.centre, centre);
-        let nearest = |is_eligible: &dyn Fn(&Pattern) -> bool| {
-            let within = patterns.iter().filter(|own| offset(own.centre, centre) <= reach && is_eligible(own));
-            within.min_by(|a, b| away(a).total_cmp(&away(b)))
+        let within = patterns.round.iter().filter(|own| offset(own.centre, centre) <= reach);
+        let Some(best) = within.clone().next() else {
+            return Self { clutter: variance(picture, centre), ..Self::none(centre) };
         };
-        let Some(best) = patterns.iter().find(|own| own.strength.is_some() && offset(own.centre, centre) <= reach)
-        else {
-            return Self::none(centre);
-        };
-        let least_score = |own: &Pattern| best.score * if away(own) <= SAME { 0.03 } else { 0.2 };
-        let round = nearest(&|own| own.strength.is_some() && own.score >= least_score(own)).unwrap_or(best);
-        // A bead that touches another is not round. It must be lost, rather than give way to a third.
-        let is_hidden = |own: &Pattern| {
-            let is_apart = distance(own.centre, round.centre) > patterns::radius(window) as f64 / 2.0;
-            own.score >= 0.4 * round.score && 2.0 * away(own) < away(round) && is_apart
-        };
-        Self::around(nearest(&is_hidden).unwrap_or(round).centre, round.strength.unwrap_or(0.0), patterns)
+        let prominent = within.filter(|own| own.score >= best.score * if away(own) <= SAME { 0.03 } else { 0.2 });
+        let nearest = prominent.min_by(|a, b| away(a).total_cmp(&away(b))).unwrap_or(best);
+        // A bead that touches another is not round. It must be lost, rather than give way to a neighbour.
+        let is_hidden =
+            away(nearest) > NEAR && foreign_energy(picture, nearest.centre, centre) > nearest.strength / HARMLESS;
+        if !is_hidden {
+            return Self::around(nearest.centre, nearest.strength, picture, patterns);
+        }
+        let others = patterns.round.iter().map(|other| other.centre).collect();
+        Self { others, clutter: variance(picture, centre), ..Self::none(centre) }
     }
 
     /// As [`Hint::limit`](super::measure::Hint::limit).
     pub fn limit(&self, window: usize) -> f32 {
         let limit = (OWN_SHARE * self.clearance).max(SAME);
         if limit < window as f64 / 2.0 { limit as f32 } else { f32::INFINITY }
+    }
+
+    /// Whether something else was at the given centre, so that the bead of this strength at `place` was not meant.
+    pub fn was_another_meant(&self, place: Point, strength: f32) -> bool {
+        distance(place, self.home) > NEAR && FAINT * self.clutter > strength
     }
 
     /// Whether `place` is rather one of the others' than that of the bead, which is `expected` somewhere. They may have
@@ -71,4 +83,33 @@ impl Crowd {
             .iter()
             .any(|&other| distance(undrifted, other) < step || distance(place, other) < SAME.min(step / 2.0))
     }
+}
+
+/// The steps from a place to the pixels about it.
+fn patch() -> impl Iterator<Item = (f64, f64)> {
+    (-PATCH..=PATCH).flat_map(|down| (-PATCH..=PATCH).map(move |across| (down.into(), across.into())))
+}
+
+/// That about a place without noise: the covariance of pixels two apart, on a grid of that spacing.
+fn variance(picture: &Picture, [y, x]: Point) -> f32 {
+    let pair =
+        |(down, across): (f64, f64)| [0.0, 2.0].map(|step| picture.nearest([y + 2.0 * down, x + 2.0 * across + step]));
+    let pairs = Vec::from_iter(patch().map(pair));
+    let mean = pairs.iter().map(|[own, _]| own).sum::<f32>() / pairs.len() as f32;
+    pairs.iter().map(|[own, next]| (own - mean) * (next - mean)).sum::<f32>() / pairs.len() as f32
+}
+
+/// How much the picture about `place` differs from the three like places around a `bead`, beyond how those differ from
+/// each other. The bead's own rings and noise do not count in that.
+fn foreign_energy(picture: &Picture, bead: Point, place: Point) -> f32 {
+    const PAIRS: [[usize; 2]; 6] = [[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]];
+    let pixel = |[y, x]: Point| picture.nearest([bead[0] + y, bead[1] + x]);
+    let mut energies = [0.0; 6];
+    for (down, across) in patch() {
+        let [y, x] = [place[0] + down - bead[0], place[1] + across - bead[1]];
+        let turned = [[y, x], [x, -y], [-y, -x], [-x, y]].map(pixel);
+        energies.iter_mut().zip(PAIRS).for_each(|(energy, [a, b])| *energy += (turned[a] - turned[b]).powi(2));
+    }
+    let least = |energies: &[f32]| energies.iter().copied().fold(f32::INFINITY, f32::min);
+    (least(&energies[..3]) - least(&energies[3..])) / (2 * PATCH + 1).pow(2) as f32
 }

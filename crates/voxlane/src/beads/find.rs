@@ -42,7 +42,8 @@ impl FindBeads {
         let field = Field { size: self.check(frames.shape())?, window: self.window, follows: false };
         catching(|| {
             let mut pictures = Pictures::new(Input::Host(frames), None, 0)?;
-            let beads = prominent(patterns(pictures.level, pictures.read(0, [0, 0], field.size)?, self.window));
+            let beads =
+                prominent(patterns(pictures.level, &mut pictures.read(0, [0, 0], field.size)?, self.window).round);
             let mut centers = memory::collect(beads.iter().map(|bead| bead.centre));
             centers.retain(|&centre| field.corner(centre).is_some());
             centers.sort_by(|a, b| a[0].total_cmp(&b[0]));
@@ -75,10 +76,9 @@ impl FindBeads {
     }
 }
 
-/// The round patterns without dust. A typical bead is where half of all their scores is reached, from the highest
+/// The patterns without dust. A typical bead is where half of all their scores is reached, from the highest
 /// down, which neither many specks nor one glaring bead can shift far.
 fn prominent(mut patterns: Vec<Pattern>) -> Vec<Pattern> {
-    patterns.retain(|pattern| pattern.strength.is_some());
     let mut rest = patterns.iter().map(|pattern| pattern.score).sum::<f32>() / 2.0;
     let typical = patterns.iter().map(|pattern| pattern.score).find(|score| {
         rest -= score;

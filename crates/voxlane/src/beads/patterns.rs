@@ -17,32 +17,42 @@ const LOWEST: f32 = 0.03;
 /// Centres that are nearer are those of one pattern.
 pub(super) const SAME: f64 = 4.0;
 
-/// A peak of the transform.
+/// A round pattern, or a peak of the transform that may be one.
 #[derive(Clone, Copy)]
 pub(super) struct Pattern {
     pub centre: Point,
     /// Its height, which grows with size and contrast.
     pub score: f32,
-    /// As [`Spot::strength`](measure::Spot::strength); none if it is not round, as where two beads touch.
-    pub strength: Option<f32>,
+    /// As [`Spot::strength`](measure::Spot::strength).
+    pub strength: f32,
+}
+
+/// What a picture shows.
+pub(super) struct Patterns {
+    /// By falling score.
+    pub round: Vec<Pattern>,
+    /// The other peaks: beads that overlap, and much else.
+    pub doubtful: Vec<Point>,
 }
 
 /// The kernel's radius in pixels, for beads that suit this window.
-pub(super) fn radius(window: usize) -> usize {
+fn radius(window: usize) -> usize {
     (window * 2 / 5).clamp(4, WIDEST)
 }
 
-/// The patterns that suit this window, by falling score. The picture is at least as large as the window.
-pub(super) fn patterns(level: Level, mut picture: Picture, window: usize) -> Vec<Pattern> {
-    picture.pixels = vectorized!(level, without_spikes(&picture));
+/// The patterns that suit this window. The picture is at least as large as the window, and loses its
+/// hot pixels.
+pub(super) fn patterns(level: Level, picture: &mut Picture, window: usize) -> Patterns {
+    picture.pixels = vectorized!(level, without_spikes(picture));
     let cell = radius(window).div_ceil(CELLS);
-    let mut peaks = vectorized!(level, Cells::of(&picture, cell, radius(window) / cell).peaks());
+    let mut peaks = vectorized!(level, Cells::of(picture, cell, radius(window) / cell).peaks());
     stop::sort_by_key(&mut peaks, |peak| std::cmp::Reverse(peak.score.to_bits()));
     // No more beads fit in. The rest is noise.
     peaks.truncate(8 + picture.pixels.len() / (2 * radius(window).pow(2)));
 
     let (mut found, mut highest) = (Vec::<Pattern>::new(), 0.0f32);
     let (mut pixels, mut scratch) = (Vec::new(), Scratch::default());
+    let mut doubtful = Vec::new();
     let side = window.min(4 * WIDEST);
     for peak in peaks {
         stop::poll();
@@ -57,17 +67,17 @@ pub(super) fn patterns(level: Level, mut picture: Picture, window: usize) -> Vec
         let hint = Hint { expected, limit: (side / 2).min(WIDEST) as f32 };
         let spot = measure::pinpoint(level, &pixels, side, hint, &mut scratch);
         let centre = [0, 1].map(|i| corner[i] as f64 + f64::from(spot.centre[i]));
-        if !(spot.is_round() && distance(centre, peak.centre) < cell as f64 + 2.0) {
-            found.push(peak);
-        } else if !found.iter().any(|other| other.strength.is_some() && distance(other.centre, centre) < SAME) {
+        let is_there = spot.is_round() && distance(centre, peak.centre) < cell as f64 + 2.0;
+        let in_frame = |place: Point| [0, 1].map(|i| place[i] + picture.corner[i] as f64);
+        let centre = in_frame(centre);
+        if !is_there {
+            doubtful.push(in_frame(peak.centre));
+        } else if !found.iter().any(|other| distance(other.centre, centre) < SAME) {
             highest = highest.max(peak.score);
-            found.push(Pattern { centre, strength: Some(spot.strength), ..peak });
+            found.push(Pattern { centre, strength: spot.strength, ..peak });
         }
     }
-    for pattern in &mut found {
-        pattern.centre = [0, 1].map(|i| pattern.centre[i] + picture.corner[i] as f64);
-    }
-    found
+    Patterns { round: found, doubtful }
 }
 
 /// Holds each pixel within the range of its four neighbours, which removes hot and dead ones.
@@ -160,14 +170,18 @@ impl Cells {
         let scores = self.scores();
         let inner = (1..self.size[0] - 1).flat_map(|y| (1..self.size[1] - 1).map(move |x| [y, x]));
         memory::collect(inner.filter_map(|[y, x]| {
-            let score = scores[y * self.pitch + x];
-            let is_above = |y: usize| scores[y * self.pitch + x - 1..][..3].iter().all(|&other| score >= other);
-            let centre = [y, x].map(|cell| (cell * self.side) as f64 + (self.side + 1) as f64 / 2.0);
-            (score > 0.0 && [y, y - 1, y + 1].into_iter().all(is_above)).then_some(Pattern {
-                centre,
-                score,
-                strength: None,
-            })
+            let at = y * self.pitch + x;
+            let score = scores[at];
+            let is_above = |middle: usize| scores[middle - 1..][..3].iter().all(|&other| score >= other);
+            // The top of the parabola through three cells.
+            let place = |cell: usize, step: usize| {
+                let (before, after) = (score - scores[at - step], score - scores[at + step]);
+                let shift = 0.5 * (before - after) / (before + after).max(f32::MIN_POSITIVE);
+                (cell as f64 + f64::from(shift) + 0.5) * self.side as f64 + 0.5
+            };
+            let is_peak =
+                score > 0.0 && score.is_finite() && [at, at - self.pitch, at + self.pitch].into_iter().all(is_above);
+            is_peak.then(|| Pattern { centre: [place(y, self.pitch), place(x, 1)], score, strength: 0.0 })
         }))
     }
 }

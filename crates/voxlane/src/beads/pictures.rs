@@ -13,6 +13,14 @@ pub(super) struct Picture {
     pub pixels: Vec<f32>,
 }
 
+impl Picture {
+    /// Its pixel that is nearest to a place in the frame.
+    pub fn nearest(&self, place: super::Point) -> f32 {
+        let along = |axis: usize| ((place[axis] + 0.5 - self.corner[axis] as f64) as usize).min(self.size[axis] - 1);
+        self.pixels[along(0) * self.size[1] + along(1)]
+    }
+}
+
 pub(super) struct Pictures<'a> {
     input: Input<'a>,
     /// An input on a GPU has one.
@@ -47,6 +55,23 @@ impl<'a> Pictures<'a> {
         let pixels = self.convert(&whole, corner, size)?;
         self.kept = Some((frame, whole));
         Ok(Picture { corner, size, pixels })
+    }
+
+    /// How much a frame has of rings and ridges, from some of its rows: how far a pixel stands out from both that are
+    /// three away, beyond how far from its neighbours. Noise, hot pixels, edges and slopes add next to nothing to it.
+    pub fn structure(&mut self, frame: usize) -> Result<f32> {
+        const ROWS: usize = 32;
+        let [height, width] = super::frame_size(self.input.shape())?;
+        let (mut sum, mut count) = (0.0, 0.0);
+        for y in (0..height).step_by(height.div_ceil(ROWS)) {
+            for run in self.read(frame, [y, 0], [1, width])?.pixels.windows(7) {
+                let ridge = |away: usize| f64::from(run[3 - away] - run[3]) * f64::from(run[3 + away] - run[3]);
+                let term = ridge(3) - ridge(1);
+                sum += if term.is_finite() { term } else { 0.0 };
+                count += 1.0;
+            }
+        }
+        Ok((sum / f64::max(count, 1.0)) as f32)
     }
 
     /// A box of what was fetched.

@@ -68,7 +68,10 @@ impl Tracker {
     /// an error, it can go on from the first frame that has no [fixes](Self::take_fixes).
     pub fn advance<'a>(&mut self, frames: Range<usize>, eyes: &mut impl Eyes<'a>) -> Result<bool> {
         if !self.has_bearings {
-            self.courses.iter_mut().try_for_each(|course| course.get_bearings(frames.start, eyes.pictures()))?;
+            let structure = eyes.pictures().structure(frames.start)?;
+            for course in &mut self.courses {
+                course.get_bearings(frames.start, structure, eyes.pictures())?;
+            }
             self.has_bearings = true;
         }
         self.ahead.iter_mut().for_each(VecDeque::clear);

@@ -34,7 +34,7 @@ struct Spot {
   float2 centre;
   float strength, flaw;
 
-  static constexpr float CLEAN = 0.1f, ROUND = 0.35f, FAINT = 8.0f, BETTER = 0.6f;
+  static constexpr float CLEAN = 0.1f, ROUND = 0.3f, FAINT = 8.0f, BETTER = 0.6f;
 
   static INLINE Spot none() { return {make_float2(missing(), missing()), 0.0f, unlimited()}; }
   INLINE float distance(float2 to) const { return fmaxf(fabsf(centre.y - to.y), fabsf(centre.x - to.x)); }
@@ -42,7 +42,8 @@ struct Spot {
   INLINE Spot or_better(const Spot &other, float2 expected) const {
     if (!(other.flaw < ROUND)) return *this;
     if (!(flaw < ROUND)) return other;
-    if (distance(other.centre) < 4.0f) return other.flaw < BETTER * flaw ? other : *this;
+    if (distance(other.centre) < 1.0f) return other.flaw < BETTER * flaw ? other : *this;
+    if (distance(other.centre) < 4.0f) return other.flaw < flaw ? other : *this;
     if (FAINT * other.strength < strength) return *this;
     return FAINT * strength < other.strength || other.distance(expected) < distance(expected) ? other : *this;
   }
@@ -50,17 +51,22 @@ struct Spot {
 
 // Each of the first 256 threads takes a sample, and 16 neighbouring lanes a ring.
 template <int SIDE, int PITCH>
-INLINE Spot roundness(const float *image, float2 centre, float limit) {
+INLINE Spot roundness(const float *image, float2 centre, float limit, bool has_failed) {
   constexpr int RINGS = 16, SPOKES = 16;
-  constexpr float NOISE = 1.25f / 9.0f, NOISIEST = 3.0f;
+  constexpr float NOISE = 1.25f / 9.0f, RIPPLE = 0.15f, QUIET = 0.75f, NOISIEST = 3.0f;
   static_assert(THREADS >= RINGS * SPOKES, "a thread for each sample");
   __shared__ float rings[6][RINGS];
   const float reach = fminf(fminf(fminf(centre.y, centre.x), float(SIDE - 1) - fmaxf(centre.y, centre.x)), limit) - 0.01f;
   if (!(centre.y == centre.y && centre.x == centre.x && reach >= 1.0f)) return Spot::none();
+  using Ring = Team<1, SPOKES>;
+  using Profile = Team<1, RINGS>;
+  const auto radius_of = [&](int ring) {
+    const float t = (float(ring) + 0.5f) / RINGS;
+    return reach * t * (0.4f + 0.6f * t);
+  };
   if (threadIdx.x < RINGS * SPOKES) {
-    using Ring = Team<1, SPOKES>;
     const int ring = threadIdx.x / SPOKES, spoke = threadIdx.x % SPOKES;
-    const float t = (float(ring) + 0.5f) / RINGS, radius = reach * t * (0.4f + 0.6f * t);
+    const float radius = radius_of(ring);
     const float turn = float(2 * spoke + ring % 2) / SPOKES, down = radius * sinpif(turn), across = radius * cospif(turn);
     const float y = centre.y + down, x = centre.x + across;
     const float *cell = image + int(y) * PITCH + int(x), u = y - float(int(y)), v = x - float(int(x));
@@ -76,18 +82,22 @@ INLINE Spot roundness(const float *image, float2 centre, float limit) {
   float sums[6];
   const float own = rings[0][lane() % RINGS];
 #pragma unroll
-  for (int i = 0; i < 6; i++) sums[i] = Team<1, RINGS>::sum(rings[i][lane() % RINGS]);
-  const float excess = own - sums[0] / RINGS, energy = SPOKES * Team<1, RINGS>::sum(excess * excess);
+  for (int i = 0; i < 6; i++) sums[i] = Profile::sum(rings[i][lane() % RINGS]);
+  const float excess = own - sums[0] / RINGS, energy = SPOKES * Profile::sum(excess * excess);
+  const float ramp = radius_of(lane() % RINGS) - Profile::sum(radius_of(lane() % RINGS)) / RINGS, rise = Profile::sum(excess * ramp);
+  const float ripple = energy - SPOKES * rise * (rise / Profile::sum(ramp * ramp));
   __syncthreads();
   const float uneven = sums[1] - sums[3] * (sums[3] / sums[5]) - sums[4] * (sums[4] / sums[5]);
-  const float flaw = uneven < NOISIEST * energy ? fmaxf(uneven - NOISE * sums[2], 0.0f) / energy : unlimited();
-  return {centre, energy / (RINGS * SPOKES), flaw};
+  const float noisiest = has_failed ? QUIET : fminf(fmaxf(reach / 16.0f, QUIET), NOISIEST);
+  const float least_ripple = limit < unlimited() ? RIPPLE * energy : 0.0f;
+  const float flaw = fmaxf(uneven - NOISE * sums[2], 0.0f) / ripple;
+  return {centre, energy / (RINGS * SPOKES), ripple > least_ripple && uneven < noisiest * energy ? flaw : unlimited()};
 }
 
 // `is_usable` becomes false if a pixel is not finite, or if too many are hot.
 template <int SIDE, int PITCH>
 INLINE Spot locate(float *image, float2 expected, float widest, float *scratch, bool &is_usable) {
-  constexpr float NARROWEST = 8.0f, SHRINK = 2.0f / 3.0f, HOPEFUL = 1.5f;
+  constexpr float NARROWEST = 12.0f, SHRINK = 2.0f / 3.0f, HOPEFUL = 1.5f;
   const Symmetry<SIDE, SIDE, PITCH> symmetry = {image, scratch};
   float2 narrow, wide;
   bool is_ambiguous;
@@ -119,9 +129,9 @@ INLINE Spot locate(float *image, float2 expected, float widest, float *scratch, 
 #pragma unroll 1
       for (int attempt = 0; attempt < 2; attempt++) {
         const float merit = symmetry.refine(band, limit, centre);
-        const Spot spot = roundness<SIDE, PITCH>(image, centre, limit);
+        const Spot spot = roundness<SIDE, PITCH>(image, centre, limit, limit < widest);
         if (merit > 0) found = found.or_better(spot, start);
-        if (found.flaw < Spot::CLEAN || !(spot.flaw < HOPEFUL && spot.distance(start) > 1.0f)) break;
+        if (found.flaw < Spot::CLEAN || !((merit > 0 || spot.flaw < HOPEFUL) && spot.distance(start) > 1.0f)) break;
       }
       limit = SHRINK * fminf(limit, SIDE / 2.0f);
       if (turn == 1 || turn == 2 || limit < NARROWEST || (found.flaw < Spot::CLEAN && found.distance(start) <= near)) break;

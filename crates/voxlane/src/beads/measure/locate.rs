@@ -9,9 +9,9 @@ use super::{Scratch, default_band};
 use crate::cpu::{Level, vectorized};
 
 /// The [flaws](Spot::flaw) below which nothing better is looked for, a pattern is a bead, and a centre may be only half a
-/// ring off a bead's. Beads have up to 0.3 beside a neighbour, and the places between them 0.9 or more.
+/// ring off a bead's.
 const CLEAN: f32 = 0.1;
-const ROUND: f32 = 0.35;
+const ROUND: f32 = 0.3;
 const HOPEFUL: f32 = 1.5;
 /// A second measurement of one bead counts if it has this share of the first's flaw, so that noise does not choose.
 const BETTER: f32 = 0.6;
@@ -19,7 +19,7 @@ const BETTER: f32 = 0.6;
 const FAINT: f32 = 8.0;
 /// Each limit is this share of the one before, down to so many pixels.
 const SHRINK: f32 = 2.0 / 3.0;
-const NARROWEST: f32 = 8.0;
+const NARROWEST: f32 = 12.0;
 
 /// What is known of a bead beforehand.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +35,7 @@ pub(in crate::beads) struct Spot {
     pub centre: [f32; 2],
     /// The variance between the circles about the centre.
     pub strength: f32,
-    /// The variance along them, as a share of that, without noise and a slope.
+    /// The variance along them, without noise and a slope, as a share of that which is no steady rise or fall.
     pub flaw: f32,
 }
 
@@ -53,8 +53,11 @@ impl Spot {
     fn or_better(self, other: Self, expected: [f32; 2]) -> Self {
         let is_better = if !(other.is_round() && self.is_round()) {
             other.is_round()
-        } else if self.distance(other.centre) < 4.0 {
+        } else if self.distance(other.centre) < 1.0 {
             other.flaw < BETTER * self.flaw
+        } else if self.distance(other.centre) < 4.0 {
+            // One of them is half a ring off.
+            other.flaw < self.flaw
         } else {
             let is_nearer = other.distance(expected) < self.distance(expected);
             FAINT * self.strength < other.strength || (is_nearer && FAINT * other.strength >= self.strength)
@@ -84,11 +87,11 @@ impl Search<'_> {
         // From afar, rings may be matched with the next ones. From there, the true centre is near.
         for _ in 0..2 {
             let (centre, merit) = centre::refine(self.level, self.pixels, shape, scope, from, self.buffers);
-            let spot = vectorized!(self.level, roundness(self.pixels, self.side, centre, limit));
+            let spot = vectorized!(self.level, simd => roundness(simd, self.pixels, self.side, centre, limit, limit < self.hint.limit));
             if merit > 0.0 {
                 found = found.or_better(spot, start);
             }
-            if found.flaw < CLEAN || !(spot.flaw < HOPEFUL && spot.distance(start) > 1.0) {
+            if found.flaw < CLEAN || !((merit > 0.0 || spot.flaw < HOPEFUL) && spot.distance(start) > 1.0) {
                 break;
             }
             from = centre;

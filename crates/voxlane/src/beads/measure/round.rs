@@ -1,17 +1,26 @@
 //! How round a pattern is. Bands can be symmetric where there is no bead, as halfway between two; circles tell.
+//!
+//! Along circles about a bead, the picture hardly varies. That is also so near the top of any smooth hill, so it is
+//! compared only with the variance between the circles that a steady rise or fall does not explain.
 
 use std::f32::consts::PI;
 use std::sync::LazyLock;
 
+use fearless_simd::{f32x16, i32x16, prelude::*};
+
 use super::Spot;
+use super::sums::{LANES, counting, load, total};
 
 /// The circles, which lie closer near the centre, where neighbours matter least; and the samples on each.
-const RINGS: usize = 16;
-const SPOKES: usize = 16;
+const RINGS: usize = LANES;
+const SPOKES: usize = LANES;
 /// White noise in a sample has a ninth of the energy of its cell's twist. A little more is allowed for, as both scatter.
 const NOISE: f32 = 1.25 / 9.0;
-/// With more energy along the circles than so many times that between them, noise may have made the pattern.
-const NOISIEST: f32 = 3.0;
+/// Beside a neighbour, a hill with less than this share of ripple may be the two together.
+const RIPPLE: f32 = 0.15;
+/// The energy along the circles, as a share of that between them, beyond which noise may have made the pattern: at the
+/// least, and at the most, within a radius of 48 pixels.
+const NOISIEST: [f32; 2] = [0.75, 3.0];
 
 /// The sines and cosines of the spokes of even rings, and of the odd ones, which lie between them.
 static DIRECTIONS: LazyLock<[[[f32; SPOKES]; 2]; 2]> = LazyLock::new(|| {
@@ -19,59 +28,69 @@ static DIRECTIONS: LazyLock<[[[f32; SPOKES]; 2]; 2]> = LazyLock::new(|| {
     [0, 1].map(|odd| [angles(odd).map(f32::sin), angles(odd).map(f32::cos)])
 });
 
-/// Samples circles about `centre`, out to `limit` or the window's edge.
+/// Samples circles about `centre`, out to `limit` or the window's edge. A pattern that has failed before must be clearer.
 #[inline(always)]
-pub(super) fn roundness(pixels: &[f32], side: usize, centre: [f32; 2], limit: f32) -> Spot {
+pub(super) fn roundness<S: Simd>(
+    simd: S,
+    pixels: &[f32],
+    side: usize,
+    centre: [f32; 2],
+    limit: f32,
+    has_failed: bool,
+) -> Spot {
     let [y, x] = centre;
     let reach = y.min(x).min((side - 1) as f32 - y.max(x)).min(limit) - 0.01;
     if !(y + x).is_finite() || reach < 1.0 {
         return Spot::NONE;
     }
+    let steps = (counting(simd, 0) + 0.5) * (1.0 / RINGS as f32);
+    let radii = steps * reach * (steps * 0.6 + 0.4);
     let mut means = [0.0; RINGS];
     // For each spoke: the energies along the circles and of the twists, and the moments of a slope in the lighting.
-    let [mut uneven, mut twists, mut downward, mut sideways] = [[0.0; SPOKES]; 4];
-    let mut lever = 0.0;
-    for (ring, mean) in means.iter_mut().enumerate() {
-        let t = (ring as f32 + 0.5) / RINGS as f32;
-        let radius = reach * t * (0.4 + 0.6 * t);
+    let [mut uneven, mut twists, mut downward, mut sideways] = [f32x16::splat(simd, 0.0); 4];
+    for (ring, (mean, radius)) in means.iter_mut().zip(radii.to_array()).enumerate() {
         let [sines, cosines] = &DIRECTIONS[ring % 2];
-        let mut values = [0.0; SPOKES];
-        for spoke in 0..SPOKES {
-            let (value, twist) = sample(pixels, side, y + radius * sines[spoke], x + radius * cosines[spoke]);
-            values[spoke] = value;
-            twists[spoke] += twist * twist;
-        }
-        *mean = sum(values) / SPOKES as f32;
-        for spoke in 0..SPOKES {
-            let rest = values[spoke] - *mean;
-            uneven[spoke] += rest * rest;
-            downward[spoke] += rest * (radius * sines[spoke]);
-            sideways[spoke] += rest * (radius * cosines[spoke]);
-        }
-        lever += radius * radius * (SPOKES / 2) as f32;
+        let (down, across) = (load(simd, sines) * radius, load(simd, cosines) * radius);
+        let (values, twist) = sample(simd, pixels, side, down + y, across + x);
+        *mean = total(values) / SPOKES as f32;
+        let rest = values - *mean;
+        uneven += rest * rest;
+        twists += twist * twist;
+        downward += rest * down;
+        sideways += rest * across;
     }
-    let overall = sum(means) / RINGS as f32;
-    let energy = SPOKES as f32 * sum(means.map(|mean| (mean - overall) * (mean - overall)));
-    let slope = |moments: [f32; SPOKES]| sum(moments) * (sum(moments) / lever);
-    let uneven = sum(uneven) - slope(downward) - slope(sideways);
-    let flaw =
-        if uneven < NOISIEST * energy { (uneven - NOISE * sum(twists)).max(0.0) / energy } else { f32::INFINITY };
+    let (profile, ramp) = (centred(load(simd, &means)), centred(radii));
+    let (energy, rise) = (SPOKES as f32 * total(profile * profile), total(profile * ramp));
+    let ripple = energy - SPOKES as f32 * rise * (rise / total(ramp * ramp));
+    let lever = total(radii * radii) * (SPOKES / 2) as f32;
+    let (downward, sideways) = (total(downward), total(sideways));
+    let uneven = total(uneven) - downward * (downward / lever) - sideways * (sideways / lever);
+    let noisiest = if has_failed { NOISIEST[0] } else { (reach / 16.0).clamp(NOISIEST[0], NOISIEST[1]) };
+    let least_ripple = if limit.is_finite() { RIPPLE * energy } else { 0.0 };
+    let flaw = (uneven - NOISE * total(twists)).max(0.0) / ripple;
+    let flaw = if ripple > least_ripple && uneven < noisiest * energy { flaw } else { f32::INFINITY };
     Spot { centre, strength: energy / (RINGS * SPOKES) as f32, flaw }
 }
 
-/// The value between four pixels, less the window's first; and their twist, which smooth patterns have little of.
+/// The values between four pixels, less the window's first; and their twists, which smooth patterns have little of.
 #[inline(always)]
-fn sample(pixels: &[f32], side: usize, y: f32, x: f32) -> (f32, f32) {
-    let (row, column) = (y as i32, x as i32);
-    let cell = &pixels[row as usize * side + column as usize..][..side + 2];
-    let (top, bottom) = (cell[1] - cell[0], cell[side + 1] - cell[side]);
-    let upper = cell[0] - pixels[0] + top * (x - column as f32);
-    let lower = cell[side] - pixels[0] + bottom * (x - column as f32);
-    (upper + (lower - upper) * (y - row as f32), top - bottom)
+fn sample<S: Simd>(simd: S, pixels: &[f32], side: usize, y: f32x16<S>, x: f32x16<S>) -> (f32x16<S>, f32x16<S>) {
+    let (rows, columns): (i32x16<S>, i32x16<S>) = (y.to_int(), x.to_int());
+    let mut corners = [[0.0; LANES]; 4];
+    for (lane, (row, column)) in rows.to_array().into_iter().zip(columns.to_array()).enumerate() {
+        let cell = &pixels[row as usize * side + column as usize..][..side + 2];
+        for (corner, at) in corners.iter_mut().zip([0, 1, side, side + 1]) {
+            corner[lane] = cell[at];
+        }
+    }
+    let (down, across) = (y - rows.to_float::<f32x16<S>>(), x - columns.to_float::<f32x16<S>>());
+    let (first, third) = (load(simd, &corners[0]), load(simd, &corners[2]));
+    let (top, bottom) = (load(simd, &corners[1]) - first, load(simd, &corners[3]) - third);
+    let (upper, lower) = (first - pixels[0] + top * across, third - pixels[0] + bottom * across);
+    (upper + (lower - upper) * down, top - bottom)
 }
 
 #[inline(always)]
-fn sum(values: [f32; 16]) -> f32 {
-    let [a, b, c, d] = std::array::from_fn(|i| (values[i] + values[i + 8]) + (values[i + 4] + values[i + 12]));
-    (a + c) + (b + d)
+fn centred<S: Simd>(values: f32x16<S>) -> f32x16<S> {
+    values - total(values) / RINGS as f32
 }
