@@ -8,6 +8,8 @@ use super::{Point, distance, offset};
 pub(super) const FAINT: f32 = 16.0;
 /// One that is so many times weaker hardly disturbs its centre.
 const HARMLESS: f32 = 4.0;
+/// What differs from its rings by more than this part of its strength is another bead, overlapping it.
+const FOREIGN: f32 = 10.0;
 /// The share of the way to the nearest neighbour that counts for the centre.
 const OWN_SHARE: f64 = 0.7;
 /// A centre this near a pattern's means that pattern. For one farther off, so many pixels about it are looked at.
@@ -39,7 +41,7 @@ impl Crowd {
         };
         let clearance = others(strength / HARMLESS).map(|other| distance(other, home)).fold(f64::INFINITY, f64::min);
         let is_foreign =
-            |&place: &Point| distance(place, home) > NEAR && foreign_energy(picture, home, place) > strength / HARMLESS;
+            |&place: &Point| distance(place, home) > NEAR && foreign_energy(picture, home, place) > strength / FOREIGN;
         let overlapping = patterns.doubtful.iter().copied().filter(is_foreign);
         Self { home, others: others(strength / FAINT).chain(overlapping).collect(), clearance, clutter: 0.0 }
     }
@@ -55,7 +57,7 @@ impl Crowd {
         let nearest = prominent.min_by(|a, b| away(a).total_cmp(&away(b))).unwrap_or(best);
         // A bead that touches another is not round. It must be lost, rather than give way to a neighbour.
         let is_hidden =
-            away(nearest) > NEAR && foreign_energy(picture, nearest.centre, centre) > nearest.strength / HARMLESS;
+            away(nearest) > NEAR && foreign_energy(picture, nearest.centre, centre) > nearest.strength / FOREIGN;
         if !is_hidden {
             return Self::around(nearest.centre, nearest.strength, picture, patterns);
         }
