@@ -16,7 +16,7 @@ use crate::{Result, check_stop};
 const MISS: f64 = 1e-5;
 const LEAST_SAMPLES: usize = 32;
 const MOST_SAMPLES: usize = 50_000;
-/// Proposals are judged on an even selection of at most so many matches.
+/// Proposals are judged on at most so many matches. They are drawn at random, as wrong ones may come at even steps.
 const MOST_JUDGES: usize = 2048;
 const LANES: usize = 8;
 /// The factor by which a map may change areas more or less than the sizes of a match's keypoints say.
@@ -158,10 +158,10 @@ impl Search<'_> {
 
     fn propose(&self) -> Result<Option<Transform>> {
         let size = self.model.least_pairs();
-        let chosen =
-            Vec::from_iter(self.matches.iter().copied().step_by(self.matches.len().div_ceil(MOST_JUDGES).max(1)));
-        let judges = Vec::from_iter(chosen.chunks(LANES).map(Judges::new));
         let mut random = Random(self.seed);
+        let strata = self.matches.chunks(self.matches.len().div_ceil(MOST_JUDGES).max(1));
+        let chosen = Vec::from_iter(strata.map(|stratum| stratum[random.below(stratum.len())]));
+        let judges = Vec::from_iter(chosen.chunks(LANES).map(Judges::new));
         let (mut best, mut least_cost) = (None, f64::INFINITY);
         let mut needed = if self.matches.len() < size { 0 } else { MOST_SAMPLES };
         let mut turn = 0;

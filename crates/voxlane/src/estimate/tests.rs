@@ -53,6 +53,14 @@ fn maps_are_found_among_outliers_with_the_same_bits_at_every_level() {
 }
 
 #[test]
+fn outliers_may_come_at_even_steps() {
+    let random = &mut Rng::with_seed(2);
+    let (a, mut b) = (scattered(random, 4000), scattered(random, 4000));
+    (1..4000).step_by(2).for_each(|i| b[i] = a[i]);
+    assert!(Estimator::new(Model::Homography).of_points(&a, &b).unwrap().count() >= 2000);
+}
+
+#[test]
 fn the_fewest_points_give_the_exact_map() {
     for_seeds(0, 20, |seed| {
         let (random, model) = (&mut Rng::with_seed(seed), MODELS[seed as usize % 5]);
