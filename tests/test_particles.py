@@ -174,6 +174,10 @@ def test_the_commands_go_from_a_film_to_trajectories(tmp_path):
     refused(tmp_path, "link spots.csv -d 4 -o spots.csv --force", 2, "spots.csv")
     refused(tmp_path, "link spots.csv -d 0 -o new.csv", 2, "--max-distance", "above 0")
     refused(tmp_path, "link spots.csv -d 4 --columns row,col -o new.csv", 2, "--columns", '"row"')
+    (tmp_path / "typo.csv").write_text("frame,y,x\n0,1,1\n1,l,1\n")
+    refused(tmp_path, "link typo.csv -d 4 -o new.csv", 1, "typo.csv", 'line 3 has "l" for "y"')
+    (tmp_path / "empty.csv").write_text("frame,y,x\n")
+    refused(tmp_path, "link empty.csv -d 4 -o new.csv", 1, "empty.csv", "at least one row")
 
 
 @pytest.mark.parametrize("is_sorted", [True, False])

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use voxlane::{Array, DType, Link, Result, Table};
+use voxlane::{Array, DType, Error, Link, Result, Table};
 use voxlane_io::table::{Cells, Column, TableReader};
 
 use crate::flags::{PreviewFlag, Shared};
@@ -66,6 +66,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let mut reader = TableReader::open(&args.input, &task.open_options())?;
     let fields = reader.fields().to_vec();
     let schema = Vec::from_iter(fields.iter().map(|field| (field.name.as_str(), field.dtype)));
+    check_numbers(&link, &reader, &args.input)?;
     let mut keys = Keys::new(&link, &schema)?;
 
     // Rows that are not in the order of their frames are linked first, all at once.
@@ -112,6 +113,21 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let files = outputs.commit(&Vec::from_iter(paths.iter().map(|paths| paths as _)))?;
     let summary = format!("{} from {}", text::count(linker.particles(), "track"), text::count(done, "row"));
     task.finish(summary, &files);
+    Ok(())
+}
+
+/// Names the cell that keeps the time or a position from being a column of numbers.
+fn check_numbers(link: &Link, reader: &TableReader, path: &Path) -> Result<()> {
+    let as_numbers = reader.fields().iter().map(|field| (field.name.as_str(), field.dtype.or(Some(DType::F64))));
+    let keys = Keys::new(link, &Vec::from_iter(as_numbers))?;
+    for (place, name) in keys.columns.iter().take(1 + keys.axes) {
+        if let Some(cell) = reader.first_text(*place) {
+            return Err(Error::format(
+                path,
+                format!("{cell} for {name:?}, which is not a number; correct it, or leave it empty"),
+            ));
+        }
+    }
     Ok(())
 }
 

@@ -26,6 +26,10 @@ pub(crate) type VisitRow<'a> = &'a mut dyn FnMut(&mut [Cell]) -> Result<()>;
 pub(crate) trait RowSource {
     fn names(&self) -> Vec<String>;
 
+    fn first_text(&self, _column: usize) -> Option<String> {
+        None
+    }
+
     /// Visits all rows. It is false if their end showed that they were misread, which the next call will not do.
     fn each_row(&mut self, visit: VisitRow<'_>) -> Result<bool>;
 }
@@ -94,6 +98,11 @@ impl TableReader {
     /// Its columns.
     pub fn fields(&self) -> &[Field] {
         &self.fields
+    }
+
+    /// In a text file, the first cell of a column that is no number, as in `line 3 has "n.d."`.
+    pub fn first_text(&self, column: usize) -> Option<String> {
+        self.source.first_text(column)
     }
 
     /// How many rows it has.

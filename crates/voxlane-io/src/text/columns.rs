@@ -15,14 +15,19 @@ pub(crate) struct TextColumns {
     stop: Stop,
     /// The names, with their places in a row.
     columns: Vec<(usize, String)>,
-    /// For each place.
-    is_text: Vec<bool>,
+    /// For each place, the first cell that is no number, in words.
+    texts: Vec<Option<String>>,
     plan: Plan,
 }
 
 fn sheet<'a>(input: &'a Input, stop: &'a Stop) -> Result<Sheet<'a>> {
     let is_header = |names: &[String]| names.iter().any(|name| ["x", "frame"].contains(&name.to_lowercase().as_str()));
-    Sheet::open(input, stop, is_header, "there is no table; start it with a header such as frame,y,x")
+    Sheet::open(
+        input,
+        stop,
+        is_header,
+        "no row of numbers follows; give a header such as frame,y,x and at least one row",
+    )
 }
 
 impl TextColumns {
@@ -41,10 +46,12 @@ impl TextColumns {
             other => other.is_some(),
         };
         let plan = Plan { columns: sheet.heading.filled(), thousands: None };
-        let (mut rows, mut is_text) = (Rows::new(&sheet, &|_| false, plan.clone()), vec![false; names.len()]);
+        let (mut rows, mut texts) = (Rows::new(&sheet, &|_| false, plan.clone()), vec![None; names.len()]);
         while rows.advance()? {
-            for (is_text, cell) in is_text.iter_mut().zip(Cells::new(&rows.record.text, separator)) {
-                *is_text = *is_text || !is_number(cell);
+            for (text, cell) in texts.iter_mut().zip(Cells::new(&rows.record.text, separator)) {
+                if text.is_none() && !is_number(cell) {
+                    *text = Some(format!("line {} has {}", rows.record.line, super::excerpt(cell)));
+                }
             }
         }
         if rows.filled.end > names.len() {
@@ -55,7 +62,7 @@ impl TextColumns {
             |&(place, name): &(usize, &String)| !name.is_empty() || (place > 0 && rows.filled.contains(&place));
         let columns = names.iter().enumerate().filter(is_data).map(|(place, name)| (place, name.clone())).collect();
         drop(rows);
-        Ok(Self { input, stop, columns, is_text, plan })
+        Ok(Self { input, stop, columns, texts, plan })
     }
 }
 
@@ -64,9 +71,13 @@ impl RowSource for TextColumns {
         self.columns.iter().map(|(_, name)| name.replace("\"\"", "\"")).collect()
     }
 
+    fn first_text(&self, column: usize) -> Option<String> {
+        self.texts[self.columns[column].0].clone()
+    }
+
     fn each_row(&mut self, visit: VisitRow<'_>) -> Result<bool> {
         let sheet = sheet(&self.input, &self.stop)?;
-        let is_number = |place: usize| self.is_text.get(place) == Some(&false);
+        let is_number = |place: usize| self.texts.get(place) == Some(&None);
         let (mut rows, mut cells) = (Rows::new(&sheet, &is_number, self.plan.clone()), Vec::new());
         while rows.advance()? {
             let mut texts = Cells::new(&rows.record.text, sheet.dialect.separator).enumerate();
@@ -74,7 +85,7 @@ impl RowSource for TextColumns {
             for &(place, _) in &self.columns {
                 let text = texts.find(|own| own.0 == place).map_or("", |own| own.1);
                 cells.push(match rows.values.get(place) {
-                    _ if self.is_text[place] => Cell::Text(rows.text(place)?),
+                    _ if !is_number(place) => Cell::Text(rows.text(place)?),
                     Some(&value)
                         if text.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit())
                             && value.abs() <= number::MAX_EXACT =>
