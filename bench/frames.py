@@ -149,10 +149,15 @@ def run(backend: Backend, race: Race) -> bool:
     return len(rates) == len(race.peers)
 
 
-def report(backend: Backend, wanted: Wanted) -> bool:
+def run_all(backend: Backend, races: Iterator[Race]) -> bool:
+    """Print a table if there are races, and tell whether every peer agreed."""
     agreed = True
-    for number, race in enumerate(_races(backend, wanted)):
+    for number, race in enumerate(races):
         if number == 0:
             heading()
         agreed &= run(backend, race)
     return agreed
+
+
+def report(backend: Backend, wanted: Wanted) -> bool:
+    return run_all(backend, _races(backend, wanted))

@@ -8,7 +8,7 @@ import numpy as np
 
 import voxlane as vl
 
-from .frames import Race, heading, repeated, run
+from .frames import Race, repeated, run_all
 from .timing import Backend, Contender, Wanted, on_host, optional
 
 
@@ -73,9 +73,4 @@ def _races(backend: Backend, wanted: Wanted) -> Iterator[Race]:
 
 
 def report(backend: Backend, wanted: Wanted) -> bool:
-    agreed = True
-    for number, race in enumerate(_races(backend, wanted)):
-        if number == 0:
-            heading()
-        agreed &= run(backend, race)
-    return agreed
+    return run_all(backend, _races(backend, wanted))

@@ -68,7 +68,7 @@ impl RawFrame {
 pub(crate) fn open(path: &Path, options: &OpenOptions) -> Result<Dataset> {
     let frame = RawFrame::of(options)?;
     let is_file = path != Path::new("-");
-    let input = if is_file { Input::open_plain(path)? } else { standard_input(&options.stop)? };
+    let input = if is_file { Input::open_plain(path)? } else { standard_input(&standard_pipe()?, &options.stop)? };
     let (shape, meta) = match frame.count_in(&input.path, input.len)? {
         1 => (frame.shape.clone(), Meta::guessed(frame.shape.len())),
         frames => frame.stacked(frames)?,
@@ -91,9 +91,9 @@ pub(crate) fn standard_pipe() -> Result<Pipe> {
     stream.and_then(Pipe::new).map_err(|error| Error::io(STANDARD_INPUT, error))
 }
 
-/// Copies all of standard input to a temporary file.
-fn standard_input(stop: &Stop) -> Result<Input> {
-    let (name, pipe) = (Path::new(STANDARD_INPUT), standard_pipe()?);
+/// Copies all of standard input, which `pipe` reads, to a temporary file.
+pub(crate) fn standard_input(pipe: &Pipe, stop: &Stop) -> Result<Input> {
+    let name = Path::new(STANDARD_INPUT);
     let mut file = spool::create(name)?;
     while let Some(piece) = pipe.next(name, stop)? {
         file.write_all(&piece).map_err(|error| spool::no_room(name, error))?;

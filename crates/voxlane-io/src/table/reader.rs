@@ -1,14 +1,15 @@
 //! Reads a table of any length in batches of rows.
 
-use std::io::Write;
 use std::path::Path;
 
 use voxlane::{Array, DType, Error, Result};
 
+use crate::OpenOptions;
+use crate::headerless::{STANDARD_INPUT, standard_input};
 use crate::input::Input;
+use crate::spool::Pipe;
 use crate::stop::Stop;
 use crate::text::columns::TextColumns;
-use crate::{OpenOptions, spool};
 
 /// The cells of a batch, unless it goes on to keep equal values together.
 const BATCH: usize = 1 << 19;
@@ -151,13 +152,8 @@ fn distinct_fields(names: Vec<String>) -> Vec<Field> {
 }
 
 fn spool_stdin(stop: &Stop) -> Result<Input> {
-    let path = Path::new("standard input");
-    let pipe = spool::Pipe::new(std::io::stdin()).map_err(|error| Error::io(path, error))?;
-    let mut file = spool::create(path)?;
-    while let Some(piece) = pipe.next(path, stop)? {
-        file.write_all(&piece).map_err(|error| spool::no_room(path, error))?;
-    }
-    Input::spooled(path, file).map_err(|error| Error::io(path, error))
+    let pipe = Pipe::new(std::io::stdin()).map_err(|error| Error::io(STANDARD_INPUT, error))?;
+    standard_input(&pipe, stop)
 }
 
 struct Batch<'a> {

@@ -156,6 +156,23 @@ INLINE u64 sum_before(u64 value) {
   return sum - value;
 }
 
+// A bin of a crew's histogram, with the sum of the counts before it.
+struct RankedBin {
+  int number;
+  u32 before;
+};
+
+// The one that holds the value of this rank. The whole warp takes part.
+INLINE RankedBin bin_of_rank(const u32 *counts, u32 rank) {
+  int bin = threadIdx.x % 32 * 8;
+  u32 own = 0;
+  for (int i = 0; i < 8; i++) own += counts[bin + i];
+  u32 before = sum_before(own);
+  const int holder = __popc(__ballot_sync(~0u, before <= rank)) - 1;
+  for (int i = 0; i < 7 && before + counts[bin] <= rank; i++) before += counts[bin++];
+  return {__shfl_sync(~0u, bin, holder), __shfl_sync(~0u, before, holder)};
+}
+
 INLINE float infinity() { return __uint_as_float(0x7f800000); }
 INLINE Key key_of_float(float value) { return key_of(__float_as_uint(value)); }
 INLINE float float_of_key(Key key) { return __uint_as_float(bits_of(key)); }

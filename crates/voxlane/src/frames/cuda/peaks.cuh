@@ -18,7 +18,6 @@ constexpr int ROUNDS = 10;
 
 // The percentile of the positive values, or infinity without any. Their bits rise with them, and give it a byte at a time.
 INLINE float percentile_of(const float *image, double percentile) {
-  const int lane = threadIdx.x % 32;
   u32 known = 0, rank = 0;
 #pragma unroll 1
   for (int shift = 24; shift >= 0; shift -= 8) {
@@ -26,19 +25,15 @@ INLINE float percentile_of(const float *image, double percentile) {
       const u32 bits = __float_as_uint(value) >> shift;
       return value > 0 && bits >> 8 == known ? int(bits & 255) : -1;
     });
-    u32 own = 0;
-    for (int i = 0; i < 8; i++) own += counts[8 * lane + i];
-    u32 before = sum_before(own);
     if (shift == 24) {
-      const u32 positive = __shfl_sync(~0u, before + own, 31);
+      u32 own = 0;
+      for (int bin = threadIdx.x % 32; bin < Crew::BINS_EACH; bin += 32) own += counts[bin];
+      const u32 positive = Crew::across_warp(own, [](u32 a, u32 b) { return a + b; });
       if (positive == 0) return infinity();
       rank = u32(percentile / 100 * double(positive - 1));
     }
-    const int holder = __ffs(__ballot_sync(~0u, before + own > rank)) - 1;
-    before = __shfl_sync(~0u, before, holder);
-    int bin = 8 * holder;
-    while (before + counts[bin] <= rank) before += counts[bin++];
-    known = known << 8 | bin, rank -= before;
+    const RankedBin bin = bin_of_rank(counts, rank);
+    known = known << 8 | bin.number, rank -= bin.before;
   }
   return __uint_as_float(known);
 }

@@ -72,14 +72,8 @@ INLINE Pick select(const float *image, Position at, Measure measure) {
       const Key key = measure(loaded.key());
       return loaded.takes_part() && (key ^ low) >> shift < 256 ? int(key >> shift & 255) : -1;
     });
-    int bin = threadIdx.x % 32 * 8;
-    u32 own = 0;
-    for (int i = 0; i < 8; i++) own += counts[bin + i];
-    u32 before = sum_before(own);
-    const int holder = __popc(__ballot_sync(~0u, before <= rank)) - 1;
-    for (int i = 0; i < 7 && before + counts[bin] <= rank; i++) before += counts[bin++];
-    bin = __shfl_sync(~0u, bin, holder);
-    low |= Key(bin) << shift, rank -= __shfl_sync(~0u, before, holder), equal = counts[bin];
+    const RankedBin bin = bin_of_rank(counts, rank);
+    low |= Key(bin.number) << shift, rank -= bin.before, equal = counts[bin.number];
   }
   if (at.weight == 0 || rank + 1 < equal) return {low, low, at.weight};
   Key high = KEY_MAX;
