@@ -106,11 +106,6 @@ impl<'a> Task<'a> {
         options.stop_when(move || pulse.beat())
     }
 
-    pub fn open_options(&self) -> OpenOptions {
-        let pulse = self.pulse.clone();
-        OpenOptions::new().stop_when(move || pulse.beat())
-    }
-
     pub fn write_options(&self) -> WriteOptions {
         let pulse = self.pulse.clone();
         WriteOptions::new().overwrite(self.flags.force).stop_when(move || pulse.beat())

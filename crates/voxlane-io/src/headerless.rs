@@ -81,7 +81,7 @@ pub(crate) fn open(path: &Path, options: &OpenOptions) -> Result<Dataset> {
 /// Starts reading standard input.
 pub(crate) fn standard_pipe() -> Result<Pipe> {
     if io::stdin().is_terminal() {
-        return Err(Error::format(STANDARD_INPUT, "this is a terminal; pipe the frames in, or name a file"));
+        return Err(Error::format(STANDARD_INPUT, "this is a terminal; pipe the data in, or name a file"));
     }
     // A descriptor of its own, as a thread that waits in `Stdin` holds a lock that a forked child could never take.
     #[cfg(unix)]

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use voxlane::{Array, DType, Error, Link, Result, Table};
+use voxlane_io::OpenOptions;
 use voxlane_io::table::{Cells, Column, TableReader};
 
 use crate::flags::{PreviewFlag, Shared};
@@ -63,7 +64,7 @@ pub(super) fn run(args: &Args, interrupt: &Interrupt) -> Result<()> {
     let mut outputs = Outputs::new(&task, &[], &inputs, args.preview.preview.as_deref())?;
     outputs.add_table(&args.output)?;
     task.show_step("reading");
-    let mut reader = TableReader::open(&args.input, &task.open_options())?;
+    let mut reader = TableReader::open(&args.input, &task.stopping(OpenOptions::new()))?;
     let fields = reader.fields().to_vec();
     let schema = Vec::from_iter(fields.iter().map(|field| (field.name.as_str(), field.dtype)));
     check_numbers(&link, &reader, &args.input)?;

@@ -5,10 +5,8 @@ use std::path::Path;
 use voxlane::{Array, DType, Error, Result};
 
 use crate::OpenOptions;
-use crate::headerless::{STANDARD_INPUT, standard_input};
+use crate::headerless::{standard_input, standard_pipe};
 use crate::input::Input;
-use crate::spool::Pipe;
-use crate::stop::Stop;
 use crate::text::columns::TextColumns;
 
 /// The cells of a batch, unless it goes on to keep equal values together.
@@ -66,7 +64,7 @@ impl TableReader {
     /// Reads the file through, to check it and to learn its columns. `-` is standard input.
     pub fn open(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Self> {
         let (path, stop) = (path.as_ref(), options.stop.clone());
-        let input = if path == Path::new("-") { spool_stdin(&stop)? } else { Input::open(path)? };
+        let input = if path == Path::new("-") { standard_input(&standard_pipe()?, &stop)? } else { Input::open(path)? };
         let mut source: Box<dyn RowSource> = match &input.head(4)?[..] {
             #[cfg(feature = "parquet")]
             b"PAR1" => Box::new(super::parquet_rows::Rows::open(input, stop)?),
@@ -149,11 +147,6 @@ fn distinct_fields(names: Vec<String>) -> Vec<Field> {
         fields.push(Field { name, dtype: Some(DType::I64), is_sorted: true });
     }
     fields
-}
-
-fn spool_stdin(stop: &Stop) -> Result<Input> {
-    let pipe = Pipe::new(std::io::stdin()).map_err(|error| Error::io(STANDARD_INPUT, error))?;
-    standard_input(&pipe, stop)
 }
 
 struct Batch<'a> {
