@@ -50,6 +50,11 @@ def is_sequence(value: object) -> bool:
     return isinstance(value, (list, tuple, range)) or getattr(value, "ndim", 0) > 0
 
 
+def listed(value: Any) -> list[Any]:
+    """The items of a list or a tuple, or else the value alone."""
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
 def number(name: str, value: Any) -> float:
     """An ``int`` if the value is one, so that no digit is lost, and otherwise a ``float``."""
     if type(value) is float or (type(value) is int and -(2**64) < value < 2**64):
@@ -110,6 +115,4 @@ def dtype(name: str, value: Any) -> np.dtype[Any]:
 
 def stats(value: object) -> list[str]:
     """The distinct names, in their order."""
-    if not isinstance(value, (list, tuple)):
-        return [text("stat", value)]
-    return list(dict.fromkeys(text("stat", name) for name in value))
+    return list(dict.fromkeys(text("stat", name) for name in listed(value)))

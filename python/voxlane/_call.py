@@ -9,7 +9,7 @@ import numpy as np
 from . import _arguments, _lazy, _native, _options, _origins
 from ._features import Features
 from ._image import Image
-from ._job import Job, Plan
+from ._job import Job, NativeJob, Plan
 from ._meta import Meta, Operand
 from ._options import Part, Target
 from ._places import Gpu, Host, own_place_of, place_of
@@ -31,6 +31,12 @@ class Call(NamedTuple):
     part: Part | None = None
     is_streamed: bool = False
     """Whether it reads a Dask array as it would a file, in place of a task for each chunk."""
+
+
+def interpolating(make: Callable[..., _native.Job], arguments: tuple[Any, ...], options: Mapping[str, Any]) -> Call:
+    """The call of a job that puts an image on another grid. ``make`` takes the ``arguments``, and last the rules."""
+    job = NativeJob(make, (*arguments, _options.rules(options)))
+    return Call(job, options, "image", lambda: NativeJob(make, (*arguments, _options.rules({"fill": 0}))))
 
 
 class Results(NamedTuple):

@@ -11,9 +11,7 @@ from ._carried import check_plain, is_a
 
 
 def _names(name: str, value: str | Sequence[str] | None) -> list[str] | None:
-    if value is None:
-        return None
-    return [_arguments.text(name, one) for one in (value if isinstance(value, list | tuple) else [value])]
+    return None if value is None else [_arguments.text(name, one) for one in _arguments.listed(value)]
 
 
 def _values(name: str, column: Any) -> NDArray[Any]:

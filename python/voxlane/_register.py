@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from . import _arguments, _dispatch, _native, _options
 from ._arguments import Interpolation, Path
 from ._arrays import ArrayLike, to_host
-from ._call import Call
+from ._call import Call, interpolating
 from ._features import Features
 from ._image import Image, Placed
 from ._job import NativeJob
@@ -202,6 +202,5 @@ def warp(
         _arguments.text("interpolation", interpolation),
         bool(keep_type),
     )
-    job = NativeJob(_native.warp_job, (*arguments, _options.rules(options)))
-    call = Call(job, options, "image", lambda: job._replace(arguments=(*arguments, _options.rules({"fill": 0}))))
+    call = interpolating(_native.warp_job, arguments, options)
     return _dispatch.run(call, image, ["warp"], True, out, spared=(model,))

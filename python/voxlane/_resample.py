@@ -6,9 +6,8 @@ from typing import Any, Unpack, overload
 
 from . import _arguments, _dispatch, _native, _options
 from ._arguments import Interpolation, Path
-from ._call import Call
+from ._call import interpolating
 from ._image import Image, Placed
-from ._job import NativeJob
 from ._lazy import ImageLike, LazyImage
 from ._options import Filtering
 
@@ -74,6 +73,5 @@ def resample(
         _arguments.text("interpolation", interpolation),
         bool(keep_type),
     )
-    job = NativeJob(_native.resample_job, (*grid, _options.rules(options)))
-    call = Call(job, options, "image", lambda: job._replace(arguments=(*grid, _options.rules({"fill": 0}))))
+    call = interpolating(_native.resample_job, grid, options)
     return _dispatch.run(call, image, ["resample"], True, out, spared=(model,))

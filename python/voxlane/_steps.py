@@ -102,10 +102,6 @@ def morphology(name: str, radius: Any, shape: Any) -> Step:
     return Step(name, ((radius, is_square),), f"{radius!r}, shape='square'" if is_square else repr(radius))
 
 
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
 def _source(given: Any, is_listed: bool) -> tuple[str, str | None]:
     """Its text, and its path if it is a file."""
     if not isinstance(given, os.PathLike):
@@ -119,11 +115,11 @@ def _source(given: Any, is_listed: bool) -> tuple[str, str | None]:
 
 
 def code(source: Any, outputs: Any, params: Any, include_dirs: Any, heap: Any) -> Step:
-    sources = [_source(given, given is not source) for given in _listed(source)]
-    folders = [_arguments.path("include_dirs", folder) for folder in _listed(include_dirs)]
+    sources = [_source(given, given is not source) for given in _arguments.listed(source)]
+    folders = [_arguments.path("include_dirs", folder) for folder in _arguments.listed(include_dirs)]
     files, paths = _native.gather_code(sources, folders)
     if outputs is not None:
-        outputs = [_arguments.text("outputs", name) for name in _listed(outputs)]
+        outputs = [_arguments.text("outputs", name) for name in _arguments.listed(outputs)]
     numbers = _arguments.numbers("params", params)
     size = heap if heap is None or isinstance(heap, str) else f"{_arguments.number('heap', heap):.0f}"
     names = ", ".join(file or f"{len(text)} characters of C" for text, file in sources)

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use voxlane::{Bandpass, Brush, Code, CodeFile, Length, Operand, Particles, Pipeline, Result, Threshold};
+use voxlane::{Bandpass, Brush, Code, CodeFile, Operand, Particles, Pipeline, Result, Threshold};
 use voxlane_io::pipeline::PipelineFile;
 
 use crate::arrays::Lent;
@@ -94,13 +94,8 @@ impl Chain {
         Ok(Self(longer, self.1.clone()))
     }
 
-    /// As [`Self::then`], for a step that takes `size` in pixels.
-    fn sized(&self, size: Length, step: impl FnOnce(Pipeline, f64) -> Pipeline) -> Outcome<Self> {
-        self.then(|steps| if size.unit.is_some() { step(steps, 0.0).sized(size) } else { step(steps, size.value) })
-    }
-
-    /// The same for a step with several sizes, which it gets as 0 if they have a unit.
-    fn sized_as<const N: usize>(
+    /// As [`Self::then`], for a step that takes sizes in pixels. It gets those that have a unit as 0.
+    fn sized<const N: usize>(
         &self,
         sizes: [(&'static str, Size); N],
         step: impl FnOnce(Pipeline, [f64; N]) -> Pipeline,
@@ -114,7 +109,7 @@ impl Chain {
 
     fn brushed(&self, Shape(radius, is_square): Shape, step: fn(Pipeline, Brush) -> Pipeline) -> Outcome<Self> {
         let brush = |radius: f64| if is_square { Brush::Square(radius as usize) } else { Brush::Disc(radius) };
-        self.sized(radius.length("radius")?, |steps, radius| step(steps, brush(radius)))
+        self.sized([("radius", radius)], |steps, [radius]| step(steps, brush(radius)))
     }
 }
 
@@ -175,11 +170,11 @@ impl Chain {
     }
 
     fn gaussian(&self, sigma: Size) -> Outcome<Self> {
-        self.sized(sigma.length("sigma")?, Pipeline::gaussian)
+        self.sized([("sigma", sigma)], |steps, [sigma]| steps.gaussian(sigma))
     }
 
     fn bandpass(&self, sigma: Size, size: Size, threshold: Option<f64>, is_exact: bool) -> Outcome<Self> {
-        self.sized_as([("sigma", sigma), ("size", size)], |steps, [sigma, size]| {
+        self.sized([("sigma", sigma), ("size", size)], |steps, [sigma, size]| {
             steps.bandpass(Bandpass::new(sigma, size as usize).threshold(threshold).exact(is_exact))
         })
     }
@@ -235,9 +230,9 @@ impl Chain {
     fn peaks(&self, diameter: Size, min_mass: f64, separation: Option<Size>, percentile: f64) -> Outcome<Self> {
         let particles = |diameter: f64| Particles::new(diameter as usize).min_mass(min_mass).percentile(percentile);
         match separation {
-            None => self.sized_as([("diameter", diameter)], |steps, [diameter]| steps.peaks(particles(diameter))),
+            None => self.sized([("diameter", diameter)], |steps, [diameter]| steps.peaks(particles(diameter))),
             Some(separation) => self
-                .sized_as([("diameter", diameter), ("separation", separation)], |steps, [own, apart]| {
+                .sized([("diameter", diameter), ("separation", separation)], |steps, [own, apart]| {
                     steps.peaks(particles(own).separation(Some(apart)))
                 }),
         }

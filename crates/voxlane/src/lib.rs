@@ -32,6 +32,7 @@ mod link;
 mod local;
 mod neighbours;
 mod objects;
+mod random;
 mod reduce;
 mod regions;
 mod remap;

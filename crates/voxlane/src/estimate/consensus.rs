@@ -10,6 +10,8 @@ use std::hint::select_unpredictable as select;
 use super::matches::Match;
 use super::model::{Model, Moments, Point, Transform, Weighted, trace};
 use crate::cpu::{Level, memory, vectorized};
+use crate::image::geometry::determinant;
+use crate::random::Random;
 use crate::{Result, check_stop};
 
 /// The chance of missing a map as good as the best that was found.
@@ -32,11 +34,6 @@ impl Match {
     }
 }
 
-fn determinant([a, b, c]: &Transform) -> f64 {
-    let minor = |i: usize, j: usize| b[i] * c[j] - b[j] * c[i];
-    a[0] * minor(1, 2) + a[1] * minor(2, 0) + a[2] * minor(0, 1)
-}
-
 /// A map that is being judged.
 struct Proposal {
     map: Transform,
@@ -45,7 +42,7 @@ struct Proposal {
 
 impl Proposal {
     fn new(map: &Transform) -> Self {
-        Self { map: *map, determinant: determinant(map) }
+        Self { map: *map, determinant: determinant(*map) }
     }
 
     /// The squared error of a match; infinite behind the horizon, or if its keypoints' sizes do not suit the map.
@@ -82,18 +79,6 @@ impl Judges {
             to: [0, 1].map(|axis| lanes(&|one| one.to[axis])),
             growth: lanes(&|one| one.growth),
         }
-    }
-}
-
-/// SplitMix64, whose numbers no release of a library can change.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, count: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((u128::from(mixed ^ mixed >> 31) * count as u128) >> 64) as usize
     }
 }
 

@@ -21,6 +21,12 @@ pub fn cross(a: Vector, b: Vector) -> Vector {
     [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
 }
 
+/// That of the matrix with these rows.
+#[inline]
+pub(crate) fn determinant([a, b, c]: [Vector; 3]) -> f64 {
+    dot(a, cross(b, c))
+}
+
 /// The unit vector at right angles to both, by the right hand; not finite if they are parallel.
 pub fn normal(a: Vector, b: Vector) -> Vector {
     let cross = cross(a, b);

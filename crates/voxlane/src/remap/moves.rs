@@ -1,9 +1,12 @@
 //! A warp's matrices: checking and inverting them, and which serves which frame.
 
+use std::array::from_fn;
+
 use super::Matrix;
 use super::affine::{Rows, inverted};
 use super::interpolate::{Coordinates, Map};
 use crate::array::Indices;
+use crate::image::geometry::determinant;
 
 /// A matrix for each frame, or for each index along some of the axes that count frames.
 #[derive(Debug)]
@@ -66,7 +69,6 @@ fn front(forward: &Rows, back: &Rows, source: &[usize], target: &[usize]) -> f64
         let [low, high] = super::span(&row[..3], &[0, 0], shape);
         (low > 0.0 || high < 0.0).then(|| low.signum())
     };
-    let minor = |i: usize, j: usize| forward[1][i] * forward[2][j] - forward[1][j] * forward[2][i];
-    let determinant = forward[0][0] * minor(1, 2) + forward[0][1] * minor(2, 0) + forward[0][2] * minor(0, 1);
-    side(&forward[2], source).or(side(&back[2], target)).unwrap_or(determinant.signum())
+    let handedness = determinant(from_fn(|row| from_fn(|column| forward[row][column]))).signum();
+    side(&forward[2], source).or(side(&back[2], target)).unwrap_or(handedness)
 }
