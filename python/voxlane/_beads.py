@@ -29,9 +29,11 @@ def _stack(stack: ArrayLike) -> Any:
 class BeadCalibration:
     """The radial profiles of one bead at known depths, from which :func:`track_beads` reads ``z``.
 
+    To calibrate several beads from whole frames, use :func:`calibrate_beads`.
+
     Args:
-        stack: Images ``(n, window, window)`` of the bead, which is near their middle.
-        z: The depth of each, in any order and unit. Images at the same depth are averaged.
+        stack: Square pictures ``(n, window, window)`` with the bead near their middle.
+        z: The depth of each picture, in any order and unit. Pictures at the same depth are averaged.
     """
 
     __slots__ = ("_native",)
@@ -51,32 +53,38 @@ class BeadCalibration:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a file that :meth:`save` or the command wrote."""
+        """Read one bead's calibration from the file ``path``, which :meth:`save` or ``voxlane calibrate`` wrote."""
         return cls._of(_native.Calibration.load(_arguments.path("path", path)))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
-        """Write it to a file whose name ends in ``.npz``."""
+        """Write the calibration to ``path``, which ends in ``.npz``. ``overwrite=False`` spares an existing file."""
         self.save_all(path, [self], overwrite=overwrite)
 
     @classmethod
     def load_all(cls, path: _Path) -> list[Self]:
-        """Read the calibration of each bead of a file."""
+        """Read the calibrations of all beads in the file ``path``."""
         return [cls._of(own) for own in _native.Calibration.load_all(_arguments.path("path", path))]
 
     @staticmethod
     def save_all(path: _Path, calibrations: Sequence["BeadCalibration"], *, overwrite: bool = True) -> None:
-        """Write those of several beads, which have the same depths and window, to one file."""
+        """Write the calibrations of several beads to one file.
+
+        Args:
+            path: A name that ends in ``.npz``.
+            calibrations: One for each bead. They must have the same depths and window.
+            overwrite: Whether an existing file may be replaced.
+        """
         natives = [own._native for own in _calibrations(calibrations)]
         _native.Calibration.save_all(_arguments.path("path", path), natives, bool(overwrite))
 
     @property
     def z(self) -> NDArray[np.float64]:
-        """A copy of the different depths."""
+        """A copy of the calibrated depths, without repeats."""
         return np.array(self._native.z)
 
     @property
     def window(self) -> int:
-        """The side of the windows that it serves, in pixels."""
+        """The side in pixels of the square window that the calibration was made for."""
         return self._native.window
 
     @property
@@ -122,12 +130,16 @@ def _spelled(table: Table) -> Table:
 def calibrate_beads(
     stack: ArrayLike, z: Sequence[float] | ArrayLike, centers: ArrayLike | Mapping[str, ArrayLike], window: int = 128
 ) -> list[BeadCalibration]:
-    """Make a calibration for each bead of a stack of whole frames.
+    """Calibrate several beads from a stack of whole frames at known depths.
 
     Args:
-        stack: Frames ``(n, height, width)``.
-        z: The depth of each, in any order and unit. Frames at the same depth are averaged.
-        centers, window: As in :func:`track_beads`.
+        stack: The frames, ``(n, height, width)``.
+        z: The depth of each frame, in any order and unit. Frames at the same depth are averaged.
+        centers: Roughly where each bead is, as pairs ``(y, x)`` or as a table with those columns.
+        window: The side of the square around each centre, in pixels.
+
+    Returns:
+        A :class:`BeadCalibration` for each bead, in the order of ``centers``.
     """
     depths, side = _arguments.numbers("z", to_host("z", z)), _arguments.integer("window", window, 1)
     natives = _native.Calibration.of_beads(_stack(stack), depths, _centers(centers), side)
@@ -139,12 +151,16 @@ def find_beads(frames: ArrayLike, window: int = 128, **options: Unpack[Shared]) 
 
     Args:
         frames: One frame, or a stack as in :meth:`Pipeline.run`.
-        window: The side of the square that the beads will be tracked in. Those too near the edge for it are left out.
-        axes, channel_axis: As in :meth:`Pipeline.run`.
+        window: The side of the square that the beads will be tracked in, in pixels. Beads too near the edge for it are
+            left out.
+
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``ignore_geometry``, ``device``, ``threads``, ``memory`` and ``progress`` are
+        explained in :mod:`voxlane`.
 
     Returns:
-        A table with a row for each bead, from the top down: ``bead``, ``y``, ``x``, and ``clearance``, the distance to
-        the nearest other.
+        A table with a row for each bead, from the top of the frame down. Its columns are ``bead``, ``y``, ``x`` and
+        ``clearance``, which is the distance to the nearest other bead.
     """
     _options.check(options, Shared)
     job = NativeJob(_native.find_beads_job, (_arguments.integer("window", window, 1),))
@@ -191,27 +207,34 @@ def track_beads(
     reference: int | None = None,
     **options: Unpack[Shared],
 ) -> Table | Iterator[Table]:
-    """Find each bead in each frame: y and x from its symmetry, and z from its rings.
+    """Track beads in three dimensions: y and x from each bead's symmetry, and z from its diffraction rings.
 
     Args:
-        frames: As in :meth:`Pipeline.run`, so also an iterator of frames.
-        centers: Roughly where each bead is in the first frame, as pairs ``(y, x)`` or a table with those columns.
-        window: The side of the square around each centre, in pixels; by default the calibration's, or else 128.
-        calibration: What gives ``z``, or the path of its file: one for all beads, or a list with one for each.
-        follow: Whether each window moves along with its bead.
-        reference: The number of a bead whose motion since it was first found is subtracted from all, its own too.
-        axes, channel_axis, device, threads, memory, progress: As in :meth:`Pipeline.run`.
+        frames: The video, as in :meth:`Pipeline.run`. It may be an iterator of frames, such as a camera's.
+        centers: Roughly where each bead is in the first frame, as pairs ``(y, x)`` or as a table with those columns.
+        window: The side of the square around each centre, in pixels. The default is the calibration's, or else 128.
+        calibration: A :class:`BeadCalibration` or the path of its file. Give one for all beads, or a list with one for
+            each. Without it, ``z`` is NaN.
+        follow: If true, each window moves along with its bead.
+        reference: The index of a bead that measures the drift. Its motion since it was first found is subtracted from
+            all beads, itself included.
+
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``ignore_geometry``, ``device``, ``threads``, ``memory`` and ``progress`` are
+        explained in :mod:`voxlane`.
 
     Returns:
-        A dict of equally long NumPy arrays, with a row for each frame and bead: ``frame``, ``bead``, ``y`` and ``x``
-        in pixels of the whole frame, ``z`` in the calibration's unit or NaN without one, ``lost``, and ``reason``.
-        That is empty for a bead that is found, and else ``"edge"``, ``"absent"``, ``"pixels"``, ``"strayed"``,
-        ``"neighbour"``, ``"depth"`` or ``"reference"``. The frames of a video get a last column ``time``, in seconds.
+        A table with a row for each frame and bead. Its columns are ``frame``, ``bead``, ``y`` and ``x`` in pixels of
+        the whole frame, ``z`` in the calibration's unit, ``lost`` and ``reason``. For a video the last column is
+        ``time``, in seconds. For an iterator of frames, the result is an iterator with a table for each item.
 
-        For an iterator, an iterator of such tables, one for each item as it comes.
+        ``reason`` is empty for a bead that is found. Otherwise it is ``"edge"``, ``"absent"``, ``"pixels"``,
+        ``"strayed"``, ``"neighbour"``, ``"depth"`` or ``"reference"``, which the manual's page on bead tracking
+        explains.
 
     Raises:
-        ValueError, TypeError: An argument is wrong.
+        ValueError: An argument has a wrong value.
+        TypeError: An argument has a wrong type.
         OSError: The calibration's file cannot be read.
         RuntimeError: The device is missing or has failed.
     """

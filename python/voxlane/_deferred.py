@@ -52,12 +52,14 @@ class _Result(NamedTuple):
 
 
 class Deferred(Placed):
-    """What :func:`defer` gives: an image that is yet to be computed, from inputs of any size.
+    """An image that has not been computed yet: a chain of steps, which :func:`defer` begins.
 
-    Jobs that give arrays, operators, NumPy's usual ufuncs, ``numpy.where`` and the methods here give another, and
-    check their arguments at once. It has the types and values that the same steps give on an :class:`Image`.
-    :meth:`compute`, :func:`write`, ``out=`` and jobs that give tables run it, block by block. Indexing computes that
-    part, and anything else, such as ``mean()``, all of it.
+    Jobs that return arrays, operators, NumPy's usual ufuncs, ``numpy.where`` and the methods below add a step and
+    return a new ``Deferred``. They check their arguments at once. The types and values are those that the same steps
+    give on an :class:`Image`, and so are attributes such as ``axes`` and ``spacing``.
+
+    :meth:`compute`, :func:`write`, ``out=`` and jobs that return tables run the chain block by block, so its inputs may
+    be of any size. Indexing computes only that part. Any other use, such as ``mean()``, computes all of it in memory.
     """
 
     def __init__(self, step: Step, inputs: dict[Step, Input], limits: Mapping[str, Any], labelled: Any = None) -> None:
@@ -126,7 +128,7 @@ class Deferred(Placed):
         return self._of(Step(_recipe.called, (method, argument), self._step), [self], labelled)
 
     def sel(self, **picks: int | slice) -> Self:
-        """An index or a slice along some axes, as in ``sel(c=0, t=slice(10))``. Only that part will be computed."""
+        """Select an index or a slice along named axes, as in ``sel(c=0, t=slice(10))``. Only that is computed."""
         part = self._then("select", list(picks.items()), None)
         if (labelled := self._labelled) is not None:
             axes = [
@@ -138,17 +140,20 @@ class Deferred(Placed):
         return part
 
     def astype(self, dtype: DTypeLike) -> Self:
-        """With another type, as NumPy converts it."""
+        """Convert to the type ``dtype``, as NumPy does."""
         return self._then("astype", _arguments.dtype("dtype", dtype).name, self._labelled)
 
     def clip(self, min: Any = None, max: Any = None, out: None = None) -> "Deferred":
-        """Held between two numbers or images, of which either may be None."""
+        """Limit the values to the range from ``min`` to ``max``, each of which is a number, an image or None.
+
+        ``out`` must be None. It is there for ``numpy.clip``.
+        """
         far = math.inf if self.dtype.kind == "f" else 2**64
         _refuse_out(out)
         return apply("clip", self, -far if min is None else min, far if max is None else max)
 
     def round(self, decimals: int = 0, out: None = None) -> "Deferred":
-        """To so many decimals, with halves to even."""
+        """Round to ``decimals`` places, with halves to even. ``out`` must be None; it is there for ``numpy.round``."""
         factor = 10.0 ** abs(_arguments.integer("decimals", decimals, -300, 301))
         _refuse_out(out)
         if decimals < 0:
@@ -158,7 +163,7 @@ class Deferred(Placed):
         return apply("divide", apply("rint", self * factor), factor) if decimals else apply("rint", self)
 
     def where(self, condition: Any, other: Any = math.nan) -> "Deferred":
-        """Its own values where ``condition`` holds, and ``other`` elsewhere."""
+        """Keep the values where ``condition`` is true, and take ``other`` elsewhere."""
         return apply("where", condition, self, other)
 
     def _values(self, out: Out | None = None, **limits: Any) -> Any:
@@ -175,15 +180,17 @@ class Deferred(Placed):
         return _call.execute(place, result, inputs, (out, given), settings).values[0]
 
     def compute(self, out: Any = None, **options: Unpack[Computing]) -> Any:
-        """Run the chain, with no full-size intermediate.
+        """Run the chain block by block, with no full-size intermediate result.
 
-        Args:
-            out, overwrite, resume, levels: As in :func:`local`.
-            device, threads, memory, progress: As in :func:`local`; by default what the chain's jobs were given.
+        The device and the other settings default to what the chain's jobs were given.
+
+        Shared keywords:
+            ``out``, ``overwrite``, ``resume``, ``levels``, ``device``, ``threads``, ``memory`` and ``progress`` are
+            explained in :mod:`voxlane`.
 
         Returns:
-            What its inputs are: an array, an :class:`Image` for images and files, an array on their GPU, a DataArray,
-            or a lazy Dask array with one task for each chunk.
+            The result, of the same kind as the chain's inputs. That is an array, an :class:`Image` for images and
+            files, an array on their GPU, a DataArray, or a lazy Dask array with one task for each chunk.
         """
         _options.check(options, Computing)
         wanted = _call.wanted(out, ["result"], True, options, (self,))
@@ -266,12 +273,17 @@ def defer(array: ArrayLike) -> Deferred:
     """Begin a chain of jobs and arithmetic, which runs block by block when its result is asked for.
 
     Args:
-        array: What :func:`local` takes. It is read only then, so it must not change before. Masked elements are NaN.
+        array: An array, an image or a path. It is read only when the chain runs, so it must not change before then.
+            Masked elements become NaN.
 
-    >>> import numpy as np, voxlane as vl
-    >>> raw = vl.defer(np.array([10, 12, 90, 11], np.uint8))
-    >>> (raw - vl.local(raw, "min", size=3) > 50).compute()
-    array([False, False,  True, False])
+    Returns:
+        A :class:`Deferred`, to use in place of the array.
+
+    Examples:
+        >>> import numpy as np, voxlane as vl
+        >>> raw = vl.defer(np.array([10, 12, 90, 11], np.uint8))
+        >>> (raw - vl.local(raw, "min", size=3) > 50).compute()
+        array([False, False,  True, False])
     """
     return deferred("array", array)
 

@@ -7,7 +7,7 @@ from . import _native
 
 @dataclass(frozen=True)
 class DeviceInfo:
-    """One entry of :func:`devices`."""
+    """A CPU or GPU, as :func:`devices` lists it."""
 
     name: str
     """What to pass as ``device=``: ``"cpu"``, ``"cuda:0"``, ..."""
@@ -18,5 +18,5 @@ class DeviceInfo:
 
 
 def devices() -> list[DeviceInfo]:
-    """List the CPU and every GPU. Where there is no GPU, an unusable ``cuda:0`` says why."""
+    """List the CPU and every GPU, each as a :class:`DeviceInfo`. Without a GPU, an unusable ``cuda:0`` says why."""
     return [DeviceInfo(*device) for device in _native.devices()]

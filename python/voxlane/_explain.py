@@ -7,18 +7,23 @@ from . import _native
 
 @dataclass(frozen=True)
 class Explanation:
-    """What :func:`explain` gives. Times are in seconds."""
+    """Where a job ran, why, and where its time went, as :func:`explain` reports it. Times are in seconds."""
 
     job: str
+    """The job's name."""
     device: str
-    """The one that did the work, such as ``"cpu"`` or ``"cuda:0"``."""
+    """The device that did the work, such as ``"cpu"`` or ``"cuda:0"``."""
     reason: str
+    """Why that device was chosen."""
     estimates: dict[str, float]
-    """Under ``device="auto"``, the times expected on the ``cpu``, on the ``gpu``, and to ``start`` that; else empty."""
+    """With ``device="auto"``, the times expected on the ``cpu``, on the ``gpu``, and to ``start`` the GPU."""
     seconds: float
+    """The duration of the whole job."""
     times: dict[str, float]
-    """Of ``start``, ``read``, ``upload``, ``kernel``, ``download`` and ``write``. Blocks overlap, so these may add up
-    to more than ``seconds``."""
+    """The time spent on each stage: ``start``, ``read``, ``upload``, ``kernel``, ``download`` and ``write``.
+
+    The stages overlap, so they may add up to more than ``seconds``.
+    """
     _text: str = field(repr=False)
 
     def __repr__(self) -> str:
@@ -26,7 +31,7 @@ class Explanation:
 
 
 def explain() -> Explanation | None:
-    """Tell where this thread's latest job ran, why, and where its time went; or None if there was none."""
+    """Report on this thread's latest job, as an :class:`Explanation`; or return None if there was no job."""
     if (report := _native.last_report()) is None:
         return None
     job, device, reason, estimates, seconds, times, text = report

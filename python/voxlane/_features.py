@@ -24,10 +24,20 @@ def descriptor_rows(name: str, value: Any) -> NDArray[np.uint8]:
 
 
 class Features:
-    """Keypoints with OpenCV's meanings, as NumPy arrays with an entry for each.
+    """SIFT keypoints with their descriptors. Each attribute is a NumPy array with an entry for each keypoint.
 
-    Indexing with a slice, a list or a boolean array selects some. Make your own for :func:`sift_describe`; a single
-    value serves every keypoint.
+    The attributes mean what they do in OpenCV. Index with a slice, a list or a boolean array to select some keypoints.
+    :func:`sift` returns features, and you can make your own for :func:`sift_describe`. A single number in place of an
+    array applies to every keypoint.
+
+    Args:
+        y: The row of each keypoint.
+        x: Its column.
+        size: Its diameter in pixels, which is twice its sigma.
+        angle: Its direction in degrees, from x toward y.
+        response: Its strength.
+        octave: The octave in which it was found.
+        descriptors: An array ``(n, 128)`` of whole numbers from 0 to 255. The default is zeros.
     """
 
     __slots__ = ("_descriptors", "_points")
@@ -73,7 +83,7 @@ class Features:
 
     @property
     def size(self) -> NDArray[np.float32]:
-        """Twice the sigma at which it was found, in pixels."""
+        """Twice the sigma at which the keypoint was found, in pixels."""
         return self._points[:, 2]
 
     @property
@@ -111,18 +121,23 @@ class Features:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a file that :meth:`save` or the command wrote."""
+        """Read features from the file ``path``, which :meth:`save` or ``voxlane sift`` wrote."""
         return cls._of(*_native.read_features(_arguments.path("path", path)))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
-        """Write them to a file whose name ends in ``.npz``, or in ``.txt`` for COLMAP, which adds 0.5 to positions."""
+        """Write the features to a file.
+
+        Args:
+            path: A name that ends in ``.npz``, or in ``.txt`` for COLMAP, whose positions are larger by 0.5.
+            overwrite: Whether an existing file may be replaced.
+        """
         arrays: list[Any] = [self._points, self._descriptors]
         _native.write_features(_arguments.path("path", path), arrays, bool(overwrite))
 
     def to_opencv(self, levels: int = 3, sigma: float = 1.6) -> tuple[list[Any], NDArray[np.float32]]:
-        """A list of ``cv2.KeyPoint``, and the descriptors as float32, as ``detectAndCompute`` gives them.
+        """Return a list of ``cv2.KeyPoint`` and float32 descriptors, as OpenCV's ``detectAndCompute`` does.
 
-        ``levels`` and ``sigma`` are those of :func:`sift`, from which OpenCV's packed octaves follow.
+        Pass the ``levels`` and ``sigma`` that :func:`sift` was given, as OpenCV's ``octave`` field depends on them.
         """
         import cv2
 
@@ -138,7 +153,7 @@ class Features:
 
     @classmethod
     def from_opencv(cls, keypoints: Sequence[Any], descriptors: ArrayLike | None = None) -> Self:
-        """Take what OpenCV's ``detectAndCompute`` gives."""
+        """Convert the ``keypoints`` and ``descriptors`` that OpenCV's ``detectAndCompute`` returns."""
         rows = [(k.pt[1], k.pt[0], k.size, k.angle, k.response, (k.octave + 128 & 255) - 128) for k in keypoints]
         y, x, size, angle, response, octave = np.reshape(rows, (-1, 6)).T
         return cls(y, x, size, angle, response, octave, descriptors)

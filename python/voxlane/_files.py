@@ -30,7 +30,10 @@ def read(
     offset: int = 0,
     color: bool = False,
 ) -> Image:
-    """Read a whole image into memory. The arguments and errors are those of :func:`open`."""
+    """Read a whole image into memory, and return it as an :class:`Image`.
+
+    The arguments and errors are those of :func:`open`.
+    """
     image = _lazy.open(
         path, series=series, level=level, labels=labels, shape=shape, dtype=dtype, offset=offset, color=color
     )
@@ -85,26 +88,28 @@ def write(
     memory: int | str | None = None,
     progress: Progress = None,
 ) -> None:
-    """Write an image or a table in the format that the name ends in. It appears whole or not at all.
+    """Write an image or a table, in the format that the name's ending gives. The file appears whole or not at all.
 
     Args:
-        path: Ends in ``.nii``, ``.nii.gz``, ``.hdr``, ``.tif``, ``.ome.tif``, ``.zarr``, ``.ome.zarr``, ``.nrrd``,
-            ``.nhdr``, ``.mrc``, ``.npy``, ``.png``, ``.jpg``, ``.csv``, ``.tsv``, ``.txt`` or ``.parquet``.
-        array: An array on the host or a GPU, or a lazy one, which is streamed; an :class:`Image`,
-            :class:`LazyImage` or :class:`Deferred`, which brings its own geometry; or a table, as a DataFrame or a dict
-            of equally long columns of numbers or text, for which only ``overwrite`` applies.
-        like: The image whose axes, spacing, units and affine the file gets. The array has its spatial shape.
-        axes: A letter for each axis; by default the last three are ``zyx``.
-        spacing: One value, or one for each axis. It scales the affine of ``like``.
+        path: A name that ends in ``.nii``, ``.nii.gz``, ``.hdr``, ``.tif``, ``.ome.tif``, ``.zarr``, ``.ome.zarr``,
+            ``.nrrd``, ``.nhdr``, ``.mrc``, ``.npy``, ``.png``, ``.jpg``, ``.csv``, ``.tsv``, ``.txt`` or ``.parquet``.
+        array: What to write. An array may be in host memory, on a GPU, or lazy, in which case it is streamed. An
+            :class:`Image`, :class:`LazyImage` or :class:`Deferred` brings its own geometry. A table is a DataFrame or a
+            dict of equally long columns of numbers or text, and of the keywords only ``overwrite`` applies to it.
+        like: An image whose axes, spacing, units and affine the file gets. The array must have its spatial shape.
+        axes: A letter for each axis, such as ``"tyx"``. By default the last three are ``zyx``.
+        spacing: The distance between voxels, or one for each axis. It scales the affine of ``like``.
         unit: The unit of ``spacing``, such as ``"mm"``.
-        overwrite: Whether an existing image is replaced. An :class:`Image` may be saved over the file that it is from,
-            but not an array that is still read from there.
+        overwrite: Whether an existing file may be replaced. An :class:`Image` may be saved over the file that it came
+            from, but a lazy array that still reads that file may not.
         compress: Whether to compress. By default Zarr is compressed, and TIFF and NRRD are not.
-        dtype: The type to store; by default the array's, or the nearest that the format has.
-        lossy: Whether values that this type cannot hold are rounded and clipped. Otherwise they are an error.
-        resume: Whether to continue an interrupted copy of a :class:`LazyImage`, or a chain on files, to Zarr.
-        levels: For OME-Zarr, the number of levels in its pyramid, or ``auto``; by default 1.
-        device, threads, memory, progress: As in :func:`local`. The device is that of a chain.
+        dtype: The type to store. The default is the array's, or the nearest that the format has.
+        lossy: If true, values that the stored type cannot hold are rounded and clipped. Otherwise they are an error.
+        resume: If true, continue an interrupted write to Zarr of a :class:`LazyImage`, or of a chain that reads files.
+        device: The device that computes a :class:`Deferred`.
+
+    Shared keywords:
+        ``levels``, ``threads``, ``memory`` and ``progress`` are explained in :mod:`voxlane`.
     """
     name = _arguments.path("path", path)
     if isinstance(array, Mapping) or is_a(array, "pandas", "DataFrame") or is_a(array, "polars", "DataFrame"):

@@ -55,29 +55,38 @@ def gaussian(
     out: Any = None,
     **options: Unpack[Filtering],
 ) -> Any:
-    """Filter along 1 to 3 axes with a Gaussian, or with its derivatives. The kernel is SciPy's.
+    """Smooth with a Gaussian along 1 to 3 axes, or take Gaussian derivatives. The kernel is SciPy's.
+
+    Voxels outside a mask and NaN values are left out, and the weights of the other voxels are renormalised.
 
     Args:
-        array: As in :func:`local`.
-        sigma: The standard deviation in the unit of ``spacing`` or as a length such as ``"2mm"``; or one for each axis
-            of the filter.
-        order: The derivative, 0 to 2, along all of the filter's axes or along each. It is per unit of ``spacing``,
-            or with a length per unit of the image.
-        truncate: How many sigmas the kernel reaches.
-        axes: The filter's axes; by default the spatial ones, or as many of the last as there are sigmas or orders.
-        mask: Only voxels where it is true take part and get a result; the weights are renormalised over them.
-        border: What lies outside the array: what SciPy's mode of that name puts there, or nothing (``drop``).
-        nan: ``omit`` renormalises the weights over the other voxels; ``propagate`` spreads a NaN over its window.
-        fill: The result outside the mask and where nothing takes part; by default NaN, or 0 in an integer result.
-        dtype: The result's type; by default that of an array in ``out``. An integer is rounded once, and clipped.
-        spacing, cval, out, overwrite, resume, levels, channel_axis, ignore_geometry, device, threads, memory,
-            progress: As in :func:`local`.
+        array: The input: an array, an image or a path.
+        sigma: The standard deviation, or one for each axis of the filter. A number is in the unit of ``spacing``. A
+            length such as ``"2mm"`` uses the image's own geometry.
+        order: The order of the derivative from 0 to 2, or one for each axis of the filter. A derivative is per unit of
+            ``spacing``. If ``sigma`` is a length, it is per unit of the image.
+        truncate: How many standard deviations the kernel reaches to each side.
+        spacing: The distance between voxels, as in :func:`local`.
+        border: What lies beyond the array's edge: one of SciPy's modes, or ``"drop"`` for nothing.
+        cval: The value beyond the edge for ``border="constant"``.
+        dtype: The result's type. If ``out`` is an array, the default is its type. Integers are rounded once, and
+            clipped.
+
+    Keyword Args:
+        axes: The axes to filter along. The default is the spatial axes, or as many of the last of them as there are
+            sigmas or orders.
+
+    Shared keywords:
+        ``channel_axis``, ``mask``, ``ignore_geometry``, ``nan``, ``fill``, ``out``, ``overwrite``, ``resume``,
+        ``levels``, ``device``, ``threads``, ``memory`` and ``progress`` are explained in :mod:`voxlane`.
 
     Returns:
-        An array of the input's shape. It is float32 for float32 and for integers up to 16 bits, and otherwise float64.
+        An array or image of the input's shape. By default it is float32 if the input is float32 or integers of up to 16
+        bits, and otherwise float64.
 
     Raises:
-        ValueError, TypeError: An argument is wrong.
+        ValueError: An argument has a wrong value.
+        TypeError: An argument has a wrong type.
         RuntimeError: The device is missing or has failed.
     """
     _options.check(options, Filtering)
@@ -99,14 +108,18 @@ def gaussian(
 
 @dataclass(frozen=True, eq=False)
 class ScaleSpace:
-    """What :func:`scale_space` gives. Index ``i`` of octave ``o`` lies at index ``i * 2**o`` of the input."""
+    """The pyramids that :func:`scale_space` returns.
+
+    Each octave has half the resolution of the one before, so index ``i`` of octave ``o`` lies at index ``i * 2**o`` of
+    the input.
+    """
 
     gaussian: list[Any] = field(repr=False)
     """For each octave, an array with its ``levels + 3`` blurred images along the first axis."""
     dog: list[Any] = field(repr=False)
-    """For each octave, an array with each of those but the first, less the one before."""
+    """For each octave, the differences of Gaussians: ``dog[o][i]`` is ``gaussian[o][i + 1] - gaussian[o][i]``."""
     levels: int
-    """The steps in which sigma doubles."""
+    """The number of levels over which sigma doubles."""
     _first: float = field(repr=False)
 
     @property
@@ -115,7 +128,7 @@ class ScaleSpace:
         return len(self.gaussian)
 
     def sigma(self, octave: int, level: float) -> float:
-        """The blur of ``gaussian[octave][level]``, in the unit of the first level's ``sigma``."""
+        """Return the blur of a ``level`` of an ``octave``, in the unit of the ``sigma`` that built the pyramid."""
         return float(self._first * 2 ** (octave + level / self.levels))
 
 
@@ -131,19 +144,30 @@ def scale_space(
     nan: Literal["omit", "propagate"] = "omit",
     **options: Unpack[Shared],
 ) -> ScaleSpace:
-    """Build the Gaussian and difference-of-Gaussian pyramids of an image or a volume.
+    """Build the Gaussian and difference-of-Gaussian pyramids of a picture or a volume.
+
+    The pyramids stay in memory, on the input's device. They take as much as ``2 * levels + 5`` floating-point copies of
+    the input, and for a 2D picture a third more for the later octaves.
 
     Args:
-        array: As in :func:`local`. The pyramids are where it is, and take ``2 * levels + 5`` times its size as floats,
-            and a third more for the later octaves of an image.
-        octaves: Their number; by default as many as keep sides of 8 voxels.
-        levels: The steps in which sigma doubles.
-        sigma: The blur of the first level, in the unit of ``spacing`` or as a length.
-        input_sigma: The blur that the input is taken to have, in voxels.
-        spacing, axes, border, nan, device, threads, memory, progress: As in :func:`gaussian`, for each blur.
+        array: The input: an array, an image or a path.
+        octaves: The number of octaves. By default they go on while every side keeps 8 voxels.
+        levels: The number of levels over which sigma doubles.
+        sigma: The blur of the first level, in the unit of ``spacing`` or as a length such as ``"2um"``.
+        input_sigma: The blur that the input is assumed to have already, in voxels.
+        spacing: The distance between voxels, as in :func:`local`.
+        border: What lies beyond the array's edge, as in :func:`gaussian`.
+
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``ignore_geometry``, ``nan``, ``device``, ``threads``, ``memory`` and ``progress``
+        are explained in :mod:`voxlane`.
+
+    Returns:
+        The two pyramids, as a :class:`ScaleSpace`.
 
     Raises:
-        ValueError, TypeError: An argument is wrong.
+        ValueError: An argument has a wrong value.
+        TypeError: An argument has a wrong type.
         RuntimeError: The device is missing or has failed.
     """
     _options.check(options, Shared)

@@ -182,10 +182,14 @@ def _common(values: Sequence[Any]) -> Placed:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Image(Placed):
-    """An array with its axes and geometry: what :func:`read` gives, and what a job makes of an image.
+    """An array with its axes and geometry. :func:`read` returns one, and so does a job on an image or a path.
 
-    Operators and NumPy's ufuncs give images, in which integers widen rather than wrap around. Two images are aligned
-    first, as a mask is. Indexing, NumPy's other functions and methods such as ``mean`` give what they do for ``data``.
+    Operators and NumPy's ufuncs return images, in which integers widen rather than wrap around. Two images are first
+    aligned by their geometry. Indexing, NumPy's other functions and methods such as ``mean`` return what they would for
+    ``data``.
+
+    To give geometry to an array of your own, write ``Image(data, "zyx", (2, 0.5, 0.5), unit="um")``. The attributes
+    ``time_unit``, ``affine`` and ``times`` may be given as keywords too.
     """
 
     data: NDArray[Any]
@@ -199,7 +203,7 @@ class Image(Placed):
     time_unit: str | None = field(default=None, kw_only=True)
     """The unit of ``spacing`` along t, such as ``"s"``."""
     affine: NDArray[np.float64] | None = field(default=None, kw_only=True)
-    """The 4x4 matrix from an index ``(x, y, z, 1)`` to RAS world coordinates, as in nibabel."""
+    """The 4x4 matrix from an index ``(x, y, z, 1)`` to RAS world coordinates, as in nibabel; None if unknown."""
     times: NDArray[np.float64] | None = field(default=None, kw_only=True)
     """For a video, the time of each frame in seconds since the first. Tables of its frames get them as ``time``."""
     _details: str | None = field(default=None, kw_only=True)
@@ -232,7 +236,7 @@ class Image(Placed):
         return self
 
     def sel(self, **picks: int | slice) -> Self:
-        """An index or a slice along some axes, as in ``sel(c=0, t=slice(10))``, as an image without a copy."""
+        """Select an index or a slice along named axes, as in ``sel(c=0, t=slice(10))``. The voxels are not copied."""
         meta = Meta(*_native.select(self._outline, list(picks.items())))
         picks = {letter.lower(): pick for letter, pick in picks.items()}
         data = self.data[(*(picks.get(axis, slice(None)) for axis in self.axes), ...)]
@@ -244,19 +248,19 @@ class Image(Placed):
         return self._labelling.labels_of(self) if self._labelling else self
 
     def astype(self, dtype: DTypeLike, *options: Any, **keywords: Any) -> Self:
-        """The image with another type, as NumPy converts it."""
+        """Return the image with the type ``dtype``, converted as by ``numpy.ndarray.astype``."""
         return replace(self, data=self.data.astype(dtype, *options, **keywords))
 
     def copy(self, *options: Any, **keywords: Any) -> Self:
-        """The image with voxels of its own."""
+        """Return the image with a copy of its voxels."""
         return replace(self, data=self.data.copy(*options, **keywords))
 
     def clip(self, *bounds: Any, **keywords: Any) -> Any:
-        """As NumPy's, for an image."""
+        """Return the image with its values limited to a range, as by ``numpy.ndarray.clip``."""
         return self._holding(self.data.clip(*map(self._aligned, bounds), **keywords))
 
     def round(self, *decimals: Any, **keywords: Any) -> Any:
-        """As NumPy's, for an image."""
+        """Return the image with its values rounded, as by ``numpy.ndarray.round``."""
         return self._holding(self.data.round(*decimals, **keywords))
 
     def __getattr__(self, name: str) -> Any:

@@ -70,14 +70,19 @@ _ONLY_IMAGE = Choice()
 
 
 class LazyImage(Placed):
-    """What :func:`open` gives: an image of any size, whose voxels are read only when and where they are needed.
+    """An image that stays in its file, as :func:`open` returns it. Voxels are read only when they are needed.
 
-    Jobs and :func:`write` stream it within their memory budget. Indexing with integers and slices reads that part.
-    ``axes``, ``spacing``, ``unit``, ``time_unit``, ``affine`` and ``times`` are as in :class:`Image`. Operators,
-    ``astype``, ``clip`` and ``round`` give a :class:`Deferred`, and methods such as ``mean`` read all of it. ``levels``
-    is the number of levels in its pyramid, or 1.
+    Jobs and :func:`write` stream it within their memory budget, so it may be of any size. Indexing with integers and
+    slices reads that part. Operators, ``astype``, ``clip`` and ``round`` return a :class:`Deferred`. Methods such as
+    ``mean`` read the whole image. In a ``with`` statement, it closes its file at the end.
 
-    Once a file has changed, reading gives the old values or raises, also in a forked child or a pickled copy.
+    ``axes``, ``spacing``, ``unit``, ``time_unit``, ``affine`` and ``times`` are as in :class:`Image`.
+
+    If the file changes, reading gives the old values or raises an error, also in a forked child or a pickled copy.
+
+    Attributes:
+        format: The name of the file's format.
+        levels: The number of levels in its resolution pyramid, or 1.
     """
 
     def __init__(
@@ -116,7 +121,7 @@ class LazyImage(Placed):
         return self._dtype
 
     def sel(self, **picks: int | slice) -> Self:
-        """An index or a slice along some axes, as in ``sel(c=0, t=slice(10))``, with its geometry. Nothing is read."""
+        """Select an index or a slice along named axes, as in ``sel(c=0, t=slice(10))``. Nothing is read."""
         part = object.__new__(type(self))
         vars(part).update(vars(self), _picks=(*self._picks, list(picks.items())))
         vars(part).pop("_leaf", None)
@@ -140,7 +145,7 @@ class LazyImage(Placed):
         return [] if self._open_file is None else self._open_file.files
 
     def read(self) -> Image:
-        """Read all of it into memory."""
+        """Read the whole image into memory, as an :class:`Image`."""
         return self._read(is_last=False)
 
     def _as_labels(self) -> "LazyImage":
@@ -211,7 +216,7 @@ class LazyImage(Placed):
         return np.asarray(self.read().data, dtype)
 
     def close(self) -> None:
-        """Let go of the file, which otherwise happens when the image is no longer used."""
+        """Close the file. That also happens when the image is no longer used."""
         self._open_file = None
 
     def __enter__(self) -> Self:
@@ -245,19 +250,23 @@ def open(
     """Open an image of any size without reading its voxels. The format is recognised by its content.
 
     Args:
-        path: A file, a folder of Zarr, DICOM or frames, or a pattern of frames such as ``"run/*.png"``.
-        series: Which image, if there are several: its number from 0, or its name, such as a dataset's path.
-        level: Which level of a pyramid; 0 is the finest.
-        labels: Whether a palette picture gives its indices rather than its colours, and integers that stand for no data
-            give 0 rather than NaN. A job opens its labels and mask so.
+        path: A file; a folder of Zarr, DICOM or frames; or a pattern of frames such as ``"run/*.png"``.
+        series: Which image to open, if the file holds several: its number from 0, or its name, such as a dataset's path
+            in HDF5.
+        level: Which level of a resolution pyramid to open. 0 is the finest.
+        labels: If true, a picture with a palette gives its indices rather than its colours, and integers that mean "no
+            data" give 0 rather than NaN. Jobs open the files of labels and masks in this way.
         shape: For raw data, its shape. If the file holds several such arrays, they are frames along a new first axis.
-        dtype: For raw data, its type; ``">u2"`` is big-endian.
-        offset: For raw data, the bytes before the first element.
-        color: Whether a YUV video gives red, green and blue rather than grey. Other files are not affected.
+        dtype: For raw data, its type. ``">u2"`` is big-endian uint16.
+        offset: For raw data, the number of bytes before the first element.
+        color: If true, a YUV video gives red, green and blue rather than grey. Other files are not affected.
+
+    Returns:
+        A :class:`LazyImage`, which reads voxels when they are needed.
 
     Raises:
         OSError: The file cannot be read.
-        ValueError: It is damaged, or not in a supported format.
+        ValueError: The file is damaged, or not in a supported format.
     """
     name = _arguments.path("path", path)
     if series is not None and not isinstance(series, str):

@@ -69,27 +69,33 @@ def link(
     time: str | None = None,
     by: str | Sequence[str] | None = None,
 ) -> Any:
-    """Join positions into trajectories, by the least total squared displacement from frame to frame.
-
-    >>> import voxlane as vl
-    >>> vl.link({"frame": [0, 0, 1, 1], "y": [5, 20, 21, 4], "x": [5, 5, 5, 5]}, max_distance=3)["particle"]
-    array([0, 1, 1, 0])
+    """Link positions into trajectories, with the least total squared displacement from each frame to the next.
 
     Args:
-        table: A dict of columns or a DataFrame, with its rows in any order. Or an iterator of those, each with whole
-            frames that follow the ones before.
-        max_distance: The longest step, in the positions' unit: one for all axes, or one for each.
-        gap: A particle may be missing from so many frames in a row. It is trackpy's ``memory``.
-        columns: Those of the positions. By default ``z`` if there is one, ``y`` and ``x``, or else those of a centroid.
-        time: The column that numbers the frames. By default ``frame``, or ``t`` in a table with channels or planes.
-        by: Rows that differ in these columns are never joined. By default ``c`` and ``file``, if the table has them.
+        table: The positions, as a dict of columns or a DataFrame with its rows in any order. It may also be an iterator
+            of such tables, each of which holds whole frames that follow those of the table before.
+        max_distance: The longest step between frames, in the unit of the positions. Give one value, or one for each
+            axis.
+        gap: For how many consecutive frames a particle may be missing. trackpy calls this ``memory``.
+        columns: The names of the columns that hold the positions. The default is ``y`` and ``x``, with ``z`` if there
+            is one, or else the columns of a centroid.
+        time: The name of the column that numbers the frames. The default is ``frame``, or ``t`` in a table with
+            channels or planes.
+        by: Rows that differ in these columns are never linked. The default is ``c`` and ``file``, if the table has
+            them.
 
     Returns:
-        A table of the same kind and order with the column ``particle``, or an iterator of such tables. Particles are
-        numbered from 0 as they appear. A row without a finite position gets -1.
+        A table of the same kind and order with the further column ``particle``, or an iterator of such tables.
+        Particles are numbered from 0 as they appear. A row without a finite position gets -1.
 
     Raises:
-        ValueError, TypeError: An argument is wrong, or a frame is too crowded for ``max_distance``.
+        ValueError: An argument has a wrong value, or a frame is too crowded for ``max_distance``.
+        TypeError: An argument has a wrong type.
+
+    Examples:
+        >>> import voxlane as vl
+        >>> vl.link({"frame": [0, 0, 1, 1], "y": [5, 20, 21, 4], "x": [5, 5, 5, 5]}, max_distance=3)["particle"]
+        array([0, 1, 1, 0])
     """
     linker = _native.Linker(
         _arguments.numbers("max_distance", max_distance),

@@ -117,59 +117,47 @@ def local(
     Give one of ``radius``, ``size`` and ``footprint``. A window has 1 to 3 axes and at most 2^21 voxels.
 
     Args:
-        array: A NumPy array of any layout, or anything with DLPack; the results are of its kind. One on a GPU is read
-            in place, in the order of its library's current stream. An :class:`Image`, a :class:`LazyImage` or a path
-            gives images, and a :class:`Deferred` further steps of its chain.
-        stat: ``count``, ``sum``, ``mean``, ``var``, ``std``, ``min``, ``max``, ``range``, ``median``, ``iqr``, a
-            percentile from ``p0`` to ``p100``, ``mad``, ``skew``, ``kurtosis``, ``mode``, ``entropy``, ``uniformity``,
-            ``energy``, ``rms``, ``mean_absolute_deviation`` or ``robust_mean_absolute_deviation``; a feature of
-            texture, such as ``glcm_contrast``; ``glcm``, ``glrlm``, ``glszm``, ``ngtdm`` or ``ngldm`` for all features
-            of that matrix; or a list of them, which share their passes.
-        radius: A ball's radius, or one for each axis of the window. A number is in the unit of ``spacing``, and a
-            length such as ``"3mm"`` or ``"5s"`` takes the image's geometry.
-        size: A box's side in voxels, or one for each axis of the window. Its centre is at index ``size // 2``.
+        array: The input: an array, an image or a path.
+        stat: The name of a statistic, or a list of names, which is faster than separate calls. The statistics are
+            ``count``, ``sum``, ``mean``, ``var``, ``std``, ``min``, ``max``, ``range``, ``median``, ``iqr``, the
+            percentiles from ``p0`` to ``p100``, ``mad``, ``skew``, ``kurtosis``, ``mode``, ``entropy``, ``uniformity``,
+            ``energy``, ``rms``, ``mean_absolute_deviation`` and ``robust_mean_absolute_deviation``. Texture features
+            have names such as ``glcm_contrast``. The families ``glcm``, ``glrlm``, ``glszm``, ``ngtdm`` and ``ngldm``
+            each stand for all their features.
+        radius: The radius of a ball, or one radius for each axis of the window. A number is in the unit of ``spacing``.
+            A length such as ``"3mm"`` or ``"5s"`` uses the image's own geometry.
+        size: The side of a box in voxels, or one side for each axis of the window. Its centre is at index
+            ``size // 2``.
         footprint: An array that is true inside the window. Its centre is at index ``len // 2`` of each axis.
-        spacing: The distance between voxels: one value, one for each axis of the array, or else one for each axis of
-            the window. It is 1 by default, also for an :class:`Image`.
-        axes: The window's axes, by number, letter or name; by default the spatial ones, which in a bare array are the
-            last three. The rest are a batch. ``axis`` means the same.
-        channel_axis: The axis of the channels of a bare array. One that ends in 3 or 4 is colour if it is uint8, and
-            otherwise needs this or ``axes``.
-        mask: Only voxels where it is neither 0 nor NaN take part and get a result. An image is aligned with the input
-            exactly, or refused. An array has the input's shape or that of the window's axes; one of length 1 repeats.
-        ignore_geometry: Whether an image as the mask is matched voxel by voxel, wherever it lies.
-        border: What lies outside the array: nothing (``drop``), or what SciPy's mode of that name puts there.
-        cval: The value of a ``constant`` border. It must fit the array's type.
-        nan: ``omit`` leaves NaN out; ``propagate`` gives NaN wherever the window holds one.
-        ddof: ``var`` and ``std`` divide by the count minus this.
-        method: How a quantile between two values is formed, as in ``numpy.quantile``.
-        fill: The result outside the mask and for an empty window; by default NaN, or 0 in an integer result.
-        bin_width: Texture, ``entropy`` and ``uniformity`` count the bins ``floor(value / bin_width)``; by default,
-            distinct values. Texture of floats needs this or ``bins``.
-        bin_start: The value whose bin is the grey level 1; by default the least under the mask.
-        bins: A number of equal bins from there to the greatest value, in place of ``bin_width``.
+        spacing: The distance between voxels: one value, one for each axis of the array, or one for each axis of the
+            window. The default is 1, also for an :class:`Image`, so that a plain radius counts voxels.
+        border: What lies beyond the array's edge. With ``"drop"`` nothing does, and windows there hold fewer values.
+            The others are SciPy's modes of the same names.
+        cval: The value beyond the edge for ``border="constant"``. It must fit the array's type.
+
+    Keyword Args:
+        bin_start: For texture, the value whose bin is grey level 1. The default is the lowest value inside the mask.
+        bins: For texture, a number of equal bins from ``bin_start`` to the highest value, in place of ``bin_width``.
         distance: How many voxels apart the pairs of ``glcm`` are, and how far the neighbourhoods of ``ngtdm`` and
-            ``ngldm`` reach; by default 1.
-        merge_directions: Whether ``glcm`` and ``glrlm`` add up the matrices of all directions, in place of averaging
-            their features.
-        out: The array to write to, of the result's shape and type, or the path of a file, which gets the input's
-            geometry and is returned as a :class:`LazyImage`. For a list of statistics, a dict of them, or a path
-            with ``{stat}`` in it.
-        overwrite: Whether an existing file is replaced.
-        resume: Whether to continue an interrupted job from a :class:`LazyImage` to Zarr.
-        levels: ``auto`` or a number gives an OME-Zarr a pyramid.
-        device: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
-        threads: The number of CPU threads; by default ``VOXLANE_THREADS``, or all cores.
-        memory: Working memory beyond the arrays, in bytes or like ``"2G"``; by default 192 to 512 MiB.
-        progress: ``True`` prints progress. A function gets ``(done, total)`` in voxels, and cancels by raising.
+            ``ngldm`` reach. The default is 1.
+        merge_directions: If true, ``glcm`` and ``glrlm`` add up the matrices of all directions. By default the features
+            of the directions are averaged.
+
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``mask``, ``ignore_geometry``, ``nan``, ``fill``, ``ddof``, ``method``,
+        ``bin_width``, ``out``, ``overwrite``, ``resume``, ``levels``, ``device``, ``threads``, ``memory`` and
+        ``progress`` are explained in :mod:`voxlane`.
 
     Returns:
-        An array of the input's shape; for a list of statistics or a family, a dict of them. ``min``, ``max``, ``mode``
-        and quantiles that pick an element keep the type. Counts and integer sums are 64-bit integers. The rest are
-        float32 for float32 and for integers up to 16 bits, and otherwise float64.
+        An array or image of the input's shape. For a list of statistics or a family, it is a dict of them by name.
+
+        ``min``, ``max``, ``mode`` and quantiles that pick an element keep the input's type. Counts and sums of integers
+        are 64-bit integers. The rest are float32 if the input is float32 or integers of up to 16 bits, and otherwise
+        float64.
 
     Raises:
-        ValueError, TypeError: An argument is wrong.
+        ValueError: An argument has a wrong value.
+        TypeError: An argument has a wrong type.
         RuntimeError: The device is missing or has failed.
     """
     _options.check(options, _Options)

@@ -33,25 +33,40 @@ def _filtered(name: str, array: Any, radius: Any, keywords: Any) -> Any:
 
 
 def opening(array: ArrayLike, radius: Lengths | None = None, **keywords: Unpack[_Keywords]) -> Any:
-    """Remove what is bright and smaller than the window: the greatest of the minima of all windows that hold a voxel.
+    """Remove bright features that are smaller than the window: a grey-scale erosion, and then a dilation.
 
-    The arguments are those of :func:`local`, and the result has the input's type.
+    Args:
+        array: The input: an array, an image or a path.
+        radius: The radius of a ball, as in :func:`local`. You may give ``size`` or ``footprint`` instead. Those,
+            ``spacing``, ``border`` and ``cval`` are also as in :func:`local`.
+
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``mask``, ``ignore_geometry``, ``nan``, ``fill``, ``out``, ``overwrite``,
+        ``resume``, ``levels``, ``device``, ``threads``, ``memory`` and ``progress`` are explained in :mod:`voxlane`.
+
+    Returns:
+        An array or image of the input's shape and type.
     """
     return _filtered("opening", array, radius, keywords)
 
 
 def closing(array: ArrayLike, radius: Lengths | None = None, **keywords: Unpack[_Keywords]) -> Any:
-    """Fill what is dark and smaller than the window: the least of the maxima of all windows that hold a voxel.
+    """Fill dark features that are smaller than the window: a grey-scale dilation, and then an erosion.
 
-    The arguments are those of :func:`local`, and the result has the input's type.
+    The arguments are those of :func:`opening`.
+
+    Returns:
+        An array or image of the input's shape and type.
     """
     return _filtered("closing", array, radius, keywords)
 
 
 def tophat(array: ArrayLike, radius: Lengths | None = None, **keywords: Unpack[_Keywords]) -> Any:
-    """Take off the background: the input less its :func:`opening`.
+    """Remove an uneven background, by subtracting the :func:`opening` from the input (the white top-hat).
 
-    The arguments are those of :func:`local`, and the result has the input's type. A difference that this type cannot
-    hold is an error.
+    The arguments are those of :func:`opening`. Choose a window that is larger than the features to keep.
+
+    Returns:
+        An array or image of the input's shape and type. A difference that this type cannot hold is an error.
     """
     return _filtered("tophat", array, radius, keywords)

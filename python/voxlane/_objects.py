@@ -43,21 +43,28 @@ def threshold(
     keepdims: bool = False,
     **options: Unpack[Masking],
 ) -> Any:
-    """Choose the level above which voxels are objects, from the histogram.
+    """Choose a threshold that separates objects from the background, from the histogram.
+
+    Each channel and time point gets its own threshold. The objects are the values above it.
 
     Args:
-        array: As in :func:`local`, of any size. NaN and infinities take no part.
-        method: As scikit-image defines them. Whole numbers get a bin each.
-        keepdims: Whether the axes of a frame stay in the result, with the length 1.
-        axes: The axes of a frame; by default the spatial ones. Each index along the others gets its own level.
-        mask, channel_axis, ignore_geometry, device, threads, memory, progress: As in :func:`local`.
+        array: The input: an array, an image or a path. NaN and infinities are left out.
+        method: The method, as scikit-image defines it. Whole numbers get a histogram bin each.
+        keepdims: If true, the axes worked along stay in the result with the length 1, so that it broadcasts against the
+            input.
+
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``mask``, ``ignore_geometry``, ``device``, ``threads``, ``memory`` and ``progress``
+        are explained in :mod:`voxlane`.
 
     Returns:
-        A float, or float64 for each frame in an array of the input's kind. Without any value it is NaN.
+        A float, or for several frames an array of the input's kind with a float64 for each. It is NaN where there is no
+        value.
 
-    >>> import numpy as np, voxlane as vl
-    >>> vl.threshold(np.array([10, 12, 11, 90, 95], np.uint8))
-    12.0
+    Examples:
+        >>> import numpy as np, voxlane as vl
+        >>> vl.threshold(np.array([10, 12, 11, 90, 95], np.uint8))
+        12.0
     """
     _options.check(options, Masking)
     job = NativeJob(_native.threshold_job, (_arguments.text("method", method), bool(keepdims)))
@@ -76,20 +83,29 @@ def label(
     out: Any = None,
     **options: Unpack[Writing],
 ) -> Any:
-    """Number the connected objects of a mask, or the connected sets of equal values, as SciPy numbers them.
+    """Label connected components: give each object of a mask its own number, in the order that SciPy does.
+
+    Neighbouring voxels belong to one object if their values are equal. Each channel and time point is numbered from 1.
 
     Args:
-        array: As in :func:`local`, of any size. 0 and NaN are background.
-        connectivity: Along how many axes neighbours may differ: 1 shares a face. By default all that touch count.
-        min_size: Objects of fewer voxels become 0, and get no number.
-        binary: Whether neighbours are joined whatever their values.
-        dtype: A type of integers. More objects than it holds are an error.
-        axes: The 1 to 3 axes of a frame; by default the spatial ones. Each frame is numbered from 1.
-        out, overwrite, resume, levels, channel_axis, device, threads, memory, progress: As in :func:`local`.
+        array: The input: an array, an image or a path, with 1 to 3 spatial axes. 0 and NaN are background.
+        connectivity: Along how many axes two neighbours may differ. In a volume, 1, 2 and 3 give 6, 18 and 26
+            neighbours. The default is all voxels that touch.
+        min_size: Objects with fewer voxels become background.
+        binary: If true, neighbours are joined even if their values differ.
+        dtype: The integer type of the result. It is an error if there are more objects than it can number.
 
-    >>> import numpy as np, voxlane as vl
-    >>> vl.label(np.array([1, 1, 0, 1, 0, 1, 1], bool), min_size=2)
-    array([1, 1, 0, 0, 0, 2, 2], dtype=int32)
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``ignore_geometry``, ``out``, ``overwrite``, ``resume``, ``levels``, ``device``,
+        ``threads``, ``memory`` and ``progress`` are explained in :mod:`voxlane`.
+
+    Returns:
+        An array or image of the input's shape, with 0 for the background.
+
+    Examples:
+        >>> import numpy as np, voxlane as vl
+        >>> vl.label(np.array([1, 1, 0, 1, 0, 1, 1], bool), min_size=2)
+        array([1, 1, 0, 0, 0, 2, 2], dtype=int32)
     """
     _options.check(options, Writing)
     least, kind = _arguments.integer("min_size", min_size, 0, 2**63), _arguments.dtype("dtype", dtype).name
@@ -107,18 +123,26 @@ def distance(
     out: Any = None,
     **options: Unpack[Writing],
 ) -> Any:
-    """Compute the exact Euclidean distance from each voxel to the nearest that is 0 or NaN.
+    """Compute the exact Euclidean distance transform: the distance from each voxel to the nearest that is 0 or NaN.
 
     Args:
-        array: As in :func:`local`, of any size. Beyond its edge nothing is outside, so a frame without a 0 gives inf.
-        spacing: One value, or one for each axis; by default the image's, and so the result has its unit.
-        dtype: float32 or float64.
-        axes: The 1 to 3 axes of a frame; by default the spatial ones.
-        out, overwrite, resume, levels, channel_axis, device, threads, memory, progress: As in :func:`local`.
+        array: The input: an array, an image or a path, with 1 to 3 spatial axes. The space beyond its edge does not
+            count as background, so a frame without a 0 gives infinity.
+        spacing: The distance between voxels, or one for each axis. The default is the image's own spacing, so the
+            result is in the image's unit.
+        dtype: The result's type, float32 or float64.
 
-    >>> import numpy as np, voxlane as vl
-    >>> vl.distance(np.array([0, 1, 1, 1, 0], bool), spacing=0.5)
-    array([0. , 0.5, 1. , 0.5, 0. ], dtype=float32)
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``ignore_geometry``, ``out``, ``overwrite``, ``resume``, ``levels``, ``device``,
+        ``threads``, ``memory`` and ``progress`` are explained in :mod:`voxlane`.
+
+    Returns:
+        An array or image of the input's shape.
+
+    Examples:
+        >>> import numpy as np, voxlane as vl
+        >>> vl.distance(np.array([0, 1, 1, 1, 0], bool), spacing=0.5)
+        array([0. , 0.5, 1. , 0.5, 0. ], dtype=float32)
     """
     _options.check(options, Writing)
     if (kind := _arguments.dtype("dtype", dtype).name) not in ("float32", "float64"):
@@ -135,21 +159,29 @@ def peaks(
     spacing: float | Sequence[float] | None = None,
     **options: Unpack[Masking],
 ) -> dict[str, NDArray[Any]]:
-    """Find the local maxima: plateaus with nothing higher beside them or within a radius, as one point each.
+    """Find local maxima: voxels with nothing higher beside them or within a radius.
+
+    A connected set of equal voxels counts as one maximum, at the voxel nearest its centroid.
 
     Args:
-        array: As in :func:`local`, of any size.
-        radius: As in :func:`local`. No two points are as near each other as that.
-        above: Only higher peaks count; by default those above the least value of their frame.
-        spacing, axes, mask, channel_axis, ignore_geometry, device, threads, memory, progress: As in :func:`local`.
+        array: The input: an array, an image or a path.
+        radius: The radius of the ball in which a peak is the highest, as in :func:`local`. Any two peaks are further
+            apart than this.
+        above: Only peaks above this value count. The default is the lowest value of their frame.
+        spacing: The distance between voxels, as in :func:`local`.
+
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``mask``, ``ignore_geometry``, ``device``, ``threads``, ``memory`` and ``progress``
+        are explained in :mod:`voxlane`.
 
     Returns:
-        A table in raster order, with the indices ``z``, ``y`` and ``x`` and the ``value``. It begins with ``frame``,
-        and for an image ``t`` and ``c``, if there are other axes.
+        A table in raster order, with the indices ``z``, ``y`` and ``x`` and the ``value`` of each peak. If there are
+        other axes, it begins with ``frame``, and for an image ``t`` and ``c``.
 
-    >>> import numpy as np, voxlane as vl
-    >>> vl.peaks(np.array([0, 5, 5, 5, 1, 4, 0, 0, 3, 0]), 2)
-    {'x': array([2, 8]), 'value': array([5, 3])}
+    Examples:
+        >>> import numpy as np, voxlane as vl
+        >>> vl.peaks(np.array([0, 5, 5, 5, 1, 4, 0, 0, 3, 0]), 2)
+        {'x': array([2, 8]), 'value': array([5, 3])}
     """
     _options.check(options, Masking)
     level = None if above is None else float(_arguments.number("above", above))
@@ -179,27 +211,34 @@ def _points(markers: Any) -> list[tuple[str, Any]] | None:
 def watershed(
     array: ArrayLike, markers: Any, *, connectivity: int | None = 1, out: Any = None, **options: Unpack[MaskedWriting]
 ) -> Any:
-    """Flood an image from markers, so that each voxel gets the label of the water that reaches it first.
+    """Segment an image by flooding it from markers. Each voxel gets the label of the water that reaches it first.
 
-    Water comes first by the lowest pass, and then by the fewest steps at that level. Of neighbours that it reached
-    together, the first in raster order gives its label. That is the same on every device.
+    Water arrives first over the lowest ridge, and among equal ridges by the fewest steps at that height. Any remaining
+    tie goes to the neighbour that is first in raster order. So the result is the same on every device.
 
     Args:
-        array: The relief, as in :func:`local`. NaN is outside the mask.
-        markers: Labels that lie on the input as a mask does; or a table with a column of indices for each axis, such as
-            that of :func:`peaks`. Its rows are numbered from 1 in each frame, unless it has a column ``label``.
-        connectivity: As in :func:`label`, but by default only faces.
-        mask: Where the water may go. An image beyond ``memory`` is flooded in the connected pieces of this.
-        axes: The 1 to 3 axes of a frame; by default the spatial ones.
-        out, overwrite, resume, levels, channel_axis, ignore_geometry, device, threads, memory, progress: As in
-            :func:`local`.
+        array: The landscape to flood, such as a negated distance transform: an array, an image or a path, with 1 to 3
+            spatial axes. NaN counts as outside the mask.
+        markers: A label image, which is aligned with the input as a mask is. Or a table with a column of indices for
+            each axis, such as that of :func:`peaks`. Its rows are numbered from 1 in each frame, unless it has a column
+            ``label``.
+        connectivity: As in :func:`label`. By default only voxels that share a face are neighbours.
+
+    Keyword Args:
+        mask: Where the water may go. If the image does not fit in ``memory``, each connected piece of the mask is
+            flooded in turn.
+
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``ignore_geometry``, ``out``, ``overwrite``, ``resume``, ``levels``, ``device``,
+        ``threads``, ``memory`` and ``progress`` are explained in :mod:`voxlane`.
 
     Returns:
-        Labels of int32, with 0 where no water comes.
+        Labels of the type int32, with 0 where no water arrives.
 
-    >>> import numpy as np, voxlane as vl
-    >>> vl.watershed(np.array([1, 2, 3, 9, 2, 1]), {"x": [0, 5]})
-    array([1, 1, 1, 2, 2, 2], dtype=int32)
+    Examples:
+        >>> import numpy as np, voxlane as vl
+        >>> vl.watershed(np.array([1, 2, 3, 9, 2, 1]), {"x": [0, 5]})
+        array([1, 1, 1, 2, 2, 2], dtype=int32)
     """
     _options.check(options, MaskedWriting)
     points = _points(markers)

@@ -34,15 +34,20 @@ class _PipelineJob(NamedTuple):
 
 
 class Pipeline:
-    """A chain of steps that each window of each frame goes through, with no copy of the stack in between.
+    """A sequence of steps that is applied to every frame of a video, with no copy of the stack in between.
 
-    A pipeline never changes: each method returns a longer one, and raises at once if the step is wrong or out of
-    place. Image steps work in float32, on each window alone. Measurements add columns to the table. They may stand
-    between image steps, but if there are any, the last step is one. Each kind but :meth:`c` may occur once.
+    Begin with ``Pipeline()``, add steps by calling methods, and end with :meth:`run`. A pipeline never changes: each
+    method returns a longer one, and raises an error at once if its step is wrong or out of place.
 
-    >>> import numpy as np, voxlane as vl
-    >>> vl.Pipeline().threshold(0.5).blobs().run(np.eye(4))["area"].tolist()
-    [4]
+    The steps work on windows: the rectangles that :meth:`crop` cuts out, or else the whole frame. Image steps, such as
+    :meth:`gaussian`, change the pixels of each window, in float32. Measurements, such as :meth:`blobs`, add columns to
+    a table. Measurements may stand between image steps, but if there are any, the last step must be one. Each kind of
+    measurement except :meth:`c` may occur once.
+
+    Examples:
+        >>> import numpy as np, voxlane as vl
+        >>> vl.Pipeline().threshold(0.5).blobs().run(np.eye(4))["area"].tolist()
+        [4]
     """
 
     __slots__ = ("_chain", "_steps")
@@ -62,17 +67,17 @@ class Pipeline:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], allow_code: bool = False) -> Self:
-        """Read a pipeline from a TOML file. Further steps may follow.
+        """Read a pipeline from a TOML file. Further steps may be added to it.
 
-        A pickle of it reads the file again, and is refused if that has changed.
+        Unpickling such a pipeline reads the file again, and fails if the file has changed.
 
         Args:
             path: The file.
-            allow_code: Whether it may hold C, which runs with all the rights of this process.
+            allow_code: Whether the file may hold C code, which runs with all the rights of this process.
 
         Raises:
-            OSError: It, or a file that it names, cannot be read.
-            ValueError: It is wrong, or holds C that is not allowed.
+            OSError: The file, or one that it names, cannot be read.
+            ValueError: The file has a mistake, or holds C code that is not allowed.
         """
         name = _arguments.path("path", path)
         shown = repr(name) + ", allow_code=True" * bool(allow_code)
@@ -81,27 +86,36 @@ class Pipeline:
         return loaded
 
     def crop(self, y: int | Sequence[int], x: int | Sequence[int], height: int, width: int) -> Self:
-        """Take only the window whose first pixel is at ``y, x``, or with lists several. It is the first step."""
+        """Work only on one or more rectangular windows of each frame. This must be the first step.
+
+        Args:
+            y: The window's first row, or a list with that of each window.
+            x: Its first column, or a list with that of each window.
+            height: The height of every window, in pixels.
+            width: The width of every window, in pixels.
+        """
         return self._then(_steps.crop(y, x, height, width))
 
     def subtract(self, value: float | ArrayLike | Literal["median"]) -> Self:
-        """Subtract a number, an image of the frame's or the window's size, or each pixel's median over the stack.
+        """Subtract a background.
 
-        The median is that of the input, so it can only be the first image step, and needs several frames.
+        Args:
+            value: A number, an image of the frame's or the window's size, or ``"median"`` for each pixel's median over
+                the whole stack. The median needs several frames, and can only be the first image step.
         """
         return self._then(_steps.arithmetic("subtract", value))
 
     def divide(self, value: float | ArrayLike | Literal["median"]) -> Self:
-        """Divide by what :meth:`subtract` takes."""
+        """Divide by ``value``, which is a number, an image or ``"median"``, as in :meth:`subtract`."""
         return self._then(_steps.arithmetic("divide", value))
 
     def scale(self, factor: float) -> Self:
-        """Multiply by a number."""
+        """Multiply by the number ``factor``."""
         factor = _arguments.number("factor", factor)
         return self._then(Step("scale", (factor,), repr(factor)))
 
     def abs(self) -> Self:
-        """Drop the sign."""
+        """Take the absolute value."""
         return self._then(Step("abs", (), ""))
 
     def invert(self, top: float | None = None) -> Self:
@@ -120,9 +134,11 @@ class Pipeline:
         return self._then(Step("clip", bounds, keywords(low=low, high=high)))
 
     def gaussian(self, sigma: float | str) -> Self:
-        """Blur as ``scipy.ndimage.gaussian_filter`` does, reflecting at the window's edge.
+        """Smooth as ``scipy.ndimage.gaussian_filter`` does, reflecting at the window's edge.
 
-        Like a radius, ``sigma`` counts pixels, or is a length such as ``"2um"`` for an image with square pixels.
+        Args:
+            sigma: The standard deviation in pixels. For an image with square pixels, it may be a length such as
+                ``"2um"``.
         """
         sigma = _steps.size("sigma", sigma)
         return self._then(Step("gaussian", (sigma,), repr(sigma)))
@@ -130,15 +146,16 @@ class Pipeline:
     def bandpass(
         self, sigma: float | str, size: int | str, threshold: float | None = None, *, exact: bool = False
     ) -> Self:
-        """Take off noise and background, which leaves particles: a Gaussian less the mean over a square.
+        """Remove noise and background before finding particles: a Gaussian blur minus the mean over a square.
 
-        On whole numbers it takes trackpy's integer arithmetic, so that masses are the same there and here.
+        Frames of whole numbers are filtered with trackpy's integer arithmetic, so that particles get the same masses as
+        there.
 
         Args:
-            sigma: The Gaussian's, usually 1 pixel.
-            size: The square's odd side, usually the particles' diameter.
-            threshold: Results below it become 0. By default it is 0, or in integer arithmetic 1.
-            exact: Whether whole numbers are treated like any others.
+            sigma: The Gaussian's standard deviation, usually 1 pixel.
+            size: The side of the square, usually the particles' diameter. It must be odd.
+            threshold: Results below this become 0. The default is 0, or 1 in integer arithmetic.
+            exact: If true, whole numbers are filtered in floating point like any others.
         """
         sigma, size, threshold = (
             _steps.size("sigma", sigma),
@@ -149,26 +166,33 @@ class Pipeline:
         return self._then(Step("bandpass", (sigma, size, threshold, bool(exact)), shown))
 
     def threshold(self, value: float | Literal["otsu"] | None = None, *, k: float | None = None) -> Self:
-        """Keep the values above a level, and make the rest 0.
+        """Keep the values above a threshold, and set the others to 0. Give either ``value`` or ``k``.
 
-        The level is ``value``, or of each window Otsu's, or its mean plus ``k`` standard deviations.
+        Args:
+            value: The threshold, or ``"otsu"`` to choose it for each window by Otsu's method.
+            k: The threshold is each window's mean plus this many standard deviations.
         """
         return self._then(_steps.threshold(value, k))
 
     def erode(self, radius: float | str = 1, shape: Literal["disc", "square"] = "disc") -> Self:
-        """Take the minimum over a disc, which at radius 1 is a cross, or a square of side ``2 * radius + 1``."""
+        """Replace each pixel by the minimum of its neighbourhood.
+
+        Args:
+            radius: The neighbourhood's radius, in pixels or as a length such as ``"2um"``.
+            shape: ``"disc"``, which at radius 1 is a cross, or ``"square"``, whose side is ``2 * radius + 1``.
+        """
         return self._then(_steps.morphology("erode", radius, shape))
 
     def dilate(self, radius: float | str = 1, shape: Literal["disc", "square"] = "disc") -> Self:
-        """Take the maximum over the shape of :meth:`erode`."""
+        """Replace each pixel by the maximum of its neighbourhood. The arguments are those of :meth:`erode`."""
         return self._then(_steps.morphology("dilate", radius, shape))
 
     def open(self, radius: float | str = 1, shape: Literal["disc", "square"] = "disc") -> Self:
-        """Erode and then dilate, which removes bright specks."""
+        """Erode and then dilate, which removes bright specks. The arguments are those of :meth:`erode`."""
         return self._then(_steps.morphology("open", radius, shape))
 
     def close(self, radius: float | str = 1, shape: Literal["disc", "square"] = "disc") -> Self:
-        """Dilate and then erode, which fills dark gaps."""
+        """Dilate and then erode, which fills dark gaps. The arguments are those of :meth:`erode`."""
         return self._then(_steps.morphology("close", radius, shape))
 
     def stats(
@@ -181,7 +205,15 @@ class Pipeline:
         fill: float | None = None,
         bin_width: float | None = None,
     ) -> Self:
-        """Measure statistics of :func:`reduce` over the window. ``argmin`` and ``argmax`` are flat indices into it."""
+        """Measure statistics of each window, with a column for each.
+
+        Args:
+            names: A statistic of :func:`reduce`, or a list of them. ``argmin`` and ``argmax`` are flat indices into the
+                window.
+
+        Shared keywords:
+            ``nan``, ``fill``, ``ddof``, ``method`` and ``bin_width`` are explained in :mod:`voxlane`.
+        """
         given = {"nan": nan, "ddof": ddof, "method": method, "fill": fill, "bin_width": bin_width}
         listed, rules = _arguments.stats(names), _options.rules(given)
         values = zip(given, rules, _options.DEFAULT_RULES, strict=True)
@@ -189,33 +221,40 @@ class Pipeline:
         return self._then(Step("stats", (listed, rules), f"{listed}{changed}"))
 
     def centroid(self) -> Self:
-        """Measure the mean position, weighted by the values: ``centroid_y`` and ``centroid_x``."""
+        """Measure the intensity-weighted centroid, as the columns ``centroid_y`` and ``centroid_x``."""
         return self._then(Step("centroid", (), ""))
 
     def center(self, band: float | None = None) -> Self:
-        """Measure the centre of symmetry, from bands so many pixels wide: ``center_y`` and ``center_x``, or NaN."""
+        """Measure the centre of symmetry, as the columns ``center_y`` and ``center_x``. They are NaN if there is none.
+
+        Args:
+            band: The width in pixels of the horizontal and the vertical strip whose profiles locate the centre. The
+                default is an eighth of the window.
+        """
         band = optional("band", band)
         return self._then(Step("center", (band,), keywords(band=band)))
 
     def projections(self, band: float | None = None) -> Self:
-        """Measure the mean of each row and column: ``along_y_0`` and so on, and ``along_x_0`` and so on.
+        """Measure the mean of each row and column, as ``along_y_0``, ``along_y_1``, ... and ``along_x_0``, and so on.
 
-        With ``band``, only so many pixels across count: around the centre if :meth:`center` precedes, and otherwise
-        around the window's middle.
+        Args:
+            band: Average only over a strip that is this many pixels wide. It passes through the centre of symmetry if
+                :meth:`center` comes earlier, and otherwise through the window's middle.
         """
         band = optional("band", band)
         return self._then(Step("projections", (band,), keywords(band=band)))
 
     def radial_profile(self, bins: int | None = None) -> Self:
-        """Measure the mean in rings of one pixel around the centre of symmetry: ``radial_0`` and so on.
+        """Measure the mean in rings around the centre of symmetry, as ``radial_0``, ``radial_1`` and so on.
 
-        By default there are half as many ``bins`` as the window's shorter side has pixels.
+        Args:
+            bins: The number of rings, each one pixel wide. The default is half of the window's shorter side.
         """
         bins = None if bins is None else _arguments.integer("bins", bins, 1)
         return self._then(Step("radial_profile", (bins,), keywords(bins=bins)))
 
     def blobs(self, keep: int | None = None, connectivity: Literal[4, 8] = 8) -> Self:
-        """Measure connected regions, with a row for each. It is the last step.
+        """Measure connected regions, with a row for each. This must be the last step.
 
         They consist of what a :meth:`threshold` just before keeps, or else of the pixels that are neither 0 nor NaN.
         The columns are ``blob``, ``area``, ``y``, ``x``, ``major``, ``minor``, ``eccentricity``, ``orientation``,
@@ -223,7 +262,7 @@ class Pipeline:
         ``weighted_centroid_y`` and ``weighted_centroid_x``, defined as in scikit-image's ``regionprops``.
 
         Args:
-            keep: Only so many of the largest in each window, by falling area. By default all, in raster order.
+            keep: Keep only this many regions of each window, the largest first. By default all come in raster order.
             connectivity: 8 if pixels that share only a corner are connected, and 4 if not.
         """
         keep = None if keep is None else _arguments.integer("keep", keep, 1)
@@ -235,15 +274,18 @@ class Pipeline:
     def peaks(
         self, diameter: int | str, min_mass: float = 0, *, separation: float | str | None = None, percentile: float = 64
     ) -> Self:
-        """Locate bright particles to a fraction of a pixel, after Crocker and Grier. It is the last step.
+        """Locate bright particles to a fraction of a pixel, after Crocker and Grier. This must be the last step.
 
-        Each gets a row with ``peak``, ``y``, ``x``, ``mass``, ``size``, ``ecc`` and ``signal``, named as in trackpy.
+        Each particle gets a row with ``peak``, ``y``, ``x``, ``mass``, ``size``, ``ecc`` and ``signal``, named as in
+        trackpy.
 
         Args:
-            diameter: Of the disc that measures a particle. It is odd, and should hold all of one.
-            min_mass: Only particles count whose values add up to more than this.
-            separation: Of two that are closer, the lighter is dropped. By default one pixel more than the diameter.
-            percentile: A particle's brightest pixel exceeds this percentile of the window's positive values.
+            diameter: The diameter of the disc in which a particle is measured. It must be odd, and should cover a whole
+                particle.
+            min_mass: Keep only particles whose values add up to more than this.
+            separation: Of two particles that are closer than this, the one with less mass is dropped. The default is
+                the diameter plus one pixel.
+            percentile: A particle's brightest pixel must exceed this percentile of the window's positive values.
         """
         diameter, min_mass = _steps.side("diameter", diameter), _arguments.number("min_mass", min_mass)
         separation = None if separation is None else _steps.size("separation", separation)
@@ -261,50 +303,52 @@ class Pipeline:
         include_dirs: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
         heap: int | str | None = None,
     ) -> Self:
-        """Run your own C, unchanged on either device.
+        """Run your own C function, unchanged on the CPU and the GPU.
 
-        Its files and headers are read now, and compiled when the pipeline first runs on a device. Each frame has its
+        The files and headers are read now, and compiled when the pipeline first runs on a device. Each frame has its
         own static and global variables, and its own heap. Code that carries state from frame to frame is refused.
 
         Args:
-            source: The code, a ``Path`` to it, or a list of the program's sources, each as code or a path.
-            outputs: The names of the columns that
-                ``void frame(const float *pixels, int height, int width, const float *params, float *out)`` writes to
-                ``out``. The pixels may also be ``unsigned char`` or ``unsigned short``, and ``out`` may be ``double``.
-                Without outputs the step is an image step,
+            source: The code, a ``pathlib.Path`` to it, or a list of the program's sources, each as code or a path.
+            outputs: The names of the columns that the code measures. With them, the code defines
+                ``void frame(const float *pixels, int height, int width, const float *params, float *out)`` and writes a
+                value to ``out`` for each. ``pixels`` may also be ``unsigned char`` or ``unsigned short``, and ``out``
+                may be ``double``. Without them, this is an image step, and the code defines
                 ``float pixel(float value, int y, int x, const float *params)``.
-            params: The numbers that the function gets.
+            params: The numbers that the function receives as ``params``.
             include_dirs: The folders of headers that are not beside the file that includes them.
-            heap: The most that one frame may have from ``malloc`` at once, in bytes or as in ``"1G"``. By default it
-                is 256 MiB, and 64 bytes for each pixel.
+            heap: The most memory that one frame may hold from ``malloc``, in bytes or as text such as ``"1G"``. The
+                default is 256 MiB plus 64 bytes for each pixel.
         """
         return self._then(_steps.code(source, outputs, params, include_dirs, heap))
 
     def run(self, frames: ArrayLike, *, out: Any = None, **options: Unpack[Writing]) -> Any:
-        """Take every frame through the steps.
+        """Apply the steps to every frame.
 
         Args:
-            frames: What :func:`local` takes. A frame is an image's y and x, an array's last two axes, or what ``axes``
-                names. All other axes, channels too, count frames. Or an iterator of frames, such as a camera's.
-            out: Without measurements, the float32 array to write to, or the path of a file, which is returned as a
+            frames: An array, an image or a path. A frame is an image's y and x, an array's last two axes, or the two
+                that ``axes`` names. Each index along the other axes, channels included, is a frame. It may also be an
+                iterator of frames, such as a camera's.
+            out: For a pipeline without measurements, the float32 array or the path to write to. A file is returned as a
                 :class:`LazyImage`.
-            overwrite: Whether an existing file is replaced.
-            resume, levels, channel_axis, ignore_geometry, device, threads, memory: As in :func:`local`.
-            progress: ``True`` prints progress. A function gets ``(done, total)`` in frames, and cancels by raising.
+
+        Shared keywords:
+            ``axes``, ``channel_axis``, ``ignore_geometry``, ``overwrite``, ``resume``, ``levels``, ``device``,
+            ``threads``, ``memory`` and ``progress`` are explained in :mod:`voxlane`.
 
         Returns:
-            With measurements, a dict of equally long NumPy arrays: ``frame``, which counts through the leading axes
-            in C order, for an image ``t`` and ``c``, ``window``,
-            and the columns of each measurement. Positions are in the whole frame.
-            The frames of a video get a last column ``time``, in seconds.
+            With measurements, a table. It begins with ``frame``, which counts through the other axes in C order, then
+            ``t`` and ``c`` for an image, and ``window``. The columns of each measurement follow, with positions in
+            pixels of the whole frame. For a video the last column is ``time``, in seconds.
 
-            Without, the processed windows as float32, on the GPU if the input is. Their axes are the leading ones, one
-            for the windows if there are several, and y and x.
+            Without measurements, the processed windows as float32, on the GPU if the input is there. They have the
+            input's other axes, then an axis for the windows if there are several, and then y and x.
 
-            For an iterator, an iterator of these results, one for each item as it comes. ``frame`` counts on.
+            For an iterator, an iterator with such a result for each item. ``frame`` keeps counting from item to item.
 
         Raises:
-            ValueError, TypeError: An argument is wrong, a step does not fit the frames, or the C does not compile.
+            ValueError: An argument has a wrong value, a step does not fit the frames, or the C does not compile.
+            TypeError: An argument has a wrong type.
             RuntimeError: The device is missing or has failed.
         """
         _options.check(options, Writing)

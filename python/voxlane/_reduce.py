@@ -66,44 +66,43 @@ def reduce(
     out: Any = None,
     **options: Unpack[_Options],
 ) -> Any:
-    """Compute statistics along one axis, several or all.
+    """Compute statistics along one axis, several or all: a projection, a time course or a single value.
 
     Args:
-        array: As in :func:`local`, of any size.
-        stat: ``count``, ``sum``, ``mean``, ``var``, ``std``, ``skew``, ``kurtosis``, ``min``, ``max``, ``range``,
-            ``median``, ``iqr``, ``mad``, a percentile from ``p0`` to ``p100``, ``mode``, ``entropy``, ``argmin``,
-            ``argmax``, ``first`` or ``last``; or a list of them, which share their passes.
-        axis: The axes to reduce; by default all. For an image they may be letters, such as ``"t"`` or ``"yx"``.
-            ``axes`` means the same.
-        keepdims: Whether the reduced axes stay, with the length 1.
-        mask: As in :func:`local`. An array broadcasts to the input's shape, or to that of its spatial axes.
-        nan: ``omit`` leaves NaN out; ``propagate`` gives NaN wherever one takes part, and its index for ``argmin``
-            and ``argmax``.
-        ddof: ``var`` and ``std`` divide by the count minus this.
-        method: How a quantile between two values is formed, as in ``numpy.quantile``.
-        fill: The result where no value takes part; by default NaN, or 0 in an integer result. There ``count`` is
-            always 0, and ``argmin`` and ``argmax`` are -1.
-        bin_width: ``entropy`` and ``uniformity`` count the bins ``floor(value / bin_width)``, not distinct values.
-        clip: Sigma clipping, as astropy's ``sigma_clip``: values beyond so many standard deviations from the median
-            take no part in any statistic, and nor do infinities. A pair is ``(lower, upper)``, and ``math.inf``
-            leaves a side unclipped.
-        clip_spread: ``std``, or ``mad`` for 1.4826 times the median distance from the median.
-        clip_rounds: The most rounds of clipping, by default 5. With ``None`` they go on until one drops nothing.
-        out: The array to write to, of the result's shape and type, or the path of a file, which gets the geometry of
-            the axes that are left and is returned as a :class:`LazyImage`. For a list of statistics, a dict of them,
-            or a path with ``{stat}`` in it.
-        overwrite: Whether an existing file is replaced.
-        resume, levels, channel_axis, ignore_geometry, device, threads, memory: As in :func:`local`.
-        progress: ``True`` prints progress. A function gets ``(done, total)``, and cancels by raising.
+        array: The input: an array, an image or a path.
+        stat: The name of a statistic, or a list of names, which is faster than separate calls. The statistics are those
+            of :func:`local` without texture, and also ``argmin``, ``argmax``, ``first`` and ``last``.
+        axis: The axes to reduce. The default is all of them. For an image they may be letters, such as ``"t"`` or
+            ``"yx"``. ``axes`` means the same.
+        keepdims: If true, the reduced axes stay in the result, with the length 1.
+
+    Keyword Args:
+        mask: Only values where the mask is neither 0 nor NaN are used. An image is aligned with the input. An array
+            broadcasts to the input's shape, or to that of its spatial axes.
+        clip: Leave outliers out by sigma clipping, as astropy's ``sigma_clip`` does. Values more than this many
+            standard deviations from the median are left out of every statistic, and so are infinities. A pair is
+            ``(lower, upper)``, and ``math.inf`` leaves a side unclipped.
+        clip_spread: How clipping estimates the standard deviation: ``"std"`` (the default), or ``"mad"`` for 1.4826
+            times the median absolute deviation.
+        clip_rounds: The greatest number of rounds of clipping. The default is 5. With ``None`` they go on until one
+            drops nothing.
+
+    Shared keywords:
+        ``channel_axis``, ``ignore_geometry``, ``nan``, ``fill``, ``ddof``, ``method``, ``bin_width``, ``out``,
+        ``overwrite``, ``resume``, ``levels``, ``device``, ``threads``, ``memory`` and ``progress`` are explained in
+        :mod:`voxlane`.
 
     Returns:
-        An array without the reduced axes, or on the host a NumPy scalar if none is left; for a list of statistics, a
-        dict of them. ``min``, ``max``, ``mode``, ``first``, ``last`` and quantiles that pick an element keep the type.
-        Counts, indices and integer sums are 64-bit integers. The rest are float32 for float32 and for integers up to
-        16 bits, and otherwise float64. ``argmin`` and ``argmax`` count through the reduced axes in C order.
+        An array or image without the reduced axes. If no axis is left of an array in host memory, it is a NumPy scalar.
+        For a list of statistics, it is a dict of them by name.
+
+        The types are those of :func:`local`, and ``first`` and ``last`` keep the input's. ``argmin`` and ``argmax`` are
+        64-bit flat indices into the reduced axes, in C order. They are -1 where there is no value, and with
+        ``nan="propagate"`` they point to the first NaN.
 
     Raises:
-        ValueError, TypeError: An argument is wrong, or a sum of 64-bit integers does not fit.
+        ValueError: An argument has a wrong value, or a sum of 64-bit integers overflows.
+        TypeError: An argument has a wrong type.
         RuntimeError: The device is missing or has failed.
     """
     _options.check(options, _Options)

@@ -52,48 +52,56 @@ def regions(
     spacing: float | Sequence[float] | None = None,
     **options: Unpack[_Options],
 ) -> dict[str, NDArray[Any]]:
-    """Compute a table of statistics, with a row for each labelled region, box or window.
+    """Compute a table of statistics and shapes, with a row for each labelled region, box or window of a grid.
 
-    Give one of ``labels``, ``boxes`` and ``grid``. They span the last axes of an array, and the spatial ones of an
-    image. Any other axes, such as channels and time, count frames, and each frame gets its own rows.
+    Give one of ``labels``, ``boxes`` and ``grid``. The regions span the last axes of an array, or the spatial axes of
+    an image. Each index along the other axes, such as channels and time, is a frame that gets its own rows.
 
     Args:
-        array: As in :func:`reduce`. For an array on a GPU the call waits, as the table is in host memory. Several scans
-            are a list of paths or a dict by names; ``labels`` and ``mask`` are then one for all, or one for each.
-        stat: A statistic of :func:`reduce`; a feature or a family of texture, as in :func:`local`;
-            ``weighted_centroid``; or a shape, which describes the region itself
-            whatever the mask and the values: ``centroid``, ``centroid_world``, ``bbox``, ``touches_edge``, ``volume``,
-            ``mesh_volume``, ``surface``, ``sphericity``, ``axis_lengths``, ``axis_directions``, and in a plane
-            ``perimeter`` and ``circularity``. Or a list of them.
-        labels: Integers, bool, or floats that are whole numbers, aligned with the input as a mask is. Each value but 0
-            and NaN is a region. If they have channels or times, each frame has its own.
-        boxes: An array ``(n, 2 * ndim)`` of all starts and then all stops, or the path of a CSV file of them. Boxes
-            may overlap, differ in size and be empty, but must lie inside the array.
-        grid: The size of a window along each of the last axes. One number serves the spatial axes of an image, and
-            the last three axes of an array, or all if it has fewer: for each frame of a stack give ``(32, 32)``.
-            Windows at the far edges are clipped.
-        step: The distance between the starts of windows, as one number or one for each axis; by default their size.
-        spacing: The distance between voxels, for the shapes: one value, one for each axis of the array, or one for
-            each axis of the regions. By default the image's geometry counts, else a label image's, else 1.
-        axes: The axes that the regions span.
-        mask, nan, ddof, method, fill, bin_width, channel_axis, ignore_geometry, device, threads, memory, progress:
-            As in :func:`reduce`.
-        clip, clip_spread, clip_rounds: As in :func:`reduce`, for each region of each frame. Shapes stay as they are;
-            texture and ``weighted_centroid`` are refused.
-        bin_start, bins, distance, merge_directions: As in :func:`local`. Each region's levels start at its own least
-            value.
+        array: The input: an array, an image or a path. For an array on a GPU the call waits, as the table is in host
+            memory. For several scans, give a list of paths or a dict of images by name. ``labels`` and ``mask`` are
+            then one for all scans, or one for each.
+        stat: The name of a column to compute, or a list of names. It may be a statistic of :func:`reduce`, a texture
+            feature or family as in :func:`local`, ``weighted_centroid``, or a shape. The shapes are ``centroid``,
+            ``centroid_world``, ``bbox``, ``touches_edge``, ``volume``, ``mesh_volume``, ``surface``, ``sphericity``,
+            ``axis_lengths``, ``axis_directions``, and in 2D ``perimeter`` and ``circularity``. They describe the whole
+            region, whatever the mask and the values.
+        labels: An array or image in which each value other than 0 and NaN is a region. It holds integers, bool, or
+            floats that are whole numbers, and is aligned with the input as a mask is. If it has channels or time
+            points, each frame has its own regions.
+        boxes: An array ``(n, 2 * ndim)`` in which each row has a box's starts and then its stops, or the path of a CSV
+            file of boxes. Boxes may overlap, differ in size and be empty, but must lie inside the array.
+        grid: The size of the windows of a regular grid, along each of the last axes. A single number applies to all
+            spatial axes, which in a plain array are the last three. To tile each frame of a stack, give two, as in
+            ``(32, 32)``. Windows at the far edges are cut short.
+        step: The distance between the starts of the grid's windows, or one for each axis. The default is their size.
+        spacing: The distance between voxels, for the shapes: one value, one for each axis of the array, or one for each
+            axis of the regions. The default is the image's geometry, or else that of the labels, or else 1.
+
+    Keyword Args:
+        clip: Sigma clipping in each region of each frame, with ``clip_spread`` and ``clip_rounds`` as in
+            :func:`reduce`. It does not change the shapes, and cannot be combined with texture or ``weighted_centroid``.
+        bin_start: For texture, the value whose bin is grey level 1. The default is each region's own lowest value.
+            ``bins``, ``distance`` and ``merge_directions`` are as in :func:`local`.
+
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``mask``, ``ignore_geometry``, ``nan``, ``fill``, ``ddof``, ``method``,
+        ``bin_width``, ``device``, ``threads``, ``memory`` and ``progress`` are explained in :mod:`voxlane`.
 
     Returns:
-        A dict of equally long NumPy arrays, also for one statistic. The first are ``file`` for several scans;
-        ``frame``, which counts through any leading axes in C order, and for an image ``t`` and ``c``; then ``label``,
-        ``box``, or ``window`` with its ``start_y``,
-        ``start_x`` and so on. The statistics follow under their names, real ones as float64. ``centroid`` gives
-        ``centroid_y`` and so on, in indices, and ``bbox`` gives ``start_y`` to ``stop_x``. ``argmin`` and ``argmax``
-        are flat indices into a frame. Rows come frame by frame, and are sorted by label.
-        The frames of a video get a last column ``time``, in seconds.
+        A table, also for one statistic. The rows come frame by frame, sorted by label.
+
+        The first columns say which region a row describes. They are ``file`` for several scans; ``frame``, which counts
+        through the other axes in C order; ``t`` and ``c`` for an image; and then ``label``, ``box``, or ``window`` with
+        ``start_y``, ``start_x`` and so on.
+
+        The statistics follow under their names, with floats as float64. ``centroid`` gives ``centroid_y`` and so on, as
+        indices, and ``bbox`` gives ``start_y`` to ``stop_x``. ``argmin`` and ``argmax`` are flat indices into a frame.
+        For a video the last column is ``time``, in seconds.
 
     Raises:
-        ValueError, TypeError: An argument is wrong, such as a box outside the array or a fractional label.
+        ValueError: An argument has a wrong value, such as a box outside the array or a fractional label.
+        TypeError: An argument has a wrong type.
         OSError: The file of boxes cannot be read.
         RuntimeError: The device is missing or has failed.
     """

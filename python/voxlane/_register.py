@@ -22,18 +22,18 @@ Model: TypeAlias = Literal["translation", "rigid", "similarity", "affine", "homo
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
-    """The map from one picture to another, and the matches that it rests on."""
+    """The transform between two pictures that :func:`estimate` found, with the matches that support it."""
 
     matrix: NDArray[np.float64]
-    """``(3, 3)``. It takes ``(y, x, 1)`` of the first picture to a multiple of that of the second."""
+    """The 3x3 matrix that takes ``(y, x, 1)`` in the first picture to homogeneous coordinates in the second."""
     a: NDArray[np.float64]
     """The ``(y, x)`` of each match in the first picture."""
     b: NDArray[np.float64]
-    """The same in the second."""
+    """The ``(y, x)`` of each match in the second picture."""
     inliers: NDArray[np.bool_]
     """Whether each match agrees with the matrix."""
     error: float
-    """The root of the inliers' mean squared error, in pixels of the second picture."""
+    """The root mean square error of the inliers, in pixels of the second picture."""
 
     @classmethod
     def _of(cls, matrix: Any, matches: Any, inliers: Any, error: float) -> "Estimate":
@@ -87,23 +87,29 @@ def estimate(
     seed: int = 0,
     **options: Unpack[Shared],
 ) -> Any:
-    """Find the map that lays the picture ``a`` on ``b``, from their matching keypoints.
+    """Find the transform that aligns the picture ``a`` with the picture ``b``, from matching keypoints.
 
     Args:
-        a, b: Pictures as :func:`sift` takes them but of any range of values, or their :class:`Features`. Either may
-            be a film, or a list of features. Two arrays ``(n, 2)`` are points ``(y, x)`` that are paired already.
-        model: ``translation``; ``rigid``, which also turns; ``similarity``, which also scales; ``affine``; or
-            ``homography``, for two views of a plane, or two from one place.
-        max_error: The furthest that an inlier lies from where the map puts it, in pixels of ``b``.
-        seed: That of the random samples. One seed gives the same result on every run.
-        axes, channel_axis, device, threads, memory, progress: As in :func:`sift`.
+        a: The picture to move, in any form that :func:`sift` takes and with any range of values, or its
+            :class:`Features`. It may also be a video or a list of features. An array ``(n, 2)`` is taken for points
+            ``(y, x)`` that are already paired with those of ``b``.
+        b: The reference, in any of the same forms.
+        model: ``"translation"`` only shifts, ``"rigid"`` also rotates, ``"similarity"`` also scales, and ``"affine"``
+            also stretches and shears. ``"homography"`` adds perspective, for two views of a plane or two views from one
+            place.
+        max_error: The greatest distance of an inlier from where the transform puts it, in pixels of ``b``.
+        seed: The seed of RANSAC's random samples. The same seed gives the same result.
+
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``ignore_geometry``, ``device``, ``threads``, ``memory`` and ``progress`` are
+        explained in :mod:`voxlane`.
 
     Returns:
-        An :class:`Estimate`, whose ``matrix`` is for :func:`warp`; for a film, a list with one for each frame.
+        An :class:`Estimate`, which :func:`warp` applies. For a video, it is a list with one for each frame.
 
     Raises:
-        ValueError: The pictures do not match, the model does not suit them, or an argument is wrong.
-        TypeError: An argument is of the wrong type.
+        ValueError: The pictures do not match, the model does not suit them, or an argument has a wrong value.
+        TypeError: An argument has a wrong type.
         RuntimeError: The device is missing or has failed.
     """
     _options.check(options, Shared)
@@ -169,24 +175,34 @@ def warp(
     out: Any = None,
     **options: Unpack[Filtering],
 ) -> Any:
-    """Move each frame of an image by an affine matrix or a homography.
+    """Transform each frame of an image by an affine matrix or a homography.
 
     Args:
-        image: Pictures or volumes, of any kind that :func:`local` takes. All channels move alike.
-        matrix: It takes a pixel's ``(y, x, 1)`` to its place in the result: ``(2, 3)`` or ``(3, 3)``, for volumes
-            ``(3, 4)`` or ``(4, 4)``, or an :class:`Estimate`. A stack or a list of them gives each frame its own.
-        shape: That of the result's frames, or of a picture with their size. By default the result has the image's
-            shape and geometry.
-        like: Instead, an image whose size and geometry the frames get. Its pixels are not read.
-        interpolation: ``nearest`` keeps the type, and suits labels. ``linear`` and ``cubic`` (Catmull-Rom) give floats.
-        keep_type: Whether integers keep their type in any case, rounded and held to its range.
-        fill: The result more than half a pixel outside the image, and behind the horizon; by default NaN, or 0 in an
-            integer result.
-        mask, nan, out, overwrite, resume, levels, axes, channel_axis, ignore_geometry, device, threads, memory,
-            progress: As in :func:`local`.
+        image: The pictures or volumes: an array, an image or a path. All channels move alike.
+        matrix: An :class:`Estimate`, or the matrix that takes a pixel's ``(y, x, 1)`` to its place in the result. Its
+            shape is ``(2, 3)`` or ``(3, 3)``, and for volumes ``(3, 4)`` or ``(4, 4)``. A stack or a list of them gives
+            each frame its own.
+        shape: The shape of the result's frames. The shape of a colour picture of that size serves too. By default the
+            result has the input's shape and geometry.
+        like: In place of ``shape``, an image whose size and geometry the frames get. Its pixels are not read.
+        interpolation: ``"nearest"`` keeps the type, and suits labels. ``"linear"`` and ``"cubic"`` (Catmull-Rom) give
+            floats.
+        keep_type: If true, integers keep their type with any interpolation. They are rounded, and clipped to its range.
+
+    Keyword Args:
+        fill: The result more than half a pixel outside the image, and behind a homography's horizon. The default is
+            NaN, or 0 in an integer result.
+
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``mask``, ``ignore_geometry``, ``nan``, ``out``, ``overwrite``, ``resume``,
+        ``levels``, ``device``, ``threads``, ``memory`` and ``progress`` are explained in :mod:`voxlane`.
+
+    Returns:
+        The transformed array or image.
 
     Raises:
-        ValueError, TypeError: An argument is wrong.
+        ValueError: An argument has a wrong value.
+        TypeError: An argument has a wrong type.
         RuntimeError: The device is missing or has failed.
     """
     _options.check(options, Filtering)

@@ -142,22 +142,34 @@ def scatter(
     out: Any = None,
     **keywords: Unpack[Keywords],
 ) -> Any:
-    """Compute statistics of the values that land in each cell, for an index that is used once.
+    """Sort values into the cells that an index names, and compute statistics of each cell.
+
+    To apply the same index many times, build a :class:`Remap`.
 
     Args:
-        values: An array whose last axes are those of ``index``; any before them are a batch. It may be on a GPU.
-        index: The flat cell of each value, as integers. One outside ``0`` to ``size - 1`` drops its value.
-        size: The number of cells, or the shape that they have in C order.
-        stat: A statistic, or a list of them, as in :func:`reduce`. The arg statistics count through ``index``.
-        weights: The values' weights in ``sum`` and ``mean``. They broadcast to the values' shape.
-        mask, nan, ddof, method, fill, bin_width, out, overwrite, resume, device, threads, memory, progress: As in
-            :func:`reduce`. An empty cell gets ``fill``.
+        values: An array or image whose last axes are those of ``index``. Each index along any earlier axes is processed
+            separately.
+        index: For each value, the flat index of its cell, as an integer. A value whose index is negative or beyond the
+            last cell is dropped.
+        size: The number of cells, or the shape of their grid, through which ``index`` counts in C order.
+        stat: A statistic or a list of them, as in :func:`reduce`. ``argmin`` and ``argmax`` are flat indices into
+            ``index``.
+
+    Keyword Args:
+        weights: The weight of each value in ``sum`` and ``mean``. It broadcasts to the shape of ``values``.
+
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``mask``, ``ignore_geometry``, ``nan``, ``fill``, ``ddof``, ``method``,
+        ``bin_width``, ``out``, ``overwrite``, ``resume``, ``levels``, ``device``, ``threads``, ``memory`` and
+        ``progress`` are explained in :mod:`voxlane`.
 
     Returns:
-        An array of the batch axes and then ``size``; for a list of statistics, a dict of them.
+        An array with any earlier axes of ``values`` and then the shape ``size``. For a list of statistics, it is a dict
+        of them by name. An empty cell gets ``fill``.
 
     Raises:
-        ValueError, TypeError: An argument is wrong.
+        ValueError: An argument has a wrong value.
+        TypeError: An argument has a wrong type.
         RuntimeError: The device is missing or has failed.
     """
     _options.check(keywords, Keywords)
@@ -169,13 +181,19 @@ def scatter(
 
 
 class Remap:
-    """A map between two grids of 1 to 3 axes, built once and applied to any number of frames.
+    """A plan for moving samples from one grid to another. It is built once, and applied to any number of frames.
+
+    Each grid has 1 to 3 axes. Give ``forward``, ``inverse`` or both, or build the plan with :meth:`affine` or
+    :meth:`polar`. Then apply it with :meth:`scatter`, :meth:`gather` or :meth:`resample`.
 
     Args:
-        source, target: The shape of a frame before and after.
-        forward: ``(len(target), *source)``, where each sample lands. It goes to the nearest cell, halves upward.
-        inverse: ``(len(source), *target)``, where each cell reads. One of the two may be absent.
-        periodic: The axes of the source along which reading wraps around.
+        source: The shape of an input frame, whose elements are called samples.
+        target: The shape of an output frame, whose elements are called cells.
+        forward: The coordinates in the target at which each sample lands, with the shape ``(len(target), *source)``. A
+            sample goes to the nearest cell, and halves round upward.
+        inverse: The coordinates in the source at which each cell is interpolated, with the shape
+            ``(len(source), *target)``.
+        periodic: The axes of the source along which interpolation wraps around, as for an angle.
     """
 
     __slots__ = ("_matrix", "_native", "_source_files")
@@ -207,11 +225,16 @@ class Remap:
 
     @classmethod
     def affine(cls, source: int | Sequence[int], target: int | Sequence[int], matrix: ArrayLike) -> Self:
-        """The plan of a matrix that takes a sample's index to its place in the target, slowest axis first.
+        """Build the plan of an affine transform.
 
-        It has a row for each axis of the target and a column for each of the source. A further column is the offset,
-        and a further row must be ``0, ..., 0, 1``. ``scipy.ndimage.affine_transform`` takes the inverse of this.
-        To gather, it needs no table, and takes frames of any size.
+        :meth:`gather` computes its coordinates on the way, so it takes frames of any size.
+
+        Args:
+            source: The shape of an input frame.
+            target: The shape of an output frame.
+            matrix: It takes a sample's index to its place in the target, slowest axis first. It has a row for each axis
+                of the target and a column for each axis of the source. A further column is the offset, and a further
+                row must be ``0, ..., 0, 1``. ``scipy.ndimage.affine_transform`` takes the inverse of this matrix.
         """
         grids, array = [_shape("source", source), _shape("target", target)], to_host("matrix", matrix)
         plan = cls._of(_native.Map.affine(grids, array), _origins.files_of(matrix))
@@ -233,19 +256,20 @@ class Remap:
         cell_size: float | None = None,
         to_polar: bool = False,
     ) -> Self:
-        """The plan from sweeps ``(beams, bins)`` to pictures ``(y, x)``, or with ``to_polar`` the other way.
+        """Build the plan from polar sweeps ``(beams, bins)``, as of a radar, to pictures ``(y, x)``, or the other way.
 
         Args:
-            source, target: The shape of a frame before and after.
-            start: The first beam's angle, in degrees from up; by default 0.
+            source: The shape of an input frame.
+            target: The shape of an output frame.
+            start: The first beam's angle, in degrees from up. The default is 0.
             span: The angle from the first beam to the last. With 360, the default, the beams share the circle evenly.
-            clockwise: Whether angles grow clockwise.
-            angles: The measured angle of each beam, in place of ``start`` and ``span``. They keep one direction. A
-                step of over 2.5 times those around it is a gap, where cells get ``fill``.
-            ranges: The distances of the first and the last bin, in any unit; by default their indices.
-            center: The ``(y, x)`` in the picture where the beams start; by default its middle.
-            cell_size: A pixel's side in the unit of ``ranges``. By default the disc fills the picture.
-            to_polar: Whether the source is the picture and the target the sweep.
+            clockwise: Whether angles increase clockwise.
+            angles: The measured angle of each beam, in place of ``start`` and ``span``. They must turn in one
+                direction. A step of over 2.5 times those around it is a gap, in which cells get ``fill``.
+            ranges: The distances of the first and the last bin, in any unit. The default is their indices.
+            center: The ``(y, x)`` in the picture where the beams start. The default is its middle.
+            cell_size: The side of a pixel, in the unit of ``ranges``. By default the disc fills the picture.
+            to_polar: If true, the source is the picture and the target is the sweep.
         """
         given: dict[str, Any] = {"clockwise": bool(clockwise)}
         for name, one in [("start", start), ("span", span), ("cell_size", cell_size)]:
@@ -259,12 +283,12 @@ class Remap:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a file that :meth:`save` or the command wrote."""
+        """Read a plan from the file ``path``, which :meth:`save` or ``voxlane remap --save-plan`` wrote."""
         name = _arguments.path("path", path)
         return cls._of(_native.Map.load(name), (os.path.abspath(name),))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
-        """Write it to a file whose name ends in ``.npz``."""
+        """Write the plan to ``path``, which ends in ``.npz``. ``overwrite=False`` spares an existing file."""
         self._native.save(_arguments.path("path", path), bool(overwrite))
 
     def _apply(
@@ -305,10 +329,17 @@ class Remap:
     def scatter(
         self, array: ArrayLike, stat: str | Sequence[str], *, out: Any = None, **keywords: Unpack[Keywords]
     ) -> Any:
-        """Compute statistics of the samples that land in each cell.
+        """Compute statistics of the samples that land in each cell. The plan needs a forward map.
 
-        The source is the last axes of an array and the spatial ones of an image, unless ``axes`` names others. The
-        rest, such as channels, are a batch. All else is as in :func:`scatter`.
+        Args:
+            array: The frames: an array, an image or a path. The source grid is the last axes of an array or the spatial
+                axes of an image, unless ``axes`` names others.
+            stat: A statistic or a list of them. This, ``weights`` and the result are as in :func:`scatter`.
+
+        Shared keywords:
+            ``axes``, ``channel_axis``, ``mask``, ``ignore_geometry``, ``nan``, ``fill``, ``ddof``, ``method``,
+            ``bin_width``, ``out``, ``overwrite``, ``resume``, ``levels``, ``device``, ``threads``, ``memory`` and
+            ``progress`` are explained in :mod:`voxlane`.
         """
         _arguments.stats(stat)
         return self._apply(array, stat, None, out, keywords)
@@ -343,11 +374,22 @@ class Remap:
         out: Any = None,
         **keywords: Unpack[Filtering],
     ) -> Any:
-        """Interpolate the source where each cell reads it; ``cubic`` is Keys' kernel with a = -1/2 (Catmull-Rom).
+        """Interpolate the source at the coordinates of each cell. The plan needs an inverse map.
 
-        ``nearest`` keeps the type, and the others give floats; with ``keep_type`` they round integers and hold them to
-        the type's range. A cell that reads more than half a step beyond the edge gets ``fill``. Samples that are
-        masked or NaN are left out, and the weights of the rest add up to 1.
+        A cell that lies more than half a sample beyond the source's edge gets ``fill``. Samples that are masked or NaN
+        are left out, and the weights of the others are renormalised.
+
+        Args:
+            array: The frames, as in :meth:`scatter`.
+            interpolation: ``"nearest"`` keeps the type. ``"linear"`` and ``"cubic"`` give floats. ``"cubic"`` is Keys'
+                kernel with a = -1/2 (Catmull-Rom).
+            keep_type: If true, integers keep their type with any interpolation. They are rounded, and clipped to its
+                range.
+
+        Shared keywords:
+            ``axes``, ``channel_axis``, ``mask``, ``ignore_geometry``, ``nan``, ``fill``, ``out``, ``overwrite``,
+            ``resume``, ``levels``, ``device``, ``threads``, ``memory`` and ``progress`` are explained in
+            :mod:`voxlane`.
         """
         return self._apply(array, None, interpolation, out, keywords, bool(keep_type))
 
@@ -440,18 +482,28 @@ class Remap:
         out: Any = None,
         **keywords: Unpack[Keywords],
     ) -> Any:
-        """As :meth:`scatter` where a cell has samples that take part, and else as :meth:`gather`, in floats."""
+        """Use :meth:`scatter` for the cells in which samples land, and :meth:`gather` for the others.
+
+        This leaves no holes where the source is sparse, and uses every sample where it is dense. The plan needs both
+        maps, and the result is floats. ``array``, ``stat``, ``weights`` and ``interpolation`` are as in those two
+        methods.
+
+        Shared keywords:
+            ``axes``, ``channel_axis``, ``mask``, ``ignore_geometry``, ``nan``, ``fill``, ``ddof``, ``method``,
+            ``bin_width``, ``out``, ``overwrite``, ``resume``, ``levels``, ``device``, ``threads``, ``memory`` and
+            ``progress`` are explained in :mod:`voxlane`.
+        """
         _arguments.stats(stat)
         return self._apply(array, stat, _arguments.text("interpolation", interpolation), out, keywords)
 
     @property
     def source(self) -> tuple[int, ...]:
-        """The shape of a frame that it takes."""
+        """The shape of an input frame."""
         return tuple(self._native.grids[0])
 
     @property
     def target(self) -> tuple[int, ...]:
-        """The shape of a frame that it gives."""
+        """The shape of an output frame."""
         return tuple(self._native.grids[1])
 
     @property
@@ -461,17 +513,17 @@ class Remap:
 
     @property
     def cells(self) -> NDArray[np.int32] | None:
-        """A copy of each sample's flat cell, which is -1 if it is dropped; None without a forward map."""
+        """The flat index of each sample's cell, or -1 if it is dropped, as a copy; None without a forward map."""
         return None if (cells := self._native.map(False)) is None else np.asarray(cells)
 
     @property
     def inverse(self) -> NDArray[np.floating[Any]] | None:
-        """A copy of the coordinates at which each cell reads; None without an inverse map."""
+        """A copy of the coordinates at which each cell is interpolated; None without an inverse map."""
         return None if (inverse := self._native.map(True)) is None else np.asarray(inverse)
 
     @property
     def nbytes(self) -> int:
-        """The host memory that it holds now. Tables for a way of applying it are added at their first use."""
+        """The bytes of host memory that the plan holds. It grows when a method first builds its look-up tables."""
         return self._native.bytes
 
     def __getstate__(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, Unpack, overload
+from typing import Any, TypeAlias, Unpack, overload
 
 from . import _arguments, _dispatch, _native, _options
 from ._arguments import Interpolation, Path
@@ -11,7 +11,7 @@ from ._image import Image, Placed
 from ._lazy import ImageLike, LazyImage
 from ._options import Filtering
 
-_Spacing = float | str | Sequence[float | str] | None
+_Spacing: TypeAlias = float | str | Sequence[float | str] | None
 
 
 class _Keywords(Filtering, total=False):
@@ -39,23 +39,34 @@ def resample(
     out: Any = None,
     **options: Unpack[Filtering],
 ) -> Any:
-    """Interpolate an image on the grid of another, by their affines, or on one with other voxels.
+    """Interpolate an image on the grid of another image, or change its voxel size.
 
-    Channels and time points are kept. An image without an affine is upright, with its first voxel at the origin.
+    Give either ``like`` or ``spacing``. Channels and time points are kept. An image without an affine is taken to be
+    unrotated, with its first voxel at the origin.
 
     Args:
         image: An :class:`Image`, a :class:`LazyImage` or a path.
-        like: The image whose spatial grid the result gets. Its voxels are not read.
-        spacing: Instead, the size of the new voxels, such as ``"1mm"``: one, or one for each spatial axis. A bare
-            number is in the image's unit. They cover the same space from the same corner.
-        interpolation: ``nearest`` keeps the type, and suits labels. ``linear`` and ``cubic`` (Catmull-Rom) give floats.
-        keep_type: Whether integers keep their type in any case, rounded and held to its range.
-        fill: The result more than half a voxel outside the image; by default NaN, or 0 in an integer result.
-        mask, nan, out, overwrite, resume, levels, channel_axis, ignore_geometry, device, threads, memory, progress: As
-            in :func:`local`.
+        like: The image whose spatial grid the result gets. The two are related by their affines. Its voxels are not
+            read.
+        spacing: The size of the new voxels, such as ``"1mm"``, or one size for each spatial axis. A number is in the
+            image's unit. The new voxels cover the same space, starting from the same corner.
+        interpolation: ``"nearest"`` keeps the type, and suits labels. ``"linear"`` and ``"cubic"`` (Catmull-Rom) give
+            floats.
+        keep_type: If true, integers keep their type with any interpolation. They are rounded, and clipped to its range.
+
+    Keyword Args:
+        fill: The result more than half a voxel outside the image. The default is NaN, or 0 in an integer result.
+
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``mask``, ``ignore_geometry``, ``nan``, ``out``, ``overwrite``, ``resume``,
+        ``levels``, ``device``, ``threads``, ``memory`` and ``progress`` are explained in :mod:`voxlane`.
+
+    Returns:
+        An :class:`Image` on the new grid.
 
     Raises:
-        ValueError, TypeError: An argument is wrong, or the two grids do not overlap.
+        ValueError: An argument has a wrong value, or the two grids do not overlap.
+        TypeError: An argument has a wrong type.
         RuntimeError: The device is missing or has failed.
     """
     _options.check(options, Filtering)

@@ -38,29 +38,36 @@ def sift(
     intensity_range: tuple[float, float] | None = None,
     **options: Unpack[Shared],
 ) -> Any:
-    """Find and describe SIFT keypoints, as OpenCV does with ``enable_precise_upscale=True``.
+    """Find SIFT keypoints and their descriptors, as OpenCV does with ``enable_precise_upscale=True``.
 
     Args:
-        image: An array ``(..., y, x)``, or ``(..., y, x, channel)`` if its last axis has at most 4 entries, of any
-            kind that :func:`local` takes. Colour is RGB, and is made grey.
-        max_features: Keep only so many of the strongest of each frame.
-        levels: The levels in which an octave is searched, 1 to 8.
-        sigma: The blur of each octave's first level, 0.5 to 8.
-        contrast_threshold: The least response times ``levels``.
-        edge_threshold: The ratio of curvatures from which a point counts as an edge, and is dropped.
-        root: Whether the descriptors are RootSIFT.
-        mask: Keep only keypoints whose nearest pixel is true in it.
-        intensity_range: The values of black and white, to which pixels are clipped. By default integers run from 0
-            to the largest value of the bits that the frames use, hot pixels aside, and floats from 0 to 1.
-        channel_axis: The axis of the channels; by default an :class:`Image`'s ``c``.
-        axes, ignore_geometry, device, threads, memory: As in :func:`local`.
-        progress: As in :func:`local`, in frames.
+        image: An array ``(..., y, x)``, an image or a path. A last axis with at most 4 entries holds the channels.
+            Colour is taken to be RGB, and is converted to grey.
+        max_features: Keep only this many of the strongest keypoints of each frame. By default all are kept.
+        levels: The number of levels that are searched in each octave, from 1 to 8.
+        sigma: The blur of each octave's first level, from 0.5 to 8.
+        contrast_threshold: Keypoints whose response is below ``contrast_threshold / levels`` are dropped.
+        edge_threshold: A point whose ratio of principal curvatures reaches this lies on an edge, and is dropped.
+        root: If true, the descriptors are RootSIFT.
+        mask: Keep only keypoints whose nearest pixel is true in this mask.
+        intensity_range: The values of black and white, to which pixels are clipped. By default floats run from 0 to 1.
+            Integers run from 0 to the top of the bit depth that the frames use, such as 4095 for 12 bits, ignoring hot
+            pixels.
+
+    Keyword Args:
+        channel_axis: The axis of the channels. For an :class:`Image` the default is its ``c``.
+
+    Shared keywords:
+        ``axes``, ``ignore_geometry``, ``device``, ``threads``, ``memory`` and ``progress`` are explained in
+        :mod:`voxlane`.
 
     Returns:
-        :class:`Features` in host memory, the strongest first; for leading axes, lists of them, one for each frame.
+        :class:`Features` in host memory, with the strongest first. For a stack, it is a list with the features of each
+        frame.
 
     Raises:
-        ValueError, TypeError: An argument is wrong.
+        ValueError: An argument has a wrong value.
+        TypeError: An argument has a wrong type.
         RuntimeError: The device is missing or has failed.
     """
     thresholds = (
@@ -81,9 +88,21 @@ def sift_describe(
     intensity_range: tuple[float, float] | None = None,
     **options: Unpack[Shared],
 ) -> Any:
-    """Give the keypoints of ``features``, in their order, with their descriptors in ``image``.
+    """Compute SIFT descriptors at keypoints that you already have.
 
-    The level that is read follows from a point's size. The other arguments and the result are as in :func:`sift`.
+    ``levels``, ``sigma``, ``root`` and ``intensity_range`` are as in :func:`sift`.
+
+    Args:
+        image: The picture, as in :func:`sift`.
+        features: The keypoints. The size of each decides which level of the pyramid describes it.
+
+    Shared keywords:
+        ``axes``, ``channel_axis``, ``ignore_geometry``, ``levels``, ``device``, ``threads``, ``memory`` and
+        ``progress`` are explained in :mod:`voxlane`.
+
+    Returns:
+        :class:`Features` with the same keypoints in the same order, and their descriptors in ``image``. For a stack, it
+        is a list with the features of each frame.
     """
     if not isinstance(features, Features):
         kind = type(features).__name__
@@ -109,20 +128,24 @@ def match(
     cross_check: bool = False,
     **options: Unpack[Limits],
 ) -> dict[str, NDArray[Any]]:
-    """Pair each descriptor of ``a`` with its exact nearest neighbour in ``b``; the lowest index wins a tie.
+    """Pair each descriptor of ``a`` with its exact nearest neighbour in ``b``. The lowest index wins a tie.
 
     Args:
-        a, b: :class:`Features`, or arrays ``(n, 128)`` of whole numbers from 0 to 255, such as OpenCV's descriptors.
-        ratio: Keep a pair only if its distance is less than this share of that to the second nearest; None keeps all.
-        cross_check: Whether to keep a pair only if each is the other's nearest.
-        device, threads, memory, progress: As in :func:`local`.
+        a: :class:`Features`, or an array ``(n, 128)`` of whole numbers from 0 to 255, such as OpenCV's descriptors.
+        b: The descriptors to search, in either form.
+        ratio: Lowe's ratio test: keep a pair only if its distance is less than ``ratio`` times the distance to the
+            second nearest neighbour. ``None`` keeps all pairs.
+        cross_check: If true, keep a pair only if each is the other's nearest neighbour.
+
+    Shared keywords:
+        ``device``, ``threads``, ``memory`` and ``progress`` are explained in :mod:`voxlane`.
 
     Returns:
-        A dict of equally long NumPy arrays, sorted by ``a``: the indices ``a`` and ``b``, and the Euclidean
-        ``distance``.
+        A table with the indices ``a`` and ``b`` of each pair and their Euclidean ``distance``, sorted by ``a``.
 
     Raises:
-        ValueError, TypeError: An argument is wrong.
+        ValueError: An argument has a wrong value.
+        TypeError: An argument has a wrong type.
         RuntimeError: The device is missing or has failed.
     """
     _options.check(options, Limits)

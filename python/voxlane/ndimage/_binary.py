@@ -14,7 +14,10 @@ from ._grey import mirrored
 
 
 def generate_binary_structure(rank: int, connectivity: int) -> Any:
-    """Give the neighbours in ``rank`` axes that differ from the centre along at most ``connectivity`` of them."""
+    """Return a structuring element with 3 voxels along each of ``rank`` axes.
+
+    It is true for the voxels that differ from the centre along at most ``connectivity`` axes.
+    """
     return np.asarray(abs(np.indices([3] * max(rank, 0)) - 1).sum(0) <= max(connectivity, 1))
 
 
@@ -58,7 +61,14 @@ def binary_erosion(
     *,
     axes: Each = None,
 ) -> Any:
-    """Keep the voxels whose whole structure is true. With ``iterations`` below 1, until nothing changes."""
+    """Shrink the objects: keep the voxels around which the whole structuring element is true.
+
+    Args:
+        iterations: How often to repeat. With less than 1, repeat until nothing changes.
+        mask: Only voxels where this is true may change.
+        border_value: The value beyond the edge.
+        brute_force: It has no effect, and is accepted as SciPy has it.
+    """
     return _repeated(False, input, structure, iterations, mask, output, border_value, origin, axes)
 
 
@@ -74,7 +84,7 @@ def binary_dilation(
     *,
     axes: Each = None,
 ) -> Any:
-    """Put the structure around each true voxel. With ``iterations`` below 1, until nothing changes."""
+    """Grow the objects by the structuring element. The arguments are those of :func:`binary_erosion`."""
     return _repeated(True, input, structure, iterations, mask, output, border_value, origin, axes)
 
 
@@ -90,7 +100,7 @@ def binary_opening(
     *,
     axes: Each = None,
 ) -> Any:
-    """Erode, and then dilate."""
+    """Erode and then dilate, which removes small objects. The arguments are those of :func:`binary_erosion`."""
     eroded = _repeated(False, input, structure, iterations, mask, None, border_value, origin, axes)
     return _repeated(True, eroded, structure, iterations, mask, output, border_value, origin, axes)
 
@@ -107,6 +117,6 @@ def binary_closing(
     *,
     axes: Each = None,
 ) -> Any:
-    """Dilate, and then erode."""
+    """Dilate and then erode, which fills small holes. The arguments are those of :func:`binary_erosion`."""
     dilated = _repeated(True, input, structure, iterations, mask, None, border_value, origin, axes)
     return _repeated(False, dilated, structure, iterations, mask, output, border_value, origin, axes)

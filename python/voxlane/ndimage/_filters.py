@@ -80,7 +80,7 @@ def rank_filter(
     *,
     axes: Each = None,
 ) -> Any:
-    """Give each window's element of this rank, from 0 for the least or from -1 for the greatest."""
+    """Return each window's value of the given ``rank`` in sorted order. 0 is the minimum, and -1 the maximum."""
     array, number = as_array(input), _arguments.integer("rank", rank, -(2**31))
     listed = axes_of(axes, array.ndim)
     window = _footprint(size, footprint, len(listed))
@@ -99,7 +99,10 @@ def percentile_filter(
     *,
     axes: Each = None,
 ) -> Any:
-    """Give each window's element of the rank ``count * percentile // 100``. A negative one counts from 100."""
+    """Return each window's value of the rank ``count * percentile // 100``.
+
+    A negative ``percentile`` counts down from 100.
+    """
     array, share = as_array(input), _arguments.number("percentile", percentile)
     if not -100 <= share <= 100:
         raise Refused(f"percentile: {percentile} will not do; use -100 to 100")
@@ -121,7 +124,7 @@ def median_filter(
     *,
     axes: Each = None,
 ) -> Any:
-    """Give each window's middle element, and of two the greater."""
+    """Return each window's median. Of an even number of values, it is the greater of the two in the middle."""
     return percentile_filter(input, 50, size, footprint, output, mode, cval, origin, axes=axes)
 
 
@@ -154,7 +157,7 @@ def minimum_filter(
     *,
     axes: Each = None,
 ) -> Any:
-    """Give each window's least element. A box may have a mode for each axis."""
+    """Return each window's minimum. A box may have a mode for each axis."""
     return _extreme("min", input, size, footprint, output, mode, cval, origin, axes)
 
 
@@ -169,7 +172,7 @@ def maximum_filter(
     *,
     axes: Each = None,
 ) -> Any:
-    """Give each window's greatest element. A box may have a mode for each axis."""
+    """Return each window's maximum. A box may have a mode for each axis."""
     return _extreme("max", input, size, footprint, output, mode, cval, origin, axes)
 
 

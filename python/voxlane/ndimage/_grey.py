@@ -94,27 +94,27 @@ def _combined(like: Any, output: Any, added: list[Any], taken: list[Any]) -> Any
     return Output(output, like).finish(sum(own.astype(wide) for own in added) - sum(own.astype(wide) for own in taken))
 
 
-grey_erosion = _function("grey_erosion", "Give each window's least element.", _Element.erode)
-grey_dilation = _function("grey_dilation", "Give each mirrored window's greatest element.", _Element.dilate)
-grey_opening = _function("grey_opening", "Erode, and then dilate.", _Element.open)
-grey_closing = _function("grey_closing", "Dilate, and then erode.", _Element.close)
+grey_erosion = _function("grey_erosion", "Return each window's minimum.", _Element.erode)
+grey_dilation = _function("grey_dilation", "Return the maximum over the mirrored window.", _Element.dilate)
+grey_opening = _function("grey_opening", "Erode and then dilate, which removes small bright features.", _Element.open)
+grey_closing = _function("grey_closing", "Dilate and then erode, which fills small dark features.", _Element.close)
 white_tophat = _function(
     "white_tophat",
-    "Give the input less its opening.",
+    "Return the input minus its opening.",
     lambda by, array, out: _combined(array, out, [array], [by.open(array)]),
 )
 black_tophat = _function(
     "black_tophat",
-    "Give the closing less the input.",
+    "Return the closing minus the input.",
     lambda by, array, out: _combined(array, out, [by.close(array)], [array]),
 )
 morphological_gradient = _function(
     "morphological_gradient",
-    "Give the dilation less the erosion.",
+    "Return the dilation minus the erosion.",
     lambda by, array, out: _combined(array, out, [by.dilate(array)], [by.erode(array)]),
 )
 morphological_laplace = _function(
     "morphological_laplace",
-    "Give the dilation and the erosion, less twice the input.",
+    "Return the dilation plus the erosion, minus twice the input.",
     lambda by, array, out: _combined(array, out, [by.dilate(array), by.erode(array)], [array, array]),
 )

@@ -66,35 +66,41 @@ def _measure(stat: str, input: Any, labels: Any, index: Any) -> Any:
 
 
 def sum_labels(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """Give the sum for each label in ``index``; without that, of all positive labels; without labels, of all."""
+    """Return the sum of the values in labelled regions.
+
+    Args:
+        labels: The label of each element. Without it, the whole input is one region.
+        index: The label to measure, or a list of labels, which gives a result for each. Without it, all positive labels
+            together are one region.
+    """
     return _measure("sum", input, labels, index)
 
 
 def mean(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """Give the means of the regions that :func:`sum_labels` takes."""
+    """Return the mean in labelled regions. The arguments are those of :func:`sum_labels`."""
     return _measure("mean", input, labels, index)
 
 
 def median(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """Give the medians of the regions that :func:`sum_labels` takes."""
+    """Return the median in labelled regions. The arguments are those of :func:`sum_labels`."""
     return _measure("median", input, labels, index)
 
 
 def variance(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """Give the variances of the regions that :func:`sum_labels` takes."""
+    """Return the variance in labelled regions. The arguments are those of :func:`sum_labels`."""
     return _measure("var", input, labels, index)
 
 
 def standard_deviation(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """Give the standard deviations of the regions that :func:`sum_labels` takes."""
+    """Return the standard deviation in labelled regions. The arguments are those of :func:`sum_labels`."""
     return _measure("std", input, labels, index)
 
 
 def minimum(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """Give the least values of the regions that :func:`sum_labels` takes."""
+    """Return the minimum in labelled regions. The arguments are those of :func:`sum_labels`."""
     return _measure("min", input, labels, index)
 
 
 def maximum(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """Give the greatest values of the regions that :func:`sum_labels` takes."""
+    """Return the maximum in labelled regions. The arguments are those of :func:`sum_labels`."""
     return _measure("max", input, labels, index)

@@ -33,7 +33,7 @@ def _long_axes(shape: tuple[int, ...]) -> list[int]:
 
 
 def label(input: ArrayLike, structure: ArrayLike | None = None, output: Any = None) -> Any:
-    """Number the connected objects; by default those that share faces. Give the labels and their number."""
+    """Label connected components. Return the labels and their number, or only the number if ``output`` is an array."""
     array = _inside(input)
     touching = to_host("structure", generate_binary_structure(array.ndim, 1) if structure is None else structure) != 0
     if array.ndim and touching.shape != (3,) * array.ndim:
@@ -59,7 +59,10 @@ def label(input: ArrayLike, structure: ArrayLike | None = None, output: Any = No
 
 
 def find_objects(input: ArrayLike, max_label: int = 0) -> list[tuple[slice, ...] | None]:
-    """Give the slices of the box around each label from 1 on, or None for one that is absent."""
+    """Return the bounding box of each label from 1 on as a tuple of slices, or None for a label that is absent.
+
+    The list ends at ``max_label``, or by default at the highest label.
+    """
     labels = as_array(input)
     if labels.dtype.kind == "f":
         raise TypeError(f"input: the type {labels.dtype} holds no labels; pass integers")
@@ -74,7 +77,7 @@ def find_objects(input: ArrayLike, max_label: int = 0) -> list[tuple[slice, ...]
 
 
 def center_of_mass(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """Give the weighted centroid of each label in ``index``; without that, of all positive labels, or of all."""
+    """Return the intensity-weighted centroid of labelled regions. The arguments are those of :func:`sum_labels`."""
     values = as_array(input)
     xp = library(values)
     if labels is None or index is None:
@@ -111,7 +114,15 @@ def distance_transform_edt(
     distances: Any = None,
     indices: Any = None,
 ) -> Any:
-    """Give the exact distance to the nearest 0, that one's indices, or both."""
+    """Return the exact Euclidean distance from each voxel to the nearest 0, the indices of that 0, or both.
+
+    Args:
+        sampling: The distance between voxels, or one for each axis. The default is 1.
+        return_distances: Whether to compute the distances.
+        return_indices: Whether to compute the indices.
+        distances: A float64 array to write the distances to, in place of returning them.
+        indices: An int32 array ``(ndim, *shape)`` to write the indices to, in place of returning them.
+    """
     if not (return_distances or return_indices):
         raise Refused("return_distances: nothing is asked for; set it or return_indices")
     if (distances is not None and not return_distances) or (indices is not None and not return_indices):

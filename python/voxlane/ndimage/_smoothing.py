@@ -40,7 +40,7 @@ def uniform_filter(
     *,
     axes: Each = None,
 ) -> Any:
-    """Give the mean of a box. Integers are rounded once, where SciPy truncates after each axis."""
+    """Return the mean over a box. Integers are rounded once, where SciPy truncates after each axis."""
     array = as_array(input, takes_complex=True)
     runs = passes(array, box_steps(axes_of(axes, array.ndim), size, mode, origin))
 
@@ -81,7 +81,14 @@ def gaussian_filter(
     radius: Each = None,
     axes: Each = None,
 ) -> Any:
-    """Filter with a Gaussian, or a derivative up to the second. Integers are rounded once, where SciPy truncates."""
+    """Smooth with a Gaussian, or take its derivatives. Integers are rounded once, where SciPy truncates.
+
+    Args:
+        sigma: The standard deviation in voxels, or one for each axis.
+        order: The order of the derivative from 0 to 2, or one for each axis.
+        truncate: How many standard deviations the kernel reaches to each side.
+        radius: In place of ``truncate``, how many voxels it reaches.
+    """
     array, steps = as_array(input, takes_complex=True), []
     listed, named = axes_of(axes, array.ndim), {"mode": mode, "sigma": sigma, "order": order, "radius": radius}
     for axis, own, width, derivative, reach in zip(
