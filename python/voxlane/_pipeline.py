@@ -229,7 +229,7 @@ class Pipeline:
 
         Args:
             band: The width in pixels of the horizontal and the vertical strip whose profiles locate the centre. The
-                default is an eighth of the window.
+                default is an eighth of the window's shorter side, and at least 3.
         """
         band = optional("band", band)
         return self._then(Step("center", (band,), keywords(band=band)))
