@@ -16,6 +16,8 @@ struct Request<'a> {
     should_stop: &'a dyn Fn() -> bool,
     /// When it was last asked, or first looked at.
     asked: Cell<Option<Instant>>,
+    /// That of the [`stoppable`] around this one, or null. It is the one that `should_stop` itself may ask.
+    outer: *const Request<'static>,
 }
 
 thread_local! {
@@ -31,32 +33,34 @@ thread_local! {
 /// assert!(matches!(plan, Err(voxlane::Error::Cancelled)));
 /// ```
 pub fn stoppable<T>(should_stop: &dyn Fn() -> bool, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    heeding(Some(&Request { should_stop, asked: Cell::new(None) }), || catching(work))
+    let request = Request { should_stop, asked: Cell::new(None), outer: CURRENT.get() };
+    heeding((&raw const request).cast(), || catching(work))
 }
 
 /// Runs `work`, in which this thread may take up the tasks of other jobs, whom its own request does not concern.
 pub(crate) fn shielded<T>(work: impl FnOnce() -> T) -> T {
-    heeding(None, work)
+    heeding(std::ptr::null(), work)
 }
 
-fn heeding<T>(request: Option<&Request<'_>>, work: impl FnOnce() -> T) -> T {
+/// `request` is null, or outlives the call.
+fn heeding<T>(request: *const Request<'static>, work: impl FnOnce() -> T) -> T {
     struct Restore(*const Request<'static>);
     impl Drop for Restore {
         fn drop(&mut self) {
             CURRENT.set(self.0);
         }
     }
-    let _restore = Restore(CURRENT.replace(request.map_or(std::ptr::null(), |own| std::ptr::from_ref(own).cast())));
+    let _restore = Restore(CURRENT.replace(request));
     work()
 }
 
 /// Fails if the [`stoppable`] around this call, or the job that this thread computes for, is to stop.
 pub fn check_stop() -> Result<()> {
-    // SAFETY: `heeding` takes its pointer back before the request and its borrow end.
-    let Some(Request { should_stop, asked }) = (unsafe { CURRENT.get().as_ref() }) else { return Ok(()) };
+    // SAFETY: `heeding` takes its pointer back before the request and its borrow end, and an outer request outlives it.
+    let Some(Request { should_stop, asked, outer }) = (unsafe { CURRENT.get().as_ref() }) else { return Ok(()) };
     match asked.get() {
         Some(last) if last.elapsed() < PAUSE => return Ok(()),
-        Some(_) if should_stop() => return Err(Error::Cancelled),
+        Some(_) if heeding(*outer, should_stop) => return Err(Error::Cancelled),
         _ => asked.set(Some(Instant::now())),
     }
     Ok(())
@@ -118,4 +122,18 @@ pub(crate) fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
 /// As [`sort_by_key`], for items that mostly come in a few sorted runs. Merging those takes memory, so only short lists do.
 pub(crate) fn sort_runs_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
     if size_of_val(items) <= 8 << 20 { items.sort_by_key(key) } else { sort_by_key(items, key) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_that_passes_the_question_on_asks_the_one_around_it() {
+        let slow = || (0..5).try_for_each(|_| check_stop().map(|()| std::thread::sleep(PAUSE)));
+        let nested = || stoppable(&|| check_stop().is_err(), slow);
+        assert!(nested().is_ok());
+        assert!(stoppable(&|| false, nested).is_ok());
+        assert!(matches!(stoppable(&|| true, nested), Err(Error::Cancelled)));
+    }
 }

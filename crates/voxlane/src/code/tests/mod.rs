@@ -2,7 +2,7 @@
 
 mod gpu_memory;
 #[cfg(unix)]
-mod gpu_text;
+mod kernel_text;
 mod programs;
 
 use super::cuda::Place;
