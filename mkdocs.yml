@@ -7,7 +7,7 @@ exclude_docs: |
   /tools/*
   !/tools/style.css
 extra_css: [docs/tools/style.css]
-hooks: [docs/tools/layout.py, docs/tools/reference.py]
+hooks: [docs/tools/layout.py, docs/tools/lists.py, docs/tools/reference.py]
 
 validation:
   omitted_files: warn
@@ -30,6 +30,7 @@ theme:
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
+  - sane_lists
   - toc:
       permalink: true
       # The anchors of headings are those that git hosts give them.

@@ -27,8 +27,8 @@ def listing(name: str, config: MkDocsConfig) -> File:
     text = "\n".join(sorted(own.name for own in path.glob("[!._]*"))) if path.is_dir() else path.read_text("utf-8")
     page = Listing(name, None, config.site_dir, False, dest_uri=f"{name}.html", inclusion=InclusionLevel.NOT_IN_NAV)
     # Source code would crowd the manual out of the search's results.
-    header = f"---\nsearch:\n  exclude: {not name.startswith('examples/')}\n---\n# `{name}`\n"
-    page.content_string = f"{header}\n``````{path.suffix[1:] or 'text'}\n{text}\n``````\n"
+    settings = {"hide": ["navigation", "toc"], "search": {"exclude": not name.startswith("examples/")}}
+    page.content_string = f"---\n{settings}\n---\n# `{name}`\n\n``````{path.suffix[1:] or 'text'}\n{text}\n``````\n"
     return page
 
 
