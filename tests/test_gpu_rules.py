@@ -1,8 +1,6 @@
 """The rules of PyTorch, JAX and CUDA for ownership, 64-bit types and graphs."""
 
-import gc
 import os
-import time
 
 import numpy as np
 import pytest
@@ -98,7 +96,8 @@ def test_no_gradient_flows_through_what_was_overwritten(torch):
 def test_a_job_is_refused_in_a_capture_and_leaves_it_whole(torch, job):
     values, graph = torch.tensor(VALUES, device="cuda"), torch.cuda.CUDAGraph()
     JOBS[job](values)
-    with torch.cuda.graph(graph):
+    # Threads of other libraries must not break it.
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
         with pytest.raises(RuntimeError, match="captured into a CUDA graph"):
             JOBS[job](values)
         result = values + 1
@@ -107,24 +106,29 @@ def test_a_job_is_refused_in_a_capture_and_leaves_it_whole(torch, job):
 
 
 @pytest.mark.gpu
-def test_the_users_own_capture_is_unharmed(torch):
-    values, graph = torch.tensor(VALUES, device="cuda"), torch.cuda.CUDAGraph()
-    plan = vl.Remap.polar((40, 50), (31, 31))
-    plan.resample(values, "max")
-    vl.Pipeline().c(OWN_C, ["middle"]).run(values)
-    # What other libraries free during a capture breaks it, and earlier tests may leave such garbage.
-    gc.collect()
-    with torch.cuda.graph(graph):
-        # The memory of the C is given back meanwhile. Each sum fails if the step before it broke the capture.
-        time.sleep(2.5)
-        result = values + 1
-        del plan
-        result += 1
-        on_its_own_stream = vl.local(VALUES, "p30", 2, device="cuda")
-        result += 1
-    graph.replay()
-    assert_array_equal(result.cpu(), VALUES + 1 + 1 + 1)
-    assert_array_equal(on_its_own_stream, vl.local(VALUES, "p30", 2, device="cpu"))
+@pytest.mark.usefixtures("torch")
+def test_the_users_own_capture_is_unharmed():
+    # In a process of its own, as a thread of JAX's now and then asks the driver what no capture allows.
+    code = f"""
+import time, torch
+host = np.random.default_rng(0).random((6, 40, 50), "f4")
+values, graph = torch.tensor(host, device="cuda"), torch.cuda.CUDAGraph()
+plan = vl.Remap.polar((40, 50), (31, 31))
+plan.resample(values, "max")
+vl.Pipeline().c({OWN_C!r}, ["middle"]).run(values)
+with torch.cuda.graph(graph):
+    # The memory of the C is given back meanwhile. Each sum fails if the step before it broke the capture.
+    time.sleep(2.5)
+    result = values + 1
+    del plan
+    result += 1
+    on_its_own_stream = vl.local(host, "p30", 2, device="cuda")
+    result += 1
+graph.replay()
+print(np.array_equal(result.cpu(), host + 1 + 1 + 1))
+print(np.array_equal(on_its_own_stream, vl.local(host, "p30", 2, device="cpu")))
+"""
+    assert python(code).split() == ["True", "True"]
 
 
 @pytest.mark.gpu

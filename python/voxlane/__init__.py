@@ -45,76 +45,27 @@ Examples:
     array([ 1.5,  2. ,  4. , 17. ], dtype=float32)
 """
 
-import sys as _sys
+# The command needs neither NumPy nor `typing`, and would take longer to import them than to answer.
+TYPE_CHECKING = False
 
-from . import _native, ndimage
-from ._beads import BeadCalibration, calibrate_beads, find_beads, simulate_beads, track_beads
-from ._deferred import Deferred, defer
-from ._devices import DeviceInfo, devices
-from ._explain import Explanation, explain
-from ._features import Features
-from ._files import read, write
-from ._gaussian import ScaleSpace, gaussian, scale_space
-from ._image import Image
-from ._lazy import LazyImage, open
-from ._link import link
-from ._local import local
-from ._morphology import closing, opening, tophat
-from ._objects import distance, label, peaks, threshold, watershed
-from ._pipeline import Pipeline
-from ._reduce import reduce
-from ._regions import regions
-from ._register import Estimate, estimate, warp
-from ._remap import Remap, scatter
-from ._resample import resample
-from ._sift import match, sift, sift_describe
+if TYPE_CHECKING:
+    from ._api import *  # noqa: F403
+    from ._api import __all__ as __all__
+    from ._api import __version__ as __version__
+else:
 
-__all__ = [
-    "BeadCalibration",
-    "Deferred",
-    "DeviceInfo",
-    "Estimate",
-    "Explanation",
-    "Features",
-    "Image",
-    "LazyImage",
-    "Pipeline",
-    "Remap",
-    "ScaleSpace",
-    "calibrate_beads",
-    "closing",
-    "defer",
-    "devices",
-    "distance",
-    "estimate",
-    "explain",
-    "find_beads",
-    "gaussian",
-    "label",
-    "link",
-    "local",
-    "match",
-    "ndimage",
-    "open",
-    "opening",
-    "peaks",
-    "read",
-    "reduce",
-    "regions",
-    "resample",
-    "scale_space",
-    "scatter",
-    "sift",
-    "sift_describe",
-    "simulate_beads",
-    "threshold",
-    "tophat",
-    "track_beads",
-    "warp",
-    "watershed",
-    "write",
-]
-__version__: str = _native.VERSION
+    def __getattr__(name: str) -> object:
+        # Importing a submodule first asks for it here.
+        if name in ("__all__", "__version__") or not name.startswith("_"):
+            from . import _api
 
-# NVIDIA's wheels put NVRTC into site-packages, where the system's loader does not look.
-_native.add_library_roots([root for root in (*_sys.path, _sys.prefix) if isinstance(root, str) and root])
+            globals().update({own: getattr(_api, own) for own in (*_api.__all__, "__all__", "__version__")})
+        if name not in globals():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__"), *(name for name in globals() if name.startswith("__"))]
+
+
+del TYPE_CHECKING

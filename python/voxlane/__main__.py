@@ -1,15 +1,19 @@
 """The ``voxlane`` command."""
 
-import signal
 import sys
-
-from . import _native
 
 
 def main() -> int:
     """Run the command line, and return its exit status."""
-    # The command handles Ctrl-C itself; Python's handler would add a traceback.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        import signal
+
+        # The command handles Ctrl-C itself; Python's handler would add a traceback.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    except KeyboardInterrupt:
+        return 130
+    from . import _native
+
     return _native.command(["voxlane", *sys.argv[1:]])
 
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use same_file::Handle;
 use voxlane::{Error, Result};
 
 use crate::changes::identity;
@@ -17,13 +18,20 @@ pub(crate) fn is_same(one: &Path, other: &Path) -> bool {
     }
 }
 
+/// Whether `input` is the standard input, and the shell has connected that to `file`. Only Linux tells it by the name.
+fn is_redirected(input: &Path, file: &Path) -> bool {
+    let is_read = |stream| Handle::from_path(file).is_ok_and(|file| file == stream);
+    input == Path::new("/dev/stdin") && file.is_file() && Handle::stdin().is_ok_and(is_read)
+}
+
 /// Whether `path` is the folder `outer`, or lies in it.
 fn is_within(path: &Path, outer: &Path) -> bool {
     path.canonicalize().is_ok_and(|path| path.ancestors().any(|above| is_same(above, outer)))
 }
 
 /// Refuses an output, named by `argument`, that would replace one of `inputs` or lie inside one that is Zarr. No option
-/// lifts this: overwriting is asked for by habit, and an input may be the only copy.
+/// lifts this: overwriting is asked for by habit, and an input may be the only copy. On every system, `/dev/stdin`
+/// stands for the standard input.
 pub fn check_spares<'a>(
     argument: &'static str,
     output: &Path,
@@ -31,7 +39,7 @@ pub fn check_spares<'a>(
 ) -> Result<()> {
     let (folders, files): (Vec<_>, Vec<_>) = existing_files(output).into_iter().partition(|old| old.is_dir());
     let is_harmed = |input: &&Path| {
-        files.iter().any(|old| is_same(input, old))
+        files.iter().any(|old| is_same(input, old) || is_redirected(input, old))
             || folders.iter().any(|old| is_within(input, old))
             || (input.is_dir() && is_zarr(input) && is_within(folder(output), input))
     };

@@ -35,11 +35,6 @@ fn devices(py: Python<'_>) -> Vec<(String, bool, String)> {
     devices.into_iter().map(|info| (info.device.to_string(), info.usable, info.description)).collect()
 }
 
-#[pyfunction]
-fn add_library_roots(roots: Vec<std::path::PathBuf>) {
-    roots.into_iter().for_each(voxlane::add_library_root);
-}
-
 /// Runs the command line, and returns its exit status.
 #[pyfunction]
 fn command(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
@@ -48,9 +43,12 @@ fn command(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
 
 #[pymodule]
 mod _native {
+    use std::path::PathBuf;
+
+    use pyo3::prelude::*;
+
     #[pymodule_export]
     use super::{
-        add_library_roots,
         arrays::HostArray,
         beads::{Calibration, beads_job, find_beads_job, loss_words, simulate_beads},
         chain::{Node, run_chain},
@@ -78,4 +76,15 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// NVIDIA's wheels put NVRTC into site-packages, where the system's loader does not look.
+    #[pymodule_init]
+    fn add_library_roots(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        let sys = module.py().import("sys")?;
+        for root in sys.getattr("path")?.try_iter()?.chain([sys.getattr("prefix")]) {
+            let root = root?.extract::<PathBuf>().ok().filter(|root| !root.as_os_str().is_empty());
+            root.into_iter().for_each(voxlane::add_library_root);
+        }
+        Ok(())
+    }
 }

@@ -3,6 +3,7 @@
 mod beads;
 mod calc;
 mod calibrate;
+mod completions;
 mod convert;
 mod demo;
 mod devices;
@@ -93,6 +94,8 @@ enum Command {
     Devices,
     /// Make a small phantom, a film of beads, a radar sweep and two pictures, and run the jobs on them
     Demo(demo::Args),
+    /// Print the script with which a shell completes commands and flags
+    Completions(completions::Args),
 }
 
 impl Cli {
@@ -124,6 +127,7 @@ impl Cli {
             Command::Convert(args) => convert::run(args, interrupt),
             Command::Devices => devices::run(),
             Command::Demo(args) => demo::run(args, interrupt),
+            Command::Completions(args) => completions::run(args),
         }
     }
 }

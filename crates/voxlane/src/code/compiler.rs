@@ -14,7 +14,7 @@ const PREFIX: &str = "voxlane_file_";
 const ENTRY: &str = "voxlane_entry.c";
 
 /// None of these changes a floating-point result. Hidden names keep the C library's from replacing the user's.
-const FLAGS: &str = "-std=gnu11 -O3 -fPIC -ffp-contract=off -fno-math-errno -fno-trapping-math \
+const FLAGS: &str = "-std=gnu11 -O3 -ffp-contract=off -fno-math-errno -fno-trapping-math \
     -fno-strict-aliasing -fvisibility=hidden -Werror=implicit-function-declaration \
     -Werror=return-type -Werror=int-conversion";
 
@@ -92,7 +92,9 @@ impl Code {
         let macros = format!("#define VOXLANE_FRAME {}\n{}", u8::from(form == Form::Frame), translation.needs.macros());
         let entry = write(folder, ENTRY, &(macros + include_str!("entry.c")))?;
         let library = folder.join(format!("code.{}", std::env::consts::DLL_EXTENSION));
-        let mut arguments = vec!["-shared".into(), "-o".into(), library.clone().into(), "-lm".into()];
+        let mut arguments = vec!["-shared".into(), "-o".into(), library.clone().into()];
+        // Clang for Windows refuses these.
+        arguments.extend(["-fPIC", "-lm"].into_iter().filter(|_| cfg!(unix)).map(OsString::from));
         // Elsewhere the linker refuses undefined symbols unasked.
         arguments.extend(cfg!(all(unix, not(target_vendor = "apple"))).then(|| "-Wl,-z,defs".into()));
         let output = compile(level, entry, &arguments)?;

@@ -3,6 +3,12 @@
 #define _USE_MATH_DEFINES
 #include <stddef.h>
 
+#ifdef _WIN32
+#define VOXLANE_EXPORT __declspec(dllexport)
+#else
+#define VOXLANE_EXPORT __attribute__((__visibility__("default")))
+#endif
+
 #if VOXLANE_FRAME
 #include "voxlane_support.h"
 
@@ -75,7 +81,7 @@ __attribute__((__noinline__)) static void voxlane_run(VOXLANE_CONST VOXLANE_PIXE
   frame(pixels, height, width, params, out);
 }
 
-__attribute__((__visibility__("default"))) void voxlane_entry(struct voxlane_call *call, VOXLANE_RESULT *out) {
+VOXLANE_EXPORT void voxlane_entry(struct voxlane_call *call, VOXLANE_RESULT *out) {
 #if VOXLANE_HAS_WHOLE_PIXELS || VOXLANE_WRITES_PIXELS
   if ((call->stop = voxlane_copy(call->pixels, call->copy, (size_t)call->height * call->width))) return;
 #define VOXLANE_GIVEN call->copy
@@ -102,7 +108,7 @@ __attribute__((__visibility__("default"))) void voxlane_entry(struct voxlane_cal
 _Static_assert(__builtin_types_compatible_p(__typeof__(pixel), float(float, int, int, const float *)), "");
 
 // Everything is inlined into the loop, so that it can become vector code.
-__attribute__((__visibility__("default"), __flatten__))
+VOXLANE_EXPORT __attribute__((__flatten__))
 void voxlane_entry(float *__restrict__ row, int y, int width, const float *__restrict__ params) {
   for (int x = 0; x < width; x++) row[x] = pixel(row[x], y, x, params);
 }

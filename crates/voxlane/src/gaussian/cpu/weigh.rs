@@ -54,10 +54,10 @@ pub(super) unsafe fn weigh_along<R: Real>(
     into: *mut R,
     (len, ahead): (usize, *const u8),
 ) {
-    let line = columns[0];
     // SAFETY: the caller vouches for the memory.
     unsafe {
         return_if_unrolled!(level, taps, |simd, weights| {
+            let line = columns[0];
             let mut columns = [line; 27];
             for (tap, column) in columns.iter_mut().enumerate() {
                 *column = line.wrapping_add(tap);
