@@ -66,6 +66,7 @@ nav:
   - Start:
       - Getting started: docs/index.md
       - Gallery of examples: docs/gallery.md
+      - The napari viewer: docs/napari.md
       - Coming from SciPy, OpenCV and AFNI: docs/ndimage.md
   - Jobs:
       - Filters and statistics:
