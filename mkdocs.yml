@@ -64,6 +64,7 @@ plugins:
 nav:
   - Home: README.md
   - Start:
+      - Installing: docs/install.md
       - Getting started: docs/index.md
       - Gallery of examples: docs/gallery.md
       - The napari viewer: docs/napari.md
