@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use flate2::CrcReader;
@@ -14,7 +14,7 @@ use zip::result::ZipError;
 use zip::unstable::read::ZipIterable;
 
 use crate::format::ZARR_METADATA;
-use crate::input::{At, Input};
+use crate::input::{At, Input, Position};
 use crate::{Dataset, OpenOptions, gzip, npz};
 
 /// The end of a member's name that gives away other kinds of file, what those are, and what to do.
@@ -75,7 +75,7 @@ impl Zip {
     pub fn new(input: Input) -> Result<Self> {
         let failed = |error| failure(&input, error);
         let config = Config { archive_offset: ArchiveOffset::Known(0) };
-        let mut directory = ZipIterable::try_new(BufReader::new(Cursor::new(&input)), config).map_err(failed)?;
+        let mut directory = ZipIterable::try_new(BufReader::new(Position::new(&input, 0)), config).map_err(failed)?;
         let (mut names, mut entries) = (Vec::new(), HashMap::new());
         for entry in directory.files().map_err(failed)? {
             let entry = entry.map_err(failed)?;
@@ -104,7 +104,7 @@ impl Zip {
             return Err(Error::format(&input.path, problem));
         }
         let (len, stored_len, crc) = (entry.size(), entry.compressed_size(), entry.crc32());
-        let mut cursor = Cursor::new(input);
+        let mut cursor = Position::new(input, 0);
         let opened = entry.with_reader(&mut cursor, ZipReadOptions::new()).map_err(|error| failure(input, error))?;
         let start = opened.data_start().filter(|start| start.saturating_add(stored_len) <= input.len);
         let fits =
@@ -120,38 +120,6 @@ fn failure(input: &Input, error: ZipError) -> Error {
     match error {
         ZipError::Io(error) => input.error(error),
         other => input.damaged(format!("the ZIP archive cannot be read ({other})")),
-    }
-}
-
-/// A position of its own in a file.
-struct Cursor<'a> {
-    input: &'a Input,
-    offset: u64,
-}
-
-impl<'a> Cursor<'a> {
-    fn new(input: &'a Input) -> Self {
-        Self { input, offset: 0 }
-    }
-}
-
-impl Read for Cursor<'_> {
-    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        let len = At::new(&self.input.file, self.offset.min(self.input.len)).read(bytes)?;
-        self.offset += len as u64;
-        Ok(len)
-    }
-}
-
-impl Seek for Cursor<'_> {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let offset = match to {
-            SeekFrom::Start(offset) => Some(offset),
-            SeekFrom::End(by) => self.input.len.checked_add_signed(by),
-            SeekFrom::Current(by) => self.offset.checked_add_signed(by),
-        };
-        self.offset = offset.ok_or(io::ErrorKind::UnexpectedEof)?;
-        Ok(self.offset)
     }
 }
 

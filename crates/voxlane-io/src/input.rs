@@ -1,7 +1,8 @@
 //! An open file that may be gzipped, and positioned reads and writes.
 
+use std::borrow::Borrow;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use voxlane::{Error, Result};
@@ -153,6 +154,8 @@ impl Input {
 }
 
 /// A position in a file that is independent of every other, so that threads and processes can share the file.
+///
+/// On Windows it moves the file's own cursor, so nothing else may rely on that.
 pub(crate) struct At<'a> {
     file: &'a File,
     offset: u64,
@@ -187,5 +190,38 @@ impl io::Write for At<'_> {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+/// As [`At`], for a reader that must be able to seek.
+pub(crate) struct Position<I> {
+    input: I,
+    offset: u64,
+}
+
+impl<I> Position<I> {
+    pub fn new(input: I, offset: u64) -> Self {
+        Self { input, offset }
+    }
+}
+
+impl<I: Borrow<Input>> Read for Position<I> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let input = self.input.borrow();
+        // The system refuses an offset that is negative as a signed number.
+        let offset = self.offset.min(input.packed_start + input.len);
+        At::new(&input.file, offset).read(bytes).inspect(|&len| self.offset += len as u64)
+    }
+}
+
+impl<I: Borrow<Input>> Seek for Position<I> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let offset = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::End(by) => self.input.borrow().len.checked_add_signed(by),
+            SeekFrom::Current(by) => self.offset.checked_add_signed(by),
+        };
+        self.offset = offset.ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(self.offset)
     }
 }

@@ -106,9 +106,14 @@ impl StagedFile {
             Temporary::File(file) => {
                 Self { temporary: Temporary::Closed(file.into_temp_path()), target, overwrite }.rename()
             }
-            Temporary::Closed(file) => {
-                let renamed = if overwrite { file.persist(&target) } else { file.persist_noclobber(&target) };
-                renamed.map_err(|failure| Error::io(&target, failure.error))?;
+            Temporary::Closed(mut file) => {
+                // Unlike `persist`, this replaces a file that a lazy image has open on Windows too.
+                let renamed = if overwrite {
+                    std::fs::rename(&file, &target).map(|()| file.disable_cleanup(true))
+                } else {
+                    file.persist_noclobber(&target).map_err(|failure| failure.error)
+                };
+                renamed.map_err(|error| Error::io(&target, error))?;
                 Ok(Box::new(move || std::fs::remove_file(target)))
             }
             #[cfg(feature = "zarr")]

@@ -1,20 +1,20 @@
 //! A DICOM file's bytes from front to back, inflated if need be.
 
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{BufReader, Read};
 use std::path::Path;
 
 use flate2::read::DeflateDecoder;
 use voxlane::{Error, Result};
 
 use crate::gzip::{Inflater, MAX_RATIO};
-use crate::input::Input;
+use crate::input::{Input, Position};
 use crate::stop::Stop;
 
 /// The bytes that are inflated between two tests of whether to stop.
 const PIECE: u64 = 1 << 20;
 
 enum Bytes {
-    Plain(BufReader<std::fs::File>),
+    Plain(BufReader<Position<Input>>),
     Packed(Box<dyn Read>),
 }
 
@@ -30,8 +30,7 @@ impl<'a> Source<'a> {
     /// Opens a file, which is a deflate stream from the offset `deflated` on, if that is given.
     pub fn open(path: &Path, deflated: Option<u64>, stop: &'a Stop) -> Result<Self> {
         let input = Input::open(path)?;
-        let mut file = input.file.try_clone().map_err(|error| Error::io(path, error))?;
-        file.seek(io::SeekFrom::Start(deflated.unwrap_or(0))).map_err(|error| Error::io(path, error))?;
+        let file = Position::new(input.try_clone()?, deflated.unwrap_or(0));
         let bytes = match (input.gzipped, deflated) {
             (false, None) => Bytes::Plain(BufReader::new(file)),
             (true, None) => Bytes::Packed(Box::new(BufReader::new(Inflater::new(file)))),

@@ -1,7 +1,6 @@
 //! The members of groups, and where paths and links lead.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use hdf5_reader::Storage;
@@ -55,8 +54,9 @@ fn symbols(file: &File, table: &SymbolTableMessage) -> Parsed<Links> {
 /// absolute path is gone.
 fn linked_file(file: &File, name: &str) -> Result<Arc<File>> {
     let refuse = |problem: &str| Error::format(file.path(), format!("it links to {name:?}, which {problem}"));
-    let name = Path::new(name);
-    let beside = name.file_name().filter(|_| name.is_absolute()).map(Path::new);
+    // The link may have been made on another system.
+    let is_absolute = name.starts_with(['/', '\\']) || matches!(name.as_bytes(), [_, b':', b'/' | b'\\', ..]);
+    let beside = name.rsplit(['/', '\\']).next().filter(|_| is_absolute);
     let folder = file.true_path.parent().unwrap_or(&file.true_path);
     let found = [name].into_iter().chain(beside).find_map(|name| folder.join(name).canonicalize().ok());
     let path = found.ok_or_else(|| refuse("is missing; put that file there"))?;

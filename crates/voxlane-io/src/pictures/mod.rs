@@ -9,12 +9,12 @@ mod pnm;
 mod write;
 
 use std::borrow::Borrow;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::BufReader;
 
 use voxlane::{Array, DType, Error, Result};
 
 use crate::chunks::{ChunkReader, Chunks};
-use crate::input::{At, Input};
+use crate::input::{Input, Position};
 use crate::stop::Stop;
 use crate::{Dataset, Format, Meta, OpenOptions};
 
@@ -40,31 +40,8 @@ fn layout(height: usize, width: usize, channels: usize) -> (Vec<usize>, Meta) {
     ([height, width, channels][..ndim].to_vec(), Meta { axes: "yxc"[..ndim].into(), ..Meta::plain(ndim) })
 }
 
-/// A position in a file, for a decoder that must be able to seek.
-struct Position<I> {
-    input: I,
-    offset: u64,
-}
-
 fn stream_from<I: Borrow<Input>>(input: I, offset: u64) -> BufReader<Position<I>> {
-    BufReader::with_capacity(32 << 10, Position { input, offset })
-}
-
-impl<I: Borrow<Input>> Read for Position<I> {
-    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        At::new(&self.input.borrow().file, self.offset).read(bytes).inspect(|&len| self.offset += len as u64)
-    }
-}
-
-impl<I: Borrow<Input>> Seek for Position<I> {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.offset = match to {
-            SeekFrom::Start(offset) => offset,
-            SeekFrom::Current(step) => self.offset.saturating_add_signed(step),
-            SeekFrom::End(step) => self.input.borrow().len.saturating_add_signed(step),
-        };
-        Ok(self.offset)
-    }
+    BufReader::with_capacity(32 << 10, Position::new(input, offset))
 }
 
 /// The same with a first axis of frames.

@@ -21,14 +21,36 @@ const SCRATCH: &str = "scratch";
 /// An output in the making. Dropping it removes it, unless it [stays](Self::stays).
 #[derive(Debug)]
 pub(crate) struct StagedFolder {
-    root: PathBuf,
+    // Fields drop in this order: the journal is closed before its folder goes.
     journal: File,
+    root: Root,
     /// Each file of metadata: where it waits, and its name in the output.
     metadata: Vec<(PathBuf, PathBuf)>,
     /// Whether it holds work that a later run can continue.
     pub stays: bool,
     /// Whether what it holds may be another run's, and is not ours to clear away.
     is_foreign: bool,
+}
+
+/// The outermost folder. On Windows and NFS it is not empty until the removed journal has also been closed.
+#[derive(Debug)]
+struct Root {
+    path: PathBuf,
+    /// Whether it was to be removed, and is still there.
+    lingers: bool,
+}
+
+impl Root {
+    fn new(path: PathBuf) -> Self {
+        Self { path, lingers: false }
+    }
+}
+
+impl Drop for Root {
+    fn drop(&mut self) {
+        // This fails if another run has begun in it.
+        let _ = self.lingers.then(|| fs::remove_dir(&self.path));
+    }
 }
 
 fn remove(folder: &Path) -> io::Result<()> {
@@ -114,7 +136,7 @@ impl StagedFolder {
         let root = root.map_err(|error| not_started(target, error))?;
         access::hide_if_replacing(root.path(), target);
         let journal = File::create(root.path().join(JOURNAL)).map_err(|error| Error::io(target, error))?;
-        Ok(Self { root: root.keep(), journal, metadata: Vec::new(), stays: false, is_foreign: false })
+        Ok(Self { root: Root::new(root.keep()), journal, metadata: Vec::new(), stays: false, is_foreign: false })
     }
 
     /// Locks the one that every run for `target` uses, and changes nothing that it holds.
@@ -140,11 +162,11 @@ impl StagedFolder {
             return Err(refusal(target, ErrorKind::ResourceBusy, problem));
         }
         access::hide_if_replacing(&root, target);
-        Ok(Self { root, journal, metadata: Vec::new(), stays: true, is_foreign: true })
+        Ok(Self { root: Root::new(root), journal, metadata: Vec::new(), stays: true, is_foreign: true })
     }
 
     pub fn path(&self) -> &Path {
-        &self.root
+        &self.root.path
     }
 
     pub fn journal(&self) -> &File {
@@ -153,12 +175,12 @@ impl StagedFolder {
 
     /// The folder that becomes the output.
     pub fn chunks(&self) -> PathBuf {
-        self.root.join(CHUNKS)
+        self.path().join(CHUNKS)
     }
 
     /// The name of a file that is gone when the run ends.
     pub fn scratch(&self, name: &str) -> PathBuf {
-        self.root.join(SCRATCH).join(name)
+        self.path().join(SCRATCH).join(name)
     }
 
     /// Clears away what an earlier run left, if need be with its chunks.
@@ -167,9 +189,9 @@ impl StagedFolder {
         if !keep_chunks {
             remove(&self.chunks())?;
         }
-        remove(&self.root.join(SCRATCH))?;
+        remove(&self.path().join(SCRATCH))?;
         fs::create_dir_all(self.chunks())?;
-        fs::create_dir(self.root.join(SCRATCH))
+        fs::create_dir(self.path().join(SCRATCH))
     }
 
     /// Writes a file that joins the output, as `name`, only when that is published.
@@ -212,16 +234,16 @@ impl StagedFolder {
     }
 
     /// Removes all that a later run has no use for.
-    fn clear_away(&self) {
+    fn clear_away(&mut self) {
         // Nobody is left to hear of a failure. Metadata goes first, so that half a replaced output never opens, and
         // the journal last, so that a later run knows the rest as ours.
         let replaced = self.scratch("whole");
         for name in ZARR_METADATA.iter().filter(|_| !replaced.is_symlink()) {
             let _ = fs::remove_file(replaced.join(name));
         }
-        let _ = remove(&self.root.join(SCRATCH));
+        let _ = remove(&self.path().join(SCRATCH));
         if !(self.stays && self.chunks().exists()) {
-            let _ = remove(&self.chunks()).and_then(|()| remove(&self.root));
+            self.root.lingers = remove(&self.chunks()).and_then(|()| remove(self.path())).is_err();
         }
     }
 }
