@@ -51,8 +51,7 @@ def main() -> int:
         metavar="TEXT",
         help="only the rows and tables whose name holds this text, such as everyday, objects, local, reduce, regions, "
         "texture, remap, frames, particles, beads, gaussian, sift, match, auto, cliffs, scaling, median, "
-        "'reduce patterns', "
-        "'reduce lengths', streaming or formats; may be repeated. "
+        "'reduce patterns', 'reduce lengths', streaming, formats or costs; may be repeated. "
         "'frames file' writes 15 GiB to the temporary folder, and runs only if it is named",
     )
     parser.add_argument(
@@ -109,7 +108,7 @@ def main() -> int:
             streaming.report(backend)
         if name == "cpu":
             agreed &= formats.report(backend, wanted)
-        if not options.only:
+        if wanted("costs"):
             costs.report(name)
     if options.ratios:
         options.ratios.write_text(json.dumps(saved) + "\n")

@@ -32,10 +32,17 @@ start = time.perf_counter()
 vl.local(values, ["mean", "std", "max", "median"], radius={radius}, device="cuda")
 print(f"{{time.perf_counter() - start:.2f}} s")
 """
+INFO = """
+import os, shutil, statistics, subprocess, sysconfig, timeit
+vl.write(path := os.path.join(os.environ["VOXLANE_CACHE"], "scan.nii.gz"), np.zeros((64, 256, 256), "i2"))
+command = [shutil.which("voxlane", path=sysconfig.get_path("scripts")), "info", path]
+times = timeit.repeat(lambda: subprocess.check_output(command), number=1, repeat=30)
+print(f"{1e3 * statistics.median(times):.0f} ms")
+"""
 
 
 def _python(code: str, cache: str) -> str:
-    start = "import time, numpy as np\nstart = time.perf_counter()\nimport voxlane as vl\n"
+    start = "import time, numpy as np\nstart = time.perf_counter()\nimport voxlane as vl\nvl.local\n"
     # NVRTC has a cache of its own, which would hide the cost of compiling.
     environment = {**os.environ, "VOXLANE_CACHE": cache, "CUDA_CACHE_DISABLE": "1"}
     return subprocess.check_output([sys.executable, "-c", start + code], env=environment, text=True).strip()
@@ -44,8 +51,9 @@ def _python(code: str, cache: str) -> str:
 def report(device: str) -> None:
     print("\n| Cost | Measured |\n| --- | ---: |")
     with tempfile.TemporaryDirectory() as cache:
-        rows = [("`import voxlane` after NumPy", "print(f'{1e3 * (time.perf_counter() - start):.0f} ms')")]
+        rows = [("importing Voxlane's functions after NumPy", "print(f'{1e3 * (time.perf_counter() - start):.0f} ms')")]
         rows.append(("a call on 8x8 pixels", TINY_CALL.format(library="cupy" if device == "cuda" else "numpy")))
+        rows += [("`voxlane info` on a NIfTI file, as pip installs the command", INFO)] * (device == "cpu")
         for radius in (5, 10, 20) if device == "cuda" else ():
             code = FIRST_CALL.format(radius=radius)
             rows += [(f"first mean, std, max and median, r = {radius}", code), ("the same in a later process", code)]
