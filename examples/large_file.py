@@ -20,6 +20,7 @@ with tempfile.TemporaryDirectory() as folder:
     porosity = vl.reduce(result, "mean", axis="yx", memory=MEMORY).data
 
     raw_slice, pore_slice = scan[48, :160, :160], vl.open(result)[48, :160, :160]  # Only these parts are read.
+    del scan, pores  # This closes the file, so that Windows can remove the folder.
 
 print(f"Porosity: {100 * porosity.mean():.1f}% (true: {100 * true_porosity.mean():.1f}%)")
 

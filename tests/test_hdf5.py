@@ -272,14 +272,14 @@ def test_external_links_stay_in_the_folder(tmp_path):
     save(tmp_path / "home/c.h5", data=numbers())
     (tmp_path / "home/door.h5").symlink_to(outside)
     targets = {"inside": "below/b.h5", "moved": "/former/place/c.h5", "gone": "gone.h5"}
-    targets["moved from Windows"] = r"D:\former\place\c.h5"
+    targets["from_windows"] = r"D:\former\place\c.h5"
     beyond = {"up": "../outside.h5", "absolute": str(outside), "door": "door.h5"}
     with h5py.File(path := tmp_path / "home/a.h5", "w") as file:
         file.update({name: h5py.ExternalLink(target, "/group/image") for name, target in (targets | beyond).items()})
     assert listed(path) == sorted(f"/{name}" for name in targets | beyond)
     check(path, "inside")
     check(path, "moved")
-    check(path, "moved from Windows")
+    check(path, "from_windows")
     for name in [*beyond, "gone"]:
         with pytest.raises(ValueError, match="outside its folder" if name in beyond else r"gone\.h5.*is missing"):
             vl.open(path, series=name)
