@@ -5,9 +5,10 @@ import subprocess
 import sys
 
 
-def python(code, **environment):
+def python(code, is_loaded=True, **environment):
+    """Unless told otherwise, Voxlane's modules are loaded before the code sets limits, forks or gives up rights."""
     done = subprocess.run(
-        [sys.executable, "-c", f"import numpy as np, voxlane as vl\n{code}"],
+        [sys.executable, "-c", f"import numpy as np, voxlane as vl\n{'vl.local' * is_loaded}\n{code}"],
         env={**os.environ, **environment},
         capture_output=True,
         text=True,

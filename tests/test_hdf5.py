@@ -270,9 +270,10 @@ def test_external_links_stay_in_the_folder(tmp_path):
     outside = save(tmp_path / "outside.h5", data=numbers())
     inside = save(tmp_path / "home/below/b.h5", data=numbers(), chunks=True)
     save(tmp_path / "home/c.h5", data=numbers())
+    save(tmp_path / "home/d.h5", data=numbers())
     (tmp_path / "home/door.h5").symlink_to(outside)
     targets = {"inside": "below/b.h5", "moved": "/former/place/c.h5", "gone": "gone.h5"}
-    targets["from_windows"] = r"D:\former\place\c.h5"
+    targets["from_windows"] = r"D:\former\place\d.h5"
     beyond = {"up": "../outside.h5", "absolute": str(outside), "door": "door.h5"}
     with h5py.File(path := tmp_path / "home/a.h5", "w") as file:
         file.update({name: h5py.ExternalLink(target, "/group/image") for name, target in (targets | beyond).items()})

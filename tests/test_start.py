@@ -1,6 +1,7 @@
 """How the package and the command start, and the shells' completions."""
 
 import ast
+import functools
 import graphlib
 import shutil
 import signal
@@ -42,9 +43,10 @@ sys.exit(main())
 
 
 def test_every_public_name_is_there_before_its_first_use():
-    assert python("print(sorted(set(dir(vl)) - {n for n in dir(vl) if n[0] == '_'}))") == str(sorted(vl.__all__))
-    assert python("from voxlane import *\nprint(local is vl.local, ndimage.__name__)") == "True voxlane.ndimage"
-    assert python("import voxlane.ndimage\nprint(vl.__version__, vl.read.__name__)") == f"{vl.__version__} read"
+    fresh = functools.partial(python, is_loaded=False)
+    assert fresh("print(sorted(set(dir(vl)) - {n for n in dir(vl) if n[0] == '_'}))") == str(sorted(vl.__all__))
+    assert fresh("from voxlane import *\nprint(local is vl.local, ndimage.__name__)") == "True voxlane.ndimage"
+    assert fresh("import voxlane.ndimage\nprint(vl.__version__, vl.read.__name__)") == f"{vl.__version__} read"
     with pytest.raises(AttributeError, match="module 'voxlane' has no attribute 'locall'"):
         _ = vl.locall
 
