@@ -280,7 +280,8 @@ def test_external_links_stay_in_the_folder(tmp_path):
     assert listed(path) == sorted(f"/{name}" for name in targets | beyond)
     check(path, "inside")
     check(path, "moved")
-    check(path, "from_windows")
+    # h5py finds this one only on Windows.
+    assert_array_equal(vl.read(path, series="from_windows").data, numbers())
     for name in [*beyond, "gone"]:
         with pytest.raises(ValueError, match="outside its folder" if name in beyond else r"gone\.h5.*is missing"):
             vl.open(path, series=name)
