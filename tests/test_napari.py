@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -19,16 +18,11 @@ MANIFEST = Path(vl.__file__).parent / "napari" / "napari.yaml"
 
 @pytest.fixture
 def with_napari(tmp_path):
-    """Runs Python with the project's entry point, and without the user's settings of napari."""
+    """Runs Python without the user's settings of napari."""
     if importlib.util.find_spec("napari") is None:
         pytest.skip("needs napari")
-    project = tomllib.loads((TESTS.parent / "pyproject.toml").read_text())["project"]
-    (info := tmp_path / "site" / f"voxlane-{vl.__version__}.dist-info").mkdir(parents=True)
-    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: voxlane\nVersion: {vl.__version__}\n")
-    entry = project["entry-points"]["napari.manifest"]["voxlane"]
-    (info / "entry_points.txt").write_text(f"[napari.manifest]\nvoxlane = {entry}\n")
     environment = {name: own for name, own in os.environ.items() if not name.startswith("PYTEST_")}
-    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(info.parent), os.environ.get("PYTHONPATH")]))
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(TESTS), os.environ.get("PYTHONPATH")]))
     environment |= dict.fromkeys(["XDG_CONFIG_HOME", "XDG_CACHE_HOME"], str(tmp_path))
     environment["NAPARI_CONFIG"] = str(tmp_path / "settings.yaml")
 
@@ -65,7 +59,8 @@ def test_the_manifest_is_valid(with_napari, display):
 
 def test_in_a_viewer(with_napari, display, tmp_path):
     options = "-q", "-p", "no:cacheprovider", f"--basetemp={tmp_path / 'files'}"
-    with_napari("-m", "pytest", *options, TESTS / "napari_viewer.py", display=display)
+    files = [TESTS / f"napari_{part}.py" for part in ("reader", "windows", "objects", "waiting")]
+    with_napari("-m", "pytest", "-p", "napari_driving", *options, *files, display=display)
 
 
 def test_python_exits_while_a_job_of_hours_runs(with_napari, display):
