@@ -13,8 +13,9 @@ use super::{LANES, TILE};
 use crate::cpu::{Level, prefetch, vectorized};
 use crate::remap::Matrix;
 
-/// How many rows of cells ahead their samples are asked for, as the processor's own prefetching cannot follow a map.
-const AHEAD: usize = 6;
+/// How many lines ahead their samples are asked for, as the processor's own prefetching cannot follow a map. It is far, as
+/// the stretches of a turned line reach into the samples of many later ones.
+const AHEAD: usize = 32;
 
 /// Some rows of one picture's result.
 pub(super) struct Band<'a> {
@@ -28,17 +29,6 @@ pub(super) struct Band<'a> {
     /// Whether the result has the source's type of integer, and not `f32`.
     pub rounds: bool,
     pub fill: u32,
-}
-
-impl Band<'_> {
-    /// The bytes from what a cell in the column `x` reads to what the cell [`AHEAD`] rows below does.
-    fn lead(&self, x: usize, pixel: usize) -> isize {
-        let [mut here, mut there] = [[0.0; 2]; 2];
-        let [_, height, width] = self.matrix.shape;
-        self.matrix.locate(self.rows.start * width + x, &mut here);
-        self.matrix.locate((self.rows.start + AHEAD).min(height - 1) * width + x, &mut there);
-        (((there[0] - here[0]).round() * self.size[1] as f64 + there[1] - here[1]) * pixel as f64) as isize
-    }
 }
 
 /// Computes a band of pixels with `N` channels, two of which fill `WORDS` lanes. Returns whether all results are finite.
@@ -58,13 +48,21 @@ pub(super) unsafe fn band<T: Sample, const N: usize, const WORDS: usize>(level: 
             rounds: band.rounds,
             fill: band.fill,
             doubts: zeros,
-            ahead: [0; 2],
+            coming: [0; 2 * TILE[1] / LANES],
+            pitch: band.pitch,
         };
+        let mut later = (0..width).step_by(TILE[1]).flat_map(|left| band.rows.clone().map(move |y| (y, left)));
+        for (y, left) in later.by_ref().take(AHEAD) {
+            warper.foresee(&Line::new(simd, band.matrix, y, left));
+            (0..runs.len()).for_each(|run| warper.ask(run));
+        }
         for left in (0..width).step_by(TILE[1]) {
             let runs = &mut runs[..TILE[1].min(width - left).div_ceil(LANES)];
             warper.source.rows = 2;
-            warper.ahead = [band.lead(left, N * size_of::<T>()), 2 * band.pitch as isize];
             for y in band.rows.clone() {
+                if let Some((y, left)) = later.next() {
+                    warper.foresee(&Line::new(simd, band.matrix, y, left));
+                }
                 let line = Line::new(simd, band.matrix, y, left);
                 // SAFETY: the caller vouches for the source, and for this row.
                 unsafe { warper.line(&line, runs, band.output.add(y * band.pitch)) };
@@ -93,30 +91,45 @@ struct Warper<S: Simd, T, const N: usize, const WORDS: usize> {
     fill: u32,
     /// NaN if a result was not finite.
     doubts: f32x16<S>,
-    /// The bytes from a cell's samples, and from its result, to those that are asked for.
-    ahead: [isize; 2],
+    /// The offsets of some samples of a later line: [`Self::SCOUTS`] for each run.
+    coming: [u32; 2 * TILE[1] / LANES],
+    /// The bytes of a row of the result.
+    pitch: usize,
 }
 
 impl<S: Simd, T: Sample, const N: usize, const WORDS: usize> Warper<S, T, N, WORDS> {
+    /// So many of a run's samples touch nearly every cache line that it reads.
+    const SCOUTS: usize = if N * size_of::<T>() <= 2 { 1 } else { 2 };
+
+    #[inline(always)]
+    fn foresee(&mut self, line: &Line<S>) {
+        let coming = &mut self.coming[..Self::SCOUTS * TILE[1] / LANES];
+        line.scout(self.simd, self.source.size, N * size_of::<T>(), coming);
+    }
+
+    /// Prefetches what a run of the foreseen line reads.
+    #[inline(always)]
+    fn ask(&self, run: usize) {
+        for &offset in &self.coming[Self::SCOUTS * run..][..Self::SCOUTS] {
+            prefetch(self.source.first.wrapping_add(offset as usize));
+        }
+    }
+
     /// Places, fetches and blends in a loop each, as in one the processor would mostly wait for the step before.
     ///
     /// # Safety
     /// The source must be readable, and the line's cells writable in `row`.
     #[inline(always)]
     unsafe fn line(&mut self, line: &Line<S>, runs: &mut [Run<S, WORDS>], row: *mut u8) {
-        for (number, run) in runs.iter_mut().enumerate() {
-            line.locate(self.simd, number, self.source.size, run);
-        }
+        line.locate(self.simd, self.source.size, runs);
         for run in runs.iter_mut().filter(|run| run.is_inner) {
             // SAFETY: the caller vouches for the source, and the indices were just checked.
-            run.words = unsafe { self.source.read(self.simd, &run.index) };
+            unsafe { self.source.read(self.simd, &run.index, &mut run.words) };
         }
         for (number, run) in runs.iter().enumerate() {
+            self.ask(number);
             let mut bits = [u32x16::splat(self.simd, self.fill); N];
             if run.is_inner {
-                let [y, x] = [run.index[0][line.scout % LANES] as usize, run.index[1][line.scout % LANES] as usize];
-                let sample = self.source.first.wrapping_add((y * self.source.size[1] + x) * N * size_of::<T>());
-                prefetch(sample.wrapping_offset(self.ahead[0]));
                 for (channel, bits) in bits.iter_mut().enumerate() {
                     *bits = self.result(blend(Reader::<T, N, WORDS>::samples(&run.words, channel), run.fraction));
                 }
@@ -125,7 +138,7 @@ impl<S: Simd, T: Sample, const N: usize, const WORDS: usize> Warper<S, T, N, WOR
                 unsafe { self.at_edge(line.places(self.simd, number), &mut bits) };
             }
             let (x, size) = (line.start(number), if self.rounds { size_of::<T>() } else { 4 });
-            prefetch(row.wrapping_add(x * N * size).wrapping_offset(self.ahead[1]));
+            prefetch(row.wrapping_add(x * N * size + 2 * self.pitch));
             // SAFETY: the caller vouches for these cells.
             unsafe {
                 if self.rounds {
@@ -148,8 +161,9 @@ impl<S: Simd, T: Sample, const N: usize, const WORDS: usize> Warper<S, T, N, WOR
             return;
         }
         let is_inside = y.are_inside(simd, self.corner[0], height) & x.are_inside(simd, self.corner[1], width);
+        let mut words = [[bits[0]; WORDS]; 2];
         // SAFETY: the caller vouches for the source, and the indices are held to it.
-        let words = unsafe { self.source.read(simd, &[y.index(height), x.index(width)]) };
+        unsafe { self.source.read(simd, &[y.index(height), x.index(width)], &mut words) };
         for (channel, bits) in bits.iter_mut().enumerate() {
             let [left, right] = Reader::<T, N, WORDS>::samples(&words, channel);
             let ([a, b], [c, d]) = (y.held(left, height), y.held(right, height));

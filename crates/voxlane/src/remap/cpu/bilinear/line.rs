@@ -5,9 +5,12 @@ use std::array::from_fn;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, f64x8, i32x16, mask32x16, u64x8};
 
-use super::LANES;
 use super::band::Run;
+use super::{LANES, TILE};
 use crate::remap::Matrix;
+
+/// Adding it puts an index in the low bits. Those above change if that is negative, huge or NaN.
+const SHIFTER: f64 = (1u64 << 52) as f64;
 
 /// A row of a tile. It rounds as [`Matrix::trace`] does.
 pub(super) struct Line<S: Simd> {
@@ -19,8 +22,7 @@ pub(super) struct Line<S: Simd> {
     /// Where its own first run starts in the box, and the box's last.
     left: usize,
     last: usize,
-    /// The lane whose samples are prefetched. Rows take turns, as each lane may read another row of the source.
-    pub scout: usize,
+    row: usize,
     corner: [f64; 2],
 }
 
@@ -50,7 +52,7 @@ impl<S: Simd> Line<S> {
             first,
             left,
             last: matrix.shape[2] - LANES,
-            scout: 7 * row % LANES,
+            row,
             corner: from_fn(|axis| matrix.corner[axis] as f64),
         }
     }
@@ -61,11 +63,16 @@ impl<S: Simd> Line<S> {
         self.last.min(self.left + run * LANES)
     }
 
+    #[inline(always)]
+    fn numerators(&self, x: f64x8<S>) -> [f64x8<S>; 2] {
+        let [a, b, _] = &self.terms;
+        [a[0] + a[1] * x + a[2], b[0] + b[1] * x + b[2]]
+    }
+
     /// The `(y, x)` of eight cells.
     #[inline(always)]
     fn positions(&self, simd: S, x: f64x8<S>) -> [f64x8<S>; 2] {
-        let [a, b, c] = &self.terms;
-        let [down, across] = [a[0] + a[1] * x + a[2], b[0] + b[1] * x + b[2]];
+        let ([down, across], c) = (self.numerators(x), &self.terms[2]);
         if !self.divides {
             return [down, across];
         }
@@ -74,13 +81,66 @@ impl<S: Simd> Line<S> {
         [is_ahead.select(down * over, nowhere), is_ahead.select(across * over, nowhere)]
     }
 
-    /// Finds where a run reads, and whether a picture of this size has all that.
+    /// Those of both halves of a run.
     #[inline(always)]
-    pub fn locate<const WORDS: usize>(&self, simd: S, number: usize, size: [usize; 2], run: &mut Run<S, WORDS>) {
-        /// Adding it puts an index in the low bits. Those above change if that is negative, huge or NaN.
-        const SHIFTER: f64 = (1u64 << 52) as f64;
-        let x = self.first + self.start(number) as isize as f64;
-        let (first, second) = (self.positions(simd, x), self.positions(simd, x + 8.0));
+    fn halves(&self, simd: S, run: usize) -> [[f64x8<S>; 2]; 2] {
+        let x = self.first + self.start(run) as isize as f64;
+        [self.positions(simd, x), self.positions(simd, x + 8.0)]
+    }
+
+    /// Finds the `offsets` of what evenly spaced cells read, in a picture of this `size` and these bytes in a `pixel`. Rows
+    /// take turns with the cells, as each may read another row of the source.
+    #[inline(always)]
+    pub fn scout(&self, simd: S, size: [usize; 2], pixel: usize, offsets: &mut [u32]) {
+        let gap = TILE[1] / offsets.len();
+        let start = self.first[0] + (self.left + 7 * self.row % gap) as isize as f64;
+        let mut x = (self.first - self.first[0]) * gap as f64 + start;
+        for own in offsets.as_chunks_mut::<8>().0 {
+            let mut places = self.positions(simd, x);
+            for axis in 0..2 {
+                places[axis] = (places[axis].floor() - self.corner[axis]).max(0.0).min(size[axis] as isize as f64);
+            }
+            let bits: u64x8<S> = ((places[0] * size[1] as isize as f64 + places[1]) * pixel as f64 + SHIFTER).bitcast();
+            *own = from_fn(|lane| bits[lane] as u32);
+            x += (8 * gap) as f64;
+        }
+    }
+
+    /// Finds where its runs read, and whether a picture of this size has all that.
+    #[inline(always)]
+    pub fn locate<const WORDS: usize>(&self, simd: S, size: [usize; 2], runs: &mut [Run<S, WORDS>]) {
+        if self.divides {
+            for (number, run) in runs.iter_mut().enumerate() {
+                run.is_inner = self.split(simd, self.halves(simd, number), size, run);
+            }
+            return;
+        }
+        // Without a divisor, positions only rise or only fall, so all runs between two inner ones are inner.
+        let (mut rest, mut inner) = (0..runs.len(), 0);
+        while inner < 2
+            && let Some(number) = if inner == 0 { rest.next() } else { rest.next_back() }
+        {
+            let run = &mut runs[number];
+            run.is_inner = self.split(simd, self.halves(simd, number), size, run);
+            inner += usize::from(run.is_inner);
+        }
+        let mut x = self.first + self.start(rest.start) as isize as f64;
+        for run in &mut runs[rest] {
+            self.split(simd, [self.numerators(x), self.numerators(x + 8.0)], size, run);
+            run.is_inner = true;
+            x += LANES as f64;
+        }
+    }
+
+    /// Splits the positions of a run's halves into indices and fractions. Tells whether it is inner.
+    #[inline(always)]
+    fn split<const WORDS: usize>(
+        &self,
+        simd: S,
+        [first, second]: [[f64x8<S>; 2]; 2],
+        size: [usize; 2],
+        run: &mut Run<S, WORDS>,
+    ) -> bool {
         let (mut changed, mut fits) = (u64x8::splat(simd, 0), mask32x16::splat(simd, true));
         for axis in 0..2 {
             let (a, b, shifter) = (first[axis].floor(), second[axis].floor(), SHIFTER - self.corner[axis]);
@@ -91,13 +151,12 @@ impl<S: Simd> Line<S> {
             fits &= index.simd_lt(size[axis] as u32 - 1);
             run.index[axis] = index.bitcast();
         }
-        run.is_inner = fits.all_true() & changed.simd_lt(1 << 32).all_true();
+        fits.all_true() & changed.simd_lt(1 << 32).all_true()
     }
 
     #[inline(always)]
     pub fn places(&self, simd: S, run: usize) -> [Places<S>; 2] {
-        let x = self.first + self.start(run) as isize as f64;
-        let (first, second) = (self.positions(simd, x), self.positions(simd, x + 8.0));
+        let [first, second] = self.halves(simd, run);
         [
             Places::new(simd, [first[0], second[0]], self.corner[0] as f32),
             Places::new(simd, [first[1], second[1]], self.corner[1] as f32),

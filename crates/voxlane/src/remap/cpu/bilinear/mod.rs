@@ -55,7 +55,9 @@ impl Pictures {
             gather.interpolation == Interpolation::Linear && gather.hole.is_none() && matrix.tolerance == 0.0;
         let is_picture = matrix.rows.len() == 2 && matrix.shape[0] == 1 && matrix.shape[2] >= LANES;
         let fits = self.size.iter().zip(&matrix.corner).all(|(&len, corner)| len >= 2 && corner + len < MOST_SIDE);
-        cfg!(target_endian = "little") && is_plain && is_picture && fits && self.kernel().is_some()
+        let has_short_offsets =
+            (self.size[0] * self.size[1]).saturating_mul(self.channels * self.dtype.size()) < 1 << 32;
+        cfg!(target_endian = "little") && is_plain && is_picture && fits && has_short_offsets && self.kernel().is_some()
     }
 }
 

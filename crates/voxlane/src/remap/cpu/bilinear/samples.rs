@@ -1,14 +1,12 @@
 //! Loading pixels into vectors, and storing the results.
 
+use std::hint::black_box;
 use std::marker::PhantomData;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i32x16, mask32x16, u8x64, u32x16};
+use fearless_simd::{f32x16, i32x16, mask32x16, u8x32, u8x64, u32x16};
 
 use super::LANES;
-
-/// Cells that span more of the source's rows load their own samples.
-const MOST_ROWS: usize = 20;
 
 /// A type of sample that `f32` holds.
 pub(super) trait Sample: bytemuck::Pod {
@@ -69,7 +67,11 @@ pub(super) struct Reader<T, const N: usize, const WORDS: usize> {
 
 impl<T: Sample, const N: usize, const WORDS: usize> Reader<T, N, WORDS> {
     const PIXEL: usize = N * size_of::<T>();
-    const STRETCH: usize = if Self::PIXEL <= 2 { 64 } else { 128 };
+    /// Its bytes hold the samples of cells that are up to two pixels apart. More would be fetched for nothing.
+    const STRETCH: usize = 32 * if Self::PIXEL <= 2 { Self::PIXEL } else { 4 };
+
+    /// Cells that span more of the source's rows load their own samples.
+    const MOST_ROWS: usize = if Self::PIXEL <= 2 { 20 } else { 8 };
 
     /// The byte of two pixels at which a word starts. The last may overlap the one before.
     #[inline(always)]
@@ -80,22 +82,24 @@ impl<T: Sample, const N: usize, const WORDS: usize> Reader<T, N, WORDS> {
     /// # Safety
     /// The picture must be readable, and have the pixels at `y` and `x` and those after them.
     #[inline(always)]
-    pub unsafe fn read<S: Simd>(&mut self, simd: S, [y, x]: &[i32x16<S>; 2]) -> Words<S, WORDS> {
+    pub unsafe fn read<S: Simd>(&mut self, simd: S, [y, x]: &[i32x16<S>; 2], words: &mut Words<S, WORDS>) {
         let pitch = self.size[1] * Self::PIXEL;
         if S::u8s::LEN == 64 {
             let (top, left) = (y[0].min(y[LANES - 1]), x[0].min(x[LANES - 1]));
-            self.rows = self.rows.max(y[0].abs_diff(y[LANES - 1]) as usize + 2).min(MOST_ROWS);
+            self.rows = self.rows.max(y[0].abs_diff(y[LANES - 1]) as usize + 2).min(Self::MOST_ROWS);
             let (down, across): (u32x16<S>, u32x16<S>) = ((*y - top).bitcast(), (*x - left).bitcast());
             let start = top as usize * pitch + left as usize * Self::PIXEL;
             let fits = down.simd_lt(self.rows as u32 - 1) & across.simd_lt((Self::STRETCH / Self::PIXEL) as u32 - 1);
             if fits.all_true() && start + (self.rows - 1) * pitch + Self::STRETCH <= self.size[0] * pitch {
                 // SAFETY: the stretches end within the picture.
-                return unsafe { self.deal(simd, self.first.add(start), down, across) };
+                *words = unsafe { self.deal(simd, self.first.add(start), down, across) };
+                return;
             }
         }
-        let mut words = [[[0u32; LANES]; WORDS]; 2];
-        for lane in 0..LANES {
-            let start = y[lane] as usize * pitch + x[lane] as usize * Self::PIXEL;
+        let starts = y.bitcast::<u32x16<S>>() * pitch as u32 + x.bitcast::<u32x16<S>>() * Self::PIXEL as u32;
+        // Loading each from memory is quicker than taking it out of a vector.
+        let starts: &[u32; LANES] = &starts.into();
+        for (lane, start) in black_box(starts).iter().map(|&start| start as usize).enumerate() {
             for (row, words) in words.iter_mut().enumerate() {
                 for (number, word) in words.iter_mut().enumerate() {
                     // SAFETY: these bytes belong to two pixels that the caller vouches for.
@@ -110,11 +114,6 @@ impl<T: Sample, const N: usize, const WORDS: usize> Reader<T, N, WORDS> {
                 }
             }
         }
-        let mut vectors = [[u32x16::splat(simd, 0); WORDS]; 2];
-        for (vector, lanes) in vectors.as_flattened_mut().iter_mut().zip(words.as_flattened()) {
-            *vector = u32x16::from_slice(simd, lanes);
-        }
-        vectors
     }
 
     /// Takes the pixels from stretches that start at `first`, and lie so far `down` and `across` from there.
@@ -130,14 +129,23 @@ impl<T: Sample, const N: usize, const WORDS: usize> Reader<T, N, WORDS> {
             // SAFETY: the caller vouches for the stretch.
             let stretch =
                 unsafe { std::slice::from_raw_parts(first.add(row * self.size[1] * Self::PIXEL), Self::STRETCH) };
-            let (head, tail) =
-                (u8x64::from_slice(simd, &stretch[..64]), u8x64::from_slice(simd, &stretch[Self::STRETCH - 64..]));
             let is_own = down.simd_eq(row as u32);
             for word in 0..WORDS {
                 let indices = (bytes + 0x0101_0101 * Self::start(word) as u32).bitcast();
                 let dealt = match Self::STRETCH {
-                    64 => simd.swizzle_dyn_u8x64(head, indices),
-                    _ => simd.concat_swizzle_dyn_u8x64(head, tail, indices),
+                    32 => {
+                        let whole = simd.combine_u8x32(u8x32::from_slice(simd, stretch), u8x32::splat(simd, 0));
+                        simd.swizzle_dyn_u8x64(whole, indices)
+                    }
+                    64 => simd.swizzle_dyn_u8x64(u8x64::from_slice(simd, stretch), indices),
+                    _ => {
+                        let (head, tail) = stretch.split_at(64);
+                        simd.concat_swizzle_dyn_u8x64(
+                            u8x64::from_slice(simd, head),
+                            u8x64::from_slice(simd, tail),
+                            indices,
+                        )
+                    }
                 };
                 upper[word] = is_own.select(dealt.bitcast(), upper[word]);
                 lower[word] = was_own.select(dealt.bitcast(), lower[word]);
