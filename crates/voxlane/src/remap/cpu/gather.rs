@@ -473,7 +473,9 @@ impl Interpolator<'_> {
         // A NaN may also be one that spreads, or stand for a value of the mask that is too small for these reals.
         let is_nan_missing = !(self.gather.propagates && self.frames.values.dtype.is_float())
             && self.frames.mask.as_ref().is_none_or(|mask| mask.dtype != DType::F64 || R::DTYPE == DType::F64);
-        if const { TAPS > 1 } && is_nan_missing {
+        if const { TAPS == 1 } && is_nan_missing {
+            is_empty.iter_mut().zip(&*results).for_each(|(is_empty, result)| *is_empty |= result.is_nan());
+        } else if is_nan_missing {
             let along: [&[R]; 3] =
                 from_fn(|axis| &fractions[axis.min(axes - 1) * self.stencils.firsts.len()..][cells.clone()]);
             let (own, values) = (self.with_irregular(cells.clone()), &mut rows[..TAPS * CHUNK]);
