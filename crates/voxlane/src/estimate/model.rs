@@ -149,27 +149,19 @@ fn is_finite(map: &Transform) -> bool {
 /// The divisor is 1 at the centre of the first points, and so positive in front of the horizon.
 fn homography(pairs: &[Weighted], moments: &Moments) -> Option<Transform> {
     let [shrink, spread] = [trace(moments.from_from).sqrt().recip(), trace(moments.to_to).sqrt()];
-    let mut h = [0.0; 8];
+    let (mut h, shrink_to) = ([0.0; 8], spread.recip());
     for step in 0..if pairs.len() > 4 { 3 } else { 1 } {
-        let (mut normal, mut right) = ([[0.0; 8]; 8], [0.0; 8]);
+        let mut sums = NormalSums::default();
         for pair in pairs {
             let [y, x] = minus(pair.from, moments.from).map(|value| value * shrink);
-            let to = minus(pair.to, moments.to).map(|value| value / spread);
+            let to = minus(pair.to, moments.to).map(|value| value * shrink_to);
             let over = (h[6] * y + h[7] * x + 1.0).recip();
             let (y, x) = (y * over, x * over);
             let moved = [h[0] * y + h[1] * x + h[2] * over, h[3] * y + h[4] * x + h[5] * over];
             // The first step takes the derivatives at the goal, which is the linear fit.
-            let [v, u] = if step == 0 { to } else { moved };
-            let rows = [[y, x, over, 0.0, 0.0, 0.0, -v * y, -v * x], [0.0, 0.0, 0.0, y, x, over, -u * y, -u * x]];
-            for (row, error) in rows.iter().zip(minus(to, moved)) {
-                for i in 0..8 {
-                    let factor = pair.weight * row[i];
-                    normal[i] = from_fn(|j| normal[i][j] + factor * row[j]);
-                    right[i] += factor * error;
-                }
-            }
+            sums.add([y, x, over], if step == 0 { to } else { moved }, minus(to, moved), pair.weight);
         }
-        let change = solve(normal, right)?;
+        let change = sums.solve()?;
         h = from_fn(|i| h[i] + change[i]);
     }
     let [y, x] = moments.from;
@@ -177,6 +169,43 @@ fn homography(pairs: &[Weighted], moments: &Moments) -> Option<Transform> {
     let rows = rows.map(|[a, b, c]| [a * shrink, b * shrink, c - (a * y + b * x) * shrink]);
     let grown = |i: usize| from_fn(|j| spread * rows[i][j] + moments.to[i] * rows[2][j]);
     Some([grown(0), grown(1), rows[2]])
+}
+
+/// The sums that a homography's normal equations are made of. A point `p` that goes to `(v, u)` has the derivatives
+/// `[p, 0, -v p]` and `[0, p, -u p]`, so every block of their matrix holds multiples of the products of `p` with itself.
+#[derive(Default)]
+struct NormalSums {
+    /// Each of those products, from the diagonal on, times 1, -v, -u and v² + u².
+    products: [[[f64; 4]; 3]; 3],
+    right: [[f64; 3]; 3],
+}
+
+impl NormalSums {
+    #[inline(always)]
+    fn add(&mut self, point: [f64; 3], [v, u]: Point, errors: Point, weight: f64) {
+        let (factors, pulls) = ([1.0, -v, -u, v * v + u * u], [errors[0], errors[1], -v * errors[0] - u * errors[1]]);
+        for i in 0..3 {
+            let weighted = weight * point[i];
+            for j in i..3 {
+                let product = weighted * point[j];
+                self.products[i][j].iter_mut().zip(factors).for_each(|(sum, factor)| *sum += product * factor);
+            }
+            self.right[i].iter_mut().zip(pulls).for_each(|(sum, pull)| *sum += weighted * pull);
+        }
+    }
+
+    /// The change of the matrix's first eight entries.
+    fn solve(&self) -> Option<[f64; 8]> {
+        let entry = |i: usize, j: usize| {
+            let sums = self.products[(i % 3).min(j % 3)][(i % 3).max(j % 3)];
+            match ((i / 3).min(j / 3), (i / 3).max(j / 3)) {
+                (block, 2) => sums[1 + block],
+                (0, 1) => 0.0,
+                _ => sums[0],
+            }
+        };
+        solve(from_fn(|i| from_fn(|j| entry(i, j))), from_fn(|i| self.right[i % 3][i / 3]))
+    }
 }
 
 /// Solves normal equations, which need no pivoting.
