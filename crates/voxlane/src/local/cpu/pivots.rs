@@ -90,7 +90,9 @@ impl<'a, K: Key> Pivots<'a, K> {
     /// Which of the 64 voxels from the rank `first` on lie in the window at `corner`.
     #[inline(always)]
     fn members<S: Simd>(&self, simd: S, first: u16, corner: [u8; 2], sides: [u8; 2]) -> u64 {
-        let [rows, columns] = [0, 1].map(|axis| &self.coordinates[axis][first.into()..][..64]);
+        // Not through `array::map`, which may stay a call, and then costs a third of the time.
+        let [rows, columns] = &self.coordinates;
+        let (rows, columns) = (&rows[first.into()..][..64], &columns[first.into()..][..64]);
         let mut found = 0;
         for at in (0..64).step_by(S::u8s::LEN) {
             let rows = S::u8s::from_slice(simd, &rows[at..][..S::u8s::LEN]) - S::u8s::splat(simd, corner[0]);
