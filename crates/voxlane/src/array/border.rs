@@ -24,12 +24,12 @@ pub enum Border {
 
 impl Border {
     /// The element of an axis of `len` that stands at `index`, however far outside that is.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn map(self, index: isize, len: usize) -> Option<usize> {
-        let len = len as isize;
-        if (0..len).contains(&index) {
-            return Some(index as usize);
-        }
+        if (0..len as isize).contains(&index) { Some(index as usize) } else { self.map_outside(index, len as isize) }
+    }
+
+    fn map_outside(self, index: isize, len: isize) -> Option<usize> {
         let mapped = match self {
             Self::Drop | Self::Constant => return None,
             Self::Nearest => index.clamp(0, len - 1),

@@ -180,7 +180,7 @@ impl Coverage {
     }
 
     /// The number of voxels in a part of the box.
-    #[inline]
+    #[inline(always)]
     pub fn count(&self, zs: &Range<usize>, ys: &Range<usize>, xs: &Range<usize>) -> i32 {
         let row = |z: usize, y: usize| {
             let first = (z * (self.size[1] + 1) + y) * (self.size[2] + 1);

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::tiles::{Geometry, Scene, Strided, Tile};
 use crate::array::MaskRule;
 use crate::array::key::{Coding, Key};
-use crate::cpu::{Aligned, memory, vectorized};
+use crate::cpu::{Aligned, memory, prefetch_bytes, vectorized};
 use crate::{Border, DType};
 
 /// The flag of a voxel that takes part.
@@ -18,6 +18,12 @@ pub(super) const OUTSIDE: u8 = 1;
 pub(super) const MISSING: u8 = 2;
 /// A NaN that spreads.
 pub(super) const SPREADING: u8 = 4;
+
+/// The rows whose columns beyond the border are filled at a time. More would evict each other from the first cache.
+const GROUP: usize = 8;
+
+/// The processor's own prefetching takes about so many bytes of a row to get going.
+const PAGE: usize = 4096;
 
 /// All ones for a voxel that takes part, and else zero. Unlike a branch on the flag, this always vectorises.
 #[inline(always)]
@@ -128,25 +134,36 @@ impl<'a> Plane<'a> {
         let (left, columns) = (self.corner(2), self.tile.shape[2] + self.scene.reach()[2]);
         let (first, inside) = self.inside();
         let (z, into) = (self.map(0, self.number), &mut into[..self.len()]);
-        for (number, row) in into.chunks_exact_mut(self.pitch).enumerate() {
-            match (z, self.map(1, number)) {
-                (Some(z), Some(y)) => load([z, y, first], &mut row[inside.clone()]),
-                _ => row[..columns].fill(beyond),
+        for (first_row, group) in (0..).step_by(GROUP).zip(into.chunks_mut(GROUP * self.pitch)) {
+            for (number, row) in (first_row..).zip(group.chunks_exact_mut(self.pitch)) {
+                match (z, self.map(1, number)) {
+                    (Some(z), Some(y)) => load([z, y, first], &mut row[inside.clone()]),
+                    _ => row[..columns].fill(beyond),
+                }
             }
-        }
-        let Some(z) = z else { return };
-        for at in (0..inside.start).chain(inside.end..columns) {
-            let rows = into.chunks_exact_mut(self.pitch);
-            match self.map(2, at).map(|x| (x, x.checked_add_signed(-left))) {
-                None => rows.for_each(|row| row[at] = beyond),
-                Some((_, Some(twin))) if inside.contains(&twin) => rows.for_each(|row| row[at] = row[twin]),
-                Some((x, _)) => {
-                    for (number, row) in rows.enumerate() {
-                        self.map(1, number).inspect(|&y| load([z, y, x], &mut row[at..=at]));
+            let Some(z) = z else { continue };
+            for at in (0..inside.start).chain(inside.end..columns) {
+                let rows = group.chunks_exact_mut(self.pitch);
+                match self.map(2, at).map(|x| (x, x.checked_add_signed(-left))) {
+                    None => rows.for_each(|row| row[at] = beyond),
+                    Some((_, Some(twin))) if inside.contains(&twin) => rows.for_each(|row| row[at] = row[twin]),
+                    Some((x, _)) => {
+                        for (number, row) in (first_row..).zip(rows) {
+                            self.map(1, number).inspect(|&y| load([z, y, x], &mut row[at..=at]));
+                        }
                     }
                 }
             }
         }
+    }
+
+    /// The bytes from a row to one that is read about a [`PAGE`] later.
+    fn ahead(&self) -> isize {
+        let (strides, row) = (self.scene.input.strides, self.pitch * self.scene.input.dtype.size());
+        let plane = row * (self.len() / self.pitch);
+        let is_thin = self.tile.shape[0] + self.scene.reach()[0] > 1 && plane <= 8 * PAGE;
+        let (stride, bytes) = if is_thin { (strides[0], plane) } else { (strides[1], row) };
+        stride.wrapping_mul(PAGE.div_ceil(bytes) as isize)
     }
 
     /// The address of a stretch of the input. It panics unless that lies inside.
@@ -255,7 +272,7 @@ impl<K: Key> Source<'_, K> {
             });
         }
         let beyond = if plan.border == Border::Constant { lift(coding.key(cval), cval) } else { absent };
-        let mut most = cval & !K::SIGN;
+        let (mut most, ahead) = (cval & !K::SIGN, plane.ahead());
         vectorized!(plane.scene.cpu.level, {
             plane.gather(
                 into,
@@ -263,6 +280,7 @@ impl<K: Key> Source<'_, K> {
                 #[inline(always)]
                 |first, row| {
                     let (from, mut largest) = (plane.address(first, row.len()).cast::<K>(), K::ZERO);
+                    prefetch_bytes(from.cast::<u8>().wrapping_offset(ahead), (row.len() * K::BYTES).min(PAGE));
                     for (i, slot) in row.iter_mut().enumerate() {
                         // SAFETY: the stretch was checked, and the reader has seen that it is dense and of this width.
                         let bits = unsafe { from.add(i).read_unaligned() };

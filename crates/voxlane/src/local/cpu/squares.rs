@@ -84,16 +84,20 @@ impl<'a, K: Key> Squares<'a, K> {
     ) -> bool {
         let (scene, plan) = (self.scene, self.scene.plan);
         let Some(input) = Rows::new(scene, tile, z) else { return false };
-        let (inside, halo, row_of) = (&input.inside, &input.halo, |y: usize| input.row::<K>(y));
+        let (inside, halo) = (&input.inside, &input.halo);
+        // The rows of a window, which move up by one before each use.
+        let mut window: [_; SIDE] = from_fn(|i| input.row::<K>(i.saturating_sub(1)));
         let line = &mut bytemuck::cast_slice_mut::<u64, T>(&mut self.line)[..tile.shape[2] + scene.reach()[2]];
         let is_sum = plan.outputs[self.output].stat == Stat::Mean;
         let constant = (plan.border == Border::Constant).then(|| lift(self.beyond[0]));
         let beyond = constant.map_or(T::zeroed(), |one| (1..SIDE).fold(one, |all, _| join(all, one)));
         vectorized!(scene.cpu.level, {
             for y in 0..tile.shape[1] {
+                window.copy_within(1.., 0);
+                window[SIDE - 1] = input.row::<K>(y + SIDE - 1);
                 // For an extreme, the middle row may as well count twice.
-                let dropped = row_of(y + SIDE / 2).filter(|_| !is_sum && constant.is_none());
-                let rows: [_; SIDE] = from_fn(|i| row_of(y + i).or(dropped).unwrap_or(self.beyond.as_ptr()));
+                let dropped = window[SIDE / 2].filter(|_| !is_sum && constant.is_none());
+                let rows: [_; SIDE] = from_fn(|i| window[i].or(dropped).unwrap_or(self.beyond.as_ptr()));
                 let mut largest = K::ZERO;
                 for (x, column) in line[inside.clone()].iter_mut().enumerate() {
                     // SAFETY: each row was checked to have so many elements, which are dense and of this width.
