@@ -64,6 +64,34 @@ def test_quantiles_of_windows_with_more_voxels_than_a_vector_has_bits(dtype, lev
         assert_array_equal(result[mask], np.sort(held)[np.arange(len(held)), ranks], stat)
 
 
+@pytest.mark.parametrize("level", ["avx512", "avx2", "baseline"])
+@pytest.mark.parametrize("size", [(1, 3, 3), (1, 5, 5), (1, 7, 7), (3, 3, 3)])
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4"])
+def test_medians_of_small_boxes_beside_masked_voxels(dtype, size, level, monkeypatch):
+    monkeypatch.setenv("VOXLANE_SIMD", level)
+    values, mask = noise((3, 27, 600), dtype), noise((3, 27, 600), "u1", 1) > 100
+    # Some rows, and the first stretch of some others, have only full windows.
+    mask[:, 10:21], mask[:, :10, :300] = True, True
+    held = np.sort(windows(np.where(mask, values, np.nan), np.ones(size, bool))[mask])
+    counts = np.sum(~np.isnan(held), -1)
+    low, high = (held[np.arange(len(held)), rank] for rank in [(counts - 1) // 2, counts // 2])
+    for method, expected in [("lower", low), ("higher", high), ("linear", (low + high) / 2)]:
+        result = vl.local(values, "median", size=size, mask=mask, method=method, device="cpu")
+        assert_array_equal(result[mask], expected.astype(result.dtype), method)
+
+
+@pytest.mark.parametrize("level", ["avx512", "avx2", "baseline"])
+@pytest.mark.parametrize("size", [(17, 16), (255, 3), (256, 3), (2, 255)])
+def test_quantiles_of_bytes_that_jump_between_neighbours(size, level, monkeypatch):
+    monkeypatch.setenv("VOXLANE_SIMD", level)
+    y, x = np.indices((60, 70))
+    tones = np.array([0, 255, 16, 224, 17, 128, 31, 32, 223], "u1")
+    for values in [tones[(x + y) % 2], tones[x // 9], tones[noise(x.shape, "u1") % 9], (4 * x + y).astype("u1")]:
+        held = sliding_window_view(np.pad(values, [(n // 2, (n - 1) // 2) for n in size], "edge"), size)
+        results = vl.local(values, ["p0", "median", "p100"], size=size, border="nearest", device="cpu")
+        assert_array_equal(list(results.values()), np.quantile(held, [0, 0.5, 1], axis=(2, 3)))
+
+
 @pytest.mark.parametrize("method", ["linear", "lower", "higher", "nearest", "midpoint"])
 def test_mask_nan_ddof_and_method(method, device):
     values, mask = noise((6, 7, 20), "f4"), noise((6, 7, 20), "u1", 1) > 60

@@ -12,11 +12,11 @@ use selection::{Network, Node, ROWS};
 /// Their sides along z, y and x.
 const BOXES: [[usize; 3]; 4] = [[1, 3, 3], [1, 5, 5], [1, 7, 7], [3, 3, 3]];
 
-/// The steps for one box. Each result is stored as soon as it is known, which frees its register.
-fn steps(sides: [usize; 3]) -> Result<String, std::fmt::Error> {
+/// The steps that select these `ranks` in so many `rows` of a box. Each result is stored as soon as it is known, which frees its register.
+fn steps(sides: [usize; 3], rows: usize, ranks: &[usize]) -> Result<String, std::fmt::Error> {
     let count = sides.iter().product();
     let voxels = Vec::from_iter((0..count).map(|i| [i / sides[2] / sides[1], i / sides[2] % sides[1], i % sides[2]]));
-    let (Network { nodes, results }, mut text) = (Network::new(&voxels, ROWS, &[count / 2]), String::new());
+    let (Network { nodes, results }, mut text) = (Network::new(&voxels, rows, ranks), String::new());
     for (number, node) in nodes.iter().enumerate() {
         match node {
             Some(Node::Voxel([z, y, x])) => writeln!(text, "let v{number} = load!({z}, {y}, {x});")?,
@@ -24,8 +24,8 @@ fn steps(sides: [usize; 3]) -> Result<String, std::fmt::Error> {
             Some(Node::Max(a, b)) => writeln!(text, "let v{number} = v{a}.max(v{b});")?,
             None => {}
         }
-        for row in (0..ROWS).filter(|&row| results[row] == number) {
-            writeln!(text, "store!({row}, v{number});")?;
+        for result in (0..results.len()).filter(|&result| results[result] == number) {
+            writeln!(text, "store!({result}, v{number});")?;
         }
     }
     Ok(text)
@@ -35,7 +35,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=src/local/selection.rs");
     let mut text = String::from("networks! {\n");
     for sides in BOXES {
-        writeln!(text, "{sides:?} => {{\n{}}}", steps(sides)?)?;
+        // One for full windows, and one for those that lack voxels.
+        let middle = sides.iter().product::<usize>() / 2;
+        for (rows, ranks) in [(ROWS, vec![middle]), (1, Vec::from_iter(0..middle + 2))] {
+            writeln!(text, "{sides:?}, {rows}, {ranks:?} => {{\n{}}}", steps(sides, rows, &ranks)?)?;
+        }
     }
     Ok(std::fs::write(Path::new(&std::env::var("OUT_DIR")?).join("networks.rs"), text + "}\n")?)
 }

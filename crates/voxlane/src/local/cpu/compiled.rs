@@ -5,7 +5,6 @@ use fearless_simd::{Simd, SimdBase};
 
 use crate::cpu::{Lanes, Level, Number, load_vector, store_vector, vectorized};
 use crate::local::footprint::Footprint;
-use crate::local::selection::ROWS;
 
 /// Where the windows of a network lie, and its results.
 #[derive(Clone, Copy)]
@@ -21,15 +20,16 @@ pub(super) struct Stretch<K> {
 }
 
 macro_rules! networks {
-    ($($sides:tt => $steps:block)*) => {
-        const BOXES: &[[usize; 3]] = &[$($sides),*];
+    ($($sides:tt, $rows:literal, $ranks:tt => $steps:block)*) => {
+        /// The sides of each one's box, its rows, and the ranks that it selects in each.
+        const KINDS: &[([usize; 3], usize, &[usize])] = &[$(($sides, $rows, &$ranks)),*];
 
         /// # Safety
         /// As for [`Compiled::run`].
         #[inline(always)]
-        unsafe fn select<S: Simd, K: Lanes>(simd: S, sides: [usize; 3], stretch: Stretch<K>) {
+        unsafe fn select<S: Simd, K: Lanes>(simd: S, Compiled { sides, rows }: Compiled, stretch: Stretch<K>) {
             let (Stretch { keys, steps, results, pitch, columns }, lanes) = (stretch, <K as Number>::Vector::<S>::LEN);
-            $(for at in (0..if sides == $sides { columns } else { 0 }).step_by(lanes) {
+            $(for at in (0..if (sides, rows) == ($sides, $rows) { columns } else { 0 }).step_by(lanes) {
                 macro_rules! load {
                     ($z:literal, $y:literal, $x:literal) => {{
                         let first = keys.wrapping_add(at + offset([$z, $y, $x], steps));
@@ -38,8 +38,8 @@ macro_rules! networks {
                     }};
                 }
                 macro_rules! store {
-                    ($row:literal, $value:ident) => {
-                        let first = results.wrapping_add(at + offset([0, $row, 0], [0, pitch, 0]));
+                    ($result:literal, $value:ident) => {
+                        let first = results.wrapping_add(at + offset([0, $result, 0], [0, pitch, 0]));
                         // SAFETY: the caller vouches for the results.
                         unsafe { store_vector(simd, first, $value) }
                     };
@@ -58,19 +58,28 @@ pub(super) fn offset([z, y, x]: [usize; 3], steps: [usize; 3]) -> usize {
 
 /// One of those networks.
 #[derive(Clone, Copy)]
-pub(super) struct Compiled([usize; 3]);
+pub(super) struct Compiled {
+    sides: [usize; 3],
+    rows: usize,
+}
 
 impl Compiled {
     /// The one that selects these `ranks` in so many `rows`, if there is one.
     pub fn find(footprint: &Footprint, rows: usize, ranks: &[usize]) -> Option<Self> {
-        let is_median = rows == ROWS && ranks == [footprint.count / 2];
-        (is_median && footprint.is_box() && BOXES.contains(&footprint.size)).then_some(Self(footprint.size))
+        let sides = footprint.size;
+        (footprint.is_box() && KINDS.contains(&(sides, rows, ranks))).then_some(Self { sides, rows })
+    }
+
+    /// The offset of its last voxel.
+    pub fn reach(self, steps: [usize; 3]) -> usize {
+        let [deep, high, wide] = self.sides;
+        offset([deep - 1, high - 1 + self.rows - 1, wide - 1], steps)
     }
 
     /// # Safety
-    /// In each of the columns, the windows of [`ROWS`] rows must be readable, and their results writable.
+    /// In each of the columns, the windows of its rows must be readable, and their results writable.
     pub unsafe fn run<K: Lanes>(self, level: Level, stretch: Stretch<K>) {
         // SAFETY: the caller vouches for that.
-        vectorized!(level, simd => unsafe { select(simd, self.0, stretch) });
+        vectorized!(level, simd => unsafe { select(simd, self, stretch) });
     }
 }

@@ -117,18 +117,25 @@ struct Address {
     offset: u32,
 }
 
+enum Way<K> {
+    /// With the steps between a window's voxels.
+    Compiled(Compiled, [usize; 3]),
+    Stepwise {
+        exchanges: Vec<Exchange<Address>>,
+        /// The elements of the longest stretch.
+        width: usize,
+        slots: Aligned<K>,
+    },
+}
+
 /// One thread's way to run a routine on tiles of one geometry.
 pub(super) struct Runner<K> {
-    exchanges: Vec<Exchange<Address>>,
-    /// The elements of the longest stretch.
-    width: usize,
-    slots: Aligned<K>,
+    way: Way<K>,
     /// A row for each result, `pitch` apart.
     results: Aligned<K>,
     pitch: usize,
     /// The offset of the last voxel.
     reach: usize,
-    compiled: Option<(Compiled, [usize; 3])>,
 }
 
 impl<K: Lanes> Runner<K> {
@@ -146,8 +153,13 @@ impl<K: Lanes> Runner<K> {
 
     /// For rows of up to so many `columns`, and windows whose voxels lie these `steps` apart along z, y and x.
     pub fn new(routine: &Routine, steps: [usize; 3], columns: usize) -> Self {
+        let pitch = Self::pitch(columns);
+        let results = Aligned::zeros(routine.results * pitch);
+        if let Some(compiled) = routine.compiled.filter(|_| K::BYTES < 8) {
+            return Self { way: Way::Compiled(compiled, steps), results, pitch, reach: compiled.reach(steps) };
+        }
         let width = (CACHE / GRAIN / routine.slots.max(1)).min(columns.div_ceil(Self::GRAIN)).clamp(1, 4) * Self::GRAIN;
-        let (pitch, mut reach) = (Self::pitch(columns), 0);
+        let mut reach = 0;
         let mut address = |place: Place| {
             let (array, offset) = match place {
                 Place::Voxel(voxel) => (0, offset(voxel, steps)),
@@ -163,9 +175,8 @@ impl<K: Lanes> Runner<K> {
             high: high.map(&mut address),
         };
         let exchanges = routine.exchanges.iter().map(placed).collect();
-        let (slots, results) = (Aligned::zeros(routine.slots * width), Aligned::zeros(routine.results * pitch));
-        let compiled = routine.compiled.map(|compiled| (compiled, steps));
-        Self { exchanges, width, slots, results, pitch, reach, compiled }
+        let slots = Aligned::zeros(routine.slots * width);
+        Self { way: Way::Stepwise { exchanges, width, slots }, results, pitch, reach }
     }
 
     pub fn results(&self) -> usize {
@@ -188,21 +199,23 @@ impl<K: Lanes> Runner<K> {
     pub fn run(&mut self, level: Level, keys: &[K], columns: Range<usize>) {
         let Range { start, end: columns } = columns.start..columns.start + columns.len().next_multiple_of(Self::GRAIN);
         assert!(self.reach + columns <= keys.len() && columns <= self.pitch, "the windows lie in the keys");
-        if const { K::BYTES < 8 }
-            && let Some((compiled, steps)) = self.compiled
-        {
-            let (keys, results) = (keys[start..].as_ptr(), self.results[start..].as_mut_ptr());
-            // SAFETY: it has the voxels and results of the exchanges, which were just checked.
-            return unsafe {
-                compiled.run(level, Stretch { keys, steps, results, pitch: self.pitch, columns: columns - start })
-            };
-        }
-        for first in (start..columns).step_by(self.width) {
-            let arrays =
-                [keys[first..].as_ptr().cast_mut(), self.slots.as_mut_ptr(), self.results[first..].as_mut_ptr()];
-            let len = self.width.min(columns - first);
-            // SAFETY: by the check above and the sizes in `new`, each address leaves `len` elements. No key is written.
-            vectorized!(level, simd => unsafe { exchange_all(simd, &self.exchanges, arrays, len) });
+        match &mut self.way {
+            &mut Way::Compiled(compiled, steps) if const { K::BYTES < 8 } => {
+                let (keys, results) = (keys[start..].as_ptr(), self.results[start..].as_mut_ptr());
+                let stretch = Stretch { keys, steps, results, pitch: self.pitch, columns: columns - start };
+                // SAFETY: its windows and its results were just checked.
+                unsafe { compiled.run(level, stretch) };
+            }
+            Way::Compiled(..) => unreachable!("wide keys go step by step"),
+            Way::Stepwise { exchanges, width, slots } => {
+                for first in (start..columns).step_by(*width) {
+                    let arrays =
+                        [keys[first..].as_ptr().cast_mut(), slots.as_mut_ptr(), self.results[first..].as_mut_ptr()];
+                    let len = (columns - first).min(*width);
+                    // SAFETY: by the check above and the sizes in `new`, each address leaves `len` elements. No key is written.
+                    vectorized!(level, simd => unsafe { exchange_all(simd, exchanges, arrays, len) });
+                }
+            }
         }
     }
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::compiled::Compiled;
 use super::exchanges::{GRAIN, Routine, Runner};
 use super::occupancy::{Occupancy, Row};
 use super::quantiles::{Answers, Quantiles};
@@ -40,13 +41,19 @@ pub(super) struct Networks {
 impl Networks {
     /// Whether they are faster than bit planes.
     pub fn suit(plan: &Plan, has_mask: bool) -> bool {
-        // The second network is the slower way, so it must be rare unless the window is tiny.
+        // The second network is the slower way, so it must be rare unless it is compiled or the window is tiny.
         let is_roomy = |axis: usize| plan.shape[axis] >= 16 * (plan.footprint.size[axis] - 1);
         let has_long_rows = plan.shape[2] * plan.dtype.widened().size() >= GRAIN;
         let is_mostly_full = !has_mask && has_long_rows && (plan.border != Border::Drop || (0..3).all(is_roomy));
         let is_shared = plan.footprint.size[0] == 1 && plan.footprint.size[1] > 1 && plan.shape[1] >= ROWS;
         let most = if is_shared { 49 } else { 27 };
-        plan.footprint.count <= if is_mostly_full { most } else { 9 }
+        let is_compiled = || {
+            Compiled::find(&plan.footprint, ROWS, &[plan.footprint.count / 2]).is_some()
+                && plan.dtype.size() < 8
+                && plan.quantiles(&plan.members(Family::Order)) == [0.5]
+        };
+        plan.footprint.count <= 9
+            || (plan.footprint.count <= most && (is_mostly_full || (has_long_rows && is_compiled())))
     }
 
     /// None unless they [suit](Self::suit) the plan.
@@ -98,6 +105,7 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, wanted: &Quantiles, networks: &Ne
             wanted,
             networks,
             full: Runner::new(&networks.full, steps, geometry.tile[2]),
+            has_full: false,
             partial: None,
             rims: (scene.plan.border == Border::Drop).then(|| Rims::new(scene, &networks.partial, geometry)),
             picked: wanted.levels.iter().map(|_| Picked::new()).collect(),
@@ -130,10 +138,6 @@ pub(super) fn run<K: Lanes>(scene: &Scene<'_>, wanted: &Quantiles, networks: &Ne
             }
             vectorized!(scene.cpu.level, {
                 for y in 0..tile.shape[1] {
-                    let keys = &keys[y * geometry.pitch..];
-                    if y % networks.rows == 0 {
-                        rows.full.run(scene.cpu.level, keys, 0..tile.shape[2]);
-                    }
                     rows.store(tile, &occupancy.row(tile, z, y), (is_whole && ys.contains(&y)).then_some(&xs), y, keys);
                 }
             });
@@ -212,6 +216,8 @@ struct Rows<'a, K> {
     /// Between the voxels of a window.
     steps: [usize; 3],
     full: Runner<K>,
+    /// Whether that has run on the rows that share it with the current one.
+    has_full: bool,
     partial: Option<Runner<K>>,
     rims: Option<Rims<K>>,
     picked: Vec<Picked<K>>,
@@ -223,13 +229,25 @@ struct Rows<'a, K> {
 }
 
 impl<K: Lanes> Rows<'_, K> {
-    /// Stores row `y` of a plane, whose windows start at `keys`. If there are `inner` columns, those are full, and the
+    /// Runs the first network for row `y`, which is needless where every stretch has a window that lacks voxels.
+    #[inline(always)]
+    fn select_full(&mut self, y: usize, keys: &[K], len: usize) {
+        if !std::mem::replace(&mut self.has_full, true) {
+            self.full.run(self.scene.cpu.level, &keys[(y - y % self.networks.rows) * self.steps[1]..], 0..len);
+        }
+    }
+
+    /// Stores row `y` of a plane whose windows start at `keys`. If there are `inner` columns, those are full, and the
     /// others are among the rims.
     #[inline(always)]
     fn store(&mut self, tile: &Tile, row: &Row<'_>, inner: Option<&Range<usize>>, y: usize, keys: &[K]) {
         let (plan, networks, len) = (self.scene.plan, self.networks, row.counts.len());
         let (count, first_result) = (plan.footprint.count as i32, y % networks.rows * networks.ranks);
         let (mut inner, mut first) = (inner.cloned(), 0);
+        self.has_full &= first_result > 0;
+        if inner.is_some() {
+            self.select_full(y, keys, len);
+        }
         // Storing the rims apart takes longer than the rest of a short row.
         if let (Some(inner), Some(rims), &[q], true) =
             (&mut inner, &self.rims, &self.wanted.levels[..], plan.method.picks_element() && networks.is_picked)
@@ -249,7 +267,9 @@ impl<K: Lanes> Rows<'_, K> {
             let part = row.part(columns.clone());
             let is_full = is_inner || part.counts.iter().fold(true, |all, &own| all & ((own == count) | (own == 0)));
             first = columns.end;
-            if !is_full {
+            if is_full {
+                self.select_full(y, keys, len);
+            } else {
                 let levels = self.picked.iter_mut().zip(&self.wanted.levels);
                 if let Some(rims) = self.rims.as_ref().filter(|_| inner.is_some()) {
                     for (picked, &q) in levels {
@@ -258,7 +278,7 @@ impl<K: Lanes> Rows<'_, K> {
                 } else {
                     let partial =
                         self.partial.get_or_insert_with(|| Runner::new(&networks.partial, self.steps, STRETCH));
-                    partial.run(self.scene.cpu.level, &keys[columns.start..], 0..columns.len());
+                    partial.run(self.scene.cpu.level, &keys[y * self.steps[1] + columns.start..], 0..columns.len());
                     for ((picked, &q), least) in levels.zip(&self.least) {
                         picked.blend((plan.method, q), part.counts, least, partial);
                     }
