@@ -186,9 +186,9 @@ impl NormalSums {
         let (factors, pulls) = ([1.0, -v, -u, v * v + u * u], [errors[0], errors[1], -v * errors[0] - u * errors[1]]);
         for i in 0..3 {
             let weighted = weight * point[i];
-            for j in i..3 {
-                let product = weighted * point[j];
-                self.products[i][j].iter_mut().zip(factors).for_each(|(sum, factor)| *sum += product * factor);
+            for (sums, other) in self.products[i][i..].iter_mut().zip(&point[i..]) {
+                let product = weighted * other;
+                sums.iter_mut().zip(factors).for_each(|(sum, factor)| *sum += product * factor);
             }
             self.right[i].iter_mut().zip(pulls).for_each(|(sum, pull)| *sum += weighted * pull);
         }
