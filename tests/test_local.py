@@ -38,6 +38,11 @@ def numpy_statistics(held, ddof=0, method="linear"):
     return dict(zip(STATS, [*moments, least, most, most - least, median, low, p75 - p25], strict=True))
 
 
+@pytest.fixture(params=["avx512", "avx2", "baseline"])
+def each_vector_level(request, monkeypatch):
+    monkeypatch.setenv("VOXLANE_SIMD", request.param)
+
+
 @pytest.mark.parametrize("dtype", TYPES)
 def test_every_statistic_of_every_type(dtype, device):
     values, spacing = noise((5, 9, 37), dtype), (2.0, 1.0, 0.7)
@@ -52,10 +57,8 @@ def test_every_statistic_of_every_type(dtype, device):
     assert [result.dtype for result in results.values()] == [np.dtype(types.get(stat, real)) for stat in STATS]
 
 
-@pytest.mark.parametrize("level", ["avx512", "avx2", "baseline"])
 @pytest.mark.parametrize("dtype", ["i2", "f4", "f8"])
-def test_quantiles_of_windows_with_more_voxels_than_a_vector_has_bits(dtype, level, monkeypatch):
-    monkeypatch.setenv("VOXLANE_SIMD", level)
+def test_quantiles_of_windows_with_more_voxels_than_a_vector_has_bits(dtype, each_vector_level):
     values, mask = noise((12, 13, 41), dtype), noise((12, 13, 41), "u1", 1) > 30
     held = windows(np.where(mask, values, np.nan), ball(6))[mask]
     for stat, q in [("median", 0.5), ("p90", 0.9)]:
@@ -64,11 +67,9 @@ def test_quantiles_of_windows_with_more_voxels_than_a_vector_has_bits(dtype, lev
         assert_array_equal(result[mask], np.sort(held)[np.arange(len(held)), ranks], stat)
 
 
-@pytest.mark.parametrize("level", ["avx512", "avx2", "baseline"])
 @pytest.mark.parametrize("size", [(1, 3, 3), (1, 5, 5), (1, 7, 7), (3, 3, 3)])
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4"])
-def test_medians_of_small_boxes_beside_masked_voxels(dtype, size, level, monkeypatch):
-    monkeypatch.setenv("VOXLANE_SIMD", level)
+def test_medians_of_small_boxes_beside_masked_voxels(dtype, size, each_vector_level):
     values, mask = noise((3, 27, 600), dtype), noise((3, 27, 600), "u1", 1) > 100
     # Some rows, and the first stretch of some others, have only full windows.
     mask[:, 10:21], mask[:, :10, :300] = True, True
@@ -80,10 +81,8 @@ def test_medians_of_small_boxes_beside_masked_voxels(dtype, size, level, monkeyp
         assert_array_equal(result[mask], expected.astype(result.dtype), method)
 
 
-@pytest.mark.parametrize("level", ["avx512", "avx2", "baseline"])
 @pytest.mark.parametrize("size", [(17, 16), (255, 3), (256, 3), (2, 255)])
-def test_quantiles_of_bytes_that_jump_between_neighbours(size, level, monkeypatch):
-    monkeypatch.setenv("VOXLANE_SIMD", level)
+def test_quantiles_of_bytes_that_jump_between_neighbours(size, each_vector_level):
     y, x = np.indices((60, 70))
     tones = np.array([0, 255, 16, 224, 17, 128, 31, 32, 223], "u1")
     for values in [tones[(x + y) % 2], tones[x // 9], tones[noise(x.shape, "u1") % 9], (4 * x + y).astype("u1")]:
