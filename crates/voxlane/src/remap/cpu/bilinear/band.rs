@@ -123,7 +123,7 @@ impl<S: Simd, T: Sample, const N: usize, const WORDS: usize> Warper<S, T, N, WOR
     unsafe fn line(&mut self, line: &Line<S>, runs: &mut [Run<S, WORDS>], row: *mut u8) {
         line.locate(self.simd, self.source.size, runs);
         for run in runs.iter_mut().filter(|run| run.is_inner) {
-            // SAFETY: the caller vouches for the source, and the indices were just checked.
+            // SAFETY: the caller vouches for the source, and `locate` marks a run as inner only if its pixels are in it.
             unsafe { self.source.read(self.simd, &run.index, &mut run.words) };
         }
         for (number, run) in runs.iter().enumerate() {
